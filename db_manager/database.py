@@ -176,7 +176,7 @@ class Database:
             with self._failures_explained():
                 sqlite.use_write_ahead_log(self._engine)
         if revision != migrations.REVISIONS[-1]:
-            # Alembic looks again under the write lock, so it sees if another process was first.
+            # It looks again under the write lock, so it sees if another process was first.
             with self.writing(_MIGRATION_LOCK) as connection:
                 migrations.upgrade(connection)
 

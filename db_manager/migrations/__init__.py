@@ -1,6 +1,6 @@
 """Brings a database to the schema in `db_manager.tables`.
 
-Importing Alembic is slow, so it happens only when there is something to migrate.
+Importing Alembic is slow, so it happens only when there is an earlier schema to migrate.
 """
 
 import threading
@@ -14,6 +14,13 @@ from db_manager.tables import metadata
 REVISIONS = ("0001",)
 # Not Alembic's default, which another program in the same database may use.
 VERSION_TABLE = "pykatib_schema_version"
+# As Alembic would make it.
+_VERSIONS = sa.Table(
+    VERSION_TABLE,
+    sa.MetaData(),
+    sa.Column("version_num", sa.String(32), nullable=False),
+    sa.PrimaryKeyConstraint("version_num", name=f"{VERSION_TABLE}_pkc"),
+)
 
 # Alembic keeps the running migration in module globals.
 _one_at_a_time = threading.Lock()
@@ -23,18 +30,31 @@ def stored_revision(connection: sa.Connection) -> str | None:
     """None in a database that we have not used yet."""
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
-    versions = sa.table(VERSION_TABLE, sa.column("version_num", sa.String))
-    revision: str | None = connection.scalar(sa.select(versions.c.version_num))
+    revision: str | None = connection.scalar(sa.select(_VERSIONS.c.version_num))
     return revision
 
 
 def upgrade(connection: sa.Connection) -> None:
     """Apply the missing revisions, inside the caller's transaction."""
+    revision = stored_revision(connection)
+    if revision is None:
+        _create_tables(connection)
+    elif revision != REVISIONS[-1]:
+        _migrate(connection)
+
+
+def _create_tables(connection: sa.Connection) -> None:
+    """The same as all revisions in turn would make."""
+    _drop_unused_tables(connection)
+    _VERSIONS.create(connection, checkfirst=True)
+    metadata.create_all(connection, checkfirst=False)
+    connection.execute(_VERSIONS.insert(), {"version_num": REVISIONS[-1]})
+
+
+def _migrate(connection: sa.Connection) -> None:
     with _one_at_a_time:
         from alembic import command, config
 
-        if stored_revision(connection) is None:
-            _drop_unused_tables(connection)
         settings = config.Config(attributes={"connection": connection})
         settings.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         command.upgrade(settings, "head")

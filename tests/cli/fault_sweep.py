@@ -23,7 +23,6 @@ from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 
-import alembic.command  # noqa: F401
 import yaml
 
 import db_manager.server  # noqa: F401

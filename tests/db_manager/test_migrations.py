@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,23 @@ def test_migrations_make_the_tables_as_defined(dialect):
                 script.module.upgrade()
 
     assert statements(migrate) == statements(metadata.create_all) != []
+
+
+def test_alembic_goes_on_from_a_schema_that_was_made_without_it(url, sql, tmp_path, monkeypatch):
+    with serving(url) as client:
+        client.report("1")
+    later = Path(shutil.copytree(SCRIPTS.dir, tmp_path / "later"))
+    (later / "versions" / "next.py").write_text(
+        "from alembic import op\n"
+        f"revision, down_revision = 'next', {migrations.REVISIONS[-1]!r}\n"
+        "def upgrade(): op.execute('CREATE TABLE added AS SELECT 7 AS number')\n"
+    )
+    monkeypatch.setattr(migrations, "__file__", str(later / "__init__.py"))
+    monkeypatch.setattr(migrations, "REVISIONS", (*migrations.REVISIONS, "next"))
+
+    with serving(url) as client:
+        assert client.values() == ["1"]
+    assert sql(f"SELECT * FROM added, {migrations.VERSION_TABLE}") == [(7, "next")]
 
 
 def test_other_programs_tables_are_left_alone(url, sql):

@@ -60,7 +60,6 @@ def test_an_acknowledged_report_survives_a_killed_server(path):
 
 def test_processes_can_make_one_database_at_once(new_url):
     code = (
-        "import alembic.command\n"
         "from db_manager.database import Database\n"
         "for url in sys.stdin: Database(url.strip()).close(); print('opened', flush=True)"
     )
@@ -73,13 +72,13 @@ def test_processes_can_make_one_database_at_once(new_url):
             assert [process.stdout.readline() for process in processes] == ["opened\n"] * 3
 
 
-def test_a_current_schema_needs_no_alembic(path):
-    Database(f"sqlite:///{path}").close()
+def test_a_new_or_current_schema_needs_no_alembic(path):
     code = (
         "from db_manager.server import serve\n"
         "serve(sys.argv[1]).stop(); print('alembic' in sys.modules)"
     )
-    assert python(code, f"sqlite:///{path}").communicate()[0] == "False\n"
+    for _ in range(2):
+        assert python(code, f"sqlite:///{path}").communicate()[0] == "False\n"
 
 
 @pytest.mark.parametrize(
