@@ -24,7 +24,11 @@ class Point(NamedTuple):
     time_micros: int
 
 
-@dataclass(slots=True)
+# The same fields, for a reader that has no time to make a Point of each.
+BarePoint: TypeAlias = tuple[int, str, int | None, int]
+
+
+@dataclass(slots=True, eq=False)
 class SeriesTally:
     id: int
     metric: str
@@ -50,6 +54,15 @@ class SeriesTally:
         order = (time_micros, file)
         if order >= self.latest_order:
             self.latest, self.latest_order = value, order
+
+    def add_all(self, numbers: list[float], last_value: str, last_micros: int, file: str) -> None:
+        """As `add` for each, when none is dated after the last."""
+        *earlier, last_number = numbers
+        self.count += len(earlier)
+        finite = list(filter(math.isfinite, earlier))
+        self.lowest = min([self.lowest, *finite])
+        self.highest = max([self.highest, *finite])
+        self.add(last_value, last_number, last_micros, file)
 
     def warn_once(self, kind: str, warning: str) -> None:
         self.warnings.setdefault(kind, warning)
@@ -105,7 +118,7 @@ class Tally:
         found = {series.metric for series in self._series.values() if series.name == series.metric}
         missing = tuple(metric for metric in self.metrics if metric not in found)
         others = set(names_seen).difference(self.metrics) if missing else set()
-        nearest = sorted(others, key=lambda name: (-_likeness(missing[:3], name), name))
+        nearest = sorted(others, key=lambda name: (-likeness(missing[:3], name), name))
         return Attempt(
             objective=self.metrics[0],
             series=[series.describe() for series in self._series.values()],
@@ -115,5 +128,6 @@ class Tally:
 
 
 @lru_cache(maxsize=4096)
-def _likeness(metrics: tuple[str, ...], name: str) -> float:
+def likeness(metrics: tuple[str, ...], name: str) -> float:
+    """From 0 to 1: how like the nearest of the metrics a name is spelt."""
     return max(SequenceMatcher(a=metric.lower(), b=name.lower()).ratio() for metric in metrics)

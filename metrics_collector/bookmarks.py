@@ -67,8 +67,9 @@ class Batch(NamedTuple):
 class Bookmarks:
     """Keeps none for metrics in the trainer's own files, which can be read again from the start."""
 
-    def __init__(self, options: Options) -> None:
-        self._run_folder = options.run_folder
+    def __init__(self, options: Options, *, are_saved: bool = True) -> None:
+        """Unless they `are_saved`, the run folder is left as it is."""
+        self._run_folder = options.run_folder if are_saved else None
         self.are_kept = options.reads_output
         self._newest: dict[int, Place] = {}
         self._saved_offsets: dict[int, int] = {}

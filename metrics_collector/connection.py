@@ -2,7 +2,10 @@
 
 import logging
 import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 import grpc
@@ -21,6 +24,9 @@ _CHANNEL_OPTIONS = (
 )
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED)
 
+# Begins a report to a DB manager in this process.
+DirectReport = Callable[[ReportRequest], Future[ReportReply]]
+
 _log = logging.getLogger(__name__)
 
 
@@ -37,15 +43,11 @@ class Answer(NamedTuple):
     details: str = ""
 
 
-def open_channel(address: str) -> grpc.Channel:
-    return grpc.insecure_channel(address, _CHANNEL_OPTIONS)
-
-
 class Connection:
-    """For one thread, except that any may call `hang_up`. The channel of `shared` stays open."""
+    """For one thread, except that any may call `hang_up`."""
 
-    def __init__(self, address: str, token: str, shared: ResultsStub | None = None) -> None:
-        self._shared = shared
+    def __init__(self, address: str, token: str, direct: DirectReport | None = None) -> None:
+        self._direct = direct
         self._address = address
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._channel: grpc.Channel | None = None
@@ -53,13 +55,13 @@ class Connection:
         self._pause = _FIRST_PAUSE_SECONDS
         self._hung_up = threading.Event()
         self._calling = threading.Lock()
-        self._call: grpc.Future[ReportReply] | None = None
+        self._call: grpc.Future[ReportReply] | Future[ReportReply] | None = None
 
     def report(self, batch: ReportRequest) -> Answer:
         while call := self._start_call(batch):
             try:
                 call.result()
-            except grpc.FutureCancelledError:
+            except (grpc.FutureCancelledError, CancelledError):
                 break
             except grpc.RpcError as error:
                 if error.code() in _REFUSALS:
@@ -89,17 +91,20 @@ class Connection:
             self._channel.close()
             self._channel = None
 
-    def _start_call(self, batch: ReportRequest) -> "grpc.Future[ReportReply] | None":
-        report = (self._shared or self._connect()).Report
+    def _start_call(
+        self, batch: ReportRequest
+    ) -> "grpc.Future[ReportReply] | Future[ReportReply] | None":
+        report = self._direct or self._connect()
         with self._calling:
             if self._hung_up.is_set():
                 return None
-            self._call = report.future(batch, timeout=_CALL_SECONDS, metadata=self._metadata)
+            self._call = report(batch)
             return self._call
 
-    def _connect(self) -> ResultsStub:
-        self._channel = self._channel or open_channel(self._address)
-        return ResultsStub(self._channel)
+    def _connect(self) -> "Callable[[ReportRequest], grpc.Future[ReportReply]]":
+        self._channel = self._channel or grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
+        report = ResultsStub(self._channel).Report
+        return partial(report.future, timeout=_CALL_SECONDS, metadata=self._metadata)
 
     def _recover_from(self, error: grpc.RpcError) -> None:
         if error.code().name != self._trouble:

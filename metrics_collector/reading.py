@@ -1,10 +1,10 @@
 """One pass over an attempt's files, from their start or a bookmark, cut into numbered batches."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, ReportRequest, TrialRef
-from katib_api.tally import Point
+from katib_api.tally import BarePoint
 from metrics_collector.attempts import AttemptWatcher, Ending
 from metrics_collector.bookmarks import Batch, Place
 from metrics_collector.events import EventFolder
@@ -67,7 +67,7 @@ class Reading:
         self._batches = after.request.batch + 1 if after and after.request.reading == serial else 0
         self._log_offset = after.log_offset if after else 0
         self._due = 0.0
-        self._points: list[Point] = []
+        self._points: list[BarePoint] = []
         self._value_bytes = 0
         self._log = bytearray()
         self._log_skipped = False
@@ -86,7 +86,7 @@ class Reading:
 
         for points in self._read(ending, urgent):
             self._points += points if self._is_primary else []
-            self._value_bytes += sum(len(point.value) for point in points)
+            self._value_bytes += sum([len(value) for _, value, _, _ in points])
             full = len(self._points) >= _BATCH_POINTS or self._value_bytes >= _BATCH_VALUE_BYTES
             if full or self._is_due():
                 yield self._take_batch(self._describe())
@@ -97,7 +97,7 @@ class Reading:
                 yield self._take_batch(attempt)
             self._due = time.monotonic() + _BATCH_SECONDS
 
-    def _read(self, ending: Ending | None, urgent: bool) -> Iterator[list[Point]]:
+    def _read(self, ending: Ending | None, urgent: bool) -> Iterator[Sequence[BarePoint]]:
         reader = self._reader
         for output in self._watcher.read_output():
             self._keep_log(output)

@@ -8,11 +8,10 @@ from typing import BinaryIO, Self
 
 from katib_api import pod_layout
 from katib_api.rpc.results_pb2 import Attempt, ReportRequest
-from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.summary import encode_summary
 from metrics_collector.attempts import AttemptWatcher, LaunchedAttempt, PodLifetime, has_begun
 from metrics_collector.bookmarks import Batch, Bookmarks
-from metrics_collector.connection import Connection
+from metrics_collector.connection import Connection, DirectReport
 from metrics_collector.courier import Courier
 from metrics_collector.options import Options, parse_options
 from metrics_collector.prometheus import Scraper
@@ -29,7 +28,7 @@ _log = logging.getLogger(__name__)
 class Sidecar:
     """`wake` and `stop` may be called from any thread or a signal handler, also before `run`.
 
-    Sidecars in one process can share one channel to the DB manager, through `results`.
+    `direct` is for a thread of `katib run`. That is never restarted, so it saves no bookmarks.
     """
 
     def __init__(
@@ -37,18 +36,19 @@ class Sidecar:
         options: Options,
         echo: BinaryIO | None = None,
         token: str = "",
-        results: ResultsStub | None = None,
+        direct: DirectReport | None = None,
     ) -> None:
-        self._results = results
+        self._direct = direct
         self._options = options
         self._token = token
-        self._bookmarks = Bookmarks(options)
+        self._bookmarks = Bookmarks(options, are_saved=direct is None)
         self._echo_stream = echo
         # Unlike an Event, a SimpleQueue cannot deadlock when a signal handler interrupts its user.
         self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._stopped_at: float | None = None
         self._closed: list[Attempt] = []
         self._reading: Reading | None = None
+        self._written_summary: str | None = None
 
     @classmethod
     def from_arguments(
@@ -56,14 +56,14 @@ class Sidecar:
         argv: list[str],
         echo: BinaryIO | None = None,
         token: str = "",
-        results: ResultsStub | None = None,
+        direct: DirectReport | None = None,
     ) -> Self:
         """From the arguments of `katib collect`. Raises ValueError if they are wrong."""
-        return cls(parse_options(argv), echo, token, results)
+        return cls(parse_options(argv), echo, token, direct)
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
-        connection = Connection(self._options.db_manager, self._token, self._results)
+        connection = Connection(self._options.db_manager, self._token, self._direct)
         courier = Courier(connection, self._bookmarks, self._read_again)
         scraper = self._start_scraper()
         seconds_left = 0.0
@@ -192,9 +192,13 @@ class Sidecar:
         return [*self._closed, self._reading.attempt] if self._reading else self._closed
 
     def _write_summary(self) -> None:
+        summary = encode_summary(self._attempts(), by_importance=self._options.metrics)
+        if summary == self._written_summary:
+            return
         try:
             # In place, not by renaming: the kubelet mounts this one file.
-            summary = encode_summary(self._attempts(), by_importance=self._options.metrics)
             self._options.termination_message.write_text(summary)
+            self._written_summary = summary
         except OSError as error:
+            self._written_summary = None
             _log.warning("Could not write the termination message: %s", error)

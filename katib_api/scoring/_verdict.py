@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Literal
 
 from katib_api.problems import quote
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring._selection import Selection, listing, select
+from katib_api.tally import likeness
 
 # The sidecar imports this module, and starts faster without the models.
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def _explain_gap(metric: str, selection: Selection) -> str:
     seen.update(_full_name(s) for attempt in selection.attempts for s in attempt.series)
     if not seen:
         return f"{gap} No other metric was seen there either."
-    names = sorted(seen, key=lambda name: (-_likeness(metric, name), name))
+    names = sorted(seen, key=lambda name: (-likeness((metric,), name), name))
     # A name that counts for another metric is no misspelling of this one.
     taken = {name for _, s in selection.counted for name in (s.name, _full_name(s))}
     hint = next((f' The nearest is "{name}".' for name in names if name not in taken), "")
@@ -140,7 +140,3 @@ def _explain_gap(metric: str, selection: Selection) -> str:
 
 def _full_name(series: Series) -> str:
     return f"{series.folder}/{series.name}" if series.folder not in ("", ".") else series.name
-
-
-def _likeness(sought: str, name: str) -> float:
-    return SequenceMatcher(a=sought.lower(), b=name.lower()).ratio()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.tally import Point
+from katib_api.tally import BarePoint
 from metrics_collector.events._reader import EventReader
 
 _CHUNK_BYTES = 64 * 1024
@@ -43,13 +43,13 @@ class EventFolder:
         self._files: dict[str, _Progress] = {}
         self._root_exists = False
 
-    def read(self) -> Iterator[list[Point]]:
+    def read(self) -> Iterator[list[BarePoint]]:
         """The points written since the last call, a chunk at a time."""
         for location in self._event_files():
             path = _printable(location.relative_to(self._root))
             yield from self._read_file(path, location)
 
-    def finish(self) -> Iterator[list[Point]]:
+    def finish(self) -> Iterator[list[BarePoint]]:
         """Read what is left, now that the attempt has ended."""
         yield from self.read()
         for path in self._files:
@@ -90,7 +90,7 @@ class EventFolder:
             path = _printable(os.path.relpath(error.filename, self._root))
             self._reader.warn_unreadable(path, error)
 
-    def _read_file(self, path: str, location: Path) -> Iterator[list[Point]]:
+    def _read_file(self, path: str, location: Path) -> Iterator[list[BarePoint]]:
         progress = self._files.setdefault(path, _Progress(location))
         try:
             status = location.stat()
@@ -110,7 +110,7 @@ class EventFolder:
         except OSError as error:
             self._reader.warn_unreadable(path, error)
 
-    def _read_up_to(self, size: int, path: str, progress: _Progress) -> Iterator[list[Point]]:
+    def _read_up_to(self, size: int, path: str, progress: _Progress) -> Iterator[list[BarePoint]]:
         with progress.location.open("rb", buffering=0) as file:
             file.seek(progress.offset - len(progress.fingerprint))
             if file.read(len(progress.fingerprint)) != progress.fingerprint:

@@ -6,27 +6,26 @@ each file, the attempt owns the records from the first one dated at or after its
 first one dated at or after the next attempt's.
 """
 
-import math
 import re
-from collections.abc import Iterable, Sequence
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import count
 from pathlib import PurePosixPath
 
 from google.protobuf.message import DecodeError
 
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Value
-from katib_api.tally import Form, Point, SeriesTally, Tally
+from katib_api.tally import BarePoint, Form, SeriesTally, Tally
 from metrics_collector.events._records import LARGEST_RECORD, RecordSplitter
-from metrics_collector.events._scalars import read_scalar
+from metrics_collector.events._scalars import Scalar, read_scalar, spell
 
 _MAX_REMEMBERED_TAGS = 10_000
 _MAX_NAMES = 500
 _LAST_PLAUSIBLE_MICROS = 1e17
 _EARLIER_EVENTS = "earlier events"
-# Twice as fast as Point's own constructor.
-_new_point = partial(tuple.__new__, Point)
 
 
 @dataclass
@@ -37,6 +36,28 @@ class _File:
     records: RecordSplitter = field(default_factory=RecordSplitter)
     # The latest date so far, so that a file's own order holds when its writer's clock steps back.
     clock_micros: int = 0
+
+
+@dataclass(slots=True)
+class _Found:
+    """A chunk's points to be, in columns, which are faster to work on than single points."""
+
+    series: list[SeriesTally] = field(default_factory=list)
+    scalars: list[Scalar] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
+    dates_micros: list[int] = field(default_factory=list)
+
+    def count_as_points(self, path: str) -> list[BarePoint]:
+        """Spell the scalars, and add them to their series."""
+        texts, numbers = spell(self.scalars)
+        numbers_of: dict[SeriesTally, list[float]] = defaultdict(list)
+        for series, number in zip(self.series, numbers, strict=True):
+            numbers_of[series].append(number)
+        last_index_of = dict(zip(self.series, count()))
+        for series, last in last_index_of.items():
+            series.add_all(numbers_of[series], texts[last], self.dates_micros[last], path)
+        ids = [series.id for series in self.series]
+        return list(zip(ids, texts, self.steps, self.dates_micros, strict=True))
 
 
 class EventReader:
@@ -52,13 +73,13 @@ class EventReader:
         self._remembered_tags = 0
         self._names: set[str] = set()
         # The next attempt's start, once it is known.
-        self.end_micros: float = math.inf
+        self.end_micros = sys.maxsize
 
-    def feed(self, path: str, chunk: bytes) -> list[Point]:
+    def feed(self, path: str, chunk: bytes) -> list[BarePoint]:
         file = self._files.get(path) or self._begin(path, self._start_micros)
         return self._read(file, file.records.feed(chunk))
 
-    def finish(self, path: str) -> list[Point]:
+    def finish(self, path: str) -> list[BarePoint]:
         """No more is coming in this file. If it is fed again, that is from its first byte."""
         file = self._files.get(path)
         if file is None:
@@ -105,9 +126,14 @@ class EventReader:
         file = self._files[path] = _File(path, path.rpartition("/")[0], start_micros)
         return file
 
-    def _read(self, file: _File, records: Iterable[bytes]) -> list[Point]:
-        points = []
-        # This loop is most of the sidecar's work, and protobuf is slow to make a Python object. So
+    def _read(self, file: _File, records: list[bytes]) -> list[BarePoint]:
+        found = self._find(file, records)
+        self._warn_of_skipped_records(file)
+        return found.count_as_points(file.path)
+
+    def _find(self, file: _File, records: list[bytes]) -> _Found:
+        found = _Found()
+        # This loop is much of the sidecar's work, and protobuf is slow to make a Python object. So
         # all records are merged into one message, in which their values follow each other.
         event = Event(summary=Summary())
         merge, values, end = event.MergeFromString, event.summary.values, 0
@@ -115,36 +141,40 @@ class EventReader:
         clock_micros = file.clock_micros
         # The same as a float, since comparing a float with a large integer is slow.
         latest_date = float(clock_micros)
-        for record in records:
+        records.reverse()
+        while records:
             event.step = 0
             try:
-                merge(record)
+                merge(records.pop())  # So a large one is freed before its values are read.
             except DecodeError:
                 file.records.damaged = True
                 event.wall_time, end = 0, len(values)
                 continue
-            start, end = end, len(values)
+            index, end = end, len(values)
             date_micros = event.wall_time * 1e6
             if latest_date < date_micros < _LAST_PLAUSIBLE_MICROS:
-                latest_date, clock_micros = date_micros, round(date_micros)
+                latest_date, clock_micros = date_micros, date_micros.__round__()
             if clock_micros >= self.end_micros:
                 break
             if clock_micros < file.start_micros:
-                if start < end:
+                if index < end:
                     self.warn_of_earlier_events(file.path)
                 continue
-            for value in values[start:end]:
+            while index < end:  # A slice would take longer.
+                value = values[index]
+                index += 1
                 fitting = series_by_tag.get(value.tag)
                 if fitting is None:
                     fitting = self._learn_tag(file.folder, value)
-                if fitting and (scalar := read_scalar(value)):
-                    text, number = scalar
+                # Asking whether a field is there takes longer than reading it.
+                if fitting and (scalar := value.simple_value or read_scalar(value)) is not None:
                     for series in fitting:
-                        series.add(text, number, clock_micros, file.path)
-                        points.append(_new_point((series.id, text, event.step, clock_micros)))
+                        found.series.append(series)
+                        found.scalars.append(scalar)
+                        found.steps.append(event.step)
+                        found.dates_micros.append(clock_micros)
         file.clock_micros = clock_micros
-        self._warn_of_skipped_records(file)
-        return points
+        return found
 
     def _learn_tag(self, folder: str, value: Value) -> list[SeriesTally]:
         if read_scalar(value) is None:

@@ -1,30 +1,42 @@
-"""The number in a summary value, spelt as the trainer would have printed it."""
+"""The numbers in summary values, spelt as the trainer would have printed them."""
 
 import math
 import struct
+from array import array
 from collections.abc import Callable
-from functools import cache
+from itertools import compress, count, repeat
+from operator import mul, not_, truediv
 from typing import Any, NamedTuple, TypeAlias
 
 from katib_api.rpc.tfevents_pb2 import Tensor, Value
 
-# The text, and the number that it spells.
-Scalar: TypeAlias = tuple[str, float]
+# A float32, which is yet to be spelt, or the text of any other number.
+Scalar: TypeAlias = float | str
 
 _FLOAT32 = struct.Struct("<f")
-_pack_float32 = _FLOAT32.pack
 _FLOAT16 = struct.Struct("<e")
 _BITS16 = struct.Struct("<H")
-_FLOAT32_BITS = 24
-_FLOAT32_FINEST_EXPONENT = -149
+_FRACTION_BITS = 23
+# From this stored exponent on, the gap between float32 numbers is 1 or more.
+_WHOLE_EXPONENT = 150
+# Three times as fast as `round`.
+_round = float.__round__
 
 
 def read_scalar(value: Value) -> Scalar | None:
     """None for an image, a histogram, text, or any other value that is not one number."""
-    # Asking whether a field is there takes longer than reading it.
-    if (number := value.simple_value) or value.HasField("simple_value"):
-        return _read_float32(number)
-    return _read_tensor(value.tensor)
+    return value.simple_value if value.HasField("simple_value") else _read_tensor(value.tensor)
+
+
+def spell(scalars: list[Scalar]) -> tuple[list[str], list[float]]:
+    """The texts, and the numbers that they spell."""
+    # Only a float32 with a fraction takes work. A zero keeps the place of each other scalar.
+    fractions = [s if type(s) is float and s % 1.0 > 0.0 else 0.0 for s in scalars]
+    numbers = _shortest_decimals(fractions)
+    texts = list(map(float.__format__, numbers, repeat(".9g")))
+    for index in compress(count(), map(not_, fractions)):
+        texts[index], numbers[index] = str(scalars[index]), float(scalars[index])
+    return texts, numbers
 
 
 def _read_tensor(tensor: Tensor) -> Scalar | None:
@@ -45,54 +57,59 @@ def _read_tensor(tensor: Tensor) -> Scalar | None:
     return storage.read(element)
 
 
-def _read_float32(number: float) -> Scalar:
-    """The shortest decimal that rounds to the same float32: 0.9, not 0.899999976."""
-    if number % 1 > 0:  # So it is finite too.
-        bits = _pack_float32(number)
-        for scale in _scales(math.frexp(number)[1]):
-            # Python divides integers exactly, so this is the very float that the digits spell.
-            if _pack_float32(rounded := round(number * scale) / scale) == bits:
-                return f"{rounded:.9g}", rounded
-    return _as_it_is(number)
+def _shortest_decimals(numbers: list[float]) -> list[float]:
+    """For each, the shortest that rounds to the same float32: 0.9, not 0.899999976."""
+    as_bits = array("I", array("f", numbers).tobytes())
+    scales = [_COARSE_SCALES[bits >> _FRACTION_BITS & 0xFF] for bits in as_bits]
+    # Python divides integers exactly, so these are the very floats that the digits spell.
+    decimals = list(map(truediv, map(_round, map(mul, numbers, scales)), scales))
+    for finer in (10, 100):
+        if (read_back := array("f", decimals).tolist()) == numbers:
+            break
+        decimals = [
+            decimal if back == number else _round(number * (fine := scale * finer)) / fine
+            for number, scale, decimal, back in zip(
+                numbers, scales, decimals, read_back, strict=True
+            )
+        ]
+    return decimals
 
 
-@cache
-def _scales(exponent: int) -> tuple[int, int, int]:
-    """The powers of ten to round by, for float32 numbers just below `2**exponent`.
+def _coarse_scale(exponent: int) -> int:
+    """The first power of ten to round by, for the float32 numbers with this stored exponent.
 
-    The first has steps wider than the gap between such numbers. So at most one of its steps rounds
-    to a given number, and any shorter decimal that does is that same step.
+    Its steps are wider than the gap between such numbers. So at most one of its steps rounds to a
+    given number, and any shorter decimal that does is that same step.
     """
-    gap_exponent = max(exponent - _FLOAT32_BITS, _FLOAT32_FINEST_EXPONENT)
-    coarse = 10 ** math.floor(-gap_exponent * math.log10(2))
-    return coarse, coarse * 10, coarse * 100
+    gaps_in_one = 2 ** (_WHOLE_EXPONENT - max(exponent, 1))
+    scale: int = 10 ** math.floor(math.log10(gaps_in_one))
+    return scale
 
 
-def _read_bfloat16(bits: int) -> Scalar:
-    return _read_float32(_FLOAT32.unpack(b"\0\0" + _BITS16.pack(bits & 0xFFFF))[0])
+_COARSE_SCALES = [_coarse_scale(exponent) for exponent in range(_WHOLE_EXPONENT)]
 
 
-def _read_float16(bits: int) -> Scalar:
+def _read_bfloat16(bits: int) -> float:
+    number: float = _FLOAT32.unpack(b"\0\0" + _BITS16.pack(bits & 0xFFFF))[0]
+    return number
+
+
+def _read_float16(bits: int) -> str:
     (number,) = _FLOAT16.unpack(_BITS16.pack(bits & 0xFFFF))
     if number.is_integer() or not math.isfinite(number):
-        return _as_it_is(number)
+        return repr(number)
     spellings = (f"{number:.{digits}g}" for digits in (3, 4, 5))
-    text = next(text for text in spellings if _FLOAT16.pack(float(text)) == _FLOAT16.pack(number))
-    return text, float(text)
-
-
-def _as_it_is(number: float) -> Scalar:
-    return repr(number), float(number)
+    return next(text for text in spellings if _FLOAT16.pack(float(text)) == _FLOAT16.pack(number))
 
 
 class _Storage(NamedTuple):
     packed: struct.Struct
     list_field: str
-    read: Callable[[Any], Scalar] = _as_it_is
+    read: Callable[[Any], Scalar] = repr
 
 
 _STORAGE = {
-    Tensor.FLOAT32: _Storage(_FLOAT32, "float_val", _read_float32),
+    Tensor.FLOAT32: _Storage(_FLOAT32, "float_val", float),
     Tensor.FLOAT64: _Storage(struct.Struct("<d"), "double_val"),
     Tensor.FLOAT16: _Storage(_BITS16, "half_val", _read_float16),
     Tensor.BFLOAT16: _Storage(_BITS16, "half_val", _read_bfloat16),

@@ -10,7 +10,6 @@ from shlex import quote
 from typing import TextIO
 
 from katib_api.kinds import Object
-from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_controller.cluster.local.node import Node
 from katib_controller.cluster.local.resume import forget_interrupted_work
 from katib_controller.cluster.local.sandbox import Site
@@ -18,7 +17,6 @@ from katib_controller.cluster.local.store import JOB_KINDS, LocalCluster
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.controller import Controller, Settings
-from metrics_collector.connection import open_channel
 from metrics_collector.sidecar import Sidecar
 from pykatib._local.following import Snapshot, follow
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
@@ -58,8 +56,8 @@ class Runner:
             starting = self._plugins.started(root, self._state.path, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
             site = Site(stack.enter_context(_shell_safe(self._state.path)), working_folder, mounts)
-            channel = stack.enter_context(open_channel(db_manager.address))
-            new_sidecar = partial(Sidecar.from_arguments, results=ResultsStub(channel))
+            report = partial(db_manager.start_call, "/pykatib.v1.Results/Report")
+            new_sidecar = partial(Sidecar.from_arguments, direct=report)
             node = Node(self._cluster, site, new_sidecar, watchdog)
             settings = Settings(
                 suggestion_service=suggestions.address,

@@ -36,6 +36,9 @@ class DbManager:
         self._channel.close()
         self._server.stop(0)
 
+    def report_directly(self, batch):
+        return self._server.start_call("/pykatib.v1.Results/Report", batch)
+
     def attempts(self):
         return list(
             self._results.ListAttempts(pb.ListAttemptsRequest(trial_uid=TRIAL_UID)).attempts
@@ -142,8 +145,8 @@ def start_thread(pod):
     stops = []
     with ThreadPoolExecutor() as threads:
 
-        def start(*extra, echo=None, **options):
-            sidecar = Sidecar.from_arguments(pod.arguments(*extra, **options), echo)
+        def start(*extra, echo=None, direct=None, **options):
+            sidecar = Sidecar.from_arguments(pod.arguments(*extra, **options), echo, direct=direct)
             running = threads.submit(sidecar.run)
 
             def stop():

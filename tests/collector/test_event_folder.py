@@ -17,7 +17,7 @@ def follow(root, start=START, next_start=None):
 
 
 def values(chunks):
-    return [point.value for points in chunks for point in points]
+    return [value for points in chunks for _, value, _, _ in points]
 
 
 def warnings(folder):

@@ -1,3 +1,4 @@
+import math
 import struct
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.rpc.tfevents_pb2 import Tensor
+from katib_api.rpc.tfevents_pb2 import Event, Summary, Tensor, Value
 from katib_api.scoring import identity, is_certain, score
 from metrics_collector.events import EventReader
 from tests.collector.event_bytes import record, scalar
@@ -17,7 +18,7 @@ def read(*chunks):
     reader = EventReader(["loss"])
     points = [point for chunk in chunks for point in reader.feed("file", chunk)]
     points += reader.finish("file")
-    return [point.value for point in points], list(reader.describe().warnings)
+    return [value for _, value, _, _ in points], list(reader.describe().warnings)
 
 
 def result(runs, metric, strategy="max"):
@@ -74,6 +75,53 @@ def test_so_is_each_float32_at_which_the_precision_changes():
     numbers = [*np.nextafter(powers, np.float32(0)), *np.nextafter(powers, np.float32("inf"))]
     texts, _ = read(*(scalar("loss", float(number)) for number in numbers))
     assert [float(text) for text in texts] == [float(str(number)) for number in numbers]
+
+
+def test_a_power_of_two_keeps_its_value_though_the_gap_below_it_is_narrower():
+    powers = [sign * 2.0**exponent for exponent in range(-149, 0) for sign in (1, -1)]
+    texts, _ = read(b"".join(scalar("loss", power) for power in powers))
+    assert [float(np.float32(text)) for text in texts] == powers
+    assert max(map(len, texts)) <= len("-1.23456789e-30")
+
+
+def test_scalars_of_all_kinds_and_tags_keep_their_order_and_steps():
+    merged = [
+        Value(tag=b"acc", simple_value=1),
+        Value(tag=b"loss", tensor=Tensor(type=Tensor.FLOAT32, shape=shaped(3))),
+        Value(tag=b"other", simple_value=0.3),
+        Value(tag=b"loss", tensor=Tensor(type=Tensor.FLOAT64, double_val=[1 / 3])),
+    ]
+    records = [
+        scalar("loss", 1 / 3, step=1),
+        record(Event(step=2).SerializeToString()),
+        record(Event(step=3, summary=Summary(values=merged)).SerializeToString()),
+        scalar("acc", Tensor(type=Tensor.INT32, int_val=[0]), step=4),
+        scalar("loss", -math.inf, step=5),
+        scalar("acc", 0.9, step=6),
+    ]
+
+    points = EventReader(["loss", "acc"]).feed("file", b"".join(records))
+
+    assert [point[:3] for point in points] == [
+        (1, "0.33333334", 1),
+        (2, "1.0", 3),
+        (1, "0.3333333333333333", 3),
+        (2, "0", 4),
+        (1, "-inf", 5),
+        (2, "0.9", 6),
+    ]
+
+
+@seeded
+@given(st.lists(st.tuples(st.sampled_from(["a", "b"]), st.floats(width=32), st.integers(0, 3))))
+def test_a_chunk_is_tallied_as_its_records_would_be_one_by_one(events):
+    records = [scalar(tag, number, at=at) for tag, number, at in events]
+    together, apart = EventReader(["a", "b"]), EventReader(["a", "b"])
+
+    points = together.feed("file", b"".join(records))
+
+    assert points == [point for one in records for point in apart.feed("file", one)]
+    assert together.describe() == apart.describe()
 
 
 @pytest.mark.parametrize(
@@ -134,7 +182,7 @@ def test_latest_across_files_goes_by_date_not_by_order_of_reading(order):
 def test_latest_within_a_file_goes_by_order_when_the_clock_steps_back():
     reader = EventReader(["loss"])
     points = reader.feed("a", scalar("loss", 0.9, step=1, at=30) + scalar("loss", 0.7, 2, at=20))
-    assert [point.step for point in points] == [1, 2]
+    assert [step for _, _, step, _ in points] == [1, 2]
     assert reader.describe().series[0].latest == "0.7"
 
 
@@ -166,6 +214,13 @@ def test_one_bad_byte_costs_one_record(position):
 def test_records_after_damage_are_read(damage):
     assert read(FIRST + damage + LAST)[0] == ["0.25", "0.75"]
     assert read(FIRST + damage)[0] == ["0.25"]
+
+
+def test_a_record_that_lacks_only_a_last_byte_of_zero_is_not_whole_yet():
+    records = (scalar("loss", 0.5, step, at=1) for step in range(10_000))
+    ends_in_zero = next(data for data in records if data.endswith(b"\0"))
+    assert EventReader(["loss"]).feed("file", ends_in_zero[:-1]) == []
+    assert read(ends_in_zero[:-1], b"\0") == (["0.5"], [])
 
 
 @pytest.mark.parametrize(("field", "warns"), [(b"\x22", False), (b"\x2a", True)])

@@ -62,4 +62,4 @@ def test_events_give_each_number_of_the_tag_with_its_step(events):
     points = EventReader(["loss"]).feed("events.out.tfevents.1", data)
 
     expected = [(step, n) for step, (tag, n) in enumerate(events) if tag == "loss"]
-    assert [(point.step, float(point.value)) for point in points] == expected
+    assert [(step, float(value)) for _, value, step, _ in points] == expected

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from katib_api.scoring import score
+from katib_api.tally import Point
 from metrics_collector.events import EventFolder
 from metrics_collector.text import TextReader
 from tests.requirements import require
@@ -31,7 +32,7 @@ def written(tmp_path_factory):
 
 def read(written, name, metric, strategy="latest"):
     folder = EventFolder(written.root / name, [metric], written.start)
-    points = [point for chunk in folder.finish() for point in chunk]
+    points = [Point(*point) for chunk in folder.finish() for point in chunk]
     attempt = folder.describe()
     assert attempt.warnings == []
     return points, score([attempt], [metric], strategy)
