@@ -50,6 +50,14 @@ def _trials(count: int) -> str:
     return "1 trial" if count == 1 else f"{count} trials"
 
 
+def _print_line(line: Text) -> None:
+    if stderr.is_terminal or stderr.color_system:
+        stderr.print(line)
+    else:  # There is nothing to lay out, and Rich takes long to find that.
+        stderr.file.write(f"{line.plain}\n")
+        stderr.file.flush()
+
+
 class _Lines:
     """One line for each thing that happens."""
 
@@ -94,7 +102,7 @@ class _Lines:
             detail = trial.cause.message if trial.cause else ""
         if not self._only_trouble or trial.state not in (RUNNING, SUCCEEDED):
             opening = text(f"{time.strftime('%H:%M:%S')} {trial.name} ")
-            stderr.print(opening + state_text(trial.state) + text(f": {detail}"))
+            _print_line(opening + state_text(trial.state) + text(f": {detail}"))
         for warning in status_of(trial.object).get("warnings") or []:
             self._once(text(f"warning: {warning}", "yellow"))
 

@@ -1,6 +1,8 @@
 """`katib run`."""
 
 import asyncio
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -53,6 +55,8 @@ def run_file(
         return _BAD_INPUT
     logging.basicConfig(handlers=[_WarningLines()], format="warning: %(message)s")
     place = Place(path.absolute().parent, mounts, config and config.absolute())
+    # On its way out, Python would search all modules and objects for cycles, several times.
+    atexit.register(gc.freeze)
     return asyncio.run(_attend(documents, state, place, plugins, as_json=as_json, with_ui=with_ui))
 
 
