@@ -13,6 +13,9 @@ from katib_api.kinds import CONFIG_MAP, JOB, POD, PYTORCHJOB, TFJOB
 from katib_api.problems import FieldPath, Problem, quote
 from katib_api.validation.shape import unknown_key, wrong_type
 
+# Under which the ConfigMap holds the file.
+CONFIG_KEY = "katib-config.yaml"
+
 _KIND = "KatibConfig"
 _DEFAULT_TRIAL_RESOURCES = tuple((k.api_version, k.name) for k in (JOB, POD, TFJOB, PYTORCHJOB))
 _CONTROLLER = ("init", "controller")

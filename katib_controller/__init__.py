@@ -10,6 +10,7 @@
     collector_injection       what is added to a trial's pods, with container_resources
     in_cluster                the process on Kubernetes, with prometheus and sweeping
     live_config               the plugins of katib-config, as it is edited
+    last_good_config          a copy of it, for when it has a mistake
 
 Internal: its modules may change in any release.
 """

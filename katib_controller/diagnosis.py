@@ -29,8 +29,7 @@ from katib_controller.pod_state import (
     is_disrupted,
     termination,
 )
-from katib_controller.runtime.conditions import Cause
-from katib_controller.runtime.reconciler import ORDINARY_WAITS, STARTING
+from katib_controller.runtime.conditions import ORDINARY_WAITS, STARTING, Cause
 
 INVALID_SPEC = "InvalidSpec"
 CRASH_LOOP = "CrashLoop"

@@ -9,12 +9,14 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from katib_api.kinds import POD
 from katib_api.serving import CannotListen
+from katib_controller import last_good_config
 from katib_controller.cluster.confined import ConfinedCluster
 from katib_controller.cluster.interface import Cluster, ClusterError, Key
 from katib_controller.cluster.kubernetes import KubernetesCluster
@@ -28,6 +30,15 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class BrokenConfig:
+    path: Path
+    mistake: str
+
+    def __str__(self) -> str:
+        return f"running on the last good katib-config until this is mended: {self.mistake}"
+
+
+@dataclass(frozen=True)
 class Placement:
     host: str
     health_port: int
@@ -36,6 +47,8 @@ class Placement:
     lease: Key | None = None
     # Whether the DB manager asks for tokens.
     signs_tokens: bool = False
+    # The file that the settings would have come from.
+    broken_config: BrokenConfig | None = None
 
 
 class Replica:
@@ -46,7 +59,10 @@ class Replica:
         cluster: Cluster,
         settings: Settings,
         leadership: Leadership | None,
+        lease: Key | None = None,
     ) -> None:
+        """A copy of the last good katib-config is kept on `lease`."""
+        self._lease = lease
         self.metrics = Metrics()
         self._leadership = leadership
         may_write = leadership.is_held if leadership else lambda: True
@@ -75,11 +91,20 @@ class Replica:
             await self._leadership.release()
 
     async def _control(self) -> None:
-        self._controller = Controller(self._cluster, self._settings)
+        settings, lease = self._settings, self._lease
+        config_map = settings.config_map
+        # A standby has not followed the edits, and the latest may have a mistake.
+        if lease and config_map and (kept := await last_good_config.recall(self._cluster, lease)):
+            settings = replace(settings, runtime=kept.runtime)
+        self._controller = Controller(self._cluster, settings)
         try:
             with self.metrics.observing(self._controller):
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._controller.sweeper.run())
+                    if lease and config_map:
+                        tasks.create_task(
+                            last_good_config.keep_copy(self._cluster, lease, config_map)
+                        )
                     await self._controller.run()
         finally:
             self._controller = None
@@ -90,6 +115,11 @@ async def serve(settings: Settings, placement: Placement) -> None:
     serving = asyncio.create_task(_serve(settings, placement))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    if broken := placement.broken_config:
+        log.error("%s", broken)
+        # Some settings are read only at the start, so the kubelet is to start us anew.
+        mending = asyncio.create_task(last_good_config.until_mended(broken.path))
+        mending.add_done_callback(lambda _: serving.cancel())
     with suppress(asyncio.CancelledError):
         await serving
     log.info("stopped")
@@ -106,9 +136,10 @@ async def _serve(settings: Settings, placement: Placement) -> None:
         # A container that restarts has its pod's name, and none of its predecessor's knowledge.
         identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         leadership = Leadership(cluster, placement.lease, identity) if placement.lease else None
-        replica = Replica(cluster, settings, leadership)
+        replica = Replica(cluster, settings, leadership, placement.lease)
+        probes = _probes(replica, placement.broken_config)
         async with (
-            _listening(_probes(replica), placement.host, placement.health_port),
+            _listening(probes, placement.host, placement.health_port),
             _listening(_metrics(replica), placement.host, placement.metrics_port),
         ):
             await replica.run()
@@ -143,12 +174,13 @@ async def _like_own_pod(cluster: Cluster, home: str, given: CollectorSettings) -
     return replace(given, image=own["image"], image_pull_policy=own["imagePullPolicy"])
 
 
-def _probes(replica: Replica) -> web.Application:
+def _probes(replica: Replica, broken_config: BrokenConfig | None) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def ready(_: web.Request) -> web.Response:
-        why_not = replica.why_not_ready()
+        # A rollout must not pass for done while the edit that it is for has no effect.
+        why_not = broken_config or replica.why_not_ready()
         return web.Response(status=503 if why_not else 200, text=f"{why_not or 'ok'}\n")
 
     application = web.Application()

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from katib_api.config import parse_config
+from katib_api.config import CONFIG_KEY, parse_config
 from katib_api.config_runtime import Runtime
 from katib_api.documents import UnreadableFile
 from katib_api.job_fields import value_at
@@ -13,8 +13,6 @@ from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.events import Recorder
 
 log = logging.getLogger(__name__)
-
-_KEY = "katib-config.yaml"
 
 
 class LiveConfig:
@@ -27,8 +25,8 @@ class LiveConfig:
 
         def read(config_map: Object) -> None:
             try:
-                text = value_at(config_map, "data", _KEY) or ""
-                self.runtime = parse_config(text, Path(str(key), _KEY)).runtime
+                text = value_at(config_map, "data", CONFIG_KEY) or ""
+                self.runtime = parse_config(text, Path(str(key), CONFIG_KEY)).runtime
             except UnreadableFile as error:
                 log.warning("keeping the earlier plugins: %s", error)
                 recorder.record(config_map, "InvalidConfig", str(error), warning=True)

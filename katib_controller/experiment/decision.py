@@ -10,14 +10,17 @@ from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_controller.experiment.tally import Tally, commonest_causes
 from katib_controller.runtime import conditions
 from katib_controller.runtime.conditions import (
+    COLLECTING,
     FAILED,
+    ORDINARY_WAITS,
     RUNNING,
+    STOPPING,
     SUCCEEDED,
+    SUGGESTING,
     SUSPENDED,
     WAITING,
     Cause,
 )
-from katib_controller.runtime.reconciler import COLLECTING, ORDINARY_WAITS, STOPPING, SUGGESTING
 from katib_controller.suggestion.reconciler import is_exhausted
 from katib_controller.trial.roster import Roster
 from katib_controller.trial.states import KILLED, TrialState
@@ -188,15 +191,21 @@ def _ending(
         ended = Cause("ExperimentSuggestionEndReached", "The algorithm has no more points to try.")
     else:
         ended = order
-    if ended is None:
-        return None
+    return _outcome(tally, ended, is_ordered=ended is order) if ended else None
+
+
+def _outcome(tally: Tally, ended: Cause, *, is_ordered: bool) -> tuple[str, Cause]:
+    if not is_ordered and (killed := len(tally.trials.with_state(KILLED))):
+        # Else a grid that was given more time would read as complete.
+        remark = f"Of its {tally.finished} trials, {killed} had been killed and did not run again."
+        ended = Cause(ended.reason, f"{ended.message} {remark}")
     if tally.best:
         return SUCCEEDED, ended
     why, reason = "No trial gave a result.", "ExperimentFailed"
     if broken := tally.constraints_broken():
         why = "\n".join(["No trial is within the constraints.", *broken])
         reason = "ExperimentConstraintsNotMet"
-    if ended is order:
+    if is_ordered:
         return _failed(f"{ended.message} {why}", tally, ended.reason)
     return _failed(why, tally, reason)
 

@@ -1,3 +1,5 @@
+"""Carries out the decisions on an Experiment: asks for values, and makes and kills Trials."""
+
 from datetime import datetime, timedelta
 
 from katib_api.kinds import Object
@@ -14,6 +16,7 @@ from katib_controller.creation import RETRY_REFUSED, create_child
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
 from katib_controller.experiment.specs import Specs
+from katib_controller.experiment.tally import COUNTING_FIELDS
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.conditions import CREATED, FAILED, Cause
@@ -30,6 +33,8 @@ _WARNING_LIMIT = 20
 
 
 class ExperimentReconciler(Reconciler):
+    progress_fields = COUNTING_FIELDS
+
     def __init__(
         self,
         *,

@@ -27,7 +27,7 @@ class Specs:
         self._config = config
         self._cluster = cluster
         self._home = home_namespace
-        self._read: dict[str, tuple[tuple[int, PluginNames], Checked[Experiment]]] = {}
+        self._read: dict[str, tuple[object, Checked[Experiment]]] = {}
         experiments.on_removal(self._forget)
 
     def plugins_of(self, obj: Object) -> PluginNames:
@@ -37,10 +37,11 @@ class Specs:
 
     def read(self, obj: Object) -> Checked[Experiment]:
         """The result is shared, and has no status. Only its spec and identity are kept current."""
-        basis = obj["metadata"]["generation"], self.plugins_of(obj)
+        is_under_way = bool(true_condition(obj, CREATED))
+        basis = obj["metadata"]["generation"], self._config.runtime.plugin_names, is_under_way
         known = self._read.get(uid_of(obj))
         if known is None or known[0] != basis:
-            known = basis, check_experiment({**obj, "status": None}, basis[1])
+            known = basis, check_experiment({**obj, "status": None}, self.plugins_of(obj))
             self._read[uid_of(obj)] = known
         return known[1]
 

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import chain, dropwhile, takewhile
+
+from pydantic.alias_generators import to_camel
 
 from katib_api import pareto
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
@@ -36,6 +38,7 @@ _STATUS_FIELDS = {
     EARLY_STOPPED: ("trials_early_stopped", "early_stopped_trial_list"),
     METRICS_UNAVAILABLE: ("trial_metrics_unavailable", "metrics_unavailable_trial_list"),
 }
+COUNTING_FIELDS = frozenset(map(to_camel, chain(["trials"], *_STATUS_FIELDS.values())))
 
 
 class Tally:

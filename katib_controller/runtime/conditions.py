@@ -16,6 +16,13 @@ SUCCEEDED = "Succeeded"
 FAILED = "Failed"
 SUSPENDED = "Suspended"
 
+# Waits that every healthy run goes through, and which therefore alarm nobody.
+STARTING = "Starting"
+SUGGESTING = "Suggesting"
+COLLECTING = "Collecting"
+STOPPING = "Stopping"
+ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, STOPPING})
+
 _MESSAGE_LIMIT = 4000
 
 

@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 import logging
-import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from katib_api.kinds import EVENT, Object
 from katib_controller.cluster.interface import Cluster, ClusterError
 from katib_controller.cluster.objects import name_of, timestamp, uid_of
+from katib_controller.runtime.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Recorder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._backlog: asyncio.Queue[Object] = asyncio.Queue(_BACKLOG)
-        self._routine_due = -math.inf
+        self._routine = Pace(_ROUTINE_A_SECOND, _ROUTINE_BURST)
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         """Saying the same thing about the same object again adds no second Event."""
@@ -59,15 +59,7 @@ class Recorder:
             self._backlog.put_nowait(event)
 
     def _has_room_for_routine(self) -> bool:
-        now = asyncio.get_running_loop().time()
-        due = max(self._routine_due, now) + 1 / _ROUTINE_A_SECOND
-        if (
-            due > now + _ROUTINE_BURST / _ROUTINE_A_SECOND
-            or self._backlog.qsize() >= _ROUTINE_BURST
-        ):
-            return False
-        self._routine_due = due
-        return True
+        return self._backlog.qsize() < _ROUTINE_BURST and self._routine.admit()
 
     async def flush(self) -> None:
         await self._backlog.join()

@@ -3,30 +3,25 @@ twice. It never learns which change woke it."""
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
+from typing import ClassVar
 
 from katib_api.kinds import Object
 from katib_api.models.base import Status
 from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.objects import is_being_deleted, owner_key, status_of
+from katib_controller.cluster.objects import is_being_deleted, owner_key
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.progress import Progress
 from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.turns import Turns
 
 log = logging.getLogger(__name__)
 
 Clock = Callable[[], datetime]
-
-# Waits that every healthy run goes through, and which therefore alarm nobody.
-STARTING = "Starting"
-SUGGESTING = "Suggesting"
-COLLECTING = "Collecting"
-STOPPING = "Stopping"
-ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, STOPPING})
 
 # The Event that announces any other type of condition is a warning.
 _GOOD_NEWS = {
@@ -48,12 +43,16 @@ def earliest(moments: Iterable[datetime | None]) -> datetime | None:
 
 
 class Reconciler(ABC):
+    # The fields of the status that only show progress, and which a busy controller may write late.
+    progress_fields: ClassVar[Collection[str]] = ()
+
     def __init__(self, objects: Cache, recorder: Recorder, clock: Clock) -> None:
         self._objects = objects
         self._recorder = recorder
         self._clock = clock
         self._started = self._now()
         self._in_doubt: set[Key] = set()
+        self._progress = Progress(objects, self.progress_fields)
         self.queue = WorkQueue(objects.kind.name, self._reconcile_key, self._report)
         objects.on_change(lambda obj: self.queue.wake(Key.of(obj)))
 
@@ -78,24 +77,28 @@ class Reconciler(ABC):
     def _wake_owner(self, child: Object) -> None:
         self.queue.wake(owner_key(child, self._objects.kind.name))
 
-    async def _write_status(self, obj: Object, status: Status) -> Object:
+    async def _write_status(self, obj: Object, status: Status) -> None:
         """Write the status if it changed, and then announce what is new in it."""
-        old, new = status_of(obj), status.to_json()
-        if new == old:
-            return obj
-        written = await self._objects.update_status({**obj, "status": new})
+        old, new = self._progress.stored_status(obj), status.to_json()
+        if new != old:
+            if self._progress.hold(obj, new, self._now()):
+                return
+            await self._objects.update_status({**obj, "status": new})
+            self._announce(obj, old, new)
+        self._progress.forget(obj)
+
+    def _announce(self, obj: Object, old: Object, new: Object) -> None:
         known = {(c["type"], c["status"], c.get("reason")) for c in old.get("conditions") or []}
-        for condition in status.conditions:
-            is_news = (condition.type, condition.status, condition.reason) not in known
-            is_routine = condition.type == conditions.CREATED or condition.reason in ORDINARY_WAITS
-            if is_news and condition.status == "True" and not is_routine:
-                log.info("%s %s: %s", obj["kind"], Key.of(obj), condition.reason)
-                warning = condition.type not in _GOOD_NEWS
-                self._recorder.record(obj, condition.reason, condition.message, warning=warning)
+        for condition in new["conditions"]:
+            kind, reason = condition["type"], condition["reason"]
+            is_news = condition["status"] == "True" and (kind, "True", reason) not in known
+            if is_news and kind != conditions.CREATED and reason not in conditions.ORDINARY_WAITS:
+                log.info("%s %s: %s", obj["kind"], Key.of(obj), reason)
+                is_bad = kind not in _GOOD_NEWS
+                self._recorder.record(obj, reason, condition["message"], warning=is_bad)
         for message in new.get("warnings", []):
             if message not in old.get("warnings", []):
                 self._recorder.record(obj, "Warning", message, warning=True)
-        return written
 
     async def _reconcile_key(self, key: Key) -> float | None:
         if key in self._in_doubt:
@@ -105,11 +108,13 @@ class Reconciler(ABC):
         obj = self._objects.get(key)
         if obj is None or is_being_deleted(obj):
             return None
+        now = self._now()
         try:
-            again = await self.reconcile(obj, self._now())
+            again = await self.reconcile(self._progress.resume(obj), now)
         except ClusterError:
             self._in_doubt.add(key)
             raise
+        again = earliest([again, self._progress.due(key, now)])
         return None if again is None else max((again - self._clock()).total_seconds(), 0.01)
 
     def _report(self, key: Key, error: Exception) -> None:

@@ -23,8 +23,7 @@ from katib_controller.creation import create_child
 from katib_controller.live_config import LiveConfig
 from katib_controller.pod_state import container_statuses, termination
 from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import Cause
-from katib_controller.runtime.reconciler import STARTING
+from katib_controller.runtime.conditions import STARTING, Cause
 from katib_controller.suggestion import plugin_objects
 from katib_controller.suggestion.plugin_objects import EARLY_STOPPING_PORT, SUGGESTION_PORT
 

@@ -7,21 +7,21 @@ import base64
 import hashlib
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
+from katib_api.kinds import EXPERIMENT, Object
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.names import child_name
 from katib_controller import diagnosis
 from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import owner_uid, status_of, uid_of
+from katib_controller.cluster.objects import owner_key, owner_uid, status_of, uid_of
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.creation import RETRY_REFUSED
 from katib_controller.experiment.specs import Specs
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, Cause
+from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, SUGGESTING, Cause
 from katib_controller.runtime.events import Recorder
-from katib_controller.runtime.reconciler import SUGGESTING, Clock, Reconciler
+from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import Proposal, SearchRefused, SearchUnavailable
 from katib_controller.suggestion.client import SearchClient
 from katib_controller.suggestion.loans import Loan
@@ -69,6 +69,7 @@ class SuggestionReconciler(Reconciler):
         # An Experiment's status changes with each of its Trials, and has its Suggestion's name.
         experiments.on_change(lambda experiment: self.queue.wake(Key.of(experiment)))
         experiments.on_removal(lambda experiment: search.forget(uid_of(experiment)))
+        trials.on_change(self._wake_if_owing)
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         owner = self._experiments.get(Key.of(obj))
@@ -86,7 +87,7 @@ class SuggestionReconciler(Reconciler):
         status.suggestions = [record for record in status.suggestions if record.name not in made]
         look_again = None
         known = len(made) + len(status.suggestions)
-        missing = obj["spec"].get("requests", 0) - status.suggestion_count
+        missing = _values_owed(obj)
         if has_ended:
             self._search.forget(uid_of(owner))
             if not status.holds(SUCCEEDED):
@@ -106,6 +107,12 @@ class SuggestionReconciler(Reconciler):
         if latest and uid_of(latest) == uid_of(obj) and status_of(latest) == status_of(obj):
             await self._write_status(latest, status)
         return look_again
+
+    def _wake_if_owing(self, trial: Object) -> None:
+        """The algorithm may await this Trial, and its Experiment's counts may be written late."""
+        key = owner_key(trial, EXPERIMENT.name)
+        if key and (obj := self._objects.get(key)) and _values_owed(obj) > 0:
+            self.queue.wake(key)
 
     async def _ask(
         self,
@@ -168,6 +175,11 @@ class SuggestionReconciler(Reconciler):
         for point in proposal.points:
             point.early_stopping_rules = rules or None
         return proposal
+
+
+def _values_owed(obj: Object) -> int:
+    owed: int = obj["spec"].get("requests", 0) - status_of(obj).get("suggestionCount", 0)
+    return owed
 
 
 def _room_for_records(experiment: Experiment, status: SuggestionStatus) -> int:

@@ -36,6 +36,8 @@ _NO_GANG_SCHEDULER = (
 
 
 class TrainingReconciler(Reconciler):
+    progress_fields = ("startTime", "replicaStatuses")
+
     def __init__(
         self,
         framework: type[TrainingJob],

@@ -16,8 +16,8 @@ from katib_controller import diagnosis
 from katib_controller.cluster.objects import uid_of
 from katib_controller.pod_state import PodState, is_disrupted
 from katib_controller.runtime import conditions
-from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, Cause
-from katib_controller.runtime.reconciler import COLLECTING, earliest
+from katib_controller.runtime.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, Cause
+from katib_controller.runtime.reconciler import earliest
 from katib_controller.trial import job_state
 from katib_controller.trial.delivery import LONG_WAIT, Delivery, Gap, assess_delivery
 from katib_controller.trial.pods import state_of, trainer_of

@@ -27,11 +27,11 @@ from katib_controller.creation import RETRY_REFUSED, create_child
 from katib_controller.pod_removal import remove_pods, stop_pods
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import FAILED, RUNNING, Cause
+from katib_controller.runtime.conditions import COLLECTING, FAILED, RUNNING, Cause
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.readings import Readings
-from katib_controller.runtime.reconciler import COLLECTING, Clock, Reconciler, earliest
+from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.trial import decision, inheritance, job_state, reports
 from katib_controller.trial.delivery import cannot_close
 from katib_controller.trial.job import (
@@ -58,6 +58,8 @@ _JOB_DELETED = "The job was deleted."
 
 
 class TrialReconciler(Reconciler):
+    progress_fields = ("runStartTime",)
+
     def __init__(
         self,
         *,

@@ -10,8 +10,14 @@ from katib_api.kinds import Object
 from katib_api.models.tuning import Objective
 from katib_api.models.values import as_number
 from katib_controller.cluster.objects import annotations_of, name_of, status_of
-from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, WAITING, Cause
-from katib_controller.runtime.reconciler import COLLECTING
+from katib_controller.runtime.conditions import (
+    COLLECTING,
+    FAILED,
+    RUNNING,
+    SUCCEEDED,
+    WAITING,
+    Cause,
+)
 
 PENDING = "Pending"
 KILLED = "Killed"

@@ -11,8 +11,7 @@ from katib_controller.cluster.objects import owner_uid, uid_of
 from katib_controller.diagnosis import why_refused
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import Cause
-from katib_controller.runtime.reconciler import COLLECTING
+from katib_controller.runtime.conditions import COLLECTING, Cause
 from katib_controller.trial import decision, inheritance, reports
 from katib_controller.trial.delivery import Delivery
 from katib_controller.trial.inheritance import AWAITING_MIGRATION, awaits_migration

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from katib_api.config import Config, parse_config
+from katib_api.config import CONFIG_KEY, Config, parse_config
 from katib_api.documents import UnreadableFile
 from katib_api.job_fields import value_at
 from katib_api.kinds import (
@@ -32,7 +32,7 @@ from katib_controller.cluster.objects import (
 )
 from katib_controller.pod_state import container_statuses, termination
 from katib_controller.runtime.leadership import LEASE
-from pykatib._migration.checks import CONFIG_KEY, POLICY
+from pykatib._migration.checks import POLICY
 from pykatib._migration.survey import CONTROLLER, DB_MANAGER, UI, WEBHOOK_KINDS, webhook_namespaces
 
 _INSTALL = "Run `kubectl apply -k manifests/standalone`."

@@ -20,8 +20,7 @@ from katib_controller.cluster.interface import (
     Selector,
 )
 from katib_controller.cluster.objects import name_of, status_of, true_condition, uid_of
-from katib_controller.runtime.conditions import WAITING
-from katib_controller.runtime.reconciler import ORDINARY_WAITS
+from katib_controller.runtime.conditions import ORDINARY_WAITS, WAITING
 from pykatib._doctor.installation import Installation
 from pykatib._migration.survey import CONTROLLER
 

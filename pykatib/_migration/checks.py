@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from katib_api.config import parse_config
+from katib_api.config import CONFIG_KEY, parse_config
 from katib_api.documents import UnreadableFile
 from katib_api.job_fields import value_at
 from katib_api.kinds import Kind, Object
@@ -14,8 +14,6 @@ from katib_controller.cluster.interface import Cluster, Key, NotFound
 from katib_controller.cluster.objects import is_being_deleted, name_of, true_condition
 from katib_controller.trial.states import TrialState
 from pykatib._migration.survey import ADMISSION, CONTROLLER, Survey, is_held, webhook_namespaces
-
-CONFIG_KEY = "katib-config.yaml"
 
 POLICY = Kind(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
 # Katib keeps their state in its service's memory, or in a form of its own.

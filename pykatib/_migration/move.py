@@ -8,6 +8,7 @@ import grpc
 
 from db_manager.errors import DatabaseError
 from db_manager.katib_table import KatibTable
+from katib_api.config import CONFIG_KEY
 from katib_api.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_controller.cluster.interface import Key
@@ -121,7 +122,7 @@ async def _our_db_manager(steps: Steps, survey: Survey) -> Object:
 def _how_to_install(survey: Survey) -> str:
     overlay = "external-training-operator" if survey.training_operators else "standalone"
     lines = ["Katib is stopped, and its running trials go on. Now install pykatib:"]
-    if checks.CONFIG_KEY in ((survey.config or {}).get("data") or {}):
+    if CONFIG_KEY in ((survey.config or {}).get("data") or {}):
         lines.append(
             f"  kubectl -n {survey.name} get configmap katib-config "
             "-o 'jsonpath={.data.katib-config\\.yaml}' > manifests/services/katib-config.yaml"

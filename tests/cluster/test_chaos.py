@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from katib_api import pod_layout
-from katib_controller.cluster.objects import name_of, status_of
+from katib_controller.cluster.objects import name_of, status_of, true_condition
 from tests.cluster.harness import faults
 from tests.cluster.harness.faults import SYSTEM
 from tests.db_manager.servers import PASSWORD, PostgreSQL
@@ -90,6 +90,24 @@ async def test_leader_that_shuts_down_hands_over_before_its_lease_runs_out(searc
     assert (
         seconds_between(before["renewTime"], after["acquireTime"]) < after["leaseDurationSeconds"]
     )
+
+
+async def test_controllers_restart_while_katib_config_is_broken(search):
+    def edit(data):
+        SYSTEM("patch", "configmap/katib-config", "--patch", json.dumps({"data": data}))
+
+    good = SYSTEM.get("configmap", "katib-config")["data"]
+    edit(dict.fromkeys(good, "init: [unclosed"))
+    try:
+        SYSTEM("delete", "pods", *map(name_of, faults.pods_of("katib-controller")))
+
+        await search.check_ending()
+
+        assert not any(true_condition(pod, "Ready") for pod in faults.pods_of("katib-controller"))
+    finally:
+        edit(good)
+        # The kubelet would take up to a minute to bring the file up to date.
+        SYSTEM("delete", "pods", *map(name_of, faults.pods_of("katib-controller")))
 
 
 @pytest.mark.parametrize("service", ["katib-suggestion", "katib-db-manager"])

@@ -84,6 +84,15 @@ def test_ending(words, options, reason):
     assert step(words, **options).status.conditions[-1].reason == reason
 
 
+@pytest.mark.parametrize("limit", [{"space": 3}, {"maxTrialCount": 3}])
+def test_ending_tells_of_trials_that_an_earlier_deadline_has_killed(limit):
+    told, plain = (
+        step(words, **limit).status.conditions[-1].message for words in ("1 killed killed", "1 2 3")
+    )
+
+    assert told == f"{plain} Of its 3 trials, 2 had been killed and did not run again."
+
+
 @pytest.mark.parametrize(
     ("words", "options", "created", "asked_for"),
     [

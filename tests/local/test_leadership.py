@@ -1,13 +1,16 @@
 """Replicas of the controller that take turns by a Lease, on a clock that the test moves."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
-from katib_api.kinds import EVENT
+from katib_api.kinds import CONFIG_MAP, EVENT
 from katib_controller.cluster.confined import ConfinedCluster, NotLeader
 from katib_controller.cluster.interface import ClusterError, Key
+from katib_controller.cluster.objects import status_of, true_condition
 from katib_controller.in_cluster import Replica
+from katib_controller.last_good_config import recall
 from katib_controller.runtime.leadership import LEASE, Leadership, Timing
 from tests.local.conftest import running
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, tfjob
@@ -49,10 +52,10 @@ class Cable:
 
 @pytest.fixture
 def candidate(idle_world, settings):
-    def new(name):
+    def new(name, **changes):
         cable, clock = Cable(idle_world.cluster), Clock()
         leadership = Leadership(cable, KEY, name, BRISK, clock)
-        made = Replica(cable, settings, leadership)
+        made = Replica(cable, replace(settings, **changes), leadership, KEY)
         made.cable, made.clock, made.leadership = cable, clock, leadership
         return made
 
@@ -128,3 +131,32 @@ async def test_leader_that_wakes_from_a_long_pause_writes_nothing(idle_world, ca
 
     with pytest.raises(NotLeader):
         await cluster.create(EVENT, {"metadata": {"namespace": "default", "name": "late"}})
+
+
+async def test_next_leader_knows_the_plugins_of_the_last_good_config(idle_world, candidate):
+    cluster, key = idle_world.cluster, Key("kubeflow", "katib-config")
+    first, second = (candidate(name, config_map=key) for name in ("first", "second"))
+    good = "runtime: {suggestions: [{algorithmName: ours, image: ours}]}"
+    stored = await cluster.create(
+        CONFIG_MAP,
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": key._asdict(),
+            "data": {"katib-config.yaml": good},
+        },
+    )
+
+    async def is_reported():
+        return any(e["reason"] == "InvalidConfig" for e in (await cluster.list(EVENT)).items)
+
+    async with running(first):
+        await eventually(lambda: recall(cluster, KEY))
+        await cluster.update(CONFIG_MAP, stored | {"data": {"katib-config.yaml": good[:-1]}})
+        await eventually(is_reported)
+    async with running(second):
+        await idle_world.create(experiment(REPORT, algorithm={"algorithmName": "ours"}))
+        seen = await idle_world.until("Experiment", "search", status_of)
+        assert true_condition(seen, "Created") and not true_condition(seen, "Failed")
+
+    assert (await recall(cluster, KEY)).runtime.suggestions.keys() == {"ours"}

@@ -12,6 +12,7 @@ from unittest.mock import patch
 from katib_api.config import Config
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.controller import Controller, Settings
+from katib_controller.runtime import progress
 from suggestion_services._early_stopping import curves
 from tests.simulation import invariants, objects
 from tests.simulation.api_server import USER, ApiServer
@@ -82,6 +83,8 @@ class Simulation:
             no_wall_clock(),
             _collecting_once(),
             patch.object(curves, "CurveReader", self.db_manager.curve_reader),
+            # No seed is busy enough to fall behind the pace, so every other one is given none.
+            patch.object(progress, "_BURST", 0 if self.scenario.seed % 2 else progress._BURST),
             self._listening_to_logs(),
             asyncio.Runner(loop_factory=VirtualLoop) as runner,
         ):

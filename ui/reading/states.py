@@ -2,8 +2,7 @@
 
 from katib_api.kinds import Object
 from katib_controller.cluster.objects import status_of
-from katib_controller.runtime.conditions import CREATED, WAITING, Cause
-from katib_controller.runtime.reconciler import ORDINARY_WAITS
+from katib_controller.runtime.conditions import CREATED, ORDINARY_WAITS, WAITING, Cause
 
 # On one machine: nothing is running it, or something will once it is its turn.
 INTERRUPTED = "Interrupted"

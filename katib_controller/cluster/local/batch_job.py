@@ -32,6 +32,8 @@ _INDEX = labels.BATCH_COMPLETION_INDEX
 
 
 class BatchJobReconciler(Reconciler):
+    progress_fields = ("startTime",)
+
     def __init__(self, jobs: Cache, pods: Cache, recorder: Recorder, clock: Clock) -> None:
         super().__init__(jobs, recorder, clock)
         self._pods = pods

@@ -22,7 +22,7 @@ class Row:
 
     @cached_property
     def object(self) -> Object:
-        """Shared by the watches, whose caches never change an object."""
+        """Shared by the writer and the watches, whose caches never change an object."""
         parsed: Object = json.loads(self.body)
         return parsed
 

@@ -4,7 +4,9 @@ It also runs batch Jobs, which come with any cluster.
 """
 
 import asyncio
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 from katib_api.kinds import JOB, POD, Object
 from katib_controller.cluster.interface import Cluster, Key
@@ -18,10 +20,13 @@ from katib_controller.cluster.objects import uid_of
 from katib_controller.pod_state import has_final_phase
 from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.pace import Pace
 from katib_controller.runtime.reconciler import system_clock
 
 # Someone who presses Ctrl-C will not wait out a pod's whole grace period.
 _SHUTDOWN_GRACE_SECONDS = 5
+_PROMPT_STARTS_A_SECOND = 2
+_PROMPT_STARTS_BURST = 50
 
 
 class Node:
@@ -32,7 +37,16 @@ class Node:
         new_collector: Callable[[list[str]], Collector],
         watchdog: Watchdog,
     ) -> None:
-        self._machine = Machine(cluster, site, new_collector, watchdog, Ports(), GpuPool())
+        self._machine = Machine(
+            cluster,
+            site,
+            new_collector,
+            watchdog,
+            Ports(),
+            GpuPool(),
+            threads=ThreadPoolExecutor(sys.maxsize),
+            prompt_starts=Pace(_PROMPT_STARTS_A_SECOND, _PROMPT_STARTS_BURST),
+        )
         self._pods = Cache(cluster, POD)
         self._pods.on_change(self._on_change)
         self._recorder = Recorder(cluster)
@@ -57,6 +71,7 @@ class Node:
             for run in self._unfinished:
                 run.abandon(_SHUTDOWN_GRACE_SECONDS)
             await asyncio.wait([*working, *self._tasks.values()])
+            self._machine.threads.shutdown(wait=False)
 
     def _on_change(self, changed: Object) -> None:
         key = Key.of(changed)

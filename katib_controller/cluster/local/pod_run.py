@@ -4,8 +4,8 @@ import asyncio
 import logging
 import signal
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Executor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from copy import deepcopy
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -24,6 +24,7 @@ from katib_controller.cluster.local.sandbox import Sandbox, Site
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.cluster.objects import owner_uid, timestamp, uid_of
 from katib_controller.runtime.backoff import backoff
+from katib_controller.runtime.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ _PLAYED_HERE = (
     pod_layout.INHERIT_INSTALLER,
     pod_layout.INHERIT_CONTAINER,
 )
+_LATE_START_SECONDS = 0.25
 
 
 class Collector(Protocol):
@@ -59,6 +61,10 @@ class Machine:
     watchdog: Watchdog
     ports: Ports
     gpus: GpuPool
+    # With no limit, as a collector holds its thread for as long as the trainer runs.
+    threads: Executor
+    # Past it, a first start is reported a moment late, so that it may go out with the end.
+    prompt_starts: Pace
 
 
 class PodRun:
@@ -75,6 +81,7 @@ class PodRun:
         self._stopping = asyncio.Event()
         self._is_abandoned = False
         self._timers: list[asyncio.TimerHandle] = []
+        self._late_reports: list[asyncio.Task[None]] = []
         self._waiting_for_gpus: asyncio.Task[object] | None = None
 
     def observe(self, pod: Object) -> None:
@@ -116,6 +123,7 @@ class PodRun:
             finally:
                 for timer in self._timers:
                     timer.cancel()
+                await asyncio.gather(*self._late_reports)
         is_success = succeeded and "reason" not in self._status
         await self._publish(phase="Succeeded" if is_success else "Failed")
 
@@ -171,7 +179,10 @@ class PodRun:
     async def _run_once(self, container: Container) -> int:
         try:
             exited = container.start()
-            await self._publish()
+            if container.status["restartCount"] or self._machine.prompt_starts.admit():
+                await self._publish()
+            else:
+                self._after(_LATE_START_SECONDS, self._publish_late)
             return await exited
         except OSError as error:
             if is_lack_of_room(error):
@@ -195,7 +206,7 @@ class PodRun:
         _, _, *arguments = sandbox.invocation(container.spec).argv
         collector = self._machine.new_collector([*arguments, f"--termination-message={message}"])
         self._collector = collector
-        running = in_own_thread(collector.run)
+        running = asyncio.get_running_loop().run_in_executor(self._machine.threads, collector.run)
         container.enter({"running": {}})
         try:
             yield
@@ -237,6 +248,9 @@ class PodRun:
         for container in containers:
             container.signal(number)
 
+    def _publish_late(self) -> None:
+        self._late_reports.append(asyncio.create_task(self._publish()))
+
     async def _publish(self, **changes: object) -> None:
         self._status |= changes
         self._status["initContainerStatuses"] = [container.status for container in self._init]
@@ -247,7 +261,7 @@ class PodRun:
             try:
                 pod = await cluster.get(POD, Key.of(self._pod))
                 if pod and uid_of(pod) == self.uid:
-                    await cluster.update_status(POD, {**pod, "status": deepcopy(self._status)})
+                    await cluster.update_status(POD, {**pod, "status": self._status})
                 return
             except ClusterError as error:
                 log.warning("cannot record the state of %s: %s", Key.of(self._pod), error)

@@ -53,6 +53,7 @@ _SCHEMA = (
 _ROW = "kind, root, version, deleted, body"
 # Another process's write wakes nobody here, so watches also look this often.
 _LOOK_SECONDS = 0.5
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class LocalCluster:
@@ -165,8 +166,7 @@ class LocalCluster:
                     row.body,
                 ),
             )
-        created: Object = json.loads(row.body)
-        return created
+        return row.object
 
     async def update(self, kind: Kind, obj: Object) -> Object:
         with self._transaction():
@@ -197,7 +197,8 @@ class LocalCluster:
                 (uid_of(obj),),
             ).fetchall()
             for kind_name, root, body in doomed:
-                self._write(kind_name, root, json.loads(body), deleted=True)
+                last = json.loads(body)
+                self._write(kind_name, root, last, deleted=True).object = last
 
     async def read_log(self, pod: Key, container: str) -> LogTail | None:
         found = await self.get(POD, pod)
@@ -270,8 +271,7 @@ class LocalCluster:
     def _replace(self, kind: Kind, root: str, current: Object, new: Object) -> Object:
         if new == current:
             return current
-        written: Object = json.loads(self._write(kind.name, root, new, deleted=False).body)
-        return written
+        return self._write(kind.name, root, new, deleted=False).object
 
     def _write(self, kind_name: str, root: str, obj: Object, *, deleted: bool) -> Row:
         row = self._stamp(kind_name, root, obj, deleted=deleted)
@@ -286,7 +286,7 @@ class LocalCluster:
         self._db.execute("UPDATE versions SET latest = latest + 1")
         (version,) = self._db.execute("SELECT latest FROM versions").fetchone()
         obj["metadata"]["resourceVersion"] = str(version)
-        self._uncommitted.append(row := Row(kind_name, root, version, deleted, json.dumps(obj)))
+        self._uncommitted.append(row := Row(kind_name, root, version, deleted, _encode(obj)))
         return row
 
     def _wake(self, kind_name: str) -> None:

@@ -70,13 +70,14 @@ def controller(
     from katib_controller.collector_injection import CollectorSettings
     from katib_controller.controller import Settings
     from katib_controller.in_cluster import Placement
-    from pykatib._cli.files import read_config
+    from pykatib._cli.controller_config import controller_config
     from pykatib._cli.services import serve_controller
 
     with plain_errors():
-        given = read_config(config)
-        resources = given.runtime.sidecar_resources
         home = home_namespace(namespace)
+        lease_key = Key(home, lease) if lease else None
+        given, broken_config = controller_config(config, lease_key if config_map else None)
+        resources = given.runtime.sidecar_resources
         settings = Settings(
             suggestion_service=suggestion,
             collector=CollectorSettings(collector_image or "", db_manager, resources=resources),
@@ -92,8 +93,9 @@ def controller(
             host,
             health_port=given.health_port if port is None else port,
             metrics_port=given.metrics_port if metrics_port is None else metrics_port,
-            lease=Key(home, lease) if lease else None,
+            lease=lease_key,
             signs_tokens=tenancy,
+            broken_config=broken_config,
         )
         serve_controller(settings, placement)
 

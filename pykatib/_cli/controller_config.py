@@ -1,0 +1,30 @@
+"""The katib-config that a controller starts with."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from katib_api.config import Config
+from katib_controller import last_good_config
+from katib_controller.cluster.interface import ClusterError, Key
+from katib_controller.cluster.kubernetes import KubernetesCluster
+from katib_controller.in_cluster import BrokenConfig
+from pykatib._cli.files import read_config
+from pykatib._errors import BadInput
+
+
+def controller_config(path: Path | None, lease: Key | None) -> tuple[Config, BrokenConfig | None]:
+    """The file's or, if that has a mistake, the last good one. Raises BadInput with neither."""
+    try:
+        return read_config(path), None
+    except BadInput as mistake:
+        if path and lease and (kept := asyncio.run(_recall(lease))):
+            return kept, BrokenConfig(path, str(mistake))
+        raise
+
+
+async def _recall(lease: Key) -> Config | None:
+    with suppress(ClusterError):
+        async with KubernetesCluster.connect() as cluster:
+            return await last_good_config.recall(cluster, lease)
+    return None
