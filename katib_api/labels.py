@@ -20,6 +20,10 @@ BATCH_COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 
 # Annotations of our own. Timestamps are too coarse to order Trials, so each has a number, from 1.
 TRIAL_NUMBER = "katib.kubeflow.org/trial-number"
+# On an Experiment: which Python function it calls. Two archives of one function are not equal.
+FUNCTION_DIGEST = "katib.kubeflow.org/function-digest"
+# On an Experiment: the parameters, joined by commas, whose lists are spelt as Python spells values.
+PYTHON_LISTS = "katib.kubeflow.org/python-lists"
 # On a trial's job and pods: whose they are, and how often the job had been made anew.
 TRIAL_UID = "katib.kubeflow.org/trial-uid"
 TRIAL_RUN = "katib.kubeflow.org/trial-run"

@@ -7,13 +7,11 @@ from typing import Any
 from katib_api.conversion import convert
 from katib_api.job_fields import value_at
 from katib_api.kinds import Object
+from katib_api.labels import PYTHON_LISTS
 from katib_api.models.experiment import Parameter
 from katib_api.salvage import salvage_each
 from katib_controller.cluster.objects import annotations_of
 from pykatib._in_trial import values
-
-# An annotation: the parameters, joined by commas, whose lists are spelt as Python spells values.
-PYTHON_LISTS = "katib.kubeflow.org/python-lists"
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?)", re.ASCII)
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from katib_api import labels
 from katib_api.documents import UnreadableFile, load_documents
 from katib_api.job_fields import value_at
 from katib_api.kinds import CONFIG_MAP, EXPERIMENT, Object
@@ -143,7 +144,7 @@ class Experiment:
     def _copy(self) -> Object:
         manifest = _as_json(self.manifest)
         if self._parcel:
-            add_metadata(manifest, "annotations", {carriage.DIGEST: self._parcel.digest})
+            add_metadata(manifest, "annotations", {labels.FUNCTION_DIGEST: self._parcel.digest})
         elif carriage.lacks_archive(manifest):
             raise BadInput(
                 "this manifest calls a function, which is not in it. Edit the `manifest` of the "

@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import Any, TypedDict
 
 from katib_api.kinds import EXPERIMENT, JOB, Object
+from katib_api.labels import PYTHON_LISTS
 from katib_api.problems import choose_from
 from katib_api.template import PLACEHOLDER
 from pykatib._api.objective import objective_from
@@ -20,7 +21,7 @@ from pykatib._dollars import literal
 from pykatib._errors import BadInput
 from pykatib._parcel.archive import BOOT, Parcel
 from pykatib._parcel.carriage import VARIABLE
-from pykatib._values import PYTHON_LISTS, value_kinds
+from pykatib._values import value_kinds
 
 Trainer = Callable[..., Any] | Sequence[str | os.PathLike[str]]
 

@@ -52,7 +52,7 @@ class ExperimentFailed(Error):
 class Run:
     """An Experiment as it stood when last read. `wait`, `refresh` and `stop` read it again.
 
-    It comes from `tune`, `get`, `Experiment.run` or `Experiment.submit`.
+    It comes only from `tune`, `get`, `Experiment.run` or `Experiment.submit`.
     """
 
     def __init__(self, where: Where, experiment: Object) -> None:

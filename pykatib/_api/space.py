@@ -21,6 +21,8 @@ class Float:
     With `log`, each decade is as likely as the next. With `step`, only `low` plus its multiples.
     """
 
+    __module__ = "pykatib"
+
     low: float
     high: float
     _: KW_ONLY
@@ -31,6 +33,8 @@ class Float:
 @dataclass(frozen=True)
 class Int:
     """A whole number from `low` to `high`, both included. `log` and `step` are as for Float."""
+
+    __module__ = "pykatib"
 
     low: int
     high: int
@@ -48,6 +52,8 @@ class When:
 
     In the others the trainer gets `default`. Without one, a function's own default serves.
     """
+
+    __module__ = "pykatib"
 
     parameter: str
     values: list[Any]
@@ -90,12 +96,25 @@ class SpeltSpace:
             kind, feasible = _range(name, domain)
         else:
             choices = _choices(name, domain)
-            if not all(isinstance(choice, str) and _can_be_passed(choice) for choice in choices):
+            if self._needs_python(name, choices):
                 self.python_lists.append(name)
             is_numeric = all(type(choice) in (int, float) for choice in choices)
             kind = "discrete" if is_numeric else "categorical"
             feasible = {"list": [self._spell(name, choice) for choice in choices]}
         return {"name": name, "parameterType": kind, "feasibleSpace": feasible}
+
+    def _needs_python(self, name: str, choices: list[Any]) -> bool:
+        texts = [choice for choice in choices if isinstance(choice, str)]
+        if len(texts) == len(choices):
+            return self._for_function and not all(map(_can_be_passed, texts))
+        # A command gets text without quotes, and the results are read from the same spelling.
+        for text in () if self._for_function else texts:
+            if (read := values.read(text, values.LITERAL)) != text:
+                raise BadInput(
+                    f"{name}: beside values that are not text, {text!r} would come back in the "
+                    f"results as {read!r}. A command gets only text, so write all of them as text."
+                )
+        return True
 
     def _condition(self, name: str, when: When) -> Object:
         if not (isinstance(when.parameter, str) and isinstance(when.values, list)):

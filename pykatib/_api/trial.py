@@ -12,7 +12,10 @@ from ui.shapes import TrialRow
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """One run of the trainer. Later versions may add fields."""
+    """One run of the trainer. Only pykatib makes one: later versions may add fields."""
+
+    # A user's pickle of it must open in later versions, wherever the class is defined by then.
+    __module__ = "pykatib"
 
     name: str
     number: int

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
 
+from katib_api import labels
 from katib_api.job_fields import value_at, walk
 from katib_api.kinds import EXPERIMENT, Object
 from katib_controller.cluster.interface import Cluster
 from katib_controller.cluster.objects import annotations_of
 
-# An annotation: which function an Experiment calls. Two archives of one function are not equal.
-DIGEST = "katib.kubeflow.org/function-digest"
 # In the trainer: the archive's path, or the archive itself as text.
 VARIABLE = "KATIB_FUNCTION"
 
@@ -20,7 +19,7 @@ _FOLDER = "functions"
 
 
 def digest_of(experiment: Object) -> str | None:
-    return annotations_of(experiment).get(DIGEST)
+    return annotations_of(experiment).get(labels.FUNCTION_DIGEST)
 
 
 def lacks_archive(experiment: Object) -> bool:

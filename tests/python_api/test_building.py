@@ -96,7 +96,11 @@ def test_objectives_keep_their_order_and_values_their_spelling():
         ({"space": {"x": When("y", "a", [1])}}, "a list of its values"),
         ({"space": CONDITIONAL, "trainer": lambda x, y: x}, "Give that argument a default"),
         ({"space": {"x": When("y", [1], When("z", [1], [1]))}}, "a When in a When"),
-        ({"space": CONDITIONAL, "trainer": ["train"]}, "y: give When a default="),
+        (
+            {"space": {"x": [1], "y": When("x", [1], [2])}, "trainer": ["train"]},
+            "y: give When a default=",
+        ),
+        ({"space": {"x": ["3.10", None]}, "trainer": ["train"]}, "'3.10' would come back .* 3.1"),
         ({"n_trials": 3}, 'no option n_trials. Did you mean "max_trials"'),
         ({"space": {"x": (0, 1)}}, "Give Float"),
         ({"space": {"x": Float(2, 1)}}, "x: .* 2 is above max"),
