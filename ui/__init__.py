@@ -2,4 +2,6 @@
 
 `reading` turns stored objects into what is shown, and `web` serves it. Only `web` needs FastAPI,
 so the command line shares the rest.
+
+Internal: its modules may change in any release. Only the routes under /api/v1 are public.
 """

@@ -55,8 +55,9 @@ async def print_best(
         from pykatib._cli.winner import print_winner
 
         await print_winner(source, experiment, found[0], form, job_name)
-        if trial is None and not has_ended(experiment):
-            warn(f"{name} has not ended, so this is only its best trial so far.")
+    if found and trial is None and not has_ended(experiment):
+        best = "Pareto front" if is_front else "best trial"
+        warn(f"{name} has not ended, so this is only its {best} so far.")
     return bool(found)
 
 

@@ -5,10 +5,12 @@ import pytest
 import yaml
 
 from pykatib import Experiment, When
-from pykatib._cli.winner import _defaults_given, _manifest, as_flags, as_variables
+from pykatib._cli.winner import _for_a_shell, _manifest
 from pykatib._errors import BadInput
 from tests.cli.conftest import Katib
+from tests.fixtures.stored import FULL_GENERATIONS, unpack_state
 from tests.scenarios.manifests import X, batch_job, container, experiment
+from ui.reading.shell_forms import as_flags, as_variables
 
 AWKWARD = "a b'\"$(touch owned) `c` $HOME;*\n\\"
 TRIAL = "${trialParameters.trial}"
@@ -37,7 +39,14 @@ def test_a_function_gets_no_flag_for_an_inactive_parameter():
     space = {"x": ["a", "b"], "y": When("x", ["b"], [1, 2])}
     built = Experiment.build(lambda x, y=0: y, space, minimize="loss")
 
-    assert _defaults_given(yaml.safe_load(built.to_yaml()), {"x": "a"}).keys() <= {"x"}
+    assert as_flags(yaml.safe_load(built.to_yaml()), {"x": "a"}) == "--x=a"
+
+
+def test_a_search_that_has_not_ended_is_warned_of_in_every_form(katib):
+    unpack_state(FULL_GENERATIONS[0], katib.folder)
+
+    for form in ("json", "flags"):
+        assert "only its best trial so far" in katib("best", "interrupted", "-o", form).stderr
 
 
 def test_values_are_typed_json(finished):
@@ -91,12 +100,16 @@ def test_job_name_must_be_one(finished):
         ({"command": ["sh", "-c", f"RATE={X} train"]}, "--x=1", "RATE=1"),
         ({"env": [{"name": "RATE", "value": X}]}, "--x=1", "RATE=1"),
         ({"args": [f"--out={X}/model"]}, "--x=1", "X=1"),
+        ({"command": ["train", "--fit", X], "args": [f"--test={X}"]}, "--fit 1 --test=1", "X=1"),
+        ({"command": ["sh", "-c", f"train -r {X}; echo rate={X}"]}, "-r 1", "X=1"),
+        ({"command": ["sh", "-c", f"train -r {X} \\\n -s {X}\nls -l {X}"]}, "-r 1 -s 1", "X=1"),
+        ({"env": [{"name": name, "value": X} for name in "AB"]}, "--x=1", "A=1\nB=1"),
     ],
 )
 def test_names_are_spelt_as_in_the_template(trainer, flags, variables):
     obj = experiment(batch_job({"name": "main", **trainer}))
 
-    assert as_flags(obj, {"x": "1"}) == f"{flags}\n"
+    assert as_flags(obj, {"x": "1"}) == flags
     assert as_variables(obj, {"x": "1"}) == f"{variables}\n"
 
 
@@ -107,4 +120,4 @@ def test_variables_neither_clash_nor_replace_the_shells_own():
     script = f'{lines}env true && echo "$PARAMETER_PATH $PARAMETER_2ND_RATE $A_B"'
     assert subprocess.check_output(["sh", "-c", script], text=True) == "p r c\n"
     with pytest.raises(BadInput, match="both be A_B"):
-        as_variables(obj, {"a-b": "1", "a_b": "2"})
+        _for_a_shell(obj, {"a-b": "1", "a_b": "2"}, "env")

@@ -33,6 +33,13 @@ def test_overview_has_the_best_the_causes_and_a_hint(odd_ui):
     assert odd_ui.get("trials/default/cut-a")["state"] == "Interrupted"
 
 
+def test_flags_to_copy_have_the_default_of_an_inactive_parameter(odd_ui):
+    page = odd_ui.stranger.get("trials/default/trade-2")
+
+    assert 'data-copy="--x=adam --momentum=0"' in page.text
+    assert 'data-copy="{&#34;x&#34;: &#34;adam&#34;}"' in page.text
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [

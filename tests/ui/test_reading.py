@@ -7,7 +7,7 @@ import pytest
 from katib_api.rpc.results_pb2 import GetPointsReply, Point
 from tests.scenarios.manifests import experiment
 from tests.ui.odd_state import START, condition, trade_off, trial
-from ui.reading.export import as_csv
+from ui.reading.export import as_csv, values_as_json
 from ui.reading.importance import importance_of
 from ui.reading.overview import overview_of
 from ui.reading.results import curves_of
@@ -188,3 +188,16 @@ def test_csv_cells_cannot_be_formulas(value, written):
     line = as_csv(trials.rows(), columns_of(stored(), []), {}).split("\r\n")[1]
 
     assert line.split(",")[4] == written
+
+
+def test_a_category_that_reads_as_a_number_is_copied_as_text():
+    values = {"version": "1.10", "rate": "0.10", "width": "64"}
+    types = {"version": "categorical", "rate": "discrete", "width": "categorical"}
+    obj = stored()
+    obj["spec"]["parameters"] = [
+        {"name": name, "parameterType": types[name], "feasibleSpace": {"list": [value]}}
+        for name, value in values.items()
+    ]
+    obj["metadata"]["annotations"] = {"katib.kubeflow.org/python-lists": "width"}
+
+    assert values_as_json(obj, values) == '{"version": "1.10", "rate": 0.10, "width": 64}'

@@ -1,12 +1,19 @@
-"""Trials as CSV or JSON."""
+"""Trials, or one trial's values, as CSV or JSON."""
 
 import csv
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+from katib_api.conversion import convert
+from katib_api.job_fields import value_at
+from katib_api.kinds import Object
+from katib_api.labels import PYTHON_LISTS
+from katib_api.models.experiment import Parameter
+from katib_api.salvage import salvage_each
+from katib_controller.cluster.objects import annotations_of
 from ui.reading.space import cell, is_parameter
 from ui.reading.standing import Verdicts
 from ui.reading.table import seconds_taken
@@ -16,6 +23,7 @@ _BEFORE = ("trial", "number", "state")
 _AFTER = ("started", "ended", "seconds", "message")
 _WORDS = {True: "true", False: "false", None: ""}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
@@ -26,6 +34,19 @@ def as_json(rows: Sequence[TrialRow], verdicts: Verdicts) -> str:
         for row in rows
     ]
     return json.dumps(records, indent=2) + "\n"
+
+
+def values_as_json(experiment: Object, values: Mapping[str, str]) -> str:
+    """A number is written digit for digit. A category such as 1.10 is a name, and stays text."""
+    declared = value_at(convert(experiment).content or experiment, "spec", "parameters")
+    parameters = salvage_each(Parameter, declared).values()
+    categorical = {p.name for p in parameters if p.parameter_type == "categorical"}
+    as_text = categorical.difference(annotations_of(experiment).get(PYTHON_LISTS, "").split(","))
+    texts = (
+        value if name not in as_text and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
+        for name, value in values.items()
+    )
+    return "{" + ", ".join(map("{}: {}".format, map(json.dumps, values), texts)) + "}"
 
 
 def headings_of(columns: Sequence[Column], taken: Iterable[str]) -> list[str]:

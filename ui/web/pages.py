@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
-from katib_api.kinds import TRIAL
+from katib_api.kinds import TRIAL, Object
 from katib_api.models.tuning import Objective
 from katib_controller.cluster.interface import ClusterError
 from katib_controller.cluster.objects import status_of
@@ -17,7 +17,9 @@ from ui import drafts
 from ui.errors import Forbidden, Missing, Rejected
 from ui.reading import table
 from ui.reading.detail import conditions_of, event_notes
+from ui.reading.export import values_as_json
 from ui.reading.pods import events_of
+from ui.reading.shell_forms import as_flags
 from ui.reading.space import finite
 from ui.shapes import ExperimentSummary
 from ui.web.rendering import render
@@ -108,6 +110,7 @@ async def experiment(
         is_starting=overview.state == CREATED
         and (age < _START_TIME or bool(status_of(study.experiment))),
         written=drafts.as_written(study.experiment),
+        forms_to_copy=_forms(study.experiment, overview.best.parameters) if overview.best else {},
         conditions=conditions_of(study.experiment),
         events=events,
         page=table.page_of(study.select(wanted), len(study.trials), wanted),
@@ -145,16 +148,18 @@ async def trial(request: Request, visit: ThisVisit, namespace: str, name: str) -
         logs = await visit.logs(stored)
     except (Rejected, ClusterError) as error:
         log_error = str(error)
-    overview = None
+    study = None
     if detail.experiment:
         with suppress(Missing, Forbidden):
-            overview = visit.overview(await visit.study(namespace, detail.experiment))
+            study = await visit.study(namespace, detail.experiment)
     return render(
         request,
         "trial.html",
         poll=3 * _CALM_POLL if detail.ended else _BUSY_POLL,
         trial=detail,
-        experiment=overview,
+        experiment=visit.overview(study) if study else None,
+        # A Trial has no template to take spellings from, so alone it gets --NAME=VALUE.
+        forms_to_copy=_forms(study.experiment if study else stored, detail.parameters),
         stored=stored,
         logs=logs,
         log_error=log_error,
@@ -177,3 +182,7 @@ def _views_for(objective: Objective) -> dict[str, str]:
     others = {key: title for key, title in VIEWS.items() if key != "pareto"}
     has_two_axes = len(objective.deciding_metric_names) > 1
     return {"pareto": "Constraints", **others} if has_two_axes else others
+
+
+def _forms(experiment: Object, values: dict[str, str]) -> dict[str, str]:
+    return {"JSON": values_as_json(experiment, values), "Flags": as_flags(experiment, values)}

@@ -5,9 +5,7 @@ and names the digests of the regions it has, and gets only those that now differ
 """
 
 import hashlib
-import json
 import re
-import shlex
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
@@ -29,7 +27,6 @@ _STATE_WORDS = {"MetricsUnavailable": "No metrics", "EarlyStopped": "Stopped ear
 _TERMINAL_CODE = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~])?|[\x00-\x08]")
 _SHOWN_LOG_CHARACTERS = 100_000
 _SHORT_NUMBER = 8
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
 def render(
@@ -98,8 +95,6 @@ def _templates() -> jinja2.Environment:
         "yaml": lambda obj: dump_documents([obj]),
         "readable_log": _readable_log,
         "sparkline": _sparkline,
-        "as_json": _as_json,
-        "as_flags": _as_flags,
     }
     environment.globals |= {"cell": cell, "broken_limit": broken_limit, "duration": _duration}
     environment.tests["inactive_in"] = lambda column, row: is_inactive(row, column)
@@ -112,16 +107,6 @@ def _short(value: str | None, digits: int = 5) -> str:
     if number is None or value is None or len(value) <= _SHORT_NUMBER or "." not in value:
         return value or ""
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
-
-
-def _as_json(values: dict[str, str]) -> str:
-    """What reads as a number is written as one, digit for digit."""
-    texts = (v if _JSON_NUMBER.fullmatch(v) else json.dumps(v) for v in values.values())
-    return "{" + ", ".join(map("{}: {}".format, map(json.dumps, values), texts)) + "}"
-
-
-def _as_flags(values: dict[str, str]) -> str:
-    return shlex.join(f"--{name.lstrip('-')}={value}" for name, value in values.items())
 
 
 def _duration(start: str, end: str) -> str:
