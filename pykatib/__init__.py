@@ -2,6 +2,9 @@
 
 >>> run = pykatib.tune(train, {"lr": pykatib.Float(1e-4, 1, log=True)}, minimize="loss")
 >>> run.best.parameters
+
+The names in `__all__` and in `pykatib.plugin.__all__` are public, and keep working in every later
+release. All other modules, also of the packages that are installed with this one, are internal.
 """
 
 # The sidecar and the command import this package, so nothing is imported before its first use.

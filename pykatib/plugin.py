@@ -7,6 +7,8 @@
     serve(Lowest())
 
 Every call brings the whole history, so a plugin needs no state, and a restart loses nothing.
+
+The names in `__all__` are public, and keep working in every later release.
 """
 
 from abc import ABC, abstractmethod
