@@ -6,12 +6,13 @@ has it too, and the points there are counted. The start lasts until the DB manag
 sidecar's first report. CPU time is the sidecar's alone.
 """
 
+import random
 import struct
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ LIMIT_MIB = 64
 START_SECONDS = 0.3
 STARTS = 7
 POINTS = 200_000
+TRAINING_STEPS = POINTS // 5
 PATIENCE_SECONDS = 300
 
 
@@ -41,13 +43,17 @@ class Case:
     content: Callable[[], Iterator[bytes]]
     points: int = POINTS
     is_events: bool = False
+    metrics: Sequence[str] = ("loss",)
     outage: bool = False
     unit: str = "points/s"
     target: int | None = None
 
 
 def event(value: Value, step: int) -> bytes:
-    message = Event(wall_time=time.time(), step=step, summary=Summary(values=[value]))
+    return record(Event(wall_time=time.time(), step=step, summary=Summary(values=[value])))
+
+
+def record(message: Event) -> bytes:
     data = message.SerializeToString()
     length = struct.pack("<Q", len(data))
     return length + checksum(length) + data + checksum(data)
@@ -67,6 +73,21 @@ def tensor_events() -> Iterator[bytes]:
     for step in range(POINTS):
         tensor = Tensor(type=Tensor.FLOAT32, tensor_content=struct.pack("<f", 1 / (step + 1)))
         yield event(Value(tag=b"loss", tensor=tensor), step)
+
+
+def training_events() -> Iterator[bytes]:
+    """Five scalars a step, and now and then records with none, which the rate leaves out."""
+    tags = (b"loss", b"accuracy", b"learning_rate", b"gradients/norm", b"steps_per_second")
+    histogram = Tensor(type=Tensor.FLOAT64, tensor_content=bytes(30 * 3 * 8))
+    histogram.shape.dimensions.extend(Tensor.Dimension(size=size) for size in (30, 3))
+    numbers = random.Random(0)
+    for step in range(TRAINING_STEPS):
+        for tag in tags:
+            yield event(Value(tag=tag, simple_value=numbers.random()), step)
+        if step % 100 == 0:
+            yield record(Event(wall_time=time.time(), step=step))
+            for layer in range(10):
+                yield event(Value(tag=b"dense_%d/kernel" % layer, tensor=histogram), step)
 
 
 def events_among_large_tensors() -> Iterator[bytes]:
@@ -96,6 +117,15 @@ def one_long_line() -> Iterator[bytes]:
 CASES = [
     Case("200,000 events, plain", plain_events, is_events=True, target=175_000),
     Case("200,000 events, as tensors", tensor_events, is_events=True, target=72_500),
+    Case(
+        "200,000 events of 5 tags, and histograms",
+        training_events,
+        2 * TRAINING_STEPS,
+        is_events=True,
+        metrics=("loss", "accuracy"),
+        unit="events/s",
+        target=175_000,
+    ),
     Case("200,000 events, 4 MB tensors too", events_among_large_tensors, is_events=True),
     Case("200,000 lines with a metric", metric_lines),
     Case("200 MB of lines with no metric", lines_with_no_metric, 1, unit="MB/s", target=50),
@@ -135,10 +165,11 @@ class Pod:
     def start_db_manager(self, port: int = 0) -> RunningServer:
         return self._cleanup.enter_context(serve(f"sqlite:///{self.folder}/katib.db", port=port))
 
-    def start_sidecar(self, *, reads_events: bool) -> int:
+    def start_sidecar(self, *, reads_events: bool, metrics: Sequence[str] = ("loss",)) -> int:
         """Gives its process id, once it has reported."""
         names = ("namespace", "trial", "trial-uid", "pod", "pod-uid")
-        command = [*KATIB, "collect", f"--db-manager={self.server.address}", "--metric=loss"]
+        command = [*KATIB, "collect", f"--db-manager={self.server.address}"]
+        command += [f"--metric={metric}" for metric in metrics]
         command += [f"--{flag}=bench" for flag in names]
         command += [f"--run-folder={self.folder}", f"--termination-message={self.folder}/summary"]
         command += [f"--events={self.folder}/events"] if reads_events else []
@@ -170,8 +201,8 @@ def measure(case: Case, pod: Pod, table: Table) -> None:
     (folder / "exit").write_text("0")
     with (folder / "input").open("wb") as file:
         file.writelines(case.content())
-        amount = file.tell() / 1e6 if case.unit == "MB/s" else case.points
-    pid = pod.start_sidecar(reads_events=case.is_events)
+        amount = {"MB/s": file.tell() / 1e6, "points/s": case.points, "events/s": POINTS}[case.unit]
+    pid = pod.start_sidecar(reads_events=case.is_events, metrics=case.metrics)
     if case.outage:
         pod.server.stop()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from bisect import bisect_right
 from collections.abc import AsyncIterator
 
 from benchmarks.control_plane import manifests
@@ -31,8 +32,10 @@ class _Progress:
         return self._times[count - 1]
 
     async def rate(self, first: int, last: int) -> float:
-        began = await self.time_of(first)
-        return (last - first) / (await self.time_of(last) - began) * 60
+        """A count may rise by many at once, so the stretch runs from one rise to another."""
+        began, ended = await self.time_of(first), await self.time_of(last)
+        trials = bisect_right(self._times, ended) - bisect_right(self._times, began)
+        return trials / (ended - began) * 60
 
     def _note(self, experiment: Object) -> None:
         name, count = (

@@ -40,11 +40,10 @@ def _parser() -> argparse.ArgumentParser:
     regret.add_argument(
         "--problems",
         nargs="+",
-        choices=["cached", *HALVES, *PROBLEMS],
-        default=["cached"],
+        choices=[*HALVES, *PROBLEMS],
+        default=["report"],
         metavar="PROBLEM",
-        help="problems' names, the halves tune and report, or cached (the default): those of the "
-        "report half that Optuna's GPSampler has already run",
+        help="problems' names, or the halves tune and report (the default)",
     )
     regret.add_argument("--seeds", type=int, default=10)
     regret.add_argument("--plot", type=Path, help="an SVG file to write")
@@ -57,12 +56,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _regret(channel: grpc.Channel, arguments: argparse.Namespace) -> None:
-    seeds, slowest = range(arguments.seeds), Records("optuna-gp").regrets
-    cached = [name for name in HALVES["report"] if all((name, seed) in slowest for seed in seeds)]
-    groups = {**HALVES, "cached": cached}
-    problems = [problem for name in arguments.problems for problem in groups.get(name, [name])]
-    if not (problems and seeds):
-        sys.exit("There is nothing to run. Give --problems, and --seeds above 0.")
+    problems = [problem for name in arguments.problems for problem in HALVES.get(name, [name])]
+    if not (seeds := range(arguments.seeds)):
+        sys.exit("There is nothing to run. Give --seeds above 0.")
 
     records = {name: Records(name) for name in arguments.optimizers}
     for problem, seed, (name, record) in product(problems, seeds, records.items()):

@@ -1,4 +1,4 @@
-"""Regrets already measured. They do not depend on the machine, so the peers' are committed."""
+"""Regrets already measured. They do not depend on speed, so the peers' are committed."""
 
 import csv
 import hashlib

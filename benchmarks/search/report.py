@@ -18,6 +18,12 @@ _MEANS: Mapping[str, Callable[[list[float]], float]] = {
     "Geometric mean": statistics.geometric_mean,
     "Median": statistics.median,
 }
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "font.size": 9,
+    "axes.formatter.min_exponent": 4,
+}
 
 
 def medians(records: Mapping[str, Records], problems: Sequence[str], seeds: int) -> Medians:
@@ -60,17 +66,17 @@ def table(regrets: Medians) -> Iterator[str]:
 
 
 def rounded(number: float) -> str:
-    return f"{float(f'{number:.2g}'):,g}"
+    return f"{float(f'{number:.2g}'):,.12g}"
 
 
 def plot(regrets: Medians, path: Path) -> None:
     from matplotlib import pyplot, rc_context  # type: ignore[import-not-found]
 
-    columns = min(len(regrets), 3)
+    columns = min(len(regrets), 4)
     rows = -(-len(regrets) // columns)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}):
+    with rc_context(_STYLE):
         figure, grid = pyplot.subplots(
-            rows, columns, figsize=(10, 2.3 * rows + 0.5), squeeze=False, layout="constrained"
+            rows, columns, figsize=(10, 1.9 * rows + 0.5), squeeze=False, layout="constrained"
         )
         for axes, (problem, curves) in zip(grid.flat, regrets.items(), strict=False):
             for name, curve in curves.items():
