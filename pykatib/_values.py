@@ -5,12 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from katib_api.conversion import convert
-from katib_api.job_fields import value_at
+from katib_api.declared import parameters_of, python_lists_of
 from katib_api.kinds import Object
-from katib_api.labels import PYTHON_LISTS
 from katib_api.models.experiment import Parameter
-from katib_api.salvage import salvage_each
-from katib_controller.cluster.objects import annotations_of
 from pykatib._in_trial import values
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?)", re.ASCII)
@@ -18,11 +15,10 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d
 
 def value_kinds(experiment: Object) -> dict[str, str]:
     """How to read each parameter's text."""
-    in_python = annotations_of(experiment).get(PYTHON_LISTS, "").split(",")
-    declared = value_at(convert(experiment).content or experiment, "spec", "parameters")
+    in_python = python_lists_of(experiment)
     return {
         parameter.name: values.LITERAL if parameter.name in in_python else _kind_of(parameter)
-        for parameter in salvage_each(Parameter, declared).values()
+        for parameter in parameters_of(convert(experiment).content or experiment)
     }
 
 

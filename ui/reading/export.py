@@ -7,13 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from katib_api.conversion import convert
-from katib_api.job_fields import value_at
+from katib_api.declared import parameters_of, python_lists_of
 from katib_api.kinds import Object
-from katib_api.labels import PYTHON_LISTS
-from katib_api.models.experiment import Parameter
-from katib_api.salvage import salvage_each
-from katib_controller.cluster.objects import annotations_of
 from ui.reading.space import cell, is_parameter
 from ui.reading.standing import Verdicts
 from ui.reading.table import seconds_taken
@@ -38,10 +33,8 @@ def as_json(rows: Sequence[TrialRow], verdicts: Verdicts) -> str:
 
 def values_as_json(experiment: Object, values: Mapping[str, str]) -> str:
     """A number is written digit for digit. A category such as 1.10 is a name, and stays text."""
-    declared = value_at(convert(experiment).content or experiment, "spec", "parameters")
-    parameters = salvage_each(Parameter, declared).values()
-    categorical = {p.name for p in parameters if p.parameter_type == "categorical"}
-    as_text = categorical.difference(annotations_of(experiment).get(PYTHON_LISTS, "").split(","))
+    categorical = {p.name for p in parameters_of(experiment) if p.parameter_type == "categorical"}
+    as_text = categorical.difference(python_lists_of(experiment))
     texts = (
         value if name not in as_text and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
         for name, value in values.items()

@@ -1,4 +1,7 @@
-"""A trial's values as the flags or variables that its trainer got, quoted for a shell."""
+"""A trial's values as the flags or variables that its trainer got, quoted for a shell.
+
+The Experiment must be in today's API version.
+"""
 
 import re
 import shlex
@@ -6,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from katib_api import labels
 from katib_api.conditional import with_defaults
-from katib_api.conversion import convert
+from katib_api.declared import parameters_of
 from katib_api.job_fields import value_at, walk
 from katib_api.kinds import Object
-from katib_api.models.experiment import Parameter, TrialParameter
+from katib_api.models.experiment import TrialParameter
 from katib_api.problems import quote
 from katib_api.salvage import salvage_each
 from katib_api.template import PLACEHOLDER
@@ -34,7 +37,6 @@ class NameClash(Exception):
 
 def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
     """Each as it is spelt by the first command of the template that passes it."""
-    experiment = convert(experiment).content or experiment
     spellings: dict[str, list[str]] = {}
     for command in _commands(experiment):
         spellings = _by_parameter(experiment, _FLAG.findall(command)) | spellings
@@ -47,7 +49,6 @@ def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
 
 def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
     """Under the names that the template gives them, and otherwise their own in capitals."""
-    experiment = convert(experiment).content or experiment
     found = [pair for command in _commands(experiment) for pair in _SET_IN_SCRIPT.findall(command)]
     for path, entry in walk(_job(experiment)):
         if path[-2:-1] == ("env",) and _VARIABLE.fullmatch(str(value_at(entry, "name"))):
@@ -67,8 +68,7 @@ def _given(experiment: Object, values: Mapping[str, str]) -> dict[str, str]:
     """With what the job got for its inactive parameters. The trainer's own defaults may differ."""
     if labels.FUNCTION_DIGEST in annotations_of(experiment):  # It is called without them.
         return dict(values)
-    parameters = salvage_each(Parameter, value_at(experiment, "spec", "parameters")).values()
-    return dict(values) | with_defaults(parameters, values)
+    return dict(values) | with_defaults(parameters_of(experiment), values)
 
 
 def _by_parameter(experiment: Object, found: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from katib_api.conversion import convert
+from katib_api.declared import parameters_of
 from katib_api.job_fields import value_at
 from katib_api.kinds import Object
 from katib_api.models.experiment import Parameter
 from katib_api.models.tuning import Objective
-from katib_api.salvage import salvage_each
 from ui.shapes import Column, TrialRow
 
 OBJECTIVE = "objective"
@@ -44,7 +44,7 @@ def objective_of(obj: Object) -> Objective:
 def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
     """The objectives, the constrained metrics, the parameters, and the other metrics."""
     experiment = convert(experiment).content or experiment
-    declared = salvage_each(Parameter, value_at(experiment, "spec", "parameters")).values()
+    declared = parameters_of(experiment)
     parameters = {parameter.name: _declared_column(parameter) for parameter in declared}
     # Architecture search assigns values that no parameter declares.
     for name in rows[0].parameters if rows else ():

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
+from katib_api.conversion import convert
 from katib_api.kinds import TRIAL, Object
 from katib_api.models.tuning import Objective
 from katib_controller.cluster.interface import ClusterError
@@ -185,4 +186,5 @@ def _views_for(objective: Objective) -> dict[str, str]:
 
 
 def _forms(experiment: Object, values: dict[str, str]) -> dict[str, str]:
+    experiment = convert(experiment).content or experiment
     return {"JSON": values_as_json(experiment, values), "Flags": as_flags(experiment, values)}
