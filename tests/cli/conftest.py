@@ -55,10 +55,13 @@ class Katib:
         return self.finish(self.start(*args), expect)
 
     def start(self, *args):
+        return self.start_program([sys.executable, "-m", "pykatib", *map(str, args)])
+
+    def start_program(self, argv, **variables):
         process = subprocess.Popen(
-            [sys.executable, "-m", "pykatib", *map(str, args)],
+            argv,
             cwd=self.folder,
-            env=self.environment,
+            env={**self.environment, **variables},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
