@@ -51,8 +51,9 @@ def standing(objective: Objective, metrics: Iterable[Mapping[str, Any]]) -> Stan
 
 
 def metric_value(objective: Objective, metric: Mapping[str, Any]) -> str | None:
-    """The value that stands for a stored metric, under its strategy. It may be nan, or text."""
-    values = (metric.get(objective.strategy(metric.get("name", ""))), metric.get("latest"))
+    """The value that stands for a stored metric. It may be nan, or text."""
+    by_strategy = metric.get(objective.strategy(metric.get("name", "")))
+    values = (metric.get("value"), by_strategy, metric.get("latest"))
     return next((value for value in values if value and value != UNAVAILABLE), None)
 
 

@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 from katib_api.models.base import Model, ObjectMeta, Status
 from katib_api.models.tuning import (
     Algorithm,
+    CountedSeries,
     EarlyStopping,
     MetricsCollector,
     Objective,
@@ -251,6 +252,14 @@ class ExperimentStatus(Status):
     )
     trials_outside_constraints: int | None = Field(
         default=None, description="With constraints, the number of Trials whose result breaks one."
+    )
+    series: list[CountedSeries] | None = Field(
+        default=None, description="The series that its trials are scored on, the objective's first."
+    )
+    scoring_rule: int | None = Field(
+        default=None,
+        description="The version of the rules that score its trials, fixed when it begins. "
+        "Unless set, it is 1.",
     )
     borrowed_trials: dict[str, int] | None = Field(
         default=None, description="How many trials are borrowed from each Experiment in warmStart."

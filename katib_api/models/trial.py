@@ -5,6 +5,7 @@ from pydantic import Field
 
 from katib_api.models.base import Model, ObjectMeta, Status
 from katib_api.models.tuning import (
+    CountedSeries,
     MetricsCollector,
     Objective,
     Observation,
@@ -30,6 +31,9 @@ class TrialSpec(TrialRules):
     metrics_collector: MetricsCollector = Field(
         default_factory=MetricsCollector, description="How metrics are read from the job."
     )
+    scoring_rule: int | None = Field(
+        default=None, description="Its Experiment's status.scoringRule. Unless set, it is 1."
+    )
 
 
 class Disruption(Model):
@@ -42,6 +46,9 @@ class TrialStatus(Status):
     observation: Observation | None = Field(default=None, description="What the job reported.")
     objective_value: str | None = Field(
         default=None, description="The objective metric under that metric's strategy."
+    )
+    series: list[CountedSeries] | None = Field(
+        default=None, description="Where each metric's values came from, the objective first."
     )
     warnings: list[str] | None = Field(
         default=None, description="What looks like a mistake but did not fail the trial."

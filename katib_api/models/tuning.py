@@ -147,6 +147,19 @@ class Metric(Model):
     min: str = Field(default="unavailable", description="Its lowest finite value.")
     max: str = Field(default="unavailable", description="Its highest finite value.")
     latest: str = Field(default="unavailable", description="The value reported last.")
+    value: str | None = Field(
+        default=None,
+        description="Of a metric with no strategy of its own, its value at the step that gave "
+        "the objective's. Where it is set, it stands for the trial.",
+    )
+
+
+class CountedSeries(Model):
+    metric: str = Field(description="The name of the metric.")
+    name: str = Field(description="The series that counts for it, by the name that selects it.")
+    line: str | None = Field(
+        default=None, description="A line of output that has it, or where its event files lie."
+    )
 
 
 class Observation(Model):

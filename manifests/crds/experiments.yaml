@@ -806,6 +806,10 @@ spec:
                             latest:
                               description: The value reported last. The default is unavailable.
                               type: string
+                            value:
+                              description: Of a metric with no strategy of its own, its value at the step
+                                that gave the objective's. Where it is set, it stands for the trial.
+                              type: string
                   objectiveValue:
                     description: Its objective metric under that metric's strategy.
                     type: string
@@ -858,6 +862,10 @@ spec:
                               latest:
                                 description: The value reported last. The default is unavailable.
                                 type: string
+                              value:
+                                description: Of a metric with no strategy of its own, its value at the
+                                  step that gave the objective's. Where it is set, it stands for the trial.
+                                type: string
                     objectiveValue:
                       description: Its objective metric under that metric's strategy.
                       type: string
@@ -866,6 +874,26 @@ spec:
                 type: integer
               trialsOutsideConstraints:
                 description: With constraints, the number of Trials whose result breaks one.
+                type: integer
+              series:
+                description: The series that its trials are scored on, the objective's first.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    metric:
+                      description: The name of the metric.
+                      type: string
+                    name:
+                      description: The series that counts for it, by the name that selects it.
+                      type: string
+                    line:
+                      description: A line of output that has it, or where its event files lie.
+                      type: string
+              scoringRule:
+                description: The version of the rules that score its trials, fixed when it begins. Unless
+                  set, it is 1.
                 type: integer
               borrowedTrials:
                 description: How many trials are borrowed from each Experiment in warmStart.
@@ -1549,6 +1577,8 @@ spec:
                               type: string
                             latest:
                               type: string
+                            value:
+                              type: string
                   objectiveValue:
                     type: string
               paretoOptimalTrials:
@@ -1587,11 +1617,27 @@ spec:
                                 type: string
                               latest:
                                 type: string
+                              value:
+                                type: string
                     objectiveValue:
                       type: string
               trialsParetoOptimal:
                 type: integer
               trialsOutsideConstraints:
+                type: integer
+              series:
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    metric:
+                      type: string
+                    name:
+                      type: string
+                    line:
+                      type: string
+              scoringRule:
                 type: integer
               borrowedTrials:
                 type: object

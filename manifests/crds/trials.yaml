@@ -354,6 +354,10 @@ spec:
                             type: array
                             items:
                               type: string
+              scoringRule:
+                description: Its Experiment's status.scoringRule. Unless set, it is 1.
+                nullable: true
+                type: integer
           status:
             description: Its state and result.
             type: object
@@ -418,9 +422,29 @@ spec:
                         latest:
                           description: The value reported last. The default is unavailable.
                           type: string
+                        value:
+                          description: Of a metric with no strategy of its own, its value at the step
+                            that gave the objective's. Where it is set, it stands for the trial.
+                          type: string
               objectiveValue:
                 description: The objective metric under that metric's strategy.
                 type: string
+              series:
+                description: Where each metric's values came from, the objective first.
+                type: array
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  properties:
+                    metric:
+                      description: The name of the metric.
+                      type: string
+                    name:
+                      description: The series that counts for it, by the name that selects it.
+                      type: string
+                    line:
+                      description: A line of output that has it, or where its event files lie.
+                      type: string
               warnings:
                 description: What looks like a mistake but did not fail the trial.
                 type: array
