@@ -21,6 +21,7 @@ class Options:
     replica: str
     metrics: list[str]
     filters: list[str]
+    scoring_rule: int
     events: Path | None
     file: Path | None
     format: str
@@ -104,6 +105,13 @@ def _parser() -> _Parser:
         default=[],
         metavar="REGEX",
         help="repeatable; RE2 that catches the name, then the value",
+    )
+    add(
+        "--scoring-rule",
+        type=int,
+        choices=(1, 2),
+        default=1,
+        help="the version of the rules by which the trial's Experiment reads values",
     )
     add("--events", type=Path, metavar="FOLDER", help="read event files, not the output")
     add("--file", type=Path, metavar="FILE", help="read this file, not the output")
