@@ -6,6 +6,9 @@ SUGGESTION = "katib.kubeflow.org/suggestion"
 DEPLOYMENT = "katib.kubeflow.org/deployment"
 COMPONENT = "katib.kubeflow.org/component"
 
+# On a local Experiment, a digest of its code. On a Trial, of the code that it ran.
+CODE_VERSION = "katib.kubeflow.org/code-version"
+
 # Under pbt, a Trial's generation, and the Trial whose checkpoints it starts from.
 PBT_GENERATION = "pbt.suggestion.katib.kubeflow.org/generation"
 PBT_PARENT = "pbt.suggestion.katib.kubeflow.org/parent"
@@ -24,6 +27,8 @@ TRIAL_NUMBER = "katib.kubeflow.org/trial-number"
 FUNCTION_DIGEST = "katib.kubeflow.org/function-digest"
 # On an Experiment: the parameters, joined by commas, whose lists are spelt as Python spells values.
 PYTHON_LISTS = "katib.kubeflow.org/python-lists"
+# On an Experiment: the folder of its files on one machine, if not that of its YAML file.
+PROJECT_FOLDER = "katib.kubeflow.org/project-folder"
 # On a trial's job and pods: whose they are, and how often the job had been made anew.
 TRIAL_UID = "katib.kubeflow.org/trial-uid"
 TRIAL_RUN = "katib.kubeflow.org/trial-run"

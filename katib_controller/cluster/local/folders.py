@@ -11,6 +11,9 @@ from katib_controller.cluster.interface import LOG_TAIL_BYTES, Key, LogTail
 from katib_controller.cluster.local.room import check_room
 from katib_controller.cluster.objects import labels_of, name_of
 
+# In a trial's folder: what it wrote in its working folder, and its KATIB_TRIAL_DIR.
+WORK, FILES = "work", "files"
+
 
 def trial_folder(state: Path, pod: Object) -> Path:
     found = labels_of(pod)
@@ -18,6 +21,17 @@ def trial_folder(state: Path, pod: Object) -> Path:
         found.get(labels.TRIAL) or found.get(labels.JOB_NAME) or found.get(labels.BATCH_JOB_NAME)
     )
     return state.joinpath("trials", pod["metadata"]["namespace"], owner or name_of(pod))
+
+
+def written_folders(state: Path, trial: Key) -> list[Path]:
+    """Return the folders in which a trial has left files."""
+    folders = (state.joinpath("trials", *trial, name) for name in (WORK, FILES))
+    return [folder for folder in folders if folder.is_dir() and any(folder.iterdir())]
+
+
+def code_folder(state: Path, experiment_uid: str) -> Path:
+    """Return where an Experiment's code is kept."""
+    return state / "code" / experiment_uid
 
 
 def pod_folder(state: Path, pod: Object) -> Path:

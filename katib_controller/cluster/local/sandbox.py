@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -50,6 +51,15 @@ class Sandbox:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         self._own_files.mkdir(exist_ok=True)
+
+    @asynccontextmanager
+    async def working_folder(self) -> AsyncIterator[None]:
+        """Keep the folder in which the pod's containers start."""
+        yield
+
+    def sharing_fault(self) -> str | None:
+        """Return why the pod's result may be another trial's, if it may."""
+        return None
 
     def volume(self, name: str) -> Path:
         if name in self._site.mounts:
