@@ -4,6 +4,7 @@ They are declared apart from the algorithms so that a file can be checked withou
 """
 
 from collections.abc import Collection, Iterator
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from pydantic import Field
 from katib_api.algorithm_catalog import Catalog, DeclaredSettings, setting_values
 from katib_api.models.experiment import Parameter
 from katib_api.models.tuning import Algorithm, Objective
+from katib_api.models.values import as_number
 from katib_api.problems import FieldPath, Problem, choose_from, quote
 
 _NATURAL = "a whole number, 0 or more"
@@ -146,6 +148,13 @@ def read_settings(algorithm: Algorithm) -> Settings:
     return _CATALOG.read_settings(algorithm)
 
 
+def least_resource(resource: Parameter) -> Fraction:
+    """Return the least that hyperband may give a trial: the `min`, or the lowest in the list."""
+    space = resource.feasible_space
+    numbers = (as_number(text) for text in space.values or [space.min])
+    return Fraction(repr(min((number for number in numbers if number is not None), default=0)))
+
+
 def check_algorithm(
     algorithm: Algorithm, parameters: list[Parameter], plugins: Collection[str] = ()
 ) -> list[Problem]:
@@ -163,6 +172,7 @@ def check_algorithm(
             problems.extend(_check_gradients_exist(algorithm))
         case "hyperband":
             problems.extend(_check_resource_exists(algorithm, parameters))
+            problems.extend(_check_resource_suffices(algorithm, parameters))
     return problems
 
 
@@ -235,4 +245,20 @@ def _check_resource_exists(algorithm: Algorithm, parameters: list[Parameter]) ->
             _CATALOG.value_path(algorithm, "resource_name"),
             f"resource_name is {quote(resource)}, and no parameter has that name",
             choose_from(resource, names),
+        )
+
+
+def _check_resource_suffices(
+    algorithm: Algorithm, parameters: list[Parameter]
+) -> Iterator[Problem]:
+    values = setting_values(algorithm)
+    resource = next((p for p in parameters if p.name == values.get("resource_name")), None)
+    most = as_number(values.get("r_l"))
+    if resource and most and 0 < most < (least := float(least_resource(resource))):
+        yield Problem(
+            _CATALOG.value_path(algorithm, "r_l"),
+            f"r_l is below {least:.10g}, the least value of {quote(resource.name)}, so every "
+            "trial gets that value",
+            "Raise r_l to the most that a trial may get.",
+            "warning",
         )

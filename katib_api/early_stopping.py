@@ -1,12 +1,16 @@
-"""The built-in early-stopping algorithms' names and settings."""
+"""The built-in early-stopping algorithms' names and settings, and what they compare."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Sequence
 
 from pydantic import Field
 
 from katib_api.algorithm_catalog import Catalog, DeclaredSettings, setting_values
-from katib_api.models.tuning import Algorithm
+from katib_api.models.tuning import Algorithm, Direction, Strategy
 from katib_api.problems import Problem
+
+# The gRPC metadata that carries the objective's strategy, for which Katib's request has no field.
+STRATEGY_KEY = "pykatib-strategy"
 
 # A rule's step travels as an int32.
 _LAST_STEP = 1_000_000_000
@@ -41,6 +45,17 @@ BUILT_IN: dict[str, type[Settings]] = {"medianstop": MedianSettings, "asha": Ash
 
 _ALIASES = {"median": "medianstop", "medianstopping": "medianstop", "successivehalving": "asha"}
 _CATALOG = Catalog("earlyStopping", "early-stopping algorithm", BUILT_IN, _ALIASES)
+
+
+def best_strategy(direction: Direction) -> Strategy:
+    """Return the strategy that takes the best value so far."""
+    return "min" if direction == "minimize" else "max"
+
+
+def value_after(curve: Sequence[float], steps: int, strategy: Strategy) -> float:
+    """Return what a trial would have scored had it ended after so many steps, or nan."""
+    counted = curve[steps - 1 : steps] if strategy == "latest" else curve[:steps]
+    return (max if strategy == "max" else min)(filter(math.isfinite, counted), default=math.nan)
 
 
 def canonical_name(name: str) -> str | None:

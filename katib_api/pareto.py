@@ -41,7 +41,12 @@ def standing(objective: Objective, metrics: Iterable[Mapping[str, Any]]) -> Stan
     names = objective.deciding_metric_names
     numbers = {name: as_number(metric_value(objective, by_name.get(name, {}))) for name in names}
     values = {name: number for name, number in numbers.items() if number is not None}
-    missing = tuple(name for name in names if name not in values)
+    return standing_by(objective, values)
+
+
+def standing_by(objective: Objective, values: dict[str, float]) -> Standing:
+    """`values` are those of the objectives' and constraints' metrics that are finite numbers."""
+    missing = tuple(name for name in objective.deciding_metric_names if name not in values)
     broken = tuple(c for c in objective.constraints if excess(c, values.get(c.metric_name)))
     costs = None
     if not (missing or broken):

@@ -1,11 +1,12 @@
 """What an Experiment has tried so far, and what came of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from katib_api.ranking import best_partial_loss
 from suggestion_services._space import Point
 
 
@@ -34,6 +35,13 @@ class Trial(NamedTuple):
     # the constraints, which is 0 or less within it.
     other_losses: tuple[float, ...] = ()
     overruns: tuple[float, ...] = ()
+    # Stopped early, so its loss is from less training than the others'.
+    is_stopped: bool = False
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Sorts scored trials, the best first."""
+        return self.is_stopped, self.loss
 
     def number_in(self, label: str) -> int | None:
         text = (self.labels or {}).get(label, "")
@@ -66,6 +74,20 @@ class History:
             return History(borrowed=self.borrowed).updated(trials)
         tried = self.tried | {t.point for t in changes.values() if t.exact}
         return History(trials, tried, self.borrowed)
+
+    def with_stopped_behind(self) -> "History":
+        """Return the history as a model is to see it: no stopped trial looks like the best."""
+        if not any(trial.is_stopped for trial in self.trials.values()):
+            return self
+        full = [trial for trial in self.having(Outcome.SCORED) if not trial.is_stopped]
+        feasible = [trial for trial in full if max(trial.overruns, default=0) <= 0]
+        limit = best_partial_loss([trial.loss for trial in feasible or full])
+        held_back = {
+            name: trial._replace(loss=limit)
+            for name, trial in self.trials.items()
+            if trial.is_stopped and trial.loss < limit
+        }
+        return replace(self, trials={**self.trials, **held_back})
 
     def having(self, outcome: Outcome) -> list[Trial]:
         return [trial for trial in self.trials.values() if trial.outcome is outcome]

@@ -207,6 +207,7 @@ def read_trials(messages: Iterable[api_pb2.Trial], space: Space, goal: Goal) -> 
                 resource,
                 losses[1:],
                 overruns,
+                status.condition == _Condition.EARLYSTOPPED,
             )
     return trials
 

@@ -52,7 +52,7 @@ class Search:
             self.space,
             self._settings,
             self._seed,
-            history,
+            history if self.is_scheduler else history.with_stopped_behind(),
             first_number=max(len(history.trials), issued),
             wanted=min(max(count, 0), _LARGEST_BATCH),
             allow_duplicates=repeats,

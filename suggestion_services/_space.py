@@ -91,7 +91,7 @@ class Space:
         }
 
     def spell_resource(self, amount: Fraction) -> str:
-        """As the parameter's type has it, whatever its bounds. A whole number is rounded down."""
+        """As the parameter's type has it, whatever its max. A whole number is rounded down."""
         assert self.resource
         listed = self.resource.feasible_space.values or []
         if self.resource.parameter_type == "double" or not all(v.isdecimal() for v in listed):

@@ -222,6 +222,11 @@ class OptimalTrial(Model):
     objective_value: str | None = Field(
         default=None, description="Its objective metric under that metric's strategy."
     )
+    partial: str | None = Field(
+        default=None,
+        description="Why its result is partial. Such a trial is the best only while no trial has "
+        "a full result.",
+    )
 
 
 def _count_of(trials: str) -> Any:
@@ -252,6 +257,11 @@ class ExperimentStatus(Status):
     )
     trials_outside_constraints: int | None = Field(
         default=None, description="With constraints, the number of Trials whose result breaks one."
+    )
+    trials_partial: int | None = Field(
+        default=None,
+        description="The number of Trials whose result is partial: they were stopped early, or "
+        "ran on a lower rung of hyperband. Where this is unset, they are ranked with the others.",
     )
     series: list[CountedSeries] | None = Field(
         default=None, description="The series that its trials are scored on, the objective's first."

@@ -5,7 +5,9 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from katib_api.models.tuning import Objective, StoppingRule
+from katib_api.curve_reader import number_or_nan
+from katib_api.early_stopping import best_strategy, value_after
+from katib_api.models.tuning import Objective, StoppingRule, Strategy
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring import counted_series
 
@@ -21,7 +23,7 @@ class Progress:
     """Of one metric. A step is one report of it."""
 
     steps: int
-    # The best so far for the objective, and the latest for any other. NaN meets no rule.
+    # The objective under its strategy, and the latest of any other. NaN meets no rule.
     value: float
 
 
@@ -37,15 +39,16 @@ def why_stop(
     """Every metric that has rules must meet one: the last of them that it has reached."""
     findings = []
     for name in dict.fromkeys(rule.name for rule in rules):
-        progress = _progress([s for s in series if s.metric == name], objective)
-        reached = [r for r in rules if r.name == name and max(r.start_step, 1) <= progress.steps]
-        rule = max(reached, key=lambda rule: rule.start_step, default=None)
+        is_objective = name == objective.objective_metric_name
+        strategy = objective.strategy(name) if is_objective else "latest"
+        progress = _progress([s for s in series if s.metric == name], strategy)
+        rule = _last_reached([rule for rule in rules if rule.name == name], progress.steps)
         if rule is None:
             return None
         holds, relation = _COMPARISONS[rule.comparison]
         if not holds(progress.value, float(rule.value)):
             return None
-        which = "best" if name == objective.objective_metric_name else "latest"
+        which = "best" if strategy == best_strategy(objective.type) else strategy
         reports = "1 report" if progress.steps == 1 else f"{progress.steps} reports"
         findings.append(
             f"after {reports} the {which} {name} is {progress.value!r}, which is "
@@ -54,15 +57,31 @@ def why_stop(
     return f"Stopped early: {'; '.join(findings)}." if findings else None
 
 
-def _progress(series: Sequence[Series], objective: Objective) -> Progress:
+def was_behind(rules: Sequence[StoppingRule], curve: Sequence[float], objective: Objective) -> bool:
+    """Whether the objective also met its last rule at that rule's own step.
+
+    A built-in rule is made of the other trials' values at that step. Unlike a best value, a latest
+    one can get worse afterwards in every trial, as a running mean over folds does.
+    """
+    rule = _last_reached(rules, len(curve))
+    if rule is None:
+        return False
+    strategy = objective.strategy(objective.objective_metric_name)
+    then = value_after(curve, max(rule.start_step, 1), strategy)
+    return math.isnan(then) or bool(_COMPARISONS[rule.comparison][0](then, float(rule.value)))
+
+
+def _last_reached(rules: Sequence[StoppingRule], steps: int) -> StoppingRule | None:
+    reached = (rule for rule in rules if max(rule.start_step, 1) <= steps)
+    return max(reached, key=lambda rule: rule.start_step, default=None)
+
+
+def _progress(series: Sequence[Series], strategy: Strategy) -> Progress:
     steps = sum(one.count for one in series)
     if not series:
         return Progress(steps, math.nan)
-    if series[0].metric != objective.objective_metric_name:
-        try:
-            return Progress(steps, float(max(series, key=lambda s: s.latest_micros).latest))
-        except ValueError:
-            return Progress(steps, math.nan)
-    if objective.type == "minimize":
+    if strategy == "latest":
+        return Progress(steps, number_or_nan(max(series, key=lambda s: s.latest_micros).latest))
+    if strategy == "min":
         return Progress(steps, min((s.min for s in series if s.HasField("min")), default=math.nan))
     return Progress(steps, max((s.max for s in series if s.HasField("max")), default=math.nan))

@@ -11,15 +11,20 @@ from datetime import datetime, timedelta
 
 import grpc
 
+from katib_api.curve_reader import number_or_nan
+from katib_api.early_stopping import STRATEGY_KEY, best_strategy
 from katib_api.models.experiment import Experiment
+from katib_api.models.trial import Trial
 from katib_api.models.tuning import StoppingRule
 from katib_api.rpc.api_pb2 import GetEarlyStoppingRulesRequest
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub
 from katib_api.tokens import Grant
 from katib_controller.collector_injection import CollectorSettings
+from katib_controller.early_stopping.decision import was_behind
 from katib_controller.runtime.reconciler import Clock
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import TIMEOUT_SECONDS, explain
+from katib_controller.trial.results_client import ResultsClient
 from katib_controller.trial.states import TrialState
 
 _LATEST_TRIALS = 1000
@@ -67,19 +72,35 @@ class LiveRules:
     async def _ask(
         self, experiment: Experiment, trials: Sequence[TrialState]
     ) -> list[StoppingRule]:
-        objective = experiment.spec.objective.objective_metric_name
+        objective = experiment.spec.objective
+        name = objective.objective_metric_name
         request = GetEarlyStoppingRulesRequest(
             experiment=wire.experiment_message(experiment),
-            trials=[wire.trial_message(trial, objective) for trial in trials],
+            trials=[wire.trial_message(trial, name) for trial in wire.peers(trials, objective)],
             db_manager_address=self._db_manager.db_manager,
         )
         reader = self._db_manager.signer.metadata(
             Grant("read", experiment.metadata.namespace or "")
         )
+        metadata = (*reader, (STRATEGY_KEY, objective.strategy(name)))
         try:
             reply = await self._stub.GetEarlyStoppingRules(
-                request, timeout=TIMEOUT_SECONDS, metadata=reader
+                request, timeout=TIMEOUT_SECONDS, metadata=metadata
             )
         except grpc.aio.AioRpcError as error:
             raise explain(error, self._service) from error
         return wire.read_rules(reply)
+
+
+async def confirm_stop(trial: Trial, rules: Sequence[StoppingRule], results: ResultsClient) -> bool:
+    """Whether a trial that meets a built-in rule now is to be stopped for it.
+
+    Raises ResultsUnavailable.
+    """
+    objective = trial.spec.objective
+    name = objective.objective_metric_name
+    if objective.strategy(name) == best_strategy(objective.type):
+        return True  # Its best value can have been no better at an earlier step.
+    reports = (entry.metric for entry in await results.reported(trial))
+    curve = [number_or_nan(metric.value) for metric in reports if metric.name == name]
+    return was_behind(rules, curve, objective)

@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from katib_api import pareto
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
-from katib_api.models.tuning import Objective
+from katib_api.ranking import FULL, Ranking
 from katib_controller.cluster.objects import status_of
 from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, Cause
 from katib_controller.trial.roster import Roster
@@ -38,18 +38,34 @@ _STATUS_FIELDS = {
     EARLY_STOPPED: ("trials_early_stopped", "early_stopped_trial_list"),
     METRICS_UNAVAILABLE: ("trial_metrics_unavailable", "metrics_unavailable_trial_list"),
 }
-COUNTING_FIELDS = frozenset(map(to_camel, chain(["trials"], *_STATUS_FIELDS.values())))
+COUNTING_FIELDS = frozenset(
+    map(to_camel, chain(["trials", "trials_partial"], *_STATUS_FIELDS.values()))
+)
 
 
 class Tally:
-    def __init__(self, spec: ExperimentSpec, trials: Roster) -> None:
+    def __init__(
+        self, spec: ExperimentSpec, trials: Roster, previous: ExperimentStatus | None = None
+    ) -> None:
         self._objective = spec.objective
+        # One that has ended without tiers, under Katib or an earlier release, keeps its best.
+        is_settled = previous and previous.completion_time and previous.trials_partial is None
+        self._ranking = Ranking.under(spec.algorithm, has_tiers=not is_settled)
+        trials.rank_by(self._ranking)
         self.trials = trials
         self.unfinished = trials.with_any_state(PENDING, RUNNING)
         has_front = bool(spec.objective.additional_objectives)
         self._front = trials.front(_front_limit(spec)) if has_front else []
         # Of equals by the first objective, the front has the one that is best by the others.
-        self.best = self._front[0] if self._front else _best(spec.objective, trials)
+        self.best = self._front[0] if self._front else self._best_by_objective()
+
+    @property
+    def has_reached_goal(self) -> bool:
+        """Only a full result reaches it."""
+        goal, best = self._objective.goal, self.best
+        if goal is None or best is None or best.score is None or best.tier(self._ranking) != FULL:
+            return False
+        return best.score >= goal if self._objective.type == "maximize" else best.score <= goal
 
     @property
     def finished(self) -> int:
@@ -80,9 +96,11 @@ class Tally:
             trials = self.trials.with_state(state)
             setattr(status, count_field, len(trials))
             setattr(status, list_field, [t.name for t in trials[-NAME_LIST_LIMIT:]] or None)
-        status.current_optimal_trial = _optimal(self.best) if self.best else None
+        if self._ranking.has_tiers:
+            status.trials_partial = self.trials.partial_results
+        status.current_optimal_trial = optimal(self.best, self._ranking) if self.best else None
         if self._objective.additional_objectives:
-            status.pareto_optimal_trials = list(map(_optimal, self._front)) or None
+            status.pareto_optimal_trials = [optimal(t, self._ranking) for t in self._front] or None
             status.trials_pareto_optimal = self.trials.front_size()
         if self._objective.constraints:
             status.trials_outside_constraints = self.trials.outside_constraints
@@ -100,7 +118,17 @@ class Tally:
                     f"{len(values)} of {self.finished} trials broke the constraint on {metric}."
                     f" The nearest is {nearest}: {pareto.breach(bound, values[nearest])}"
                 )
+        if sentences and (within := sum(trial.is_result for trial in self.trials.in_order)):
+            sentences.append(f"The results within them ({within}) are partial, and do not count.")
         return sentences
+
+    def _best_by_objective(self) -> TrialState | None:
+        best = self.trials.best(lowest=self._objective.type == "minimize")
+        if best or self._objective.is_compound:
+            return best
+        # A text result, such as an architecture, has no order but is still what the user came for.
+        results = (trial for trial in self.trials.in_order if trial.is_result)
+        return min(results, key=lambda trial: trial.tier(self._ranking), default=None)
 
 
 def commonest_causes(trials: Sequence[TrialState], total: int, most: int = 3) -> list[Cause]:
@@ -124,21 +152,14 @@ def _likeness(message: str) -> str:
     return re.sub(r"(code \d+)|\d+", lambda found: found[1] or "", message)
 
 
-def _optimal(trial: TrialState) -> OptimalTrial:
+def optimal(trial: TrialState, ranking: Ranking) -> OptimalTrial:
     return OptimalTrial(
         best_trial_name=trial.name,
         parameter_assignments=trial.object["spec"].get("parameterAssignments") or [],
         observation=status_of(trial.object).get("observation") or {},
         objective_value=trial.objective_value,
+        partial=trial.why_partial(ranking) or None,
     )
-
-
-def _best(objective: Objective, trials: Roster) -> TrialState | None:
-    best = trials.best(lowest=objective.type == "minimize")
-    if best or objective.is_compound:
-        return best
-    # A text result, such as an architecture, has no order but is still what the user came for.
-    return next((trial for trial in trials.in_order if trial.is_result), None)
 
 
 def _front_limit(spec: ExperimentSpec) -> int:

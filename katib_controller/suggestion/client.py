@@ -19,7 +19,7 @@ from katib_controller.trial.states import TrialState
 @dataclass(frozen=True)
 class _Sent:
     revision: str
-    # A trial's values never change, and its result comes with its final state.
+    # A trial's assignments never change, and the roster tells when its state or result has.
     roster_revision: int
     records: set[str]
     loans: Sequence[Loan]

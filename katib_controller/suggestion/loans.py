@@ -10,6 +10,7 @@ from katib_api.kinds import Object
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.tuning import Objective
 from katib_api.problems import Problem, quote
+from katib_api.ranking import FULL, Ranking, best_partial_loss
 from katib_api.rpc import api_pb2 as pb
 from katib_api.validation.parameters import is_within
 from katib_controller.cluster.objects import name_of, status_of, uid_of
@@ -53,18 +54,49 @@ def lend(source: Object, trials: Sequence[TrialState], spec: ExperimentSpec, mos
     names, objectives = {p.name for p in spec.parameters}, spec.objective.directions.keys()
     ended = [trial for trial in trials if trial.state in (SUCCEEDED, EARLY_STOPPED)]
     related = [
-        _Result(trial, pareto.standing(spec.objective, trial.metrics))
+        _Result(trial, _standing(trial, spec.objective))
         for trial in ended
         if not names.isdisjoint(trial.assignments)
     ]
     usable = [result for result in related if objectives & result.standing.values.keys()]
-    lent = _most_telling(usable, spec.objective, most)
+    told = _with_partial_behind(usable, Ranking.of(source, has_tiers=True), spec.objective)
+    lent = _most_telling(told, spec.objective, most)
     shortfalls = [
         *_why_few(source, len(ended), len(related)),
         *_why_weak(source, related, usable, spec),
     ]
     messages = [wire.borrowed_trial_message(trial, standing.values) for trial, standing in lent]
     return Loan(name_of(source), messages, shortfalls, ending_of(source))
+
+
+def _standing(trial: TrialState, objective: Objective) -> pareto.Standing:
+    """A stored `value` is from the step of the lender's objective, so a strategy overrides it."""
+    own = {objective.objective_metric_name, *(s.name for s in objective.metric_strategies)}
+    metrics = (m | {"value": None} if m.get("name") in own else m for m in trial.metrics)
+    return pareto.standing(objective, metrics)
+
+
+def _with_partial_behind(
+    results: list[_Result], ranking: Ranking, objective: Objective
+) -> list[_Result]:
+    """Hold back the values of the results that could not be the lender's best for their tier."""
+    tiers = [result.trial.tier(ranking) for result in results]
+    top = min(tiers, default=FULL)
+    leaders = [result.standing for result, tier in zip(results, tiers, strict=True) if tier == top]
+    leaders = [standing for standing in leaders if not standing.broken] or leaders
+    signs = {name: 1 if way == "minimize" else -1 for name, way in objective.directions.items()}
+    limits = {
+        name: best_partial_loss([sign * s.values[name] for s in leaders if name in s.values])
+        for name, sign in signs.items()
+    }
+
+    def held_back(result: _Result) -> _Result:
+        values = dict(result.standing.values)
+        for name in signs.keys() & values.keys():
+            values[name] = signs[name] * max(signs[name] * values[name], limits[name])
+        return _Result(result.trial, pareto.standing_by(objective, values))
+
+    return [r if tier == top else held_back(r) for r, tier in zip(results, tiers, strict=True)]
 
 
 def _most_telling(results: list[_Result], objective: Objective, most: int) -> list[_Result]:

@@ -1,14 +1,16 @@
 """Calls a plugin as Katib's controller does, and believes nothing of its reply unchecked."""
 
-from collections.abc import AsyncIterator, Awaitable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 
 import grpc
 
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
-from katib_api.models.tuning import AlgorithmSetting, StoppingRule
+from katib_api.models.tuning import AlgorithmSetting, Objective, StoppingRule
+from katib_api.models.values import as_number
 from katib_api.problems import quote
+from katib_api.ranking import best_partial_loss
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub, SuggestionStub
 from katib_api.tokens import Grant
@@ -43,7 +45,7 @@ async def ask_for_points(
     request = pb.GetSuggestionsRequest(
         experiment=wire.experiment_message(experiment, settings),
         trials=[
-            *_history(experiment, trials),
+            *_with_stopped_behind(_history(experiment, trials), experiment.spec.objective),
             *map(wire.recorded_trial_message, status.suggestions),
         ],
         current_request_number=count,
@@ -84,7 +86,7 @@ async def ask_for_rules(
     plugin = f"The plugin {experiment.spec.early_stopping.algorithm_name} at {address}"
     request = pb.GetEarlyStoppingRulesRequest(
         experiment=wire.experiment_message(experiment),
-        trials=_history(experiment, trials),
+        trials=_history(experiment, wire.peers(trials, experiment.spec.objective)),
         db_manager_address=db_manager.db_manager,
     )
     reader = db_manager.signer.metadata(Grant("read", experiment.metadata.namespace or ""))
@@ -128,6 +130,23 @@ def _history(experiment: Experiment, trials: Sequence[TrialState]) -> Iterator[p
     for trial in trials:
         if trial.state != METRICS_UNAVAILABLE:
             yield wire.full_trial_message(trial, experiment.spec.objective)
+
+
+def _with_stopped_behind(history: Iterable[pb.Trial], objective: Objective) -> list[pb.Trial]:
+    """Hold back the values of stopped trials, which Katib's plugins take for full results."""
+    trials, sign = list(history), 1 if objective.type == "minimize" else -1
+    losses = [
+        (trial.status.condition, metric, sign * value)
+        for trial in trials
+        for metric in trial.status.observation.metrics
+        if metric.name == objective.objective_metric_name
+        and (value := as_number(metric.value)) is not None
+    ]
+    limit = best_partial_loss([loss for end, _, loss in losses if end == pb.TrialStatus.SUCCEEDED])
+    for end, metric, loss in losses:
+        if end == pb.TrialStatus.EARLYSTOPPED and loss < limit:
+            metric.value = repr(sign * limit)
+    return trials
 
 
 def _faults(

@@ -1,6 +1,6 @@
 """Experiments and Trials in the form that suggestion services take, and their replies."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from katib_api import pareto
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
@@ -100,6 +100,16 @@ def full_trial_message(trial: TrialState, objective: Objective) -> pb.Trial:
         if metric.get("name") in others and (value := pareto.metric_value(objective, metric)):
             message.status.observation.metrics.add(name=metric["name"], value=value)
     return message
+
+
+def peers(trials: Sequence[TrialState], objective: Objective) -> Sequence[TrialState]:
+    """Return the trials that early stopping may hold another against.
+
+    One that breaks a constraint, or that runs and may yet, must not stop one that could be best.
+    """
+    if all(c.metric_name == objective.objective_metric_name for c in objective.constraints):
+        return trials
+    return [trial for trial in trials if trial.standing and not trial.standing.broken]
 
 
 def recorded_trial_message(record: TrialAssignment) -> pb.Trial:

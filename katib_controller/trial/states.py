@@ -9,6 +9,7 @@ from katib_api.job_fields import value_at
 from katib_api.kinds import Object
 from katib_api.models.tuning import Objective
 from katib_api.models.values import as_number
+from katib_api.ranking import Ranking
 from katib_controller.cluster.objects import annotations_of, name_of, status_of
 from katib_controller.runtime.conditions import (
     COLLECTING,
@@ -69,11 +70,22 @@ class TrialState:
         return self.state in FINAL_STATES
 
     @property
-    def is_result(self) -> bool:
-        """It may be the best."""
-        if self.standing and self.standing.costs is None:
-            return False
+    def has_result(self) -> bool:
         return self.state in (SUCCEEDED, EARLY_STOPPED) and self.objective_value is not None
+
+    @property
+    def is_result(self) -> bool:
+        """It has a result within the constraints, with a value for each objective."""
+        return self.has_result and not (self.standing and self.standing.costs is None)
+
+    def tier(self, ranking: Ranking) -> float:
+        assignments = self.assignments if ranking.resource else {}
+        return ranking.tier(assignments, is_stopped=self.state == EARLY_STOPPED)
+
+    def why_partial(self, ranking: Ranking) -> str:
+        if not self.has_result:
+            return ""
+        return ranking.why_partial(self.assignments, is_stopped=self.state == EARLY_STOPPED)
 
     @property
     def place(self) -> Place:

@@ -813,6 +813,10 @@ spec:
                   objectiveValue:
                     description: Its objective metric under that metric's strategy.
                     type: string
+                  partial:
+                    description: Why its result is partial. Such a trial is the best only while no trial
+                      has a full result.
+                    type: string
               paretoOptimalTrials:
                 description: With several objectives, the trials within the constraints that no other
                   beats, the best by objectiveMetricName first. Of a long list, the ends and an even spread
@@ -869,11 +873,19 @@ spec:
                     objectiveValue:
                       description: Its objective metric under that metric's strategy.
                       type: string
+                    partial:
+                      description: Why its result is partial. Such a trial is the best only while no trial
+                        has a full result.
+                      type: string
               trialsParetoOptimal:
                 description: The number of such Trials, listed or not.
                 type: integer
               trialsOutsideConstraints:
                 description: With constraints, the number of Trials whose result breaks one.
+                type: integer
+              trialsPartial:
+                description: 'The number of Trials whose result is partial: they were stopped early, or
+                  ran on a lower rung of hyperband. Where this is unset, they are ranked with the others.'
                 type: integer
               series:
                 description: The series that its trials are scored on, the objective's first.
@@ -1581,6 +1593,8 @@ spec:
                               type: string
                   objectiveValue:
                     type: string
+                  partial:
+                    type: string
               paretoOptimalTrials:
                 type: array
                 items:
@@ -1621,9 +1635,13 @@ spec:
                                 type: string
                     objectiveValue:
                       type: string
+                    partial:
+                      type: string
               trialsParetoOptimal:
                 type: integer
               trialsOutsideConstraints:
+                type: integer
+              trialsPartial:
                 type: integer
               series:
                 type: array

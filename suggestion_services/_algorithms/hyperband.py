@@ -2,17 +2,19 @@
 
 Brackets are numbered from 0, on through all rounds, and a trial's labels give its bracket and rung.
 The budget goes to brackets in that order, promotions still to come included, so running more
-trials at once starts later brackets early and never takes a trial from an earlier one.
+trials at once starts later brackets early and never takes a trial from an earlier one. Only a
+trial with the whole resource can be the best, so a budget too small for one shrinks the bracket.
 """
 
 import math
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from fractions import Fraction
 from itertools import count
 from typing import NamedTuple
 
-from katib_api.algorithms import HyperbandSettings
+from katib_api.algorithms import HyperbandSettings, least_resource
 from suggestion_services._batch import Batch, Outlook
 from suggestion_services._history import History, Outcome, Trial
 from suggestion_services._space import Point
@@ -36,6 +38,10 @@ class _Work(NamedTuple):
     # At most this many trials follow on higher rungs.
     later: int
 
+    @property
+    def total(self) -> int:
+        return self.new + len(self.promoted) + self.later
+
 
 _Trials = dict[int, list[Trial]]
 
@@ -47,10 +53,17 @@ def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
     if batch.max_trials and batch.can_wait:
         budget = max(batch.max_trials - len(batch.history.trials), batch.wanted)
 
-    awaiting, is_done = "", True
+    # Whether a trial with the whole resource has a result, runs, or has its place in the budget.
+    awaiting, is_done, has_full = "", True, False
     for bracket in _bracket_numbers(batch, started, len(plan)):
-        rungs = plan[bracket % len(plan)]
-        work = _next_work(rungs, started.get(bracket, {}), batch.untried)
+        rungs, trials = plan[bracket % len(plan)], started.get(bracket, {})
+        work = _next_work(rungs, trials, batch.untried)
+        if work.total > budget and not has_full and len(rungs) > 1:
+            rungs = _shrunk(rungs, trials, batch, budget)
+            if not trials and rungs[-2].size < 2:
+                continue  # It would choose too early. The next bracket has one rung less.
+            work = _next_work(rungs, trials, batch.untried)
+        has_full |= bool(work.total or _in_the_race(trials.get(len(rungs) - 1, [])))
         ready = work.new + len(work.promoted)
         given = int(min(ready, budget, batch.wanted - len(batch.points)))
         labels = {BRACKET: str(bracket), RUNG: str(work.rung)}
@@ -58,7 +71,7 @@ def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
             point = batch.random_point() if work.new else work.promoted[place]
             batch.add(point, labels, rungs[work.rung].resource)
 
-        budget -= ready + work.later
+        budget -= work.total
         is_done &= given == ready and not work.later
         if work.later and not awaiting:
             awaiting = (
@@ -75,7 +88,10 @@ def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
 def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
     """In exact arithmetic: log(243) / log(3) is just below 5."""
     eta, most = Fraction(str(batch.settings.eta)), Fraction(str(batch.settings.r_l))
-    depth = next(halvings for halvings in count() if eta ** (halvings + 1) > most)
+    assert batch.space.resource
+    least = least_resource(batch.space.resource)
+    most = max(most, least)
+    depth = next(n for n in count() if max(least, 1) * eta ** (n + 1) > most)
     plan = []
     for halvings in range(depth, -1, -1):
         first = math.ceil(eta**halvings * (depth + 1) / (halvings + 1))
@@ -88,6 +104,21 @@ def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
             ]
         )
     return plan
+
+
+def _shrunk(
+    rungs: list[_Rung], trials: _Trials, batch: Batch[HyperbandSettings], budget: float
+) -> list[_Rung]:
+    """Return the largest bracket with these resources that the budget takes to its top rung."""
+    eta = Fraction(str(batch.settings.eta))
+
+    def starting_with(points: int) -> list[_Rung]:
+        return [rung._replace(size=max(points // eta**n, 1)) for n, rung in enumerate(rungs)]
+
+    def cost(points: int) -> int:
+        return _next_work(starting_with(points), trials, batch.untried).total
+
+    return starting_with(bisect_right(range(1, rungs[0].size + 1), budget, key=cost))
 
 
 def _bracket_numbers(
@@ -111,16 +142,19 @@ def _next_work(rungs: list[_Rung], trials: _Trials, untried: float) -> _Work:
     if not is_open and rung + 1 < len(rungs):
         rung += 1
         promoted = _promotions(rungs, trials, rung)
-    in_the_race = sum(t.outcome in (Outcome.PENDING, Outcome.SCORED) for t in trials.get(rung, []))
-    in_the_race += new + len(promoted)
+    in_the_race = _in_the_race(trials.get(rung, [])) + new + len(promoted)
     later = sum(min(higher.size, in_the_race) for higher in rungs[rung + 1 :])
     return _Work(rung, new, promoted, later)
+
+
+def _in_the_race(trials: list[Trial]) -> int:
+    return sum(trial.outcome in (Outcome.PENDING, Outcome.SCORED) for trial in trials)
 
 
 def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Point]:
     """The best points of the rung below that this one lacks."""
     below = [trial for trial in trials.get(rung - 1, []) if trial.outcome is Outcome.SCORED]
-    best = sorted(below, key=lambda trial: trial.loss)[: rungs[rung].size]
+    best = sorted(below, key=lambda trial: trial.rank)[: rungs[rung].size]
     present = [trial.point for trial in trials.get(rung, [])]
     lacking = Counter(trial.point for trial in best) - Counter(present)
     return list(lacking.elements())[: max(rungs[rung].size - len(present), 0)]
@@ -131,8 +165,11 @@ def _by_bracket_and_rung(history: History, plan: list[list[_Rung]]) -> dict[int,
     unlabelled = []
     for trial in history.trials.values():
         bracket, rung = trial.number_in(BRACKET), trial.number_in(RUNG)
-        if bracket is None or rung is None or rung >= len(plan[bracket % len(plan)]):
+        rungs = plan[(bracket or 0) % len(plan)]
+        if bracket is None or rung is None or rung >= len(rungs):
             unlabelled.append(trial)
+        elif trial.resource != float(rungs[rung].resource):
+            unlabelled.append(trial)  # Its labels are of a round with other rungs.
         else:
             started[bracket].setdefault(rung, []).append(trial)
     _place_by_resource(unlabelled, plan, started)

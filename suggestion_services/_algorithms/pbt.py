@@ -66,8 +66,8 @@ def _choose_parent(
     if last.trial.outcome is not Outcome.SCORED:
         winners = (field or _standings(chains, math.inf))[: max(cut, 1)]
         return batch.rng("parent").choice(winners) if winners else None
-    worse = sum(link.trial.loss > last.trial.loss for link in field)
-    winners = [link for link in field[:cut] if link.trial.loss < last.trial.loss]
+    worse = sum(link.trial.rank > last.trial.rank for link in field)
+    winners = [link for link in field[:cut] if link.trial.rank < last.trial.rank]
     return batch.rng("parent").choice(winners) if worse < cut and winners else last
 
 
@@ -78,7 +78,7 @@ def _standings(chains: list[list[_Link]], generation: float) -> list[_Link]:
         return link.generation <= generation and link.trial.outcome is Outcome.SCORED
 
     latest = (next(filter(counts, reversed(chain)), None) for chain in chains)
-    return sorted(filter(None, latest), key=lambda link: (link.trial.loss, link.name))
+    return sorted(filter(None, latest), key=lambda link: (link.trial.rank, link.name))
 
 
 def _fresh_point(batch: Batch[PbtSettings]) -> Point:

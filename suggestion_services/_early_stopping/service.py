@@ -3,6 +3,8 @@
 import grpc
 
 from katib_api.curve_reader import authorization_of
+from katib_api.early_stopping import STRATEGY_KEY
+from katib_api.models.tuning import Strategy
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from suggestion_services._early_stopping.curves import Curves, Source
 from suggestion_services._early_stopping.policies import policy_for
@@ -33,8 +35,9 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             message = "db_manager_address and the objective's metric name are both required."
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
         with errors_as_status(context):
-            policy = policy_for(read_early_stopping(spec.early_stopping))
+            settings = read_early_stopping(spec.early_stopping)
             maximize = is_maximized(spec.objective)
+            policy = policy_for(settings, _strategy_for_losses(context, maximize=maximize))
             source = Source(
                 request.db_manager_address, authorization_of(context), metric, maximize, policy
             )
@@ -58,3 +61,11 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
     ) -> api_pb2.SetTrialStatusReply:
         message = "pykatib's controller marks a Trial as EarlyStopped itself."
         context.abort(grpc.StatusCode.UNIMPLEMENTED, message)
+
+
+def _strategy_for_losses(context: grpc.ServicerContext, *, maximize: bool) -> Strategy:
+    """Katib's clients name none, and get the best so far."""
+    named = next((value for key, value in context.invocation_metadata() if key == STRATEGY_KEY), "")
+    if named == "latest":
+        return "latest"
+    return "max" if named == ("min" if maximize else "max") else "min"

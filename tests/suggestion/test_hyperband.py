@@ -130,7 +130,7 @@ def test_no_deletion_or_stray_label_stalls_it(hyperband, seed):
         (EPOCHS, 8, ["2", "8"]),
         (EPOCHS, 0.5, ["1"]),
         (double("epochs", "0", "1"), 4.5, ["1.5", "4.5"]),
-        (discrete("epochs", "5", "10"), 3, ["1", "3"]),
+        (discrete("epochs", "1", "10"), 3, ["1", "3"]),
         (discrete("epochs", "0.5"), 3, ["1.0", "3.0"]),
     ],
 )
