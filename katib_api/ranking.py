@@ -18,6 +18,8 @@ from katib_api.models.tuning import Algorithm
 from katib_api.models.values import as_number
 from katib_api.salvage import salvage
 
+ONLY_PARTIAL = "No trial has a full result, so the best is a partial one."
+
 FULL = 0.0
 # Lower rungs lie between FULL and 1.
 _STOPPED = 2.0

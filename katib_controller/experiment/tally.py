@@ -9,7 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from katib_api import pareto
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
-from katib_api.ranking import FULL, Ranking
+from katib_api.ranking import FULL, ONLY_PARTIAL, Ranking
 from katib_controller.cluster.objects import status_of
 from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, Cause
 from katib_controller.trial.roster import Roster
@@ -66,6 +66,12 @@ class Tally:
         if goal is None or best is None or best.score is None or best.tier(self._ranking) != FULL:
             return False
         return best.score >= goal if self._objective.type == "maximize" else best.score <= goal
+
+    @property
+    def why_best_is_partial(self) -> str:
+        """Nothing if it is not."""
+        why = self.best.why_partial(self._ranking) if self.best else ""
+        return why and f"{ONLY_PARTIAL} {why}"
 
     @property
     def finished(self) -> int:
