@@ -1,6 +1,7 @@
 """`api.v1.beta1.DBManager`: Katib's three calls, for its SDK, its plugins and Custom collectors."""
 
 import math
+import time
 from datetime import UTC, datetime, timedelta
 
 import grpc
@@ -33,10 +34,14 @@ class KatibService(DBManagerServicer):
     ) -> pb.ReportObservationLogReply:
         namespace = self._gate.to_write(context, by_address=True)
         _require_name(request.trial_name)
+        arrival = time.time_ns() // 1000
         report = [
-            Observation(entry.metric.name, entry.metric.value, _parse_time(entry.time_stamp))
+            Observation(
+                entry.metric.name,
+                entry.metric.value,
+                _parse_time(entry.time_stamp) if entry.time_stamp else arrival,
+            )
             for entry in request.observation_log.metric_logs
-            if entry.time_stamp
         ]
         for metric, value, _ in report:
             observations.check_fits(metric, value)

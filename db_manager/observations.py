@@ -32,10 +32,9 @@ def check_fits(metric: str, value: str) -> None:
 def store(
     connection: sa.Connection, trial_name: str, namespace: str, report: list[Observation]
 ) -> None:
-    """Add a report to the newest trial of this name.
+    """Add a report to the newest trial of this name, unless it repeats the one before it.
 
-    A repeat replaces its first copy rather than being dropped. Where times are coarse or absent,
-    0.5, 0.7, 0.5 looks like a retry, and the latest value must still be 0.5.
+    Only that can be taken for a retry: where times are coarse, 0.5, 0.7, 0.5 is three values.
     """
     trial_id = trials.newest_named(connection, trial_name, namespace)
     key = {
@@ -46,8 +45,8 @@ def store(
     owner = (
         observations.c.trial_id == trial_id if trial_id else trials.unclaimed(trial_name, namespace)
     )
-    connection.execute(sa.delete(observations).filter_by(**key).where(owner))
-    if report:
+    last = sa.select(observations.c.report_digest).where(owner).order_by(observations.c.id.desc())
+    if report and connection.scalar(last.limit(1)) != key["report_digest"]:
         rows = [{**key, "namespace": namespace, **entry._asdict()} for entry in report]
         connection.execute(observations.insert(), rows)
         limits.check_room_for_observations(connection, owner)

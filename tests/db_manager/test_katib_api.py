@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from grpc import StatusCode
 
@@ -56,10 +58,19 @@ def test_a_trial_name_is_required(client):
         assert status_of(call, name="") == StatusCode.INVALID_ARGUMENT
 
 
-def test_a_report_with_no_usable_entry_is_fine(client):
+def test_an_empty_report_is_fine(client):
     client.katib_report()
-    client.katib_report(("", "loss", "1"))
     assert client.katib_get() == []
+
+
+def test_an_entry_with_no_timestamp_gets_the_time_of_its_arrival(client):
+    before = datetime.now(UTC)
+    client.katib_report(("", "loss", "2"), (NOON, "loss", "1"), ("", "loss", "3"))
+    for _ in range(2):
+        client.katib_report(("", "loss", "4"))
+
+    assert client.katib_values() == ["1", "2", "3", "4", "4"]
+    assert before <= datetime.fromisoformat(client.katib_get()[1][0]) <= datetime.now(UTC)
 
 
 def test_a_report_can_exceed_the_engines_limit_on_placeholders(client):
@@ -74,10 +85,10 @@ def test_a_repeated_report_is_stored_once(client):
     assert client.katib_values() == ["1", "1"]
 
 
-def test_a_value_that_recurs_without_a_time_is_still_the_latest(client):
+def test_a_value_that_recurs_at_the_same_time_is_kept_each_time(client):
     for value in ("0.5", "0.7", "0.5"):
         client.katib_report((NO_TIME, "loss", value))
-    assert client.katib_values()[-2:] == ["0.7", "0.5"]
+    assert client.katib_values() == ["0.5", "0.7", "0.5"]
 
 
 def test_both_apis_see_what_came_through_either(client):
