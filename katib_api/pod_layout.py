@@ -22,7 +22,7 @@ CHECKPOINT_VOLUME = "suggestion-volume"
 INHERIT_INSTALLER = "katib-inherit-install"
 INHERIT_CONTAINER = "katib-inherit"
 
-# In the exit marker of a trainer that was sent SIGTERM and exited 0: it had not got to its end.
+# In the exit marker of a trainer that was sent SIGTERM, however it then exited.
 TOLD_TO_STOP = 143
 
 # Set in the containers that report through Katib's API.
@@ -34,6 +34,8 @@ METRICS_PATH_VARIABLE = "KATIB_METRICS_PATH"
 TOKEN_VARIABLE = "KATIB_TRIAL_TOKEN"
 # Set in a trainer whose metrics are read from a file.
 METRICS_FILE_VARIABLE = "KATIB_METRICS_FILE"
+# Set in a trainer that was given an event folder of its own, which the launcher makes.
+EVENT_FOLDER_VARIABLE = "KATIB_EVENT_FOLDER"
 
 
 def file_baseline(run_folder: Path, attempt: int) -> Path:

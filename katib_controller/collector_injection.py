@@ -188,6 +188,7 @@ def _arguments(trial: Trial, settings: CollectorSettings, grace: int) -> list[st
         ("trial", trial.metadata.name),
         ("trial-uid", trial.metadata.uid),
         ("run", trial.status.reruns),
+        ("scoring-rule", trial.spec.scoring_rule or 1),
         ("grace-seconds", min(grace, _DEFAULT_GRACE_SECONDS) // 3),
         *(("metric", name) for name in trial.spec.objective.metric_names),
     ]

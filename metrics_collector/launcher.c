@@ -51,7 +51,6 @@ enum {
     OLDER_SEGMENTS_BYTES = 192 * MEBIBYTE,
     SEGMENT_BYTES = 4 * MEBIBYTE,
     LONGEST_LINE_BYTES = 16 * MEBIBYTE,
-    LONGEST_BAR_BYTES = MEBIBYTE,
 };
 
 enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
@@ -298,6 +297,17 @@ static bool write_baseline(void) {
     return publish(fd, is_whole, draft, attempt_path(path, "baseline"));
 }
 
+/* The trainer was given this folder in place of one that it may expect to exist. */
+static void make_event_folder(void) {
+    const char *folder = getenv("KATIB_EVENT_FOLDER");
+    char path[PATH_MAX];
+    if (!folder || snprintf(path, sizeof path, "%s/", folder) >= PATH_MAX) return;
+    for (char *end = path; (end = strchr(end + 1, '/')); *end = '/') {
+        *end = '\0';
+        mkdir(path, 0777);
+    }
+}
+
 /* metrics_collector/log_segments.py describes the segments, and tells when one is missing. */
 
 struct segment {
@@ -356,7 +366,7 @@ static bool begin_segment(void) {
     return log_file >= 0;
 }
 
-/* Call between lines. */
+/* Call between lines or drawings. */
 static bool leave_full_segment(void) {
     off_t size = lseek(log_file, 0, SEEK_CUR);
     if (size < SEGMENT_BYTES) return true;
@@ -377,30 +387,69 @@ static void end_attempt(int exit_code) {
 }
 
 /*
- * The log gets whole lines only, so one stream never splits a line of the other. A `\r` does not
- * end a line: if it did, an early drawing of a progress bar could be taken for the last one.
+ * The log gets whole lines and whole drawings only, so one stream never splits a number of the
+ * other. A drawing goes in once the next has begun to replace it. It keeps its `\r`, so whatever
+ * comes next in the log replaces it too, and it is never taken for a progress bar's last drawing.
  */
 
-static bool release(struct stream *stream) {
+/* The stream whose replaced drawing ends the log, if one does. */
+static const struct stream *last_drawer;
+
+/* Logs the unfinished line up to `end` in `line`. */
+static bool release(struct stream *stream, size_t end) {
     if (!leave_full_segment()) return false;
     if (stream->overflow >= 0 && !copy_file(stream->overflow, log_file)) return false;
-    if (!write_all(log_file, stream->line, stream->line_length)) return false;
+    if (!write_all(log_file, stream->line, end)) return false;
     close_and_forget(&stream->overflow);
-    stream->line_length = 0;
+    stream->line_length -= end;
+    memmove(stream->line, stream->line + end, stream->line_length);
+    last_drawer = NULL;
     return true;
 }
 
-/* Whether the text goes back to the first column and draws there, which hides all before it. */
-static bool redraws(const char *text, size_t length) {
-    bool went_back = false, in_escape = false;
+/* Where the last visible drawing in the text begins, or -1 if nothing in it is visible. */
+static ssize_t last_drawing(const char *text, size_t length) {
+    ssize_t first_column = 0, start = -1;
+    bool in_escape = false;
     for (size_t i = 0; i < length; i++) {
         unsigned char byte = (unsigned char)text[i];
         if (byte == '\r' || (in_escape && byte == 'G' && strchr("[01", text[i - 1])))
-            went_back = true;
-        else if (went_back && !in_escape && byte > ' ') return true;
+            first_column = (ssize_t)i + 1;
+        else if (!in_escape && byte > ' ') start = first_column;
         in_escape = byte == '\033' || (in_escape && !isalpha(byte));
     }
-    return false;
+    return start;
+}
+
+/* Whether the unfinished line shows anything before `end` in `line`. */
+static bool shows_text(const struct stream *stream, size_t end) {
+    return stream->overflow >= 0 || last_drawing(stream->line, end) >= 0;
+}
+
+static bool release_replaced_drawings(struct stream *stream) {
+    size_t length = stream->line_length;
+    if (!memchr(stream->line, '\r', length) && !memchr(stream->line, '\033', length)) return true;
+    ssize_t start = last_drawing(stream->line, length);
+    if (start <= 0 || !shows_text(stream, (size_t)start)) return true;
+    if (!release(stream, (size_t)start)) return false;
+    last_drawer = stream;
+    return true;
+}
+
+/*
+ * Gives how much of the data to leave out: the blank lines that would follow the other stream's
+ * drawing. They would replace nothing, and so leave it standing as the last.
+ */
+static size_t skip_blank_lines(struct stream *stream, const char *data, size_t length) {
+    if (!last_drawer || last_drawer == stream) return 0;
+    const char *line = data, *end;
+    while ((end = memchr(line, '\n', length - (size_t)(line - data))) &&
+           !shows_text(stream, stream->line_length) &&
+           last_drawing(line, (size_t)(end - line)) < 0) {
+        stream->line_length = 0;
+        line = end + 1;
+    }
+    return (size_t)(line - data);
 }
 
 /* The last place that is inside no number, and not between a name and its value. */
@@ -416,20 +465,13 @@ static size_t end_of_last_item(const char *text, size_t length) {
 
 static bool break_line(struct stream *stream) {
     size_t end = end_of_last_item(stream->line, stream->line_length);
-    size_t rest = stream->line_length - end;
-    stream->line_length = end;
-    if (!release(stream) || !write_all(log_file, "\n", 1)) return false;
-    memmove(stream->line, stream->line + end, rest);
-    stream->line_length = rest;
-    return true;
+    return release(stream, end) && write_all(log_file, "\n", 1);
 }
 
 /* Makes room in `line`, which is full. */
 static bool spill(struct stream *stream) {
     off_t held = stream->overflow < 0 ? 0 : lseek(stream->overflow, 0, SEEK_CUR);
-    if (held >= LONGEST_BAR_BYTES && redraws(stream->line, stream->line_length))
-        close_and_forget(&stream->overflow);
-    else if (held >= LONGEST_LINE_BYTES) return break_line(stream);
+    if (held >= LONGEST_LINE_BYTES) return break_line(stream);
     if (stream->overflow < 0) {
         char path[PATH_MAX];
         stream->overflow = mkostemp(attempt_path(path, "held-XXXXXX"), O_CLOEXEC);
@@ -450,15 +492,20 @@ static bool hold(struct stream *stream, const char *data, size_t length) {
         stream->line_length += part;
         data += part;
         length -= part;
+        if (!release_replaced_drawings(stream)) return false;
     }
     return true;
 }
 
 static void log_output(struct stream *stream, const char *data, size_t length) {
     if (log_file < 0) return;
+    size_t skipped = skip_blank_lines(stream, data, length);
+    data += skipped;
+    length -= skipped;
     const char *last_newline = memrchr(data, '\n', length);
     size_t whole = last_newline ? (size_t)(last_newline - data) + 1 : 0;
-    bool written = whole == 0 || (release(stream) && write_all(log_file, data, whole));
+    bool written =
+        whole == 0 || (release(stream, stream->line_length) && write_all(log_file, data, whole));
     if (written && hold(stream, data + whole, length - whole)) return;
     abandon_log();
     for (int i = 0; i < 2; i++) close_and_forget(&streams[i].overflow);
@@ -539,7 +586,7 @@ static void log_last_lines(bool killed) {
     struct stream *out = &streams[0], *err = &streams[1];
     if (has_last_line(out) && has_last_line(err) && !killed) log_output(err, "\n", 1);
     struct stream *last = has_last_line(out) ? out : err;
-    if (log_file >= 0 && has_last_line(last) && !release(last)) abandon_log();
+    if (log_file >= 0 && has_last_line(last) && !release(last, last->line_length)) abandon_log();
 }
 
 /* Runtimes can lose what is still in the pipe when the container ends. */
@@ -686,11 +733,12 @@ static int launch(char **command) {
     int signals = signalfd(-1, &all, SFD_CLOEXEC);
     if (signals < 0) cannot_run(command[0], errno);
 
+    make_event_folder();
     begin_attempt();
     int exit_code = supervise(start_trainer(command, &original_mask), signals);
     finish_output(exit_code);
-    /* A trainer that saves and exits 0 on SIGTERM has not reported its final value. */
-    end_attempt(exit_code == 0 && was_told_to_stop ? EXIT_SIGNALLED + SIGTERM : exit_code);
+    /* However a trainer exits on SIGTERM, it has neither got to its end nor crashed. */
+    end_attempt(was_told_to_stop ? EXIT_SIGNALLED + SIGTERM : exit_code);
     if (exit_code == 0) wait_for_sidecar(signals);
     return exit_code;
 }

@@ -18,3 +18,10 @@ def test_metrics_file_is_noted_before_the_trainer_starts(run, folder, tmp_path, 
 
     assert Baseline.decode(pod_layout.file_baseline(folder, 1).read_bytes()) == before
     assert before.size == len(content or b"")
+
+
+def test_event_folder_is_made_before_the_trainer_starts(run, tmp_path):
+    own = tmp_path / "logs" / "trial"
+    environment = {**os.environ, pod_layout.EVENT_FOLDER_VARIABLE: str(own)}
+
+    assert run("test", "-d", own, env=environment).returncode == 0

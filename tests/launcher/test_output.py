@@ -1,6 +1,7 @@
 """The log is whole or has no exit marker, and nothing about output stops training."""
 
 import os
+import re
 import select
 
 import pytest
@@ -41,18 +42,48 @@ def test_stderr_never_splits_a_line_of_stdout(start, folder, padding):
     assert len(list(folder.iterdir())) == 3
 
 
-def test_a_redrawn_bar_stays_one_line(run, folder):
+def test_drawings_and_the_other_streams_lines_stay_whole(run, folder):
     run(
         *python(
             "for step in range(20_000):\n"
-            "    os.write(2, b'\\rstep %d' % step)\n"
+            "    os.write(2, b'\\rstep ')\n"
             "    os.write(1, b'loss=')\n"
+            "    os.write(2, b'%d' % step)\n"
             "    os.write(1, b'%d\\n' % step)"
         )
     )
-    *losses, bar = attempt_log(folder, 1).read_bytes().split(b"\n")
-    assert losses == [b"loss=%d" % step for step in range(20_000)]
-    assert bar == b"".join(b"\rstep %d" % step for step in range(20_000))
+    log = attempt_log(folder, 1).read_bytes()
+    assert re.findall(rb"\b(loss=\d+)\n", log) == [b"loss=%d" % step for step in range(20_000)]
+    assert re.sub(rb"loss=\d+\n", b"", log) == b"".join(b"\rstep %d" % n for n in range(20_000))
+
+
+@pytest.mark.parametrize("back", ["\r", "\x1b[1G"])
+def test_a_drawing_is_logged_as_soon_as_the_next_begins(start, folder, back):
+    start("sh", "-c", f"printf '{back}val_loss=9{back}val_loss=8{back}val_loss=7.'; read end")
+    log = attempt_log(folder, 1)
+    wait_until(lambda: log.exists() and log.read_bytes())
+    assert log.read_bytes().decode() == f"{back}val_loss=9{back}val_loss=8{back}"
+
+
+@pytest.mark.parametrize(
+    ("drawn", "printed", "logged"),
+    [
+        ("loss=9\rloss=8\r  \r", "note\n", "loss=9\rnote\nloss=8\r  \r\n"),
+        ("loss=9\rloss=8", "\n \x1b[0m\nnote\n", "loss=9\rnote\nloss=8\n"),
+        ("\rloss=8\r", "\nnote\n", "\nnote\n\rloss=8\r\n"),
+    ],
+)
+def test_the_other_stream_does_not_change_which_drawing_is_the_last(
+    start, folder, drawn, printed, logged
+):
+    script = 'printf "$0" >&2; read next; printf "$1"; read next; echo >&2'
+    process = start("sh", "-c", script, drawn, printed)
+    process.stderr.read(len(drawn))
+    os.write(process.stdin.fileno(), b"\n")
+    process.stdout.read(len(printed))
+    process.communicate(b"\n")
+
+    assert attempt_log(folder, 1).read_bytes().decode() == logged
 
 
 def test_all_output_survives_an_abrupt_exit(run, folder):

@@ -76,10 +76,11 @@ def values(folder):
     return [point.value for point in TextReader(["loss"]).feed(kept(folder)[1])]
 
 
-def test_of_a_long_bar_only_the_last_drawing_counts(run, folder):
-    run(*python(r"print(''.join('\rloss=%d' % n for n in range(100_000)))"))
+def test_a_long_bar_is_kept_whole_in_segments(run, folder):
+    printed = run(*python(r"print(''.join('\rloss=%d' % n for n in range(100_000)))")).stdout
 
-    assert values(folder) == ["99999"]
+    assert kept(folder) == (0, printed)
+    assert len(list(folder.glob("*.log.*"))) > 2
 
 
 @pytest.mark.parametrize("item", ["loss = %d ", "loss=%d.5,", "'loss': %d, "])
