@@ -15,7 +15,7 @@ from katib_api.scoring import counted_series, identity, is_certain, score
 from katib_api.validation import check_trial
 from katib_controller.cluster.objects import owner_key, owner_uid, status_of, uid_of
 from katib_controller.early_stopping.decision import live_series, why_stop
-from katib_controller.early_stopping.rules import LiveRules
+from katib_controller.early_stopping.rules import LiveRules, confirm_stop
 from katib_controller.experiment.specs import Specs
 from katib_controller.runtime import conditions
 from katib_controller.runtime.cache import Cache
@@ -98,6 +98,8 @@ class EarlyStoppingReconciler(Reconciler):
             attempts = await self._attempts(trial) if rules else attempts
             series = live_series(attempts, trial.status.reruns)
         reason = why_stop(rules, series, trial.spec.objective)
+        if reason and experiment and not await confirm_stop(trial, rules, self._results):
+            return
         judged = [s for s in series if any(rule.name == s.metric for rule in rules)]
         if reason and await self._are_settled(obj, judged):
             await self._stop(obj, trial, attempts, reason)

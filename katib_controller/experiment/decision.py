@@ -52,7 +52,7 @@ def decide(
     # Only the conditions are changed in place.
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
-    tally = Tally(spec, trials)
+    tally = Tally(spec, trials, previous)
     tally.write_to(status)
     status.observed_generation = generation
     _reopen(spec, status, previous, tally.finished)
@@ -172,11 +172,9 @@ def _ending(
     order: Cause | None,
 ) -> tuple[str, Cause] | None:
     objective = spec.objective
-    if tally.best and (best := tally.best.score) is not None and objective.goal is not None:
-        reached = best >= objective.goal if objective.type == "maximize" else best <= objective.goal
-        if reached:
-            message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
-            return SUCCEEDED, Cause("ExperimentGoalReached", message)
+    if tally.has_reached_goal:
+        message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
+        return SUCCEEDED, Cause("ExperimentGoalReached", message)
     if limit := _failure_limit_reached(spec, tally):
         return _failed(f"{limit} is reached.", tally)
     # Trials that were killed for a stop have not used up the budget.
@@ -200,7 +198,8 @@ def _outcome(tally: Tally, ended: Cause, *, is_ordered: bool) -> tuple[str, Caus
         remark = f"Of its {tally.finished} trials, {killed} had been killed and did not run again."
         ended = Cause(ended.reason, f"{ended.message} {remark}")
     if tally.best:
-        return SUCCEEDED, ended
+        message = f"{ended.message} {tally.why_best_is_partial}".rstrip()
+        return SUCCEEDED, Cause(ended.reason, message)
     why, reason = "No trial gave a result.", "ExperimentFailed"
     if broken := tally.constraints_broken():
         why = "\n".join(["No trial is within the constraints.", *broken])
