@@ -38,12 +38,21 @@ class CollectorSettings:
     # The sidecar's, by the kind of collector.
     resources: Mapping[str, Object] = field(default_factory=dict)
     signer: Signer = field(default_factory=Signer)
+    # On one machine, the names of the volumes that one folder stands in for in every pod.
+    shared_volumes: frozenset[str] = frozenset()
 
 
 def add_collector(
-    template: Object, trainer: Object, trial: Trial, settings: CollectorSettings
+    template: Object,
+    trainer: Object,
+    trial: Trial,
+    settings: CollectorSettings,
+    own_path: str | None = None,
 ) -> None:
-    """Change `template`, and `trainer`, which is one of its containers."""
+    """Change `template`, and `trainer`, which is one of its containers.
+
+    `own_path` is the trial's own metrics file or event folder, in a volume that trials share.
+    """
     spec = template["spec"]
     grace = spec.get("terminationGracePeriodSeconds")
     grace = max(_DEFAULT_GRACE_SECONDS if grace is None else grace, _SHORTEST_GRACE_SECONDS)
@@ -51,7 +60,7 @@ def add_collector(
     _note_primary_labels(template, trial)
 
     added, mounts = [], []
-    arguments = _arguments(trial, settings, grace)
+    arguments = _arguments(trial, settings, grace, own_path)
     if replica := annotations_of(template).get(labels.REPLICA):
         arguments.append(f"--replica={replica}")
     # Only our own operator takes the sidecar out of the pods that are not primary.
@@ -63,7 +72,12 @@ def add_collector(
     if collector.shared_path:
         mounts += mount_shared_path(spec, trainer, collector.shared_path)
     if collector.metrics_file:
-        _append(trainer, "env", _literal(pod_layout.METRICS_FILE_VARIABLE, collector.metrics_file))
+        # First, so that the trainer's own variables can refer to it.
+        file = _literal(pod_layout.METRICS_FILE_VARIABLE, own_path or collector.metrics_file)
+        others = (entry for entry in trainer.get("env") or [] if entry["name"] != file["name"])
+        trainer["env"] = [file, *others]
+    elif own_path:
+        _append(trainer, "env", _literal(pod_layout.EVENT_FOLDER_VARIABLE, own_path))
     if trainer.get("command") or collector.endpoint:
         _append(spec, "volumes", {"name": pod_layout.RUN_VOLUME, "emptyDir": {}})
         mounts.append(dict(_RUN_MOUNT))
@@ -83,6 +97,9 @@ def add_collector(
     added.append(
         {
             **own_container(name, spec, trainer, settings),
+            "securityContext": _security_context(
+                spec, trainer, reads_files=collector.shared_path is not None
+            ),
             "restartPolicy": "Always",
             "resources": with_defaults(
                 settings.resources.get(collector.collector.kind, {}), _RESOURCES
@@ -180,7 +197,9 @@ def _note_primary_labels(template: Object, trial: Trial) -> None:
     add_metadata(template, "annotations", {_PRIMARY_LABELS: wanted})
 
 
-def _arguments(trial: Trial, settings: CollectorSettings, grace: int) -> list[str]:
+def _arguments(
+    trial: Trial, settings: CollectorSettings, grace: int, own_path: str | None
+) -> list[str]:
     collector = trial.spec.metrics_collector
     flags = [
         ("db-manager", settings.db_manager),
@@ -193,7 +212,8 @@ def _arguments(trial: Trial, settings: CollectorSettings, grace: int) -> list[st
         *(("metric", name) for name in trial.spec.objective.metric_names),
     ]
     if collector.metrics_file:
-        flags += [("file", collector.metrics_file), ("format", collector.location.format or "TEXT")]
+        file = own_path or collector.metrics_file
+        flags += [("file", file), ("format", collector.location.format or "TEXT")]
     if collector.event_folder:
         flags.append(("events", collector.event_folder))
     elif endpoint := collector.endpoint:
@@ -207,6 +227,8 @@ def _arguments(trial: Trial, settings: CollectorSettings, grace: int) -> list[st
         flags += [("filter", pattern) for pattern in collector.filters]
     # The kubelet expands $(NAME) and $$ in arguments, and regexes are full of dollars.
     literal = [f"--{flag}={value}".replace("$", "$$") for flag, value in flags]
+    if collector.event_folder and own_path:
+        literal.append("--shared-events")
     return [*literal, "--pod=$(KATIB_POD)", "--pod-uid=$(KATIB_POD_UID)"]
 
 
@@ -223,10 +245,14 @@ def mount_shared_path(spec: Object, trainer: Object, shared: SharedPath) -> list
 
 
 def _subpath_variables(trainer: Object, mounts: list[Object]) -> list[Object]:
-    expressions = "".join(mount.get("subPathExpr") or "" for mount in mounts)
-    return [
-        dict(entry) for entry in trainer.get("env") or [] if f"$({entry['name']})" in expressions
-    ]
+    """Return the trainer's variables that the mounts' subPathExprs need, directly or not."""
+    references = "".join(mount.get("subPathExpr") or "" for mount in mounts)
+    needed: list[Object] = []
+    for entry in reversed(trainer.get("env") or []):
+        if f"$({entry['name']})" in references:
+            needed.insert(0, dict(entry))
+            references += entry.get("value") or ""
+    return needed
 
 
 def own_container(name: str, spec: Object, trainer: Object, settings: CollectorSettings) -> Object:
@@ -239,17 +265,25 @@ def own_container(name: str, spec: Object, trainer: Object, settings: CollectorS
     }
 
 
-def _security_context(spec: Object, trainer: Object) -> Object:
-    """Fit for the `restricted` level, and as the trainer's user so that its files are readable."""
+def _security_context(spec: Object, trainer: Object, *, reads_files: bool = False) -> Object:
+    """Run as the trainer's user if the pod names it, and fit `restricted` if the trainer does.
+
+    A trainer that may be root may give its files any owner and mode. Only root can read those.
+    """
     given = {**(spec.get("securityContext") or {}), **(trainer.get("securityContext") or {})}
     user = given.get("runAsUser")
-    user = _UNPRIVILEGED_USER if user is None else user
+    if user is None:
+        user = 0 if reads_files and not given.get("runAsNonRoot") else _UNPRIVILEGED_USER
+    capabilities = {"drop": ["ALL"]}
+    dropped = {"ALL", "DAC_OVERRIDE"} & set((given.get("capabilities") or {}).get("drop") or [])
+    if reads_files and user == 0 and not dropped:
+        capabilities["add"] = ["DAC_OVERRIDE"]
     return {
         "runAsUser": user,
         "runAsNonRoot": user != 0,
         "allowPrivilegeEscalation": False,
         "readOnlyRootFilesystem": True,
-        "capabilities": {"drop": ["ALL"]},
+        "capabilities": capabilities,
         "seccompProfile": {"type": "RuntimeDefault"},
     }
 

@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from katib_api.job_fields import value_at
+from katib_api import pod_layout, shared_volumes
+from katib_api.job_fields import tidy, value_at
+from katib_api.job_kinds import job_kind, main_container
+from katib_api.kinds import Object
 from katib_api.models.tuning import (
     FileSystemPath,
     HttpGet,
@@ -13,9 +16,12 @@ from katib_api.models.tuning import (
     Objective,
     SharedPath,
     StoppingRule,
+    TrialRules,
 )
 from katib_api.problems import FieldPath, Problem, choose_from, quote
+from katib_api.template import PLACEHOLDER
 from katib_api.validation.pods import check_pod_template
+from katib_api.validation.primary_pods import labels_in_effect, select
 
 _LOCATION = ("source", "fileSystemPath")
 _CUSTOM = ("collector", "customCollector")
@@ -105,6 +111,42 @@ def _check_location(location: FileSystemPath, shared: SharedPath, kind: str) -> 
         yield Problem((*_LOCATION, "kind"), message, f"Write {wanted}, and name the {what}.")
     if location.format and kind == "TensorFlowEvent":
         yield _ignored((*_LOCATION, "format"), kind)
+
+
+def check_parallel_trials(
+    spec: Object, collector: MetricsCollector, rules: TrialRules, job: Object
+) -> Iterator[Problem]:
+    """Refuse a path that parallel trials would share, if they cannot each be given their own.
+
+    `job` is the valid template of the Experiment's `spec`, with its placeholders.
+    """
+    shared, kind, custom = collector.shared_path, job_kind(job), collector.custom
+    is_serial = "1" in (str(spec.get("parallelTrialCount")), str(spec.get("maxTrialCount")))
+    if is_serial or shared is None or kind is None or collector.event_folder:
+        return
+    templates = kind.pod_templates(tidy(job))
+    for pod in select(templates, labels_in_effect(rules, templates, kind)):
+        name = rules.primary_container_name or kind.main_container_name
+        trainer = main_container(pod.template, name) or {}
+        location = shared_volumes.shared_location(pod.template["spec"], trainer, shared)
+        if location is None or PLACEHOLDER.search(f"{location.source} {location.path}"):
+            continue
+        if custom and shared_volumes.names_the_trials_folder(custom):
+            continue
+        if not custom and shared_volumes.can_be_given_another_file(trainer, shared.path, location):
+            continue
+        fix = (
+            f"Mount the volume with subPathExpr: $({pod_layout.TRIAL_NAME_VARIABLE})"
+            if custom
+            else "Pass this whole path to the trainer as an argument, and each trial gets its own"
+        )
+        yield Problem(
+            ("metricsCollectorSpec", *_LOCATION, "path"),
+            f"is in the volume {quote(location.mount['name'])}, which parallel trials share, so "
+            "each would be scored on the others' values too",
+            f"{fix}. Or use a path outside that volume, or set parallelTrialCount to 1.",
+        )
+        return
 
 
 def _check_filter(pattern: str, path: FieldPath) -> Iterator[Problem]:

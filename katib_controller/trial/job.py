@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from katib_api import labels, pod_layout
+from katib_api import labels, pod_layout, shared_volumes
 from katib_api.job_kinds import PodTemplate, job_kind, main_container, pod_templates
 from katib_api.kinds import JOB, POD, Object
 from katib_api.models.trial import Trial
@@ -23,6 +23,7 @@ from katib_controller.collector_injection import (
     mount_shared_path,
     reporting_variables,
 )
+from katib_controller.trial.shared_paths import sharing_of
 
 # A batch Job's default. With no limit, a trainer that always crashes would run for ever.
 DEFAULT_BACKOFF_LIMIT = 6
@@ -49,7 +50,7 @@ def trial_job(obj: Object, trial: Trial, collector: CollectorSettings) -> Object
         _mark(found.template, obj, trial)
         if has_one_trainer(job):
             add_metadata(found.template, "annotations", {labels.REPLICA: name_of(obj)})
-        _prepare_trainer(found, trial, collector)
+        _prepare_trainer(found, obj, trial, collector)
 
     _hold_back_cleanup(job)
     if is_kind(job, JOB) and has_one_trainer(job):
@@ -119,11 +120,18 @@ def _mark(holder: Object, obj: Object, trial: Trial) -> None:
     add_metadata(holder, "annotations", marks)
 
 
-def _prepare_trainer(found: PodTemplate, trial: Trial, collector: CollectorSettings) -> None:
+def _prepare_trainer(
+    found: PodTemplate, obj: Object, trial: Trial, collector: CollectorSettings
+) -> None:
     trainer = main_container(found.template, trial.spec.primary_container_name)
     if trainer is None:
         return
     wanted = trial.spec.metrics_collector
+    shared, own_path = wanted.shared_path, None
+    sharing = sharing_of(obj, trial, found.template, collector.shared_volumes)
+    if shared and sharing and sharing.is_separate and not wanted.custom:
+        spec = found.template["spec"]
+        own_path = str(shared_volumes.give_own_path(spec, shared, sharing.location, name_of(obj)))
     variables: list[Object] = (
         reporting_variables(trial, collector)
         if wanted.is_reported
@@ -131,7 +139,6 @@ def _prepare_trainer(found: PodTemplate, trial: Trial, collector: CollectorSetti
     )
     trainer["env"] = [*variables, *(trainer.get("env") or [])]
     trainer.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
-    shared = wanted.shared_path
     is_primary = any(has_labels(pod, trial.spec.primary_pod_labels) for pod in found.pod_labels())
     if is_primary and wanted.custom:
         add_custom_collector(found.template, trainer, trial, collector)
@@ -141,7 +148,7 @@ def _prepare_trainer(found: PodTemplate, trial: Trial, collector: CollectorSetti
         and not wanted.is_reported
         and (shared or wanted.endpoint or trainer.get("command"))
     ):
-        add_collector(found.template, trainer, trial, collector)
+        add_collector(found.template, trainer, trial, collector, own_path)
     elif shared:
         # Every replica is usually told the same folder, so each must be able to write there.
         mount_shared_path(found.template["spec"], trainer, shared)

@@ -1,11 +1,17 @@
-"""Follows the event files under a folder as they appear and grow."""
+"""Follows the event files under a folder as they appear and grow.
+
+Other trials may write there too. A file is then known to be this trial's by the trial's name in its
+path: in a folder's name, or in its own, where writers put the host's and so the pod's name.
+"""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from katib_api import pod_layout
 from katib_api.rpc.results_pb2 import Attempt
 from katib_api.tally import BarePoint
 from metrics_collector.events._reader import EventReader
@@ -27,7 +33,10 @@ class _Progress:
 
 
 class EventFolder:
-    """`next_start` gives the start of the next attempt, or None while there is none."""
+    """`next_start` gives the start of the next attempt, or None while there is none.
+
+    `is_shared` says that other trials write under `root` at the same time.
+    """
 
     def __init__(
         self,
@@ -35,7 +44,14 @@ class EventFolder:
         metrics: Sequence[str],
         start_micros: int = 0,
         next_start: Callable[[], int | None] = lambda: None,
+        *,
+        trial: str = "",
+        is_shared: bool = False,
     ) -> None:
+        self._is_shared = is_shared
+        # Whole words only, and with a separator, so that `run-NAME` without it is `run`.
+        name = rf"(?<![^\W_]){re.escape(trial)}(?![^\W_])" if trial else "(?!)"
+        self._trial_name = re.compile(rf"[-_.]{name}|{name}[-_.]?")
         self._root = root.absolute()
         self._start_micros = start_micros
         self._next_start = next_start
@@ -45,32 +61,51 @@ class EventFolder:
 
     def read(self) -> Iterator[list[BarePoint]]:
         """The points written since the last call, a chunk at a time."""
-        for location in self._event_files():
-            path = _printable(location.relative_to(self._root))
-            yield from self._read_file(path, location)
+        found = {_printable(file.relative_to(self._root)): file for file in self._event_files()}
+        for path in self._own(list(found)):
+            yield from self._read_file(path, found[path])
 
     def finish(self) -> Iterator[list[BarePoint]]:
         """Read what is left, now that the attempt has ended."""
         yield from self.read()
         for path in self._files:
             yield self._reader.finish(path)
-        if not self._reader.has_found_nothing():
-            return
-        # Some writers date events by a clock of their own, or not at all.
-        for path, progress in list(self._files.items()):
-            written = self._start_micros <= progress.modified_micros < self._reader.end_micros
-            if written and progress.offset and self._is_backdated(path):
+        written = {
+            path: progress.location
+            for path, progress in self._files.items()
+            if progress.offset
+            and self._start_micros <= progress.modified_micros < self._reader.end_micros
+        }
+        # Some writers date events by a clock of their own, or not at all. But beside a file with
+        # true dates, one with old dates is a copy, as of a pretrained model's folder.
+        if self._reader.has_found_nothing() and all(map(self._is_backdated, written)):
+            for path, location in written.items():
                 self._reader.adopt(path)
                 del self._files[path]
-                yield from self._read_file(path, progress.location)
+                yield from self._read_file(path, location)
                 yield self._reader.finish(path)
 
     def describe(self) -> Attempt:
         attempt = self._reader.describe()
         attempt.source = f"the event files under {_printable(self._root)}"
-        if not self._files:
+        if not self._files and self._is_shared:
+            attempt.source += (
+                " (parallel trials share it, and none has this trial's name in its path: write "
+                f"them to a folder ${pod_layout.TRIAL_NAME_VARIABLE} in it)"
+            )
+        elif not self._files:
             attempt.source += " (none was found)" if self._root_exists else " (no such folder)"
         return attempt
+
+    def _own(self, paths: list[str]) -> list[str]:
+        if self._is_shared:
+            return list(filter(self._trial_name.search, paths))
+        return [path for path in paths if self._trial_name.search(path.rpartition("/")[0])] or paths
+
+    def _folder_of(self, path: str) -> str:
+        """Return a file's folder without the trial's name, so that it is the same in all trials."""
+        parts = self._trial_name.sub("", path.rpartition("/")[0]).split("/")
+        return "/".join(filter(None, parts))
 
     def _is_backdated(self, path: str) -> bool:
         return self._reader.last_date_micros(path) < self._start_micros

@@ -124,7 +124,6 @@ class CollectorScenarios(WithOurPython):
         assert trial.objective_value == "0.5"
 
     async def test_file_that_an_earlier_trial_left_in_a_volume_does_not_count(self, world):
-        world.shared_folder.chmod(0o755)  # The sidecar is not root.
         (world.shared_folder / "left.log").write_text("loss=0.01\n")
         (world.shared_folder / "left.log").chmod(0o666)
         script = '[ "$1" = silent ] || echo "loss=$1" >> /gate/left.log'

@@ -1,0 +1,48 @@
+"""Leaves out what a trainer reported through Katib's API before it crashed and was restarted.
+
+A report does not say which attempt it is from, so its timestamp is held against the pods' statuses.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+
+from katib_api.kinds import Object
+from katib_api.models.trial import Trial
+from katib_api.rpc.api_pb2 import MetricLog
+from katib_controller.cluster.objects import is_being_deleted
+from katib_controller.pod_state import container_status, is_disrupted, termination
+from katib_controller.trial.pods import is_primary, replica_of, trainer_of
+
+# Kubernetes rounds its times down to this.
+_SECOND = timedelta(seconds=1)
+
+
+def without_crashed(
+    trial: Trial, pods: Sequence[Object], entries: Sequence[MetricLog]
+) -> Sequence[MetricLog]:
+    """Return the entries of the attempts that did not crash, or all if those have no objective."""
+    primaries = [pod for pod in pods if is_primary(trial, pod)]
+    # With several replicas, a report from the time of one's crash may be another's.
+    if len(set(map(replica_of, primaries))) != 1:
+        return entries
+    spans = [span for pod in primaries for span in _crashed_spans(trial, pod)]
+    if not spans:
+        return entries
+
+    def is_sound(entry: MetricLog) -> bool:
+        time = datetime.fromisoformat(entry.time_stamp)
+        return not any(start <= time < end for start, end in spans)
+
+    sound = list(filter(is_sound, entries))
+    objective = trial.spec.objective.objective_metric_name
+    return sound if any(entry.metric.name == objective for entry in sound) else entries
+
+
+def _crashed_spans(trial: Trial, pod: Object) -> Iterator[tuple[datetime, datetime]]:
+    status = container_status(pod, trainer_of(trial, pod)["name"])
+    was_ended = is_disrupted(pod) or is_being_deleted(pod)
+    for ended in termination(status, "lastState"), {} if was_ended else termination(status):
+        if ended.get("exitCode") and ended.get("finishedAt"):
+            # From the pod's creation, as its status keeps only the last of several crashes.
+            created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
+            yield created, datetime.fromisoformat(ended["finishedAt"]) + _SECOND

@@ -1,0 +1,142 @@
+"""Keeps a trial from being scored on what another writes to a volume that they share.
+
+The parallel trials of an Experiment each get a path of their own. Other trials that would write to
+one path at the same time, such as those of two Experiments, take turns.
+"""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from katib_api import shared_volumes
+from katib_api.job_kinds import main_container, pod_templates
+from katib_api.kinds import Object
+from katib_api.models.trial import Trial
+from katib_api.shared_volumes import Location
+from katib_api.validation import Checked
+from katib_controller.cluster.interface import Key
+from katib_controller.cluster.objects import annotations_of, has_labels, status_of, uid_of
+from katib_controller.pod_state import has_ended, has_final_phase
+from katib_controller.runtime.cache import Cache
+from katib_controller.runtime.conditions import Cause
+from katib_controller.runtime.readings import Readings
+from katib_controller.trial.pods import is_primary, trainer_of
+
+# On a Trial whose Experiment runs several at a time.
+PARALLEL = "katib.kubeflow.org/parallel"
+METRICS_PATH_IN_USE = "MetricsPathInUse"
+
+
+class Sharing(NamedTuple):
+    location: Location
+    # Whether only what has the trial's name in its path is read there.
+    is_separate: bool
+
+
+def sharing_of(
+    obj: Object, trial: Trial, template: Object, also_shared: Collection[str]
+) -> Sharing | None:
+    """Return how a template's pods share the collector's path with other trials, if they do."""
+    collector, own = trial.spec.metrics_collector, trial.metadata
+    trainer = main_container(template, trial.spec.primary_container_name)
+    if trainer is None or (shared := collector.shared_path) is None:
+        return None
+    location = shared_volumes.shared_location(
+        template["spec"], trainer, shared, own.namespace or "", also_shared
+    )
+    if location is None or own.name in f"{location.source} {location.path}":
+        return None
+    if collector.custom:
+        return Sharing(location, shared_volumes.names_the_trials_folder(collector.custom))
+    is_possible = not shared.is_file or shared_volumes.can_be_given_another_file(
+        trainer, shared.path, location
+    )
+    return Sharing(location, is_possible and PARALLEL in annotations_of(obj))
+
+
+class SharedPathQueue:
+    """Admits trials to a shared path, the oldest first, when none could read another's values."""
+
+    def __init__(
+        self,
+        trials: Cache,
+        readings: Readings[Checked[Trial]],
+        also_shared: Collection[str],
+        wake: Callable[[Key], None],
+    ) -> None:
+        self._trials = trials
+        self._readings = readings
+        self._also_shared = also_shared
+        self._wake = wake
+        # The UIDs of admitted Trials, whose status may not show a job yet.
+        self._admitted: set[str] = set()
+        self._waiting_for: dict[Key, set[Key]] = {}
+        trials.on_change(lambda obj: self.on_change(Key.of(obj)))
+        trials.on_removal(lambda obj: self._admitted.discard(uid_of(obj)))
+
+    def on_change(self, key: Key) -> None:
+        """Wake the Trials that wait for this one."""
+        for waiting in self._waiting_for.pop(key, ()):
+            self._wake(waiting)
+
+    def admit(self, obj: Object, pods: Cache, now: datetime) -> Cause | None:
+        """Return why the trial's job must wait, or else note that it has its turn."""
+        own = [] if self._has_begun(obj) else self._sharings(obj)
+        for other in self._trials.all() if own else ():
+            if not self._is_ahead(other, obj, pods, now):
+                continue
+            if any(_collide(ours, theirs) for theirs in self._sharings(other) for ours in own):
+                self._waiting_for.setdefault(Key.of(other), set()).add(Key.of(obj))
+                return _in_use(Key.of(other), Key.of(obj))
+        if own:
+            self._admitted.add(uid_of(obj))
+        return None
+
+    def _has_begun(self, obj: Object) -> bool:
+        status = status_of(obj)
+        return uid_of(obj) in self._admitted or bool(status.get("jobUid") or status.get("reruns"))
+
+    def _is_ahead(self, other: Object, obj: Object, pods: Cache, now: datetime) -> bool:
+        if "completionTime" not in status_of(other):
+            return self._has_begun(other) or _age_order(other) < _age_order(obj)
+        # The trainer of a trial that was stopped goes on writing through its grace period.
+        left = pods.children(uid_of(other))
+        trial = self._readings.of(other).value if left else None
+        return trial is not None and any(_may_write(trial, pod, now) for pod in left)
+
+    def _sharings(self, obj: Object) -> list[Sharing]:
+        trial = self._readings.of(obj).value
+        if trial is None or trial.spec.metrics_collector.shared_path is None:
+            return []
+        found = (
+            sharing_of(obj, trial, pod.template, self._also_shared)
+            for pod in pod_templates(trial.spec.run_spec)
+            if any(has_labels(own, trial.spec.primary_pod_labels) for own in pod.pod_labels())
+        )
+        return [sharing for sharing in found if sharing]
+
+
+def _age_order(obj: Object) -> tuple[str, Key]:
+    return obj["metadata"]["creationTimestamp"], Key.of(obj)
+
+
+def _may_write(trial: Trial, pod: Object, now: datetime) -> bool:
+    killed_at = pod["metadata"].get("deletionTimestamp")
+    if killed_at and datetime.fromisoformat(killed_at) < now:
+        return False  # Its node is lost, and the pod may stay for ever.
+    has_stopped = has_final_phase(pod) or has_ended(pod, trainer_of(trial, pod)["name"])
+    return is_primary(trial, pod) and not has_stopped
+
+
+def _collide(one: Sharing, other: Sharing) -> bool:
+    return one.location.overlaps(other.location) and not (one.is_separate and other.is_separate)
+
+
+def _in_use(holder: Key, waiting: Key) -> Cause:
+    is_neighbour = holder.namespace == waiting.namespace
+    who = f"The trial {holder.name}" if is_neighbour else "A trial in another namespace"
+    return Cause(
+        METRICS_PATH_IN_USE,
+        f"{who} writes its metrics to the same path in a shared volume, so this one waits for it "
+        "to end. To run both at once, give each a path of its own.",
+    )
