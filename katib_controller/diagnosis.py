@@ -36,6 +36,7 @@ CRASH_LOOP = "CrashLoop"
 IMAGE_ERROR = "ImageError"
 CONFIGURATION_ERROR = "ConfigurationError"
 QUOTA_EXCEEDED = "QuotaExceeded"
+LIMIT_REACHED = "MachineLimitReached"
 # Only a person can end these waits, so they have a deadline. Queues and pulls end by themselves.
 BLOCKED = frozenset({IMAGE_ERROR, CONFIGURATION_ERROR})
 
@@ -229,6 +230,12 @@ def _container_wait(pod: Object, status: dict[str, Any]) -> Cause | None:
             CONFIGURATION_ERROR,
             f"{who} cannot start {status['name']}: {_sentence(waiting.get('message'))} "
             "Create what is missing, or correct the pod template.",
+        )
+    if waiting.get("reason") == LIMIT_REACHED:
+        return Cause(
+            LIMIT_REACHED,
+            f"{who} cannot start yet: {_sentence(waiting.get('message'))} It starts when another "
+            "has ended. To run more at once, raise that limit.",
         )
     crash = termination(status, "lastState") if waiting else termination(status)
     is_ours = status["name"] in pod_layout.SIDECARS

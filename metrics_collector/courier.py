@@ -1,4 +1,4 @@
-"""Takes batches to the DB manager, in a thread of its own.
+"""Takes batches to the DB manager, in a thread that is held only while there are some.
 
 Reading never waits for delivery, because the termination message must be up to date however slow
 the database is. So the queue between the two is bounded, and the files are the buffer behind it.
@@ -11,6 +11,7 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from metrics_collector.bookmarks import Batch, Bookmarks
@@ -48,21 +49,21 @@ class Courier:
         connection: Connection,
         bookmarks: Bookmarks,
         read_again: Callable[[int, int, Batch | None], Reading],
+        threads: Executor,
     ) -> None:
         self._connection = connection
         self._bookmarks = bookmarks
         self._read_again = read_again
+        self._threads = threads
 
         # Guards everything below.
         self._changed = threading.Condition()
         self._backlogs: dict[int, _Backlog] = {}
         self._queued_bytes = 0
-        self._busy = False
+        # The one delivery that is under way, or waits for a thread.
+        self._delivery: Future[None] | None = None
         self._dismissed = False
         self._crash: Exception | None = None
-
-        self._thread = threading.Thread(target=self._run, name="katib-courier", daemon=True)
-        self._thread.start()
 
     def begin(self, number: int, serial: int, *, is_resumed: bool) -> None:
         """The batches of a reading that is resumed need not follow on those that were sent."""
@@ -82,7 +83,7 @@ class Courier:
             else:
                 backlog.queue.append(batch.encode())
                 self._queued_bytes += len(backlog.queue[-1])
-            self._changed.notify_all()
+            self._schedule()
 
     def raise_if_crashed(self) -> None:
         if self._crash:
@@ -95,12 +96,13 @@ class Courier:
                 _log.warning("Gave up on the DB manager. The termination message has the result.")
             self._dismissed = True
             self._connection.hang_up()
-            self._changed.notify_all()
-        self._thread.join()
+            if self._delivery and not self._delivery.cancel():
+                self._changed.wait_for(lambda: self._delivery is None)
+        self._connection.close()
         return {n for n, backlog in self._backlogs.items() if backlog.queue or backlog.has_unread}
 
     def _is_done(self) -> bool:
-        return bool(self._crash) or not (self._busy or self._oldest_backlog())
+        return bool(self._crash) or not (self._delivery or self._oldest_backlog())
 
     def _oldest_backlog(self) -> _Backlog | None:
         return next((b for b in self._backlogs.values() if b.queue or b.has_unread), None)
@@ -110,26 +112,29 @@ class Courier:
         backlog.queue.clear()
         backlog.queue_given_up = backlog.has_unread = True
 
+    def _schedule(self) -> None:
+        """Ask for a thread for one batch at a time, so that couriers that share them take turns."""
+        if not (self._delivery or self._dismissed or self._crash) and self._oldest_backlog():
+            try:
+                self._delivery = self._threads.submit(self._run)
+            except RuntimeError as error:  # No thread can be started.
+                self._crash = error
+
     def _run(self) -> None:
         try:
-            while self._deliver_next():
-                pass
+            self._deliver_next()
         except Exception as error:
-            with self._changed:
-                self._crash = error
-                self._changed.notify_all()
-        finally:
-            self._connection.close()
-
-    def _deliver_next(self) -> bool:
+            self._crash = error
         with self._changed:
-            self._busy = False
+            self._delivery = None
+            self._schedule()
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._dismissed or self._oldest_backlog())
+
+    def _deliver_next(self) -> None:
+        with self._changed:
             backlog = self._oldest_backlog()
-            if self._dismissed or not backlog:
-                return False
-            self._busy = True
+            if self._dismissed or self._crash or not backlog:
+                return
             queued = backlog.queue.popleft() if backlog.queue else b""
             self._queued_bytes -= len(queued)
             backlog.has_unread = False
@@ -143,7 +148,6 @@ class Courier:
                 backlog.own_reading = backlog.last_sent = None
             elif backlog.closed and not (backlog.queue or backlog.has_unread):
                 del self._backlogs[backlog.number]
-        return True
 
     def _read_alone(self, backlog: _Backlog) -> Iterator[Batch]:
         if not backlog.own_reading:

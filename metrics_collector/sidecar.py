@@ -3,6 +3,7 @@
 import logging
 import queue
 import time
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO, Self
 
@@ -20,16 +21,22 @@ from metrics_collector.scrape_file import scrape_file
 
 # inotify does not see what other machines write to a shared volume, and a look costs microseconds.
 _LOOK_SECONDS = 0.1
+# Under `katib run`, a trainer's own files are read the less often the longer they have had no news.
+_FILE_LOOK_SECONDS = 1.0, 30.0
+_FILE_LOOK_SHARE = 0.1
 _UNDELIVERED = "The pod ended before all was stored, so the curve and the log may be incomplete."
 
 _log = logging.getLogger(__name__)
 
 
 class Sidecar:
-    """`wake` and `stop` may be called from any thread or a signal handler, also before `run`.
+    """In a pod, call `run`. `katib run` calls `start`, `look` and `finish` from shared threads.
 
-    `direct` is for a thread of `katib run`. That is never restarted, so it saves no bookmarks.
+    `stop` may be called from any thread or a signal handler, also before `run`. `direct` is for
+    `katib run`, where a sidecar is never restarted, and so saves no bookmarks.
     """
+
+    _courier: Courier
 
     def __init__(
         self,
@@ -49,6 +56,8 @@ class Sidecar:
         self._closed: list[Attempt] = []
         self._reading: Reading | None = None
         self._written_summary: str | None = None
+        self._scraper: Scraper | None = None
+        self._last_news = time.monotonic()
 
     @classmethod
     def from_arguments(
@@ -63,41 +72,66 @@ class Sidecar:
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
-        connection = Connection(self._options.db_manager, self._token, self._direct)
-        courier = Courier(connection, self._bookmarks, self._read_again)
-        scraper = self._start_scraper()
-        seconds_left = 0.0
-        try:
-            woken = False
+        with ThreadPoolExecutor(1, "katib-courier") as delivery:
+            self.start(delivery)
             while self._stopped_at is None:
-                self._look(courier, urgent=woken)
-                courier.raise_if_crashed()
-                if scraper:
-                    scraper.raise_if_crashed()
-                woken = self._wait()
-            self._look(courier, urgent=True)
-            self._write_summary()
-            seconds_left = self._stopped_at + self._options.grace_seconds - time.monotonic()
-        finally:
-            if scraper:
-                scraper.stop()
-            undelivered = courier.dismiss(seconds_left)
-        if undelivered:
-            for attempt in self._attempts():
-                if attempt.ref.number in undelivered:
-                    attempt.warnings.append(_UNDELIVERED)
-            self._write_summary()
-        courier.raise_if_crashed()
-
-    def wake(self) -> None:
-        """Look at the files now, and send what is new."""
-        self._wakes.put(None)
+                self.look(urgent=False)
+                with suppress(queue.Empty):
+                    self._wakes.get(timeout=_LOOK_SECONDS)
+            self.finish()
 
     def stop(self) -> None:
         """Make `run` read once more, write the termination message, deliver and return."""
         if self._stopped_at is None:
             self._stopped_at = time.monotonic()
-        self.wake()
+        self._wakes.put(None)
+
+    def start(self, delivery: Executor) -> None:
+        connection = Connection(self._options.db_manager, self._token, self._direct)
+        self._courier = Courier(connection, self._bookmarks, self._read_again, delivery)
+        self._scraper = self._start_scraper()
+
+    def look(self, *, urgent: bool) -> None:
+        """Read what is new, and send it at once if `urgent`. An error ends the sidecar."""
+        try:
+            self._read(urgent)
+            self._courier.raise_if_crashed()
+            if self._scraper:
+                self._scraper.raise_if_crashed()
+        except BaseException:
+            self._shut_down(0)
+            raise
+
+    def seconds_to_next_look(self) -> float | None:
+        """None if only the trainer's output, or its end, can bring news."""
+        if self._options.reads_output:
+            return None
+        shortest, longest = _FILE_LOOK_SECONDS
+        return min(max((time.monotonic() - self._last_news) * _FILE_LOOK_SHARE, shortest), longest)
+
+    def finish(self) -> None:
+        """Read to the end, write the termination message, and deliver within the grace period."""
+        self.stop()
+        assert self._stopped_at is not None
+        seconds_left = 0.0
+        try:
+            self._read(urgent=True)
+            self._write_summary()
+            seconds_left = self._stopped_at + self._options.grace_seconds - time.monotonic()
+        finally:
+            undelivered = self._shut_down(seconds_left)
+        if undelivered:
+            for attempt in self._attempts():
+                if attempt.ref.number in undelivered:
+                    attempt.warnings.append(_UNDELIVERED)
+            self._write_summary()
+        self._courier.raise_if_crashed()
+
+    def _shut_down(self, seconds_to_deliver: float) -> set[int]:
+        """Return the attempts that were not all stored."""
+        if self._scraper:
+            self._scraper.stop()
+        return self._courier.dismiss(seconds_to_deliver)
 
     def _start_scraper(self) -> Scraper | None:
         options, folder = self._options, self._options.scrape_folder
@@ -116,20 +150,14 @@ class Sidecar:
     def _is_stopping(self) -> bool:
         return self._stopped_at is not None
 
-    def _wait(self) -> bool:
-        try:
-            self._wakes.get(timeout=_LOOK_SECONDS)
-        except queue.Empty:
-            return False
-        return True
-
-    def _look(self, courier: Courier, urgent: bool) -> None:
-        while reading := self._reading or self._begin_next_attempt(courier):
+    def _read(self, urgent: bool) -> None:
+        while reading := self._reading or self._begin_next_attempt():
             for batch in reading.advance(urgent=urgent):
                 self._bookmarks.note_read(batch)
                 if self._calls_for_summary(batch.request):
                     self._write_summary()
-                courier.submit(batch)
+                self._courier.submit(batch)
+                self._last_news = time.monotonic()
             if not reading.attempt.closed:
                 return
             self._closed.append(reading.attempt)
@@ -145,7 +173,7 @@ class Sidecar:
             return not self._has_begun(number + 1)
         return self._is_stopping() or (number > 1 and batch.batch == 0)
 
-    def _begin_next_attempt(self, courier: Courier) -> Reading | None:
+    def _begin_next_attempt(self) -> Reading | None:
         number = len(self._closed) + 1
         if self._has_begun(number):
             # From the clock, so that it is higher than any of a sidecar that ran before us.
@@ -155,7 +183,7 @@ class Sidecar:
             self._reading = Reading(
                 self._options, number, watcher, serial, after=after, echo=self._echo
             )
-            courier.begin(number, serial, is_resumed=after is not None)
+            self._courier.begin(number, serial, is_resumed=after is not None)
         return self._reading
 
     def _read_again(self, number: int, serial: int, after: Batch | None) -> Reading:

@@ -75,7 +75,7 @@ def decide(
         causes.append(diagnosis.PODS_STARTING)
     pending = [pod for replica, pod in pods.items() if states[replica] is PodState.PENDING]
     timers = [
-        _deadline(job, status),
+        deadline_of(job, status),
         *replaceable.values(),
         *map(diagnosis.slow_start_time, pending),
     ]
@@ -139,7 +139,7 @@ def _take_up_retries(
     return replaceable
 
 
-def _deadline(job: TrainingJob, status: JobStatus) -> datetime | None:
+def deadline_of(job: TrainingJob, status: JobStatus) -> datetime | None:
     seconds = job.run_policy.active_deadline_seconds
     if seconds is None or status.start_time is None:
         return None
@@ -172,7 +172,7 @@ def _ending(
         ]
         detail = f": {diagnosis.first_failure(_mains(crashed, pods))}" if crashed else "."
         return FAILED, Cause(reason, f"The backoffLimit of {limit} restarts is used up{detail}")
-    if (deadline := _deadline(job, status)) and now >= deadline:
+    if (deadline := deadline_of(job, status)) and now >= deadline:
         seconds = job.run_policy.active_deadline_seconds
         return FAILED, Cause(reason, f"The job ran past its activeDeadlineSeconds of {seconds}.")
     return None

@@ -5,10 +5,11 @@ from collections.abc import Coroutine
 from datetime import datetime
 from typing import Any
 
+from katib_api import labels
 from katib_api.kinds import Object
 from katib_api.models.training import OWN_MANAGER, JobStatus, RunPolicy
 from katib_controller import diagnosis
-from katib_controller.cluster.interface import Key
+from katib_controller.cluster.interface import Key, Selector
 from katib_controller.cluster.objects import (
     is_being_deleted,
     name_of,
@@ -25,7 +26,7 @@ from katib_controller.runtime.readings import Readings
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.cleanup import plan_cleanup
-from katib_controller.training.decision import Decision, decide
+from katib_controller.training.decision import Decision, deadline_of, decide
 from katib_controller.training.gang import PodGroups
 from katib_controller.training.job import Replica, TrainingJob
 
@@ -80,6 +81,9 @@ class TrainingReconciler(Reconciler):
             if job.run_policy.scheduling_policy and self._pod_groups is None:
                 self._recorder.record(obj, "Warning", _NO_GANG_SCHEDULER, warning=True)
 
+        if (deadline := deadline_of(job, status)) and now >= deadline:
+            # Its pods may have ended in time, which a watch that is behind would not show.
+            await self._pods.fetch_all(Selector(job.namespace, {labels.JOB_NAME: job.name}))
         pods = self._pods.children(uid_of(obj))
         warnings = {uid_of(pod): self._warnings.children(uid_of(pod)) for pod in pods}
         decision = decide(job, status, pods, warnings, now)

@@ -8,6 +8,7 @@ from katib_api import labels
 from katib_api.kinds import POD, Object
 from katib_api.models.base import Status
 from katib_api.names import child_name
+from katib_controller.cluster.interface import Selector
 from katib_controller.cluster.objects import (
     add_metadata,
     annotations_of,
@@ -51,7 +52,12 @@ class BatchJobReconciler(Reconciler):
         if (seconds := spec.get("activeDeadlineSeconds")) is not None:
             deadline = status.start_time + timedelta(seconds=seconds)
         next_try = None
-        if ending := _ending(obj, pods, is_late=deadline is not None and now >= deadline):
+        if is_late := deadline is not None and now >= deadline:
+            # Its pods may have ended in time, while the runner was paused.
+            own = {labels.BATCH_JOB_NAME: name_of(obj)}
+            await self._pods.fetch_all(Selector(obj["metadata"]["namespace"], own))
+            pods = self._pods.children(uid_of(obj))
+        if ending := _ending(obj, pods, is_late=is_late):
             conditions.finish(status, *ending, now)
         else:
             conditions.set_condition(status, RUNNING, Cause("JobRunning", "It is running."), now)

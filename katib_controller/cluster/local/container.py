@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -11,18 +12,25 @@ from katib_api import pod_layout
 from katib_api.file_baseline import Baseline
 from katib_api.kinds import Object
 from katib_controller.cluster.local.folders import read_tail
+from katib_controller.cluster.local.limits import shortage_behind
 from katib_controller.cluster.local.process import Invocation, Process
 from katib_controller.cluster.local.room import check_room
 from katib_controller.cluster.local.sandbox import Sandbox
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.cluster.objects import timestamp
 from katib_controller.collector_injection import is_launched
+from katib_controller.runtime.waiting import is_set_within
 
 _MESSAGE_BYTES = 2048
+# systemd and Slurm signal every process, in any order: the runner's signal may be this far behind.
+_SIGNAL_LAG_SECONDS = 1
 
 
 class Container:
-    def __init__(self, spec: Object, sandbox: Sandbox, watchdog: Watchdog) -> None:
+    def __init__(
+        self, spec: Object, sandbox: Sandbox, watchdog: Watchdog, on_activity: Callable[[], None]
+    ) -> None:
+        """`on_activity` is called when it has started, printed something or ended."""
         self.spec = spec
         self.status: Object = {
             "name": spec["name"],
@@ -31,49 +39,66 @@ class Container:
         }
         self._sandbox = sandbox
         self._watchdog = watchdog
+        self._on_activity = on_activity
         self._process: Process | None = None
         self._starts = 0
+        # The log of an attempt that has begun, and whose process is still to be started.
+        self._next_log: Path | None = None
         self._was_told_to_stop = False
+        self._interrupted = asyncio.Event()
         # The launcher is a Linux binary in our image, so here this class does its part.
         self._run_folder = sandbox.volume(pod_layout.RUN_VOLUME) if is_launched(spec) else None
 
     def start(self) -> asyncio.Task[int]:
-        """The task gives the exit code or raises OSError. End it with `signal`: do not cancel."""
+        """Start the process. If this fails for a shortage, it may be called again.
+
+        The task gives the exit code or raises OSError. End it with `signal`: do not cancel it.
+        """
         invocation = self._sandbox.invocation(self.spec)
+        self._next_log = self._next_log or self._begin_log(invocation, self._starts + 1)
+        log, code = self._next_log.open("wb"), None
+        try:
+            self._process = Process(invocation, log, self._watchdog, self._on_activity)
+        except (OSError, ValueError, MemoryError) as error:
+            if shortage_behind(error):
+                log.close()
+                raise
+            self._process, code = None, _refusal(invocation, error, log)
+        self._next_log = None
+        self.status["restartCount"] = self._starts
         self._starts += 1
-        log_path = self._begin_log(invocation)
         started = timestamp(datetime.now(UTC))
         self.enter({"running": {"startedAt": started}})
-        self.status["restartCount"] = self._starts - 1
-        log = log_path.open("wb")
-        try:
-            self._process = Process(invocation, log, self._watchdog)
-        except (OSError, ValueError) as error:
-            self._process = None
-            return asyncio.create_task(self._finish(log, _refusal(invocation, error, log), started))
-        return asyncio.create_task(self._finish(log, None, started))
+        self._on_activity()
+        return asyncio.create_task(self._finish(log, code, started))
+
+    def has_exited(self) -> bool:
+        """Whether its latest process is gone, which its status may not show yet."""
+        return self._process is None or self._process.has_exited()
 
     def signal(self, number: signal.Signals) -> None:
-        self._was_told_to_stop = True
+        self._was_told_to_stop |= not self.has_exited()
         if self._process:
             self._process.signal(number)
+
+    def interrupt(self) -> None:
+        """Record an attempt that is under way as told to stop, whatever it exits with."""
+        self._interrupted.set()
 
     def enter(self, state: Object) -> None:
         if "terminated" in self.status["state"]:
             self.status["lastState"] = self.status["state"]
         self.status["state"] = state
 
-    def _begin_log(self, invocation: Invocation) -> Path:
+    def _begin_log(self, invocation: Invocation, attempt: int) -> Path:
         latest = self._sandbox.folder / f"{self.spec['name']}.log"
         if self._run_folder is None:
             return latest
         if file := invocation.environment.get(pod_layout.METRICS_FILE_VARIABLE):
-            baseline = pod_layout.file_baseline(self._run_folder, self._starts)
+            baseline = pod_layout.file_baseline(self._run_folder, attempt)
             _write_whole(baseline, Baseline.of(Path(file)).encode())
-        _write_marker(
-            pod_layout.start_marker(self._run_folder, self._starts), time.time_ns() // 1000
-        )
-        path = pod_layout.attempt_log(self._run_folder, self._starts)
+        _write_marker(pod_layout.start_marker(self._run_folder, attempt), time.time_ns() // 1000)
+        path = pod_layout.attempt_log(self._run_folder, attempt)
         latest.unlink(missing_ok=True)
         latest.symlink_to(path.relative_to(self._sandbox.folder))
         return path
@@ -83,18 +108,26 @@ class Container:
             if code is None:
                 assert self._process
                 code = await self._process.wait()
+            if fault := self._sandbox.sharing_fault():  # Its value may be another trial's.
+                log.write(f"{fault}\n".encode(errors="replace"))
+                code = code or 1
         if self._process and self._process.log_failure:
             raise self._process.log_failure
+        finished = timestamp(datetime.now(UTC))
         # The disk may be why it failed, or why its metrics file ends early.
         check_room(self._sandbox.folder)
+        if self._process and self._process.may_have_been_stopped and not self._was_told_to_stop:
+            await is_set_within(self._interrupted, _SIGNAL_LAG_SECONDS)
         if self._run_folder:
-            recorded = code or (pod_layout.TOLD_TO_STOP if self._was_told_to_stop else 0)
+            was_stopped = self._interrupted.is_set() or self._was_told_to_stop
+            recorded = pod_layout.TOLD_TO_STOP if was_stopped else code
             _write_marker(pod_layout.exit_marker(self._run_folder, self._starts), recorded)
+            self._on_activity()
         ended = {
             "exitCode": code,
             "reason": "Error" if code else "Completed",
             "startedAt": started,
-            "finishedAt": timestamp(datetime.now(UTC)),
+            "finishedAt": finished,
         }
         if code and (tail := read_tail(Path(log.name), _MESSAGE_BYTES)):
             ended["message"] = tail.output.decode(errors="replace")
@@ -102,7 +135,7 @@ class Container:
         return code
 
 
-def _refusal(invocation: Invocation, error: OSError | ValueError, log: BinaryIO) -> int:
+def _refusal(invocation: Invocation, error: Exception, log: BinaryIO) -> int:
     """Log why a command could not be started, and return the code that a shell would."""
     if not invocation.folder.is_dir():
         log.write(f"the workingDir {invocation.folder} is not a folder on this machine\n".encode())

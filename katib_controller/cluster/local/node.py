@@ -4,17 +4,18 @@ It also runs batch Jobs, which come with any cluster.
 """
 
 import asyncio
-import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from katib_api.kinds import JOB, POD, Object
-from katib_controller.cluster.interface import Cluster, Key
+from katib_controller.cluster.interface import Key, Selector
 from katib_controller.cluster.local.batch_job import BatchJobReconciler
+from katib_controller.cluster.local.collecting import Collector, Collectors
 from katib_controller.cluster.local.gpus import GpuPool
-from katib_controller.cluster.local.pod_run import Collector, Machine, PodRun
+from katib_controller.cluster.local.limits import StartQueue, raise_soft_limits
+from katib_controller.cluster.local.pod_run import Machine, PodRun
 from katib_controller.cluster.local.ports import Ports
 from katib_controller.cluster.local.sandbox import Site
+from katib_controller.cluster.local.store import LocalCluster, matches
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.cluster.objects import uid_of
 from katib_controller.pod_state import has_final_phase
@@ -32,19 +33,21 @@ _PROMPT_STARTS_BURST = 50
 class Node:
     def __init__(
         self,
-        cluster: Cluster,
+        cluster: LocalCluster,
         site: Site,
         new_collector: Callable[[list[str]], Collector],
         watchdog: Watchdog,
     ) -> None:
+        raise_soft_limits()
+        cluster.before_listing_pods = self._catch_up
         self._machine = Machine(
             cluster,
             site,
-            new_collector,
+            Collectors(new_collector),
             watchdog,
             Ports(),
             GpuPool(),
-            threads=ThreadPoolExecutor(sys.maxsize),
+            StartQueue(),
             prompt_starts=Pace(_PROMPT_STARTS_A_SECOND, _PROMPT_STARTS_BURST),
         )
         self._pods = Cache(cluster, POD)
@@ -71,7 +74,12 @@ class Node:
             for run in self._unfinished:
                 run.abandon(_SHUTDOWN_GRACE_SECONDS)
             await asyncio.wait([*working, *self._tasks.values()])
-            self._machine.threads.shutdown(wait=False)
+            self._machine.collectors.close()
+
+    async def _catch_up(self, selector: Selector) -> None:
+        """Report the ends that have happened, so that no deadline is held against a stale pod."""
+        for run in [run for run in self._unfinished if matches(run.pod, selector)]:
+            await run.catch_up()
 
     def _on_change(self, changed: Object) -> None:
         key = Key.of(changed)
@@ -96,6 +104,7 @@ class Node:
                 await asyncio.wait([namesake])  # It has the folder and the port.
             await run.run()
         except Exception as error:
+            run.abandon(longest_grace=0)
             # A pod whose end is never reported would be a silent stall.
             if not self._crash.done():
                 self._crash.set_exception(error)

@@ -4,27 +4,30 @@ import asyncio
 import logging
 import signal
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Executor
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from katib_api import pod_layout
 from katib_api.kinds import POD, Object
 from katib_controller.cluster.interface import Cluster, ClusterError, Key
+from katib_controller.cluster.local.collecting import Collectors, RunningCollector
 from katib_controller.cluster.local.container import Container
 from katib_controller.cluster.local.folders import copy_once
 from katib_controller.cluster.local.gpus import GPU_RESOURCE, GpuPool, gpus_asked, machine_gpus
+from katib_controller.cluster.local.limits import LimitReached, StartQueue, shortage_behind
 from katib_controller.cluster.local.ports import Ports
 from katib_controller.cluster.local.process import in_own_thread
 from katib_controller.cluster.local.room import DiskFull, check_room, is_lack_of_room
 from katib_controller.cluster.local.sandbox import Sandbox, Site
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.cluster.objects import owner_uid, timestamp, uid_of
+from katib_controller.diagnosis import LIMIT_REACHED
 from katib_controller.runtime.backoff import backoff
 from katib_controller.runtime.pace import Pace
+from katib_controller.runtime.waiting import is_set_within
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +44,7 @@ _PLAYED_HERE = (
     pod_layout.INHERIT_CONTAINER,
 )
 _LATE_START_SECONDS = 0.25
-
-
-class Collector(Protocol):
-    """The metrics sidecar, run in a thread."""
-
-    def run(self) -> None: ...
-    def wake(self) -> None: ...
-    def stop(self) -> None: ...
+_DEADLINE_RETRY_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -57,12 +53,11 @@ class Machine:
 
     cluster: Cluster
     site: Site
-    new_collector: Callable[[list[str]], Collector]
+    collectors: Collectors
     watchdog: Watchdog
     ports: Ports
     gpus: GpuPool
-    # With no limit, as a collector holds its thread for as long as the trainer runs.
-    threads: Executor
+    starts: StartQueue
     # Past it, a first start is reported a moment late, so that it may go out with the end.
     prompt_starts: Pace
 
@@ -76,13 +71,27 @@ class PodRun:
         self._status: Object = {"phase": "Pending"}
         self._init: list[Container] = []
         self._main: list[Container] = []
-        self._collector: Collector | None = None
+        self._collector: RunningCollector | None = None
         self._started: datetime | None = None
         self._stopping = asyncio.Event()
         self._is_abandoned = False
         self._timers: list[asyncio.TimerHandle] = []
         self._late_reports: list[asyncio.Task[None]] = []
         self._waiting_for_gpus: asyncio.Task[object] | None = None
+        self._starting: set[asyncio.Task[asyncio.Task[int]]] = set()
+        # The main containers that have started, and whose end the pod's status does not show.
+        self._unreported: set[Container] = set()
+        self._published = asyncio.Event()
+
+    @property
+    def pod(self) -> Object:
+        return self._pod
+
+    async def catch_up(self) -> None:
+        """Return once the pod's status shows every trainer's end that has happened."""
+        while self._is_behind():
+            self._published.clear()
+            await self._published.wait()
 
     def observe(self, pod: Object) -> None:
         """Take up the one edit that a running pod allows."""
@@ -96,6 +105,9 @@ class PodRun:
     def abandon(self, longest_grace: float | None = None) -> None:
         """End the processes and report no more: the pod is deleted, or the runner is stopping."""
         self._is_abandoned = True
+        self._published.set()
+        for container in self._main:
+            container.interrupt()
         if self._waiting_for_gpus:
             self._waiting_for_gpus.cancel()
         self._stop(longest_grace)
@@ -115,7 +127,11 @@ class PodRun:
             self._waiting_for_gpus = None
             try:
                 succeeded = await self._run_containers(gpus)
-            except OSError as error:
+            except Exception as error:
+                if shortage := shortage_behind(error):
+                    raise LimitReached(shortage) from error
+                if not isinstance(error, OSError):
+                    raise
                 if is_lack_of_room(error):
                     raise DiskFull(self._machine.site.state, error.strerror) from error
                 succeeded = False
@@ -125,6 +141,7 @@ class PodRun:
                     timer.cancel()
                 await asyncio.gather(*self._late_reports)
         is_success = succeeded and "reason" not in self._status
+        self._unreported.clear()
         await self._publish(phase="Succeeded" if is_success else "Failed")
 
     async def _run_containers(self, gpus: list[str]) -> bool:
@@ -132,14 +149,13 @@ class PodRun:
         sandbox = Sandbox(self._pod, machine.site, machine.ports, gpus)
         check_room(sandbox.folder)
         self._init, self._main = (
-            [Container(c, sandbox, machine.watchdog) for c in spec.get(section) or []]
+            [Container(c, sandbox, machine.watchdog, self._wake) for c in spec.get(section) or []]
             for section in ("initContainers", "containers")
         )
-        self._started = datetime.now(UTC)
-        self._status |= {"startTime": timestamp(self._started), "conditions": []}
-        self._arm_deadline()
+        self._status["conditions"] = []
         policy = spec.get("restartPolicy", "Always")
         async with AsyncExitStack() as helpers:
+            await helpers.enter_async_context(sandbox.working_folder())
             for container in self._init:
                 if container.spec["name"] in _PLAYED_HERE:
                     await _play_launcher(container, sandbox)
@@ -151,7 +167,6 @@ class PodRun:
                     container, "Never" if policy == "Never" else "OnFailure"
                 ):
                     return False
-            self._status["phase"] = "Running"
             try:
                 codes = await asyncio.gather(*(self._keep_running(c, policy) for c in self._main))
             finally:
@@ -163,31 +178,55 @@ class PodRun:
         code = 1
         while not self._stopping.is_set():
             code = await self._run_once(container)
-            if self._collector:
-                self._collector.wake()
             if self._stopping.is_set() or policy == "Never" or (policy == "OnFailure" and not code):
                 break
             container.enter({"waiting": {"reason": "CrashLoopBackOff"}})
             await self._publish()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(backoff(container.status["restartCount"], first=0.25)):
-                    await self._stopping.wait()
-        if any("running" in other.status["state"] for other in self._main):
+            delay = backoff(container.status["restartCount"], first=0.25)
+            await is_set_within(self._stopping, delay)
+        if any("terminated" not in other.status["state"] for other in self._main):
             await self._publish()
         return code
 
     async def _run_once(self, container: Container) -> int:
         try:
-            exited = container.start()
+            if (exited := await self._start(container)) is None:
+                return 1
             if container.status["restartCount"] or self._machine.prompt_starts.admit():
                 await self._publish()
             else:
                 self._after(_LATE_START_SECONDS, self._publish_late)
             return await exited
-        except OSError as error:
-            if is_lack_of_room(error):
+        except Exception as error:
+            if shortage_behind(error) or (isinstance(error, OSError) and is_lack_of_room(error)):
                 self.abandon(longest_grace=0)  # The others' ends are not their own.
             raise
+
+    async def _start(self, container: Container) -> asyncio.Task[int] | None:
+        """Start a container when the runner's limits allow. None if the pod is stopped first."""
+
+        async def report_wait(shortage: str) -> None:
+            container.enter({"waiting": {"reason": LIMIT_REACHED, "message": shortage}})
+            await self._publish()
+
+        starting = asyncio.create_task(
+            self._machine.starts.start(partial(self._start_now, container), report_wait)
+        )
+        self._starting.add(starting)
+        await asyncio.wait([starting])
+        self._starting.remove(starting)
+        return None if starting.cancelled() else starting.result()
+
+    def _start_now(self, container: Container) -> asyncio.Task[int]:
+        exited = container.start()
+        if container in self._main:
+            self._status["phase"] = "Running"
+            self._unreported.add(container)
+        if self._started is None:
+            self._started = datetime.now(UTC)
+            self._status["startTime"] = timestamp(self._started)
+            self._arm_deadline()
+        return exited
 
     @asynccontextmanager
     async def _beside(self, container: Container) -> AsyncIterator[None]:
@@ -204,21 +243,28 @@ class PodRun:
     async def _collecting(self, container: Container, sandbox: Sandbox) -> AsyncIterator[None]:
         message = sandbox.folder / "termination-message"
         _, _, *arguments = sandbox.invocation(container.spec).argv
-        collector = self._machine.new_collector([*arguments, f"--termination-message={message}"])
-        self._collector = collector
-        running = asyncio.get_running_loop().run_in_executor(self._machine.threads, collector.run)
+        arguments.append(f"--termination-message={message}")
+        collector = self._collector = self._machine.collectors.start(arguments)
         container.enter({"running": {}})
         try:
             yield
         finally:
-            collector.stop()
-            (error,) = await asyncio.gather(running, return_exceptions=True)
+            (error,) = await asyncio.gather(collector.stop(), return_exceptions=True)
+            if error and shortage_behind(error):
+                raise error
             if error:
                 log.error("the metrics collector of %s failed", Key.of(self._pod), exc_info=error)
             summary = message.read_text() if message.exists() else ""
             if not summary:
                 check_room(sandbox.folder)
             container.enter({"terminated": {"exitCode": int(bool(error)), "message": summary}})
+
+    def _wake(self) -> None:
+        if self._collector:
+            self._collector.wake()
+
+    def _is_behind(self) -> bool:
+        return not self._is_abandoned and any(c.has_exited() for c in self._unreported)
 
     def _arm_deadline(self) -> None:
         seconds = self._pod["spec"].get("activeDeadlineSeconds")
@@ -227,8 +273,11 @@ class PodRun:
             self._after(left.total_seconds(), self._expire)
 
     def _expire(self) -> None:
-        self._status["reason"] = "DeadlineExceeded"
-        self._stop()
+        if self._is_behind():  # A trainer may have ended in time, while the runner was paused.
+            self._after(_DEADLINE_RETRY_SECONDS, self._expire)
+        elif any("terminated" not in container.status["state"] for container in self._main):
+            self._status["reason"] = "DeadlineExceeded"
+            self._stop()
 
     def _stop(self, longest_grace: float | None = None) -> None:
         grace = self._pod["spec"].get("terminationGracePeriodSeconds")
@@ -236,6 +285,8 @@ class PodRun:
         containers = [*self._init, *self._main]
         if not self._stopping.is_set():
             self._stopping.set()
+            for starting in self._starting:
+                starting.cancel()
             self._signal_all(signal.SIGTERM, containers)
         wait = grace if longest_grace is None else min(grace, longest_grace)
         self._after(wait, lambda: self._signal_all(signal.SIGKILL, containers))
@@ -262,6 +313,8 @@ class PodRun:
                 pod = await cluster.get(POD, Key.of(self._pod))
                 if pod and uid_of(pod) == self.uid:
                     await cluster.update_status(POD, {**pod, "status": self._status})
+                self._unreported = {c for c in self._unreported if "running" in c.status["state"]}
+                self._published.set()
                 return
             except ClusterError as error:
                 log.warning("cannot record the state of %s: %s", Key.of(self._pod), error)

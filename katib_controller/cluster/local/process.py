@@ -1,30 +1,28 @@
 """Runs one container's command as a process group, with both its streams in one log."""
 
 import asyncio
-import logging
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, BinaryIO, TypeVar
+from typing import BinaryIO, TypeVar
 
+from katib_controller.cluster.local.output import Log, Stream
 from katib_controller.cluster.local.watchdog import Watchdog, kill_family, signal_group
 
 T = TypeVar("T")
 
-_log = logging.getLogger(__name__)
-
 _KILLED_BY_SIGNAL = 128
-_CHUNK_BYTES = 1 << 16
-_LONGEST_HELD_LINE = 1 << 20
-# The most that a pipe can hold. More can only come from a child that has left the group.
-_DRAIN_CHUNKS = 16
-# Output waits in memory while the disk is full, up to this much.
-_LONGEST_BACKLOG = 64 << 20
+_STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+# As in the launcher: after the exit, a child such as `tee` may pass on output for this long.
+_LATE_OUTPUT_SECONDS = 1
+_SHORT_RUN_SECONDS = 20
+_FIRST_HANDLER_CHECK_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,13 @@ class Invocation:
 
 
 class Process:
-    def __init__(self, invocation: Invocation, log: BinaryIO, watchdog: Watchdog) -> None:
+    def __init__(
+        self,
+        invocation: Invocation,
+        log: BinaryIO,
+        watchdog: Watchdog,
+        on_output: Callable[[], None] = lambda: None,
+    ) -> None:
         """Raises OSError or ValueError if the command cannot be started."""
         self._watchdog = watchdog
         self._popen = subprocess.Popen(
@@ -49,15 +53,29 @@ class Process:
             pass_fds=[watchdog.expect()],
         )
         watchdog.guard(self._popen.pid)
+        self._started = time.monotonic()
+        self._may_handle_sigterm = False
+        self._on_output = on_output
+        self._log = Log(log, self._note_output)
         pipes = self._popen.stdout, self._popen.stderr
-        self._log = _PatientLog(log)
-        self._copies = [_LineCopy(pipe, self._log) for pipe in pipes if pipe]
+        self._streams = [Stream(pipe, self._log) for pipe in pipes if pipe]
         self._exit = asyncio.create_task(self._finish())
+        self._check_handlers_later()
 
     @property
     def log_failure(self) -> OSError | None:
         """After the exit: why the log is not whole."""
         return self._log.failure
+
+    @property
+    def may_have_been_stopped(self) -> bool:
+        """After the exit: whether a signal from outside may be why, even with exit code 0."""
+        return self._may_handle_sigterm or self._exit.result() - _KILLED_BY_SIGNAL in _STOP_SIGNALS
+
+    def has_exited(self) -> bool:
+        """Ask the kernel, which knows before the event loop does."""
+        self._check_handlers()
+        return self._popen.poll() is not None
 
     async def wait(self) -> int:
         """The exit code as a container would have it: 128 + N for signal N."""
@@ -72,25 +90,58 @@ class Process:
             signal_group(self._popen.pid, number)
 
     async def _finish(self) -> int:
-        code = await _exit_code(self._popen)
+        await _until_exit(self._popen)
+        self._check_handlers()
+        code = self._popen.wait()
+        code = _KILLED_BY_SIGNAL - code if code < 0 else code
+        for stream in self._streams:
+            stream.note_exit()
+        await asyncio.wait([s.closed for s in self._streams], timeout=_LATE_OUTPUT_SECONDS)
+        for stream in self._streams:
+            stream.note_kill()
         # As in a container, nothing outlives the first process.
         signal_group(self._popen.pid, signal.SIGKILL)
         self._watchdog.release(self._popen.pid)
-        code = _KILLED_BY_SIGNAL - code if code < 0 else code
-        last_lines = [line for copy in self._copies if (line := copy.drain())]
-        if code > _KILLED_BY_SIGNAL:
-            # As the launcher does: with no newline, the collector knows that the line may be cut.
-            self._log.write(b"".join(last_lines[:1]))
-        else:
-            self._log.write(b"".join(line + b"\n" for line in last_lines))
+        for stream in self._streams:
+            if code <= _KILLED_BY_SIGNAL:
+                stream.end_line()
+            elif stream.leave_line_open():
+                break  # Only one line can be the log's last.
+        self._log.write(b"")  # What has waited for room.
         return code
 
+    def _note_output(self) -> None:
+        self._check_handlers()
+        self._on_output()
 
-async def _exit_code(popen: "subprocess.Popen[bytes]") -> int:
+    def _check_handlers_later(self) -> None:
+        """Check at doubling intervals, as Python removes its handlers before it exits."""
+        self._check_handlers()
+        if self._popen.returncode is None and not self._may_handle_sigterm:
+            delay = max(time.monotonic() - self._started, _FIRST_HANDLER_CHECK_SECONDS)
+            asyncio.get_running_loop().call_later(delay, self._check_handlers_later)
+
+    def _check_handlers(self) -> None:
+        """A long run is assumed to have a handler somewhere, since the doubt costs it little."""
+        if self._popen.returncode is None and not self._may_handle_sigterm:
+            is_long = time.monotonic() - self._started > _SHORT_RUN_SECONDS
+            self._may_handle_sigterm = is_long or _catches_sigterm(self._popen.pid)
+
+
+def _catches_sigterm(pid: int) -> bool:
+    """False where there is no /proc."""
+    with suppress(OSError, IndexError, ValueError):
+        caught = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[31]
+        return bool(int(caught) >> (signal.SIGTERM - 1) & 1)
+    return False
+
+
+async def _until_exit(popen: "subprocess.Popen[bytes]") -> None:
     try:
         descriptor = os.pidfd_open(popen.pid)
     except (AttributeError, OSError):  # Not Linux, or an old one.
-        return await in_own_thread(popen.wait)
+        await in_own_thread(popen.wait)
+        return
     loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(descriptor, has_ended.set)
     try:
@@ -98,7 +149,6 @@ async def _exit_code(popen: "subprocess.Popen[bytes]") -> int:
     finally:
         loop.remove_reader(descriptor)
         os.close(descriptor)
-    return popen.wait()
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
@@ -107,62 +157,3 @@ def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
     future = asyncio.get_running_loop().run_in_executor(executor, work)
     executor.shutdown(wait=False)
     return future
-
-
-class _PatientLog:
-    """A full disk must not stop the training, nor cost any output if room is made in time."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.failure: OSError | None = None
-        self._file = file
-        self._backlog = bytearray()
-        self._has_a_gap = False
-
-    def write(self, output: bytes) -> None:
-        if self._has_a_gap:
-            return
-        self._backlog += output
-        try:
-            while self._backlog:
-                del self._backlog[: os.write(self._file.fileno(), self._backlog)]
-            self.failure = None
-        except OSError as error:
-            if not self.failure:
-                _log.warning("cannot write %s: %s", self._file.name, error.strerror)
-            self.failure = error
-            if len(self._backlog) > _LONGEST_BACKLOG:
-                self._has_a_gap, self._backlog = True, bytearray()
-
-
-class _LineCopy:
-    """Copies whole lines, so that a warning on stderr never lands inside a number on stdout."""
-
-    def __init__(self, pipe: IO[bytes], log: _PatientLog) -> None:
-        self._pipe = pipe
-        self._log = log
-        self._held = b""
-        os.set_blocking(pipe.fileno(), False)
-        asyncio.get_running_loop().add_reader(pipe, self._copy)
-
-    def drain(self) -> bytes:
-        """Copy the rest, and give the last line if it has no newline."""
-        for _ in range(_DRAIN_CHUNKS):
-            if not self._copy():
-                break
-        asyncio.get_running_loop().remove_reader(self._pipe)
-        self._pipe.close()
-        return self._held
-
-    def _copy(self) -> bool:
-        with suppress(BlockingIOError):
-            if chunk := os.read(self._pipe.fileno(), _CHUNK_BYTES):
-                pending = self._held + chunk
-                end = pending.rfind(b"\n") + 1
-                if len(pending) - end > _LONGEST_HELD_LINE:
-                    last_break = max(pending.rfind(b"\r", end), pending.rfind(b" ", end))
-                    end = last_break + 1 or len(pending)
-                self._log.write(pending[:end])
-                self._held = pending[end:]
-                return True
-            asyncio.get_running_loop().remove_reader(self._pipe)
-        return False

@@ -8,7 +8,7 @@ import asyncio
 import json
 import sqlite3
 import uuid
-from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import starmap
@@ -59,6 +59,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 class LocalCluster:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Set by a node in this process, which may know more of its pods than it has written.
+        self.before_listing_pods: Callable[[Selector], Awaitable[None]] | None = None
         self._path = folder / OBJECTS
         self._root: str | None = None
         self._written: dict[str, asyncio.Event] = {}
@@ -107,6 +109,8 @@ class LocalCluster:
             return found.object if found else None
 
     async def list(self, kind: Kind, selector: Selector = EVERYTHING) -> Listing:
+        if kind == POD and self.before_listing_pods:
+            await self.before_listing_pods(selector)
         with self._transaction("DEFERRED"):
             (version,) = self._db.execute("SELECT latest FROM versions").fetchone()
             changes = self._changes(kind, selector, self._rows(kind, selector, after=0))
@@ -262,7 +266,7 @@ class LocalCluster:
                 continue
             if selector.namespace in (None, row.object["metadata"]["namespace"]):
                 # To a watcher, an object that stops matching is gone.
-                is_there = not row.deleted and _matches(row.object, selector)
+                is_there = not row.deleted and matches(row.object, selector)
                 changes.append(
                     Change("updated" if is_there else "deleted", row.object, row.version)
                 )
@@ -320,7 +324,7 @@ class LocalCluster:
         return failure
 
 
-def _matches(obj: Object, selector: Selector) -> bool:
+def matches(obj: Object, selector: Selector) -> bool:
     if not (selector.labels or selector.fields):
         return True
     labels = labels_of(obj)

@@ -1,0 +1,75 @@
+"""Runs the metrics sidecars of all local pods in a few shared threads.
+
+The node writes a trainer's log itself, so it knows when there is something to read. A trainer that
+prints nothing costs no thread and no look.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
+from typing import Protocol
+
+from katib_controller.runtime.waiting import is_set_within
+
+_THREADS = 8
+# Output comes in bursts, and one look reads them whole.
+_GATHER_SECONDS = 0.1
+# A look may keep what it has read for its next batch, which is then due.
+_FLUSH_SECONDS = 1.0
+
+
+class Collector(Protocol):
+    """The metrics sidecar. `look` and `finish` block, and are never called at once."""
+
+    def start(self, delivery: Executor) -> None: ...
+    def look(self, *, urgent: bool) -> None: ...
+    def seconds_to_next_look(self) -> float | None: ...
+    def finish(self) -> None: ...
+
+
+class Collectors:
+    def __init__(self, new_collector: Callable[[list[str]], Collector]) -> None:
+        self._new_collector = new_collector
+        self._reading = ThreadPoolExecutor(_THREADS, "katib-reading")
+        # Apart, as reading must go on however slow the database is.
+        self._delivery = ThreadPoolExecutor(_THREADS, "katib-delivery")
+
+    def start(self, arguments: list[str]) -> "RunningCollector":
+        collector = self._new_collector(arguments)
+        collector.start(self._delivery)
+        return RunningCollector(collector, self._reading)
+
+    def close(self) -> None:
+        self._reading.shutdown(wait=False)
+        self._delivery.shutdown(wait=False)
+
+
+class RunningCollector:
+    def __init__(self, collector: Collector, threads: Executor) -> None:
+        self._collector = collector
+        self._in_thread = partial(asyncio.get_running_loop().run_in_executor, threads)
+        self._woken = asyncio.Event()
+        self._stopping = asyncio.Event()
+        self._task = asyncio.create_task(self._run())
+
+    def wake(self) -> None:
+        """Say that the trainer has started, printed something or ended."""
+        self._woken.set()
+
+    async def stop(self) -> None:
+        """Read to the end and deliver it. Raises what the collector has failed with."""
+        self._stopping.set()
+        self.wake()
+        await self._task
+
+    async def _run(self) -> None:
+        delay: float | None = None
+        while True:
+            is_woken = await is_set_within(self._woken, delay)
+            if await is_set_within(self._stopping, _GATHER_SECONDS if is_woken else 0):
+                break
+            self._woken.clear()
+            await self._in_thread(partial(self._collector.look, urgent=not is_woken))
+            delay = _FLUSH_SECONDS if is_woken else self._collector.seconds_to_next_look()
+        await self._in_thread(self._collector.finish)

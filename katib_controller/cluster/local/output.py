@@ -1,0 +1,138 @@
+"""Merges a process's stdout and stderr into one log, so that neither lands inside the other."""
+
+import asyncio
+import logging
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, BinaryIO
+
+_log = logging.getLogger(__name__)
+
+_CHUNK_BYTES = 1 << 16
+_LONGEST_HELD_LINE = 1 << 20
+# The most that a pipe can hold. More can only come from a child that has left the group.
+_DRAIN_CHUNKS = 16
+# Output waits in memory while the disk is full, up to this much.
+_LONGEST_BACKLOG = 64 << 20
+_BLANK = rb"(?:[ \t\r\x08]|\x1b\[[0-9;?]*[A-Za-z])*+"
+_NOTHING_VISIBLE = re.compile(_BLANK)
+_BLANK_LINES = re.compile(rb"(?:%b\n)+" % _BLANK)
+
+
+class Log:
+    """A log file. A full disk stops no training, and costs no output if room is made in time."""
+
+    def __init__(self, file: BinaryIO, on_write: Callable[[], None]) -> None:
+        self.failure: OSError | None = None
+        # The stream whose unfinished progress bar the log ends with.
+        self.drawn_by: Stream | None = None
+        self._file = file
+        self._on_write = on_write
+        self._backlog = bytearray()
+        self._has_a_gap = False
+
+    def write(self, output: bytes) -> None:
+        if self._has_a_gap:
+            return
+        self._backlog += output
+        try:
+            while self._backlog:
+                del self._backlog[: os.write(self._file.fileno(), self._backlog)]
+            self.failure = None
+        except OSError as error:
+            if not self.failure:
+                _log.warning("cannot write %s: %s", self._file.name, error.strerror)
+            self.failure = error
+            if len(self._backlog) > _LONGEST_BACKLOG:
+                self._has_a_gap, self._backlog = True, bytearray()
+        self._on_write()
+
+
+class Stream:
+    """Copies a pipe to the log in whole lines, and in whole drawings of a progress bar.
+
+    The collector takes what stands last on a line for final. So no other stream's newline may make
+    a drawing the last, and no other stream's line may hide the one that is.
+    """
+
+    def __init__(self, pipe: IO[bytes], log: Log) -> None:
+        # Done once every process has closed the pipe.
+        self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._pipe = pipe
+        self._log = log
+        self._held = b""
+        # The last one that was copied, if its line has not ended.
+        self._drawing = b""
+        self._is_late = False
+        self._has_late_output = False
+        os.set_blocking(pipe.fileno(), False)
+        asyncio.get_running_loop().add_reader(pipe, self._read)
+
+    def note_exit(self) -> None:
+        """Copy all that the process wrote. What comes later is from its children."""
+        self._drain()
+        self._is_late = True
+
+    def note_kill(self) -> None:
+        """Drop a line that a child is still writing: `loss=0.12` may be half of `loss=0.1234`."""
+        self._drain()
+        if self._has_late_output and not self.closed.done():
+            self._held = b""
+        asyncio.get_running_loop().remove_reader(self._pipe)
+        self._pipe.close()
+
+    def end_line(self) -> None:
+        if self._held or self._drawing:
+            self._copy(self._held + b"\n")
+
+    def leave_line_open(self) -> bool:
+        """Copy the last line with no newline, which says that it may be cut. False if none."""
+        if self._held:
+            self._copy(self._held)
+        return bool(self._held)
+
+    def _drain(self) -> None:
+        for _ in range(_DRAIN_CHUNKS):
+            if self.closed.done() or not self._read():
+                break
+
+    def _read(self) -> bool:
+        with suppress(BlockingIOError):
+            if chunk := os.read(self._pipe.fileno(), _CHUNK_BYTES):
+                self._has_late_output = self._is_late
+                pending = self._held + chunk
+                end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+                if len(pending) - end > _LONGEST_HELD_LINE:
+                    end = pending.rfind(b" ", end) + 1 or len(pending)
+                self._held = pending[end:]
+                if end:
+                    self._copy(pending[:end])
+                return True
+            asyncio.get_running_loop().remove_reader(self._pipe)
+            self.closed.set_result(None)
+        return False
+
+    def _copy(self, text: bytes) -> None:
+        drawing, drawn_by = self._drawing, self._log.drawn_by
+        self._drawing = _last_drawing(text, drawing)
+        if drawn_by is not self and (blank := _BLANK_LINES.match(text)):
+            if drawing:
+                text = drawing + text
+            elif drawn_by:
+                text = text[blank.end() :]
+        if text.endswith(b"\n"):
+            self._log.drawn_by = None
+        elif self._drawing and not _NOTHING_VISIBLE.fullmatch(text):
+            self._log.drawn_by = self
+        self._log.write(text)
+
+
+def _last_drawing(text: bytes, earlier: bytes) -> bytes:
+    """Return the last visible drawing of the line that `text` leaves open, with its `\\r`."""
+    if not text.endswith(b"\r"):
+        return b""
+    _, newline, line = text.rpartition(b"\n")
+    visible = (part for part in reversed(line.split(b"\r")) if not _NOTHING_VISIBLE.fullmatch(part))
+    return next((part + b"\r" for part in visible), b"" if newline else earlier)
