@@ -53,6 +53,8 @@ _IMAGE_REASONS = (
     "ErrImageNeverPull",
     "ImageInspectError",
 )
+# Warnings about a job's spec after which its operator goes on: ours, and Kubeflow's.
+_REMARKS = ("Warning", "SettedPodTemplateRestartPolicy", "SetPodTemplateSchedulerName")
 _CONFIGURATION_REASONS = ("CreateContainerConfigError", "CreateContainerError")
 
 _EXIT_ADVICE = {
@@ -151,9 +153,9 @@ def why_refused(kind_name: str, refusal: str) -> Cause:
 
 def why_no_pods(job_warnings: Sequence[Object]) -> Cause | None:
     """From the Warning Events that another operator has put on its job."""
-    if not job_warnings:
+    obstacles = (event for event in job_warnings if event.get("reason") not in _REMARKS)
+    if (event := max(obstacles, key=version_of, default=None)) is None:
         return None
-    event = max(job_warnings, key=version_of)
     message = _shorten(event.get("message", ""))
     if event.get("reason", "").startswith("FailedCreate"):
         return why_refused(POD.name, message)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from katib_api import labels
 from katib_api.job_conditions import compile_condition
 from katib_api.job_fields import value_at
 from katib_api.job_kinds import job_kind, pod_templates
@@ -13,6 +14,7 @@ from katib_controller.cluster.objects import (
     has_labels,
     is_being_deleted,
     is_kind,
+    labels_of,
     status_of,
     true_condition,
     uid_of,
@@ -27,7 +29,7 @@ from katib_controller.pod_state import (
     termination,
     was_stopped,
 )
-from katib_controller.runtime.conditions import SUSPENDED, WAITING, Cause
+from katib_controller.runtime.conditions import STOPPING, SUSPENDED, WAITING, Cause
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training.foresight import will_succeed
 from katib_controller.trial.job import DEFAULT_BACKOFF_LIMIT, has_one_trainer
@@ -120,7 +122,7 @@ def why_failed(trial: Trial, job: Object, pods: Sequence[Object]) -> str:
     else:
         # A batch Job deletes a crashing pod as it gives up.
         waiting = trial.status.condition(WAITING)
-        was_crashing = waiting and waiting.reason == diagnosis.CRASH_LOOP
+        was_crashing = waiting and waiting.reason in (diagnosis.CRASH_LOOP, STOPPING)
         explained = diagnosis.crash_in(waiting.message) if waiting and was_crashing else ""
     # Our own operator has said it already.
     if not explained or explained in message:
@@ -158,11 +160,33 @@ def why_waiting(trial: Trial, job: Object, workload: Workload, now: datetime) ->
     causes = [diagnosis.why_waiting(pod, workload.warnings[uid_of(pod)], now) for pod in pods]
     if _is_over(job) and now >= _last_activity(job, pods) + _PATIENCE:
         return _not_ended(trial, job)
-    if refusal := _why_pods_are_missing(trial, job, workload):
+    if refusal := _why_pods_are_missing(trial, job, workload, now):
         causes.append(refusal)
     elif not any(map(holds_resources, pods)):
         causes.append(_why_no_pod_runs(trial, job, workload, now))
-    return diagnosis.most_telling(causes)
+    cause = diagnosis.most_telling(causes)
+    if cause and cause.reason == diagnosis.CRASH_LOOP and not _will_restart(trial, job, workload):
+        if now >= _last_activity(job, pods) + _PATIENCE and not any(map(holds_resources, pods)):
+            return _not_ended(trial, job)
+        return Cause(STOPPING, diagnosis.crash_in(cause.message))
+    return cause
+
+
+def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
+    """Whether the job's policy gives its failed pods another try. Our operator says so itself."""
+    if workload.is_operated:
+        return False
+    failed = failed_pods(trial, workload.pods)
+    limit = value_at(job, "spec", "runPolicy", "backoffLimit")
+    limit = value_at(job, "spec", "backoffLimit") if limit is None else limit
+    if isinstance(limit, int) and sum(max(crashes_in_place(pod), 1) for pod in failed) > limit:
+        return False
+    never_restarted = {
+        found.replica_type.lower()
+        for found in pod_templates(job)
+        if found.path and value_at(job, *found.path[:-1], "restartPolicy") == "Never"
+    }
+    return not any(labels_of(pod).get(labels.REPLICA_TYPE) in never_restarted for pod in failed)
 
 
 def next_diagnosis(job: Object, pods: Sequence[Object], now: datetime) -> datetime | None:
@@ -172,18 +196,22 @@ def next_diagnosis(job: Object, pods: Sequence[Object], now: datetime) -> dateti
     return earliest(moment for moment in moments if moment > now)
 
 
-def _why_pods_are_missing(trial: Trial, job: Object, workload: Workload) -> Cause | None:
+def _why_pods_are_missing(
+    trial: Trial, job: Object, workload: Workload, now: datetime
+) -> Cause | None:
     """What its operator has warned of since the last pod was made, while some are still due."""
     over = (PodState.FAILED, PodState.DISRUPTED, PodState.LEAVING)
     present = sum(state_of(trial, pod) not in over for pod in workload.pods)
     if _is_over(job) or present >= max(sum(found.replicas for found in pod_templates(job)), 1):
         return None
     newest = max((pod["metadata"]["creationTimestamp"] for pod in workload.pods), default="")
+    # Any other warning may be harmless, so it explains a wait only once the pods are overdue.
+    is_overdue = not workload.pods and now >= _last_activity(job, ()) + _PATIENCE
     warnings = [
         event
         for event in workload.warnings.get(uid_of(job), ())
         if (event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]) >= newest
-        and (not workload.pods or event.get("reason", "").startswith("FailedCreate"))
+        and (is_overdue or event.get("reason", "").startswith("FailedCreate"))
     ]
     return diagnosis.why_no_pods(warnings)
 

@@ -2,38 +2,96 @@
 
 import asyncio
 import shutil
+import sqlite3
 import time
-from contextlib import aclosing
+from contextlib import aclosing, closing, suppress
+from pathlib import Path
 
 from katib_api.kinds import CLAIM, EXPERIMENT, SUGGESTION, TRIAL, Kind, Object
-from katib_controller.cluster.interface import Cluster, Key, Selector
-from katib_controller.cluster.local.folders import claim_folder
-from katib_controller.cluster.objects import name_of, owner_uid, uid_of
-from pykatib._local.state_folder import StateFolder
+from katib_controller.cluster.interface import Cluster, ClusterError, Key, Selector
+from katib_controller.cluster.local.damage import METRICS, Damaged, sqlite_uri
+from katib_controller.cluster.local.folders import claim_folder, code_folder
+from katib_controller.cluster.local.room import has_room
+from katib_controller.cluster.local.store import LocalCluster
+from katib_controller.cluster.objects import owner_uid, uid_of
+from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 from pykatib._local.submission import RUNNABLE
 from ui.reading.results import Results
 
 _PATIENCE_SECONDS = 45
+# Rewriting metrics.db takes as long as copying it, so it waits until this share of it is free.
+_FREE_SHARE_TO_SHRINK = 0.25
+
+
+async def make_room_to_remove(state: StateFolder, name: str, namespace: str | None) -> None:
+    """On a full disk, delete the files of what has that name, so that the databases can open."""
+    if not state.exists or has_room(state.path):
+        return
+    state.release_reserve()
+    try:
+        opened = state.cluster()
+    except Damaged:
+        raise
+    except ClusterError:
+        opened = closing(LocalCluster(state.path, is_exclusive=True))
+    with opened as cluster:
+        for kind in (EXPERIMENT, *BARE_JOB_KINDS):
+            selector = Selector(namespace, fields={"metadata.name": name})
+            if found := (await cluster.list(kind, selector)).items:
+                root = found[0]
+                is_idle = uid_of(root) not in state.running_uids()
+                if len(found) == 1 and is_idle and not owner_uid(root):
+                    await _remove_folders(await _folders_of(state, cluster, root))
+                return
 
 
 async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
-    namespace, uid = root["metadata"]["namespace"], uid_of(root)
+    uid = uid_of(root)
     trials = await _children(cluster, TRIAL, [root])
-    claims = await _children(cluster, CLAIM, [root, *await _children(cluster, SUGGESTION, [root])])
+    folders = await _folders_of(state, cluster, root)
+    if not has_room(state.path):
+        state.release_reserve()
+    if uid not in state.running_uids():
+        await _remove_folders(folders)  # First, as the rest needs room.
     await cluster.delete(RUNNABLE[root["kind"]], root)
     # A runner ends the trainers when it notices, and until then they may write.
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while uid in state.running_uids() and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
+    await _remove_folders(folders)
     async with aclosing(Results(state.open_db_manager)) as results:
         for trial in trials:
             await results.delete(uid_of(trial))
-    owners = trials if root["kind"] == EXPERIMENT.name else [root]
-    folders = [state.path / "trials" / namespace / name_of(owner) for owner in owners]
-    for folder in (*folders, *(claim_folder(state.path, Key.of(claim)) for claim in claims)):
+    state.forget_place(uid)
+    if trials and not state.running_uids():
+        await asyncio.to_thread(_shrink, state.path / METRICS)
+
+
+async def _folders_of(state: StateFolder, cluster: Cluster, root: Object) -> list[Path]:
+    is_experiment = root["kind"] == EXPERIMENT.name
+    owners = await _children(cluster, TRIAL, [root]) if is_experiment else [root]
+    claims = await _children(cluster, CLAIM, [root, *await _children(cluster, SUGGESTION, [root])])
+    return [
+        *(state.path.joinpath("trials", *Key.of(owner)) for owner in owners),
+        *(claim_folder(state.path, Key.of(claim)) for claim in claims),
+        code_folder(state.path, uid_of(root)),
+    ]
+
+
+async def _remove_folders(folders: list[Path]) -> None:
+    for folder in folders:
         if folder.exists():
             await asyncio.to_thread(shutil.rmtree, folder)
-    state.forget_place(uid)
+
+
+def _shrink(database: Path) -> None:
+    """Give a database's free pages back to the disk. If that fails, later runs use them."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(sqlite_uri(database), uri=True)) as db:
+        query = "SELECT * FROM pragma_freelist_count, pragma_page_count"
+        free, total = db.execute(query).fetchone()
+        if free >= total * _FREE_SHARE_TO_SHRINK:
+            db.execute("VACUUM")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 async def _children(cluster: Cluster, kind: Kind, parents: list[Object]) -> list[Object]:

@@ -27,6 +27,8 @@ BARE_JOB_KINDS = (TFJOB, PYTORCHJOB, JOB)
 _RUNNER_PATIENCE_SECONDS = 2
 _TRAINER_PATIENCE_SECONDS = 60
 _GUARD_SECONDS = 0.5
+# Deleting from a database takes room too.
+_RESERVE_BYTES = 2**20
 
 
 class FolderInUse(BadInput):
@@ -48,6 +50,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
         self._lock_path = self.path / "lock"
+        self._reserve = self.path / "reserve"
 
     @property
     def exists(self) -> bool:
@@ -84,7 +87,20 @@ class StateFolder:
             self._holding(self._lock_path, _TRAINER_PATIENCE_SECONDS if is_patient else 0) as file,
         ):
             file.truncate(0)
+            self._keep_reserve()
             yield file
+
+    def release_reserve(self) -> None:
+        """Free the room that was set aside for deleting on a full disk."""
+        with suppress(OSError):
+            self._reserve.unlink()
+
+    def _keep_reserve(self) -> None:
+        try:
+            if not self._reserve.exists():
+                self._reserve.write_bytes(bytes(_RESERVE_BYTES))
+        except OSError:
+            self.release_reserve()
 
     @contextmanager
     def _holding(self, path: Path, patience: float) -> Iterator[TextIO]:

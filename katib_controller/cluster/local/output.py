@@ -16,6 +16,9 @@ _LONGEST_HELD_LINE = 1 << 20
 _DRAIN_CHUNKS = 16
 # Output waits in memory while the disk is full, up to this much.
 _LONGEST_BACKLOG = 64 << 20
+# Each takes the cursor to the first column, and so ends a drawing of a progress bar.
+_RETURNS = (b"\r", b"\x1b[G", b"\x1b[0G", b"\x1b[1G")
+_RETURN = re.compile(b"|".join(map(re.escape, _RETURNS)))
 _BLANK = rb"(?:[ \t\r\x08]|\x1b\[[0-9;?]*[A-Za-z])*+"
 _NOTHING_VISIBLE = re.compile(_BLANK)
 _BLANK_LINES = re.compile(rb"(?:%b\n)+" % _BLANK)
@@ -103,7 +106,8 @@ class Stream:
             if chunk := os.read(self._pipe.fileno(), _CHUNK_BYTES):
                 self._has_late_output = self._is_late
                 pending = self._held + chunk
-                end = max(pending.rfind(b"\n"), pending.rfind(b"\r")) + 1
+                end = pending.rfind(b"\n") + 1
+                end = max((found.end() for found in _RETURN.finditer(pending, end)), default=end)
                 if len(pending) - end > _LONGEST_HELD_LINE:
                     end = pending.rfind(b" ", end) + 1 or len(pending)
                 self._held = pending[end:]
@@ -131,8 +135,8 @@ class Stream:
 
 def _last_drawing(text: bytes, earlier: bytes) -> bytes:
     """Return the last visible drawing of the line that `text` leaves open, with its `\\r`."""
-    if not text.endswith(b"\r"):
+    if not text.endswith(_RETURNS):
         return b""
     _, newline, line = text.rpartition(b"\n")
-    visible = (part for part in reversed(line.split(b"\r")) if not _NOTHING_VISIBLE.fullmatch(part))
+    visible = (part for part in _RETURN.split(line)[::-1] if not _NOTHING_VISIBLE.fullmatch(part))
     return next((part + b"\r" for part in visible), b"" if newline else earlier)

@@ -22,6 +22,14 @@ def is_lack_of_room(error: OSError) -> bool:
     return error.errno in _NO_ROOM
 
 
+def has_room(folder: Path) -> bool:
+    try:
+        check_room(folder)
+    except OSError:
+        return False
+    return True
+
+
 def check_room(folder: Path) -> None:
     """Raises OSError if there is none. It writes, as the free space tells nothing of a quota."""
     try:

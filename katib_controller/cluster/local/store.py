@@ -57,7 +57,8 @@ _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class LocalCluster:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_exclusive: bool = False) -> None:
+        """If `is_exclusive`, it keeps other processes out, and needs no room on disk to read."""
         self.folder = folder
         # Set by a node in this process, which may know more of its pods than it has written.
         self.before_listing_pods: Callable[[Selector], Awaitable[None]] | None = None
@@ -73,6 +74,8 @@ class LocalCluster:
                 sqlite_uri(self._path), uri=True, isolation_level=None, timeout=30
             )
             try:
+                if is_exclusive:
+                    self._db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 self._prepare()
             except BaseException:
                 self._db.close()

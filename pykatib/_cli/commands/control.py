@@ -54,11 +54,19 @@ def delete(
     namespace: Namespace = None,
 ) -> None:
     """Delete an Experiment or a job, with its trials, metrics, logs and files."""
+    import asyncio
+
     from pykatib._cli import control
     from pykatib._cli.source import Where, look_up
 
+    where = Where(state, cluster, context, namespace)
     with plain_errors():
-        look_up(Where(state, cluster, context, namespace), lambda s: control.delete(s, name))
+        if not where.is_on_cluster:
+            from pykatib._local.removal import make_room_to_remove
+            from pykatib._local.state_folder import StateFolder
+
+            asyncio.run(make_room_to_remove(StateFolder(state), name, namespace))
+        look_up(where, lambda s: control.delete(s, name))
 
 
 @commands.command(rich_help_panel=_CONTROL)
