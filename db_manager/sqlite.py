@@ -100,3 +100,5 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
     # Each commit reaches the disk before it returns: a pod may be deleted on our word.
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+    # Some builds overwrite every freed page, which takes as much room again in the journal.
+    connection.execute("PRAGMA secure_delete = FAST")

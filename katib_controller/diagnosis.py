@@ -54,7 +54,7 @@ _IMAGE_REASONS = (
     "ImageInspectError",
 )
 # Warnings about a job's spec after which its operator goes on: ours, and Kubeflow's.
-_REMARKS = ("Warning", "SettedPodTemplateRestartPolicy", "SetPodTemplateSchedulerName")
+_REMARKS = ("Warning", "SettedPodTemplateRestartPolicy", "SettedPodTemplateSchedulerName")
 _CONFIGURATION_REASONS = ("CreateContainerConfigError", "CreateContainerError")
 
 _EXIT_ADVICE = {

@@ -26,6 +26,7 @@ from katib_controller.pod_state import (
     crashes_in_place,
     exit_code,
     holds_resources,
+    is_disrupted,
     termination,
     was_stopped,
 )
@@ -177,6 +178,8 @@ def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
     if workload.is_operated:
         return False
     failed = failed_pods(trial, workload.pods)
+    if value_at(job, "spec", "podFailurePolicy"):  # Its usual purpose is not to count these.
+        failed = [pod for pod in failed if not is_disrupted(pod)]
     limit = value_at(job, "spec", "runPolicy", "backoffLimit")
     limit = value_at(job, "spec", "backoffLimit") if limit is None else limit
     if isinstance(limit, int) and sum(max(crashes_in_place(pod), 1) for pod in failed) > limit:

@@ -51,18 +51,24 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
     folders = await _folders_of(state, cluster, root)
     if not has_room(state.path):
         state.release_reserve()
-    if uid not in state.running_uids():
-        await _remove_folders(folders)  # First, as the rest needs room.
+    was_running = uid in state.running_uids()
+    if not was_running:
+        await _remove_data(state, folders, trials)  # First, as even a deletion needs room.
     await cluster.delete(RUNNABLE[root["kind"]], root)
-    # A runner ends the trainers when it notices, and until then they may write.
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while uid in state.running_uids() and time.monotonic() < deadline:
-        await asyncio.sleep(0.05)
+    if was_running or uid in state.running_uids():
+        # A runner ends the trainers when it notices, and until then they may write.
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while uid in state.running_uids() and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        await _remove_data(state, folders, trials)
+    state.forget_place(uid)
+
+
+async def _remove_data(state: StateFolder, folders: list[Path], trials: list[Object]) -> None:
     await _remove_folders(folders)
     async with aclosing(Results(state.open_db_manager)) as results:
         for trial in trials:
             await results.delete(uid_of(trial))
-    state.forget_place(uid)
     if trials and not state.running_uids():
         await asyncio.to_thread(_shrink, state.path / METRICS)
 

@@ -9,10 +9,12 @@ from katib_controller.cluster.objects import timestamp
 from katib_controller.trial import job_state
 from katib_controller.trial.workloads import Workload
 from tests.controller.builders import exited, later, pod, stored
-from tests.scenarios.manifests import batch_job, container
+from tests.scenarios.manifests import batch_job, container, replica, tfjob
 
 ONE = batch_job(container("true"))
 TWO = batch_job(container("true"), parallelism=2)
+ONE_TRY = batch_job(container("true"), backoffLimit=0)
+TWO_TRIES = batch_job(container("true"), backoffLimit=1)
 TRAINJOB = {"apiVersion": "trainer.kubeflow.org/v1alpha1", "kind": "TrainJob", "spec": {}}
 
 
@@ -50,6 +52,39 @@ def test_wait_of_fifteen_hours_has_a_reason(situation, reason):
     cause = job_state.why_waiting(*situation, later(15 * 3600))
 
     assert (cause and cause.reason) == reason
+
+
+@pytest.mark.parametrize(
+    ("job", "failed", "will_restart"),
+    [
+        (ONE_TRY, [exited("worker-0", 1)], False),
+        (ONE_TRY, [pod(state=1, policy="OnFailure")], False),
+        (TWO_TRIES, [exited("worker-0", 1)], True),
+        (TWO_TRIES, [exited("worker-0", 1), exited("worker-1", 1)], False),
+        (tfjob(Worker=replica("true")), [exited("worker-0", 1)], False),
+        (tfjob(Worker=replica("true", restart="ExitCode")), [exited("worker-0", 137)], True),
+    ],
+)
+def test_a_restart_is_announced_only_if_one_comes(job, failed, will_restart):
+    cause = job_state.why_waiting(*seen(job, failed), later(1))
+
+    assert cause.reason == ("CrashLoop" if will_restart else "Stopping")
+    assert ("To be restarted" in cause.message) == will_restart
+
+
+@pytest.mark.parametrize(
+    ("warning", "seconds", "reason"),
+    [
+        ("Warning", 1, "Starting"),
+        ("SettedPodTemplateRestartPolicy", 60, "NotPickedUp"),
+        ("UnknownToUs", 1, "Starting"),
+        ("UnknownToUs", 60, "OperatorWarning"),
+    ],
+)
+def test_a_warning_explains_only_a_wait_that_is_too_long(warning, seconds, reason):
+    event = stored({"reason": warning, "message": "restartPolicy is ignored"})
+
+    assert job_state.why_waiting(*seen(ONE, [], [event]), later(seconds)).reason == reason
 
 
 @pytest.mark.parametrize(("other", "at_rest"), [(0, True), (1, False), (None, False)])

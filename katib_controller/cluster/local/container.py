@@ -4,6 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
@@ -94,6 +95,9 @@ class Container:
         latest = self._sandbox.folder / f"{self.spec['name']}.log"
         if self._run_folder is None:
             return latest
+        if folder := invocation.environment.get(pod_layout.EVENT_FOLDER_VARIABLE):
+            with suppress(OSError):  # The trainer may still be able to make it.
+                Path(folder).mkdir(parents=True, exist_ok=True)
         if file := invocation.environment.get(pod_layout.METRICS_FILE_VARIABLE):
             baseline = pod_layout.file_baseline(self._run_folder, attempt)
             _write_whole(baseline, Baseline.of(Path(file)).encode())

@@ -1,0 +1,109 @@
+"""A trial is not blamed when the runner is paused, or cannot start a process."""
+
+import errno
+import os
+import subprocess
+import time
+
+import pytest
+
+from katib_controller.cluster.objects import status_of
+from katib_controller.pod_state import has_final_phase
+from tests.cli.test_run import is_alive
+from tests.scenarios.manifests import (
+    X,
+    bare_pod,
+    batch_job,
+    container,
+    experiment,
+    replica,
+    tfjob,
+)
+from tests.scenarios.world import outcome
+from tests.waiting import eventually, wait_until
+
+SECONDS = 5
+DEADLINE = {"activeDeadlineSeconds": SECONDS}
+
+
+async def test_a_trainer_that_ended_in_time_during_a_pause_has_succeeded(world, tmp_path):
+    pids, gate = tmp_path / "pids", tmp_path / "gate"
+    script = f"echo $$$$ >> {pids}; until [ -e {gate} ]; do sleep 0.05; done; echo loss=$1"
+    trainer = container(script, X)
+    # Its end is reported a second late, in case a signal was why.
+    graceful = container(f"trap 'exit 0' TERM; {script}", X)
+    searches = [
+        experiment(batch_job(trainer), name="trial", template=DEADLINE),
+        experiment(tfjob(Worker=replica(graceful)), name="trial-tfjob", template=DEADLINE),
+        experiment(batch_job(graceful, **DEADLINE), name="job"),
+        experiment(tfjob(spec={"runPolicy": DEADLINE}, Worker=replica(graceful)), name="tfjob"),
+        experiment(bare_pod(graceful, **DEADLINE), name="pod"),
+    ]
+    late = experiment("sleep 100; echo loss=$1", name="late", template=DEADLINE)
+    for search in (*searches, late):
+        await world.create(search)
+
+    async def all_run():
+        started = [
+            trial for trial in await world.list("Trial") if "runStartTime" in status_of(trial)
+        ]
+        return len(started) == 6 and pids.exists() and len(pids.read_text().split()) == 5
+
+    await eventually(all_run)
+    resumption = time.monotonic() + SECONDS + 0.5
+    gate.touch()
+    # These block the event loop, as SIGSTOP would.
+    wait_until(lambda: not any(is_alive(int(pid)) for pid in pids.read_text().split()))
+    wait_until(lambda: time.monotonic() > resumption)
+
+    ended = [await world.ended(trial) for trial in await world.list("Trial")]
+    reasons = {
+        trial["metadata"]["ownerReferences"][0]["name"]: outcome(trial)[1] for trial in ended
+    }
+    assert reasons.pop("late") == "DeadlineExceeded"
+    assert reasons == {search["metadata"]["name"]: "TrialSucceeded" for search in searches}
+
+
+@pytest.fixture
+def errors(monkeypatch):
+    """While this list has an errno, no process can be started."""
+    errors, popen = [], subprocess.Popen
+
+    def refusing(*args, **options):
+        if errors:
+            raise OSError(errors[0], os.strerror(errors[0]))
+        return popen(*args, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", refusing)
+    return errors
+
+
+@pytest.mark.parametrize(
+    ("number", "cause"), [(errno.EAGAIN, "limit of processes"), (errno.ENOMEM, "out of memory")]
+)
+async def test_a_trial_waits_for_a_process_and_says_why(world, errors, number, cause):
+    errors.append(number)
+    await world.create(experiment(batch_job(container("echo loss=$1", X), backoffLimit=0)))
+    trial = (await world.first_trial()).object
+
+    waiting = await world.until_condition(trial, "Waiting", "MachineLimitReached")
+    assert cause in waiting["message"]
+    assert "runStartTime" not in status_of((await world.first_trial()).object)
+    errors.clear()
+
+    assert status_of(await world.ended(trial))["objectiveValue"] == "1"
+
+
+async def test_a_pod_that_is_deleted_while_it_waits_gives_up_its_turn(idle_world, errors, tmp_path):
+    errors.append(errno.EAGAIN)
+    first, second = [
+        await idle_world.create(bare_pod(f"touch {tmp_path}/{name}") | {"metadata": {"name": name}})
+        for name in ("first", "second")
+    ]
+    await idle_world.until("Pod", "second", status_of)
+
+    await idle_world.delete(first)
+    errors.clear()
+
+    await idle_world.until(second["kind"], "second", has_final_phase)
+    assert [(tmp_path / name).exists() for name in ("first", "second")] == [False, True]
