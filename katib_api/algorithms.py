@@ -151,7 +151,7 @@ def read_settings(algorithm: Algorithm) -> Settings:
 def least_resource(resource: Parameter) -> Fraction:
     """Return the least that hyperband may give a trial: the `min`, or the lowest in the list."""
     space = resource.feasible_space
-    numbers = (as_number(text) for text in space.values or [space.min])
+    numbers = map(as_number, space.values) if space.values else [as_number(space.min)]
     return Fraction(repr(min((number for number in numbers if number is not None), default=0)))
 
 

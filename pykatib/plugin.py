@@ -77,7 +77,10 @@ class Trial:
     """An int for an `Int`, a float for a `Double` and a str for a `Choice`."""
     state: _State
     result: float | None = None
-    """The objective's value, if the trial has succeeded or was stopped early and it is finite."""
+    """The objective's value, if the trial has succeeded or was stopped early and it is finite.
+
+    A `Suggester` is never told that a stopped trial beat most of those that succeeded.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +100,7 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Rule:
-    """From its `start_step`th report on, stop a trial whose best objective is worse than this."""
+    """From its `start_step`th report on, stop a trial whose objective so far is worse than this."""
 
     cut_off: float
     start_step: int = 1

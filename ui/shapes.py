@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from katib_api.documents import MAX_BYTES
-from katib_api.models.tuning import Direction
+from katib_api.models.tuning import CountedSeries, Direction
 from katib_api.models.values import Count, PositiveCount
 from katib_api.pareto import Costs
 
@@ -23,7 +23,10 @@ class Column(Shape):
     low: float | None = None
     high: float | None = None
     values: list[str] = Field(default_factory=list, description="Those that its parameter lists.")
-    strategy: str | None = Field(default=None, description="Of a metric: min, max or latest.")
+    strategy: str | None = Field(
+        default=None,
+        description="Of a metric: min, max or latest. Null if it is taken at the objective's step.",
+    )
     direction: Direction | None = Field(default=None, description="Of an objective.")
     least_allowed: float | None = Field(default=None, description="By a constraint.")
     most_allowed: float | None = Field(default=None, description="By a constraint.")
@@ -43,9 +46,18 @@ class TrialRow(Shape):
         description="Why its result cannot be the best: a constraint is broken, or a metric of a "
         "constraint or an objective is missing."
     )
+    why_partial: str = Field(
+        default="", description="Set if it was stopped early, or ran on a lower rung of hyperband."
+    )
+    tier: float = Field(
+        default=0,
+        description="Higher for a less complete result. Only the lowest tier can hold the best.",
+    )
     costs: Costs | None = Field(default=None, exclude=True)
+    series: list[CountedSeries] = Field(default_factory=list, exclude=True)
     parameters: dict[str, str]
-    metrics: dict[str, str] = Field(description="The additional metrics, each under its strategy.")
+    metrics: dict[str, str] = Field(description="The value that counts of each other metric.")
+    code_version: str | None = Field(default=None, description="On one machine, of what it ran.")
     created: str
     started: str | None
     ended: str | None
@@ -70,6 +82,7 @@ class Best(Shape):
     value: str | None
     parameters: dict[str, str]
     metrics: dict[str, str]
+    why_partial: str = Field(default="", description="Set while no trial has a full result.")
 
 
 class ExperimentSummary(Shape):
@@ -88,6 +101,7 @@ class ExperimentSummary(Shape):
     max_trial_count: int | None
     best: Best | None = Field(description="Null with several objectives, which have a front.")
     front_size: int
+    is_partial: bool = Field(description="The best, or the front, is of partial results.")
     history: list[float] = Field(
         description="The first objective's best value so far, at even steps."
     )
@@ -111,6 +125,8 @@ class Overview(ExperimentSummary):
     constraints: list[str] = Field(description="In words.")
     infeasible: int = Field(description="How many results have shortfalls.")
     front: list[str] = Field(description="With several objectives, the Pareto-optimal trials.")
+    series: list[CountedSeries] = Field(description="What its trials are scored on.")
+    code_versions: int = Field(description="How many versions of the code its trials have run.")
     initial_trials: int
     borrowed_trials: dict[str, int | None] = Field(description="From each Experiment in warmStart.")
     columns: list[Column]
@@ -174,6 +190,7 @@ class TrialDetail(TrialRow):
     reason: str
     objective: str
     observation: list[dict[str, str]]
+    series: list[CountedSeries]
     conditions: list[Note]
     events: list[Note]
     replicas: list[Replica]

@@ -15,7 +15,7 @@ from katib_controller.runtime.conditions import FAILED
 from katib_controller.trial.states import METRICS_UNAVAILABLE
 from pykatib._api.blocking import call
 from pykatib._api.table import Table
-from pykatib._api.trial import Trial, trials_of
+from pykatib._api.trial import Trial, series_records, trials_of
 from pykatib._api.waiting import is_over, wait_for_end
 from pykatib._cli import terminal
 from pykatib._cli.best import best_block, why_no_best
@@ -28,8 +28,9 @@ from pykatib._local import DEFAULT_STATE
 from pykatib._local.following import Snapshot
 from pykatib._local.state_folder import StateFolder
 from ui import editing
+from ui.reading.series import series_of
 from ui.reading.space import objective_of
-from ui.reading.standing import front_of, optimal_names
+from ui.reading.standing import front_of, optimal_names, why_best_is_partial
 from ui.reading.trials import rows_of
 from ui.shapes import TrialRow
 
@@ -66,6 +67,7 @@ class Run:
             found = f", a front of {len(front)}"
         else:
             found = f", best {front[0].value} with {front[0].parameters}" if front else ""
+        found += " (partial)" if why_best_is_partial(self._root) else ""
         return f"<Run {self.name}: {self.state}, {len(self._snapshot.trials)} trials{found}>"
 
     @property
@@ -92,8 +94,16 @@ class Run:
         return trials_of(self._root, self._rows())
 
     @property
+    def series(self) -> list[dict[str, str]]:
+        """What its trials are scored on, in the form of `Trial.series`."""
+        return series_records(series_of(self._root))
+
+    @property
     def best(self) -> Trial:
-        """The best trial so far within the constraints. Raises Error while there is none."""
+        """The best trial so far within the constraints. Raises Error while there is none.
+
+        It is `partial` only while no trial has a full result.
+        """
         if self._objective.additional_objectives:
             raise Error(
                 f"{self.name} has several objectives, so no one trial is the best. Choose from "
@@ -164,6 +174,8 @@ class Run:
         elif unlucky:
             count = f"{len(unlucky)} of the trials of {self.name} gave no result"
             warnings.warn(f"{count}. {unlucky[0].name}: {unlucky[0].message}", stacklevel=2)
+        if not progress and (why := why_best_is_partial(self._root)):
+            warnings.warn(f"{self.name}: {why}", stacklevel=2)
         return self
 
     @property
@@ -175,7 +187,7 @@ class Run:
         return objective_of(self._root)
 
     def _rows(self) -> list[TrialRow]:
-        return rows_of(self._snapshot.trials, is_attended=self._is_attended)
+        return rows_of(self._root, self._snapshot.trials, is_attended=self._is_attended)
 
     async def _read(self, source: Source) -> None:
         current = await source.cluster.get(EXPERIMENT, Key.of(self._root))

@@ -6,7 +6,7 @@ from katib_api.kinds import Object
 from pykatib._api.trial import trials_of
 from ui.reading.export import headings_of
 from ui.reading.space import columns_of, is_inactive, is_parameter
-from ui.reading.standing import verdicts
+from ui.reading.standing import CODE, verdicts
 from ui.shapes import TrialRow
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Table:
         records = self.records()
         keys = [*_BEFORE, *self._verdicts, *self._columns, *_AFTER]
         table = pandas.DataFrame(records, columns=keys).astype(
-            dict.fromkeys(self._verdicts, "boolean")
+            dict.fromkeys(self._verdicts.keys() - {CODE}, "boolean")
         )
         for key, column in self._columns.items():
             values = [

@@ -1,9 +1,10 @@
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from katib_api.kinds import Object
+from katib_api.models.tuning import CountedSeries
 from pykatib._values import typed, value_kinds
 from ui.reading.space import objective_of
 from ui.reading.standing import is_feasible
@@ -31,9 +32,19 @@ class Trial:
     metrics: dict[str, float | str]
     """The objectives and the other metrics. A collector's filter may also catch text."""
     message: str
-    """Why it waits, why it did not succeed, or why it is not feasible."""
+    """Why it waits, why it did not succeed, or why its result is partial or not feasible."""
     started: datetime | None
     ended: datetime | None
+    partial: bool = False
+    """Whether its result is from a run that was stopped early, or on a lower rung of hyperband."""
+    series: Sequence[Mapping[str, str]] = ()
+    """For each metric read, the objective first: `metric`, the series' `name`, a sample `line`."""
+    code_version: str | None = None
+    """On this machine, a digest of the code that it ran."""
+
+
+def series_records(series: Iterable[CountedSeries]) -> list[dict[str, str]]:
+    return [{"metric": one.metric, "name": one.name, "line": one.line or ""} for one in series]
 
 
 def trials_of(experiment: Object, rows: Iterable[TrialRow]) -> list[Trial]:
@@ -51,9 +62,12 @@ def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str]) -> Trial:
         value=row.score,
         feasible=is_feasible(row),
         metrics={name: _number_or_text(text) for name, text in reported.items() if text},
-        message=" ".join(filter(None, [row.message, *row.shortfalls])),
+        message=" ".join(filter(None, [row.message or row.why_partial, *row.shortfalls])),
         started=datetime.fromisoformat(row.started) if row.started else None,
         ended=datetime.fromisoformat(row.ended) if row.ended else None,
+        partial=bool(row.why_partial),
+        series=series_records(row.series),
+        code_version=row.code_version,
     )
 
 

@@ -6,21 +6,25 @@ from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, Object
 from katib_api.models.experiment import ExperimentStatus, OptimalTrial
 from katib_api.models.tuning import Objective
 from katib_api.problems import nearest
+from katib_api.ranking import Ranking
+from katib_controller.cluster.interface import Key
+from katib_controller.cluster.local.folders import written_folders
 from katib_controller.cluster.objects import name_of, status_of
+from katib_controller.experiment.tally import optimal
 from katib_controller.trial.states import TrialState
 from pykatib._cli import terminal
 from pykatib._cli.source import Source
-from pykatib._cli.status import headline
+from pykatib._cli.status import headline, series_line
 from pykatib._cli.terminal import fitted_table, stderr, stdout, text, warn
 from pykatib._cli.trial_table import value_cell
 from pykatib._errors import BadInput
+from ui.reading.series import series_of
 from ui.reading.space import columns_of, is_parameter, objective_of
-from ui.reading.standing import constraints_in_words, front_of
+from ui.reading.standing import constraints_in_words, front_of, why_best_is_partial
 from ui.reading.states import has_ended
 from ui.reading.trials import additional_metrics, row_of, rows_of
 
@@ -32,20 +36,25 @@ async def print_best(
     experiment = await source.find(name, [EXPERIMENT])
     is_front = trial is None and bool(objective_of(experiment).additional_objectives)
     if trial is None:
-        found = await _optimal_trials(source, experiment)
+        found, scored = await _optimal_trials(source, experiment), experiment
     else:
-        found = [_chosen(experiment, await source.trials_of(experiment), trial)]
+        chosen = _chosen(experiment, await source.trials_of(experiment), trial)
+        found, scored = [optimal(chosen, Ranking.of(experiment))], chosen.object
     if not found:
         stderr.print(text(why_no_best(experiment)))
         stderr.print(headline(experiment, is_attended=source.is_attended(experiment)))
     elif form == "json":
-        records = [optimal.to_json() for optimal in found]
+        series = [counted.to_json() for counted in series_of(scored)]
+        records = [one.to_json() | ({"series": series} if series else {}) for one in found]
         terminal.print_json(records if is_front else records[0])
     elif form == "text" and is_front:
-        terminal.print_block(stdout, _front_block(stdout, experiment, found, len(found)))
+        block = _front_block(stdout, experiment, found, len(found))
+        terminal.print_block(stdout, Group(block, *_remarks(scored)))
     elif form == "text":
         title = "Best trial" if trial is None else "Trial"
-        terminal.print_block(stdout, _trial_block(title, experiment, found[0]))
+        block = _trial_block(title, experiment, found[0])
+        files = files_lines(source, Key(Key.of(experiment).namespace, found[0].best_trial_name))
+        terminal.print_block(stdout, Group(block, *_remarks(scored), *files))
     elif is_front:
         raise BadInput(
             f"{name} has several objectives, so the choice among its Pareto front is yours. See it "
@@ -55,6 +64,8 @@ async def print_best(
         from pykatib._cli.winner import print_winner
 
         await print_winner(source, experiment, found[0], form, job_name)
+    if found and form != "text" and (why := why_best_is_partial(scored)):
+        warn(why)
     if found and trial is None and not has_ended(experiment):
         best = "Pareto front" if is_front else "best trial"
         warn(f"{name} has not ended, so this is only its {best} so far.")
@@ -64,16 +75,25 @@ async def print_best(
 def best_block(console: Console, experiment: Object) -> RenderableType | None:
     status = ExperimentStatus.model_validate(status_of(experiment))
     if front := status.pareto_optimal_trials:
-        return _front_block(console, experiment, front, status.trials_pareto_optimal or len(front))
-    best = status.current_optimal_trial
-    return _trial_block("Best trial", experiment, best) if best else None
+        block = _front_block(console, experiment, front, status.trials_pareto_optimal or len(front))
+    elif best := status.current_optimal_trial:
+        block = _trial_block("Best trial", experiment, best)
+    else:
+        return None
+    return Group(block, *_remarks(experiment))
+
+
+def files_lines(source: Source, trial: Key) -> list[RenderableType]:
+    folders = written_folders(source.state_folder, trial) if source.state_folder else []
+    return [text(f"Its files: {folder}") for folder in folders]
 
 
 def why_no_best(experiment: Object) -> str:
     if outside := status_of(experiment).get("trialsOutsideConstraints"):
         limits = ", ".join(constraints_in_words(objective_of(experiment)))
         results = "its one result is" if outside == 1 else f"its {outside} results are"
-        return f"No trial of {name_of(experiment)} is within {limits}: {results} outside."
+        which = "full result" if status_of(experiment).get("trialsPartial") else "trial"
+        return f"No {which} of {name_of(experiment)} is within {limits}: {results} outside."
     return f"No trial of {name_of(experiment)} has given a result."
 
 
@@ -97,11 +117,12 @@ async def _optimal_trials(source: Source, experiment: Object) -> list[OptimalTri
     if len(listed) >= (status.trials_pareto_optimal or 0):
         return listed
     trials = {trial.name: trial for trial in await source.trials_of(experiment)}
-    whole = front_of(experiment, rows_of(trials.values()))
-    return max(listed, [_record(trials[row.name]) for row in whole], key=len)
+    whole = front_of(experiment, rows_of(experiment, trials.values()))
+    ranking = Ranking.of(experiment)
+    return max(listed, [optimal(trials[row.name], ranking) for row in whole], key=len)
 
 
-def _chosen(experiment: Object, trials: list[TrialState], name: str) -> OptimalTrial:
+def _chosen(experiment: Object, trials: list[TrialState], name: str) -> TrialState:
     """The user may take any trial that has a result, but is told if it is a poor choice."""
     trial = next((trial for trial in trials if trial.name == name), None)
     if trial is None:
@@ -110,26 +131,23 @@ def _chosen(experiment: Object, trials: list[TrialState], name: str) -> OptimalT
             f"Did you mean {meant}?" if meant else f"`katib get {name_of(experiment)}` lists them."
         )
         raise BadInput(f"{name_of(experiment)} has no trial named {name}. {fix}")
-    shortfalls = row_of(trial).shortfalls
-    if not (trial.is_result or shortfalls):
+    row = row_of(trial, Ranking.of(experiment))
+    if not (trial.is_result or row.shortfalls):
         raise BadInput(f"{name} has no result: it is {trial.state}. Name another trial.")
-    front = [row.name for row in front_of(experiment, rows_of(trials))]
-    if shortfalls:
-        warn(f"{name} cannot be the best. {' '.join(shortfalls)}")
+    front = [other.name for other in front_of(experiment, rows_of(experiment, trials))]
+    if row.shortfalls:
+        warn(f"{name} cannot be the best. {' '.join(row.shortfalls)}")
+    elif row.why_partial:
+        warn(f"{name} has a partial result. {row.why_partial}")
     elif front and name not in front:
         warn(f"{name} is not on the Pareto front: another trial beats it.")
-    return _record(trial)
+    return trial
 
 
-def _record(trial: TrialState) -> OptimalTrial:
-    return OptimalTrial.model_validate(
-        {
-            "bestTrialName": trial.name,
-            "parameterAssignments": value_at(trial.object, "spec", "parameterAssignments"),
-            "observation": status_of(trial.object).get("observation"),
-            "objectiveValue": trial.objective_value,
-        }
-    )
+def _remarks(scored: Object) -> list[RenderableType]:
+    """Return what a result is to be read with. `scored` is its Experiment, or its Trial."""
+    why = why_best_is_partial(scored)
+    return [*([text(why, "yellow")] if why else []), *map(series_line, series_of(scored))]
 
 
 def _results(objective: Objective, trial: OptimalTrial) -> dict[str, str]:

@@ -59,6 +59,8 @@ async def delete(source: Source, name: str) -> None:
 
 async def print_export(source: Source, name: str, *, as_json: bool) -> None:
     experiment = await source.find(name, [EXPERIMENT])
-    rows = rows_of(await source.trials_of(experiment), is_attended=source.is_attended(experiment))
+    rows = rows_of(
+        experiment, await source.trials_of(experiment), is_attended=source.is_attended(experiment)
+    )
     columns, judged = columns_of(experiment, rows), verdicts(experiment, rows)
     print_data(export.as_json(rows, judged) if as_json else export.as_csv(rows, columns, judged))

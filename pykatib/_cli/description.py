@@ -6,21 +6,24 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
+from katib_api import labels, pareto
 from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, TRIAL, Object
-from katib_controller.cluster.objects import name_of, status_of
+from katib_controller.cluster.interface import Key
+from katib_controller.cluster.objects import labels_of, name_of, status_of
 from katib_controller.experiment.tally import commonest_causes
 from katib_controller.pod_state import container_statuses
 from katib_controller.runtime.conditions import FAILED
 from katib_controller.trial.states import METRICS_UNAVAILABLE, TrialState
 from pykatib._cli import terminal
-from pykatib._cli.best import best_block, value_lines
+from pykatib._cli.best import best_block, files_lines, value_lines
 from pykatib._cli.source import Source
-from pykatib._cli.status import headline, time_left, trial_counts
+from pykatib._cli.status import headline, series_line, time_left, trial_counts
 from pykatib._cli.terminal import new_table, stdout, text, time_between
 from pykatib._local.state_folder import BARE_JOB_KINDS
 from ui.reading.plan import initial_trial_count, loans_to
 from ui.reading.pods import events_of, pods_of
+from ui.reading.series import series_of
 from ui.reading.space import objective_of
 from ui.reading.standing import aim_in_words, constraints_in_words
 
@@ -44,9 +47,13 @@ async def _sections(source: Source, obj: Object) -> AsyncIterator[list[Renderabl
         trials = await source.trials_of(obj)
         warnings += [w for trial in trials for w in status_of(trial.object).get("warnings") or []]
         best = best_block(stdout, obj)
-        sections += [_search(obj, is_attended), [best] if best else [], _failures(trials)]
+        result = [best] if best else map(series_line, series_of(obj))
+        sections += [_search(obj, is_attended), result, _failures(trials)]
     elif obj["kind"] == TRIAL.name:
         sections += [_titled("Values", value_lines(TrialState.of(obj).assignments)), _metrics(obj)]
+        code = labels_of(obj).get(labels.CODE_VERSION)
+        version: list[RenderableType] = [text(f"Its code: {code}")] if code else []
+        sections += [map(series_line, series_of(obj)), version + files_lines(source, Key.of(obj))]
     if obj["kind"] != EXPERIMENT.name:
         sections.append(_pods(await pods_of(source.cluster, obj), is_attended))
     lines = [text(f"  {warning}", "yellow") for warning in list(dict.fromkeys(warnings))[:10]]
@@ -82,6 +89,7 @@ def _search(experiment: Object, is_attended: bool) -> Iterator[RenderableType]:
         "Objective": aim if value_at(spec, "objective", "objectiveMetricName") else "",
         "Within": ", ".join(constraints_in_words(objective)),
         "Algorithm": value_at(spec, "algorithm", "algorithmName"),
+        "Code": labels_of(experiment).get(labels.CODE_VERSION),
         "Begins": given and f"with the values given for {given} of its trials",
         "Borrows": ", ".join(loans),
         "Trials": f"{status.get('trials', 0)}{budget}: {counts}",
@@ -99,9 +107,12 @@ def _failures(trials: list[TrialState]) -> list[RenderableType]:
 
 
 def _metrics(trial: Object) -> list[RenderableType]:
-    table = new_table("NAME", "MIN", "MAX", "LATEST")
+    table, objective = new_table("NAME", "MIN", "MAX", "LATEST", "COUNTED"), objective_of(trial)
+    has_result = TrialState.of(trial).has_result
     for metric in value_at(trial, "status", "observation", "metrics") or []:
-        table.add_row(*(text(metric.get(key, "")) for key in ("name", "min", "max", "latest")))
+        cells = [metric.get(key, "") for key in ("name", "min", "max", "latest")]
+        counted = pareto.metric_value(objective, metric) if has_result else None
+        table.add_row(*map(text, cells), text(counted or "", "bold"))
     return _titled_table("Metrics", table)
 
 

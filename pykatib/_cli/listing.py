@@ -12,7 +12,7 @@ from pykatib._cli.terminal import fitted_table, state_text, stderr, stdout, text
 from pykatib._cli.trial_table import trial_table
 from pykatib._local.state_folder import BARE_JOB_KINDS
 from ui.reading.space import objective_of
-from ui.reading.standing import front_of, optimal_names
+from ui.reading.standing import front_of, optimal_names, why_best_is_partial
 from ui.reading.trials import rows_of
 
 
@@ -21,7 +21,7 @@ async def get(source: Source, name: str | None, *, as_json: bool) -> None:
         experiment = await source.find(name, [EXPERIMENT])
         trials = await source.trials_of(experiment)
         objects = [experiment, *(trial.object for trial in trials)]
-        rows = rows_of(trials, is_attended=source.is_attended(experiment))
+        rows = rows_of(experiment, trials, is_attended=source.is_attended(experiment))
         front = [row.name for row in front_of(experiment, rows)]
         table = trial_table(stdout, experiment, rows, {*(front or optimal_names(experiment))})
     else:
@@ -62,10 +62,11 @@ def _overview(source: Source, objects: list[Object]) -> Table:
 
 
 def _best(obj: Object) -> str:
+    remark = " (partial)" if why_best_is_partial(obj) else ""
     if size := value_at(obj, "status", "trialsParetoOptimal"):
-        return f"a front of {size}"
+        return f"a front of {size}{remark}"
     value = value_at(obj, "status", "currentOptimalTrial", "objectiveValue")
-    return f"{objective_of(obj).objective_metric_name}={value}" if value else ""
+    return f"{objective_of(obj).objective_metric_name}={value}{remark}" if value else ""
 
 
 def _counts(source: Source, obj: Object) -> str:

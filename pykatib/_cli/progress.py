@@ -12,14 +12,16 @@ from rich.text import Text
 
 from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, Object
+from katib_api.ranking import Ranking
 from katib_controller.cluster.objects import name_of, status_of
 from katib_controller.runtime.conditions import RUNNING, SUCCEEDED, SUSPENDED, WAITING
 from katib_controller.trial.states import PENDING, TrialState
-from pykatib._cli.status import headline, state_of, time_left, trial_counts
+from pykatib._cli.status import headline, series_line, state_of, time_left, trial_counts
 from pykatib._cli.terminal import state_text, stderr, text
 from pykatib._cli.trial_table import trial_table
 from pykatib._local.following import Snapshot
 from ui.reading.plan import loans_to
+from ui.reading.series import series_of
 from ui.reading.space import objective_of
 from ui.reading.standing import optimal_names
 from ui.reading.states import has_ended
@@ -65,6 +67,8 @@ class _Lines:
         self._only_trouble = only_trouble
         self._states: dict[str, str] | None = None
         self._said: set[str] = set()
+        # By metric, the name of the series that was shown last.
+        self._series: dict[str, str] = {}
 
     def show(self, snapshot: Snapshot) -> None:
         root = snapshot.root
@@ -72,9 +76,8 @@ class _Lines:
             self._states = {t.name: t.state for t in snapshot.trials if t.is_finished}
             if self._states and not has_ended(root):
                 stderr.print(text(f"Resuming {name_of(root)} after {_trials(len(self._states))}."))
-        for name, count in loans_to(root).items() if not has_ended(root) else ():
-            if count:
-                self._once(text(f"Borrowed {_trials(count)} from {name}, to inform the search."))
+        if not has_ended(root):
+            self._show_basis(root)
         for trial in snapshot.trials if snapshot.changed is None else snapshot.changed:
             if trial.state not in (PENDING, self._states.get(trial.name)):
                 self._states[trial.name] = trial.state
@@ -88,16 +91,27 @@ class _Lines:
         elif state_of(root)[0] in _HELD and not self._only_trouble:
             self._once(headline(root))
 
+    def _show_basis(self, root: Object) -> None:
+        """Say what the search learns from, and what it is scored on."""
+        for name, count in loans_to(root).items():
+            if count:
+                self._once(text(f"Borrowed {_trials(count)} from {name}, to inform the search."))
+        for series in series_of(root):
+            if self._series.get(series.metric) != series.name:
+                self._series[series.metric] = series.name
+                _print_line(series_line(series))
+
     def _show_trial(self, experiment: Object, trial: TrialState) -> None:
         values = " ".join(f"{name}={value}" for name, value in trial.assignments.items())
         if trial.state == RUNNING:
             detail = values
         elif trial.state == SUCCEEDED:
-            row, (first, *others) = row_of(trial), objective_of(experiment).deciding_metric_names
+            row = row_of(trial, Ranking.of(experiment))
+            first, *others = objective_of(experiment).deciding_metric_names
             more = "".join(f" {name}={row.metrics[name]}" for name in others if name in row.metrics)
             detail = f"{first}={row.value}{more} with {values}"
-            if row.shortfalls:
-                detail += f". {' '.join(row.shortfalls)}"
+            if remarks := " ".join(filter(None, [row.why_partial, *row.shortfalls])):
+                detail += f". {remarks}"
         else:
             detail = trial.cause.message if trial.cause else ""
         if not self._only_trouble or trial.state not in (RUNNING, SUCCEEDED):
@@ -121,7 +135,7 @@ class _LiveTable:
         parts: list[RenderableType] = []
         if trials:
             best = set(optimal_names(experiment))
-            shown = rows_of(self._trials_that_fit(best))
+            shown = rows_of(experiment, self._trials_that_fit(best))
             table = trial_table(stderr, experiment, shown, best)
             if table.caption:
                 table = trial_table(stderr, experiment, shown, best, short_names=True)

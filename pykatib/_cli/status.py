@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from rich.text import Text
 
 from katib_api.kinds import Object
+from katib_api.models.tuning import CountedSeries
 from katib_controller.cluster.objects import name_of, status_of
 from katib_controller.runtime.conditions import Cause
 from pykatib._cli.terminal import span, state_text, text
@@ -22,6 +23,13 @@ def headline(obj: Object, *, is_attended: bool = True) -> Text:
     state, cause = state_of(obj, is_attended=is_attended)
     name = text(f"{obj['kind']} {name_of(obj)}: ", "bold")
     return name + state_text(state) + text(f" ({cause.reason}). {cause.message}")
+
+
+def series_line(series: CountedSeries) -> Text:
+    line = text(f"Series for {series.metric}: ") + text(series.name, "bold")
+    if series.line:
+        line += text(", as in: ") + text(" ".join(series.line.split()), "dim")
+    return line
 
 
 def trial_counts(experiment: Object, *, is_attended: bool = True) -> str:

@@ -7,8 +7,10 @@ from rich.table import Table
 from rich.text import Text
 
 from katib_api.kinds import Object
+from katib_controller.runtime.conditions import SUCCEEDED
 from pykatib._cli.terminal import fitted_table, state_text, text, time_between
 from ui.reading.space import broken_limit, cell, columns_of, is_inactive, is_parameter, objective_of
+from ui.reading.standing import code_versions
 from ui.reading.states import INTERRUPTED
 from ui.shapes import Column, TrialRow
 
@@ -27,17 +29,25 @@ def trial_table(
     columns = columns_of(experiment, rows)
     results = columns[: len(objective_of(experiment).deciding_metric_names)]
     parameters = list(filter(is_parameter, columns))
-    headers = ["TRIAL", "STATE", "TIME", *(column.name for column in (*results, *parameters))]
+    code = ["CODE"] if code_versions(rows) > 1 else []
+    names = [column.name for column in (*results, *parameters)]
+    headers = ["TRIAL", "STATE", "TIME", *code, *names]
     lines = []
     for row in rows:
         first, *others = (_result_cell(row, column) for column in results)
+        if row.name in starred:
+            first = text(f"{first.plain} *", "bold")
+        # Of any other, the state says so.
+        if row.why_partial and (row.name in starred or row.state == SUCCEEDED):
+            first += text(" (partial)", "dim")
         since = None if row.state == INTERRUPTED else row.started or row.created
         lines.append(
             [
                 text(f"...{row.name.rpartition('-')[2]}" if short_names else row.name),
                 state_text(row.state),
                 text(time_between(since, row.ended)),
-                text(f"{first.plain} *", "bold") if row.name in starred else first,
+                *(text(row.code_version or "") for _ in code),
+                first,
                 *others,
                 *(
                     value_cell(console, None if is_inactive(row, c) else cell(row, c) or "")

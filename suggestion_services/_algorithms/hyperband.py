@@ -91,7 +91,7 @@ def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
     assert batch.space.resource
     least = least_resource(batch.space.resource)
     most = max(most, least)
-    depth = next(n for n in count() if max(least, 1) * eta ** (n + 1) > most)
+    depth = next(n for n in count() if max(least, Fraction(1)) * eta ** (n + 1) > most)
     plan = []
     for halvings in range(depth, -1, -1):
         first = math.ceil(eta**halvings * (depth + 1) / (halvings + 1))

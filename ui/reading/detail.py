@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, Object
+from katib_api.ranking import Ranking
 from katib_api.rpc import results_pb2 as pb
 from katib_controller.cluster.interface import Cluster, ClusterError
 from katib_controller.cluster.objects import name_of, owner_key, status_of, timestamp, uid_of
@@ -24,7 +25,7 @@ _MOST_EVENTS = 20
 
 
 async def detail_of(
-    trial: Object, reader: Cluster, results: Results, *, is_attended: bool
+    trial: Object, ranking: Ranking, reader: Cluster, results: Results, *, is_attended: bool
 ) -> TrialDetail:
     warnings = list(status_of(trial).get("warnings") or [])
 
@@ -36,7 +37,7 @@ async def detail_of(
             return []
 
     state = TrialState.of(trial)
-    row = row_of(state)
+    row = row_of(state, ranking)
     owner = owner_key(trial, EXPERIMENT.name)
     pods = await part("pods", pods_of(reader, trial))
     return TrialDetail(

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from katib_api.declared import parameters_of, python_lists_of
 from katib_api.kinds import Object
+from katib_api.models.values import as_text
 from ui.reading.space import cell, is_parameter
 from ui.reading.standing import Verdicts
 from ui.reading.table import seconds_taken
@@ -16,7 +17,6 @@ from ui.shapes import Column, TrialRow
 
 _BEFORE = ("trial", "number", "state")
 _AFTER = ("started", "ended", "seconds", "message")
-_WORDS = {True: "true", False: "false", None: ""}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.
@@ -34,9 +34,9 @@ def as_json(rows: Sequence[TrialRow], verdicts: Verdicts) -> str:
 def values_as_json(experiment: Object, values: Mapping[str, str]) -> str:
     """A number is written digit for digit. A category such as 1.10 is a name, and stays text."""
     categorical = {p.name for p in parameters_of(experiment) if p.parameter_type == "categorical"}
-    as_text = categorical.difference(python_lists_of(experiment))
+    texts_only = categorical.difference(python_lists_of(experiment))
     texts = (
-        value if name not in as_text and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
+        value if name not in texts_only and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
         for name, value in values.items()
     )
     return "{" + ", ".join(map("{}: {}".format, map(json.dumps, values), texts)) + "}"
@@ -62,7 +62,7 @@ def as_csv(rows: Sequence[TrialRow], columns: Sequence[Column], verdicts: Verdic
             row.name,
             str(row.number),
             row.state,
-            *(_WORDS[v(row)] for v in verdicts.values()),
+            *(as_text(judge(row)) for judge in verdicts.values()),
         )
         after = (row.started, row.ended, "" if seconds is None else f"{seconds:.0f}", row.message)
         writer.writerow(map(_inert, (*before, *(cell(row, c) for c in columns), *after)))

@@ -81,7 +81,7 @@ def _obstacle(parameters: Sequence[Column], rows: Sequence[TrialRow]) -> str | N
         return f"It is worked out for 1 to {_MOST_PARAMETERS} parameters."
     if len(rows) < _FEWEST_RESULTS:
         return f"It takes {_FEWEST_RESULTS} results, and there are {len(rows)}."
-    return "Every trial gave the same result." if rows[0].score == rows[-1].score else None
+    return "Every trial gave the same result." if len({row.score for row in rows}) == 1 else None
 
 
 def _numbers(column: Column, rows: Sequence[TrialRow]) -> list[float]:

@@ -9,6 +9,7 @@ from statistics import fmean
 
 from katib_api.job_fields import value_at
 from katib_api.kinds import Object
+from katib_api.ranking import Ranking
 from katib_controller.cluster.objects import name_of, status_of, timestamp, uid_of
 from katib_controller.experiment.tally import commonest_causes
 from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, Cause
@@ -20,8 +21,15 @@ from katib_controller.trial.states import (
     PENDING,
 )
 from ui.reading.plan import count_in, deadline_of, initial_trial_count, loans_to
+from ui.reading.series import series_of
 from ui.reading.space import columns_of, edge_hints, objective_of
-from ui.reading.standing import constraints_in_words
+from ui.reading.standing import (
+    code_versions,
+    constraints_in_words,
+    contenders,
+    why_best_is_partial,
+    why_partial,
+)
 from ui.reading.states import INTERRUPTED, Standing, has_ended, standing_of
 from ui.reading.trials import TrialSet, additional_metrics
 from ui.shapes import Best, ExperimentSummary, FailureGroup, Overview
@@ -63,6 +71,7 @@ def summary_of(experiment: Object, trials: TrialSet, absence: Standing | None) -
         max_trial_count=count_in(experiment, "maxTrialCount"),
         best=None if objective.additional_objectives else _best(experiment, trials),
         front_size=status.get("trialsParetoOptimal") or 0,
+        is_partial=bool(why_best_is_partial(experiment)),
         history=trials.remember("history", lambda: _history(trials, objective.type)),
         created=experiment["metadata"]["creationTimestamp"],
         ended=status.get("completionTime"),
@@ -74,6 +83,8 @@ def overview_of(experiment: Object, trials: TrialSet, absence: Standing | None) 
     columns = columns_of(experiment, trials.rows())
     objective, deadline = objective_of(experiment), deadline_of(experiment)
     feasible = trials.best_first(objective.type)
+    resource = Ranking.of(experiment).resource
+    searched = [column for column in columns if column.name != resource]
     warnings = [
         *(status_of(experiment).get("warnings") or []),
         *trials.remember("warnings", lambda: _trial_warnings(trials)),
@@ -90,13 +101,15 @@ def overview_of(experiment: Object, trials: TrialSet, absence: Standing | None) 
         constraints=constraints_in_words(objective),
         infeasible=len(trials.by_score(objective.type)) - len(feasible),
         front=trials.front(experiment),
+        series=series_of(experiment),
+        code_versions=trials.remember("code", lambda: code_versions(trials.rows())),
         initial_trials=initial_trial_count(experiment),
         borrowed_trials=loans_to(experiment),
         columns=columns,
         failures=trials.remember("failures", lambda: _failures(trials)),
         warnings=list(dict.fromkeys(warnings))[:_MOST_WARNINGS],
         # The best by one of several objectives say nothing about the rest of the front.
-        hints=[] if objective.additional_objectives else edge_hints(columns, feasible),
+        hints=[] if objective.additional_objectives else edge_hints(searched, feasible),
     )
 
 
@@ -111,11 +124,12 @@ def _best(experiment: Object, trials: TrialSet) -> Best | None:
         value=optimal.get("objectiveValue") or (row.value if row else None),
         parameters={a["name"]: str(a["value"]) for a in optimal.get("parameterAssignments") or []},
         metrics=additional_metrics(objective_of(experiment), optimal),
+        why_partial=why_partial(experiment, optimal),
     )
 
 
 def _history(trials: TrialSet, direction: str) -> list[float]:
-    scores = [row.score for row in trials.rows() if row.score is not None and not row.shortfalls]
+    scores = [row.score for row in contenders(trials.rows()) if row.score is not None]
     bests = list(accumulate(scores, min if direction == "minimize" else max))
     if len(bests) <= _HISTORY_POINTS:
         return bests

@@ -51,6 +51,10 @@ def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
         parameters.setdefault(name, Column(id=_PARAMETER + name, name=name, scale="category"))
     objective = objective_of(experiment)
     metrics = [_metric_column(objective, name) for name in objective.metric_names]
+    if (value_at(experiment, "status", "scoringRule") or 1) > 1:
+        named = {strategy.name for strategy in objective.metric_strategies}
+        for column in metrics[1:]:
+            column.strategy = column.strategy if column.name in named else None
     deciding = len(objective.deciding_metric_names)
     return [*metrics[:deciding], *parameters.values(), *metrics[deciding:]]
 

@@ -106,10 +106,10 @@ def _sorted(
         return rows[::-1] if is_reversed else rows
     sign = -1 if columns[0].direction == "maximize" else 1
 
-    def merit(row: TrialRow) -> tuple[bool, bool, float] | None:
+    def merit(row: TrialRow) -> tuple[float, bool, bool, float] | None:
         if row.score is None:
             return None
-        return bool(row.shortfalls), row.name not in front, sign * row.score
+        return row.tier, bool(row.shortfalls), row.name not in front, sign * row.score
 
     keys: dict[str, Callable[[TrialRow], Any]] = {
         "best": merit,

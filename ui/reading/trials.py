@@ -9,15 +9,17 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
-from katib_api import pareto
+from katib_api import labels, pareto
 from katib_api.job_fields import value_at
 from katib_api.kinds import Object
 from katib_api.models.tuning import Objective
+from katib_api.ranking import Ranking
 from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import owner_uid, status_of, uid_of
+from katib_controller.cluster.objects import labels_of, owner_uid, status_of, uid_of
 from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.conditions import SUCCEEDED
 from katib_controller.trial.states import EARLY_STOPPED, FINAL_STATES, TrialState
+from ui.reading.series import series_of
 from ui.reading.space import objective_of
 from ui.reading.standing import front_of, optimal_names
 from ui.reading.states import INTERRUPTED, has_ended
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def row_of(trial: TrialState) -> TrialRow:
+def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
     status, objective = status_of(trial.object), objective_of(trial.object)
     score = trial.score if trial.state in (SUCCEEDED, EARLY_STOPPED) else None
     standing = None if score is None else trial.standing
@@ -40,9 +42,13 @@ def row_of(trial: TrialState) -> TrialRow:
         value=trial.objective_value,
         score=score,
         shortfalls=standing.shortfalls if standing else [],
+        why_partial=trial.why_partial(ranking),
+        tier=trial.tier(ranking),
         costs=standing.costs if standing else None,
+        series=series_of(trial.object),
         parameters={str(name): str(value) for name, value in trial.assignments.items()},
         metrics=additional_metrics(objective, status),
+        code_version=labels_of(trial.object).get(labels.CODE_VERSION),
         created=trial.object["metadata"]["creationTimestamp"],
         started=status.get("runStartTime")
         or (trial.is_finished and status.get("startTime"))
@@ -51,8 +57,11 @@ def row_of(trial: TrialState) -> TrialRow:
     )
 
 
-def rows_of(trials: Iterable[TrialState], *, is_attended: bool = True) -> list[TrialRow]:
-    rows = map(row_of, trials)
+def rows_of(
+    experiment: Object, trials: Iterable[TrialState], *, is_attended: bool = True
+) -> list[TrialRow]:
+    ranking = Ranking.of(experiment)
+    rows = (row_of(trial, ranking) for trial in trials)
     return list(rows if is_attended else map(as_interrupted, rows))
 
 
@@ -82,6 +91,7 @@ class TrialSet:
         # A cursor from before a deletion, or from another process, has another epoch.
         self._epoch = secrets.token_hex(4)
         self._derived: dict[Hashable, Any] = {}
+        self._ranking = Ranking()
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -89,7 +99,7 @@ class TrialSet:
     def put(self, trial: Object) -> None:
         try:
             state = TrialState.of(trial)
-            row = row_of(state)
+            row = row_of(state, self._ranking)
         except (ValueError, LookupError, TypeError) as error:
             # One made by hand must not end the watch that serves every namespace.
             log.warning("cannot read the Trial %s: %r", Key.of(trial), error)
@@ -103,6 +113,12 @@ class TrialSet:
         self._entries.pop(name, None)
         self._epoch = secrets.token_hex(4)
         self._derived.clear()
+
+    def rank_by(self, ranking: Ranking) -> None:
+        if ranking != self._ranking:
+            self._ranking = ranking
+            for _, _, state in list(self._entries.values()):
+                self.put(state.object)
 
     def remember(self, key: Hashable, derive: Callable[[], T]) -> T:
         """Work something out once for as long as no trial changes."""
@@ -132,15 +148,15 @@ class TrialSet:
         )
 
     def by_score(self, direction: str) -> list[TrialRow]:
-        """Every result, feasible or not. Of equals the earlier leads, as in the status."""
+        """Every result, feasible or not, tier by tier. Of equals the earlier leads."""
         sign = 1 if direction == "minimize" else -1
         scored = (row for row in self.rows() if row.score is not None)
         return self.remember(
-            ("score", sign), lambda: sorted(scored, key=lambda row: sign * (row.score or 0))
+            ("score", sign), lambda: sorted(scored, key=lambda r: (r.tier, sign * (r.score or 0)))
         )
 
     def best_first(self, direction: str) -> list[TrialRow]:
-        """Only those that may be the best."""
+        """Only the feasible ones."""
         feasible = (row for row in self.by_score(direction) if not row.shortfalls)
         return self.remember(("best", direction), lambda: list(feasible))
 
@@ -181,7 +197,9 @@ class TrialIndex:
         trials.on_change(self._on_change)
 
     def of(self, experiment: Object) -> TrialSet:
-        return self._sets.get(self._home(experiment, uid_of(experiment))) or TrialSet()
+        trials = self._sets.get(self._home(experiment, uid_of(experiment))) or TrialSet()
+        trials.rank_by(Ranking.of(experiment))
+        return trials
 
     def _on_change(self, changed: Object) -> None:
         key = Key.of(changed)

@@ -28,10 +28,12 @@ export const isInactive = (trial, column) => column.when !== null && cell(trial,
 export class Study {
   /** In order of creation. */
   trials = [];
-  /** Those that may be the best, in order of the first objective. */
+  /** The feasible results, tier by tier, in order of the first objective. */
   ranked = [];
   /** Those, and then the others that have a score. */
   results = [];
+  /** The tier of the most complete results, which alone can be the best. */
+  topTier = 0;
   /** The names of the Pareto front's trials, or else that of the best. */
   starred = new Set();
   /** Changes whenever a trial or a fact does. */
@@ -112,14 +114,15 @@ export class Study {
     );
     this.trials.forEach((trial, index) => (trial.place = trial.number || index + 1));
     const sign = this.direction === "minimize" ? 1 : -1;
-    const scored = this.trials.filter(({ score }) => score !== null).sort((a, b) => sign * (a.score - b.score));
+    const scored = this.trials.filter(({ score }) => score !== null).sort((a, b) => a.tier - b.tier || sign * (a.score - b.score));
+    this.topTier = scored[0]?.tier ?? 0;
     this.ranked = scored.filter(({ shortfalls }) => !shortfalls.length);
     this.results = [...this.ranked, ...scored.filter(({ shortfalls }) => shortfalls.length)];
     // Colours follow the rank, from 0 for the worst to 1, so that an outlier does not take them all.
     this.ranked.forEach((trial, index) => {
       const before = this.ranked[index - 1];
       const merit = 1 - index / Math.max(this.ranked.length - 1, 1);
-      trial.merit = before?.score === trial.score ? before.merit : merit;
+      trial.merit = before?.score === trial.score && before.tier === trial.tier ? before.merit : merit;
     });
   }
 }

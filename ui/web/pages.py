@@ -22,6 +22,7 @@ from ui.reading.export import values_as_json
 from ui.reading.pods import events_of
 from ui.reading.shell_forms import as_flags
 from ui.reading.space import finite
+from ui.reading.standing import why_best_is_partial
 from ui.shapes import ExperimentSummary
 from ui.web.rendering import render
 from ui.web.sessions import with_session
@@ -116,6 +117,7 @@ async def experiment(
         events=events,
         page=table.page_of(study.select(wanted), len(study.trials), wanted),
         wanted=wanted,
+        why_partial=why_best_is_partial(study.experiment),
         champions=study.trials.champions(study.experiment),
         clauses=[(text, *table.split_clause(text, overview.columns)) for text in wanted.where],
         views=views,

@@ -14,8 +14,9 @@ from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, POD, TRIAL, Kind, Object
 from katib_api.models.tuning import Objective
 from katib_api.problems import Problem, choose_from, quote
+from katib_api.ranking import Ranking
 from katib_controller.cluster.interface import Conflict, Key, Selector
-from katib_controller.cluster.objects import name_of, owner_uid, uid_of
+from katib_controller.cluster.objects import name_of, owner_key, owner_uid, uid_of
 from katib_controller.trial.states import TrialState
 from ui import drafts, editing
 from ui.backend import Backend, Origin
@@ -131,7 +132,11 @@ class Visit:
         owner = owner_uid(trial)
         is_attended = owner is None or self._backend.absence(owner) is None
         reader, results = self.visitor.cluster, self.services.results
-        return await detail.detail_of(trial, reader, results, is_attended=is_attended)
+        ranking = Ranking()
+        if key := owner_key(trial, EXPERIMENT.name):
+            with suppress(Missing, Forbidden):
+                ranking = Ranking.of(await self.get(EXPERIMENT, *key))
+        return await detail.detail_of(trial, ranking, reader, results, is_attended=is_attended)
 
     async def curves(self, trial: Object) -> list[Curve]:
         is_finished = TrialState.of(trial).is_finished

@@ -11,7 +11,7 @@ export async function drawHistory(holder, study) {
   const records = [];
   for (const trial of study.trials) {
     const isRecord = !records.length || sign * trial.score < sign * records.at(-1).score;
-    if (trial.score !== null && !trial.shortfalls.length && isRecord) records.push(trial);
+    if (trial.score !== null && !trial.shortfalls.length && trial.tier === study.topTier && isRecord) records.push(trial);
   }
   const matches = study.filter();
   const yaxis = resultAxis(study.columns[0].name, query().has("log"), study.results.map((t) => t.score));
@@ -21,8 +21,8 @@ export async function drawHistory(holder, study) {
   const traces = [
     dots(study.results.filter((trial) => !matches(trial)), { color: cssValue("edge"), opacity: 0.6 }),
     dots(study.results.filter((t) => t.shortfalls.length && matches(t)), infeasible()),
-    dots(chosen.filter((t) => t.state === "Succeeded"), { color: cssValue("accent"), opacity: 0.7 }),
-    dots(chosen.filter((t) => t.state !== "Succeeded"), { color: cssValue("other"), symbol: "diamond-open" }),
+    dots(chosen.filter((t) => !t.whyPartial), { color: cssValue("accent"), opacity: 0.7 }),
+    dots(chosen.filter((t) => t.whyPartial), { color: cssValue("other"), symbol: "diamond-open" }),
     {
       mode: "lines",
       x: [...records.map((trial) => trial.place), study.trials.at(-1).place],

@@ -32,11 +32,13 @@ export async function drawPareto(holder, study) {
   const dots = (name, trials, marker) => ({ ...markers(study, trials, xOf, yOf, marker, yaxis.type === "log"), name });
   const chosen = placed.filter(matches);
   const isStarred = (trial) => study.starred.has(trial.name);
+  const others = chosen.filter((trial) => !trial.shortfalls.length && !isStarred(trial));
   const gold = cssValue("gold");
   const traces = [
     dots("Filtered out", placed.filter((trial) => !matches(trial)), { color: cssValue("line") }),
     dots("Infeasible", chosen.filter((t) => t.shortfalls.length), infeasible()),
-    dots(study.hasFront ? "Dominated" : "Feasible", chosen.filter((t) => !t.shortfalls.length && !isStarred(t)), { color: cssValue("accent"), opacity: 0.55 }),
+    dots("Partial", others.filter((t) => t.whyPartial), { color: cssValue("other"), symbol: "diamond-open" }),
+    dots(study.hasFront ? "Dominated" : "Feasible", others.filter((t) => !t.whyPartial), { color: cssValue("accent"), opacity: 0.55 }),
     study.hasFront && !isProjection && staircase(placed.filter(isStarred), x, xOf, yOf, gold),
     dots(study.hasFront ? "Pareto front" : "Best", chosen.filter(isStarred), { color: gold, symbol: "star", size: 13 }),
   ];
