@@ -53,8 +53,9 @@ async def print_best(
     elif form == "text":
         title = "Best trial" if trial is None else "Trial"
         block = _trial_block(title, experiment, found[0])
-        files = files_lines(source, Key(Key.of(experiment).namespace, found[0].best_trial_name))
-        terminal.print_block(stdout, Group(block, *_remarks(scored), *files))
+        terminal.print_block(stdout, Group(block, *_remarks(scored)))
+        for line in files_lines(source, Key.of(experiment)._replace(name=found[0].best_trial_name)):
+            stderr.print(line)
     elif is_front:
         raise BadInput(
             f"{name} has several objectives, so the choice among its Pareto front is yours. See it "

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from katib_api import labels, pareto
+from katib_api import labels
 from katib_api.job_fields import value_at
 from katib_api.kinds import EXPERIMENT, TRIAL, Object
 from katib_controller.cluster.interface import Key
@@ -107,12 +107,13 @@ def _failures(trials: list[TrialState]) -> list[RenderableType]:
 
 
 def _metrics(trial: Object) -> list[RenderableType]:
-    table, objective = new_table("NAME", "MIN", "MAX", "LATEST", "COUNTED"), objective_of(trial)
-    has_result = TrialState.of(trial).has_result
-    for metric in value_at(trial, "status", "observation", "metrics") or []:
-        cells = [metric.get(key, "") for key in ("name", "min", "max", "latest")]
-        counted = pareto.metric_value(objective, metric) if has_result else None
-        table.add_row(*map(text, cells), text(counted or "", "bold"))
+    metrics = value_at(trial, "status", "observation", "metrics") or []
+    columns = {"NAME": "name", "MIN": "min", "MAX": "max", "LATEST": "latest"}
+    if any(metric.get("value") for metric in metrics):
+        columns["AT THE OBJECTIVE'S STEP"] = "value"
+    table = new_table(*columns)
+    for metric in metrics:
+        table.add_row(*(text(metric.get(key, "")) for key in columns.values()))
     return _titled_table("Metrics", table)
 
 

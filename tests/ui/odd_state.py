@@ -7,7 +7,7 @@ from contextlib import closing
 from katib_api import labels
 from katib_api.kinds import EXPERIMENT, TRIAL
 from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import owner_reference
+from katib_controller.cluster.objects import name_of, owner_reference
 from pykatib._local.state_folder import StateFolder
 from tests.scenarios.manifests import experiment
 
@@ -181,16 +181,16 @@ ODDITIES = (
 )
 
 
-def fill_with_oddities(folder):
+def fill_with_oddities(folder, oddities=ODDITIES):
     async def fill():
         with closing(LocalCluster(folder)) as cluster:
-            for obj, status, trials in (make() for make in ODDITIES):
+            for obj, status, trials in (make() for make in oddities):
                 obj["metadata"]["namespace"] = "default"
                 stored = await cluster.create(EXPERIMENT, obj)
                 await cluster.update_status(EXPERIMENT, {**stored, "status": status})
                 for child in trials:
                     child["metadata"]["ownerReferences"] = [owner_reference(stored)]
-                    child["metadata"]["labels"] = {labels.EXPERIMENT: obj["metadata"]["name"]}
+                    child["metadata"].setdefault("labels", {})[labels.EXPERIMENT] = name_of(obj)
                     created = await cluster.create(TRIAL, child)
                     await cluster.update_status(TRIAL, {**created, "status": child["status"]})
 
