@@ -61,7 +61,9 @@ class Runner:
             node = Node(self._cluster, site, new_sidecar, watchdog)
             settings = Settings(
                 suggestion_service=suggestions.address,
-                collector=CollectorSettings(image="pykatib", db_manager=db_manager.address),
+                collector=CollectorSettings(
+                    image="pykatib", db_manager=db_manager.address, shared_volumes=frozenset(mounts)
+                ),
                 trial_resources=[(kind.api_version, kind.name) for kind in JOB_KINDS],
                 runtime=runtime,
             )
