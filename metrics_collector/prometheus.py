@@ -6,6 +6,7 @@ only writes to a file, which is then followed like any metrics file.
 
 import re
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from http import HTTPStatus
 from pathlib import Path
@@ -18,6 +19,8 @@ from metrics_collector.scrape_file import ScrapeWriter
 
 _HOST = "127.0.0.1"
 _PAUSE_SECONDS = 1.0
+_SHORTEST_PAUSE_SECONDS = 0.1
+_PAUSE_PER_SCRAPE_TIME = 50
 _TIMEOUT_SECONDS = 5.0
 _LONGEST_LINE = 64 * 1024
 _MAX_OTHER_NAMES = 200
@@ -30,8 +33,8 @@ _SAMPLE = re.compile(
 )
 _ZERO = re.compile(r"[+-]?0(?:\.0*)?(?:[eE][+-]?\d+)?")
 _NOTICE = (
-    "Metrics were scraped once a second, so a value that was published for less than that, as just "
-    "before the trainer's exit, may be missing."
+    "Metrics were scraped at least once a second. A value that was published for less than that, "
+    "as just before the trainer's exit, may be missing."
 )
 
 
@@ -44,6 +47,16 @@ def samples(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
             name = sample["name"] + (sample["labels"] or b"").removesuffix(b"{}")
             yield name.decode(errors="replace"), sample["value"].decode(errors="replace")
         starts_a_line = is_whole
+
+
+def pause_after(has_changed: bool, scrape_seconds: float) -> float:
+    """Return how long to wait before the next scrape.
+
+    The next value may be the last, and is gone when the trainer exits, so it is watched for
+    closely. But a curve gets one point a second, and scrapes take little of the trainer's time.
+    """
+    affordable = max(_SHORTEST_PAUSE_SECONDS, scrape_seconds * _PAUSE_PER_SCRAPE_TIME)
+    return _PAUSE_SECONDS if has_changed else min(affordable, _PAUSE_SECONDS)
 
 
 class Scraper:
@@ -78,15 +91,17 @@ class Scraper:
             raise self._crash
 
     def _run(self) -> None:
-        writer = None
+        writer, scrape = None, None
         try:
             while not self._stopped.is_set():
                 # Asked first, so that no attempt is given the values of the one before it.
                 file = self._current_file()
                 if writer is None or writer.path != file:
                     writer = ScrapeWriter(file, self._metrics)
-                writer.add(self._scrape())
-                self._stopped.wait(_PAUSE_SECONDS)
+                started = time.monotonic()
+                last, scrape = scrape, self._scrape()
+                writer.add(scrape)
+                self._stopped.wait(pause_after(scrape != last, time.monotonic() - started))
         except Exception as error:
             self._crash = error
 

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from katib_api.scoring import score
-from metrics_collector.prometheus import samples
+from metrics_collector.prometheus import pause_after, samples
 from tests.waiting import wait_until
 
 
@@ -82,3 +82,11 @@ def test_a_name_with_labels_is_suggested_and_not_guessed(scrape):
 
 def test_an_endpoint_that_never_answers_rightly_is_named(scrape):
     assert "/other (HTTP status 404)" in scrape(b"loss 1\n", path="/other").message
+
+
+@pytest.mark.parametrize(
+    ("has_changed", "scrape_seconds", "pause"),
+    [(False, 0.001, 0.1), (False, 0.01, 0.5), (False, 3, 1), (True, 0.001, 1)],
+)
+def test_the_next_value_is_watched_for_as_closely_as_is_cheap(has_changed, scrape_seconds, pause):
+    assert pause_after(has_changed, scrape_seconds) == pytest.approx(pause)
