@@ -22,6 +22,9 @@ CHECKPOINT_VOLUME = "suggestion-volume"
 INHERIT_INSTALLER = "katib-inherit-install"
 INHERIT_CONTAINER = "katib-inherit"
 
+# An annotation on a pod that must not start while another trial's may write to its metrics path.
+SHARED_METRICS_PATH = "katib.kubeflow.org/shared-metrics-path"
+
 # In the exit marker of a trainer that was sent SIGTERM, however it then exited.
 TOLD_TO_STOP = 143
 

@@ -70,14 +70,17 @@ def shared_location(
     return Location(json.dumps(identity, sort_keys=True, default=str), path, mount)
 
 
-def can_be_given_another_file(trainer: Object, file: PurePosixPath, location: Location) -> bool:
-    """Return whether the trainer takes its metrics file's path from its job."""
-    if file == PurePosixPath(location.mount["mountPath"]):
-        return False
-    path = _mention(file, with_contents=False)
+def is_given(trainer: Object, shared: SharedPath) -> bool:
+    """Return whether the trainer's command, arguments or variables name the collector's path."""
+    path = _mention(shared.path, with_contents=True)
     return any(
         path.search(text) or pod_layout.METRICS_FILE_VARIABLE in text for text in _texts(trainer)
     )
+
+
+def can_be_given_another_file(trainer: Object, shared: SharedPath, location: Location) -> bool:
+    """Return whether the trainer is given its metrics file, in a folder of the volume."""
+    return is_given(trainer, shared) and shared.path != PurePosixPath(location.mount["mountPath"])
 
 
 def names_the_trials_folder(container: Object) -> bool:

@@ -38,8 +38,8 @@ class CollectorSettings:
     # The sidecar's, by the kind of collector.
     resources: Mapping[str, Object] = field(default_factory=dict)
     signer: Signer = field(default_factory=Signer)
-    # On one machine, the names of the volumes that one folder stands in for in every pod.
-    shared_volumes: frozenset[str] = frozenset()
+    # The names of the volumes that one folder stands in for in every pod. None on Kubernetes.
+    shared_volumes: frozenset[str] | None = None
 
 
 def add_collector(

@@ -133,7 +133,7 @@ def check_parallel_trials(
             continue
         if custom and shared_volumes.names_the_trials_folder(custom):
             continue
-        if not custom and shared_volumes.can_be_given_another_file(trainer, shared.path, location):
+        if not custom and shared_volumes.can_be_given_another_file(trainer, shared, location):
             continue
         fix = (
             f"Mount the volume with subPathExpr: $({pod_layout.TRIAL_NAME_VARIABLE})"

@@ -132,6 +132,9 @@ def _prepare_trainer(
     if shared and sharing and sharing.is_separate and not wanted.custom:
         spec = found.template["spec"]
         own_path = str(shared_volumes.give_own_path(spec, shared, sharing.location, name_of(obj)))
+    elif sharing and not sharing.is_separate:
+        mark = {pod_layout.SHARED_METRICS_PATH: str(sharing.location.path)}
+        add_metadata(found.template, "annotations", mark)
     variables: list[Object] = (
         reporting_variables(trial, collector)
         if wanted.is_reported

@@ -5,13 +5,16 @@ one path at the same time, such as those of two Experiments, take turns.
 """
 
 from collections.abc import Callable, Collection
+from copy import deepcopy
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
-from katib_api import shared_volumes
+from katib_api import pod_layout, shared_volumes
 from katib_api.job_kinds import main_container, pod_templates
 from katib_api.kinds import Object
 from katib_api.models.trial import Trial
+from katib_api.models.tuning import SharedPath
 from katib_api.shared_volumes import Location
 from katib_api.validation import Checked
 from katib_controller.cluster.interface import Key
@@ -34,24 +37,46 @@ class Sharing(NamedTuple):
 
 
 def sharing_of(
-    obj: Object, trial: Trial, template: Object, also_shared: Collection[str]
+    obj: Object, trial: Trial, template: Object, also_shared: Collection[str] | None
 ) -> Sharing | None:
-    """Return how a template's pods share the collector's path with other trials, if they do."""
+    """Return how a template's pods share the collector's path with other trials, if they do.
+
+    `also_shared` is `CollectorSettings.shared_volumes`. The template may gain a volume.
+    """
     collector, own = trial.spec.metrics_collector, trial.metadata
     trainer = main_container(template, trial.spec.primary_container_name)
     if trainer is None or (shared := collector.shared_path) is None:
         return None
+    if also_shared is not None:
+        _mount_from_working_folder(template["spec"], trainer, shared)
     location = shared_volumes.shared_location(
-        template["spec"], trainer, shared, own.namespace or "", also_shared
+        template["spec"], trainer, shared, own.namespace or "", also_shared or ()
     )
     if location is None or own.name in f"{location.source} {location.path}":
         return None
     if collector.custom:
         return Sharing(location, shared_volumes.names_the_trials_folder(collector.custom))
     is_possible = not shared.is_file or shared_volumes.can_be_given_another_file(
-        trainer, shared.path, location
+        trainer, shared, location
     )
     return Sharing(location, is_possible and PARALLEL in annotations_of(obj))
+
+
+def _mount_from_working_folder(spec: Object, trainer: Object, shared: SharedPath) -> None:
+    """On one machine, read the collector's path in the workingDir that holds it.
+
+    A trainer that is not given the path gets there by a relative one, which no volume can divert.
+    """
+    folder, mounts = Path(trainer.get("workingDir") or ""), trainer.get("volumeMounts") or []
+    is_inside = folder.name and folder in shared.folder.parents and folder.is_dir()
+    if (
+        is_inside
+        and not shared.mount_around(mounts)
+        and not shared_volumes.is_given(trainer, shared)
+    ):
+        name, path = pod_layout.METRICS_VOLUME, str(shared.folder)
+        spec["volumes"] = [*(spec.get("volumes") or []), {"name": name, "hostPath": {"path": path}}]
+        trainer["volumeMounts"] = [*mounts, {"name": name, "mountPath": path}]
 
 
 class SharedPathQueue:
@@ -61,7 +86,7 @@ class SharedPathQueue:
         self,
         trials: Cache,
         readings: Readings[Checked[Trial]],
-        also_shared: Collection[str],
+        also_shared: Collection[str] | None,
         wake: Callable[[Key], None],
     ) -> None:
         self._trials = trials
@@ -109,7 +134,7 @@ class SharedPathQueue:
         if trial is None or trial.spec.metrics_collector.shared_path is None:
             return []
         found = (
-            sharing_of(obj, trial, pod.template, self._also_shared)
+            sharing_of(obj, trial, deepcopy(pod.template), self._also_shared)
             for pod in pod_templates(trial.spec.run_spec)
             if any(has_labels(own, trial.spec.primary_pod_labels) for own in pod.pod_labels())
         )
