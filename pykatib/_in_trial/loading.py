@@ -6,27 +6,70 @@ import functools
 import importlib.util
 import linecache
 import marshal
+import os
 import pickle
 import sys
+from pathlib import Path
 from types import CodeType, FunctionType
 from typing import IO, Any
 
+# In place of the value of a dict's item that has been removed.
+REMOVED = NotImplemented
 
-def load_function(file: IO[bytes], magic: str, lines: dict[str, dict[str, str]]) -> Any:
-    """`magic` names the byte code in the pickle. `lines` are the source, by file and number."""
+
+def load_function(
+    file: IO[bytes], magic: str, lines: dict[str, dict[str, str]]
+) -> tuple[Any, dict[str, Any]]:
+    """Return the function, and the functions and classes of its script by their names.
+
+    `magic` names the byte code in the pickle. `lines` are the source, by file and number.
+    """
     for path, known in lines.items():
         whole = [known.get(str(number), "\n") for number in range(1, max(map(int, known)) + 1)]
         linecache.cache[path] = (0, None, whole, path)
     unpickler = _Unpickler(file)
     unpickler.has_our_byte_code = magic == importlib.util.MAGIC_NUMBER.hex()
-    function = unpickler.load()
-    # So that the function can pickle them in turn, as torch.save and multiprocessing do.
+    _, function = unpickler.load()
     everything: Any = unpickler.memo.copy()
-    for made in everything.values():
-        is_definition = isinstance(made, (type, FunctionType))
-        if is_definition and made.__module__ == "__main__" and made.__qualname__.isidentifier():
-            setattr(sys.modules["__main__"], made.__qualname__, made)
-    return function
+    made = [each for each in everything.values() if isinstance(each, (type, FunctionType))]
+    scopes = {id(f.__globals__): f.__globals__ for f in made if isinstance(f, FunctionType)}
+    scripts = [scope for scope in scopes.values() if scope.get("__name__") == "__main__"]
+    definitions = {each.__qualname__: each for each in made if each.__module__ == "__main__"}
+    for scope in scripts:
+        # A decorator's result has the name of the function in it, and is what that name means.
+        definitions.update({name: scope[name] for name in definitions if name in scope})
+        own_file = os.environ.get("KATIB_TRIAL_ROOT", "") + scope.get("__file__", "")
+        if "__file__" in scope and Path(own_file).exists():
+            scope["__file__"] = own_file
+    return function, {name: each for name, each in definitions.items() if name.isidentifier()}
+
+
+def restore(modules: list[str], changes: list[tuple[Any, Any]]) -> None:
+    """Import the user's modules, and make the changes in them that their program had made."""
+    for name in modules:
+        importlib.import_module(name)
+    for ((_, name), *steps, (kind, key)), value in changes:
+        holder: Any = sys.modules[name]
+        for step in steps:
+            holder = _part_of(holder, *step)
+        if kind == "cell":
+            holder.__closure__[key].cell_contents = value
+        elif kind == "item" and value is REMOVED:
+            holder.pop(key, None)
+        elif kind == "item":
+            holder[key] = value
+        elif isinstance(holder, (type, FunctionType)):
+            setattr(holder, key, value)
+        else:
+            vars(holder)[key] = value
+
+
+def _part_of(holder: Any, kind: str, key: Any) -> Any:
+    if kind == "cell":
+        return holder.__closure__[key].cell_contents
+    if kind == "item":
+        return holder[key]
+    return getattr(holder, key) if isinstance(holder, FunctionType) else vars(holder)[key]
 
 
 def cached(function: Any, maxsize: int | None, typed: bool) -> Any:

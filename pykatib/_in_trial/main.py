@@ -11,6 +11,7 @@ import traceback
 import zipfile
 from collections.abc import Generator, Mapping
 from contextlib import suppress
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
@@ -25,27 +26,38 @@ def main(archive_path: str) -> None:
     """The arguments are --NAME=VALUE for each parameter."""
     with zipfile.ZipFile(archive_path) as archive:
         notes = json.loads(archive.read(NOTES))
-        sys.path[1:1] = notes["path"]
-        if importlib.util.find_spec("pykatib") is None:
-            sys.modules["pykatib"] = reporting
-        given = (argument[2:].partition("=") for argument in sys.argv[1:])
-        parameters = {
-            name: values.read(text, notes["kinds"].get(name, values.LITERAL))
-            for name, _, text in given
-            if text != values.INACTIVE
-        }
-        del sys.argv[1:]  # The function may run a parser of its own.
-        try:
-            with archive.open(FUNCTION) as file:
-                function = load_function(file, notes["magic"], notes["lines"])
-        except Exception as error:
-            traceback.print_exc()
-            sys.exit(_why_not_loaded(error, notes["python"]))
+    sys.path[1:1] = notes["path"]
+    for name, text in notes["variables"].items():
+        os.environ.setdefault(name, text)
+    given = (argument[2:].partition("=") for argument in sys.argv[1:])
+    parameters = {
+        name: values.read(text, notes["kinds"].get(name, values.LITERAL))
+        for name, _, text in given
+        if text != values.INACTIVE
+    }
+    del sys.argv[1:]  # The function may run a parser of its own.
+    try:
+        function, definitions = load(archive_path)
+    except Exception as error:
+        traceback.print_exc()
+        sys.exit(_why_not_loaded(error, notes["python"]))
+    # So that the function can pickle them in turn, as torch.save and multiprocessing do.
+    worker = ModuleSpec(f"{__package__}.worker", None)
+    vars(sys.modules["__main__"]).update(definitions, __spec__=worker)
     try:
         _call(function, parameters, notes["metrics"])
     except Exception as error:
         _print_without_our_frames(error)
         sys.exit(1)
+
+
+def load(archive_path: str) -> tuple[Any, dict[str, Any]]:
+    """Return the archive's function, and the functions and classes of its script by name."""
+    if "pykatib" not in sys.modules and importlib.util.find_spec("pykatib") is None:
+        sys.modules["pykatib"] = reporting
+    with zipfile.ZipFile(archive_path) as archive, archive.open(FUNCTION) as file:
+        notes = json.loads(archive.read(NOTES))
+        return load_function(file, notes["magic"], notes["lines"])
 
 
 def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None:

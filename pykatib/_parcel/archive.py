@@ -15,10 +15,13 @@ from typing import Any
 
 import cloudpickle.cloudpickle
 
+from katib_api.job_fields import value_at
 from pykatib import _in_trial
 from pykatib._errors import BadInput
 from pykatib._in_trial.main import FUNCTION, NOTES
 from pykatib._parcel.carriage import VARIABLE
+from pykatib._parcel.environment import set_by_this_program, variables_named
+from pykatib._parcel.module_state import Change, changes_in
 from pykatib._parcel.own_modules import is_compiled, own_modules
 from pykatib._parcel.pickling import luggage, pickled
 
@@ -48,11 +51,17 @@ class Parcel:
         self, function: Callable[..., Any], kinds: Mapping[str, str], metrics: Sequence[str]
     ) -> None:
         self._function = function
-        try:
-            self._pickled = pickled(function)
-        except Exception as error:  # An object's own __reduce__ may raise anything.
-            raise BadInput(_why_not_pickled(function, error)) from error
-        self._modules = own_modules(self._pickled.imports)
+        self._changes: list[Change] = []
+        self._pickle([])
+        compared: list[str] = []
+        # A changed value may bring further modules along.
+        while not set(imported := self._imported_modules()) <= set(compared):
+            compared = imported
+            self._changes = list(filter(self._must_travel, changes_in(compared)))
+            if self._changes:
+                self._pickle(compared)
+        self._variables = variables_named(self._words)
+        self._set_variables = set_by_this_program(self._variables)
         self._path = [str(Path(folder).absolute()) for folder in sys.path]
         self._notes = {
             "kinds": dict(kinds),
@@ -61,20 +70,40 @@ class Parcel:
             "magic": importlib.util.MAGIC_NUMBER.hex(),
             "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         }
-        described = self._pickled.digest, sorted(self._modules.items()), dict(kinds), list(metrics)
-        self.digest = hashlib.sha256(ascii(described).encode()).hexdigest()[:32]
+        sources = sorted((path, module.source) for path, module in self._modules.items())
+        described = self._pickled.digest, sources, dict(kinds), list(metrics)
+        whole = ascii((*described, *self._set_variables.items()))
+        self.digest = hashlib.sha256(whole.encode()).hexdigest()[:32]
+
+    @property
+    def files(self) -> list[Path]:
+        """The user's own modules that it imports."""
+        return sorted(module.file for module in self._modules.values())
 
     def for_this_machine(self) -> bytes:
         """The user's modules stay where they are, beside their data."""
-        return self._archive({}, self._path)
+        return self._archive({}, self._path, self._set_variables)
+
+    def check_variables(self, container: Mapping[str, Any]) -> None:
+        """Refuse a container on a cluster that lacks a variable which the function reads here."""
+        given = {value_at(entry, "name") for entry in container.get("env") or ()}
+        # They are not sent unasked, as whoever may read the Experiment would see a token.
+        lacking = [name for name in self._variables if name not in given]
+        if lacking and not container.get("envFrom"):
+            raise BadInput(
+                f"the function reads the environment's {', '.join(lacking)}, which a trial on a "
+                f'cluster would not get. Pass env={{"{lacking[0]}": ...}}, or for a secret add a '
+                "secretKeyRef to the container in Experiment.build(...).manifest. If trials are to "
+                "do without, remove it from os.environ."
+            )
 
     def for_an_image(self) -> str:
         if len(self._pickled.content) > _NOT_WORTH_COMPRESSING:
             raise BadInput(self._why_too_large(len(self._pickled.content)))
         compiled = {_top(path) for path in self._modules if is_compiled(path)}
-        portable = {p: source for p, source in self._modules.items() if _top(p) not in compiled}
+        portable = {p: m.source for p, m in self._modules.items() if _top(p) not in compiled}
         for modules in (portable, {}):
-            text = base64.b64encode(zlib.compress(self._archive(modules, []))).decode()
+            text = base64.b64encode(zlib.compress(self._archive(modules, [], {}))).decode()
             if len(text) <= _MOST_CHARACTERS:
                 if left := sorted({_top(path) for path in self._modules if path not in modules}):
                     message = "The image must have these, which are compiled or too large to send"
@@ -82,13 +111,37 @@ class Parcel:
                 return text
         raise BadInput(self._why_too_large(len(text)))
 
-    def _archive(self, modules: Mapping[str, bytes], path: list[str]) -> bytes:
+    def _pickle(self, imported: list[str]) -> None:
+        try:
+            self._pickled = pickled(self._function, imported, self._changes)
+        except Exception as error:  # An object's own __reduce__ may raise anything.
+            raise BadInput(_why_not_pickled(self._function, error)) from error
+        self._modules = own_modules(self._pickled.imports)
+        self._words = self._pickled.words.union(*(m.words for m in self._modules.values()))
+
+    def _imported_modules(self) -> list[str]:
+        """Those that the function names come first, as they do in a trial."""
+        return [module.name for module in self._modules.values() if sys.modules.get(module.name)]
+
+    def _must_travel(self, change: Change) -> bool:
+        if _size_of(change.value) is not None:
+            return True
+        if change.is_repeatable and change.path[1][1] in self._words:
+            raise BadInput(
+                f"{change.name} has been set since its module was imported, to something that "
+                "cannot be sent to another process. Set it inside the function."
+            )
+        return False
+
+    def _archive(
+        self, modules: Mapping[str, bytes], path: list[str], variables: Mapping[str, str]
+    ) -> bytes:
         runtime = [*Path(_in_trial.__file__).parent.glob("*.py")]
         runtime.append(Path(sys.modules["cloudpickle.cloudpickle"].__file__ or ""))
         files = {
             **modules,
             **{f"_katib_trial/{file.name}": file.read_bytes() for file in runtime},
-            NOTES: json.dumps({**self._notes, "path": path}).encode(),
+            NOTES: json.dumps({**self._notes, "path": path, "variables": variables}).encode(),
             FUNCTION: self._pickled.content,
         }
         content = io.BytesIO()
@@ -102,7 +155,8 @@ class Parcel:
         return content.getvalue()
 
     def _why_too_large(self, size: int) -> str:
-        sizes = {name: _size_of(value) or 0 for name, value in luggage(self._function).items()}
+        carried = luggage(self._function) | {c.name: c.value for c in self._changes}
+        sizes = {name: _size_of(value) or 0 for name, value in carried.items()}
         largest = sorted((n for n in sizes if sizes[n] > 4096), key=sizes.__getitem__)[:-4:-1]
         named = ", ".join(f"{name} ({sizes[name] >> 10:,} KiB)" for name in largest)
         return (

@@ -26,6 +26,11 @@ def lacks_archive(experiment: Object) -> bool:
     return any(entry.get("value") == "" for _, entry in _carriers(experiment))
 
 
+def container_of(experiment: Object) -> Object:
+    """Return the first container that calls the function."""
+    return next((container for container, _ in _carriers(experiment)), {})
+
+
 def with_archive(experiment: Object, archive: str) -> Object:
     experiment = deepcopy(experiment)
     for _, entry in _carriers(experiment):

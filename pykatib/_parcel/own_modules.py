@@ -9,16 +9,25 @@ from contextlib import suppress
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from typing import NamedTuple
 
 _INSTALLED = {"site-packages", "dist-packages"}
 _NEVER = {"", "__main__", "pykatib", *sys.stdlib_module_names}
 
 
-def own_modules(imports: Iterable[str]) -> dict[str, bytes]:
-    """Their sources, and those of what they import, by path from the top package's parent."""
+class OwnModule(NamedTuple):
+    name: str
+    file: Path
+    source: bytes
+    # The names that it reads, and its texts.
+    words: set[str]
+
+
+def own_modules(imports: Iterable[str]) -> dict[str, OwnModule]:
+    """Return them with those that they import, by path from the top package's parent."""
     folders_of = cache(_folders_of)
-    sources: dict[str, bytes] = {}
-    names, seen = list(imports), set()
+    modules: dict[str, OwnModule] = {}
+    names, seen = sorted(imports), set()
     for name in names:
         if name in seen:
             continue
@@ -27,11 +36,21 @@ def own_modules(imports: Iterable[str]) -> dict[str, bytes]:
         names.append(".".join(parts[:-1]))
         for folder in folders_of(parts[0]):
             if file := _file_of(folder.joinpath(*parts)):
-                relative = file.relative_to(folder)
-                sources[relative.as_posix()] = source = file.read_bytes()
-                names += _imports_in(source, package=".".join(relative.parent.parts))
+                relative, source = file.relative_to(folder), file.read_bytes()
+                nodes = nodes_of(source)
+                modules[relative.as_posix()] = OwnModule(name, file, source, set(_words_in(nodes)))
+                names += _imports_in(nodes, package=".".join(relative.parent.parts))
                 break
-    return sources
+    return modules
+
+
+def nodes_of(source: bytes | str) -> list[ast.AST]:
+    """Return the nodes of a module's syntax tree, or none if it is not Python."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
 
 
 def is_compiled(path: str) -> bool:
@@ -55,13 +74,17 @@ def _file_of(stem: Path) -> Path | None:
     return next(filter(Path.is_file, (stem / "__init__.py", *beside)), None)
 
 
-def _imports_in(source: bytes, package: str) -> Iterator[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return
-    for node in ast.walk(tree):
+def _words_in(nodes: list[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        match node:
+            case ast.Name(word, ast.Load()) | ast.Attribute(_, word) | ast.alias(word):
+                yield word
+            case ast.Constant(str(word)):
+                yield word
+
+
+def _imports_in(nodes: list[ast.AST], package: str) -> Iterator[str]:
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -6,15 +6,18 @@ import io
 import marshal
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from pykatib._in_trial.loading import cached
+from pykatib._in_trial.loading import cached, restore
 from pykatib._parcel.code import outline, source_of
+from pykatib._parcel.module_state import Change
+from pykatib._parcel.snapshot import as_array
 
 # The newest under which NumPy's pickles are alike across its versions.
 _PROTOCOL = 4
@@ -29,14 +32,29 @@ class Pickled(NamedTuple):
     lines: dict[str, dict[int, str]]
     # What it may import. Some of these name a module's attribute.
     imports: set[str]
+    # The names and texts in it.
+    words: set[str]
 
 
-def pickled(function: Any) -> Pickled:
+def pickled(function: Any, modules: Sequence[str] = (), changes: Sequence[Change] = ()) -> Pickled:
+    """Pickle the function, after the `changes` that have been made in the user's `modules`."""
     content, digest = io.BytesIO(), hashlib.sha256()
     packer = _Packer(content)
-    packer.dump(function)
-    _Digester(SimpleNamespace(write=digest.update), _PROTOCOL).dump(function)
-    return Pickled(content.getvalue(), digest.hexdigest(), dict(packer.lines), packer.imports)
+    packer.dump((_Restoration(modules, changes) if changes else None, function))
+    state = [(change.path, change.value) for change in changes if change.is_repeatable]
+    digester = _Digester(SimpleNamespace(write=digest.update), _PROTOCOL)
+    digester.dump((function, state) if state else function)
+    lines = dict(packer.lines)
+    return Pickled(content.getvalue(), digest.hexdigest(), lines, packer.imports, packer.words)
+
+
+@dataclass
+class _Restoration:
+    modules: Sequence[str]
+    changes: Sequence[Change]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (self.modules, [(change.path, change.value) for change in self.changes])
 
 
 def luggage(function: Any) -> dict[str, Any]:
@@ -109,23 +127,28 @@ class _Packer(_Pickler):
         super().__init__(file, _PROTOCOL)
         self.lines = defaultdict[str, dict[int, str]](dict)
         self.imports: set[str] = set()
+        self.words: set[str] = set()
 
     def persistent_id(self, obj: Any) -> Any:
-        if isinstance(obj, ModuleType):
+        if type(obj) is str and obj.isidentifier():
+            self.words.add(obj)
+        elif isinstance(obj, ModuleType):
             self.imports.add(obj.__name__)
         elif isinstance(obj, type | FunctionType | _CACHED) and "<" not in obj.__qualname__:
             self.imports.add(str(obj.__module__))
         elif isinstance(obj, CodeType):
-            self._note_imports(obj)
+            self._note_names(obj)
             source = source_of(obj)
             if source.lines:
                 self.lines[obj.co_filename] |= source.lines
             return marshal.dumps(obj), obj.co_name, source.module, obj.co_freevars
         return None
 
-    def _note_imports(self, code: CodeType) -> None:
+    def _note_names(self, code: CodeType) -> None:
         module = ""
         for step in _steps(code):
+            given = step.argval if isinstance(step.argval, tuple | frozenset) else [step.argval]
+            self.words.update(word for word in given if isinstance(word, str))
             if step.opname == "IMPORT_NAME":
                 self.imports.add(module := step.argval)
             elif step.opname == "IMPORT_FROM":
@@ -146,6 +169,8 @@ class _Digester(_Pickler):
         return None
 
     def reducer_override(self, obj: Any) -> Any:
+        if (array := as_array(obj)) is not None:
+            return tuple, (array,)
         reduced = super().reducer_override(obj)
         if not (isinstance(obj, type) and isinstance(reduced, tuple)):
             return reduced
