@@ -39,7 +39,9 @@ def write_draft(
         file=path.name if is_file else "FILE",
         # A copy beside the file outlives this installation, and serves colleagues too.
         schema=f"./{SCHEMA_NAME}" if is_file else schema_file().resolve().as_uri(),
-        folder=str(Path.cwd()) if is_elsewhere else None,
+        folder=os.path.relpath(Path.cwd(), path.absolute().parent.resolve())
+        if is_elsewhere
+        else None,
     )
     _check(content, path)
     if not is_file:
@@ -80,9 +82,7 @@ def _describe(template: Template, path: Path, metric: str) -> None:
         tried = ", ".join(space["list"]) if "list" in space else f"{space['min']} to {space['max']}"
         lines.append(f"  {tuned.name}: {tried}")
     lines += [f"Not tuned: {reason}." for reason in template.fixed]
-    lines.append(
-        f"The trainer must print {metric}=NUMBER. Then: katib run {shlex.quote(str(path))}"
-    )
+    lines.append(f"It reads {metric} from the output. Next: katib run {shlex.quote(str(path))}")
     stderr.print(text("\n".join(lines)))
     if not shutil.which(program := template.words[0]):
         warn(f"there is no program {program} on this machine.")

@@ -16,12 +16,14 @@ _BOOKKEEPING = _words(
     "seed seeds state port rank device devices cuda gpu gpus cpu cpus tpu worker workers threads "
     "jobs nproc nnodes nodes processes world machines verbose verbosity log logging print save "
     "eval checkpoint ckpt interval freq frequency every timeout version id index idx fold folds "
-    "cv split classes labels vocab precision resume start test val valid validation year date "
-    "dir path file name output out j"
+    "cv split class classes labels vocab precision resume start test val valid validation "
+    "year date dir path file name output out j"
 )
 # As in lora_rank, hidden_state and min_samples_split.
 _OF_THE_MODEL = _words("lora hidden min")
-_DURATION = _words("epoch epochs step steps iter iters iterations timesteps episodes patience")
+_DURATION = _words(
+    "epoch epochs step steps iter iters iterations round rounds timesteps episodes patience"
+)
 _PART_OF_A_RUN = _words("warmup accumulation accum decay size")
 _RATES = _words("lr learning eta eps epsilon tol wd l1 l2 reg lambda c")
 _NEAR_ONE = _words("momentum beta beta1 beta2 gamma discount rho ema decay lambda")
@@ -44,7 +46,8 @@ def guess_range(name: str, written: str) -> Guess | str:
     value, is_whole = Decimal(written), bool(_WHOLE.fullmatch(written))
     is_rate = bool(words & _RATES) or {"weight", "decay"} <= words
     # log_std_init and start_lr are no bookkeeping, but test_size is.
-    is_bookkeeping = words & _BOOKKEEPING and not words & _OF_THE_MODEL
+    is_of_the_model = words & _OF_THE_MODEL or {"train", "batch"} <= words
+    is_bookkeeping = words & _BOOKKEEPING and not is_of_the_model
     if is_bookkeeping and (is_whole or words & {"split", "size", "version", "frac"}):
         return "is not about the model"
     if words & _DURATION and is_whole and not words & _PART_OF_A_RUN:

@@ -8,6 +8,8 @@ from pathlib import Path
 import jinja2
 import yaml
 
+from katib_api.labels import PROJECT_FOLDER
+from katib_api.shell_commands import sign_of_shell
 from katib_api.yaml_nodes import is_read_as_text
 from pykatib._draft.command import Template
 
@@ -46,6 +48,8 @@ def draft_text(
         file=_comment(shlex.quote(file)),
         schema=schema,
         folder=folder,
+        project_annotation=PROJECT_FOLDER,
+        is_exact=bool(sign_of_shell({"command": template.words})),
         trials=min(10 * len(template.tuned), 60),
     )
 

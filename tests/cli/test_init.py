@@ -4,8 +4,10 @@ import shlex
 from pathlib import Path
 
 import pytest
+import yaml
 
 from katib_api.documents import load_documents
+from katib_api.labels import PROJECT_FOLDER
 from katib_api.models.tuning import ParameterAssignment
 from katib_api.template import render_job
 from katib_api.validation import check_experiment
@@ -91,6 +93,7 @@ def test_all_else_reaches_the_trainer_as_typed(draft):
         ("--lora-rank 8", "int 4 16 uniform"),
         ("--layers 1", "int 1 3 uniform"),
         ("--warmup-steps 500", "int 250 1000 uniform"),
+        ("--rounds 40 --num_class 3 --per_device_train_batch_size 16", "discrete 8 16 32 uniform"),
         ("--batch-size 64", "discrete 32 64 128 uniform"),
     ],
 )
@@ -127,10 +130,31 @@ def test_file_elsewhere_runs_here_and_has_its_schema(draft, tmp_path):
 
     assert experiment.metadata.name == "my-model"
     assert experiment.spec.objective.strategy("val/acc") == "max"
-    assert trainer_of(experiment)["workingDir"] == str(tmp_path)
+    assert experiment.metadata.annotations == {PROJECT_FOLDER: ".."}
     schema = re.match(r"# yaml-language-server: \$schema=(.*)", path.read_text())[1]
     expected = json.loads((ROOT / "docs/pykatib.schema.json").read_text())
     assert json.loads((path.parent / schema).read_text()) == expected
+
+
+@pytest.mark.parametrize("metric", ["val_loss", "valid auc", "Acc@1", "val/acc: top #1", "1"])
+def test_any_name_can_be_the_objective(draft, metric):
+    experiment = draft("python t.py --lr 0.1", maximize=metric)
+
+    assert experiment.spec.objective.objective_metric_name == metric
+
+
+def test_the_switch_that_the_comments_show_works(draft):
+    draft("python t.py --lr 0.1")
+    text = Path("experiment.yaml").read_text()
+    (switch,) = re.findall(r"#   (- {name: augment.*)", text)
+    text = text.replace("  parameters:\n", f"  parameters:\n    {switch}\n")
+    text = text.replace("Parameters:\n", "Parameters:\n      - {name: a, reference: augment}\n")
+    checked = check_experiment(yaml.safe_load(f"{text}{' ' * 18}- ${{trialParameters.a}}"))
+    values = [ParameterAssignment(name=n, value=v) for n, v in (("lr", "1"), ("augment", ""))]
+
+    (trainer,) = render_job(checked.value, "t", values)["spec"]["template"]["spec"]["containers"]
+
+    assert trainer["command"] == ["python", "t.py", "--lr", "1"]
 
 
 def test_file_is_replaced_only_by_force(katib):
