@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from katib_api import job_fields
-from katib_api.kinds import Object
+from katib_api.kinds import JOB, POD, Object
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
 from katib_api.models.pytorchjob import PyTorchJob
@@ -56,20 +56,20 @@ class Document:
     @property
     def warnings(self) -> list[Problem]:
         """What only the file shows: texts that are read as typed here, but not by kubectl."""
-        return [
-            Problem(
-                path,
-                f"is not quoted, so kubectl would read it as {quote(kubectl_value(node.value))}",
-                "Put it in quotes.",
-                "warning",
-            )
-            for path, node in self._nodes.items()
-            if node.unquoted
-            and isinstance(node.value, str)
-            and isinstance(kubectl_value(node.value), bool)
-            and node.value not in ("true", "false")
-            and job_fields.value_at(self.content, *path) == node.value
-        ]
+        problems = []
+        for path, node in self._nodes.items():
+            if not (node.unquoted and job_fields.value_at(self.content, *path) == node.value):
+                continue
+            read = kubectl_value(str(node.value))
+            # Within our own kinds' specs, the controller turns it back into text.
+            is_strict = path[0] == "metadata" or self.content.get("kind") in (JOB.name, POD.name)
+            is_refused = is_strict and not isinstance(read, str)
+            if is_refused or (isinstance(read, bool) and node.value not in ("true", "false")):
+                message = f"is not quoted, so kubectl would read it as {quote(read)}"
+                message += ", which Kubernetes refuses here" if is_refused else ""
+                fix = "Put it in quotes."
+                problems.append(Problem(path, message, fix, "warning", fails_on_cluster=is_refused))
+        return problems
 
     def describe(self, problem: Problem) -> str:
         return f"{self.path}:{self.locate(problem)}: {problem.severity}: {problem}"

@@ -24,6 +24,10 @@ class Problem:
     severity: Severity = "error"
     text_line: int | None = None
     """Where the path leads into a text that holds YAML, the line in that text, from 1."""
+    is_ignored: bool = False
+    """Whether the field has no effect, so that a value put there reaches nothing."""
+    fails_on_cluster: bool = False
+    """Of a warning: only a run on one machine gets by with it, so `katib validate` refuses it."""
 
     @property
     def field(self) -> str:

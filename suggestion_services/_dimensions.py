@@ -14,6 +14,7 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from katib_api.models.experiment import Parameter
+from katib_api.models.values import format_float
 
 _EXACT = Context(prec=MAX_PREC)
 _HALF = Decimal("0.5")
@@ -204,7 +205,7 @@ class _Stepped(_Range):
         value = self._value(index)
         if self._whole:
             return str(int(value))
-        shortest = repr(float(value))
+        shortest = format_float(float(value))
         return shortest if Decimal(shortest) == value else str(_EXACT.normalize(value))
 
     def read(self, text: str) -> Reading | None:
@@ -249,7 +250,7 @@ class _Continuous(_Range):
         self._format = f".{_DIGITS_WITHIN_RANGE + shared_digits}g"
 
     def spell(self, index: int) -> str:
-        return repr(self._value(index))
+        return format_float(self._value(index))
 
     def read(self, text: str) -> Reading | None:
         number = _number(text)

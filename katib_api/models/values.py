@@ -11,12 +11,29 @@ from pydantic_core import CoreSchema, PydanticKnownError, core_schema
 
 INT32_MAX = 2**31 - 1
 
+# Quoted text, or the first digit of a number that is alone or an item of a Python literal.
+_WITHOUT_POINT = re.compile(
+    r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?<![\w.])(\d)(?=e[+-]\d\d+(?:$|[,:)\]}]))"""
+)
+
 
 def as_text(value: Any) -> Any:
     """A boolean or a number as the text it stands for; anything else as it is."""
     if isinstance(value, bool):
         return "true" if value else "false"
     return str(value) if isinstance(value, int | float) else value
+
+
+def format_float(number: float) -> str:
+    """Return it as Python prints it, but 1e-05 as 1.0e-05, which YAML 1.1 too reads as a number."""
+    return with_decimal_points(repr(number))
+
+
+def with_decimal_points(text: str) -> str:
+    """Respell a number, or those of a Python literal, that has an exponent and no point."""
+    if as_number(text) is None and not text.startswith(("[", "(", "{")):
+        return text
+    return _WITHOUT_POINT.sub(lambda found: f"{found[1]}.0" if found[1] else found[0], text)
 
 
 def as_number(text: str | None) -> float | None:

@@ -1,13 +1,14 @@
 """Whether a template's commands will run the way their author meant."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 from katib_api.job_kinds import job_kind
 from katib_api.kinds import Object
 from katib_api.models.experiment import CommandMode
 from katib_api.problems import Problem, quote
-from katib_api.shell_commands import sign_of_shell
-from katib_api.template import trainers
+from katib_api.shell_commands import is_options, is_switch, items_of, sign_of_shell
+from katib_api.template import PLACEHOLDER, fill_argument, places_of_values, trainers
 
 
 def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> Iterator[Problem]:
@@ -28,6 +29,42 @@ def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> 
             yield Problem(("trialSpec", *path, *field), f"{quote(word)} {message}", fix, "warning")
 
 
+def check_values(
+    job: Object, mode: CommandMode, primary_name: str | None, written: Mapping[str, list[str]]
+) -> Iterator[Problem]:
+    """Warn of values that may be meant otherwise. `written` are those of each placeholder."""
+    places = places_of_values(job, mode, primary_name)
+    for holder, container in trainers(job, primary_name):
+        is_joined = mode == "auto" and sign_of_shell(container)
+        for field, item in items_of(container):
+            path = (*holder, *field)
+            for name in dict.fromkeys(PLACEHOLDER.findall(item)):
+                values = written.get(name, [])
+                if mode == "auto" and (is_joined or path in places.lines):
+                    doubts = [f"{quote(v)} {_AS_TEXT}" for v in values if _SHELL_CODE.search(v)]
+                    fix = "If it is meant as code, set commandMode: shell."
+                elif path in places.arguments:
+                    doubts = list(_splits(item, name, values))
+                    fix = "To keep it as one, set commandMode: exact."
+                elif mode == "exact" and PLACEHOLDER.fullmatch(item) and is_switch(values):
+                    doubts = ['"" is passed as an empty argument']
+                    fix = "To leave it out, remove commandMode: exact."
+                else:
+                    continue
+                if doubts:
+                    yield Problem(("trialSpec", *path), doubts[0], fix, "warning")
+
+
+def _splits(item: str, name: str, values: list[str]) -> Iterator[str]:
+    others = dict.fromkeys(PLACEHOLDER.findall(item), "")
+    for value in values:
+        count = len(fill_argument(item, others | {name: value}, [name]))
+        if count > 1 and not is_options(value):
+            yield f"{quote(value)} is passed as {count} arguments, as in Katib"
+
+
+_SHELL_CODE = re.compile(r"[$`;&|<>*~]")
+_AS_TEXT = "is passed as text: the shell does not expand or run it"
 _JOINED = (
     "is written for a shell, so the command is joined with spaces and run by one",
     'Give each word its own item, write ["sh", "-c", "the line"], or set commandMode.',

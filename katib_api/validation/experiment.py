@@ -22,14 +22,18 @@ from katib_api.models.tuning import Algorithm, EarlyStopping, MetricsCollector, 
 from katib_api.models.values import as_text
 from katib_api.problems import Problem, quote
 from katib_api.salvage import salvage, salvage_each
-from katib_api.template import PLACEHOLDER, metadata_references, preview_job
+from katib_api.template import PLACEHOLDER, metadata_references, preview_job, written_values
 from katib_api.validation.checked import Checked, check_resource
-from katib_api.validation.commands import check_commands
+from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
 from katib_api.validation.metrics import check_collector
 from katib_api.validation.objective import check_objective, check_stopping_suits
 from katib_api.validation.parameters import check_parameters, spelling
-from katib_api.validation.placeholders import check_kind_is_fixed, check_placeholders
+from katib_api.validation.placeholders import (
+    check_kind_is_fixed,
+    check_placeholders,
+    check_values_arrive,
+)
 from katib_api.validation.shape import unquoted, without_echoes
 from katib_api.validation.starting_points import (
     as_suggested,
@@ -257,7 +261,10 @@ def _check_template(
         yield from unfixed
         return
     yield from _check_checkpoints_can_be_mounted(spec, job)
-    commands = check_commands(job, rules.command_mode, rules.primary_container_name)
+    mode, primary = rules.command_mode, rules.primary_container_name
+    listed = {parameter.name: written_values(parameter) for parameter in parameters}
+    values = {entry.name: listed.get(entry.reference, []) for entry in declared.values()}
+    commands = [*check_commands(job, mode, primary), *check_values(job, mode, primary, values)]
     yield from (problem.under("trialTemplate") for problem in commands)
 
     first_at_each_field: dict[Any, Problem] = {}
@@ -265,6 +272,8 @@ def _check_template(
         problems = check_trial_job(rules, sample, "trialSpec", collector)
         first_at_each_field = {(p.path, p.fix): p for p in problems} | first_at_each_field
     yield from (problem.under("trialTemplate") for problem in first_at_each_field.values())
+    ignored = [problem.path[1:] for problem in first_at_each_field.values() if problem.is_ignored]
+    yield from check_values_arrive(declared.values(), job, ignored)
 
     for key in ("name", "generateName", "namespace"):
         if value_at(job, "metadata", key):

@@ -44,14 +44,6 @@ def check_stopping_suits(objective: Objective) -> Iterator[Problem]:
             f"judges by {name} alone, so it would end the trials that are best by the others",
             "Remove it or additionalObjectives.",
         )
-    elif any(c.metric_name != objective.objective_metric_name for c in objective.constraints):
-        yield Problem(
-            ("earlyStopping",),
-            f"judges by {name} alone, so a trial within the constraints may be stopped for "
-            "falling behind trials outside them",
-            "Remove it if the constraints rule out many trials.",
-            "warning",
-        )
 
 
 def _check_recorded_metrics(objective: Objective) -> Iterator[Problem]:

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from katib_api.conditional import is_among
 from katib_api.models.experiment import FeasibleSpace, Parameter
-from katib_api.models.values import as_number
+from katib_api.models.values import as_number, format_float
 from katib_api.problems import Problem, choose_from, quote
 
 _NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?\s*", re.ASCII)
@@ -67,7 +67,7 @@ def spelling(parameter: Parameter, text: str) -> str | None:
     is_on_step = is_continuous(parameter) or (number - low) % _exact(space.step or "1") == 0
     if not (low <= number <= high and is_on_step):
         return None
-    return str(int(number)) if parameter.parameter_type == "int" else repr(float(number))
+    return str(int(number)) if parameter.parameter_type == "int" else format_float(float(number))
 
 
 def outside_space(parameter: Parameter, text: str) -> Problem:

@@ -1,11 +1,12 @@
 """The chain from a parameter, through trialParameters, to a placeholder in the job."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from katib_api.job_fields import walk
-from katib_api.job_kinds import job_kind
+from katib_api.job_kinds import job_kind, pod_templates
 from katib_api.kinds import Object
 from katib_api.models.experiment import TrialParameter
 from katib_api.problems import FieldPath, Problem, Severity, choose_from, nearest, quote
@@ -13,6 +14,7 @@ from katib_api.template import PLACEHOLDER, metadata_references
 
 _MISWRITTEN = re.compile(r"[{($]\s?\.?trial_?Parameters?\.([\w.-]+)", re.IGNORECASE)
 _METADATA_REFERENCE = re.compile(r"\$\{trialSpec\.[^{}]*\}")
+_REPLACED = ("name", "generateName", "namespace")
 _DECLARATIONS = ("trialTemplate", "trialParameters")
 
 
@@ -56,6 +58,34 @@ def check_placeholders(
                 ("parameters", index, "name"),
                 f"nothing refers to {quote(name)}, so its value would never reach the job",
                 f"Add an entry with reference: {name} to trialTemplate.trialParameters.",
+            )
+
+
+def check_values_arrive(
+    declared: Iterable[TrialParameter], job: Object, ignored: Iterable[FieldPath]
+) -> Iterator[Problem]:
+    """Refuse a parameter whose every placeholder stands where no container is affected by it.
+
+    `ignored` are fields of the job that have no effect. Other paths start at the Experiment's spec.
+    """
+    dead = {*ignored, ("status",), *(("metadata", key) for key in _REPLACED)}
+    if templates := pod_templates(job):
+        dead |= {pod.path for pod in templates if not pod.replicas}
+        # Its annotations may be how another controller is told what to put into the pods.
+        dead |= {("metadata", "labels")} if all(pod.path for pod in templates) else set()
+    references = {p.name: p.reference for p in declared if not p.reference.startswith("${")}
+    uses = defaultdict[str, list[tuple[FieldPath, str]]](list)
+    for path, text in _texts(job):
+        for name in filter(references.__contains__, PLACEHOLDER.findall(text)):
+            uses[references[name]].append((path, name))
+    for reference, places in uses.items():
+        if all(any(path[: len(field)] == field for field in dead) for path, _ in places):
+            path, name = places[0]
+            yield Problem(
+                ("trialTemplate", "trialSpec", *path),
+                f"{_placeholder(name)} reaches no container from here, so {quote(reference)} would "
+                "make no difference to a trial",
+                "Move it into the trainer's command, args or env, and check their indentation.",
             )
 
 

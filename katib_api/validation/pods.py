@@ -1,6 +1,6 @@
 """The mistakes in a pod template that can be seen before any pod is made.
 
-The API server has the last word on the rest of a pod; what pykatib itself reads is checked here.
+What pykatib itself reads must be right. The rest is held against Kubernetes' schema.
 """
 
 from collections.abc import Iterator
@@ -11,23 +11,9 @@ from katib_api.job_fields import tidy, value_at, walk, wants_integer, wants_text
 from katib_api.job_kinds import main_container
 from katib_api.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.metadata import check_labels, is_dns_label
-from katib_api.validation.shape import unknown_key, unquoted, without_echoes, wrong_type
-
-_CONTAINER_KEYS = """
-    args command env envFrom image imagePullPolicy lifecycle livenessProbe name ports
-    readinessProbe resizePolicy resources restartPolicy restartPolicyRules securityContext
-    startupProbe stdin stdinOnce terminationMessagePath terminationMessagePolicy tty
-    volumeDevices volumeMounts workingDir
-"""
-_POD_KEYS = """
-    activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig dnsPolicy
-    enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork hostPID hostUsers
-    hostname hostnameOverride imagePullSecrets initContainers nodeName nodeSelector os overhead
-    preemptionPolicy priority priorityClassName readinessGates resourceClaims resources
-    restartPolicy runtimeClassName schedulerName schedulingGates securityContext serviceAccount
-    serviceAccountName setHostnameAsFQDN shareProcessNamespace subdomain
-    terminationGracePeriodSeconds tolerations topologySpreadConstraints volumes
-"""
+from katib_api.validation.pod_fields import check_fields
+from katib_api.validation.shape import unquoted, without_echoes, wrong_type
+from katib_api.validation.variables import check_repeated_variables
 
 # A shape is a type, a list of one shape, or a dict of shapes in which "*" is any key and "!"
 # marks a required one.
@@ -64,21 +50,24 @@ def check_pod_template(raw: dict[str, Any], main_name: str | None) -> Iterator[P
     template = tidy(raw)
     misshapen = [*_check_shape(template, _TEMPLATE, ())]
     yield from misshapen
-    found = [*_check_scalars(raw), *_check_pod(template, main_name)]
-    yield from without_echoes(found, misshapen)
+    found = without_echoes([*_check_scalars(raw), *_check_pod(template, main_name)], misshapen)
+    yield from found
+    yield from without_echoes(check_fields(template, "PodTemplateSpec"), [*misshapen, *found])
 
 
 def check_job_metadata(job: dict[str, Any]) -> Iterator[Problem]:
     metadata = tidy({"metadata": job.get("metadata")})
-    yield from _check_shape(metadata, {"metadata": _METADATA}, ())
-    yield from _check_labels(metadata)
+    misshapen = [*_check_shape(metadata, {"metadata": _METADATA}, ()), *_check_labels(metadata)]
+    yield from misshapen
+    yield from without_echoes(check_fields(metadata, "PodTemplateSpec"), misshapen)
 
 
 def check_container_fields(container: dict[str, Any]) -> Iterator[Problem]:
     """Of a container that is completed elsewhere, so nothing is required."""
     optional = {key.removesuffix("!"): shape for key, shape in _CONTAINER.items()}
-    yield from _check_shape(container, optional, ())
-    yield from _check_keys(container, _CONTAINER_KEYS, ())
+    misshapen = list(_check_shape(container, optional, ()))
+    yield from misshapen
+    yield from without_echoes(check_fields(container, "Container"), misshapen)
 
 
 def _check_shape(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:
@@ -107,12 +96,10 @@ def _check_scalars(raw: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _check_pod(template: dict[str, Any], main_name: str | None) -> Iterator[Problem]:
-    yield from _check_keys(template, "metadata spec", ())
     yield from _check_labels(template)
     pod = template.get("spec")
     if not isinstance(pod, dict):
         return
-    yield from _check_keys(pod, _POD_KEYS, ("spec",))
     if (policy := pod.get("restartPolicy")) and policy not in _POD_RESTART_POLICIES:
         fix = choose_from(policy, _POD_RESTART_POLICIES)
         yield Problem(("spec", "restartPolicy"), f"cannot be {quote(policy)}", fix)
@@ -138,7 +125,7 @@ def _check_pod(template: dict[str, Any], main_name: str | None) -> Iterator[Prob
 def _check_container(
     container: dict[str, Any], earlier_names: list[Any], volumes: list[Any], main_name: str | None
 ) -> Iterator[Problem]:
-    yield from _check_keys(container, _CONTAINER_KEYS, ())
+    yield from check_repeated_variables(container)
     fix = f"{_NAME_FIX}; name the main container {main_name}" if main_name else _NAME_FIX
     yield from _check_name(container.get("name"), "container", earlier_names, fix)
     for index, mount in _entries(container, "volumeMounts"):
@@ -161,11 +148,6 @@ def _check_name(name: Any, noun: str, earlier: list[Any], fix: str) -> Iterator[
         yield Problem(("name",), f"{quote(name)} is not a valid {noun} name", f"{fix}.")
     elif name in earlier:
         yield Problem(("name",), f"{quote(name)} is used twice", f"Rename one of the {noun}s.")
-
-
-def _check_keys(mapping: dict[str, Any], keys: str, path: FieldPath) -> Iterator[Problem]:
-    known = keys.split()
-    return (unknown_key((*path, key), known) for key in mapping if key not in known)
 
 
 def _check_labels(owner: dict[str, Any]) -> Iterator[Problem]:

@@ -1,6 +1,6 @@
 """Problems of shape: wrong types, missing fields, unknown keys and odd spellings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -58,7 +58,7 @@ def without_echoes(
 def unknown_key(path: FieldPath, known: Iterable[str]) -> Problem:
     match = nearest(str(path[-1]), known)
     fix = f"Did you mean {quote(match)}?" if match else "Remove it, or check its indentation."
-    return Problem(path, "is not a known field, and is ignored", fix, "warning")
+    return Problem(path, "is not a known field, and is ignored", fix, "warning", is_ignored=True)
 
 
 def wrong_type(path: FieldPath, value: Any, wanted_type: str) -> Problem:
@@ -123,10 +123,12 @@ def _check_keys_and_spellings(value: Any, schema: Schema, path: FieldPath) -> It
             yield from _check_keys_and_spellings(item, schema["items"], (*path, index))
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _check_entry(key, item, schema, (*path, key))
+            yield from _check_entry(key, item, schema, (*path, key), value)
 
 
-def _check_entry(key: str, value: Any, parent: Schema, path: FieldPath) -> Iterator[Problem]:
+def _check_entry(
+    key: str, value: Any, parent: Schema, path: FieldPath, siblings: Container[str]
+) -> Iterator[Problem]:
     if value is None:
         return
     known = parent.get("properties")
@@ -136,7 +138,7 @@ def _check_entry(key: str, value: Any, parent: Schema, path: FieldPath) -> Itera
         # The models take their fields' Python names too.
         meant = "list" if key == "values" else to_camel(key)
         if meant not in known or key != key.lower():
-            yield unknown_key(path, known)
+            yield unknown_key(path, (other for other in known if other not in siblings))
             return
         if known[meant].get("type") == "object":
             # The checks and the admission policies would not look inside it.

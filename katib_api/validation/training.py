@@ -15,6 +15,7 @@ from katib_api.problems import Problem, choose_from, quote
 from katib_api.salvage import salvage
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.pods import check_pod_template
+from katib_api.validation.variables import check_pytorch_variables, check_tensorflow_variables
 
 _MANAGERS = (OWN_MANAGER, "kueue.x-k8s.io/multikueue")
 # The first of these that a job has decides its success.
@@ -36,6 +37,7 @@ def check_tfjob_spec(job: Object) -> Iterator[Problem]:
     problems = _check_replicas(value_at(spec, key), types, ReplicaSpec, "tensorflow")
     yield from (problem.under(key) for problem in problems)
     yield from _check_run_policy(spec)
+    yield from check_tensorflow_variables(job)
 
 
 def check_pytorchjob_spec(job: Object) -> Iterator[Problem]:
@@ -44,6 +46,7 @@ def check_pytorchjob_spec(job: Object) -> Iterator[Problem]:
     problems = _check_replicas(value_at(spec, key), types, PyTorchReplicaSpec, "pytorch")
     yield from (problem.under(key) for problem in problems)
     yield from _check_run_policy(spec)
+    yield from check_pytorch_variables(job)
 
     processes = as_text(value_at(spec, "nprocPerNode"))
     if processes and not _PROCESS_COUNT.fullmatch(str(processes)):

@@ -1,9 +1,17 @@
 """Gives each trial a folder of checkpoints on the Experiment's volume, filled from its parent's."""
 
+import os
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
 from katib_api import pod_layout
+from katib_api.job_fields import walk
 from katib_api.job_kinds import main_container, pod_templates
 from katib_api.kinds import Object
 from katib_api.models.experiment import Experiment
+from katib_api.problems import Problem
+from katib_api.template import trainers
 from katib_controller.collector_injection import CollectorSettings, own_container
 from katib_controller.suggestion.plugin_objects import object_name
 
@@ -34,6 +42,33 @@ def add_checkpoints(
             spec["volumes"].append({"name": _TOOL_VOLUME, "emptyDir": {}})
             added = _copiers(spec, trainer, source, own, settings)
             spec["initContainers"] = [*added, *spec.get("initContainers", ())]
+
+
+def check_folder_is_passed(experiment: Experiment) -> Iterator[Problem]:
+    """Refuse, for one machine, a trainer that is not told its folder of checkpoints.
+
+    Nothing is mounted there. Each trial is given its own folder in place of that path, so one that
+    has the path written into its code would share it with all the others.
+    """
+    folder, template = experiment.spec.algorithm.checkpoint_folder, experiment.spec.trial_template
+    if not folder:
+        return
+    path = PurePosixPath(folder)
+    # A folder above it that this machine lacks is replaced too.
+    above = [re.escape(str(parent)) for parent in path.parents if not os.access(parent, os.F_OK)]
+    paths = "|".join([re.escape(str(path)), *(rf"{parent}/?(?!/)" for parent in above)])
+    mention = re.compile(rf"(?<![\w./~*)}}-])({paths})(?![\w.-])")
+    for _, trainer in trainers(template.trial_spec, template.primary_container_name):
+        told = [trainer.get(key) for key in ("command", "args", "env", "workingDir")]
+        if any(mention.search(text) for _, text in walk(told) if isinstance(text, str)):
+            return
+    yield Problem(
+        ("spec", "algorithm", "algorithmSettings"),
+        f"the trainer is not handed suggestion_trial_dir, {folder}, so on this machine the members "
+        "of the population would not get checkpoints of their own",
+        f"Pass that path in the command or in env, such as CHECKPOINTS={folder}, and have the "
+        "trainer use the path that it is given.",
+    )
 
 
 def _copiers(

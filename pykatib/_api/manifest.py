@@ -13,6 +13,7 @@ from typing import Any, TypedDict
 from katib_api.kinds import EXPERIMENT, JOB, Object
 from katib_api.labels import PYTHON_LISTS
 from katib_api.problems import choose_from
+from katib_api.shell_commands import is_options, is_switch, sign_of_shell, words_of
 from katib_api.template import PLACEHOLDER
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
@@ -70,7 +71,8 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
     options = _checked(given)
     spelt = SpeltSpace(space, for_function=callable(trainer))
     objective = objective_from(options)
-    container = _container(_command(trainer, list(space)), options)
+    listed = {} if callable(trainer) else spelt.written_values()
+    container = _container(_command(trainer, list(space), listed), options)
     annotations = {PYTHON_LISTS: ",".join(spelt.python_lists)} if spelt.python_lists else {}
     name = {"name": options["name"]} if "name" in options else {"generateName": _prefix(trainer)}
     spec = {
@@ -82,7 +84,7 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
         "parameters": spelt.parameters,
         **_head_start(options, spelt),
         "trialTemplate": {
-            "commandMode": "exact",
+            "commandMode": _command_mode(container, listed),
             "trialParameters": [{"name": each, "reference": each} for each in space],
             "trialSpec": _job(container),
         },
@@ -150,7 +152,7 @@ def _algorithms(options: Mapping[str, Any]) -> Object:
     return fields
 
 
-def _command(trainer: Trainer, names: list[str]) -> list[str]:
+def _command(trainer: Trainer, names: list[str], listed: Mapping[str, list[str]]) -> list[str]:
     if callable(trainer):
         words = ["python3", "-c", BOOT]
     elif isinstance(trainer, list | tuple) and trainer:
@@ -161,8 +163,33 @@ def _command(trainer: Trainer, names: list[str]) -> list[str]:
             'a list, such as ["python", "train.py"].'
         )
     placed = PLACEHOLDER.findall(" ".join(words))
-    flags = [f"--{name}=${{trialParameters.{name}}}" for name in names if name not in placed]
-    return [*words, *flags]
+    for name in names:
+        if name not in placed:
+            flag = "" if is_switch(listed.get(name, ())) else f"--{name}="
+            words.append(f"{flag}${{trialParameters.{name}}}")
+    return words
+
+
+def _command_mode(container: Object, listed: Mapping[str, list[str]]) -> str:
+    """Return `auto` where values are whole flags, which it splits or leaves out. Else `exact`."""
+    command = container["command"]
+    alone = [found[1] for found in map(PLACEHOLDER.fullmatch, command) if found]
+    flags = [n for n in alone if is_switch(v := listed.get(n, [])) or any(map(is_options, v))]
+    if not flags:
+        return "exact"
+    # Nothing else may be split or joined along with them.
+    clash = sign[1] if (sign := sign_of_shell(container)) else None
+    for word in command:
+        for name in set(PLACEHOLDER.findall(word)).difference(flags):
+            is_attached = not PLACEHOLDER.fullmatch(word)
+            texts = filter(None, listed.get(name, ()))
+            clash = next((v for v in texts if words_of(v, is_attached=is_attached) != [v]), clash)
+    if clash is not None:
+        raise BadInput(
+            f"{flags[0]} is a choice of flags, which are split into words, and {clash!r} would be "
+            "split along with them. Pass that through env=, or joined to its flag by =."
+        )
+    return "auto"
 
 
 def _as_text(value: Any, holder: str) -> str:

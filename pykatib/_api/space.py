@@ -75,6 +75,8 @@ class SpeltSpace:
         self.conditions = {name: when for name, when in space.items() if isinstance(when, When)}
         self.python_lists: list[str] = []
         """The parameters whose list is spelt as in Python."""
+        self.booleans: list[str] = []
+        """Those whose list holds True or False."""
         self.parameters = [
             self._parameter(name, given.domain if isinstance(given, When) else given)
             for name, given in space.items()
@@ -82,6 +84,12 @@ class SpeltSpace:
         for parameter in self.parameters:
             if when := self.conditions.get(parameter["name"]):
                 parameter |= self._condition(parameter["name"], when)
+
+    def written_values(self) -> dict[str, list[str]]:
+        """Return each parameter's listed values, and its default."""
+        defaults = {p["name"]: [p["default"]] for p in self.parameters if "default" in p}
+        listed = {p["name"]: p["feasibleSpace"].get("list", []) for p in self.parameters}
+        return {name: values + defaults.get(name, []) for name, values in listed.items()}
 
     def initial_trials(self, points: Sequence[Mapping[str, Any]]) -> list[Object]:
         if not (isinstance(points, list | tuple) and all(isinstance(p, Mapping) for p in points)):
@@ -98,6 +106,8 @@ class SpeltSpace:
             choices = _choices(name, domain)
             if self._needs_python(name, choices):
                 self.python_lists.append(name)
+            if any(isinstance(choice, bool) for choice in choices):
+                self.booleans.append(name)
             is_numeric = all(type(choice) in (int, float) for choice in choices)
             kind = "discrete" if is_numeric else "categorical"
             feasible = {"list": [self._spell(name, choice) for choice in choices]}

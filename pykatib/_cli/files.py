@@ -31,14 +31,16 @@ def read_config(path: Path | None) -> Config:
 def validate_files(paths: list[Path], plugins: PluginNames = NO_PLUGINS) -> bool:
     all_valid = True
     for path in paths:
-        if valid_documents(path, plugins):
+        if valid_documents(path, plugins, for_a_cluster=True):
             stdout.print(text(f"{path}: ok"))
         else:
             all_valid = False
     return all_valid
 
 
-def valid_documents(path: Path, plugins: PluginNames = NO_PLUGINS) -> list[Document]:
+def valid_documents(
+    path: Path, plugins: PluginNames = NO_PLUGINS, *, for_a_cluster: bool = False
+) -> list[Document]:
     """The file's objects of our kinds, or none if it has an error. Every problem is reported.
 
     A template that is in a ConfigMap of the same file comes written into its Experiment.
@@ -60,6 +62,8 @@ def valid_documents(path: Path, plugins: PluginNames = NO_PLUGINS) -> list[Docum
             problems = []
         else:
             problems = [_foreign_kind(document, is_fatal=not ours)]
+        if for_a_cluster:
+            problems = [replace(p, severity="error") if p.fails_on_cluster else p for p in problems]
         is_valid &= report(document, problems)
     return [each.document for each in checked] if is_valid else []
 

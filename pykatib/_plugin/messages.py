@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from katib_api.curve_reader import number_or_nan
+from katib_api.models.values import format_float
 from katib_api.rpc import api_pb2 as pb
 from pykatib.plugin import (
     Choice,
@@ -120,12 +121,12 @@ def _spell(value: Any, parameter: Parameter) -> str | None:
     if not parameter.min <= number <= parameter.max:
         return None
     if parameter.step is None:
-        return repr(number)
+        return format_float(number)
     low, high, step, given = (
         Decimal(repr(part)) for part in (parameter.min, parameter.max, parameter.step, number)
     )
     nearest = low + step * min(round((given - low) / step), int((high - low) / step))
-    return str(int(nearest)) if isinstance(parameter, Int) else repr(float(nearest))
+    return str(int(nearest)) if isinstance(parameter, Int) else format_float(float(nearest))
 
 
 def write_rule(rule: object, experiment: Experiment) -> pb.EarlyStoppingRule:

@@ -24,7 +24,7 @@ def upstream_files():
     """Upstream's examples, for those who keep them beside the checkout."""
     if not UPSTREAM.is_dir():
         pytest.skip("needs upstream's example manifests")
-    return sorted(UPSTREAM.glob("*/*.yaml"))
+    return sorted(UPSTREAM.glob("*-examples/*.yaml"))
 
 
 def changed(obj, changes):

@@ -109,7 +109,7 @@ def test_a_mistake_gets_one_error_with_its_cause(changes, field, words):
         ({DEFAULT: "0.1"}, [DEFAULT]),
         ({FIRST: [SGD] * 13, "spec.allowDuplicates": True}, [FIRST]),
         (SPEED | {"spec.objective.goal": 0.9}, ["spec.objective.goal"]),
-        (SIZE | STOPPING, ["spec.earlyStopping"]),
+        (SIZE | STOPPING, []),
         (when(True) | parent("categorical", list=["true", "false"]), [f"{WHEN}.values.0"]),
     ],
 )

@@ -13,8 +13,12 @@ def texts(folder, names):
 
 @pytest.mark.parametrize(
     ("script", "folder", "count"),
-    [("generate_crds.py", ROOT, 7), ("generate_stubs.py", ROOT / "katib_api" / "rpc", 12)],
-    ids=["models", "protos"],
+    [
+        ("generate_crds.py", ROOT, 7),
+        ("generate_stubs.py", ROOT / "katib_api" / "rpc", 12),
+        ("generate_pod_schema.py", ROOT, 1),
+    ],
+    ids=["models", "protos", "pods"],
 )
 def test_generated_files_are_up_to_date(tmp_path, script, folder, count):
     subprocess.run([sys.executable, ROOT / "scripts" / script, tmp_path], check=True)

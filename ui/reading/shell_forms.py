@@ -9,18 +9,20 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from katib_api import labels
 from katib_api.conditional import with_defaults
-from katib_api.declared import parameters_of
+from katib_api.declared import parameters_of, python_lists_of
 from katib_api.job_fields import value_at, walk
 from katib_api.kinds import Object
 from katib_api.models.experiment import TrialParameter
 from katib_api.problems import quote
 from katib_api.salvage import salvage_each
-from katib_api.template import PLACEHOLDER
+from katib_api.shell_commands import is_options, is_switch, words_of
+from katib_api.template import PLACEHOLDER, as_passed, written_values
 from katib_controller.cluster.objects import annotations_of
 
 _VALUE = rf"[\"']?{PLACEHOLDER.pattern}[\"']?(?!\S)"
 # --lr=VALUE, --lr VALUE, or Hydra's optimizer.lr=VALUE.
 _FLAG = re.compile(rf"(?<!\S)(--?[A-Za-z][\w.-]*(?:=| +)|\+{{0,2}}[a-z_][\w./@-]*=){_VALUE}")
+_BARE = re.compile(rf"(?<!\S)(){PLACEHOLDER.pattern}(?!\S)")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SET_IN_SCRIPT = re.compile(rf"(?<!\S)([A-Z_][A-Z0-9_]*)={_VALUE}")
 _END_OF_COMMAND = re.compile(r"[;&|]|(?<!\\)\n")
@@ -40,10 +42,18 @@ def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
     spellings: dict[str, list[str]] = {}
     for command in _commands(experiment):
         spellings = _by_parameter(experiment, _FLAG.findall(command)) | spellings
+    mode = value_at(experiment, "spec", "trialTemplate", "commandMode")
+    bare = _by_parameter(experiment, (f for c in _commands(experiment) for f in _BARE.findall(c)))
+    written = {parameter.name: written_values(parameter) for parameter in parameters_of(experiment)}
     words = []
     for name, value in _given(experiment, values).items():
+        listed = written.get(name, []) if name in bare and mode != "exact" else []
+        if is_switch(listed) or (listed and all(map(is_options, listed))):
+            words += words_of(value)
+            continue
+        own = (words_of(value) or [value]) if value in listed else [value]
         for flag in spellings.get(name, [f"--{name.lstrip('-')}="]):
-            words += [flag + value] if flag.endswith("=") else [flag.strip(), value]
+            words += [flag + value] if flag.endswith("=") else [flag.strip(), *own]
     return shlex.join(words)
 
 
@@ -66,9 +76,10 @@ def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
 
 def _given(experiment: Object, values: Mapping[str, str]) -> dict[str, str]:
     """With what the job got for its inactive parameters. The trainer's own defaults may differ."""
-    if labels.FUNCTION_DIGEST in annotations_of(experiment):  # It is called without them.
-        return dict(values)
-    return dict(values) | with_defaults(parameters_of(experiment), values)
+    parameters = parameters_of(experiment)
+    if labels.FUNCTION_DIGEST not in annotations_of(experiment):  # It is called without them.
+        values = dict(values) | with_defaults(parameters, values)
+    return as_passed(values, parameters, python_lists_of(experiment))
 
 
 def _by_parameter(experiment: Object, found: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
