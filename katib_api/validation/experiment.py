@@ -26,7 +26,7 @@ from katib_api.template import PLACEHOLDER, metadata_references, preview_job, wr
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
-from katib_api.validation.metrics import check_collector
+from katib_api.validation.metrics import check_collector, check_parallel_trials
 from katib_api.validation.objective import check_objective, check_stopping_suits
 from katib_api.validation.parameters import check_parameters, spelling
 from katib_api.validation.placeholders import (
@@ -274,6 +274,8 @@ def _check_template(
     yield from (problem.under("trialTemplate") for problem in first_at_each_field.values())
     ignored = [problem.path[1:] for problem in first_at_each_field.values() if problem.is_ignored]
     yield from check_values_arrive(declared.values(), job, ignored)
+    if not any(problem.severity == "error" for problem in first_at_each_field.values()):
+        yield from check_parallel_trials(spec, collector, rules, job)
 
     for key in ("name", "generateName", "namespace"):
         if value_at(job, "metadata", key):
