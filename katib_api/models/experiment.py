@@ -130,8 +130,8 @@ class TrialTemplate(TrialRules):
         default="auto",
         description="How the trainer's command and args are run. exact keeps each item as one "
         "argument. shell joins them with spaces for sh -c, as Katib does, and puts values in "
-        "unquoted. auto is exact, unless the command is plainly written for a shell: then it "
-        "warns, joins, and quotes the values.",
+        "unquoted. auto splits a listed value into words as that shell would, and joins only a "
+        "command that is plainly written for a shell, with a warning and with its values quoted.",
     )
     retain: bool = Field(
         default=False, description="Keep a trial's job and pods after the trial has ended."
