@@ -18,7 +18,8 @@ from tests.simulation.objects import (
     status,
     uid,
 )
-from tests.simulation.truth import Truth, is_told_to_stop, result_of
+from tests.simulation.trainer import FULL_EPOCHS
+from tests.simulation.truth import Truth, is_told_to_stop, result_of, was_behind
 
 ENDS = "everything ends"
 BUDGET = "no budget is passed"
@@ -28,6 +29,8 @@ FINAL = "a final state never changes"
 VALUE = "a trial has its trainer's value"
 TRUE_STATE = "a final state is true"
 BEST = "the best is the best"
+FULL_FIRST = "a partial result never beats a fuller one"
+BEHIND = "a stopped trial was behind"
 STORED = "a result is stored before its job is deleted"
 REASON = "whatever is not moving says why"
 SAME = "harmless faults change no outcome"
@@ -129,6 +132,11 @@ class Invariants:
             complaint = f"is {ending(trial)} with {result_of(trial)}"
             self._require(truth.has_its_trainers_value(), VALUE, trial, complaint)
             self._require(truth.has_a_true_reason(write.sent), TRUE_STATE, trial, complaint)
+            if ending(trial)[0] == "EarlyStopped":
+                experiment = self._versions[owner(trial)][-1].new
+                others = [t for t in self._trials[owner(trial)].values() if t is not trial]
+                peers = [Truth(self._simulation, other) for other in others]
+                self._require(was_behind(truth, peers, experiment), BEHIND, trial, complaint)
 
     def _check_deletion(self, write):
         obj = write.old
@@ -168,7 +176,7 @@ class Invariants:
         for trial in self._trials[uid(new)].values():
             if result_of(trial) is not None and name(trial) in counted:
                 results[name(trial)].append(trial)
-        self._check_best(new, [max(each, key=_loss) for each in results.values()])
+        self._check_best(new, [max(each, key=_rank) for each in results.values()])
 
     def _check_best(self, experiment, rivals):
         claim = status(experiment).get("currentOptimalTrial")
@@ -182,28 +190,35 @@ class Invariants:
             and result_of(trial) == float(claim["objectiveValue"])
             and trial["spec"]["parameterAssignments"] == claim["parameterAssignments"]
         ]
-        is_best = meant and all(_loss(meant[0]) <= _loss(rival) for rival in rivals)
-        self._require(is_best, BEST, experiment, f"has the best {claim['bestTrialName']}")
+        complaint = f"has the best {claim['bestTrialName']}"
+        self._require(meant, BEST, experiment, complaint)
+        if meant:
+            is_fullest = all(_lack(meant[0]) <= _lack(rival) for rival in rivals)
+            is_marked = ("partial" in claim) == any(_lack(meant[0]))
+            self._require(is_fullest and is_marked, FULL_FIRST, experiment, complaint)
+            is_best = all(_rank(meant[0]) <= _rank(rival) for rival in rivals)
+            self._require(is_best, BEST, experiment, complaint)
 
     def _has_truly_ended(self, experiment):
         spec, (state, reason) = experiment["spec"], ending(experiment)
         message = condition(experiment, state)["message"]
         trials = list(self._trials[uid(experiment)].values())
         finished = [trial for trial in trials if ending(trial)]
-        losses = [_loss(trial) for trial in finished if result_of(trial) is not None]
+        results = [trial for trial in finished if result_of(trial) is not None]
         has_best = "currentOptimalTrial" in status(experiment)
         is_spent = len(finished) >= spec["maxTrialCount"]
         space = spec["parameters"][0]["feasibleSpace"]
         is_exhausted = len({assignments(trial)["x"] for trial in finished}) == int(space["max"])
         if reason == "ExperimentGoalReached":
             sign = 1 if spec["objective"]["type"] == "minimize" else -1
-            return any(loss <= sign * spec["objective"]["goal"] for loss in losses)
+            goal = sign * spec["objective"]["goal"]
+            return any(_loss(trial) <= goal and not any(_lack(trial)) for trial in results)
         if reason in ("ExperimentStopped", "ExperimentDeadlineReached"):
             return is_told_to_stop(experiment) and has_best == (state == "Succeeded")
         if state == "Succeeded":
             return has_best and (is_spent if "MaxTrials" in reason else is_exhausted)
         if "FailedTrialCount" in message:
-            return len(losses) < len(finished)
+            return len(results) < len(finished)
         if "No values came" in message:
             return self._simulation.suggestions.outages.total >= 540
         if "No trial gave a result" in message:
@@ -249,6 +264,16 @@ class Invariants:
                     map(is_leaving, self._server.children(uid(trial)))
                 )
                 self._require(is_tidy, ENDS, trial, "has left its job behind")
+
+
+def _lack(trial):
+    """Whether it was stopped, and how many epochs it was given too few."""
+    epochs = int(assignments(trial).get("epochs", FULL_EPOCHS))
+    return ending(trial)[0] == "EarlyStopped", FULL_EPOCHS - epochs
+
+
+def _rank(trial):
+    return _lack(trial), _loss(trial)
 
 
 def _loss(trial):

@@ -7,7 +7,7 @@ from tests.scenarios.manifests import algorithm
 from tests.simulation import connection
 from tests.simulation.events import RAISED_AFTER_THE_END
 from tests.simulation.kubelet import MISSING_IMAGE
-from tests.simulation.trainer import HABITS, METRIC
+from tests.simulation.trainer import FULL_EPOCHS, HABITS, METRIC
 
 NAMESPACE = "team"
 BROKEN = "broken"
@@ -100,12 +100,12 @@ def _experiment(rng, name, is_comparable):
         "parallelTrialCount": rng.randint(1, 3),
         "maxTrialCount": rng.randint(2, 4),
         "resumePolicy": rng.choice(("Never", "LongRunning", "LongRunning")),
-        **_search(rng, rng.choice(("random", "grid", "hyperband" if sometimes(0.4) else "grid"))),
+        **_search(rng, rng.choice(("random", "grid", "hyperband" if sometimes(0.6) else "grid"))),
     }
     template = {"retain": rng.random() < 0.3}
     habits = ["works"] * 2 + rng.sample(HABITS[:-1], rng.randint(0, 2))
     pause = rng.choice((1, 5, 40))
-    if sometimes(0.15):
+    if sometimes(0.2):
         spec["objective"]["goal"] = 0.6
     if sometimes(0.2):
         spec[rng.choice(("maxFailedTrialCount", "maxConsecutiveFailedTrialCount"))] = 1
@@ -116,9 +116,9 @@ def _experiment(rng, name, is_comparable):
         habits.append("hangs")
     if sometimes(0.3):
         template["retryLimit"] = rng.randint(0, 1)
-    if sometimes(0.12):
-        stopper = rng.choice(("medianstop", "asha"))
-        spec["earlyStopping"] = algorithm(stopper, min_trials_required=1, start_step=1)
+    if sometimes(0.25):
+        stopper, step = rng.choice(("medianstop", "asha", "asha")), rng.randint(1, 2)
+        spec["earlyStopping"] = algorithm(stopper, min_trials_required=1, start_step=step)
         pause = 1.5
     names = [parameter["name"] for parameter in spec["parameters"]]
     flags = [
@@ -156,8 +156,8 @@ def _search(rng, name):
         return {"name": parameter, "parameterType": "int", "feasibleSpace": space}
 
     if name == "hyperband":
-        settings = {"resource_name": "epochs", "r_l": 2, "eta": 2}
-        parameters = [whole("x", 999), whole("epochs", 2)]
+        settings = {"resource_name": "epochs", "r_l": FULL_EPOCHS, "eta": 2}
+        parameters = [whole("x", 999), whole("epochs", FULL_EPOCHS)]
     else:
         settings = {"random_state": rng.getrandbits(16)} if name == "random" else {}
         parameters = [whole("x", rng.choice((2, 3, 99)))]

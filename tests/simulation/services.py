@@ -12,11 +12,13 @@ from functools import partial
 import grpc
 
 from katib_api.curve_reader import DbManagerUnavailable
+from katib_api.rpc import api_pb2
 from katib_api.rpc import results_pb2 as pb
 from katib_api.scoring import counted_series
 from suggestion_services._early_stopping.service import EarlyStopping
 from suggestion_services.server import _Search
 from tests.simulation.chance import Outages
+from tests.simulation.trainer import METRIC
 
 
 def _failure(code, details=""):
@@ -24,6 +26,9 @@ def _failure(code, details=""):
 
 
 class _Context:
+    def __init__(self, metadata):
+        self._metadata = metadata or ()
+
     def abort(self, code, details):
         raise _failure(code, details)
 
@@ -31,7 +36,7 @@ class _Context:
         return 60
 
     def invocation_metadata(self):
-        return ()
+        return self._metadata
 
     def is_active(self):
         return True
@@ -55,7 +60,7 @@ class Channel:
             self._chance.trouble(timeout)
             await asyncio.sleep(timeout)
             raise _failure(grpc.StatusCode.DEADLINE_EXCEEDED)
-        reply = getattr(self._service, method)(request, _Context())
+        reply = getattr(self._service, method)(request, _Context(metadata))
         await asyncio.sleep(self._chance.span(0.002, 0.3))
         if self._chance.strikes("reply is lost", method):
             raise _failure(grpc.StatusCode.UNAVAILABLE)
@@ -103,6 +108,11 @@ class DbManager:
         stored = self._trials[request.trial_uid].values()
         return pb.ListAttemptsReply(attempts=[each.attempt for each in stored])
 
+    def GetObservationLog(self, request, context):
+        values = self._curve(request.trial_name)
+        logs = [{"metric": {"name": METRIC, "value": value}} for value in values]
+        return api_pb2.GetObservationLogReply(observation_log={"metric_logs": logs})
+
     def StoreLog(self, request, context):
         return pb.StoreLogReply()
 
@@ -116,7 +126,10 @@ class DbManager:
     def read(self, trial_name, metric):
         if self.outages.is_down:
             raise DbManagerUnavailable("The DB manager gave no metrics.")
+        return list(map(float, self._curve(trial_name)))
+
+    def _curve(self, trial_name):
         stored = self._trials[self._newest_named.get(trial_name)]
         counted = counted_series([each.attempt for each in stored.values()])
         refs = (attempt.ref for attempt, _ in counted)
-        return [float(value) for ref in refs for value in stored[ref.pod_uid, ref.number].values]
+        return [value for ref in refs for value in stored[ref.pod_uid, ref.number].values]

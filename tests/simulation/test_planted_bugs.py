@@ -4,9 +4,13 @@ from dataclasses import replace
 
 import pytest
 
+from katib_api.ranking import Ranking
+from katib_controller.early_stopping import rules
 from katib_controller.experiment import tally
 from katib_controller.trial import delivery, job
 from katib_controller.trial.reconciler import TrialReconciler
+from katib_controller.trial.roster import Roster
+from suggestion_services._early_stopping import service
 from tests.simulation import invariants
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
@@ -29,20 +33,41 @@ def rerun_without_waiting_for_the_old_pods(monkeypatch):
 def count_only_running_trials_against_the_parallel_budget(monkeypatch):
     count = tally.Tally.__init__
 
-    def miscount(self, spec, trials):
-        count(self, spec, trials)
+    def miscount(self, *arguments):
+        count(self, *arguments)
         self.unfinished = [trial for trial in self.unfinished if trial.state != "Pending"]
 
     monkeypatch.setattr(tally.Tally, "__init__", miscount)
 
 
 def take_the_lowest_for_the_best_whatever_the_objective(monkeypatch):
-    best = tally._best
+    best = Roster.best
+    monkeypatch.setattr(Roster, "best", lambda self, lowest: best(self, lowest=True))
 
-    def lowest(objective, trials):
-        return best(objective.model_copy(update={"type": "minimize"}), trials)
 
-    monkeypatch.setattr(tally, "_best", lowest)
+def rank_stopped_trials_with_full_ones(monkeypatch):
+    tier = Ranking.tier
+    monkeypatch.setattr(Ranking, "tier", lambda *given, is_stopped: tier(*given, is_stopped=False))
+
+
+def rank_lower_rungs_with_the_top_one(monkeypatch):
+    monkeypatch.setattr(Ranking, "_missing_share", lambda self, assignments: 0.0)
+
+
+def let_a_partial_result_reach_the_goal(monkeypatch):
+    class AnyTier:
+        def __eq__(self, tier):
+            return True
+
+    monkeypatch.setattr(tally, "FULL", AnyTier())
+
+
+def make_cut_offs_of_the_best_values_whatever_the_strategy(monkeypatch):
+    monkeypatch.setattr(service, "_strategy_for_losses", lambda context, maximize: "min")
+
+
+def hold_the_latest_value_against_an_earlier_step(monkeypatch):
+    monkeypatch.setattr(rules, "was_behind", lambda rules, curve, objective: True)
 
 
 def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
@@ -50,18 +75,23 @@ def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("plant", "fault", "invariant"),
+    ("plant", "hint", "invariant"),
     [
         (score_before_the_closing_record, "slow sidecar", invariants.VALUE),
         (rerun_without_waiting_for_the_old_pods, "job is deleted", invariants.ONCE),
         (count_only_running_trials_against_the_parallel_budget, None, invariants.BUDGET),
         (take_the_lowest_for_the_best_whatever_the_objective, None, invariants.BEST),
+        (rank_stopped_trials_with_full_ones, "earlyStopping", invariants.FULL_FIRST),
+        (rank_lower_rungs_with_the_top_one, "hyperband", invariants.FULL_FIRST),
+        (let_a_partial_result_reach_the_goal, "goal", invariants.TRUE_STATE),
+        (make_cut_offs_of_the_best_values_whatever_the_strategy, "asha", invariants.BEHIND),
+        (hold_the_latest_value_against_an_earlier_step, "asha", invariants.BEHIND),
         (let_a_jobs_time_to_live_run_from_its_end, None, invariants.STORED),
     ],
 )
-def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, fault, invariant):
-    """`fault` only spares the time of the seeds that have little chance."""
-    promising = (seed for seed in SEEDS if fault is None or fault in draw(seed).faults)
+def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):
+    """`hint` is in the scenario of a seed that has a chance, and spares the others' time."""
+    promising = (seed for seed in SEEDS if hint is None or hint in repr(draw(seed)))
 
     with monkeypatch.context() as patch:
         plant(patch)

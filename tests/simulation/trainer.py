@@ -12,6 +12,7 @@ from tests.simulation.clock import EPOCH, seconds
 from tests.simulation.objects import name, uid
 
 METRIC = "score"
+FULL_EPOCHS = 2
 HABITS = ("works", "crashes_once", "fails", "diverges", "says_nothing", "hangs")
 
 
@@ -32,12 +33,12 @@ def script_for(flags, is_lead, earlier_fates):
         return Script([], 0, None)
     rng = Random(f"{flags['salt']}/{flags['x']}")
     habit = rng.choice(flags["habits"].split(",")) if is_lead else "works"
-    pace, quality = Random(flags["x"]), rng.random()
+    pace, quality = Random(flags["x"]), rng.random() / 2 + 0.125
     steps, pause = pace.randint(2, 4), float(flags["pause"]) * pace.uniform(0.5, 1.5)
     rng = Random(
         f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{len(earlier_fates)}/{is_lead}"
     )
-    values = [f"{quality + rng.random() / 4:.6f}" for _ in range(steps)]
+    values = [f"{quality + rng.random() / 2:.6f}" for _ in range(steps)]
     if habit == "fails" or (habit == "crashes_once" and "crashed" not in earlier_fates):
         return Script(["-9", "9"], pause, 1 if habit == "fails" else 137)
     if habit == "diverges":

@@ -39,11 +39,20 @@ class Truth:
         if state == "Succeeded":
             curves = [start.values for start in self._finished]
         elif state == "EarlyStopped":
-            curves = [s.values[: n + 1] for s in self._leads for n in range(len(s.values))]
+            curves = self._curves_so_far()
         else:
             return result_of(self._trial) is None
         values = {value_of(curve, self._strategy) for curve in curves} - {None}
         return result_of(self._trial) in values
+
+    def losses_at(self, step):
+        """Return what it may have been seen to score after so many reports. Lower is better."""
+        sign = 1 if self._trial["spec"]["objective"]["type"] == "minimize" else -1
+        values = (value_of(c, self._strategy) for c in self._curves_so_far() if len(c) == step)
+        return [math.inf if value is None else sign * value for value in values]
+
+    def _curves_so_far(self):
+        return [s.values[: n + 1] for s in self._leads for n in range(len(s.values))]
 
     def has_a_true_reason(self, sent):
         """`sent` is when the controller sent its verdict."""
@@ -83,6 +92,22 @@ class Truth:
         # Reading the pods, and then the next request, may each be slow.
         in_time = [s for s in self._finished if s.ended < min(began + limit, sent - 60)]
         return seconds() >= began + limit - 1 and (self._disturbances or not in_time)
+
+
+def was_behind(stopped, peers, experiment):
+    """Whether, at a step that has a cut-off, another trial did better by the same strategy."""
+    stopping = experiment["spec"]["earlyStopping"]
+    first = next(
+        int(s["value"]) for s in stopping["algorithmSettings"] if s["name"] == "start_step"
+    )
+    steps = (first, 4 * first, 16 * first) if stopping["algorithmName"] == "asha" else (first,)
+    return any(
+        own > other
+        for step in steps
+        for own in stopped.losses_at(step)
+        for peer in peers
+        for other in peer.losses_at(step)
+    )
 
 
 def is_told_to_stop(experiment):
