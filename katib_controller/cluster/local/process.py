@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from katib_controller.cluster.local.output import Log, Stream
-from katib_controller.cluster.local.watchdog import Watchdog, kill_family, signal_group
+from katib_controller.cluster.local.watchdog import Watchdog, kill_families, signal_group
 
 T = TypeVar("T")
 
@@ -23,6 +23,8 @@ _STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 _LATE_OUTPUT_SECONDS = 1
 _SHORT_RUN_SECONDS = 20
 _FIRST_HANDLER_CHECK_SECONDS = 0.02
+
+_to_kill: set[int] = set()
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ class Process:
         if self._exit.done():
             return
         if number == signal.SIGKILL and self._popen.returncode is None:
-            kill_family(self._popen.pid)
+            _to_kill.add(self._popen.pid)
+            asyncio.get_running_loop().call_soon(_kill_together)
         else:
             signal_group(self._popen.pid, number)
 
@@ -126,6 +129,12 @@ class Process:
         if self._popen.returncode is None and not self._may_handle_sigterm:
             is_long = time.monotonic() - self._started > _SHORT_RUN_SECONDS
             self._may_handle_sigterm = is_long or _catches_sigterm(self._popen.pid)
+
+
+def _kill_together() -> None:
+    """Finding descendants means reading all of /proc, so once must do for hundreds of trainers."""
+    kill_families(_to_kill)
+    _to_kill.clear()
 
 
 def _catches_sigterm(pid: int) -> bool:

@@ -59,12 +59,13 @@ def signal_group(process_group: int, number: int) -> None:
         os.killpg(process_group, number)
 
 
-def kill_family(leader: int) -> set[int]:
+def kill_families(leaders: set[int]) -> set[int]:
     """Also descendants with sessions of their own, as torchrun's workers. Gives their groups."""
     # Stopped, a parent starts no more children, and stays their parent while we look for them.
-    signal_group(leader, signal.SIGSTOP)
-    others = dict(_living())
-    family, sessions, groups = {leader}, {leader}, {leader}
+    for leader in leaders:
+        signal_group(leader, signal.SIGSTOP)
+    others = dict(_living()) if leaders else {}
+    family, sessions, groups = set(leaders), set(leaders), set(leaders)
     while kin := [p for p, ids in others.items() if ids[0] in family or ids[2] in sessions]:
         for pid in kin:
             _, group, session = others.pop(pid)
@@ -114,7 +115,7 @@ def _watch(lines: Iterable[bytes], runner: int, mark_name: str) -> None:
     if is_starting:
         leaders = (pid for pid, (_, _, session) in _living() if pid == session != runner)
         guarded.update(pid for pid in leaders if _has_open(pid, mark_name))
-    killed = {group for leader in guarded for group in kill_family(leader)}
+    killed = kill_families(guarded)
     # A trainer takes a while to give back its memory and GPUs.
     deadline = time.monotonic() + _LONGEST_DEATH_SECONDS
     while killed and time.monotonic() < deadline:
