@@ -22,22 +22,32 @@ from tests.scenarios.manifests import (
 from tests.scenarios.world import outcome
 from tests.waiting import eventually, wait_until
 
-SECONDS = 5
+SECONDS = 8
 DEADLINE = {"activeDeadlineSeconds": SECONDS}
 
 
-async def test_a_trainer_that_ended_in_time_during_a_pause_has_succeeded(world, tmp_path):
+def with_every_deadline(prefix, trainer):
+    return [
+        experiment(batch_job(trainer), name=f"{prefix}-trial", template=DEADLINE),
+        experiment(tfjob(Worker=replica(trainer)), name=f"{prefix}-trial-tf", template=DEADLINE),
+        experiment(batch_job(trainer, **DEADLINE), name=f"{prefix}-job"),
+        experiment(
+            tfjob(spec={"runPolicy": DEADLINE}, Worker=replica(trainer)), name=f"{prefix}-tf"
+        ),
+        experiment(bare_pod(trainer, **DEADLINE), name=f"{prefix}-pod"),
+    ]
+
+
+async def test_a_pause_of_the_runner_makes_no_trainer_miss_its_deadline(world, tmp_path):
     pids, gate = tmp_path / "pids", tmp_path / "gate"
-    script = f"echo $$$$ >> {pids}; until [ -e {gate} ]; do sleep 0.05; done; echo loss=$1"
-    trainer = container(script, X)
+    at_the_gate = f"until [ -e {gate} ]; do sleep 0.2; done"
     # Its end is reported a second late, in case a signal was why.
-    graceful = container(f"trap 'exit 0' TERM; {script}", X)
+    quiet = f"trap 'exit 0' TERM; echo $$$$ >> {pids}; {at_the_gate}; echo loss=$1"
+    # It stands still once its pipe is full.
+    chatty = f"{at_the_gate}; seq 30000; sleep 0.2; echo loss=$1"
     searches = [
-        experiment(batch_job(trainer), name="trial", template=DEADLINE),
-        experiment(tfjob(Worker=replica(graceful)), name="trial-tfjob", template=DEADLINE),
-        experiment(batch_job(graceful, **DEADLINE), name="job"),
-        experiment(tfjob(spec={"runPolicy": DEADLINE}, Worker=replica(graceful)), name="tfjob"),
-        experiment(bare_pod(graceful, **DEADLINE), name="pod"),
+        *with_every_deadline("quiet", container(quiet, X)),
+        *with_every_deadline("chatty", container(chatty, X)),
     ]
     late = experiment("sleep 100; echo loss=$1", name="late", template=DEADLINE)
     for search in (*searches, late):
@@ -47,7 +57,7 @@ async def test_a_trainer_that_ended_in_time_during_a_pause_has_succeeded(world, 
         started = [
             trial for trial in await world.list("Trial") if "runStartTime" in status_of(trial)
         ]
-        return len(started) == 6 and pids.exists() and len(pids.read_text().split()) == 5
+        return len(started) == 11 and pids.exists() and len(pids.read_text().split()) == 5
 
     await eventually(all_run)
     resumption = time.monotonic() + SECONDS + 0.5

@@ -77,6 +77,10 @@ class Container:
         """Whether its latest process is gone, which its status may not show yet."""
         return self._process is None or self._process.has_exited()
 
+    def was_blocked_since(self, moment: float) -> bool:
+        """Whether its output has filled a pipe after that monotonic time."""
+        return self._process is not None and self._process.was_blocked_since(moment)
+
     def signal(self, number: signal.Signals) -> None:
         self._was_told_to_stop |= not self.has_exited()
         if self._process:

@@ -5,6 +5,7 @@ It also runs batch Jobs, which come with any cluster.
 
 import asyncio
 from collections.abc import Callable
+from datetime import timedelta
 
 from katib_api.kinds import JOB, POD, Object
 from katib_controller.cluster.interface import Key, Selector
@@ -12,6 +13,7 @@ from katib_controller.cluster.local.batch_job import BatchJobReconciler
 from katib_controller.cluster.local.collecting import Collector, Collectors
 from katib_controller.cluster.local.gpus import GpuPool
 from katib_controller.cluster.local.limits import StartQueue, raise_soft_limits
+from katib_controller.cluster.local.pauses import PauseDetector, postpone_deadlines
 from katib_controller.cluster.local.pod_run import Machine, PodRun
 from katib_controller.cluster.local.ports import Ports
 from katib_controller.cluster.local.sandbox import Site
@@ -59,6 +61,7 @@ class Node:
         # The newest task for each pod name. It outlasts those before it.
         self._tasks: dict[Key, asyncio.Task[None]] = {}
         self._unfinished: set[PodRun] = set()
+        self._postponing: asyncio.Task[None] | None = None
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def run(self) -> None:
@@ -66,9 +69,11 @@ class Node:
         await self._pods.load()
         loops = (self._pods, self._jobs, self._batch.queue, self._recorder)
         working = [asyncio.create_task(loop.run()) for loop in loops]
+        pauses = PauseDetector(self._on_pause)
         try:
             await self._crash
         finally:
+            pauses.close()
             for task in working:
                 task.cancel()
             for run in self._unfinished:
@@ -80,6 +85,11 @@ class Node:
         """Report the ends that have happened, so that no deadline is held against a stale pod."""
         for run in [run for run in self._unfinished if matches(run.pod, selector)]:
             await run.catch_up()
+
+    def _on_pause(self, began: float, length: timedelta) -> None:
+        held_up = [run.pod for run in self._unfinished if run.make_up_for_pause(began, length)]
+        postponing = postpone_deadlines(self._machine.cluster, held_up, length)
+        self._postponing = asyncio.create_task(postponing)
 
     def _on_change(self, changed: Object) -> None:
         key = Key.of(changed)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, BinaryIO
@@ -11,6 +12,8 @@ from typing import IO, BinaryIO
 _log = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 1 << 16
+# A pipe holds 64 KiB, or half of that if the writes fit its pages badly.
+_FULL_PIPE_BYTES = 1 << 15
 _LONGEST_HELD_LINE = 1 << 20
 # The most that a pipe can hold. More can only come from a child that has left the group.
 _DRAIN_CHUNKS = 16
@@ -68,10 +71,16 @@ class Stream:
         self._held = b""
         # The last one that was copied, if its line has not ended.
         self._drawing = b""
+        self._last_full = 0.0
         self._is_late = False
         self._has_late_output = False
         os.set_blocking(pipe.fileno(), False)
         asyncio.get_running_loop().add_reader(pipe, self._read)
+
+    def was_full_since(self, moment: float) -> bool:
+        """Whether the process may have had to wait for us after that monotonic time."""
+        self._drain()
+        return self._last_full > moment
 
     def note_exit(self) -> None:
         """Copy all that the process wrote. What comes later is from its children."""
@@ -98,13 +107,15 @@ class Stream:
 
     def _drain(self) -> None:
         for _ in range(_DRAIN_CHUNKS):
-            if self.closed.done() or not self._read():
+            if self.closed.done() or self._pipe.closed or not self._read():
                 break
 
     def _read(self) -> bool:
         with suppress(BlockingIOError):
             if chunk := os.read(self._pipe.fileno(), _CHUNK_BYTES):
                 self._has_late_output = self._is_late
+                if len(chunk) >= _FULL_PIPE_BYTES:
+                    self._last_full = time.monotonic()
                 pending = self._held + chunk
                 end = pending.rfind(b"\n") + 1
                 end = max((found.end() for found in _RETURN.finditer(pending, end)), default=end)

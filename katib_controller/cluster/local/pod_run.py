@@ -102,6 +102,14 @@ class PodRun:
         if is_new:
             self._arm_deadline()
 
+    def make_up_for_pause(self, began: float, length: timedelta) -> bool:
+        """Move its deadline if the runner's pause has held it up, and say whether it has."""
+        containers = (*self._init, *self._main)
+        if self._started and any(container.was_blocked_since(began) for container in containers):
+            self._started += length
+            return True
+        return False
+
     def abandon(self, longest_grace: float | None = None) -> None:
         """End the processes and report no more: the pod is deleted, or the runner is stopping."""
         self._is_abandoned = True
@@ -267,14 +275,20 @@ class PodRun:
         return not self._is_abandoned and any(c.has_exited() for c in self._unreported)
 
     def _arm_deadline(self) -> None:
-        seconds = self._pod["spec"].get("activeDeadlineSeconds")
-        if seconds is not None and self._started:
-            left = self._started + timedelta(seconds=seconds) - datetime.now(UTC)
-            self._after(left.total_seconds(), self._expire)
+        if (left := self._seconds_left()) is not None:
+            self._after(left, self._expire)
+
+    def _seconds_left(self) -> float | None:
+        seconds: int | None = self._pod["spec"].get("activeDeadlineSeconds")
+        if seconds is None or self._started is None:
+            return None
+        return seconds - (datetime.now(UTC) - self._started).total_seconds()
 
     def _expire(self) -> None:
-        if self._is_behind():  # A trainer may have ended in time, while the runner was paused.
-            self._after(_DEADLINE_RETRY_SECONDS, self._expire)
+        left = self._seconds_left() or 0
+        # A trainer may have ended in time, while the runner was paused.
+        if left > 0 or self._is_behind():
+            self._after(max(left, _DEADLINE_RETRY_SECONDS), self._expire)
         elif any("terminated" not in container.status["state"] for container in self._main):
             self._status["reason"] = "DeadlineExceeded"
             self._stop()

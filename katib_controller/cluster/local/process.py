@@ -79,6 +79,9 @@ class Process:
         self._check_handlers()
         return self._popen.poll() is not None
 
+    def was_blocked_since(self, moment: float) -> bool:
+        return any(stream.was_full_since(moment) for stream in self._streams)
+
     async def wait(self) -> int:
         """The exit code as a container would have it: 128 + N for signal N."""
         return await asyncio.shield(self._exit)
