@@ -20,6 +20,7 @@ _SCRIPT_NAMES = ("sh", "bash", "_", "--")
 _QUOTED_VALUE = re.compile(r"""[\w.-]+=(["'])[^"']*\$\{[^"']*\1""")
 _OPTION_AND_VALUE = re.compile(r"--?[\w.-]+ +\$\{trialParameters\.")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ash")
+_PROGRAM = re.compile(r"\bpython|\.(py|sh|R|jl)\b|(?<!\S)\./")
 _OPTION = re.compile(r"--?[^\W\d]")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *(\\|["']?)([A-Za-z_]\w*).*\n""")
 _SYNTAX = re.compile(r"""\\.|\$\(|(?<!\S)#|(?<!<)<<(?!<)|["'`()]""", re.DOTALL)
@@ -62,6 +63,16 @@ def script_of(container: dict[str, Any]) -> FieldPath | None:
         if not (option.startswith("-") or option == "pipefail"):
             break
     return None
+
+
+def lost_arguments(container: dict[str, Any]) -> list[tuple[FieldPath, str]]:
+    """Return the items after a shell's script that runs a program and does not pass them on."""
+    items, script = items_of(container), script_of(container)
+    if script is None:
+        return []
+    (_, text), *later = items[[path for path, _ in items].index(script) :]
+    is_lost = later and later[0][1] not in _SCRIPT_NAMES and not _POSITIONAL_PARAMETER.search(text)
+    return later if is_lost and _PROGRAM.search(text) else []
 
 
 def is_switch(values: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ from katib_api.job_kinds import job_kind
 from katib_api.kinds import Object
 from katib_api.models.experiment import CommandMode
 from katib_api.problems import Problem, quote
-from katib_api.shell_commands import is_options, is_switch, items_of, sign_of_shell
+from katib_api.shell_commands import is_options, is_switch, items_of, lost_arguments, sign_of_shell
 from katib_api.template import PLACEHOLDER, fill_argument, places_of_values, trainers
 
 
@@ -27,6 +27,11 @@ def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> 
             field, word = sign
             message, fix = _JOINED if container.get("command") else _NOT_JOINED
             yield Problem(("trialSpec", *path, *field), f"{quote(word)} {message}", fix, "warning")
+        for field, word in lost_arguments(container) if mode != "shell" and not sign else ():
+            if PLACEHOLDER.search(word):
+                message = f"{quote(word)} goes to the shell, whose script does not pass it on"
+                fix = "Write the placeholder into the script, after the program that takes it."
+                yield Problem(("trialSpec", *path, *field), message, fix)
 
 
 def check_values(

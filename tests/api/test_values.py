@@ -115,6 +115,15 @@ def test_a_value_that_may_be_meant_otherwise_is_pointed_out(command, values, mod
 
 
 @pytest.mark.parametrize(
+    ("script", "is_refused"), [("cd a && python t.py", True), ('python t.py "$0"', False)]
+)
+def test_a_value_that_a_script_would_not_pass_on_is_refused(script, is_refused):
+    errors = check_experiment(search(["bash", "-c", script, f"--x={X}"], ["1"], "exact")).errors
+
+    assert ["does not pass it on" in error.message for error in errors] == [True] * is_refused
+
+
+@pytest.mark.parametrize(
     ("items", "values", "flags"),
     [
         (["--verbose", X], ["--fast", ""], ["--fast", ""]),

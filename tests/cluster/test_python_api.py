@@ -7,6 +7,21 @@ import yaml
 
 import pykatib
 
+SEARCH = """
+import multiprocessing, sys, config, pykatib
+
+def work(x):
+    return config.SIZE + x
+
+def train(x):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply_async(work, [x]).get(120)
+
+config.SIZE = 40
+place = {"cluster": True, "namespace": sys.argv[1], "image": "python:3.12-slim"}
+print(pykatib.tune(train, {"x": [2]}, minimize="loss", algorithm="grid", **place).best.value)
+"""
+
 
 def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kubectl):
     offset = 0.5
@@ -31,3 +46,12 @@ def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kub
     kubectl.apply(yaml.safe_load(printed))
     kubectl("wait", "--for=condition=Complete", "job/full", "--timeout=120s")
     assert "loss=2.5" in kubectl("logs", "job/full").stdout
+
+
+def test_module_state_reaches_a_pod_and_its_spawned_worker(installed, namespace, tmp_path):
+    (tmp_path / "config.py").write_text("SIZE = 1")
+    (tmp_path / "search.py").write_text(SEARCH)
+
+    output = subprocess.check_output([sys.executable, "search.py", namespace], cwd=tmp_path)
+
+    assert float(output) == 42

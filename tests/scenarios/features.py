@@ -83,3 +83,10 @@ class FeatureScenarios:
         assert status["borrowedTrials"] == {"earlier": 2, "absent": 0}
         (warning,) = status["warnings"]
         assert warning.startswith('spec.warmStart.experiments[1]: there is no Experiment "absent"')
+
+    async def test_a_listed_value_is_as_many_arguments_as_in_katib(self, world):
+        counts = {"--fast": 1, "": 0, "64 32": 2, "a;b": 1}
+
+        await world.run(experiment(batch_job(container('echo "loss=$#"', X)), list(counts)))
+
+        assert {t.assignments["x"]: t.score for t in await world.trials()} == counts
