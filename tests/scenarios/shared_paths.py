@@ -67,7 +67,7 @@ class SharedPathScenarios(WithOurPython):
     @pytest.mark.parametrize(
         ("before", "file"),
         [
-            ("true", "/gate/logs/validation/events.out.tfevents.1.host"),
+            ("test -d /gate/logs", "/gate/logs/validation/events.out.tfevents.1.host"),
             ("cd /gate/", "logs/$KATIB_TRIAL_NAME/validation/events.out.tfevents.1.host"),
             ("cd /gate/", "logs/validation/events.out.tfevents.1.$HOSTNAME"),
         ],
