@@ -31,6 +31,10 @@ class Location(NamedTuple):
     # The trainer's mount of the volume.
     mount: Object
 
+    @property
+    def text(self) -> str:
+        return f"{self.source} {self.path}"
+
     def overlaps(self, other: "Location") -> bool:
         is_nested = self.path.is_relative_to(other.path) or other.path.is_relative_to(self.path)
         return is_nested and self.source == other.source
@@ -53,10 +57,10 @@ def shared_location(
     )
     if mount is None or volume is None:
         return None
-    subpath = mount.get("subPath") or _expand(mount.get("subPathExpr") or "", trainer)
+    subpath = mount.get("subPath") or _expand(str(mount.get("subPathExpr") or ""), trainer)
     if subpath is None:
         return None
-    path = PurePosixPath("/", subpath, shared.path.relative_to(mount["mountPath"]))
+    path = PurePosixPath("/", str(subpath), shared.path.relative_to(mount["mountPath"]))
     if volume["name"] in also_shared:
         return Location(volume["name"], path, mount)
     kind, source = next(

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from katib_api import labels, pod_layout
+from katib_api.job_fields import value_at
 from katib_api.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import SharedPath
@@ -246,7 +247,7 @@ def mount_shared_path(spec: Object, trainer: Object, shared: SharedPath) -> list
 
 def _subpath_variables(trainer: Object, mounts: list[Object]) -> list[Object]:
     """Return the trainer's variables that the mounts' subPathExprs need, directly or not."""
-    references = "".join(mount.get("subPathExpr") or "" for mount in mounts)
+    references = "".join(str(mount.get("subPathExpr") or "") for mount in mounts)
     needed: list[Object] = []
     for entry in reversed(trainer.get("env") or []):
         if f"$({entry['name']})" in references:
@@ -275,8 +276,7 @@ def _security_context(spec: Object, trainer: Object, *, reads_files: bool = Fals
     if user is None:
         user = 0 if reads_files and not given.get("runAsNonRoot") else _UNPRIVILEGED_USER
     capabilities = {"drop": ["ALL"]}
-    dropped = {"ALL", "DAC_OVERRIDE"} & set((given.get("capabilities") or {}).get("drop") or [])
-    if reads_files and user == 0 and not dropped:
+    if reads_files and user == 0 and not value_at(given, "capabilities", "drop"):
         capabilities["add"] = ["DAC_OVERRIDE"]
     return {
         "runAsUser": user,

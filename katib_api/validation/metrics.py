@@ -129,7 +129,7 @@ def check_parallel_trials(
         name = rules.primary_container_name or kind.main_container_name
         trainer = main_container(pod.template, name) or {}
         location = shared_volumes.shared_location(pod.template["spec"], trainer, shared)
-        if location is None or PLACEHOLDER.search(f"{location.source} {location.path}"):
+        if location is None or PLACEHOLDER.search(location.text):
             continue
         if custom and shared_volumes.names_the_trials_folder(custom):
             continue

@@ -4,6 +4,7 @@ The parallel trials of an Experiment each get a path of their own. Other trials 
 one path at the same time, such as those of two Experiments, take turns.
 """
 
+import re
 from collections.abc import Callable, Collection
 from copy import deepcopy
 from datetime import datetime
@@ -52,7 +53,8 @@ def sharing_of(
     location = shared_volumes.shared_location(
         template["spec"], trainer, shared, own.namespace or "", also_shared or ()
     )
-    if location is None or own.name in f"{location.source} {location.path}":
+    own_name = rf"(?<![a-z\d]){re.escape(own.name)}(?![a-z\d])"
+    if location is None or re.search(own_name, location.text):
         return None
     if collector.custom:
         return Sharing(location, shared_volumes.names_the_trials_folder(collector.custom))
