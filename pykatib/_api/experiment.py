@@ -30,8 +30,10 @@ from pykatib._cli.source import Source, Where
 from pykatib._cli.terminal import stderr, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
+from pykatib._local.code_version import ExperimentCode
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.state_folder import Place, StateFolder
+from pykatib._local.trial_files import where_best_files_are
 from pykatib._parcel import carriage
 from pykatib._parcel.archive import Parcel
 
@@ -96,16 +98,18 @@ class Experiment:
         mounts: Mapping[str, StrPath] | None = None,
         config: StrPath | None = None,
         progress: bool = True,
+        allow_changed_code: bool = False,
     ) -> Run:
         """Start or resume it, and wait for its end. Raises ExperimentFailed.
 
-        `state`, `mounts` and `config` are `katib run`'s flags, and a cluster ignores them.
+        `state`, `mounts`, `config` and `allow_changed_code` are `katib run`'s flags, and a cluster
+        ignores them.
         """
         where = self._where(cluster, namespace, state)
         if where.is_on_cluster:
             stored = self._submit(where)
         else:
-            stored = self._store(where, self._place(mounts or {}, config))
+            stored = self._store(where, self._place(mounts or {}, config), allow_changed_code)
         run = Run(replace(where, namespace=Key.of(stored).namespace), stored)
         if progress:
             place = "on the cluster" if where.is_on_cluster else "on this machine"
@@ -113,7 +117,12 @@ class Experiment:
             if is_over(stored):
                 news = f"{run.name} had already ended. To start anew, change its name."
             stderr.print(text(news))
-        return run.wait(progress=progress)
+        run = run.wait(progress=progress)
+        if progress and not where.is_on_cluster:
+            ended = call(where, lambda source: source.cluster.get(EXPERIMENT, Key.of(stored)))
+            if whereabouts := ended and where_best_files_are(where.state, ended):
+                stderr.print(text(whereabouts), soft_wrap=True)
+        return run
 
     def submit(self, *, cluster: bool | str = True, namespace: str | None = None) -> Run:
         """Start it on a cluster, or find it there, and return at once."""
@@ -163,7 +172,7 @@ class Experiment:
         manifest = self._for_an_image()
         return call(where, lambda source: create_or_resume(source, manifest))
 
-    def _store(self, where: Where, place: Place) -> Object:
+    def _store(self, where: Where, place: Place, allow_changed_code: bool = False) -> Object:
         state, manifest = StateFolder(where.state), self._copy()
         _refuse_within_own_trial(state)
         if where.namespace:
@@ -177,9 +186,10 @@ class Experiment:
                 pass
 
         async def store(source: Source) -> Object:
-            stored = await create_or_resume(source, manifest, place)
+            stored = await create_or_resume(source, manifest, place, allow_changed_code)
             state.record_place(uid_of(stored), place)
             if self._parcel:
+                ExperimentCode(state.path, stored, place.folder).note_modules(self._parcel.files)
                 carriage.keep(state.path, stored, self._parcel.for_this_machine())
                 await carriage.discard_unused(state.path, source.cluster)
             return stored
@@ -195,6 +205,7 @@ def tune(
     namespace: str | None = None,
     state: StrPath = DEFAULT_STATE,
     progress: bool = True,
+    allow_changed_code: bool = False,
     **options: Unpack[Options],
 ) -> Run:
     """Search `space` for the values with which `trainer` does best, and wait for the end.
@@ -215,12 +226,19 @@ def tune(
     early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
     name: with one, the same call gives the same Experiment. Without, it resumes one that was
         interrupted, and otherwise starts a new one.
+    allow_changed_code: on this machine, go on although the trainer has been edited.
     cluster: True for kubectl's current context, or a context's name. False is this machine.
     image, resources, env: of the trainer's container, as in resources={"nvidia.com/gpu": 1}.
     namespace, state: where on the cluster, and in which folder on this machine, it is kept.
     """
     experiment = Experiment.build(trainer, space, **options)
-    return experiment.run(cluster=cluster, namespace=namespace, state=state, progress=progress)
+    return experiment.run(
+        cluster=cluster,
+        namespace=namespace,
+        state=state,
+        progress=progress,
+        allow_changed_code=allow_changed_code,
+    )
 
 
 def _refuse_within_own_trial(state: StateFolder) -> None:

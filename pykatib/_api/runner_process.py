@@ -20,6 +20,7 @@ from katib_controller.cluster.interface import ClusterError, Key
 from katib_controller.cluster.objects import uid_of
 from pykatib._errors import BadInput
 from pykatib._local.attendant import Attendant, plugins_at
+from pykatib._local.code_version import ExperimentCode
 from pykatib._local.state_folder import StateFolder
 
 
@@ -40,6 +41,7 @@ async def _attend(state: StateFolder, key: Key) -> None:
     place = state.place_of(uid_of(root))
     if place is None:
         raise BadInput(f"it is not known in which folder {key.name} runs. Start it as before.")
+    ExperimentCode(state.path, root, place.folder).check("allow_changed_code=True")
     await Attendant(state).run(root, place, plugins_at(place), lambda _: None)
 
 

@@ -3,34 +3,46 @@
 import warnings
 from functools import partial
 
+from katib_api import labels
 from katib_api.edits import forbidden_edits
-from katib_api.kinds import EXPERIMENT, Object
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import name_of, uid_of
+from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_controller.cluster.interface import Cluster, Key
+from katib_controller.cluster.objects import add_metadata, name_of, uid_of
 from pykatib._cli.source import Source
 from pykatib._errors import BadInput
 from pykatib._local import submission
+from pykatib._local.code_version import ExperimentCode, unfinished_trials
 from pykatib._local.state_folder import Place, StateFolder
 from pykatib._parcel.carriage import digest_of, with_archive_of
 from ui import editing
 
+_HOW_TO_ALLOW = "allow_changed_code=True"
 
-async def create_or_resume(source: Source, written: Object, place: Place | None = None) -> Object:
-    """`place` is where it is to run, if on this machine."""
+
+async def create_or_resume(
+    source: Source, written: Object, place: Place | None = None, allow_changed_code: bool = False
+) -> Object:
+    """`place` is where it is to run, if on this machine. Only there may its code change."""
     obj = submission.as_stored(written)
     obj["metadata"]["namespace"] = source.namespace or obj["metadata"]["namespace"]
-    obj = await submission.named(source.cluster, obj, partial(_is_same, source, obj, place))
+    is_same = partial(_is_same, source, obj, place, allow_changed_code)
+    obj = await submission.named(source.cluster, obj, is_same)
     stored = await source.cluster.get(EXPERIMENT, Key.of(obj))
     if stored is None:
         return await source.cluster.create(EXPERIMENT, obj)
 
-    if digest_of(stored) != digest_of(obj):
+    code = _code_of(source, stored, place)
+    has_new_function = digest_of(stored) != digest_of(obj)
+    if code and not allow_changed_code:
+        code.check(_HOW_TO_ALLOW)
+    if has_new_function and not allow_changed_code:
+        together = f" To rank them together, pass {_HOW_TO_ALLOW}." if code else ""
         raise BadInput(
             f"{name_of(obj)} was started with another function, or with other data or modules, so "
             "its results would not be this one's. Use a new name. To go on with it as it was, "
-            "use pykatib.get(...).wait()."
+            f"use pykatib.get(...).wait().{together}"
         )
-    obj = _comparable(obj, stored, source)
+    newest, obj = obj, _comparable(obj, stored, source)
     if stored["spec"].get("stop"):  # The call that started it must still give its results.
         obj["spec"] = {"stop": True, **obj["spec"]}
     if problems := await submission.resume_problems(source.cluster, obj):
@@ -42,18 +54,50 @@ async def create_or_resume(source: Source, written: Object, place: Place | None 
             "results that it had there. If the code or the data differ, use a new name.",
             stacklevel=2,
         )
+    if code and (has_new_function or (allow_changed_code and code.changed_files())):
+        _refuse_while_running(source, stored)
+        code.accept_changes(has_new_function=has_new_function)
+    if has_new_function:
+        stored = await _with_function_of(source.cluster, stored, newest)
+        obj = with_archive_of(obj, newest)
     changes = {key: obj["spec"].get(key) for key in stored["spec"] | obj["spec"]}
     if obj["spec"] == stored["spec"]:
         return stored
     return await editing.apply(source.cluster, stored, lambda _: changes)
 
 
-def _is_same(source: Source, obj: Object, place: Place | None, stored: Object) -> bool:
-    return (
-        digest_of(stored) == digest_of(obj)
-        and not _ran_elsewhere(source, stored, place)
-        and not forbidden_edits(stored, _comparable(obj, stored, source))
-    )
+def _is_same(
+    source: Source, obj: Object, place: Place | None, allow_changed_code: bool, stored: Object
+) -> bool:
+    if _ran_elsewhere(source, stored, place):
+        return False
+    if forbidden_edits(stored, _comparable(obj, stored, source)):
+        return False
+    code = _code_of(source, stored, place)
+    has_changed = digest_of(stored) != digest_of(obj) or bool(code and code.changed_files())
+    return allow_changed_code or not has_changed
+
+
+def _code_of(source: Source, stored: Object, place: Place | None) -> ExperimentCode | None:
+    if place is None or source.state_folder is None:
+        return None
+    return ExperimentCode(source.state_folder, stored, place.folder)
+
+
+def _refuse_while_running(source: Source, stored: Object) -> None:
+    if source.state_folder and uid_of(stored) in StateFolder(source.state_folder).running_uids():
+        raise BadInput(f"{name_of(stored)} is running with its earlier code. Stop that run first.")
+
+
+async def _with_function_of(cluster: Cluster, stored: Object, newest: Object) -> Object:
+    """Make an Experiment, and its interrupted Trials, call another function."""
+    for trial in await unfinished_trials(cluster, stored):
+        holder = {"spec": {"trialTemplate": {"trialSpec": trial["spec"]["runSpec"]}}}
+        job = with_archive_of(holder, newest)["spec"]["trialTemplate"]["trialSpec"]
+        await cluster.update(TRIAL, {**trial, "spec": {**trial["spec"], "runSpec": job}})
+    changed = with_archive_of(stored, newest)
+    add_metadata(changed, "annotations", {labels.FUNCTION_DIGEST: digest_of(newest) or ""})
+    return await cluster.update(EXPERIMENT, changed)
 
 
 def _ran_elsewhere(source: Source, stored: Object, place: Place | None) -> bool:
@@ -65,5 +109,6 @@ def _ran_elsewhere(source: Source, stored: Object, place: Place | None) -> bool:
 
 
 def _comparable(obj: Object, stored: Object, source: Source) -> Object:
-    is_inline = digest_of(obj) and not source.state_folder
-    return with_archive_of(obj, stored) if is_inline else obj
+    """Return `obj` with the stored function, which is compared by its digest."""
+    is_other = digest_of(obj) and (not source.state_folder or digest_of(obj) != digest_of(stored))
+    return with_archive_of(obj, stored) if is_other else obj

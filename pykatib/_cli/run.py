@@ -7,16 +7,18 @@ import logging
 import os
 import shlex
 import signal
+from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from katib_api.documents import Document
 from katib_api.edits import forbidden_edits
 from katib_api.kinds import EXPERIMENT, Object
 from katib_api.problems import Problem, choose_from
-from katib_controller.cluster.interface import Cluster
+from katib_controller.cluster.interface import Cluster, Key
 from katib_controller.cluster.local.support import volume_names
 from katib_controller.cluster.objects import name_of, status_of, true_condition
 from katib_controller.runtime.conditions import FAILED
@@ -29,22 +31,24 @@ from pykatib._cli.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.attendant import Attendant
+from pykatib._local.code_version import ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.state_folder import Place, StateFolder
+from pykatib._local.trial_files import where_best_files_are
 
 _SUCCEEDED, _FAILED, _BAD_INPUT = 0, 1, 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+class Flags(NamedTuple):
+    as_json: bool
+    with_ui: bool
+    allows_changed_code: bool
+
+
 def run_file(
-    path: Path,
-    state: Path,
-    mount_flags: list[str],
-    config: Path | None,
-    *,
-    as_json: bool,
-    with_ui: bool,
+    path: Path, state: Path, mount_flags: list[str], config: Path | None, flags: Flags
 ) -> int:
     """Run each Experiment and job of the file in turn, and return the exit code."""
     plugins = LocalPlugins(read_config(config).runtime, (config or path).absolute().parent)
@@ -57,7 +61,7 @@ def run_file(
     place = Place(path.absolute().parent, mounts, config and config.absolute())
     # On its way out, Python would search all modules and objects for cycles, several times.
     atexit.register(gc.freeze)
-    return asyncio.run(_attend(documents, state, place, plugins, as_json=as_json, with_ui=with_ui))
+    return asyncio.run(_attend(documents, state, place, plugins, flags))
 
 
 def _local_problems(
@@ -88,13 +92,7 @@ def _parse_mounts(
 
 
 async def _attend(
-    documents: list[Document],
-    folder: Path,
-    place: Place,
-    plugins: LocalPlugins,
-    *,
-    as_json: bool,
-    with_ui: bool,
+    documents: list[Document], folder: Path, place: Place, plugins: LocalPlugins, flags: Flags
 ) -> int:
     state = StateFolder(folder)
     state_flag = "" if folder == DEFAULT_STATE else f" --state {shlex.quote(str(folder))}"
@@ -104,9 +102,11 @@ async def _attend(
         attendant = await stack.enter_async_context(aclosing(Attendant(state)))
         try:
             with attendant.holding(), state.cluster(to_run=True) as cluster:
-                if not (objects := await _as_stored(cluster, documents)):
+                code_of = partial(ExperimentCode, state.path, folder=place.folder)
+                allowed = flags.allows_changed_code
+                if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
                     return _BAD_INPUT
-                if with_ui:
+                if flags.with_ui:
                     from pykatib._cli.web_ui import Address, local_ui
 
                     ui = local_ui(state, attendant, place.config, Address())
@@ -116,33 +116,53 @@ async def _attend(
                     with progress_view(root) as view:
                         result = await attendant.run(root, place, plugins, view)
                     was_over = result.root["status"] == status_of(root)
-                    _print_outcome(result, state_flag, was_over=was_over, quiet=as_json)
+                    _print_outcome(
+                        result, state, state_flag, was_over=was_over, quiet=flags.as_json
+                    )
                     results.append(result)
         except asyncio.CancelledError:
             _say("Stopped. What has finished is kept: run the same command to go on.")
             return 128 + stop.received
-        if as_json:
+        if flags.as_json:
             items = [obj for r in results for obj in (r.root, *(t.object for t in r.trials))]
             terminal.print_json(terminal.as_list(items))
-        if with_ui:
+        if flags.with_ui:
             stop.is_quiet = True
             with suppress(asyncio.CancelledError):
                 await _keep_ui_up(attendant)
     return _FAILED if any(true_condition(r.root, FAILED) for r in results) else _SUCCEEDED
 
 
-async def _as_stored(cluster: Cluster, documents: list[Document]) -> list[Object]:
-    """None at all if one cannot go on from what is stored under its name."""
+async def _as_stored(
+    cluster: Cluster,
+    documents: list[Document],
+    code_of: Callable[[Object], ExperimentCode],
+    allows_changed_code: bool,
+) -> list[Object]:
+    """Return the objects to run, or none if one cannot go on from what is stored under its name."""
     objects: list[Object] = []
 
     def is_same(obj: Object, stored: Object) -> bool:
-        return name_of(stored) not in map(name_of, objects) and not forbidden_edits(stored, obj)
+        if name_of(stored) in map(name_of, objects) or forbidden_edits(stored, obj):
+            return False
+        code = code_of(submission.with_project_of(stored, obj))
+        return allows_changed_code or not code.changed_files()
 
     for document in documents:
         obj = submission.as_stored(document.content)
         objects.append(await submission.named(cluster, obj, partial(is_same, obj)))
     problems = [await submission.resume_problems(cluster, obj) for obj in objects]
-    return objects if all(list(map(report, documents, problems))) else []
+    if not all(list(map(report, documents, problems))):
+        return []
+    for obj in objects:
+        if obj["kind"] == EXPERIMENT.name and (
+            stored := await cluster.get(EXPERIMENT, Key.of(obj))
+        ):
+            code = code_of({**submission.with_project_of(stored, obj), "spec": obj["spec"]})
+            if allows_changed_code:
+                code.accept_changes()
+            code.check()
+    return objects
 
 
 async def _keep_ui_up(attendant: Attendant) -> None:
@@ -155,7 +175,9 @@ async def _keep_ui_up(attendant: Attendant) -> None:
         await attendant.wait_until_idle()
 
 
-def _print_outcome(result: Snapshot, state_flag: str, *, was_over: bool, quiet: bool) -> None:
+def _print_outcome(
+    result: Snapshot, state: StateFolder, state_flag: str, *, was_over: bool, quiet: bool
+) -> None:
     console = stderr if quiet else stdout
     root = result.root
     if was_over:
@@ -171,6 +193,8 @@ def _print_outcome(result: Snapshot, state_flag: str, *, was_over: bool, quiet: 
         stderr.print(text(f"Its output: katib logs {name_of(root)}{state_flag}"))
     elif block := best_block(console, root):
         terminal.print_block(console, block)
+        if whereabouts := where_best_files_are(state.path, root):
+            console.print(text(whereabouts), soft_wrap=True)
     elif status_of(root).get("trialsOutsideConstraints"):
         stderr.print(text(f"How far each is off: katib get {name_of(root)}{state_flag}"))
     elif result.trials:

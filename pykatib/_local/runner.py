@@ -2,26 +2,35 @@
 
 import asyncio
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AsyncExitStack, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
 from typing import TextIO
 
-from katib_api.kinds import Object
+from katib_api.job_kinds import pod_templates
+from katib_api.kinds import EXPERIMENT, Object
+from katib_api.models.experiment import ExperimentSpec
+from katib_controller.cluster.interface import Key
 from katib_controller.cluster.local.node import Node
 from katib_controller.cluster.local.resume import forget_interrupted_work
+from katib_controller.cluster.local.room import DiskFull, is_lack_of_room
 from katib_controller.cluster.local.sandbox import Site
 from katib_controller.cluster.local.store import JOB_KINDS, LocalCluster
 from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.controller import Controller, Settings
 from metrics_collector.sidecar import Sidecar
+from pykatib._local.code_version import ExperimentCode, label_with_version, project_of
 from pykatib._local.following import Snapshot, follow
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import StateFolder
+from pykatib._local.submission import RUNNABLE
 from suggestion_services.server import serve as serve_suggestions
+
+_USUAL_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
 
 
 class Runner:
@@ -36,6 +45,7 @@ class Runner:
         self._state = state
         self._cluster = cluster
         self._lock = lock
+        self._root: Object = {}
 
     async def run(
         self,
@@ -48,14 +58,20 @@ class Runner:
         self._cluster.confine_to(root)
         await forget_interrupted_work(self._cluster)
         self._cluster.compact()
+        self._root = await self._cluster.get(RUNNABLE[root["kind"]], Key.of(root)) or root
+
+        def on_change(snapshot: Snapshot) -> None:
+            self._root = snapshot.root
+            show(snapshot)
+
         async with AsyncExitStack() as stack:
+            site = await stack.enter_async_context(self._site(working_folder, mounts))
             db_manager = stack.enter_context(self._state.db_manager())
             suggestions = stack.enter_context(serve_suggestions())
             watchdog = Watchdog(held_files=[self._lock.fileno()])
             stack.callback(watchdog.close)
             starting = self._plugins.started(root, self._state.path, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
-            site = Site(stack.enter_context(_shell_safe(self._state.path)), working_folder, mounts)
             report = partial(db_manager.start_call, "/pykatib.v1.Results/Report")
             new_sidecar = partial(Sidecar.from_arguments, direct=report)
             node = Node(self._cluster, site, new_sidecar, watchdog)
@@ -69,7 +85,7 @@ class Runner:
             )
             controller = Controller(self._cluster, settings)
             tasks = [
-                following := asyncio.create_task(follow(self._cluster, root, show)),
+                following := asyncio.create_task(follow(self._cluster, root, on_change)),
                 asyncio.create_task(self._state.guard(self._lock)),
                 asyncio.create_task(self._cluster.guard()),
                 *plugin_guards,
@@ -89,6 +105,34 @@ class Runner:
                 if not task.cancelled():
                     task.result()
             return following.result()
+
+    @asynccontextmanager
+    async def _site(self, folder: Path, mounts: Mapping[str, Path]) -> AsyncIterator[Site]:
+        """Freeze an Experiment's code. Raises ChangedCode."""
+        root = self._root
+        with ExitStack() as stack:
+            state = stack.enter_context(_shell_safe(self._state.path))
+            site = Site(state, project_of(root, folder), mounts)
+            if root["kind"] == EXPERIMENT.name and not root["spec"].get("stop"):
+                try:
+                    code = ExperimentCode(self._state.path, root, folder)
+                    workspaces = stack.enter_context(code.frozen())
+                except OSError as error:
+                    if is_lack_of_room(error):
+                        raise DiskFull(self._state.path, error.strerror) from error
+                    raise
+                await label_with_version(self._cluster, root, workspaces.version)
+                site = replace(site, workspaces=workspaces, trainers=self._trainers_at_once)
+            yield site
+
+    def _trainers_at_once(self) -> int:
+        spec = self._root["spec"]
+        parallel = spec.get("parallelTrialCount") or _USUAL_PARALLEL
+        counts = [parallel, spec.get("maxTrialCount")]
+        replicas = sum(
+            found.replicas for found in pod_templates(spec["trialTemplate"]["trialSpec"])
+        )
+        return max(min(int(count) for count in counts if count) * replicas, 1)
 
 
 @contextmanager

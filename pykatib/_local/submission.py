@@ -8,6 +8,7 @@ from katib_api.conversion import convert
 from katib_api.edits import forbidden_edits
 from katib_api.job_fields import tidy, value_at
 from katib_api.kinds import EXPERIMENT, Kind, Object
+from katib_api.labels import PROJECT_FOLDER
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus
 from katib_api.problems import Problem
@@ -15,7 +16,7 @@ from katib_api.stored_templates import SOURCE
 from katib_api.validation import check_experiment, check_object
 from katib_controller.cluster.interface import Cluster, Key, Selector
 from katib_controller.cluster.local.support import check_collector_support, check_support
-from katib_controller.cluster.objects import name_of, status_of, true_condition
+from katib_controller.cluster.objects import annotations_of, name_of, status_of, true_condition
 from katib_controller.experiment.decision import DEADLINE_REACHED, can_resume, is_edited
 from katib_controller.runtime.conditions import SUCCEEDED
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
@@ -138,4 +139,13 @@ async def submit(cluster: Cluster, obj: Object) -> Object:
     stored = await cluster.get(kind, Key.of(obj))
     if stored is None:
         return await cluster.create(kind, obj)
-    return await cluster.update(kind, {**stored, "spec": obj["spec"]})
+    return await cluster.update(kind, {**with_project_of(stored, obj), "spec": obj["spec"]})
+
+
+def with_project_of(stored: Object, obj: Object) -> Object:
+    """Return `stored` with the project folder that `obj` names, as the project may have moved."""
+    notes = {key: value for key, value in annotations_of(stored).items() if key != PROJECT_FOLDER}
+    notes |= {key: value for key, value in annotations_of(obj).items() if key == PROJECT_FOLDER}
+    if notes == annotations_of(stored):
+        return stored
+    return {**stored, "metadata": {**stored["metadata"], "annotations": notes}}

@@ -10,11 +10,12 @@ from katib_controller.cluster.interface import Cluster
 from katib_controller.cluster.objects import name_of, uid_of
 from pykatib._local import submission
 from pykatib._local.attendant import Attendant, plugins_at
+from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.removal import remove
 from pykatib._local.state_folder import Place, StateFolder
 from ui.backend import Backend, Origin
 from ui.errors import WrongState
-from ui.reading.states import Standing
+from ui.reading.states import Standing, has_ended
 
 
 class LocalBackend(Backend):
@@ -56,11 +57,18 @@ class LocalBackend(Backend):
 
     def check_can_attend(self, experiment: Object) -> None:
         uid = uid_of(experiment)
+        if not self.absence(uid) and not has_ended(experiment):
+            return
         if self.absence(uid) and not self._state.place_of(uid):
             raise WrongState(
                 f"It is not known in which folder the trials of {name_of(experiment)} run. "
                 "Run its file again with `katib run`."
             )
+        try:
+            code = ExperimentCode(self._state.path, experiment, self._place_for(experiment).folder)
+            code.check("`katib run --allow-changed-code`")
+        except ChangedCode as error:
+            raise WrongState(str(error)) from None
 
     def attend(self, experiment: Object) -> None:
         self._attendant.attend(experiment, self._place_for(experiment))

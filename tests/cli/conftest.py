@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 import yaml
 
+from katib_api.job_kinds import pod_templates
+
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def in_one_folder(search):
+    """The Experiment, with trials that all work in its folder, where a test can signal to them."""
+    for found in pod_templates(search["spec"]["trialTemplate"]["trialSpec"]):
+        for container in found.template["spec"]["containers"]:
+            container["workingDir"] = "."
+    return search
 
 
 class Katib:

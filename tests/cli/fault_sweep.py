@@ -29,6 +29,7 @@ import db_manager.server  # noqa: F401
 import pykatib._cli.app
 import pykatib._cli.run  # noqa: F401
 from pykatib.__main__ import main as katib
+from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import X, batch_job, container, experiment, replica, tfjob
 
 VALUES = ["1", "2", "3"]
@@ -156,7 +157,7 @@ def run_to_the_end(folder, job, fault=None, moments=()):
         "objectiveMetricName": "loss",
         "metricStrategies": [{"name": "loss", "value": "latest"}],
     }
-    obj = experiment(job, VALUES, parallelTrialCount=2, objective=objective)
+    obj = in_one_folder(experiment(job, VALUES, parallelTrialCount=2, objective=objective))
     ended = 0
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.cli.conftest import ROOT
+from tests.cli.conftest import ROOT, in_one_folder
 from tests.cli.test_run import is_alive
 from tests.requirements import require
 from tests.scenarios.manifests import experiment, replica, tfjob
@@ -49,7 +49,7 @@ def test_a_worker_with_a_session_of_its_own_dies_with_the_runner(katib):
 
 def test_of_two_runners_that_start_together_only_one_works(katib):
     script = 'echo "$1" >> starts; until [ -e gate ]; do sleep 0.05; done; echo "loss=$1"'
-    file = katib.write(experiment(script, "12"))
+    file = katib.write(in_one_folder(experiment(script, "12")))
     runners = [katib.start("run", file, "-o", "json") for _ in range(2)]
 
     [loser] = wait_until(lambda: [runner for runner in runners if runner.poll() is not None])

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.cli.conftest import ROOT
+from tests.cli.conftest import ROOT, in_one_folder
 from tests.scenarios.manifests import (
     X,
     bare_pod,
@@ -35,7 +35,7 @@ def is_alive(pid):
 
 
 def hanging_run(katib):
-    file = katib.write(experiment(HANGS_AFTER_ONE, "123", parallelTrialCount=1))
+    file = katib.write(in_one_folder(experiment(HANGS_AFTER_ONE, "123", parallelTrialCount=1)))
     process = katib.start("run", file)
     wait_until((katib.folder / "pid").exists)
     return file, process, int((katib.folder / "pid").read_text())
@@ -140,7 +140,9 @@ def test_interrupt_during_imports_is_quiet(katib):
     ids=lambda job: job["kind"],
 )
 def test_killed_run_resumes_with_any_kind_of_trial_and_a_generated_name(katib, job):
-    obj = experiment(job, "12", parallelTrialCount=1) | {"metadata": {"generateName": "search-"}}
+    obj = in_one_folder(experiment(job, "12", parallelTrialCount=1)) | {
+        "metadata": {"generateName": "search-"}
+    }
     process = katib.start("run", katib.write(obj))
     wait_until((katib.folder / "pid").exists)
     process.kill()
@@ -194,7 +196,7 @@ def test_edited_file_resumes_only_with_editable_changes(katib):
 def test_run_that_ran_out_of_time_goes_on_with_more(katib):
     def file(**spec):
         script = "mkdir first && echo loss=2 && exit; test -e go || sleep 60; echo loss=1"
-        return katib.write(experiment(script, "123", parallelTrialCount=1, **spec))
+        return katib.write(in_one_folder(experiment(script, "123", parallelTrialCount=1, **spec)))
 
     katib("run", file(maxTrialCount=1))
     late = katib("run", file(activeDeadlineSeconds=1, resumePolicy="LongRunning"))
@@ -303,8 +305,10 @@ def test_gpus_are_shared_out_and_a_trial_waits_for_its_turn(katib):
     """
     trainer = container(script, X, resources={"limits": {"nvidia.com/gpu": "1"}})
     katib.environment["CUDA_VISIBLE_DEVICES"] = "4,6"
-    obj = experiment(
-        tfjob(Worker=replica(trainer)), "12345", parallelTrialCount=5, maxFailedTrialCount=1
+    obj = in_one_folder(
+        experiment(
+            tfjob(Worker=replica(trainer)), "12345", parallelTrialCount=5, maxFailedTrialCount=1
+        )
     )
 
     katib("run", katib.write(obj))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import experiment
 from tests.scenarios.tuning import REPORT
 
@@ -33,7 +34,7 @@ def test_run_needs_no_streams(katib):
 
 def test_trainer_gets_utf8_in_an_ascii_locale(katib):
     katib.environment |= {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
-    file = katib.write(experiment('printf %s "$1" > seen; echo loss=1', ["é✓"]))
+    file = katib.write(in_one_folder(experiment('printf %s "$1" > seen; echo loss=1', ["é✓"])))
 
     result = katib("run", file)
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import pykatib
-from tests.cli.conftest import ROOT, Katib
+from tests.cli.conftest import ROOT, Katib, in_one_folder
 from tests.scenarios.manifests import FOR_EVER, experiment
 from tests.waiting import wait_until
 
@@ -20,7 +20,10 @@ import os, pathlib, signal, time, pykatib
 # A shell's background job, which these tests may be, hands down an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+HERE = os.getcwd()
+
 def train(x):
+    os.chdir(HERE)
     with open("calls", "a") as file:
         print(x, os.getpid(), file=file)
     while len(pathlib.Path("calls").read_text().splitlines()) > 1 and not os.path.exists("go"):
@@ -166,7 +169,9 @@ def test_loaded_file_runs_in_its_folder_and_goes_on_with_more_trials():
 
 def test_search_that_another_process_runs_can_be_awaited_and_stopped(tmp_path):
     katib = Katib(tmp_path)
-    with katib.start("run", katib.write(experiment(f"touch started; {FOR_EVER}"))) as runner:
+    with katib.start(
+        "run", katib.write(in_one_folder(experiment(f"touch started; {FOR_EVER}")))
+    ) as runner:
         try:
             wait_until(Path("started").exists)
             run = pykatib.get("search")
@@ -179,7 +184,7 @@ def test_search_that_another_process_runs_can_be_awaited_and_stopped(tmp_path):
         finally:
             runner.kill()
 
-    same = pykatib.Experiment(experiment(f"touch started; {FOR_EVER}"))
+    same = pykatib.Experiment(in_one_folder(experiment(f"touch started; {FOR_EVER}")))
     with pytest.raises(pykatib.ExperimentFailed) as raised:
         same.run()
     assert raised.value.run.trials == run.trials
@@ -191,7 +196,8 @@ def test_dollars_reach_a_command_as_written():
 
     pykatib.tune(command, {"x": [7]}, minimize="loss", algorithm="grid", env={"WORDS": written})
 
-    assert Path("seen").read_text() == "$$ $(PATH) $7 7|$$ $(PATH) $7 7"
+    (seen,) = Path().glob(".katib/trials/*/*/work/seen")
+    assert seen.read_text() == "$$ $(PATH) $7 7|$$ $(PATH) $7 7"
 
 
 def test_other_mounts_are_another_search():

@@ -6,6 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import experiment
 from tests.ui.conftest import watched_page
 from tests.ui.odd_state import MARKUP
@@ -110,7 +111,9 @@ def test_a_running_experiment_updates_in_place_and_obeys_its_buttons(ui, katib, 
     def step(number):
         return f'echo "loss={number}$1"; until [ -e "go-$1-{number}" ]; do sleep 0.1; done'
 
-    path = ui.create(experiment(f"{step(2)}; {step(1)}", "123", parallelTrialCount=1))
+    path = ui.create(
+        in_one_folder(experiment(f"{step(2)}; {step(1)}", "123", parallelTrialCount=1))
+    )
     page.goto(ui.link)
     page.goto(f"{ui.url}{path}?view=curves")
     expect(page.locator("#view-curves .scatterlayer .point")).to_have_count(1)

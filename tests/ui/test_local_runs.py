@@ -5,6 +5,7 @@ import signal
 import sqlite3
 from contextlib import closing
 
+from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import X, container, experiment, replica, tfjob
 from tests.ui.conftest import Ui
 from tests.waiting import wait_until
@@ -17,22 +18,22 @@ def test_experiments_run_side_by_side_and_wait_for_a_katib_run_or_the_gpus(katib
     on_a_gpu = tfjob(
         Worker=replica(container(GATED, X, resources={"limits": {"nvidia.com/gpu": 1}}))
     )
-    run = katib.start("run", katib.write(experiment(GATED, "1", name="first")))
+    run = katib.start("run", katib.write(in_one_folder(experiment(GATED, "1", name="first"))))
     wait_until((katib.folder / "began-1").exists)
     ui = start_ui()
 
-    paths = [ui.create(experiment(GATED, "2", name="plain"))]
-    paths.append(ui.create(experiment(on_a_gpu, "3", name="gpu")))
+    paths = [ui.create(in_one_folder(experiment(GATED, "2", name="plain")))]
+    paths.append(ui.create(in_one_folder(experiment(on_a_gpu, "3", name="gpu"))))
     ui.wait_for(paths[0], state="Queued", reason="StateFolderInUse")
     assert ui.get("experiments/default/first")["state"] == "Running"
     (katib.folder / "go-1").touch()
     katib.finish(run, 0)
 
     wait_until(lambda: (katib.folder / "began-2").exists() and (katib.folder / "began-3").exists())
-    paths.append(ui.create(experiment(on_a_gpu, "4", name="next-gpu")))
+    paths.append(ui.create(in_one_folder(experiment(on_a_gpu, "4", name="next-gpu"))))
     ui.wait_for(paths[2], state="Queued", reason="GpusInUse")
     assert katib("get").stdout.count("Running") == 2
-    regretted = ui.create(experiment(on_a_gpu, "5", name="regretted"))
+    regretted = ui.create(in_one_folder(experiment(on_a_gpu, "5", name="regretted")))
     ui.wait_for(regretted, state="Queued")
     ui.api.post(f"{regretted}/stop").raise_for_status()
     ui.wait_for(regretted, reason="ExperimentStopped", counts={})
@@ -45,7 +46,7 @@ def test_experiments_run_side_by_side_and_wait_for_a_katib_run_or_the_gpus(katib
 def test_the_ui_resumes_extends_and_clones_in_the_files_own_folder(katib, start_ui):
     work = katib.folder / "work"
     work.mkdir()
-    searched = experiment(GATED, "12", maxTrialCount=1)
+    searched = in_one_folder(experiment(GATED, "12", maxTrialCount=1))
     run = katib.start("run", katib.write(searched, name="work/file.yaml"), "--ui")
     first = Ui(run)
     path = "experiments/default/search"
@@ -73,7 +74,7 @@ def test_the_ui_resumes_extends_and_clones_in_the_files_own_folder(katib, start_
 
 
 def test_commands_suspend_resume_stop_and_delete(katib):
-    file = katib.write(experiment(GATED, "123", parallelTrialCount=1))
+    file = katib.write(in_one_folder(experiment(GATED, "123", parallelTrialCount=1)))
     run = katib.start("run", file)
     (began,) = wait_until(lambda: list(katib.folder.glob("began-*")))
 
@@ -94,7 +95,7 @@ def test_commands_suspend_resume_stop_and_delete(katib):
     assert [trial["state"] for trial in exported] == ["Succeeded", "Killed"]
     assert "has already ended" in katib("suspend", "search", expect=2).stderr
 
-    run = katib.start("run", katib.write(experiment(GATED, "7", name="other")))
+    run = katib.start("run", katib.write(in_one_folder(experiment(GATED, "7", name="other"))))
     wait_until((katib.folder / "began-7").exists)
     katib("delete", "other")
     assert "was deleted" in katib.finish(run, 2).stderr

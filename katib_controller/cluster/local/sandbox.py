@@ -3,21 +3,31 @@
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
+from katib_api import pod_layout
 from katib_api.job_fields import value_at
 from katib_api.kinds import Object
 from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.folders import claim_folder, pod_folder, trial_folder
+from katib_controller.cluster.local.folders import FILES, claim_folder, pod_folder, trial_folder
 from katib_controller.cluster.local.ports import Ports
 from katib_controller.cluster.local.process import Invocation
+from katib_controller.cluster.local.threads import thread_limits
+from katib_controller.cluster.local.workspace.workspaces import Workspace, Workspaces
 from katib_controller.cluster.objects import annotations_of, labels_of, name_of, owner_uid, uid_of
 from katib_controller.collector_injection import trainer_command
 
 _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+# The containers that pykatib adds, whose part the runner plays.
+_OURS = (
+    pod_layout.LAUNCHER_CONTAINER,
+    pod_layout.INHERIT_INSTALLER,
+    pod_layout.INHERIT_CONTAINER,
+    *pod_layout.SIDECARS,
+)
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 _MAP_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 _FIXED_FIELDS = {
@@ -36,6 +46,10 @@ class Site:
     working_folder: Path
     # Folders that stand in for volumes, by the volume's name.
     mounts: Mapping[str, Path] = field(default_factory=dict)
+    # Without these, as for a job without an Experiment, pods start in `working_folder` itself.
+    workspaces: Workspaces | None = None
+    # How many trainers may run at once, if they are to share the cores.
+    trainers: Callable[[], int] | None = None
 
 
 class Sandbox:
@@ -44,9 +58,11 @@ class Sandbox:
         self._pod = pod
         self._site = site
         self._ports = ports
-        self._own_files = trial_folder(site.state, pod) / "files"
+        self._own_files = trial_folder(site.state, pod) / FILES
         self._variables = {"KATIB_TRIAL_DIR": str(self._own_files)}
         self._gpus = gpus
+        self._workspace: Workspace | None = None
+        self._fault = self.folder / "sharing-fault"
         # A new pod starts empty, whatever an earlier one of its name has left.
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
@@ -55,11 +71,25 @@ class Sandbox:
     @asynccontextmanager
     async def working_folder(self) -> AsyncIterator[None]:
         """Keep the folder in which the pod's containers start."""
-        yield
+        if self._site.workspaces is None:
+            yield
+            return
+        spec = self._pod["spec"]
+        containers = [*(spec.get("initContainers") or ()), *spec["containers"]]
+        is_shared = all(c.get("workingDir") or c["name"] in _OURS for c in containers)
+        trial = trial_folder(self._site.state, self._pod)
+        async with self._site.workspaces.of_trial(trial, is_shared=is_shared) as self._workspace:
+            yield
 
     def sharing_fault(self) -> str | None:
         """Return why the pod's result may be another trial's, if it may."""
-        return None
+        if self._workspace is None:
+            return None
+        if not self._fault.exists():
+            return self._workspace.written_through_link()
+        reason = self._fault.read_text(errors="replace").partition("\n")[0]
+        self._fault.unlink()
+        return reason
 
     def volume(self, name: str) -> Path:
         if name in self._site.mounts:
@@ -85,11 +115,22 @@ class Sandbox:
         folder = self._site.working_folder / paths.rewrite(container.get("workingDir") or "")
         if folder.is_relative_to(self._site.state):
             folder.mkdir(parents=True, exist_ok=True)  # As a container runtime does.
-        return Invocation(
+        invocation = Invocation(
             argv=[paths.rewrite(expand(_as_utf8(word), given)) for word in words],
             environment={"PYTHONUNBUFFERED": "1", **inherited, **variables},
             folder=folder,
         )
+        return invocation if container["name"] in _OURS else self._as_trial(invocation, container)
+
+    def _as_trial(self, invocation: Invocation, container: Object) -> Invocation:
+        """Give it a trial's share of the cores, and the trial's own folder."""
+        if self._site.trainers:
+            limits = thread_limits(self._site.trainers(), invocation.environment, invocation.argv)
+            invocation = replace(invocation, environment=invocation.environment | limits)
+        if self._workspace is None:
+            return invocation
+        is_shared = bool(container.get("workingDir"))
+        return self._workspace.enter(invocation, self._fault, is_shared=is_shared)
 
     def _environment(self, container: Object) -> dict[str, str]:
         variables = dict(self._variables)

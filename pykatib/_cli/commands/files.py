@@ -51,17 +51,20 @@ def run(
     config: ConfigFile = None,
     ui: Annotated[bool, typer.Option("--ui", help="Also show it in a browser.")] = False,
     output: Output = Format.TEXT,
+    allow_changed_code: Annotated[
+        bool,
+        typer.Option("--allow-changed-code", help="Resume although the trainer has been edited."),
+    ] = False,
 ) -> None:
     """Run a file on this machine. Run it again to resume.
 
     Exits 0 on Succeeded, 1 on Failed and 2 on bad input.
     """
-    from pykatib._cli.run import run_file
+    from pykatib._cli.run import Flags, run_file
 
     with plain_errors():
-        raise typer.Exit(
-            run_file(file, state, mount or [], config, as_json=output is Format.JSON, with_ui=ui)
-        )
+        flags = Flags(output is Format.JSON, ui, allow_changed_code)
+        raise typer.Exit(run_file(file, state, mount or [], config, flags))
 
 
 @commands.command()

@@ -1,0 +1,105 @@
+"""Runs a command with the project mounted copy-on-write over a trial's folder. Linux only.
+
+    python -I -S overlay.py TRIAL ROOT SNAPSHOT TOP FOLDER [HIDDEN...] -- [COMMAND...]
+
+The mount is in a namespace of its own, so it goes with the trial's last process. A trial's replicas
+join one namespace, because two mounts of one folder do not see each other's writes. This starts
+before every trainer, so it imports little.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import ctypes
+import fcntl
+import os
+import stat
+import sys
+
+SCRATCH = "overlay"
+
+_NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
+_RECURSIVE_SLAVE = 0x4000 | 0x80000
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def _join(members: list[str]) -> bool:
+    """Enter the namespace of a process of this trial, if one is alive."""
+    kinds = ("user", "mnt") if os.geteuid() else ("mnt",)
+    for pid, namespace in map(str.split, members):
+        try:
+            files = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
+        except OSError:
+            continue
+        if str(os.fstat(files[-1]).st_ino) == namespace:
+            for file in files:
+                _call("setns", file, 0)
+            return True
+    return False
+
+
+def _unshare() -> None:
+    user, group = os.geteuid(), os.getegid()
+    _call("unshare", _NEW_MOUNTS | (_NEW_USERS if user else 0))
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    for name, text in maps.items() if user else ():
+        with open(f"/proc/self/{name}", "wb", buffering=0) as file:
+            file.write(text.encode())
+    _call("mount", None, b"/", None, ctypes.c_ulong(_RECURSIVE_SLAVE), None)
+
+
+def _mount(target: str, options: str, *folders: str) -> None:
+    # By descriptor, since a comma or a colon in a path would end the option.
+    names = [f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}" for folder in folders]
+    data = options.format(*names).encode()
+    _call("mount", b"overlay", os.fsencode(target), b"overlay", ctypes.c_ulong(0), data)
+
+
+def _mount_project(scratch: str, root: str, snapshot: str, top: str, hidden: list[str]) -> None:
+    frozen, empty, work = (f"{scratch}/{name}" for name in ("frozen", "empty", "work"))
+    for folder in (frozen, empty, work):
+        os.makedirs(folder)
+    for path in hidden:
+        os.makedirs(os.path.dirname(root + path), exist_ok=True)
+        if not os.path.lexists(root + path):
+            os.mknod(root + path, stat.S_IFCHR)
+    # One lower layer may not lie inside another, unless it is a mount of its own.
+    _mount(frozen, "lowerdir={}:{}", snapshot + top, empty)
+    # Without `volatile`, each trial's end would flush the whole disk.
+    options = "lowerdir={}:{},upperdir={},workdir={},volatile" + ",userxattr" * bool(os.geteuid())
+    _mount(root + top, options, frozen, top, root + top, work)
+    for folder, _, _ in os.walk(work):  # The kernel makes these with no rights, not even to delete.
+        os.chmod(folder, 0o700)
+
+
+def _main(trial: str, root: str, snapshot: str, top: str, folder: str, *rest: str) -> int:
+    hidden, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
+    try:
+        os.makedirs(f"{trial}/{SCRATCH}", exist_ok=True)
+        with open(f"{trial}/{SCRATCH}/members", "a+") as members:
+            fcntl.flock(members, fcntl.LOCK_EX)
+            members.seek(0)
+            if not _join(members.readlines()):
+                _unshare()
+                scratch = f"{trial}/{SCRATCH}/{os.urandom(4).hex()}"
+                _mount_project(scratch, root, snapshot, top, list(hidden))
+            print(os.getpid(), os.stat("/proc/self/ns/mnt").st_ino, file=members)
+        os.chdir(folder)
+    except OSError as error:
+        print(f"cannot mount the trial's folder: {error}. Set KATIB_NO_OVERLAY=1.", file=sys.stderr)
+        return 1
+    if not command:
+        return 0
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores them, and so would it.
+        _signal.signal(number, _signal.SIG_DFL)
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"cannot run {command[0]}: {error.strerror}", file=sys.stderr)
+        return 127 if isinstance(error, FileNotFoundError) else 126
+
+
+if __name__ == "__main__":
+    sys.exit(_main(*sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""A folder for the PYTHONPATH of trainers, so it holds nothing else."""

@@ -1,0 +1,103 @@
+"""Makes a trial's copy of the project from a snapshot, and takes away what the trial left alone."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from katib_controller.cluster.local.workspace.snapshot import Snapshot, mirrored
+
+Stamp = tuple[int, int]
+
+
+def stamp_of(path: Path | str) -> Stamp | None:
+    """Return a file's size and time of change, which a copy keeps."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_size, found.st_mtime_ns
+
+
+class Layout:
+    """What each trial's root is filled with. With an overlay, only what lies outside that."""
+
+    def __init__(self, snapshot: Snapshot, *, has_overlay: bool) -> None:
+        def is_needed(path: Path) -> bool:
+            return not (has_overlay and snapshot.top in path.parents)
+
+        self._snapshot = snapshot
+        self._folders = [*filter(is_needed, snapshot.folders)]
+        self._folders += [*reversed(snapshot.project.parents), snapshot.project] * has_overlay
+        self._copies = [*filter(is_needed, snapshot.copies)]
+        self._links = {
+            **{path: str(path) for path in filter(is_needed, snapshot.large)},
+            **{path: target for path, target in snapshot.links.items() if is_needed(path)},
+        }
+        self._watched = [*filter(is_needed, snapshot.watched)]
+        self._outputs = {*filter(is_needed, snapshot.outputs)}
+
+    def build(self, root: Path) -> dict[Path, Stamp | None]:
+        """Fill `root` around what is there. Return the stamps of linked files that it may write."""
+        unfinished = root.with_name(f"{root.name}.unfinished")
+        if unfinished.exists():  # A file that was half copied would pass for the trial's own.
+            shutil.rmtree(root, ignore_errors=True)
+        elif root.exists():
+            self.prune(root)
+        unfinished.touch()
+        for path in self._folders:
+            with suppress(FileExistsError, NotADirectoryError):
+                mirrored(root, path).mkdir()
+        for path in self._copies:
+            _copy_unless_there(mirrored(self._snapshot.folder, path), mirrored(root, path))
+        for path in self._outputs.copy():
+            _copy_unless_there(path, mirrored(root, path))
+        for path, target in self._links.items():
+            with suppress(FileExistsError, NotADirectoryError):
+                os.symlink(target, f"{root}{path}")
+        unfinished.unlink()
+        return {path: stamp_of(path) for path in self._watched if path not in self._outputs}
+
+    def copy_from_now_on(self, path: Path) -> None:
+        self._outputs.add(path)
+
+    def prune(self, root: Path) -> list[Path]:
+        """Leave only what the trial wrote. Return the project's files that it replaced."""
+        replaced: list[Path] = []
+        self._prune(str(root), "", replaced)
+        return replaced
+
+    def _prune(self, root: str, folder: str, replaced: list[Path]) -> None:
+        with suppress(OSError), os.scandir(root + folder) as listing:
+            for entry in list(listing):
+                real = f"{folder}/{entry.name}"
+                with suppress(OSError):
+                    if not entry.is_dir(follow_symlinks=False):
+                        if self._is_given(entry, real):
+                            os.unlink(entry)
+                        elif os.path.lexists(real):
+                            replaced.append(Path(real))
+                    elif entry.name == "__pycache__":
+                        shutil.rmtree(entry)
+                    else:
+                        self._prune(root, real, replaced)
+            os.rmdir(root + folder)
+
+    def _is_given(self, entry: os.DirEntry[str], real: str) -> bool:
+        if entry.is_symlink():
+            target = os.readlink(entry)
+            return target in (real, self._links.get(Path(real))) or (
+                os.path.realpath(target) == os.path.realpath(real)
+            )
+        found = entry.stat()
+        if stat.S_ISCHR(found.st_mode):  # How an overlay marks a file as deleted.
+            return True
+        originals = map(stamp_of, (f"{self._snapshot.folder}{real}", real))
+        return (found.st_size, found.st_mtime_ns) in originals
+
+
+def _copy_unless_there(source: Path, target: Path) -> None:
+    if not os.path.lexists(target):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            shutil.copy2(source, target)

@@ -1,0 +1,218 @@
+"""Finds the files that a job's commands run and read, without running them.
+
+What only shows at run time, such as a config file whose name is computed, Python trainers note
+themselves: see `katib_controller.cluster.local.workspace.startup`.
+"""
+
+import ast
+import os
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from katib_api.job_kinds import pod_templates
+from katib_api.kinds import Object
+from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, repository_of
+from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
+from pykatib._parcel.carriage import VARIABLE
+
+_LARGEST_CODE_BYTES = 64 << 20
+_LARGEST_READ_BYTES = 1 << 20
+_WORD = re.compile(r"[\w.+@-]+")
+# What stands before the name of a file that a command writes, and beside it in Python.
+_BEFORE_OUTPUT = re.compile(
+    r"""(>|\bof=|\btee( -a)? |\b(cp|mv) \S+ |(^|\s)-o |(out|save|log)[\w-]*[= ])\s*["']?$"""
+)
+_WRITES = re.compile(r"""save|dump|write|\.to_|["'][wax][bt+]?["']|\bout(put|_)""", re.IGNORECASE)
+_READS = re.compile(r"config|open|load|read", re.IGNORECASE)
+_MANIFEST = re.compile(r"""\bkind["']?: *["']?Experiment\b""")
+_INSTALLED = {"site-packages", "dist-packages"}
+
+
+def containers_of(job: Object) -> list[Object]:
+    specs = [found.template["spec"] for found in pod_templates(job)]
+    return [
+        c for spec in specs for key in ("initContainers", "containers") for c in spec.get(key) or ()
+    ]
+
+
+def find_code(
+    job: Object, values: Iterable[str], project: Path, modules: Iterable[Path]
+) -> tuple[Code, set[Path]]:
+    """Return the job's code, and the other files that its commands name.
+
+    `values` are those that parameters may take, and `modules` are those that a function imports.
+    """
+    containers = containers_of(job)
+    search = _Search(project)
+    variables = [entry for container in containers for entry in container.get("env") or ()]
+    paths = [entry.get("value") for entry in variables if entry["name"] == "PYTHONPATH"]
+    for folders in filter(None, [*paths, os.environ.get("PYTHONPATH")]):
+        search.import_folders += [project / folder for folder in folders.split(os.pathsep)]
+    for container in containers:
+        words = [*(container.get("command") or ()), *(container.get("args") or ())]
+        search.read_command([str(word) for word in words])
+    search.read_command(list(values))
+    for entry in variables:
+        value = str(entry.get("value"))
+        search.words.update(_WORD.findall(value[:_LARGEST_READ_BYTES]))
+        if entry["name"] == VARIABLE:  # The function's source is in its archive, as text.
+            search.words.update(_WORD.findall(_start_of(Path(value.replace("$$", "$"))) or ""))
+    for module in modules:
+        search.add(module)
+    generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
+    files = frozenset(search.files - generated)
+    code = Code(files, frozenset(search.words), frozenset(search.outputs))
+    return code, (search.named | generated) - files
+
+
+class _Search:
+    def __init__(self, project: Path) -> None:
+        self.files: set[Path] = set()
+        self.named: set[Path] = set()
+        self.words = {".git"}
+        self.outputs: set[str] = set()
+        self._top = repository_of(project)
+        # Where a relative path may start from.
+        self._folders = [project]
+        # Scripts often add these to sys.path, or the project is installed from them.
+        above = [folder for folder in project.parents if folder.is_relative_to(self._top)]
+        self.import_folders = [f / sub for f in (project, *above) for sub in ("", "src")]
+
+    def read_command(self, words: list[str]) -> None:
+        self._read_shell(" ".join(words), self._folders[0])
+        for before, word in zip(["", *words], words, strict=False):
+            if before == "-c":
+                self._read_python(word, self._folders[0])
+            elif " " in word:
+                self._add_named(word, self._folders[0])
+
+    def add(self, path: Path) -> None:
+        """Take a script, a module or a config file, with those that it uses."""
+        path = _resolved(path)
+        if path in self.files or _INSTALLED.intersection(path.parts):
+            return
+        text = _start_of(path)
+        if text is None or path.stat().st_size > _LARGEST_CODE_BYTES:
+            return
+        if path.suffix in CONFIGS and _MANIFEST.search(text):
+            return
+        self.files.add(path)
+        self.words.update(_WORD.findall(text))
+        first_line = text.partition("\n")[0]
+        if path.is_symlink():
+            self.add(path.resolve())
+        elif path.suffix == ".py" or (first_line.startswith("#!") and "python" in first_line):
+            self._read_python(text, path.parent)
+        elif path.suffix not in CONFIGS and "\0" not in text:
+            self._read_shell(re.sub(r"(?m)^\s*#.*", "", text), path.parent, is_script=True)
+
+    def _read_shell(self, text: str, home: Path, *, is_script: bool = False) -> None:
+        self.words.update(_WORD.findall(text))
+        before = ""
+        for found in SHELL_WORD.finditer(text):
+            word = found[0]
+            is_output = _BEFORE_OUTPUT.search(text[max(found.start() - 80, 0) : found.start()])
+            if before == "cd" and _is_folder(self._folders[-1] / word):
+                self._folders.append(self._folders[-1] / word)
+            elif before == "-m":
+                self._import(f"{word}.__main__", self._folders)
+            elif is_output and not word.endswith(SOURCES):
+                self.outputs.add(word.rpartition("/")[2])
+            else:
+                # As in "$(dirname "$0")/lib.sh" and $HERE/lib.sh.
+                self._add_named(word, home, only_code=is_script)
+                self._add_named(re.sub(r"^(\$[^/]*)?/", "", word), home, only_code=True)
+            before = word
+
+    def _add_named(self, word: str, home: Path, *, only_code: bool = False) -> None:
+        for path in {_resolved(folder / word) for folder in (*self._folders, home)}:
+            if not _is_file(path) or _is_installed_program(path):
+                continue
+            is_inside = path.is_relative_to(self._top)
+            is_program = is_inside and not path.suffix and os.access(path, os.X_OK)
+            if is_program or path.name.endswith((*SOURCES, *CONFIGS)):
+                self.add(path)
+            elif is_inside and not only_code:
+                self.named.add(path)
+
+    def _read_python(self, text: str, home: Path) -> None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError):
+            return
+        lines = text.split("\n")
+        is_package = _is_file(home / "__init__.py")
+        if not is_package and home not in self.import_folders:
+            self.import_folders.append(home)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                for alias in node.names:
+                    self._import(alias.name, [home, *self.import_folders, home.parent])
+            elif isinstance(node, ast.ImportFrom):
+                relative = [home, *home.parents][node.level - 1 : node.level]
+                folders = relative or [home, *self.import_folders, home.parent]
+                for alias in node.names:
+                    self._import(f"{node.module or ''}.{alias.name}".lstrip("."), folders)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self._read_literal(node.value, "".join(lines[node.lineno - 1 : node.lineno]), home)
+
+    def _read_literal(self, text: str, line: str, home: Path) -> None:
+        if "\n" in text or len(text) > 255:
+            return
+        if _WRITES.search(line):
+            self.outputs.add(text.rpartition("/")[2])
+        elif text.endswith(CONFIGS) and _READS.search(line):
+            self._add_named(text, home, only_code=True)
+
+    def _import(self, name: str, folders: list[Path]) -> None:
+        for folder in folders:
+            if found := list(_modules(folder, name.split("."))):
+                for path in found:
+                    self.add(path)
+                return
+
+
+def _start_of(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return file.read(_LARGEST_READ_BYTES).decode(errors="replace")
+    except (OSError, ValueError):
+        return None
+
+
+def _modules(folder: Path, parts: list[str]) -> Iterator[Path]:
+    """Yield the files that importing a dotted name from `folder` would run."""
+    for part in parts:
+        if _is_file(package := folder / part / "__init__.py"):
+            yield package
+        elif _is_file(module := folder / f"{part}.py"):
+            yield module
+            return
+        folder /= part
+
+
+def _is_installed_program(path: Path) -> bool:
+    marks = ("pyvenv.cfg", "conda-meta")
+    return path.parent.name == "bin" and (
+        path.parent.parent in map(Path, ("/", "/usr", "/usr/local"))
+        or any(os.path.lexists(path.parent.parent / name) for name in marks)
+    )
+
+
+def _resolved(path: Path) -> Path:
+    """Resolve the folders of a path, but not its last part: a script may be a link."""
+    with suppress(OSError, ValueError):
+        return Path(os.path.realpath(path.parent), path.name)
+    return path
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 Path's own raises for a word that is too long.
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112

@@ -1,0 +1,211 @@
+"""Records which code a local Experiment runs, freezes it for a run, and finds what has changed."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from katib_api import labels
+from katib_api.job_fields import value_at
+from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_controller.cluster.interface import Cluster, Conflict, Key, Selector
+from katib_controller.cluster.local.folders import code_folder
+from katib_controller.cluster.local.workspace.snapshot import mirrored, take_snapshot
+from katib_controller.cluster.local.workspace.startup import sitecustomize
+from katib_controller.cluster.local.workspace.workspaces import Workspaces
+from katib_controller.cluster.objects import (
+    add_metadata,
+    annotations_of,
+    labels_of,
+    name_of,
+    owner_uid,
+    status_of,
+    uid_of,
+)
+from pykatib._errors import BadInput
+from pykatib._local.code_files import containers_of, find_code
+
+_RECORD, _SNAPSHOT = "record.json", "snapshot"
+_CODE = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
+# Of a larger file, only the size and the two ends are compared.
+_WHOLLY_READ_BYTES = 32 << 20
+_MOST_NAMED = 5
+
+
+class ChangedCode(BadInput):
+    pass
+
+
+@dataclass
+class _Record:
+    """Paths are relative to the project, so that it may move."""
+
+    project: str = ""
+    version: str = ""
+    # Of every file that trials might turn out to use.
+    digests: dict[str, str] = field(default_factory=dict)
+    # Those that its commands lead to, and those that trials have read or written.
+    found: list[str] = field(default_factory=list)
+    uses: dict[str, list[str]] = field(default_factory=dict)
+    # Those that its function imports.
+    modules: list[str] = field(default_factory=list)
+
+    def counted(self) -> set[str]:
+        """Return the files that decide results. What trials write is no part of the code."""
+        read, shared_outputs, own_outputs = (
+            set(self.uses.get(use, ()))
+            for use in (sitecustomize.READ, sitecustomize.SHARED_OUTPUT, sitecustomize.OWN_OUTPUT)
+        )
+        inputs = (set(self.found) - own_outputs) | read
+        return (inputs - shared_outputs) & set(self.digests)
+
+
+class ExperimentCode:
+    def __init__(self, state: Path, experiment: Object, folder: Path) -> None:
+        """`folder` is that of its YAML file, or the one from which Python started it."""
+        self._state = state.resolve()
+        self._experiment = experiment
+        self._notes = code_folder(self._state, uid_of(experiment))
+        self._job = value_at(experiment, "spec", "trialTemplate", "trialSpec") or {}
+        self._project = project_of(experiment, folder)
+
+    def changed_files(self) -> list[str]:
+        """Return the files that differ from those that its trials ran."""
+        record = self._read()
+        home = self._home()
+        return sorted(n for n in record.counted() if _digest(home / n) != record.digests[n])
+
+    def check(self, how_to_allow: str = "--allow-changed-code") -> None:
+        """Raise ChangedCode if new trials would run other code than the earlier ones."""
+        if self._experiment["spec"].get("stop") or not (changed := self.changed_files()):
+            return
+        named = ", ".join(changed[:_MOST_NAMED])
+        named += f" and {len(changed) - _MOST_NAMED} more" * (len(changed) > _MOST_NAMED)
+        earlier = mirrored(self._notes / _SNAPSHOT, Path(self._read().project))
+        where = f" (the earlier code is in {earlier})" if (earlier / changed[0]).exists() else ""
+        raise ChangedCode(
+            f"{named} changed since {name_of(self._experiment)} last ran, so new results could not "
+            f"be ranked with those it has. Give the Experiment a new name to start anew, undo the "
+            f"change{where}, or go on and rank them together with {how_to_allow}."
+        )
+
+    def accept_changes(self, *, has_new_function: bool = False) -> None:
+        """Let the next run take the code as it is, as a new version if it differs."""
+        if has_new_function or self.changed_files():
+            self._write(replace(self._read(), version="", digests={}))
+
+    def note_modules(self, files: Iterable[Path]) -> None:
+        """Record the user's own modules that its function imports."""
+        modules = sorted(os.path.relpath(os.path.realpath(file), self._home()) for file in files)
+        if (record := self._read()).modules != modules:
+            self._write(replace(record, modules=modules))
+
+    @contextmanager
+    def frozen(self) -> Iterator[Workspaces]:
+        """Take the snapshot that this run's trials start from. Raises ChangedCode."""
+        self.check()
+        record, home = self._read(), self._home()
+        modules = [home / name for name in record.modules]
+        code, named = find_code(self._job, self._listed_values(), home, modules)
+        folder = self._notes / _SNAPSHOT
+        shutil.rmtree(folder, ignore_errors=True)
+        snapshot = take_snapshot(home, code, self._state, folder)
+        copies = {p for p in snapshot.copies if p in code.files or p.name.endswith(_CODE)}
+        digests = {path: _digest(mirrored(folder, path)) for path in copies}
+        digests |= {path: _digest(path) for path in named}
+        record.project = str(home)
+        record.digests = {os.path.relpath(path, home): digest for path, digest in digests.items()}
+        record.found = sorted(os.path.relpath(path, home) for path in (*code.files, *named))
+        record.version = record.version or self._version_of(record)
+        self._write(record)
+        (self._notes / sitecustomize.USES).unlink(missing_ok=True)
+        try:
+            yield Workspaces(snapshot, self._notes, record.version)
+        finally:
+            with suppress(OSError):  # The state folder may be what ended the run.
+                self._note_outputs({path: digests[path] for path in named})
+
+    def _note_outputs(self, named: dict[Path, str]) -> None:
+        """Take a file that trials share, and that changed as they ran, for their output."""
+        is_shared = any(container.get("workingDir") for container in containers_of(self._job))
+        job = json.dumps(self._job, ensure_ascii=False)
+        shared = [path for path in named if is_shared or str(path) in job]
+        if changed := [path for path in shared if _digest(path) != named[path]]:
+            record = self._read()
+            outputs = record.uses.setdefault(sitecustomize.SHARED_OUTPUT, [])
+            outputs += [os.path.relpath(path, record.project) for path in changed]
+            self._write(record)
+
+    def _home(self) -> Path:
+        """Return the folder that trials start in: the project, or the workingDir of them all."""
+        given = {container.get("workingDir") or "" for container in containers_of(self._job)}
+        folder = self._project / (given.pop() if len(given) == 1 else "")
+        return Path(os.path.realpath(folder if os.access(folder, os.F_OK) else self._project))
+
+    def _listed_values(self) -> list[str]:
+        parameters = self._experiment["spec"].get("parameters") or ()
+        return [str(v) for p in parameters for v in value_at(p, "feasibleSpace", "list") or ()]
+
+    def _version_of(self, record: _Record) -> str:
+        function = annotations_of(self._experiment).get(labels.FUNCTION_DIGEST)
+        files = sorted((name, record.digests[name]) for name in record.counted())
+        return hashlib.sha256(ascii((function, files)).encode()).hexdigest()[:8]
+
+    def _read(self) -> _Record:
+        """An Experiment that has not run, or that an earlier release ran, has an empty record."""
+        try:
+            record = _Record(**json.loads((self._notes / _RECORD).read_text()))
+        except (FileNotFoundError, TypeError, ValueError):
+            return _Record()
+        with suppress(FileNotFoundError):
+            for line in set((self._notes / sitecustomize.USES).read_bytes().splitlines()):
+                use, path = os.fsdecode(line[:1]), os.fsdecode(line[1:]) or "/"
+                record.uses.setdefault(use, []).append(os.path.relpath(path, record.project))
+        record.uses = {use: sorted(set(names)) for use, names in record.uses.items()}
+        return record
+
+    def _write(self, record: _Record) -> None:
+        self._notes.mkdir(parents=True, exist_ok=True)
+        draft = self._notes / f"{_RECORD}.{os.getpid()}"
+        draft.write_text(json.dumps(asdict(record)))
+        draft.replace(self._notes / _RECORD)
+
+
+def project_of(root: Object, folder: Path) -> Path:
+    return folder / annotations_of(root).get(labels.PROJECT_FOLDER, "")
+
+
+async def unfinished_trials(cluster: Cluster, experiment: Object) -> list[Object]:
+    trials = (await cluster.list(TRIAL, Selector(Key.of(experiment).namespace))).items
+    own = [trial for trial in trials if owner_uid(trial) == uid_of(experiment)]
+    return [trial for trial in own if "completionTime" not in status_of(trial)]
+
+
+async def label_with_version(cluster: Cluster, experiment: Object, version: str) -> None:
+    """Label the Experiment, whose labels new Trials take, and the Trials that are still to run."""
+    unfinished = [(TRIAL, trial) for trial in await unfinished_trials(cluster, experiment)]
+    for kind, listed in ((EXPERIMENT, experiment), *unfinished):
+        while (obj := await cluster.get(kind, Key.of(listed))) and (
+            labels_of(obj).get(labels.CODE_VERSION) != version
+        ):
+            obj = {**obj, "metadata": {**obj["metadata"]}}
+            add_metadata(obj, "labels", {labels.CODE_VERSION: version})
+            with suppress(Conflict):
+                await cluster.update(kind, obj)
+
+
+def _digest(path: Path) -> str:
+    """Return an empty text for a file that cannot be read."""
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.sha256(file.read(_WHOLLY_READ_BYTES // 2))
+            size = os.fstat(file.fileno()).st_size
+            file.seek(max(file.tell(), size - _WHOLLY_READ_BYTES // 2))
+            digest.update(file.read() + b"%d" % size)
+            return digest.hexdigest()
+    except OSError:
+        return ""

@@ -1,0 +1,19 @@
+"""Says where on this machine a trial has left its files."""
+
+from pathlib import Path
+
+from katib_api.job_fields import value_at
+from katib_api.kinds import Object
+from katib_controller.cluster.interface import Key
+from katib_controller.cluster.local.folders import written_folders
+
+
+def where_best_files_are(state: Path, experiment: Object) -> str | None:
+    """Return a line that names the best trial's folders, if it wrote anything."""
+    best = value_at(experiment, "status", "currentOptimalTrial", "bestTrialName")
+    folders = written_folders(state.absolute(), Key(Key.of(experiment).namespace, best or ""))
+    if not best or not folders:
+        return None
+    here = Path.cwd()
+    shown = (f.relative_to(here) if f.is_relative_to(here) else f for f in folders)
+    return f"Files of {best}: {' and '.join(map(str, shown))}"
