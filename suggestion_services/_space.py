@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from katib_api.conditional import is_among, parents_first
 from katib_api.models.experiment import Parameter
+from katib_api.models.values import format_float
 from suggestion_services._dimensions import make_dimension
 
 # One index per dimension. Spellings stay outside, so equal points always compare equal.
@@ -95,7 +96,7 @@ class Space:
         assert self.resource
         listed = self.resource.feasible_space.values or []
         if self.resource.parameter_type == "double" or not all(v.isdecimal() for v in listed):
-            return repr(float(amount))
+            return format_float(float(amount))
         return str(max(math.floor(amount), 1))
 
     def read(self, assignments: Mapping[str, str]) -> tuple[Point, bool] | None:

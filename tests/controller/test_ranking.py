@@ -11,10 +11,13 @@ from katib_api.ranking import Ranking
 from katib_api.validation import check_experiment
 from katib_controller.early_stopping.decision import was_behind, why_stop
 from katib_controller.experiment.decision import decide
-from katib_controller.suggestion.wire import peers
+from katib_controller.suggestion.plugin_client import _with_stopped_behind
+from katib_controller.suggestion.wire import peers, trial_message
 from katib_controller.trial.roster import Roster
 from katib_controller.trial.states import in_order
-from tests.controller.builders import NOW
+from pykatib._cli.progress import progress_view
+from pykatib._local.following import Snapshot
+from tests.controller.builders import NOW, stored
 from tests.controller.test_early_stopping import RUNGS, series
 from tests.controller.test_experiment import trial
 from tests.controller.test_loans import ENDED, loan, values
@@ -174,6 +177,16 @@ def test_a_partial_result_is_lent_as_no_better_than_the_full_ones(how):
     assert lent == pytest.approx([0.5, 0.6, 0.6, 0.9], rel=1e-5)
 
 
+def test_a_plugin_is_not_told_that_a_stopped_trial_is_the_best():
+    trials = ended(1, 0.5), ended(2, 0.1, stopped=True), ended(3, 0.9, stopped=True)
+    history = [trial_message(each, "loss") for each in in_order(trials)]
+
+    told = _with_stopped_behind(history, LATEST)
+
+    full, lucky, poor = (float(each.status.observation.metrics[0].value) for each in told)
+    assert 0.5 == full < lucky < poor == 0.9
+
+
 def test_a_borrowers_own_objective_is_not_taken_at_the_lenders_step():
     lender = ended(1, 1, 2)
     lender["status"]["observation"]["metrics"][1]["value"] = "7"
@@ -181,6 +194,20 @@ def test_a_borrowers_own_objective_is_not_taken_at_the_lenders_step():
 
     assert values(loan([lender], metric="time")) == [2]
     assert values(loan([lender], **bounded)) == [1, 7]
+
+
+def test_a_run_names_its_series_once_and_again_when_it_changes(capsys):
+    root = stored(experiment("true"))
+
+    with progress_view(root) as show:
+        for name, line in [("loss", "a"), ("loss", "b"), ("val loss", "c"), ("val loss", "c")]:
+            counted = [{"metric": "loss", "name": name, "line": line}]
+            show(Snapshot(root | {"status": {"series": counted}}, []))
+
+    assert capsys.readouterr().err.splitlines() == [
+        "Series for loss: loss, as in: a",
+        "Series for loss: val loss, as in: c",
+    ]
 
 
 def test_stopping_goes_by_the_objectives_strategy():

@@ -115,6 +115,27 @@ class EarlyStoppingScenarios(WithOurPython):
             **{value: ("EarlyStopped", int(value)) for value in "89"},
         }
 
+    async def test_last_values_that_all_get_worse_stop_only_the_trial_that_was_behind(self, world):
+        # 1 has the lowest first value, and is far above that cut-off for as long as 9 runs.
+        script = (
+            f"case $1 in 1) echo loss=1; echo loss=20; {AT_THE_GATE};; "
+            f"*) echo loss=9; {FOR_EVER};; esac"
+        )
+        obj = experiment(
+            tfjob(Worker=world.gated(container(script, X))),
+            "19",
+            earlyStopping=algorithm("asha", min_trials_required=1),
+        )
+        obj["spec"]["objective"]["metricStrategies"] = [{"name": "loss", "value": "latest"}]
+        await world.create(obj)
+
+        await world.until("Experiment", "search", lambda o: status_of(o).get("trialsEarlyStopped"))
+        world.open_gate()
+        ended = await world.ended(obj)
+
+        assert await results(world) == {"1": ("Succeeded", 20), "9": ("EarlyStopped", 9)}
+        assert best(ended)[0] == "1"
+
     async def test_rules_of_a_trial_made_by_hand_are_honoured(self, world):
         rule = {"name": "loss", "value": "5", "comparison": "greater", "startStep": 2}
         spec = {
