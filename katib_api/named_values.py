@@ -4,51 +4,105 @@ import math
 import re
 from collections.abc import Sequence
 
+from katib_api.qualifiers import Label, Sought
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring import UNAVAILABLE
-from katib_api.tally import Point, Tally
+from katib_api.tally import LATEST_RULE, Point, SeriesKey, SeriesTally, Tally
 
 _NUMBER = re.compile(
     r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|inf(?:inity)?)", re.ASCII | re.IGNORECASE
 )
 _LONGEST_VALUE = 4096
+_LONGEST_NAME = 4096
 _MAX_NAMES = 500
+_BEGINS_AS_NUMBER = re.compile(r"[+-]?\.?\d")
 
 
 class NamedValues:
     """The last value to be added is the latest, whatever its time."""
 
-    def __init__(self, metrics: Sequence[str]) -> None:
-        self._tally = Tally(metrics)
+    def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
+        self._tally = Tally(metrics, rule)
+        self._sought = [Sought.of(metric) for metric in self._tally.metrics]
         self._names: set[str] = set()
+        self._fitting: dict[tuple[str, tuple[str, ...]], list[tuple[SeriesTally, str]]] = {}
+        self._position = 0
+
+    def next_step(self) -> None:
+        """The values that are added from now on were reported together."""
+        self._position += 1
 
     def add(
-        self, name: str, value: str, time_micros: int, step: int | None = None, *, text: bool = True
-    ) -> Point | None:
-        """`text` is whether the value may stand as text if it is not a number."""
-        if name not in self._tally.metrics:
-            if len(self._names) < _MAX_NAMES:
-                self._names.add(_printable(name[:200]))
-            return None
+        self,
+        name: str,
+        value: str,
+        time_micros: int,
+        step: int | None = None,
+        *,
+        text: bool = True,
+        label: tuple[str, ...] | None = None,
+    ) -> list[Point]:
+        """`text` is whether the value may stand as text if it is not a number.
+
+        With the words of a `label`, even none, a name such as `val_loss` may stand for `loss`.
+        """
         value = value.strip()
         # Katib's word for a metric that its collector did not find.
-        series = None if value == UNAVAILABLE else self._tally.series(name, Series.EXACT, name)
-        if series is None:
-            return None
+        if value == UNAVAILABLE:
+            return []
+        if label is not None and self._tally.rule > 1:
+            fitting = self._fit(name, label)
+        elif name in self._tally.metrics:
+            series = self._tally.series(SeriesKey(name, Series.EXACT, name))
+            fitting = [(series, "")] if series else []
+        else:
+            fitting = []
+        if name not in self._tally.metrics and len(self._names) < _MAX_NAMES:
+            self._names.add(_printable(name[:200]))
+        points = []
+        for series, fold in fitting:
+            if fold:
+                series.enter_fold(fold)
+            if stored := self._count(series, value, time_micros, text):
+                points.append(Point(series.id, stored, step, time_micros))
+        return points
+
+    def _fit(self, name: str, words: tuple[str, ...]) -> list[tuple[SeriesTally, str]]:
+        """The series that a value belongs to, each with its fold."""
+        if (known := self._fitting.get((name, words))) is not None:
+            return known
+        label, fitting = Label(), []
+        for word in words:
+            label.add(_printable(word))
+        for sought in self._sought if len(name) <= _LONGEST_NAME else ():
+            fit = sought.fit(name, label)
+            key = fit and SeriesKey.labelled(sought.metric, fit[0], _printable(name), fit[1])
+            if fit and key and (series := self._tally.series(key)):
+                series.qualifier = series.qualifier or " ".join(label.words)
+                fitting.append((series, fit[1].fold))
+        if len(self._fitting) < _MAX_NAMES:
+            self._fitting[name, words] = fitting
+        return fitting
+
+    def _count(self, series: SeriesTally, value: str, time_micros: int, text: bool) -> str | None:
+        """The value as it is stored, unless it is skipped."""
+        name = series.key.name
         is_numeric = is_number(value)
         # A trial must not succeed on an objective such as "0,5" or "N/A".
-        is_text = text and bool(value) and name != self._tally.metrics[0]
+        is_text = text and bool(value) and series.key.metric != self._tally.metrics[0]
         if len(value) > _LONGEST_VALUE or not (is_numeric or is_text):
             series.warn_once(
                 "skipped",
                 f'The value "{_printable(value[:40])}" of "{name}" was skipped, with any like it: '
                 "it is not one plain number. Report values as in 1234.5.",
             )
+            # A decimal comma, say. Text such as "N/A" only says that there is no value yet.
+            series.has_gap |= self._tally.rule > 1 and bool(_BEGINS_AS_NUMBER.match(value))
             return None
         number = float(value) if is_numeric else math.nan
         value = repr(number) if is_numeric and not math.isfinite(number) else _printable(value)
-        series.add(value, number, max(time_micros, series.latest_order[0]))
-        return Point(series.id, value, step, time_micros)
+        series.add(value, number, max(time_micros, series.latest_order[0]), self._position)
+        return value
 
     def describe(self) -> Attempt:
         return self._tally.describe(self._names)

@@ -34,6 +34,8 @@ class Place(NamedTuple):
     lost_bytes: int = 0
     # They are in `tally`, but in no batch.
     dropped_points: int = 0
+    # What the reader keeps beside the tally, such as the header of a table.
+    reader_state: str = ""
 
 
 class Batch(NamedTuple):

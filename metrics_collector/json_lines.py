@@ -3,19 +3,21 @@
 import codecs
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from katib_api.named_values import NamedValues
+from katib_api.qualifiers import split_of
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.tally import Point
+from katib_api.tally import LATEST_RULE, Point
 
 # A parsed line can take thirty times its size.
 _LONGEST_LINE = 256 * 1024
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LAST_PLAUSIBLE_SECONDS = 1e11
 _STEP_KEYS = ("step", "global_step")
+_SPLIT_KEYS = ("split", "phase", "mode", "stage", "set", "subset", "dataset")
 _MAX_STEP_DIGITS = 18
 _CONTAINERS: dict[type, str] = {list: "[...]", dict: "{...}"}
 # Numbers stay as they were spelt.
@@ -25,8 +27,11 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, 
 class JsonLinesReader:
     """The points do not depend on how the file is cut into chunks."""
 
-    def __init__(self, metrics: Sequence[str]) -> None:
-        self._values = NamedValues(metrics)
+    def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
+        self._values = NamedValues(metrics, rule)
+        self._rule = rule
+        # The words that label the values of the line that is being read.
+        self._label: tuple[str, ...] | None = None
         self._unfinished = b""
         self._ends_in_cr = False
         self._written_micros = 0
@@ -64,14 +69,30 @@ class JsonLinesReader:
             return []
         time_micros = _time_micros(record.pop("timestamp", None)) or self._written_micros
         step = _step(record)
-        points = (self._add(name, value, time_micros, step) for name, value in record.items())
-        return [point for point in points if point]
+        self._values.next_step()
+        points = []
+        for self._label, values in self._labelled(record):
+            for name, value in values.items():
+                points += self._add(name, value, time_micros, step)
+        return points
 
-    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> Point | None:
-        if isinstance(value, str):
-            return self._values.add(name, value, time_micros, step)
-        shown = _CONTAINERS.get(type(value)) or json.dumps(value)
-        return self._values.add(name, shown, time_micros, step, text=False)
+    def _labelled(
+        self, record: dict[str, Any]
+    ) -> Iterator[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+        """The record with the words of its label, and each object in it that a split names."""
+        texts = {key: value[:60] for key, value in record.items() if isinstance(value, str)}
+        words = [texts[key] for key in _SPLIT_KEYS if split_of(texts.get(key, ""))]
+        words += [f"fold {texts['fold']}"] if texts.get("fold", "").isdecimal() else []
+        words += [texts["model"]] if "model" in texts and "." not in texts["model"] else []
+        yield tuple(words), record
+        for key, value in record.items():
+            if isinstance(value, dict) and self._rule > 1 and split_of(key[:60]):
+                yield (*words, key), value
+
+    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
+        is_text = isinstance(value, str)
+        shown = value if is_text else _CONTAINERS.get(type(value)) or json.dumps(value)
+        return self._values.add(name, shown, time_micros, step, text=is_text, label=self._label)
 
 
 def _parse(line: bytes) -> Any:

@@ -9,9 +9,6 @@ from metrics_collector.log_segments import Output
 from metrics_collector.options import Options
 from metrics_collector.text import TextReader
 
-_MOST_WARNINGS = 10
-_MOST_NAMES = 20
-
 
 class PrintedMetrics:
     """`place_ahead` gives the place of a reading that has seen what this one finds deleted."""
@@ -23,12 +20,11 @@ class PrintedMetrics:
 
     def _go_on_from(self, place: Place) -> None:
         self._start = place
-        self._reader = TextReader(self._options.metrics, self._options.filters)
+        options, after = self._options, (place.tally, place.reader_state)
+        self._reader = TextReader(options.metrics, options.filters, options.scoring_rule, after)
         self._offset = self._line_offset = place.line_offset
-        # From the new reader's ids of series to those of the whole attempt.
-        self._ids: dict[int, int] = {}
-        # The tally as it was before a long line, which gives points before it ends.
-        self._before_line: Attempt | None = None
+        # The reader as it was before a long line, which gives points before it ends.
+        self._before_line: tuple[bytes, str] | None = None
         self._points_of_line = 0
         self._points_to_skip = place.points_of_line
 
@@ -38,9 +34,9 @@ class PrintedMetrics:
         data = output.data[self._offset - output.offset :]
         if not data:
             return []
-        line_end = data.rfind(b"\n") + 1
+        line_end = self._reader.end_of_lines(data)
         if not line_end and self._before_line is None:
-            self._before_line = self._tally()
+            self._before_line = self._reader.snapshot()
         points = self._reader.feed(data, output.written_micros)
         if line_end:
             self._line_offset = self._offset + line_end
@@ -56,15 +52,16 @@ class PrintedMetrics:
         return points
 
     def place(self) -> Place:
-        tally = self._tally() if self._before_line is None else self._before_line
+        tally, reader_state = self._before_line or self._reader.snapshot()
         return self._start._replace(
             line_offset=self._line_offset,
-            tally=tally.SerializeToString(),
+            tally=tally,
+            reader_state=reader_state,
             points_of_line=self._points_of_line + self._points_to_skip,
         )
 
     def describe(self) -> Attempt:
-        attempt = self._tally()
+        attempt = self._reader.describe()
         if self._start.lost_bytes:
             return _withheld(attempt, self._start.lost_bytes)
         if dropped := self._start.dropped_points:
@@ -86,48 +83,10 @@ class PrintedMetrics:
         self._go_on_from(place)
 
     def _news(self, points: list[Point]) -> list[Point]:
-        """Without those that came before the bookmark, and with the whole attempt's ids."""
+        """Without those that came before the bookmark."""
         skipped = min(self._points_to_skip, len(points))
         self._points_to_skip -= skipped
-        del points[:skipped]
-        if not self._start.tally:
-            return points
-        if any(point.series_id not in self._ids for point in points):
-            self._tally()
-        return [point._replace(series_id=self._ids[point.series_id]) for point in points]
-
-    def _tally(self) -> Attempt:
-        """What came before the start and what was read since, as one. Also fills in `_ids`."""
-        later = self._reader.describe()
-        if not self._start.tally:
-            return later
-        whole = Attempt.FromString(self._start.tally)
-        known = {(s.metric, s.form, s.name): s for s in whole.series}
-        for series in later.series:
-            total = known.get((series.metric, series.form, series.name))
-            if total is None:
-                total = whole.series.add(
-                    id=len(whole.series) + 1,
-                    metric=series.metric,
-                    form=series.form,
-                    name=series.name,
-                )
-            self._ids[series.id] = total.id
-            _extend(total, series)
-        names = [*later.names_seen, *whole.names_seen]
-        whole.names_seen[:] = list(dict.fromkeys(names))[:_MOST_NAMES]
-        return whole
-
-
-def _extend(series: Series, later: Series) -> None:
-    series.warnings[:] = list(dict.fromkeys([*series.warnings, *later.warnings]))[:_MOST_WARNINGS]
-    if later.count:
-        series.count += later.count
-        series.latest = later.latest
-        series.latest_micros = max(series.latest_micros, later.latest_micros)
-    if later.HasField("min"):
-        series.min = min(series.min, later.min) if series.HasField("min") else later.min
-        series.max = max(series.max, later.max) if series.HasField("max") else later.max
+        return points[skipped:]
 
 
 def _point_count(place: Place) -> int:
@@ -152,4 +111,6 @@ def _withheld(attempt: Attempt, lost_bytes: int) -> Attempt:
                 f"{seen.max!r} and the latest value {seen.latest}."
             )
     series = Series(id=0, metric=attempt.objective, name=attempt.objective, warnings=[reason])
-    return Attempt(objective=attempt.objective, series=[series], warnings=warnings)
+    return Attempt(
+        objective=attempt.objective, rule=attempt.rule, series=[series], warnings=warnings
+    )

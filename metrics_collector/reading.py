@@ -175,19 +175,19 @@ def _file_reader(
 ) -> EventFolder | MetricsFile | None:
     if options.events:
         return EventFolder(
-            options.events, options.metrics, watcher.start_micros, watcher.next_start_micros
+            options.events, options.metrics, watcher.start_micros, watcher.next_start_micros, rule=options.scoring_rule
         )
     if options.file:
         return MetricsFile(options.file, lambda: _line_reader(options), options.run_folder, number)
     if options.scrape_folder:
         return ScrapeFile(
             scrape_file(options.scrape_folder, number),
-            lambda: ScrapeReader(options.metrics, options.scrape_port, options.scrape_path),
+            lambda: ScrapeReader(options.metrics, options.scrape_port, options.scrape_path, options.scoring_rule),
         )
     return None
 
 
 def _line_reader(options: Options) -> LineReader:
     if options.format == "JSON":
-        return JsonLinesReader(options.metrics)
-    return TextReader(options.metrics, options.filters)
+        return JsonLinesReader(options.metrics, options.scoring_rule)
+    return TextReader(options.metrics, options.filters, options.scoring_rule)

@@ -160,6 +160,12 @@ class CountedSeries(Model):
     line: str | None = Field(
         default=None, description="A line of output that has it, or where its event files lie."
     )
+    kind: str | None = Field(
+        default=None,
+        description="What it was measured on: validation, evaluation, test, unlabelled, training "
+        "or fold. An Experiment's trials all have the same.",
+    )
+    unit: str | None = Field(default=None, description="What follows its values, such as %.")
 
 
 class Observation(Model):

@@ -59,7 +59,7 @@ class AttemptRef(_message.Message):
     START_MICROS_FIELD_NUMBER: _builtins.int
     REPLICA_FIELD_NUMBER: _builtins.int
     run: _builtins.int
-    """How often the trial's job had been made anew. Only the newest run counts."""
+    """How often the trial's job had been made anew."""
     pod: _builtins.str
     """A pod that is made again keeps its name and gets a new UID."""
     pod_uid: _builtins.str
@@ -92,6 +92,26 @@ class Attempt(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class UnreadLinesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     REF_FIELD_NUMBER: _builtins.int
     CLOSED_FIELD_NUMBER: _builtins.int
     EXIT_CODE_FIELD_NUMBER: _builtins.int
@@ -100,6 +120,8 @@ class Attempt(_message.Message):
     WARNINGS_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     OBJECTIVE_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    UNREAD_LINES_FIELD_NUMBER: _builtins.int
     closed: _builtins.bool
     """The closing record: everything that the attempt wrote has been read."""
     exit_code: _builtins.int
@@ -108,6 +130,8 @@ class Attempt(_message.Message):
     """What was read, in words for a message."""
     objective: _builtins.str
     """The sought metric that a summary gives up last."""
+    rule: _builtins.int
+    """The version of the scoring rules that it was read by. 0 stands for 1."""
     @_builtins.property
     def ref(self) -> Global___AttemptRef: ...
     @_builtins.property
@@ -118,6 +142,10 @@ class Attempt(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def unread_lines(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """For a sought metric with no series, a line that has its name and a number."""
+
     def __init__(
         self,
         *,
@@ -129,10 +157,12 @@ class Attempt(_message.Message):
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         source: _builtins.str = ...,
         objective: _builtins.str = ...,
+        rule: _builtins.int = ...,
+        unread_lines: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "ref", b"ref"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "closed", b"closed", "exit_code", b"exit_code", "names_seen", b"names_seen", "objective", b"objective", "ref", b"ref", "series", b"series", "source", b"source", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "closed", b"closed", "exit_code", b"exit_code", "names_seen", b"names_seen", "objective", b"objective", "ref", b"ref", "rule", b"rule", "series", b"series", "source", b"source", "unread_lines", b"unread_lines", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015
@@ -142,7 +172,7 @@ Global___Attempt: _TypeAlias = Attempt  # noqa: Y015
 
 @_typing.final
 class Series(_message.Message):
-    """The values under one name that may be a sought metric. Which series count is known only when
+    """The values under one name and label that may be a sought metric. Which series count is known only when
     the trial has ended, so all candidates are kept.
     """
 
@@ -161,11 +191,13 @@ class Series(_message.Message):
         TAG_VARIANT: Series._Form.ValueType  # 2
         """The tag `epoch_loss` (Keras) or `loss_1` (TensorFlow 1)."""
         SUFFIX: Series._Form.ValueType  # 3
-        """`val/loss=0.5`"""
+        """Under rule 1: `val/loss=0.5`, `loss: 0.5` and `val/loss: 0.5`."""
         COLON: Series._Form.ValueType  # 4
-        """`loss: 0.5`"""
         COLON_SUFFIX: Series._Form.ValueType  # 5
-        """`val/loss: 0.5`"""
+        OTHER_CASE: Series._Form.ValueType  # 6
+        """`Loss`"""
+        RELATED: Series._Form.ValueType  # 7
+        """`val_loss` or `Loss/train`: another name, with this one in it."""
 
     class Form(_Form, metaclass=_FormEnumTypeWrapper):
         """How `name` fits `metric`, from the most trusted to the least. Examples are for `loss`."""
@@ -177,11 +209,121 @@ class Series(_message.Message):
     TAG_VARIANT: Series.Form.ValueType  # 2
     """The tag `epoch_loss` (Keras) or `loss_1` (TensorFlow 1)."""
     SUFFIX: Series.Form.ValueType  # 3
-    """`val/loss=0.5`"""
+    """Under rule 1: `val/loss=0.5`, `loss: 0.5` and `val/loss: 0.5`."""
     COLON: Series.Form.ValueType  # 4
-    """`loss: 0.5`"""
     COLON_SUFFIX: Series.Form.ValueType  # 5
-    """`val/loss: 0.5`"""
+    OTHER_CASE: Series.Form.ValueType  # 6
+    """`Loss`"""
+    RELATED: Series.Form.ValueType  # 7
+    """`val_loss` or `Loss/train`: another name, with this one in it."""
+
+    class _Split:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _SplitEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Series._Split.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        NO_SPLIT: Series._Split.ValueType  # 0
+        TRAINING: Series._Split.ValueType  # 1
+        VALIDATION: Series._Split.ValueType  # 2
+        EVALUATION: Series._Split.ValueType  # 3
+        TEST: Series._Split.ValueType  # 4
+
+    class Split(_Split, metaclass=_SplitEnumTypeWrapper):
+        """The data that the values were measured on."""
+
+    NO_SPLIT: Series.Split.ValueType  # 0
+    TRAINING: Series.Split.ValueType  # 1
+    VALIDATION: Series.Split.ValueType  # 2
+    EVALUATION: Series.Split.ValueType  # 3
+    TEST: Series.Split.ValueType  # 4
+
+    class _Statistic:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StatisticEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Series._Statistic.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        VALUE: Series._Statistic.ValueType  # 0
+        MEAN: Series._Statistic.ValueType  # 1
+        BEST: Series._Statistic.ValueType  # 2
+        INITIAL: Series._Statistic.ValueType  # 3
+        """From before the training."""
+        SPREAD: Series._Statistic.ValueType  # 4
+        """A standard deviation, or the like."""
+
+    class Statistic(_Statistic, metaclass=_StatisticEnumTypeWrapper): ...
+    VALUE: Series.Statistic.ValueType  # 0
+    MEAN: Series.Statistic.ValueType  # 1
+    BEST: Series.Statistic.ValueType  # 2
+    INITIAL: Series.Statistic.ValueType  # 3
+    """From before the training."""
+    SPREAD: Series.Statistic.ValueType  # 4
+    """A standard deviation, or the like."""
+
+    class _Notation:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _NotationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Series._Notation.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        NAMED: Series._Notation.ValueType  # 0
+        """The format itself: a tag, a JSON key, a report or the user's filter."""
+        EQUALS: Series._Notation.ValueType  # 1
+        """`loss=0.5`"""
+        PADDED_EQUALS: Series._Notation.ValueType  # 2
+        """`loss = 0.5`"""
+        WITH_COLON: Series._Notation.ValueType  # 3
+        """`loss: 0.5`"""
+        TABLE: Series._Notation.ValueType  # 4
+        """A column under a header row."""
+        SPACE: Series._Notation.ValueType  # 5
+        """`loss 0.5`"""
+
+    class Notation(_Notation, metaclass=_NotationEnumTypeWrapper):
+        """What ties a value to its name, from the most trusted to the least."""
+
+    NAMED: Series.Notation.ValueType  # 0
+    """The format itself: a tag, a JSON key, a report or the user's filter."""
+    EQUALS: Series.Notation.ValueType  # 1
+    """`loss=0.5`"""
+    PADDED_EQUALS: Series.Notation.ValueType  # 2
+    """`loss = 0.5`"""
+    WITH_COLON: Series.Notation.ValueType  # 3
+    """`loss: 0.5`"""
+    TABLE: Series.Notation.ValueType  # 4
+    """A column under a header row."""
+    SPACE: Series.Notation.ValueType  # 5
+    """`loss 0.5`"""
+
+    @_typing.final
+    class SameStep(_message.Message):
+        """This series' values at the steps where a series of the objective had these of its own."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        OFFSET_FIELD_NUMBER: _builtins.int
+        MIN_FIELD_NUMBER: _builtins.int
+        MAX_FIELD_NUMBER: _builtins.int
+        LATEST_FIELD_NUMBER: _builtins.int
+        offset: _builtins.int
+        """The id of that series less this one's, which holds when an attempt's ids are shifted."""
+        min: _builtins.str
+        max: _builtins.str
+        latest: _builtins.str
+        def __init__(
+            self,
+            *,
+            offset: _builtins.int = ...,
+            min: _builtins.str = ...,
+            max: _builtins.str = ...,
+            latest: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["latest", b"latest", "max", b"max", "min", b"min", "offset", b"offset"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     ID_FIELD_NUMBER: _builtins.int
     METRIC_FIELD_NUMBER: _builtins.int
@@ -194,6 +336,22 @@ class Series(_message.Message):
     FORM_FIELD_NUMBER: _builtins.int
     FOLDER_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    STATISTIC_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    NOTATION_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    IN_PASS_FIELD_NUMBER: _builtins.int
+    IN_FOLD_FIELD_NUMBER: _builtins.int
+    QUALIFIER_FIELD_NUMBER: _builtins.int
+    LINE_FIELD_NUMBER: _builtins.int
+    FOLD_FIELD_NUMBER: _builtins.int
+    SPANS_FOLDS_FIELD_NUMBER: _builtins.int
+    HAS_GAP_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    FIRST_POSITION_FIELD_NUMBER: _builtins.int
+    LAST_POSITION_FIELD_NUMBER: _builtins.int
+    SAME_STEP_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique within the attempt."""
     metric: _builtins.str
@@ -210,10 +368,36 @@ class Series(_message.Message):
     form: Global___Series.Form.ValueType
     folder: _builtins.str
     """The event files' folder (TensorBoard's "run"), relative to the collector's. Empty for text."""
+    split: Global___Series.Split.ValueType
+    statistic: Global___Series.Statistic.ValueType
+    subject: _builtins.str
+    """The words of its label that mean nothing to us, such as a model's name."""
+    notation: Global___Series.Notation.ValueType
+    unit: _builtins.str
+    """Such as `%` or `ms`."""
+    in_pass: _builtins.bool
+    """From lines that follow the batches of a pass, so provisional beside any other."""
+    in_fold: _builtins.bool
+    """From lines that name a fold."""
+    qualifier: _builtins.str
+    """The words that select it, when put before its name."""
+    line: _builtins.str
+    """The first line that had it."""
+    fold: _builtins.str
+    """The fold of its latest value, and whether another had another."""
+    spans_folds: _builtins.bool
+    has_gap: _builtins.bool
+    """One of its values could not be read, and may have been the best."""
+    first: _builtins.str
+    first_position: _builtins.int
+    """Of its first and last values, in the order of the attempt's lines or steps."""
+    last_position: _builtins.int
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """About these values alone, so it is shown only if they count."""
 
+    @_builtins.property
+    def same_step(self) -> _containers.RepeatedCompositeFieldContainer[Global___Series.SameStep]: ...
     def __init__(
         self,
         *,
@@ -228,10 +412,26 @@ class Series(_message.Message):
         form: Global___Series.Form.ValueType = ...,
         folder: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
+        split: Global___Series.Split.ValueType = ...,
+        statistic: Global___Series.Statistic.ValueType = ...,
+        subject: _builtins.str = ...,
+        notation: Global___Series.Notation.ValueType = ...,
+        unit: _builtins.str = ...,
+        in_pass: _builtins.bool = ...,
+        in_fold: _builtins.bool = ...,
+        qualifier: _builtins.str = ...,
+        line: _builtins.str = ...,
+        fold: _builtins.str = ...,
+        spans_folds: _builtins.bool = ...,
+        has_gap: _builtins.bool = ...,
+        first: _builtins.str = ...,
+        first_position: _builtins.int = ...,
+        last_position: _builtins.int = ...,
+        same_step: _abc.Iterable[Global___Series.SameStep] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "max", b"max", "min", b"min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "count", b"count", "folder", b"folder", "form", b"form", "id", b"id", "latest", b"latest", "latest_micros", b"latest_micros", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "count", b"count", "first", b"first", "first_position", b"first_position", "fold", b"fold", "folder", b"folder", "form", b"form", "has_gap", b"has_gap", "id", b"id", "in_fold", b"in_fold", "in_pass", b"in_pass", "last_position", b"last_position", "latest", b"latest", "latest_micros", b"latest_micros", "line", b"line", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "notation", b"notation", "qualifier", b"qualifier", "same_step", b"same_step", "spans_folds", b"spans_folds", "split", b"split", "statistic", b"statistic", "subject", b"subject", "unit", b"unit", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
     _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015

@@ -1,147 +1,130 @@
-"""Which series count.
+"""Which series of which attempts count.
 
-Names are settled first, over the whole trial, and attempts after that. So a resumed attempt that
+Series are chosen first, over the whole trial, and attempts after that. So a resumed attempt that
 only prints `restored, loss: 9` does not displace the one that printed `loss=0.1`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from katib_api.attempt_order import oldest_first
+from katib_api.pod_layout import TOLD_TO_STOP
 from katib_api.rpc.results_pb2 import Attempt, Series
+from katib_api.scoring import _rule1
+from katib_api.scoring._choice import Choice, candidate_key, candidates_of, choose
+from katib_api.tally import SeriesKey
 
-_FORMS_BY_TRUST = (
-    Series.EXACT,
-    Series.FOLDER_AND_TAG,
-    Series.TAG_VARIANT,
-    Series.SUFFIX,
-    Series.COLON,
-    Series.COLON_SUFFIX,
-)
-# These guess at what the user meant, so they hold only when a single name fits.
-_GUESSES = {Series.TAG_VARIANT, Series.SUFFIX, Series.COLON_SUFFIX}
-_VALIDATION_FOLDERS = {"validation", "eval"}
-_LISTED = 10
+Counted = list[tuple[Attempt, Series]]
 
 
 @dataclass
 class Selection:
-    # The newest run's, oldest first.
+    # Those that may count, oldest first.
     attempts: list[Attempt]
-    counted: list[tuple[Attempt, Series]] = field(default_factory=list)
-    # For each metric that several names fit equally well, those names.
+    rule: int
+    # The series of the result, and those of its curve.
+    counted: Counted = field(default_factory=list)
+    curves: Counted = field(default_factory=list)
+    # By metric. Rule 1 has only the names that fit a metric equally well.
+    choices: dict[str, Choice] = field(default_factory=dict)
     rivals: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
-def counted_series(attempts: Sequence[Attempt]) -> list[tuple[Attempt, Series]]:
-    """The series that make up the trial's result so far, oldest attempt first."""
-    return [(attempt, series) for attempt, series in select(attempts).counted if series.count]
+def counted_series(attempts: Sequence[Attempt]) -> Counted:
+    """The series that make up the trial's curves so far, oldest attempt first."""
+    return [(attempt, series) for attempt, series in select(attempts).curves if series.count]
 
 
 def select(attempts: Sequence[Attempt]) -> Selection:
+    rule = max((attempt.rule for attempt in attempts), default=0) or 1
     newest_run = max((attempt.ref.run for attempt in attempts), default=0)
-    of_newest_run = [attempt for attempt in attempts if attempt.ref.run == newest_run]
-    selection = Selection(oldest_first(of_newest_run, lambda attempt: attempt.ref))
-
-    candidates: dict[str, list[Series]] = defaultdict(list)
-    for attempt in selection.attempts:
-        for series in attempt.series:
-            candidates[series.metric].append(series)
-    accepted = {
-        series_key(series)
-        for metric, fitting in candidates.items()
-        for series in _choose_folders(_choose_name(metric, fitting, selection), selection)
-    }
-
-    last: dict[str, Attempt] = {}
-    reporting: dict[str, Attempt] = {}
-    for attempt in selection.attempts:
-        last[replica_name(attempt)] = attempt
-        if any(series_key(series) in accepted for series in attempt.series):
-            reporting[replica_name(attempt)] = attempt
-
-    for attempt in selection.attempts:
-        pod, replica = attempt.ref.pod, replica_name(attempt)
-        if attempt is reporting.get(replica):
-            selection.counted += [(attempt, s) for s in attempt.series if series_key(s) in accepted]
-            if not attempt.closed:
-                selection.warnings.append(
-                    f"The trainer in pod {pod} was not seen to end, so later values may be missing."
-                )
-            if attempt is not last[replica]:
-                selection.warnings.append(
-                    f"The last attempt in pod {last[replica].ref.pod} reported no metric, so the "
-                    "values are those of an earlier attempt."
-                )
-        if attempt is reporting.get(replica) or attempt is last[replica]:
-            selection.warnings += attempt.warnings
+    ordered = [
+        attempt
+        for attempt in oldest_first(list(attempts), lambda attempt: attempt.ref)
+        if attempt.ref.run == newest_run or (rule > 1 and _was_disrupted(attempt, newest_run))
+    ]
+    selection = Selection(ordered, rule)
+    if rule == 1:
+        accepted = _rule1.accepted(ordered, selection.rivals, selection.warnings)
+        selection.curves = _of_attempts(selection, lambda s: SeriesKey.of(s) in accepted)
+        selection.counted = selection.curves
+    else:
+        found = candidates_of(ordered)
+        choices = selection.choices = {metric: choose(found[metric]) for metric in found}
+        curves = {c.key for choice in choices.values() for c in choice.curve}
+        results = {c.key for choice in choices.values() for c in choice.result}
+        selection.curves = _of_attempts(selection, lambda s: candidate_key(s) in curves)
+        selection.counted = [(a, s) for a, s in selection.curves if candidate_key(s) in results]
     selection.warnings += [warning for _, s in selection.counted for warning in s.warnings]
     return selection
+
+
+def _of_attempts(selection: Selection, is_accepted: Callable[[Series], bool]) -> Counted:
+    """Of each replica: the last attempt that reports, and the disrupted ones that it goes on from."""
+    replicas: dict[str, list[Attempt]] = defaultdict(list)
+    for attempt in selection.attempts:
+        replicas[replica_name(attempt)].append(attempt)
+    newest_run = max((attempt.ref.run for attempt in selection.attempts), default=0)
+
+    counting: list[Attempt] = []
+    for attempts in replicas.values():
+        reporting = [a for a in attempts if any(map(is_accepted, a.series))]
+        if reporting:
+            *earlier, latest = reporting
+            counting.append(latest)
+            selection.warnings += _doubts(latest, attempts[-1], newest_run)
+            selection.warnings += latest.warnings
+            if selection.rule > 1:
+                counting += [
+                    attempt
+                    for index, attempt in enumerate(earlier)
+                    if _was_disrupted(attempt, newest_run)
+                    and not any(_repeats(a, attempt, is_accepted) for a in reporting[index + 1 :])
+                ]
+        selection.warnings += attempts[-1].warnings if attempts[-1:] != reporting[-1:] else []
+    return [
+        (attempt, series)
+        for attempt in selection.attempts
+        if any(attempt is other for other in counting)
+        for series in filter(is_accepted, attempt.series)
+    ]
+
+
+def _doubts(reporting: Attempt, last: Attempt, newest_run: int) -> list[str]:
+    doubts = []
+    if not reporting.closed and reporting.ref.run == newest_run:
+        pod = reporting.ref.pod
+        doubts.append(f"The trainer in pod {pod} was not seen to end, so later values may be missing.")
+    if reporting is not last:
+        doubts.append(
+            f"The last attempt in pod {last.ref.pod} reported no metric, so the values are those "
+            "of an earlier attempt."
+        )
+    return doubts
+
+
+def _was_disrupted(attempt: Attempt, newest_run: int) -> bool:
+    """Whether an attempt that another has followed was ended from outside, and did not crash."""
+    if attempt.HasField("exit_code"):
+        return attempt.exit_code == TOLD_TO_STOP
+    # With no exit code the launcher was killed too: for want of memory, unless the job was lost.
+    return not attempt.closed or attempt.ref.run < newest_run
+
+
+def _repeats(later: Attempt, earlier: Attempt, is_accepted: Callable[[Series], bool]) -> bool:
+    """Whether it has started over and gives the same values again, which must not count twice."""
+    again = {candidate_key(series): series for series in later.series}
+    for series in filter(is_accepted, earlier.series):
+        twin = again.get(candidate_key(series))
+        if twin is None or twin.first != series.first:
+            return False
+        if later.closed and not twin.min <= series.min <= series.max <= twin.max:
+            return False
+    return True
 
 
 def replica_name(attempt: Attempt) -> str:
     """The same for attempts that succeed each other."""
     return attempt.ref.replica or attempt.ref.pod
-
-
-def series_key(series: Series) -> tuple[str, int, str, str]:
-    """All that decides whether a series is accepted; equal for its like in another attempt."""
-    return series.metric, series.form, series.name, series.folder
-
-
-def identity(series: Series) -> tuple[str, int, str, bool]:
-    """Equal for its like in another trial, whose folder may be named after the time."""
-    return series.metric, series.form, series.name, _is_validation(series)
-
-
-def is_certain(series: Series) -> bool:
-    """Whether nothing that the trainer writes later can take this series' place."""
-    if series.form == Series.EXACT:
-        return not series.folder or _is_validation(series)
-    return series.form == Series.FOLDER_AND_TAG
-
-
-def _is_validation(series: Series) -> bool:
-    return not _VALIDATION_FOLDERS.isdisjoint(series.folder.split("/"))
-
-
-def listing(names: Iterable[str]) -> str:
-    quoted = [f'"{name}"' for name in names]
-    more = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
-    return ", ".join(quoted[:_LISTED]) + more
-
-
-def _choose_name(metric: str, candidates: list[Series], selection: Selection) -> list[Series]:
-    for form in _FORMS_BY_TRUST:
-        fitting = [series for series in candidates if series.form == form]
-        if not fitting:
-            continue
-        if form not in _GUESSES:
-            return fitting
-        names = sorted({series.name for series in fitting})
-        if len(names) > 1:
-            selection.rivals.setdefault(metric, names)
-        elif metric not in selection.rivals:
-            selection.warnings.append(
-                f'"{names[0]}" is used for the metric "{metric}". Name it in full to be sure.'
-            )
-            return fitting
-    return []
-
-
-def _choose_folders(candidates: list[Series], selection: Selection) -> list[Series]:
-    folders = sorted({series.folder for series in candidates})
-    if len(folders) < 2:
-        return candidates
-    validation = list(filter(_is_validation, candidates))
-    chosen = validation or candidates
-    used = sorted({series.folder for series in chosen})
-    example = max(chosen, key=lambda series: series.folder)
-    outcome = f"{listing(used)} is used" if len(used) == 1 else f"{listing(used)} are pooled"
-    selection.warnings.append(
-        f'The tag "{example.name}" is in several runs ({listing(f or "." for f in folders)}); '
-        f'{outcome}. To choose one, name the metric as in "{example.folder}/{example.name}".'
-    )
-    return chosen

@@ -1,22 +1,25 @@
 """The values of the series that count, or the reason why there is no objective value."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from katib_api.problems import quote
 from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring._selection import Selection, listing, select
-from katib_api.tally import likeness
+from katib_api.scoring._gaps import explain_ambiguity, explain_gap
+from katib_api.scoring._names import kind_of, selecting_name
+from katib_api.scoring._selection import Counted, Selection, select
 
 # The sidecar imports this module, and starts faster without the models.
 if TYPE_CHECKING:
     from katib_api.models.tuning import Objective
 
 UNAVAILABLE = "unavailable"
+AMBIGUOUS: Literal["AmbiguousMetric"] = "AmbiguousMetric"
 
 Strategy = Literal["min", "max", "latest"]
+Reason = Literal["", "MetricsUnavailable", "Diverged", "AmbiguousMetric"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,18 @@ class MetricSummary:
     min: str = UNAVAILABLE
     max: str = UNAVAILABLE
     latest: str = UNAVAILABLE
+    # At the step that gave the objective's value, if the metric has no strategy of its own.
+    value: str | None = None
+
+
+class Origin(NamedTuple):
+    """The series that counts for a metric. `CountedSeries` explains the fields."""
+
+    metric: str
+    name: str
+    line: str | None
+    kind: str
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -35,71 +50,189 @@ class Score:
     # A finite number, or text that the user's filter caught. None makes the trial
     # MetricsUnavailable, and only then are there a reason and a message.
     objective_value: str | None
-    reason: Literal["", "MetricsUnavailable", "Diverged"]
+    reason: Reason
     message: str
     warnings: list[str]
+    origins: list[Origin] = field(default_factory=list)
 
 
-def score(attempts: Sequence[Attempt], metrics: Sequence[str], strategy: Strategy) -> Score:
-    """Score a trial. `metrics[0]` is the objective, and `strategy` is the objective's."""
-    return _score(select(attempts), metrics, strategy)
+def score(
+    attempts: Sequence[Attempt],
+    metrics: Sequence[str],
+    strategy: Strategy,
+    with_strategy: Collection[str] = (),
+) -> Score:
+    """Score a trial. `metrics[0]` is the objective, and `strategy` is the objective's.
+
+    `with_strategy` names the metrics for which the user has written one.
+    """
+    return _score(select(attempts), metrics, strategy, with_strategy)
+
+
+def score_objective(attempts: Sequence[Attempt], objective: "Objective") -> Score:
+    """As `score`, with the metrics and strategies of an Experiment."""
+    strategy = objective.strategy(objective.objective_metric_name)
+    written = [entry.name for entry in objective.metric_strategies]
+    return score(attempts, objective.metric_names, strategy, written)
 
 
 def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
     """With several objectives or constraints, a result needs a number for each of their metrics."""
-    selection, first = select(attempts), objective.objective_metric_name
-    result = _score(selection, objective.metric_names, objective.strategy(first))
+    result = score_objective(attempts, objective)
     if result.objective_value is None or not objective.is_compound:
         return result
-    for name in objective.deciding_metric_names:
-        own = _score(selection, [name], objective.strategy(name))
-        if own.objective_value is None:
-            warnings = [warning for warning in result.warnings if warning != own.message]
-            return Score(result.metrics, None, own.reason, own.message, warnings)
-        if _as_number(own.objective_value) is None:
-            message = f'The metric "{name}" is {quote(own.objective_value)}, which is no number.'
-            return Score(result.metrics, None, "MetricsUnavailable", message, result.warnings)
+    selection = select(attempts)
+    for summary in result.metrics[: len(objective.deciding_metric_names)]:
+        name = summary.name
+        if summary.value is None:
+            own = _score(selection, [name], objective.strategy(name), with_strategy=[name])
+            value, reason, message = own.objective_value, own.reason, own.message
+        else:
+            value, reason, message = _verdict_at_step(summary)
+        if value is not None and _as_number(value) is None:
+            message = f'The metric "{name}" is {quote(value)}, which is no number.'
+            value, reason = None, "MetricsUnavailable"
+        if value is None:
+            warnings = [warning for warning in result.warnings if warning != message]
+            return Score(result.metrics, None, reason, message, warnings, result.origins)
     return result
 
 
-def _score(selection: Selection, metrics: Sequence[str], strategy: Strategy) -> Score:
-    summaries = [_summarize(metric, selection) for metric in metrics]
-    objective, *additional = summaries
-    gaps = [_explain_gap(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
-    warnings = list(dict.fromkeys(selection.warnings + gaps))
+def _verdict_at_step(summary: MetricSummary) -> tuple[str | None, Reason, str]:
+    subject = f'The metric "{summary.name}"'
+    if summary.value == UNAVAILABLE:
+        return None, "MetricsUnavailable", f"{subject} has no value at the objective's step."
+    if _has_diverged(summary.value or ""):
+        return None, "Diverged", f"{subject} is {summary.value} at the objective's step."
+    return summary.value, "", ""
 
-    if objective.latest == UNAVAILABLE and objective.min == UNAVAILABLE:
-        message = _explain_gap(objective.name, selection)
-        return Score(summaries, None, "MetricsUnavailable", message, warnings)
 
-    value: str = getattr(objective, strategy)
-    if value == UNAVAILABLE:
-        value = objective.latest
+def _score(
+    selection: Selection, metrics: Sequence[str], strategy: Strategy, with_strategy: Collection[str]
+) -> Score:
+    objective, *additional = (_summarize(metric, selection) for metric in metrics)
+    gaps = [explain_gap(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
+    warnings = list(dict.fromkeys([*selection.warnings, *_hints(metrics, selection), *gaps]))
+    value, reason, message = _verdict(objective, selection, strategy, metrics[0] in with_strategy)
+    if selection.rule > 1 and value is not None:
+        step = _step_of(_with_values(selection.counted, metrics[0]), strategy)
+        additional = [
+            summary
+            if summary.name in with_strategy or summary.latest == UNAVAILABLE
+            else replace(summary, value=_value_at(step, summary, selection))
+            for summary in additional
+        ]
+    origins = [origin for metric in metrics if (origin := _origin(metric, selection))]
+    return Score([objective, *additional], value, reason, message, warnings, origins)
+
+
+def _verdict(
+    summary: MetricSummary, selection: Selection, strategy: Strategy, is_written: bool
+) -> tuple[str | None, Reason, str]:
+    name = summary.name
+    if summary.latest == UNAVAILABLE and summary.min == UNAVAILABLE:
+        reason: Reason = AMBIGUOUS if explain_ambiguity(name, selection) else "MetricsUnavailable"
+        return None, reason, explain_gap(name, selection)
+    if gap := next((s for _, s in selection.counted if s.metric == name and s.has_gap), None):
+        message = f'A value of the metric "{name}" cannot be read, and may be the one that counts.'
+        return None, "MetricsUnavailable", " ".join([message, *gap.warnings[:1]])
+
+    value: str = getattr(summary, strategy)
+    keeps_its_best = selection.rule == 1 or is_written
+    if value == UNAVAILABLE or (_has_diverged(summary.latest) and not keeps_its_best):
+        value = summary.latest
     if not _has_diverged(value):
-        return Score(summaries, value, "", "", warnings)
-    message = (
-        f'The metric "{objective.name}" never had a finite value; the last was {value}.'
-        if objective.min == UNAVAILABLE
-        else f'The last value of the metric "{objective.name}" is {value}, and its strategy is '
-        "latest."
-    )
-    return Score(summaries, None, "Diverged", message, warnings)
+        return value, "", ""
+    if summary.min == UNAVAILABLE:
+        message = f'The metric "{name}" never had a finite value; the last was {value}.'
+    elif strategy == "latest":
+        message = f'The last value of the metric "{name}" is {value}, and its strategy is latest.'
+    else:
+        message = (
+            f'The metric "{name}" ended on {value}. If the trainer keeps its best model, give the '
+            f"metric the strategy {strategy} in objective.metricStrategies."
+        )
+    return None, "Diverged", message
+
+
+def _with_values(counted: Counted, metric: str) -> Counted:
+    return [(attempt, s) for attempt, s in counted if s.metric == metric and s.count]
 
 
 def _summarize(metric: str, selection: Selection) -> MetricSummary:
-    pooled = [s for _, s in selection.counted if s.metric == metric and s.count]
-    if not pooled:
+    counted = _with_values(selection.counted, metric)
+    if not counted:
         return MetricSummary(metric)
-    # Reversed, so that the newer attempt wins a tie.
-    latest = max(reversed(pooled), key=lambda s: (s.latest_micros, s.folder)).latest or "nan"
-    lowest = min((s.min for s in pooled if s.HasField("min")), default=math.nan)
-    highest = max((s.max for s in pooled if s.HasField("max")), default=math.nan)
+    latest = _latest(counted)[1].latest or "nan"
+    lowest = min((s.min for _, s in counted if s.HasField("min")), default=math.nan)
+    highest = max((s.max for _, s in counted if s.HasField("max")), default=math.nan)
     return MetricSummary(metric, _spell(lowest, latest), _spell(highest, latest), latest)
 
 
-def _spell(number: float, latest: str) -> str:
+def _latest(counted: Counted) -> tuple[Attempt, Series]:
+    # A node's clock may be behind, so within a replica the order of its attempts decides.
+    last = {attempt.ref.replica or attempt.ref.pod: attempt for attempt, _ in counted}
+    newest = [(attempt, s) for attempt, s in counted if any(attempt is a for a in last.values())]
+    # Reversed, so that the newer attempt wins a tie.
+    return max(
+        reversed(newest),
+        key=lambda pair: (
+            pair[1].latest_micros,
+            pair[1].folder,
+            pair[1].last_position if len(last) == 1 else 0,
+        ),
+    )
+
+
+def _step_of(counted: Counted, strategy: Strategy) -> tuple[Attempt, Series, Strategy]:
+    """The series that gave the objective's value, and which of its values that is."""
+    finite = [pair for pair in counted if pair[1].HasField("min")]
+    if strategy == "latest" or not finite:
+        return *_latest(counted), "latest"
+    if strategy == "min":
+        return *min(finite, key=lambda pair: pair[1].min), strategy
+    return *max(finite, key=lambda pair: pair[1].max), strategy
+
+
+def _value_at(
+    step: tuple[Attempt, Series, Strategy], summary: MetricSummary, selection: Selection
+) -> str:
+    attempt, objective, which = step
+    own = [s for a, s in _with_values(selection.curves, summary.name) if a is attempt]
+    if not own or summary.min == UNAVAILABLE:
+        return summary.latest  # It is text, or was measured in another pod or attempt.
+    # Of a curve and its closing value, the one that is printed as the objective's is.
+    series = max(own, key=lambda s: (s.notation == objective.notation, s.last_position))
+    if series.count == 1:
+        return series.latest
+    entries = (e for e in series.same_step if e.offset == objective.id - series.id)
+    value: str = next((getattr(entry, which) for entry in entries), "")
+    return _spell(float(value), series.latest, or_else=value) if value else UNAVAILABLE
+
+
+def _origin(metric: str, selection: Selection) -> Origin | None:
+    counted = _with_values(selection.counted, metric)
+    if not counted or selection.rule == 1:
+        return None
+    _, series = counted[0]
+    line = series.line or None
+    return Origin(metric, selecting_name(series), line, kind_of(series), series.unit or None)
+
+
+def _hints(metrics: Sequence[str], selection: Selection) -> list[str]:
+    choice = selection.choices.get(metrics[0])
+    names = [selecting_name(c.series[0]) for c in choice.passed_over] if choice else []
+    return [
+        f'The objective is "{metrics[0]}", as named. The trainer also reports "{name}": to tune '
+        "for the validation data, name that."
+        for name in names[:1]
+        if name not in metrics
+    ]
+
+
+def _spell(number: float, latest: str, or_else: str = UNAVAILABLE) -> str:
     if not math.isfinite(number):
-        return UNAVAILABLE
+        return or_else
     # One number should not show in two spellings side by side.
     return latest if _as_number(latest) == number else repr(number)
 
@@ -114,29 +247,3 @@ def _as_number(value: str) -> float | None:
 def _has_diverged(value: str) -> bool:
     number = _as_number(value)
     return number is not None and not math.isfinite(number)
-
-
-def _explain_gap(metric: str, selection: Selection) -> str:
-    sources = sorted({attempt.source for attempt in selection.attempts if attempt.source})
-    gap = f'The metric "{metric}" was not found in {" or ".join(sources) or "the trial"}.'
-    if unreadable := [s for _, s in selection.counted if s.metric == metric]:
-        reasons = [warning for series in unreadable for warning in series.warnings]
-        return " ".join([f'The metric "{metric}" has no value that can be read.', *reasons[:1]])
-    if rivals := selection.rivals.get(metric):
-        return f"{gap} Several names fit it: {listing(rivals)}. Name one of them in full."
-    if any(s.metric == metric for attempt in selection.attempts for s in attempt.series):
-        return f"{gap} Only an earlier attempt reported it, and a later one reported other metrics."
-
-    seen = {name for attempt in selection.attempts for name in attempt.names_seen}
-    seen.update(_full_name(s) for attempt in selection.attempts for s in attempt.series)
-    if not seen:
-        return f"{gap} No other metric was seen there either."
-    names = sorted(seen, key=lambda name: (-likeness((metric,), name), name))
-    # A name that counts for another metric is no misspelling of this one.
-    taken = {name for _, s in selection.counted for name in (s.name, _full_name(s))}
-    hint = next((f' The nearest is "{name}".' for name in names if name not in taken), "")
-    return f"{gap} Names seen: {listing(names)}.{hint}"
-
-
-def _full_name(series: Series) -> str:
-    return f"{series.folder}/{series.name}" if series.folder not in ("", ".") else series.name

@@ -11,14 +11,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
 from pathlib import PurePosixPath
 
 from google.protobuf.message import DecodeError
 
+from katib_api.qualifiers import Form, Label, Sought
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Value
-from katib_api.tally import BarePoint, Form, SeriesTally, Tally
+from katib_api.tally import LATEST_RULE, BarePoint, SeriesKey, SeriesTally, Tally
 from metrics_collector.events._records import LARGEST_RECORD, RecordSplitter
 from metrics_collector.events._scalars import Scalar, read_scalar, spell
 
@@ -50,12 +50,14 @@ class _Found:
     def count_as_points(self, path: str) -> list[BarePoint]:
         """Spell the scalars, and add them to their series."""
         texts, numbers = spell(self.scalars)
-        numbers_of: dict[SeriesTally, list[float]] = defaultdict(list)
-        for series, number in zip(self.series, numbers, strict=True):
-            numbers_of[series].append(number)
-        last_index_of = dict(zip(self.series, count()))
-        for series, last in last_index_of.items():
-            series.add_all(numbers_of[series], texts[last], self.dates_micros[last], path)
+        indexes_of: dict[SeriesTally, list[int]] = defaultdict(list)
+        for index, series in enumerate(self.series):
+            indexes_of[series].append(index)
+        for series, indexes in indexes_of.items():
+            own_numbers, steps, last = numbers, self.steps, indexes[-1]
+            if len(indexes_of) > 1:
+                own_numbers, steps = [numbers[i] for i in indexes], [steps[i] for i in indexes]
+            series.add_all(own_numbers, steps, texts[last], self.dates_micros[last], path)
         ids = [series.id for series in self.series]
         return list(zip(ids, texts, self.steps, self.dates_micros, strict=True))
 
@@ -63,8 +65,8 @@ class _Found:
 class EventReader:
     """Files are named by their path below `root`, and each is fed in order, in any chunks."""
 
-    def __init__(self, metrics: Sequence[str], root: str = "/", start_micros: int = 0) -> None:
-        self._tally = Tally(metrics)
+    def __init__(self, metrics: Sequence[str], root: str = "/", start_micros: int = 0, rule: int = LATEST_RULE) -> None:
+        self._tally = Tally(metrics, rule)
         self._root = PurePosixPath(root)
         self._start_micros = start_micros
         self._files: dict[str, _File] = {}
@@ -182,17 +184,32 @@ class EventReader:
         tag = value.tag.decode(errors="replace")
         if len(self._names) < _MAX_NAMES and not tag.startswith("_hparams_"):
             self._names.add((f"{folder}/{tag}" if folder else tag)[:200])
-        fitting = [
-            series
-            for metric in self._tally.metrics
-            if (form := _fit(metric, f"{self._root / folder}", tag)) is not None
-            # Only text has no folder. A tag at the top may yet give way to one in `eval`.
-            and (series := self._tally.series(metric, form, tag, folder or "."))
-        ]
+        found = (self._series_for(metric, folder, tag) for metric in self._tally.metrics)
+        fitting = list(filter(None, found))
         if fitting or self._remembered_tags < _MAX_REMEMBERED_TAGS:
             self._series_by_tag[folder][value.tag] = fitting
             self._remembered_tags += 1
         return fitting
+
+    def _series_for(self, metric: str, folder: str, tag: str) -> SeriesTally | None:
+        form = _fit(metric, f"{self._root / folder}", tag)
+        label = Label()
+        if self._tally.rule > 1:
+            for word in filter(None, folder.split("/")):
+                label.add(word)
+            if fit := Sought.of(metric).fit(tag, label):
+                form, label = fit[0] if form is None else form, fit[1]
+        if form is None:
+            return None
+        # Only text has no folder. A tag at the top may yet give way to one in `eval`.
+        key = SeriesKey.labelled(metric, form, tag, label)._replace(folder=folder or ".")
+        if label.subject and folder:
+            # Folders tell series apart by themselves, and their names may change with the attempt.
+            key = key._replace(subject="folder")
+        series = self._tally.series(key)
+        if series and self._tally.rule > 1:
+            series.line, series.fold = f"tag {tag} in the folder {key.folder}"[:160], label.fold
+        return series
 
     def _warn_of_skipped_records(self, file: _File) -> None:
         if not file.start_micros <= file.clock_micros < self.end_micros:

@@ -2,37 +2,82 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
 
+from katib_api.qualifiers import Form
 from katib_api.rpc.results_pb2 import Series
-from metrics_collector.text._finding import FINITE, Finding, is_part_of_a_number, skipped
 from metrics_collector.text._lines import OVERLAP
+from metrics_collector.text._numbers import FINITE, NOT_FINITE, is_part_of_a_number, skipped
 
 # Shorter than the overlap between the pieces of a long line, so no value is ever kept cut.
 _LONGEST_VALUE = OVERLAP // 2
 _FINITE = re.compile(FINITE)
 _NUMBER_ON_ITS_OWN = re.compile(rb"(?<![\w.+-])" + FINITE)
 _NUMBER_AND_PUNCTUATION = re.compile(rb"""(?>%b)[\d.,;:%%)\]}|'"]+""" % FINITE)
+_ANY_NUMBER = re.compile(rb"(?<![\w.+-])(?:%b|%b)" % (FINITE, NOT_FINITE))
+_NOT_FINITE = re.compile(NOT_FINITE)
+_PLAIN_FRACTION = re.compile(rb"\d+\.\d+")
+_STAND_IN = b"0.5"
+_MOST_STAND_INS = 8
 _LONGEST_NUMBER = 40
 _ADVICE = r"([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?) would catch"
 
 
+class Finding(NamedTuple):
+    # Of the value, unless it is the default notation's.
+    position: int
+    metric: str
+    form: Form
+    name: str
+    # None when the name is there but its value cannot be trusted.
+    value: str | None
+    warning: str = ""
+    name_start: int = 0
+    # It could not be read, and yet was meant as a value.
+    is_gap: bool = False
+
+
 class Filters:
-    def __init__(self, metrics: Sequence[str], filters: Sequence[str]) -> None:
+    def __init__(self, metrics: Sequence[str], filters: Sequence[str], rule: int) -> None:
+        self._rule = rule
         self._metrics = {metric.encode(): metric for metric in metrics}
         self._patterns = [_compile(expression) for expression in filters]
 
     def find(self, text: bytes) -> Iterator[Finding]:
         for offset, line in self._lines_with_a_metric(text):
-            # Two filters may catch the same value, which is still one point.
-            findings: dict[tuple[int, str], Finding] = {}
-            for match in self._matches(line):
-                if metric := self._metrics.get(match.group(1).strip()):
-                    finding = _examine(metric, line, match, offset)
-                    findings.setdefault((finding.position, metric), finding)
-            yield from findings.values()
+            for finding in self.find_in_line(line):
+                yield finding._replace(position=offset + finding.position)
+
+    def find_in_line(self, line: bytes) -> list[Finding]:
+        # Two filters may catch the same value, which is still one point.
+        findings: dict[tuple[int, str], Finding] = {}
+        for match in self._matches(line):
+            if metric := self._metrics.get(match.group(1).strip()):
+                finding = _examine(metric, line, match, self._rule)
+                findings.setdefault((finding.position, metric), finding)
+        if self._rule > 1:
+            self._add_missed_numbers(line, findings)
+        return sorted(findings.values(), key=lambda finding: finding.position)
+
+    def _add_missed_numbers(self, line: bytes, findings: dict[tuple[int, str], Finding]) -> None:
+        """Add the numbers that a filter would catch if they were spelt like 0.5, as 8e-05 is not."""
+        found = [finding.metric for finding in findings.values()]
+        if all(line.count(name) <= found.count(metric) for name, metric in self._metrics.items()):
+            return
+        odd = [n for n in _ANY_NUMBER.finditer(line) if not _PLAIN_FRACTION.fullmatch(n[0])]
+        for number in odd[-_MOST_STAND_INS:]:
+            start, end = number.span()
+            for match in self._matches(line[:start] + _STAND_IN + line[end:]):
+                metric = self._metrics.get(match.group(1).strip())
+                if metric and match.span(2) == (start, start + len(_STAND_IN)):
+                    if is_part_of_a_number(line, start, end):
+                        continue
+                    value = number[0].decode()
+                    warning = f'The filter cannot match "{value}". It is used; {_ADVICE} it.'
+                    finding = Finding(start, metric, Series.EXACT, metric, value, warning)
+                    findings.setdefault((start, metric), finding._replace(name_start=match.start(1)))
 
     def names(self, text: bytes) -> Iterator[str]:
         for line in text.split(b"\n"):
@@ -73,25 +118,31 @@ def _compile(expression: str) -> Any:
     return pattern
 
 
-def _examine(metric: str, line: bytes, match: Any, offset: int) -> Finding:
+def _examine(metric: str, line: bytes, match: Any, rule: int) -> Finding:
     caught: bytes = match.group(2).strip()
     start = match.end(2) - len(match.group(2).lstrip())
     end = start + len(caught)
     # Empty is what Katib's own pattern, used as a filter, catches of `loss=nan`.
     value: str | None = caught.decode(errors="replace") or "nan"
-    warning = ""
+    warning, is_gap = "", False
 
-    if len(caught) > _LONGEST_VALUE:
+    if not caught and rule > 1 and not _NOT_FINITE.match(line, start):
+        quoted = line[match.start() : start + _LONGEST_NUMBER].decode(errors="replace").strip()
+        value = None
+        warning = f'The filter caught an empty value in "{quoted}"; {_ADVICE} a number.'
+    elif len(caught) > _LONGEST_VALUE:
         value = None
         warning = f'A value of "{metric}" is longer than {_LONGEST_VALUE} bytes and was skipped.'
     elif _FINITE.fullmatch(caught) and (whole := _whole_number(line, start)):
+        # A filter that spells out the sign means to leave it, and the search runs the other way.
+        drops_sign = rule == 1 or bool(re.search(rb"-\??\(", match.re.pattern))
         if match.end() == end and is_part_of_a_number(line, *whole.span()):
-            value, warning = None, skipped(line, match.start(), start)
+            value, warning, is_gap = None, skipped(line, match.start(), start), True
         elif float(whole[0]) != float(caught):
-            value, warning = _amend(caught.decode(), whole[0].decode())
+            value, warning = _amend(caught.decode(), whole[0].decode(), drops_sign)
     elif _NUMBER_AND_PUNCTUATION.fullmatch(caught):
         warning = f'The filter catches "{value}", which counts as text; {_ADVICE} only a number.'
-    return Finding(offset + start, metric, Series.EXACT, metric, value, warning)
+    return Finding(start, metric, Series.EXACT, metric, value, warning, match.start(1), is_gap)
 
 
 def _whole_number(line: bytes, position: int) -> re.Match[bytes] | None:
@@ -105,10 +156,9 @@ def _whole_number(line: bytes, position: int) -> re.Match[bytes] | None:
     return _FINITE.match(line, position)
 
 
-def _amend(caught: str, whole: str) -> tuple[str, str]:
+def _amend(caught: str, whole: str, drops_sign: bool) -> tuple[str, str]:
     """The value to use where a filter has caught a part of a number, and a warning."""
     fact = f'The filter catches only "{caught}" of "{whole}".'
-    if float(whole) == -float(caught):
-        # That may be meant, and to put the sign back would then turn the search round.
+    if drops_sign and float(whole) == -float(caught):
         return caught, f"{fact} It is used without its sign; {_ADVICE} that too."
     return whole, f"{fact} The whole number is used; {_ADVICE} it."

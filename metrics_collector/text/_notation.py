@@ -1,89 +1,176 @@
-"""Metrics as trainers print them when no filter is given: `loss=0.5`, `loss: 0.5` and their kin."""
+"""Metrics as trainers print them when no filter is given: `loss=0.5`, `Val loss: 0.5` and their kin."""
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
+from katib_api.qualifiers import SPLITS, Sought, is_known, split_of
 from katib_api.rpc.results_pb2 import Series
-from metrics_collector.text._finding import (
-    FINITE,
-    NOT_FINITE,
-    Finding,
-    is_part_of_a_number,
-    skipped,
-)
-
-_WRAPPER = rb"(?:\w{1,20}\.){0,2}(?:[Tt]ensor|(?:Device)?[Aa]rray|b?float\d*|u?int\d*|Decimal)\("
-_NUMBER = rb"""(?:%b[ \t]*(?P<list>\[+[ \t]*)?)?["']?(?P<value>(?>%b|%b))(?(list)[ \t]*\])""" % (
-    _WRAPPER,
-    FINITE,
-    NOT_FINITE,
-)
-# `loss=` and then the end of the line, the end of the item, or the next `name=`.
-_NOTHING = rb"(?<==)(?=[ \t]*(?:\n|[,;|\])}])|[ \t]+[\w./-]+=)"
-_AFTER_NAME = rb"""(?:[ \t]*=|["']?[ \t]*(?P<colon>:))(?:[ \t]*%b|%b)""" % (_NUMBER, _NOTHING)
-_ANY_NAME = re.compile(rb"(?<![\w/-])(?P<name>[A-Za-z][\w./-]{0,63}+)" + _AFTER_NAME)
+from katib_api.tally import Notation
+from metrics_collector.text import _numbers as numbers
+from metrics_collector.text._context import Span
+from metrics_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER
+from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _NAME_BYTES = _WORD_BYTES + b"./"
 _LONGEST_PREFIX = 200
-_PATH_PREFIX = re.compile(rb"[A-Za-z][\w./-]*(?<=[\w-])[./]\Z")
+_PATH_PREFIX = re.compile(rb"(?:[A-Za-z][\w./-]*(?<=[\w-])[./])?[\w-]*\Z")
+_NAME_TAIL = re.compile(rb"(?:[_/-]?[A-Za-z0-9@]+){0,8}")
 
-# After a colon these make a count (`98/100`), a time or a date, not a value.
-_SECOND_NUMBER = re.compile(rb"[/:-]\d")
-# How TensorFlow prints a tensor's name: 'loss:0'.
-_TENSOR_INDEX = re.compile(rb""":\d+["']""")
+_SPLIT = rb"(?i:%b)(?:_?\d+)?" % "|".join(sorted(SPLITS, key=len, reverse=True)).encode()
+_TIE = rb"""(?P<tie>[ \t]*=|["']?[ \t]*:)"""
+_AFTER_NAME = re.compile(rb"%b(?:[ \t]*%b|%b)" % (_TIE, NUMBER, NOTHING))
+# `loss (val): 0.5`, `accuracy on the test set: 0.9`, `loss at epoch 3 is 0.5`
+_AFTER_WORDS = re.compile(
+    rb"(?P<between>[ ]?[(\[][\w %%]{1,24}[)\]]|(?: [\w'/-]{1,30}){1,8}?)"
+    rb"(?P<tie>[ \t]*[:=]| (?:is|was)(?= ))[ \t]*%b" % NUMBER
+)
+_PREPOSITIONS = frozenset("on of in for over across at after".split())
+# `loss weight: 2` and `loss step=3` are not the loss.
+_OF_ANOTHER = frozenset("weight time step steps epoch epochs batch iter fold seed run".split())
+# `loss 0.5`, and a row of a table of two columns.
+_AFTER_SPACE = re.compile(
+    rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
+    rb"(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (FINITE, NOT_FINITE)
+)
+# `loss: train=0.1, val=0.5` and `loss: 0.1 (train) 0.5 (val)`
+_BY_SPLIT = re.compile(
+    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b)(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b""" % (_SPLIT, NUMBER)
+)
+_NEXT_SPLIT = re.compile(
+    rb"[ ]*\(%b\)(?P<tie>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"
+    % (_SPLIT, FINITE, NOT_FINITE, _SPLIT)
+)
+_RUNNING_MEAN = re.compile(
+    rb"%%?[ ]*\([ ]*(?P<named>(?i:avg|mean)[:= ]*)?(?P<value>%b|%b)%%?[ ]*\)" % (FINITE, NOT_FINITE)
+)
+_ANY_NAME = re.compile(
+    rb"(?<![\w/-])(?P<name>[A-Za-z][\w./@-]{0,63}+)%b[ \t]*%b" % (_TIE, NUMBER),
+)
 
 
 class DefaultNotation:
     def __init__(self, metrics: Sequence[str]) -> None:
-        # A pattern for each metric: one that starts with a literal is searched many times faster.
-        self._patterns = [
-            (metric, metric.encode(), re.compile(re.escape(metric.encode()) + _AFTER_NAME))
-            for metric in metrics
-        ]
+        self.sought = [Sought.of(metric) for metric in metrics]
+        self._templates = Templates(metrics)
 
-    def find(self, text: bytes) -> Iterator[Finding]:
-        for metric, literal, pattern in self._patterns:
-            if literal in text:
-                for match in pattern.finditer(text):
-                    if finding := _examine(metric, text, match):
-                        yield finding
+    def find(self, line: bytes, heading: str) -> list[Sighting]:
+        """In the order of the line. `heading` is the split word that it is indented under."""
+        return self._templates.sightings(line, heading, self._parse)
 
-    def names(self, text: bytes) -> Iterator[str]:
-        return (match["name"].decode() for match in _ANY_NAME.finditer(text) if match["value"])
+    def _parse(self, line: bytes, heading: Hashable) -> Parsed:
+        sightings: list[Sighting] = []
+        significant: list[Span] = []
+        is_typical = True
+        for sought in self.sought:
+            for name in names_in(line, sought):
+                for match in _values_after(line, name[1]):
+                    start, end = match.span("value")
+                    is_typical &= not numbers.digits_go_on(line, max(end, 0))
+                    value = (start, end) if start >= 0 else (match.end(), match.end())
+                    between = match.groupdict().get("between") or b""
+                    around = Surroundings(line, name, value, between, str(heading))
+                    significant += around.significant
+                    if sighting := _examine(sought, line, name, match, around):
+                        sightings.append(sighting)
+        sightings.sort(key=lambda sighting: sighting.start)
+        return Parsed(sightings, significant if is_typical else None)
 
 
-def _examine(metric: str, text: bytes, match: re.Match[bytes]) -> Finding | None:
-    position = match.start()
-    prefix = _prefix(text, position)
-    if prefix is None:
+def names_with_values(text: bytes) -> Iterator[str]:
+    return (match["name"].decode() for match in _ANY_NAME.finditer(text))
+
+
+def names_in(line: bytes, sought: Sought) -> Iterator[Span]:
+    """Each whole name that has the sought quantity in it, or the sought name to the letter."""
+    lowered, base = line.lower(), sought.base.encode().lower()
+    literal = sought.metric.encode().lower()
+    within = literal.rfind(base)
+    position = lowered.find(base)
+    while position >= 0:
+        start, end = position, position + len(base)
+        if position >= within and lowered.startswith(literal, position - within):
+            start, end = position - within, position - within + len(literal)
+        tail = _NAME_TAIL.match(line, end)
+        yield _start_of_name(line, start), tail.end() if tail else end
+        position = lowered.find(base, end)
+
+
+def _start_of_name(line: bytes, position: int) -> int:
+    before = line[max(0, position - _LONGEST_PREFIX) : position]
+    # `done...loss` and `acc=0.9/loss` hold the name `loss` itself.
+    word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2]
+    lead = _PATH_PREFIX.search(word)
+    return position - len(lead[0] if lead else b"")
+
+
+def _values_after(line: bytes, position: int) -> Iterator[re.Match[bytes]]:
+    if match := _AFTER_NAME.match(line, position):
+        if not numbers.TENSOR_INDEX.match(line, match.end("tie") - 1):
+            yield match
+            while match := _NEXT_SPLIT.match(line, match.end() + line.startswith(b"%", match.end())):
+                yield match
+    elif match := _BY_SPLIT.match(line, position):
+        while match:
+            yield match
+            match = _BY_SPLIT.match(line, match.end() + line.startswith(b"%", match.end()))
+    elif (match := _AFTER_WORDS.match(line, position)) and _is_a_label(match["between"].decode()):
+        yield match
+    elif match := _AFTER_SPACE.match(line, position):
+        yield match
+
+
+def _is_a_label(between: str) -> bool:
+    first, *_ = words = between.strip(" ()[]").lower().split() or [""]
+    if first in _PREPOSITIONS:
+        return is_known(words[-1]) and (len(words) > 1 or bool(split_of(first)))
+    return not first[:1].isdigit() and all(map(is_known, words)) and not words[-1] in _OF_ANOTHER
+
+
+
+def _examine(
+    sought: Sought, line: bytes, name: Span, match: re.Match[bytes], around: Surroundings
+) -> Sighting | None:
+    written = line[name[0] : name[1]].decode(errors="replace")
+    fit = sought.fit(written, around.context.label)
+    if fit is None:
         return None
-    colon = match["colon"]
-    if colon and _TENSOR_INDEX.match(text, match.start("colon")):
-        return None
-    if prefix:
-        form = Series.COLON_SUFFIX if colon else Series.SUFFIX
-    else:
-        form = Series.COLON if colon else Series.EXACT
-    name = prefix + metric
-
+    notation = _notation(match)
     start, end = match.span("value")
     if start < 0:
-        return Finding(position, metric, form, name, "nan")
-    if is_part_of_a_number(text, start, end) or (colon and _SECOND_NUMBER.match(text, end)):
-        warning = skipped(text, position - len(prefix), start)
-        return Finding(position, metric, form, name, None, warning)
-    return Finding(position, metric, form, name, text[start:end].decode())
+        return around.sighting(sought.metric, written, fit, notation)._replace(spell=_not_a_number)
 
-
-def _prefix(text: bytes, position: int) -> str | None:
-    """What belongs to the name before `position`: "", "val/", or None if it is another word."""
-    if position == 0 or text[position - 1] not in _NAME_BYTES:
-        return ""
-    if text[position - 1] in _WORD_BYTES:
+    context, mean = around.context, _RUNNING_MEAN.match(line, end)
+    # Outside a pass, the brackets hold a deviation or the best so far.
+    if mean and context.counter and (mean["named"] or context.epoch or context.label.split):
+        start, end = mean.span("value")
+    else:
+        mean = None
+    quantity = numbers.quantity_at(line, start, end)
+    sighting = around.sighting(
+        sought.metric, written, fit, notation, unit=quantity.unit, is_running_mean=bool(mean)
+    )._replace(start=start, end=quantity.end, spell=quantity.spell)
+    if quantity.spell:
+        return sighting
+    is_gap = numbers.is_part_of_a_number(line, start, end)
+    is_count = notation >= Series.WITH_COLON and numbers.SECOND_NUMBER.match(line, end)
+    if not (is_gap or is_count):
+        return sighting
+    if notation == Series.SPACE and not is_gap:
         return None
-    before = text[max(0, position - _LONGEST_PREFIX) : position]
-    # `done...loss` and `acc=0.9/loss` hold the name `loss` itself.
-    word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2].lstrip(b"./-")
-    return word.decode() if _PATH_PREFIX.search(word) else ""
+    warning = numbers.skipped(line, name[0], start)
+    return sighting._replace(spell=numbers.unreadable, warning=warning, is_gap=is_gap)
+
+
+def _notation(match: re.Match[bytes]) -> Notation:
+    tie = match["tie"]
+    if match.re is _NEXT_SPLIT or tie.endswith(b":"):
+        return Series.WITH_COLON
+    if tie.endswith(b"="):
+        return Series.EQUALS if tie == b"=" else Series.PADDED_EQUALS
+    return Series.SPACE
+
+
+def _not_a_number(_: bytes) -> str:
+    return "nan"

@@ -1,0 +1,62 @@
+"""Finds a metric's value at the step where the objective had its best, so that both are one model's.
+
+Trainers seldom number their steps, and print the metrics of one step in any order. So each series
+keeps its recent values with their positions, and they are matched by line, by rank or by order.
+"""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# Event files are read one after the other, so the objective's may lag this far behind.
+_KEPT = 16_384
+
+
+class Step(NamedTuple):
+    """Where a series had a value."""
+
+    position: int
+    # How many values came before it.
+    rank: int
+
+
+class Recent:
+    """A series' latest values, at least `_KEPT` of them."""
+
+    def __init__(self, forgotten: int = 0) -> None:
+        self._positions = array("q")
+        self._numbers = array("d")
+        self._forgotten = forgotten
+
+    def extend(self, positions: Iterable[int], numbers: Iterable[float]) -> None:
+        self._positions.extend(positions)
+        self._numbers.extend(numbers)
+        if (excess := len(self._numbers) - _KEPT) > _KEPT:
+            del self._positions[:excess], self._numbers[:excess]
+            self._forgotten += excess
+
+    def at(self, step: Step, objective: "Recent", *, trails: bool) -> float | None:
+        """The value at a step of the objective, or None if it is forgotten.
+
+        A series `trails` if its values come after the objective's of the same step.
+        """
+        positions, numbers = self._positions, self._numbers
+        after = bisect_right(positions, step.position)
+        if not numbers or (self._forgotten and not after):
+            return None
+        if after and positions[after - 1] == step.position:
+            return numbers[after - 1]
+        if self._count == objective._count and step.rank >= self._forgotten:
+            return numbers[step.rank - self._forgotten]
+        if trails and after < len(numbers):
+            following = bisect_left(objective._positions, step.position + 1)
+            if following == len(objective._positions) or (
+                positions[after] < objective._positions[following]
+            ):
+                return numbers[after]
+        return numbers[max(after - 1, 0)]
+
+    @property
+    def _count(self) -> int:
+        return self._forgotten + len(self._numbers)

@@ -1,0 +1,115 @@
+"""Metrics in the columns of a table, whose header row names them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from katib_api.qualifiers import FOLDS, Sought
+from katib_api.rpc.results_pb2 import Series
+from metrics_collector.text import _numbers as numbers
+from metrics_collector.text._context import Span
+from metrics_collector.text._notation import names_in
+from metrics_collector.text._sighting import Sighting, Surroundings
+
+# Ultralytics draws a progress bar at the end of its header row and of its rows.
+_BAR = re.compile(rb":[ ]+\d+%[| ].*", re.DOTALL)
+_RULES = re.compile(rb"[|,;\t]|\xe2\x94[\x82\x83]|\xe2\x95\x91")
+_CELL_BETWEEN_RULES = re.compile(rb"[^|,;\t\r\n ](?:[^|,;\t\r\n]*[^|,;\t\r\n ])?|(?<=,)(?=[,\r\n])")
+_WORD = re.compile(rb"\S+")
+_WORDS = re.compile(rb"\S+(?: \S+)*")
+_NUMERIC = re.compile(rb"[+-]?\.?\d|(?i:nan|inf)\Z")
+_NUMBER = re.compile(rb"(?P<value>%b|%b)[%%kKMG]?" % (numbers.FINITE, numbers.NOT_FINITE))
+_ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]")
+# The columns, beside the first, whose text labels a row.
+_NAMING = (b"split", b"phase", b"mode", b"set", b"model")
+_LONGEST_ROW = 2000
+# A table goes on past this many lines of something else.
+_PATIENCE = 50
+
+
+@dataclass
+class Table:
+    """The header row that is in force. It is kept as text, so that a bookmark can hold it."""
+
+    header: str = ""
+    rows: int = 0
+    lines_since_row: int = 0
+    _columns: list[list[bytes]] = field(default_factory=list, repr=False)
+
+    def consider(self, line: bytes) -> bool:
+        """Take a line that has a sought name and no value as the header, if it may be one."""
+        ways = _cells(line)
+        is_header = any(
+            len(cells) > 1 and not any(_NUMERIC.match(line, *cell) for cell in cells)
+            for cells in ways
+        )
+        if is_header and len(line) <= _LONGEST_ROW:
+            self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
+            self._columns = []
+        return is_header
+
+    def find(self, line: bytes, sought: Sequence[Sought]) -> list[Sighting]:
+        """The values in a line, if it is a row. The table ends where its rows plainly do."""
+        if not _ALPHANUMERIC.search(line) or len(line) > _LONGEST_ROW:
+            return []
+        if not self._columns:
+            header = self.header.encode("latin-1")
+            self._columns = [[header[a:b] for a, b in cells] for cells in _cells(header)]
+        for titles in self._columns:
+            for cells in _cells(line):
+                values = cells[-len(titles) :]
+                numeric = sum(bool(_NUMERIC.match(line, *cell)) for cell in values)
+                if not 0 <= len(cells) - len(titles) <= (len(titles) > 2):
+                    continue
+                if 2 * numeric >= len(titles):
+                    self.rows, self.lines_since_row = self.rows + 1, 0
+                    return _read_row(line, titles, cells, sought)
+                if not numeric and len(cells) == len(titles):
+                    self.header = ""  # Another table's.
+        self.lines_since_row += 1
+        if not self.rows or self.lines_since_row > _PATIENCE:
+            self.header = ""
+        return []
+
+
+def _cells(line: bytes) -> list[list[Span]]:
+    """The ways to cut a line into cells, the likeliest first."""
+    line = _BAR.sub(b"", line)
+    if _RULES.search(line):
+        ruled = _RULES.sub(lambda rule: rule[0] if len(rule[0]) == 1 else b" | ", line)
+        return [[cell.span() for cell in _CELL_BETWEEN_RULES.finditer(ruled)]]
+    return [[cell.span() for cell in pattern.finditer(line)] for pattern in (_WORDS, _WORD)]
+
+
+def _read_row(
+    line: bytes, titles: list[bytes], cells: list[Span], sought: Sequence[Sought]
+) -> list[Sighting]:
+    # As a line of text would have it: a row's name, such as a class or a split, before the title.
+    words = [line[a:b] for a, b in cells[: len(cells) - len(titles)]]
+    words = [b"class " + word if word.isdigit() else word for word in words]
+    columns = list(zip(titles, cells[-len(titles) :], strict=True))
+    for title, (start, end) in columns:
+        if title.decode(errors="replace").lower() in FOLDS and line[start:end].isdigit():
+            words.append(title + b" " + line[start:end])
+        elif line[start : start + 1].isalpha() and not _NUMERIC.match(line, start, end):
+            words += [line[start:end]] if start == cells[0][0] or title.lower() in _NAMING else []
+    sightings = []
+    for title, cell in columns:
+        if not (number := _NUMBER.fullmatch(line, *cell)):
+            continue
+        text = b" ".join([*words, title])
+        for one in sought:
+            for name in names_in(text, one):
+                if name[0] < len(text) - len(title) and name[1] < len(text):
+                    continue
+                rest = text[name[1] :]
+                around = Surroundings(text, name, (len(text), len(text)), rest, "")
+                written = text[name[0] : name[1]].decode(errors="replace")
+                if fit := one.fit(written, around.context.label):
+                    start, end = number.span("value")
+                    quantity = numbers.quantity_at(line, start, end)
+                    unit = quantity.unit
+                    found = around.sighting(one.metric, written, fit, Series.TABLE, unit=unit)
+                    place = {"name_start": start, "start": start, "end": quantity.end}
+                    sightings.append(found._replace(spell=quantity.spell, **place))  # type: ignore[arg-type]
+    return sightings
