@@ -23,6 +23,7 @@ class Options:
     filters: list[str]
     scoring_rule: int
     events: Path | None
+    shared_events: bool
     file: Path | None
     format: str
     scrape_folder: Path | None
@@ -114,6 +115,11 @@ def _parser() -> _Parser:
         help="the version of the rules by which the trial's Experiment reads values",
     )
     add("--events", type=Path, metavar="FOLDER", help="read event files, not the output")
+    add(
+        "--shared-events",
+        action="store_true",
+        help="other trials write there too, so read only files with the trial's name in their path",
+    )
     add("--file", type=Path, metavar="FILE", help="read this file, not the output")
     add("--format", choices=("TEXT", "JSON"), default="TEXT", help="the format of --file")
     add(

@@ -175,7 +175,13 @@ def _file_reader(
 ) -> EventFolder | MetricsFile | None:
     if options.events:
         return EventFolder(
-            options.events, options.metrics, watcher.start_micros, watcher.next_start_micros, rule=options.scoring_rule
+            options.events,
+            options.metrics,
+            watcher.start_micros,
+            watcher.next_start_micros,
+            trial=options.trial,
+            is_shared=options.shared_events,
+            rule=options.scoring_rule,
         )
     if options.file:
         return MetricsFile(options.file, lambda: _line_reader(options), options.run_folder, number)

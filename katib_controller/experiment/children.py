@@ -17,6 +17,7 @@ from katib_controller.cluster.objects import (
 )
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.experiment.checkpoints import add_checkpoints
+from katib_controller.trial.shared_paths import PARALLEL
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -57,6 +58,8 @@ def new_trial(
     )
     trial = _child(TRIAL, owner, record.name, spec, of_algorithm)
     add_metadata(trial, "annotations", {labels.TRIAL_NUMBER: str(record.number)})
+    if experiment.spec.parallel_trial_count > 1 and spec.metrics_collector.shared_path:
+        add_metadata(trial, "annotations", {PARALLEL: "true"})
     return trial
 
 

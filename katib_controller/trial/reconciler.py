@@ -4,6 +4,7 @@ A value that every trainer has closed is taken from the caches. A rerun, or any 
 be taken back, so it is decided a second time on a live read.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -33,6 +34,7 @@ from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.readings import Readings
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.trial import decision, inheritance, job_state, reports
+from katib_controller.trial.crashed_reports import without_crashed
 from katib_controller.trial.delivery import cannot_close
 from katib_controller.trial.job import (
     has_run_policy,
@@ -46,6 +48,7 @@ from katib_controller.trial.job import (
 from katib_controller.trial.log_follower import LogFollower
 from katib_controller.trial.log_keeper import LogKeeper
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
+from katib_controller.trial.shared_paths import SharedPathQueue
 from katib_controller.trial.states import EARLY_STOPPED, KILLED, TrialState
 from katib_controller.trial.takeover import Takeover, close_stopped
 from katib_controller.trial.workloads import Workload, Workloads
@@ -84,6 +87,10 @@ class TrialReconciler(Reconciler):
         # No finalizer: a database that is down must not block a deletion.
         self.deletions = WorkQueue("The metrics of trial", self._delete_results)
         self._deleted_once: set[str] = set()
+        self._shared_paths = SharedPathQueue(
+            trials, self._readings, collector.shared_volumes, self.queue.wake
+        )
+        workloads.on_change(self._shared_paths.on_change)
         workloads.on_change(self.queue.wake)
         trials.on_removal(lambda trial: self.deletions.wake(uid_of(trial)))
 
@@ -165,6 +172,8 @@ class TrialReconciler(Reconciler):
             return await remove_pods(workload.pod_cache, workload.pods, now)
         if trial.status.reruns and (errors := self._readings.of(obj).errors):
             return decision.wait(trial, diagnosis.invalid_spec(errors), now)
+        if in_use := self._shared_paths.admit(obj, workload.pod_cache, now):
+            return self._hold(obj, trial, in_use, now)
         if obstacle := await self._forget_earlier_reports(obj, trial, workload):
             return self._hold(obj, trial, obstacle, now)
         self._unconfirmed.add(uid_of(obj))
@@ -237,15 +246,16 @@ class TrialReconciler(Reconciler):
         await stop_pods(workload.pod_cache, cannot_close(trial, workload.pods))
         conditions.discount_wait(trial.status, COLLECTING, before=self._started)
         try:
-            stored, outage = await self._stored(trial), None
+            stored, outage = await self._stored(trial, workload.pods), None
         except ResultsUnavailable as error:
             stored, outage = [], str(error)
         return decision.on_job_succeeded(trial, workload.pods, stored, outage, now)
 
-    async def _stored(self, trial: Trial) -> list[Attempt]:
+    async def _stored(self, trial: Trial, pods: Sequence[Object]) -> list[Attempt]:
         if not trial.spec.metrics_collector.is_reported:
             return await self._results.attempts(trial.metadata.uid or "")
-        return [await reports.as_attempt(trial, await self._results.reported(trial))]
+        entries = without_crashed(trial, pods, await self._results.reported(trial))
+        return [await reports.as_attempt(trial, entries)]
 
     async def _release(self, obj: Object, trial: Trial | None, now: datetime) -> datetime | None:
         """The result is in the Trial's status, so the job may go once its logs are stored."""

@@ -34,8 +34,8 @@ COLLECTOR_WAIT = timedelta(minutes=2)
 _READ_AT_ONCE = 1000
 _SENDERS = {"Custom": "the Custom collector", "Push": "the trainer"}
 _POOLED = (
-    "A trainer was restarted or did not get to its end. Reports do not say which attempt they are "
-    "from, so its values count too."
+    "A trainer was restarted or did not get to its end. Only their timestamps tell which "
+    "attempt reports are from, so values without a true one may be a crashed attempt's."
 )
 
 

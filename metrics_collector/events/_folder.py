@@ -55,7 +55,7 @@ class EventFolder:
         self._root = root.absolute()
         self._start_micros = start_micros
         self._next_start = next_start
-        self._reader = EventReader(metrics, _printable(self._root), start_micros)
+        self._reader = EventReader(metrics, _printable(self._root), start_micros, self._folder_of)
         self._files: dict[str, _Progress] = {}
         self._root_exists = False
 

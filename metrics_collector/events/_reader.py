@@ -6,10 +6,11 @@ each file, the attempt owns the records from the first one dated at or after its
 first one dated at or after the next attempt's.
 """
 
+import posixpath
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -65,7 +66,15 @@ class _Found:
 class EventReader:
     """Files are named by their path below `root`, and each is fed in order, in any chunks."""
 
-    def __init__(self, metrics: Sequence[str], root: str = "/", start_micros: int = 0, rule: int = LATEST_RULE) -> None:
+    def __init__(
+        self,
+        metrics: Sequence[str],
+        root: str = "/",
+        start_micros: int = 0,
+        folder_of: Callable[[str], str] = posixpath.dirname,
+        rule: int = LATEST_RULE,
+    ) -> None:
+        self._folder_of = folder_of
         self._tally = Tally(metrics, rule)
         self._root = PurePosixPath(root)
         self._start_micros = start_micros
@@ -125,7 +134,7 @@ class EventReader:
         return self._tally.describe(self._names)
 
     def _begin(self, path: str, start_micros: int) -> _File:
-        file = self._files[path] = _File(path, path.rpartition("/")[0], start_micros)
+        file = self._files[path] = _File(path, self._folder_of(path), start_micros)
         return file
 
     def _read(self, file: _File, records: list[bytes]) -> list[BarePoint]:
