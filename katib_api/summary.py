@@ -6,14 +6,18 @@ ways that leave the objective's value the same whatever those others hold.
 
 import copy
 import json
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from google.protobuf import json_format
+from google.protobuf.message import DecodeError
 
-from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import Strategy, score
-from katib_api.scoring._selection import series_key
+from katib_api.pod_layout import TOLD_TO_STOP
+from katib_api.rpc.results_pb2 import Attempt, ListAttemptsReply, Series
+from katib_api.scoring import Strategy, score, select
+from katib_api.tally import SeriesKey
 
 # The kubelet reads 4,096 bytes, then cuts each message to 12 KiB over the number of containers,
 # init containers included. We aim for what six containers leave. A longer message is the last
@@ -23,6 +27,7 @@ _MAX_BYTES = 4096
 
 _VERSION_KEY = "pykatibSummary"
 _VERSION = 1
+_DECODING_ERRORS = (json_format.Error, zlib.error, DecodeError)
 _METRICS_LEFT_OUT = "Some additional metrics did not fit in the sidecar's termination message."
 
 
@@ -56,23 +61,30 @@ def decode_summary(text: str) -> list[Attempt]:
         if summary[_VERSION_KEY] != _VERSION:
             return []
         attempts = [json_format.ParseDict(fields, Attempt()) for fields in summary["attempts"]]
-    except (ValueError, LookupError, TypeError, RecursionError, json_format.Error):
+        if packed := summary.get("packed"):
+            attempts += ListAttemptsReply.FromString(zlib.decompress(b64decode(packed))).attempts
+    except (ValueError, LookupError, TypeError, RecursionError, *_DECODING_ERRORS):
         return []
     return attempts if all(attempt.HasField("ref") for attempt in attempts) else []
 
 
 def _encode(attempts: Sequence[Attempt]) -> str:
-    """ASCII only, so that characters are bytes."""
+    """ASCII only, so that characters are bytes. Fit for a person to read, where that fits."""
     summary = {_VERSION_KEY: _VERSION, "attempts": [json_format.MessageToDict(a) for a in attempts]}
-    return json.dumps(summary, separators=(",", ":"))
+    if len(text := json.dumps(summary, separators=(",", ":"))) <= _SAFE_BYTES:
+        return text
+    packed = b64encode(zlib.compress(ListAttemptsReply(attempts=attempts).SerializeToString()))
+    return json.dumps({**summary, "attempts": [], "packed": packed.decode()}, separators=(",", ":"))
 
 
-def _values(attempts: Sequence[Attempt], metrics: set[str]) -> list[str | None]:
-    return [
-        score(attempts, [metric], strategy).objective_value
+def _values(attempts: Sequence[Attempt], metrics: set[str]) -> list[tuple[str | None, str]]:
+    scores = (
+        score(attempts, [metric], strategy, with_strategy)
         for metric in sorted(metrics)
         for strategy in get_args(Strategy)
-    ]
+        for with_strategy in ([], [metric])
+    )
+    return [(each.objective_value, each.reason) for each in scores]
 
 
 def _ever_shorter(
@@ -81,7 +93,7 @@ def _ever_shorter(
     """Trim `attempts` in place, the least important detail first, and yield after each step."""
     yield attempts
 
-    _drop_outranked_series(attempts)
+    _drop_outranked_series(attempts, essential)
     attempts = [a for a in attempts if not any(_supersedes(later, a) for later in attempts)]
     yield attempts
 
@@ -95,6 +107,9 @@ def _ever_shorter(
 
     for attempt in attempts:
         attempt.ClearField("source")
+        attempt.ClearField("unread_lines")
+        for series in attempt.series:
+            series.line = series.line[:80] if series.metric in essential else ""
     yield attempts
 
     found = dict.fromkeys(series.metric for attempt in attempts for series in attempt.series)
@@ -109,13 +124,25 @@ def _ever_shorter(
         yield attempts
 
 
-def _drop_outranked_series(attempts: list[Attempt]) -> None:
-    exact = {(a.ref.run, s.metric) for a in attempts for s in a.series if s.form == Series.EXACT}
+def _drop_outranked_series(attempts: list[Attempt], essential: set[str]) -> None:
+    """Of the objective's, only those that nothing in another pod could make count."""
+    selection = select(attempts)
+    counted = {SeriesKey.of(series) for _, series in selection.curves}
+    settled = {
+        key.metric
+        for key in counted
+        if (key.metric not in essential if selection.rule > 1 else key.form == Series.EXACT)
+    }
     for attempt in attempts:
-        run = attempt.ref.run
         _keep(
             attempt,
-            [s for s in attempt.series if s.form == Series.EXACT or (run, s.metric) not in exact],
+            [
+                s
+                for s in attempt.series
+                if s.metric not in settled
+                or SeriesKey.of(s) in counted
+                or (selection.rule == 1 and s.form == Series.EXACT)
+            ],
         )
 
 
@@ -124,7 +151,8 @@ def _supersedes(later: Attempt, earlier: Attempt) -> bool:
     return (
         later.ref.pod_uid == earlier.ref.pod_uid
         and later.ref.number > earlier.ref.number
-        and set(map(series_key, later.series)) >= set(map(series_key, earlier.series))
+        and not (earlier.rule and earlier.exit_code == TOLD_TO_STOP)
+        and set(map(SeriesKey.of, later.series)) >= set(map(SeriesKey.of, earlier.series))
     )
 
 

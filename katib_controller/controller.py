@@ -48,6 +48,7 @@ from katib_controller.training.job import TrainingJob
 from katib_controller.training.pytorch import TorchJob
 from katib_controller.training.reconciler import TrainingReconciler
 from katib_controller.training.tensorflow import TensorFlowJob
+from katib_controller.trial.common_series import CommonSeries
 from katib_controller.trial.reconciler import TrialReconciler
 from katib_controller.trial.results_client import ResultsClient
 from katib_controller.trial.roster import Rosters
@@ -150,6 +151,7 @@ class Controller:
             config.follow(self._watch(CONFIG_MAP, only_it), key, self.recorder)
         specs = Specs(self._cluster, experiments, config, settings.home_namespace)
         rosters = Rosters(trials)
+        common_series = CommonSeries(rosters)
         warm_starts = WarmStarts(self._cluster, experiments, rosters, self.recorder)
         algorithms = self._dial(search)
         results = ResultsClient(
@@ -162,6 +164,7 @@ class Controller:
             suggestions=suggestions,
             trials=trials,
             rosters=rosters,
+            common_series=common_series,
             specs=specs,
             warm_starts=warm_starts,
             trial_resources=settings.trial_resources,
@@ -185,6 +188,7 @@ class Controller:
         for_trials = TrialReconciler(
             cluster=self._cluster,
             trials=trials,
+            common_series=common_series,
             workloads=Workloads(
                 allowed=settings.trial_resources,
                 operated=operated,

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.tally import Point
+from katib_api.tally import LATEST_RULE, Point
 from metrics_collector.json_lines import JsonLinesReader
 from metrics_collector.scrape_file import ScrapeWriter
 
@@ -137,8 +137,10 @@ class Scraper:
 class ScrapeReader(JsonLinesReader):
     """Reads the scraper's file. A value is one point for as long as it stays the same."""
 
-    def __init__(self, metrics: Sequence[str], port: int, path: str) -> None:
-        super().__init__(metrics)
+    def __init__(
+        self, metrics: Sequence[str], port: int, path: str, rule: int = LATEST_RULE
+    ) -> None:
+        super().__init__(metrics, rule)
         self._source = f"http://{_HOST}:{port}{path}"
         self._trouble: str | None = "never scraped"
         self._last: dict[str, str | None] = dict.fromkeys(metrics)
@@ -154,19 +156,25 @@ class ScrapeReader(JsonLinesReader):
         )
         return attempt
 
-    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> Point | None:
+    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
         if name == _TROUBLE:
             # Once it has answered, refusals only mean that the trainer has ended.
             self._trouble = self._trouble and value
-            return None
+            return []
         self._trouble = None
         if name in self._last:
             # A gauge reads 0 until it is first set, and that would be the best loss of all.
             if self._last[name] is None and _ZERO.fullmatch(value):
                 self._still_zero.add(name)
-                return None
+                return []
             self._still_zero.discard(name)
             if value == self._last[name]:
-                return None
+                return []
             self._last[name] = value
         return super()._add(name, value, time_micros, step)
+
+    def _labelled(
+        self, record: dict[str, Any]
+    ) -> Iterator[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+        """A sample is named in full, with its labels, so only that name counts."""
+        yield None, record

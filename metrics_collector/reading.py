@@ -188,7 +188,9 @@ def _file_reader(
     if options.scrape_folder:
         return ScrapeFile(
             scrape_file(options.scrape_folder, number),
-            lambda: ScrapeReader(options.metrics, options.scrape_port, options.scrape_path, options.scoring_rule),
+            lambda: ScrapeReader(
+                options.metrics, options.scrape_port, options.scrape_path, options.scoring_rule
+            ),
         )
     return None
 

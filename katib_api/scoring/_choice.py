@@ -114,7 +114,9 @@ def choose(candidates: Sequence[Candidate]) -> Choice:
             return Choice(folds=folds)
 
     # A name that is there to the letter means itself, unless its label says that it is not meant.
-    own = [c for c in usable if c.key.form not in _OTHER_NAMES and c.key.statistic not in _STAND_INS]
+    own = [
+        c for c in usable if c.key.form not in _OTHER_NAMES and c.key.statistic not in _STAND_INS
+    ]
     others = [c for c in usable if c.key.form in _OTHER_NAMES]
     passed_over = []
     if own and min(map(_split_rank, own)) == SPLITS_BY_TRUST.index(Series.NO_SPLIT):

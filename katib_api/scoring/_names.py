@@ -53,7 +53,9 @@ def is_certain(series: Series, rule: int) -> bool:
     if series.form == Series.FOLDER_AND_TAG:
         return True
     if rule == 1:
-        return series.form == Series.EXACT and (not series.folder or is_in_validation_folder(series))
+        return series.form == Series.EXACT and (
+            not series.folder or is_in_validation_folder(series)
+        )
     if series.in_pass or series.in_fold or series.subject or series.statistic == Series.INITIAL:
         return False
     if series.split in (Series.VALIDATION, Series.EVALUATION):

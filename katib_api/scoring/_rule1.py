@@ -34,7 +34,9 @@ def accepted(
     }
 
 
-def _choose_name(metric: str, candidates: list[Series], rivals: dict[str, list[str]], warnings: list[str]) -> list[Series]:
+def _choose_name(
+    metric: str, candidates: list[Series], rivals: dict[str, list[str]], warnings: list[str]
+) -> list[Series]:
     for form in _FORMS_BY_TRUST:
         fitting = [series for series in candidates if series.form == form]
         if not fitting:

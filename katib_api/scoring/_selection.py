@@ -96,7 +96,9 @@ def _doubts(reporting: Attempt, last: Attempt, newest_run: int) -> list[str]:
     doubts = []
     if not reporting.closed and reporting.ref.run == newest_run:
         pod = reporting.ref.pod
-        doubts.append(f"The trainer in pod {pod} was not seen to end, so later values may be missing.")
+        doubts.append(
+            f"The trainer in pod {pod} was not seen to end, so later values may be missing."
+        )
     if reporting is not last:
         doubts.append(
             f"The last attempt in pod {last.ref.pod} reported no metric, so the values are those "

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from katib_api.curve_reader import number_or_nan
 from katib_api.early_stopping import best_strategy, value_after
 from katib_api.models.tuning import Objective, StoppingRule, Strategy
-from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import counted_series
+from katib_api.rpc.results_pb2 import Series
 
 _COMPARISONS = {
     "equal": (operator.eq, "equal to"),
@@ -25,12 +24,6 @@ class Progress:
     steps: int
     # The objective under its strategy, and the latest of any other. NaN meets no rule.
     value: float
-
-
-def live_series(attempts: Sequence[Attempt], run: int) -> list[Series]:
-    """The series that count, or none if a trainer has ended: then its own end decides."""
-    counted = counted_series([attempt for attempt in attempts if attempt.ref.run == run])
-    return [] if any(attempt.closed for attempt, _ in counted) else [s for _, s in counted]
 
 
 def why_stop(

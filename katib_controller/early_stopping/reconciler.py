@@ -10,11 +10,12 @@ from datetime import datetime, timedelta
 from katib_api.kinds import EXPERIMENT, Object
 from katib_api.models.experiment import Experiment
 from katib_api.models.trial import Trial, TrialStatus
-from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import counted_series, identity, is_certain, score
+from katib_api.rpc.results_pb2 import Attempt
+from katib_api.scoring import Identity, counted_series, score_objective
 from katib_api.validation import check_trial
 from katib_controller.cluster.objects import owner_key, owner_uid, status_of, uid_of
-from katib_controller.early_stopping.decision import live_series, why_stop
+from katib_controller.early_stopping.decision import why_stop
+from katib_controller.early_stopping.live_series import LiveSeries, curve_identities, is_outranked
 from katib_controller.early_stopping.rules import LiveRules, confirm_stop
 from katib_controller.experiment.specs import Specs
 from katib_controller.runtime import conditions
@@ -55,11 +56,15 @@ class EarlyStoppingReconciler(Reconciler):
         self._rules = rules
         self._results = results
         self._readings = Readings(trials, check_trial)
+        # By the UID of each running trial: its objective's series when it was last looked at.
+        self._seen: dict[str, frozenset[Identity]] = {}
+        trials.on_removal(lambda trial: self._seen.pop(uid_of(trial), None))
         experiments.on_removal(lambda experiment: rules.forget(uid_of(experiment)))
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         state = TrialState.of(obj)
         if state.state != RUNNING or state.cause:
+            self._seen.pop(uid_of(obj), None)
             return None
         experiment = self._with_live_rules(obj)
         if not experiment and not obj["spec"].get("earlyStoppingRules"):
@@ -88,25 +93,30 @@ class EarlyStoppingReconciler(Reconciler):
 
     async def _judge(self, obj: Object, trial: Trial, experiment: Experiment | None) -> None:
         attempts = await self._attempts(trial)
-        series = live_series(attempts, trial.status.reruns)
-        if not series:
+        objective = trial.spec.objective
+        live = LiveSeries.of(attempts, trial.status.reruns)
+        own = self._seen[uid_of(obj)] = live.identities([objective.objective_metric_name])
+        if not live.series:
             return
         rules = trial.spec.early_stopping_rules or []
         if experiment:
-            rules = await self._rules.of(experiment, lambda: self._siblings(obj).in_order)
+            if not await self._is_settled(obj, live, [objective.objective_metric_name]):
+                return
+            rules = await self._rules.of(experiment, lambda: self._peers(obj, own))
             # That may have taken a while, in which the trial has moved on.
             attempts = await self._attempts(trial) if rules else attempts
-            series = live_series(attempts, trial.status.reruns)
-        reason = why_stop(rules, series, trial.spec.objective)
-        if reason and experiment and not await confirm_stop(trial, rules, self._results):
+            live = LiveSeries.of(attempts, trial.status.reruns)
+        reason = why_stop(rules, live.series, objective)
+        if not reason or not await self._is_settled(obj, live, [rule.name for rule in rules]):
             return
-        judged = [s for s in series if any(rule.name == s.metric for rule in rules)]
-        if reason and await self._are_settled(obj, judged):
+        if not experiment or await confirm_stop(trial, rules, self._results):
             await self._stop(obj, trial, attempts, reason)
 
     async def _attempts(self, trial: Trial) -> list[Attempt]:
         if not trial.spec.metrics_collector.is_reported:
             return await self._results.attempts(trial.metadata.uid or "")
+        if trial.status.reruns and trial.spec.scoring_rule:
+            return []  # Its reports may hold the same steps twice.
         entries = await self._results.reported(trial)
         attempt = await reports.as_attempt(trial, entries)
         attempt.ref.run, attempt.closed = trial.status.reruns, False
@@ -115,21 +125,47 @@ class EarlyStoppingReconciler(Reconciler):
     def _siblings(self, trial: Object) -> Roster:
         return self._rosters.of(owner_uid(trial) or "")
 
-    async def _are_settled(self, trial: Object, series: Sequence[Series]) -> bool:
-        """`loss: 0.4` counts only if `loss=` never comes, which a finished trial can tell."""
-        unsure = {identity(one) for one in series if not is_certain(one)}
-        if not unsure:
-            return True
-        finished = self._siblings(trial).with_state(SUCCEEDED)
-        attempts = await self._results.attempts(uid_of(finished[-1].object)) if finished else []
-        return unsure <= {identity(one) for _, one in counted_series(attempts)}
+    def _peers(self, trial: Object, own: frozenset[Identity]) -> list[TrialState]:
+        """Without the running trials whose curves are still of a lesser series."""
+        is_plain = all(one.kind == "unlabelled" and not one.in_pass for one in own)
+        return [
+            other
+            for other in self._siblings(trial).in_order
+            if other.state != RUNNING
+            or (seen := self._seen.get(uid_of(other.object))) == own
+            or (is_plain and not seen)
+        ]
+
+    async def _is_settled(self, trial: Object, live: LiveSeries, metrics: Sequence[str]) -> bool:
+        """Whether these metrics' series are those that will count, which a finished trial tells."""
+        own, siblings = live.identities(metrics), self._siblings(trial)
+        if finished := siblings.with_state(SUCCEEDED):
+            attempts = await self._results.attempts(uid_of(finished[-1].object))
+            final = curve_identities(attempts)
+            if own <= final:
+                return True
+            if final and live.rule > 1:
+                self._warn_if_no_curve(trial, attempts, metrics)
+                return False
+        running = (self._seen.get(uid_of(t.object), ()) for t in siblings.with_state(RUNNING))
+        return live.is_certain(metrics) and not is_outranked(own, frozenset().union(*running))
+
+    def _warn_if_no_curve(
+        self, trial: Object, finished: Sequence[Attempt], metrics: Sequence[str]
+    ) -> None:
+        counted = [series for _, series in counted_series(finished) if series.metric in metrics]
+        if sum(series.count for series in counted) == 1:
+            message = (
+                f'The trial runs on unjudged: "{counted[0].line}" is printed only at the end. '
+                "Print that series after each epoch."
+            )
+            self._recorder.record(trial, "EarlyStoppingUnavailable", message, warning=True)
 
     async def _stop(self, obj: Object, trial: Trial, attempts: list[Attempt], reason: str) -> None:
         objective, status = trial.spec.objective, trial.status
         for attempt in attempts:
             attempt.closed = True  # We end it, so no later values are missed.
-        strategy = objective.strategy(objective.objective_metric_name)
-        result = score(attempts, objective.metric_names, strategy)
+        result = score_objective(attempts, objective)
         if result.objective_value is None:
             return  # It would be left with no result.
         record_result(status, result)

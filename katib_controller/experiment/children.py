@@ -7,6 +7,7 @@ from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import SuggestionSpec, TrialAssignment
 from katib_api.models.trial import TrialSpec
 from katib_api.models.tuning import TrialRules
+from katib_api.tally import LATEST_RULE
 from katib_api.template import render_job
 from katib_controller.cluster.objects import (
     add_metadata,
@@ -42,6 +43,7 @@ def new_trial(
     collector: CollectorSettings,
     *,
     copies_checkpoints: bool,
+    scoring_rule: int | None = LATEST_RULE,
 ) -> Object:
     template, of_algorithm = experiment.spec.trial_template, record.labels or {}
     job = render_job(experiment, record.name, record.parameter_assignments)
@@ -54,6 +56,7 @@ def new_trial(
         run_spec=job,
         retain_run=template.retain,
         metrics_collector=experiment.spec.metrics_collector_spec,
+        scoring_rule=scoring_rule,
         **{rule: getattr(template, rule) for rule in TrialRules.model_fields},
     )
     trial = _child(TRIAL, owner, record.name, spec, of_algorithm)

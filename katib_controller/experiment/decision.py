@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
+from katib_api.scoring import AMBIGUOUS
+from katib_api.tally import LATEST_RULE
 from katib_controller.experiment.tally import Tally, commonest_causes
 from katib_controller.runtime import conditions
 from katib_controller.runtime.conditions import (
@@ -23,10 +25,11 @@ from katib_controller.runtime.conditions import (
 )
 from katib_controller.suggestion.reconciler import is_exhausted
 from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import KILLED, TrialState
+from katib_controller.trial.states import KILLED, METRICS_UNAVAILABLE, TrialState
 
 MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
 DEADLINE_REACHED = "ExperimentDeadlineReached"
+_AMBIGUITY = "The search was stopped, as it is not clear which values to score."
 
 
 @dataclass
@@ -52,17 +55,21 @@ def decide(
     # Only the conditions are changed in place.
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
+    status.scoring_rule = _scoring_rule(previous, trials)
     tally = Tally(spec, trials, previous)
     tally.write_to(status)
     status.observed_generation = generation
     _reopen(spec, status, previous, tally.finished)
     deadline = _deadline(spec, status)
     order = _order_to_stop(spec, deadline, now)
+    if not (order or status.completion_time):
+        order = _ambiguity(tally)
     decision = Decision(status, look_again=None if order else deadline)
     if order:
         # A trial whose job has succeeded is about to have its result, and holds no GPU for long.
         doomed = (t for t in tally.unfinished if not t.cause or t.cause.reason != COLLECTING)
-        decision.to_kill = [(trial, Cause("TrialKilled", order.message)) for trial in doomed]
+        why = _AMBIGUITY if order.reason == AMBIGUOUS else order.message
+        decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in doomed]
     records = [record for record in suggestion.suggestions if record.name not in trials]
     if status.completion_time:
         _keep_result(status, previous, trials)
@@ -75,6 +82,26 @@ def decide(
         _show_progress(spec, status, tally, now)
         _fill_free_places(decision, spec, tally, suggestion, records)
     return decision
+
+
+def _scoring_rule(previous: ExperimentStatus, trials: Roster) -> int | None:
+    """The latest for an Experiment with no trial yet. None is the first, which had no number."""
+    if previous.scoring_rule:
+        return previous.scoring_rule
+    # Its first trials may have been created before its first status was stored.
+    if trials:
+        rule: int | None = trials.in_order[0].object["spec"].get("scoringRule")
+        return rule
+    return None if previous.trials or previous.completion_time else LATEST_RULE
+
+
+def _ambiguity(tally: Tally) -> Cause | None:
+    """Every trial would end as this one has, so none is worth its time."""
+    trials = tally.trials
+    if trials.with_state(SUCCEEDED) or tally.best:
+        return None
+    causes = (trial.cause for trial in trials.with_state(METRICS_UNAVAILABLE))
+    return next((cause for cause in causes if cause and cause.reason == AMBIGUOUS), None)
 
 
 def _reopen(
@@ -172,6 +199,9 @@ def _ending(
     order: Cause | None,
 ) -> tuple[str, Cause] | None:
     objective = spec.objective
+    if order and order.reason == AMBIGUOUS:
+        message = f"{_AMBIGUITY} {order.message}"
+        return None if tally.unfinished else (FAILED, Cause(AMBIGUOUS, message))
     if tally.has_reached_goal:
         message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
         return SUCCEEDED, Cause("ExperimentGoalReached", message)

@@ -6,6 +6,7 @@ from katib_api.kinds import Object
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
+from katib_api.models.tuning import CountedSeries
 from katib_api.template import TemplateError
 from katib_api.validation import Checked
 from katib_controller import diagnosis
@@ -23,8 +24,9 @@ from katib_controller.runtime.conditions import CREATED, FAILED, Cause
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.suggestion.warm_start import WarmStarts, show_loans
+from katib_controller.trial.common_series import CommonSeries, hold_to, series_of
 from katib_controller.trial.roster import Rosters
-from katib_controller.trial.states import KILLED
+from katib_controller.trial.states import EARLY_STOPPED, KILLED, TrialState
 from katib_controller.trial.workloads import TrialResources, refuse_kind
 
 _TEMPLATE_UNUSABLE = "TemplateUnusable"
@@ -42,6 +44,7 @@ class ExperimentReconciler(Reconciler):
         suggestions: Cache,
         trials: Cache,
         rosters: Rosters,
+        common_series: CommonSeries,
         specs: Specs,
         warm_starts: WarmStarts,
         trial_resources: TrialResources,
@@ -53,6 +56,7 @@ class ExperimentReconciler(Reconciler):
         self._suggestions = suggestions
         self._trials = trials
         self._rosters = rosters
+        self._common_series = common_series
         self._specs = specs
         self._warm_starts = warm_starts
         self._kinds = trial_resources
@@ -71,6 +75,10 @@ class ExperimentReconciler(Reconciler):
         if experiment is None:
             return await self._refuse(obj, status, diagnosis.invalid_spec(checked.errors), now)
         loans = [] if status.completion_time else await self._warm_starts.of(obj, experiment)
+        if strays := self._common_series.strays(uid_of(obj), experiment.spec.objective):
+            # Nothing is decided on their values. The changes wake us again.
+            await self._disqualify(obj, experiment, strays, now)
+            return None
         suggestion = next(iter(self._suggestions.children(uid_of(obj))), None)
         decision = decide(
             experiment.spec,
@@ -80,6 +88,7 @@ class ExperimentReconciler(Reconciler):
             now,
             obj["metadata"].get("generation"),
         )
+        decision.status.series = self._series(obj) or status.series
         for trial, cause in decision.to_kill:
             await self._kill(trial.object, cause, now)
         usable = await self._with_template(obj, checked, decision, is_new=suggestion is None)
@@ -99,6 +108,20 @@ class ExperimentReconciler(Reconciler):
 
     def _forget(self, obj: Object) -> None:
         self._unconfirmed.pop(uid_of(obj), None)
+        self._common_series.forget(uid_of(obj))
+
+    def _series(self, obj: Object) -> list[CountedSeries]:
+        stopped = self._rosters.of(uid_of(obj)).with_state(EARLY_STOPPED)
+        return self._common_series.of(uid_of(obj)) or (series_of(stopped[0]) if stopped else [])
+
+    async def _disqualify(
+        self, obj: Object, experiment: Experiment, strays: list[TrialState], now: datetime
+    ) -> None:
+        common = self._common_series.of(uid_of(obj))
+        for trial in strays:
+            status = TrialStatus.model_validate(status_of(trial.object))
+            hold_to(common, status, experiment.spec.objective, now)
+            await self._trials.update_status({**trial.object, "status": status.to_json()})
 
     def _records(self, obj: Object, suggestion: Object | None) -> SuggestionStatus:
         """A Trial that may yet appear keeps its place, even if its record has gone meanwhile."""
@@ -165,7 +188,12 @@ class ExperimentReconciler(Reconciler):
         for record in decision.to_create:
             try:
                 trial = new_trial(
-                    obj, experiment, record, self._collector, copies_checkpoints=is_ours
+                    obj,
+                    experiment,
+                    record,
+                    self._collector,
+                    copies_checkpoints=is_ours,
+                    scoring_rule=decision.status.scoring_rule,
                 )
             except TemplateError as error:
                 return Cause(diagnosis.INVALID_SPEC, str(error))

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from katib_api import pareto
 from katib_api.kinds import Object
 from katib_api.models.trial import Disruption, Trial, TrialStatus
-from katib_api.models.tuning import Metric, Objective, Observation
+from katib_api.models.tuning import CountedSeries, Metric, Objective, Observation
 from katib_api.rpc.results_pb2 import Attempt
 from katib_api.scoring import Score, score_in_full
 from katib_controller import diagnosis
@@ -159,9 +159,8 @@ def on_delivery(
 
 
 def record_result(status: TrialStatus, result: Score, warnings: Sequence[str] = ()) -> None:
-    status.observation = Observation(
-        metrics=[Metric(name=m.name, min=m.min, max=m.max, latest=m.latest) for m in result.metrics]
-    )
+    status.observation = Observation(metrics=[Metric(**vars(metric)) for metric in result.metrics])
+    status.series = [CountedSeries(**origin._asdict()) for origin in result.origins] or None
     status.objective_value = result.objective_value
     status.warnings = [*warnings, *result.warnings][:_WARNING_LIMIT] or None
 

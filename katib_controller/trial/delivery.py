@@ -96,6 +96,10 @@ def assess_delivery(trial: Trial, pods: Sequence[Object], stored: Sequence[Attem
     if not delivery.attempts and not delivery.gaps:
         is_short = len(present) < sum(t.replicas for t in pod_templates(trial.spec.run_spec))
         delivery.gaps = delivery.left_out or [PODS_GONE if is_short else _NO_POD_FITS]
+    # Scoring tells which of these a disruption ended, and so count.
+    replicas = set(map(replica_name, delivery.attempts))
+    earlier = (attempt for attempt in stored if attempt.ref.run < trial.status.reruns)
+    delivery.attempts += [attempt for attempt in earlier if replica_name(attempt) in replicas]
     return delivery
 
 

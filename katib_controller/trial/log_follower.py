@@ -113,8 +113,9 @@ class _Reading:
         self._serial = time.time_ns() // 1000
         self._batches = count()
         self._lines = StampedLines()
+        spec = trial.spec
         self._reader = TextReader(
-            trial.spec.objective.metric_names, trial.spec.metrics_collector.filters
+            spec.objective.metric_names, spec.metrics_collector.filters, spec.scoring_rule or 1
         )
 
     async def run(self) -> None:
@@ -151,7 +152,7 @@ class _Reading:
                     await asyncio.sleep(_PAUSE_SECONDS)
         if ended:
             was_cut_short = is_being_deleted(pod) or is_disrupted(pod)
-            code = ended["exitCode"] or (TOLD_TO_STOP if was_cut_short else 0)
+            code = TOLD_TO_STOP if was_cut_short else ended["exitCode"]
             await self._send(b"", closed=True, exit_code=code)
         return bool(ended)
 
@@ -159,6 +160,8 @@ class _Reading:
         self, output: bytes, *, closed: bool = False, exit_code: int | None = None
     ) -> None:
         points = self._reader.feed(output, time.time_ns() // 1000)
+        if exit_code == 0 and not self._lines.unfinished():
+            points += self._reader.finish()
         attempt = self._reader.describe()
         attempt.ref.CopyFrom(self._ref)
         attempt.source, attempt.closed = _SOURCE, closed

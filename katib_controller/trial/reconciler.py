@@ -34,6 +34,7 @@ from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.readings import Readings
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.trial import decision, inheritance, job_state, reports
+from katib_controller.trial.common_series import CommonSeries, hold_to
 from katib_controller.trial.crashed_reports import without_crashed
 from katib_controller.trial.delivery import cannot_close
 from katib_controller.trial.job import (
@@ -68,6 +69,7 @@ class TrialReconciler(Reconciler):
         *,
         cluster: Cluster,
         trials: Cache,
+        common_series: CommonSeries,
         workloads: Workloads,
         results: ResultsClient,
         collector: CollectorSettings,
@@ -75,6 +77,7 @@ class TrialReconciler(Reconciler):
         clock: Clock,
     ) -> None:
         super().__init__(trials, recorder, clock)
+        self._common_series = common_series
         self._workloads = workloads
         self._results = results
         self._collector = collector
@@ -113,6 +116,8 @@ class TrialReconciler(Reconciler):
             trial.status = status
             look_again = await self._advance(obj, trial, now)
             status = trial.status
+            if status.series and (owner := owner_uid(obj)):
+                hold_to(self._common_series.of(owner), status, trial.spec.objective, now)
         else:
             conditions.finish(status, FAILED, diagnosis.invalid_spec(checked.errors), now)
         await self._write_status(obj, status)
@@ -188,8 +193,10 @@ class TrialReconciler(Reconciler):
     async def _forget_earlier_reports(
         self, obj: Object, trial: Trial, workload: Workload
     ) -> Cause | None:
-        """They are an earlier run's or a namesake's. Returns why this cannot be done now."""
-        if not trial.spec.metrics_collector.is_reported:
+        """Delete reports left by a deleted Trial of the same name. Returns why it cannot be now."""
+        # A run that a disruption ended counts, but under the first scoring rule.
+        keeps_its_own = trial.spec.scoring_rule and trial.status.holds(RUNNING)
+        if keeps_its_own or not trial.spec.metrics_collector.is_reported:
             return None
         if inheritance.awaits_migration(obj):
             return inheritance.AWAITING_MIGRATION

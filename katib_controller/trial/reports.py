@@ -50,9 +50,16 @@ async def as_attempt(trial: Trial, entries: Sequence[MetricLog]) -> Attempt:
 def _add_up(trial: Trial, entries: Sequence[MetricLog]) -> Attempt:
     names, collector = trial.spec.objective.metric_names, trial.spec.metrics_collector
     # The first name may have no text as its value, but what a filter catches for Katib may be text.
-    values = NamedValues(["", *names] if collector.filters and not collector.is_reported else names)
+    takes_text = collector.filters and not collector.is_reported
+    values = NamedValues(["", *names] if takes_text else names, trial.spec.scoring_rule or 1)
+    time, reported = "", set[str]()
     for entry in entries:
-        values.add(entry.metric.name, entry.metric.value, time_micros=0)
+        name = entry.metric.name
+        if entry.time_stamp != time or name in reported:
+            values.next_step()
+            time, reported = entry.time_stamp, set()
+        reported.add(name)
+        values.add(name, entry.metric.value, time_micros=0)
     attempt = values.describe()
     sender = _SENDERS.get(collector.collector.kind, "Katib's collector")
     attempt.source = f"what {sender} reported to the DB manager for {trial.metadata.name}"

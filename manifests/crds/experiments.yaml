@@ -903,6 +903,13 @@ spec:
                     line:
                       description: A line of output that has it, or where its event files lie.
                       type: string
+                    kind:
+                      description: 'What it was measured on: validation, evaluation, test, unlabelled,
+                        training or fold. An Experiment''s trials all have the same.'
+                      type: string
+                    unit:
+                      description: What follows its values, such as %.
+                      type: string
               scoringRule:
                 description: The version of the rules that score its trials, fixed when it begins. Unless
                   set, it is 1.
@@ -1654,6 +1661,10 @@ spec:
                     name:
                       type: string
                     line:
+                      type: string
+                    kind:
+                      type: string
+                    unit:
                       type: string
               scoringRule:
                 type: integer

@@ -445,6 +445,13 @@ spec:
                     line:
                       description: A line of output that has it, or where its event files lie.
                       type: string
+                    kind:
+                      description: 'What it was measured on: validation, evaluation, test, unlabelled,
+                        training or fold. An Experiment''s trials all have the same.'
+                      type: string
+                    unit:
+                      description: What follows its values, such as %.
+                      type: string
               warnings:
                 description: What looks like a mistake but did not fail the trial.
                 type: array

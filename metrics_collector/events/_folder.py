@@ -13,7 +13,7 @@ from pathlib import Path
 
 from katib_api import pod_layout
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.tally import BarePoint
+from katib_api.tally import LATEST_RULE, BarePoint
 from metrics_collector.events._reader import EventReader
 
 _CHUNK_BYTES = 64 * 1024
@@ -47,6 +47,7 @@ class EventFolder:
         *,
         trial: str = "",
         is_shared: bool = False,
+        rule: int = LATEST_RULE,
     ) -> None:
         self._is_shared = is_shared
         # Whole words only, and with a separator, so that `run-NAME` without it is `run`.
@@ -55,7 +56,9 @@ class EventFolder:
         self._root = root.absolute()
         self._start_micros = start_micros
         self._next_start = next_start
-        self._reader = EventReader(metrics, _printable(self._root), start_micros, self._folder_of)
+        self._reader = EventReader(
+            metrics, _printable(self._root), start_micros, self._folder_of, rule
+        )
         self._files: dict[str, _Progress] = {}
         self._root_exists = False
 

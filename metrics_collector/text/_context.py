@@ -12,18 +12,11 @@ Span = tuple[int, int]
 
 # A label ends at any of these: what stands before them is a sentence, or a logger's prefix.
 _PROSE = frozenset(
-    "a an the and or but with without of on in at to from for by as is was are were be been has "
-    "had have gives gave got get not no now so far then than after during over under up down out "
-    "off again still yet here we our my its that which while when if until per vs done finished "
-    "finish complete completed ended end ending start started starting begin stopped stopping "
-    "early saved saving save loaded loading restored restoring resumed resuming reached achieved "
-    "obtained found improved improving improvement better worse decreased increased converged "
-    "reporting reported logged logging finally currently ok okay success status took using "
-    "info debug warning warn error critical trace root main py log stdout stderr".split()
+    ["a", "an", "the", "and", "or", "but", "with", "without", "of", "on", "in", "at", "to", "from", "for", "by", "as", "is", "was", "are", "were", "be", "been", "has", "had", "have", "gives", "gave", "got", "get", "not", "no", "now", "so", "far", "then", "than", "after", "during", "over", "under", "up", "down", "out", "off", "again", "still", "yet", "here", "we", "our", "my", "its", "that", "which", "while", "when", "if", "until", "per", "vs", "done", "finished", "finish", "complete", "completed", "ended", "end", "ending", "start", "started", "starting", "begin", "stopped", "stopping", "early", "saved", "saving", "save", "loaded", "loading", "restored", "restoring", "resumed", "resuming", "reached", "achieved", "obtained", "found", "improved", "improving", "improvement", "better", "worse", "decreased", "increased", "converged", "reporting", "reported", "logged", "logging", "finally", "currently", "ok", "okay", "success", "status", "took", "using", "info", "debug", "warning", "warn", "error", "critical", "trace", "root", "main", "py", "log", "stdout", "stderr"]
 )
-_ENDED = frozenset("done finished complete completed ended stopped took is has was".split())
+_ENDED = frozenset(["done", "finished", "complete", "completed", "ended", "stopped", "took", "is", "has", "was"])
 _AROUND = frozenset({"before", "after", "during"})
-_KEYS = frozenset("split phase mode stage set subset dataset".split())
+_KEYS = frozenset(["split", "phase", "mode", "stage", "set", "subset", "dataset"])
 _TOKEN = re.compile(
     r"(?P<clock>\d+:\d\d(?!\d)(?:[:.,]\d+)*)"
     r"|(?P<number>[+-]?\.?\d[\w.%+-]*(?:[ ]?/[ ]*[\w?]+)?)"

@@ -77,7 +77,9 @@ class Filters:
                     value = number[0].decode()
                     warning = f'The filter cannot match "{value}". It is used; {_ADVICE} it.'
                     finding = Finding(start, metric, Series.EXACT, metric, value, warning)
-                    findings.setdefault((start, metric), finding._replace(name_start=match.start(1)))
+                    findings.setdefault(
+                        (start, metric), finding._replace(name_start=match.start(1))
+                    )
 
     def names(self, text: bytes) -> Iterator[str]:
         for line in text.split(b"\n"):

@@ -26,9 +26,9 @@ _AFTER_WORDS = re.compile(
     rb"(?P<between>[ ]?[(\[][\w %%]{1,24}[)\]]|(?: [\w'/-]{1,30}){1,8}?)"
     rb"(?P<tie>[ \t]*[:=]| (?:is|was)(?= ))[ \t]*%b" % NUMBER
 )
-_PREPOSITIONS = frozenset("on of in for over across at after".split())
+_PREPOSITIONS = frozenset(["on", "of", "in", "for", "over", "across", "at", "after"])
 # `loss weight: 2` and `loss step=3` are not the loss.
-_OF_ANOTHER = frozenset("weight time step steps epoch epochs batch iter fold seed run".split())
+_OF_ANOTHER = frozenset(["weight", "time", "step", "steps", "epoch", "epochs", "batch", "iter", "fold", "seed", "run"])
 # `loss 0.5`, and a row of a table of two columns.
 _AFTER_SPACE = re.compile(
     rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
@@ -109,15 +109,15 @@ def _values_after(line: bytes, position: int) -> Iterator[re.Match[bytes]]:
     if match := _AFTER_NAME.match(line, position):
         if not numbers.TENSOR_INDEX.match(line, match.end("tie") - 1):
             yield match
-            while match := _NEXT_SPLIT.match(line, match.end() + line.startswith(b"%", match.end())):
+            while match := _NEXT_SPLIT.match(
+                line, match.end() + line.startswith(b"%", match.end())
+            ):
                 yield match
     elif match := _BY_SPLIT.match(line, position):
         while match:
             yield match
             match = _BY_SPLIT.match(line, match.end() + line.startswith(b"%", match.end()))
-    elif (match := _AFTER_WORDS.match(line, position)) and _is_a_label(match["between"].decode()):
-        yield match
-    elif match := _AFTER_SPACE.match(line, position):
+    elif ((match := _AFTER_WORDS.match(line, position)) and _is_a_label(match["between"].decode())) or (match := _AFTER_SPACE.match(line, position)):
         yield match
 
 
@@ -125,8 +125,7 @@ def _is_a_label(between: str) -> bool:
     first, *_ = words = between.strip(" ()[]").lower().split() or [""]
     if first in _PREPOSITIONS:
         return is_known(words[-1]) and (len(words) > 1 or bool(split_of(first)))
-    return not first[:1].isdigit() and all(map(is_known, words)) and not words[-1] in _OF_ANOTHER
-
+    return not first[:1].isdigit() and all(map(is_known, words)) and words[-1] not in _OF_ANOTHER
 
 
 def _examine(

@@ -54,7 +54,9 @@ class Provisional:
         for key, (shown_in, changed_in) in self.standing.items():
             if shown_in != changed_in:
                 last = tally.with_id(int(key))
-                settled.append(Value(last.id, last.latest, last.latest_order[0], last.last_position))
+                settled.append(
+                    Value(last.id, last.latest, last.latest_order[0], last.last_position)
+                )
         self.in_pass, self.standing = {}, {}
         return settled
 

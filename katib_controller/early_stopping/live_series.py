@@ -1,0 +1,55 @@
+"""The series by which a running trial is judged, and the trials that it may be held against.
+
+A trainer may print its training loss long before its first validation loss. Until it is plain
+which series counts, a trial must neither be stopped by the first nor set the pace with it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from katib_api.rpc.results_pb2 import Attempt, Series
+from katib_api.scoring import KINDS_BY_TRUST, Identity, identity, is_certain, replica_name, select
+
+
+@dataclass(frozen=True)
+class LiveSeries:
+    series: list[Series]
+    rule: int
+
+    @classmethod
+    def of(cls, attempts: Sequence[Attempt], run: int) -> "LiveSeries":
+        """With no series if a trainer has ended, as its own end then decides."""
+        selection = select(attempts)
+        counted = [(attempt, series) for attempt, series in selection.curves if series.count]
+        newest = {replica_name(attempt): attempt for attempt, _ in counted}
+        if any(attempt.closed or attempt.ref.run != run for attempt in newest.values()):
+            return cls([], selection.rule)
+        live = []
+        for attempt, series in counted:
+            live.append(copy := Series())
+            copy.CopyFrom(series)
+            if attempt is not newest[replica_name(attempt)]:
+                # The trainer may have started over, so only its new steps are sure to be steps.
+                copy.count = copy.latest_micros = 0
+        return cls(live, selection.rule)
+
+    def identities(self, metrics: Sequence[str]) -> frozenset[Identity]:
+        return frozenset(identity(one, self.rule) for one in self.series if one.metric in metrics)
+
+    def is_certain(self, metrics: Sequence[str]) -> bool:
+        return all(is_certain(one, self.rule) for one in self.series if one.metric in metrics)
+
+
+def curve_identities(attempts: Sequence[Attempt]) -> frozenset[Identity]:
+    """Of the curves of a trial that has ended."""
+    selection = select(attempts)
+    return frozenset(identity(one, selection.rule) for _, one in selection.curves if one.count)
+
+
+def is_outranked(own: frozenset[Identity], others: frozenset[Identity]) -> bool:
+    """Whether another trial has come to a more trusted series."""
+    return min(map(_rank, others), default=len(KINDS_BY_TRUST)) < min(map(_rank, own), default=0)
+
+
+def _rank(series: Identity) -> int:
+    return KINDS_BY_TRUST.index(series.kind) if series.kind in KINDS_BY_TRUST else 0

@@ -1,0 +1,123 @@
+"""Holds all trials of an Experiment to one series of each metric.
+
+Each trial is scored on the best series that it has. Whatever the order in which they end, the
+Experiment's is the most trusted of those, and a trial that has only another has no result.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from katib_api.models.trial import TrialStatus
+from katib_api.models.tuning import CountedSeries, Objective
+from katib_api.scoring import KINDS_BY_TRUST
+from katib_controller.cluster.objects import status_of
+from katib_controller.runtime import conditions
+from katib_controller.runtime.conditions import SUCCEEDED, Cause
+from katib_controller.trial.roster import Rosters
+from katib_controller.trial.states import EARLY_STOPPED, METRICS_UNAVAILABLE, TrialState
+
+OTHER_SERIES = "OtherSeries"
+
+
+@dataclass
+class _Known:
+    revision: int = 0
+    series: dict[str, CountedSeries] = field(default_factory=dict)
+    # The names of the trials that may have been scored on others.
+    doubtful: set[str] = field(default_factory=set)
+
+
+class CommonSeries:
+    def __init__(self, rosters: Rosters) -> None:
+        self._rosters = rosters
+        self._known: dict[str, _Known] = {}
+
+    def of(self, experiment_uid: str) -> list[CountedSeries]:
+        """Those of the trials that have run to their end, the objective's first."""
+        return list(self._update(experiment_uid).series.values())
+
+    def strays(self, experiment_uid: str, objective: Objective) -> list[TrialState]:
+        """The trials that still have a result from another series."""
+        known = self._update(experiment_uid)
+        if not known.doubtful:
+            return []
+        series = list(known.series.values())
+        strays = [
+            trial
+            for trial in self._rosters.of(experiment_uid).in_order
+            if trial.name in known.doubtful
+            and trial.has_result
+            and _mismatch(series_of(trial), series, objective)
+        ]
+        known.doubtful = {trial.name for trial in strays}
+        return strays
+
+    def forget(self, experiment_uid: str) -> None:
+        self._known.pop(experiment_uid, None)
+
+    def _update(self, experiment_uid: str) -> _Known:
+        roster = self._rosters.of(experiment_uid)
+        known = self._known.get(experiment_uid, _Known())
+        changed: Sequence[TrialState] | None = roster.changed_since(known.revision)
+        if changed is None:
+            known, changed = _Known(), roster.in_order
+        known.revision = roster.revision
+        for trial in changed:
+            for own in series_of(trial) if trial.has_result else ():
+                common = known.series.get(own.metric)
+                # A trial that was stopped may not have got as far as its best series.
+                if trial.state == SUCCEEDED and (common is None or _rank(own) < _rank(common)):
+                    known.series[own.metric] = own
+                    known.doubtful.update(t.name for t in roster.in_order if t.has_result)
+                elif common and not _is_same(own, common):
+                    known.doubtful.add(trial.name)
+        if roster:
+            self._known[experiment_uid] = known
+        return known
+
+
+def series_of(trial: TrialState) -> list[CountedSeries]:
+    return list(map(CountedSeries.model_validate, status_of(trial.object).get("series") or []))
+
+
+def hold_to(
+    common: Iterable[CountedSeries], status: TrialStatus, objective: Objective, now: datetime
+) -> None:
+    """Take its result from a trial that was scored on a lesser series than its Experiment."""
+    why = status.objective_value and _mismatch(status.series or [], common, objective)
+    if not why:
+        return
+    status.objective_value = status.observation = status.series = None
+    if stopped := status.condition(EARLY_STOPPED):
+        stopped.message = f"{stopped.message} {why}"
+    else:
+        conditions.remove_condition(status, SUCCEEDED)
+        ended = status.completion_time or now
+        conditions.finish(status, METRICS_UNAVAILABLE, Cause(OTHER_SERIES, why), ended)
+
+
+def _mismatch(
+    own: Iterable[CountedSeries], common: Iterable[CountedSeries], objective: Objective
+) -> str | None:
+    by_metric = {one.metric: one for one in common if one.metric in objective.deciding_metric_names}
+    for one in own:
+        other = by_metric.get(one.metric)
+        if other and _rank(one) >= _rank(other) and not _is_same(one, other):
+            return (
+                f"This trial reports only {_describe(one)}, and the Experiment's trials are scored "
+                f"on {_describe(other)}. Have every trial report that, or name a series they all have."
+            )
+    return None
+
+
+def _rank(series: CountedSeries) -> int:
+    return KINDS_BY_TRUST.index(series.kind) if series.kind in KINDS_BY_TRUST else 0
+
+
+def _is_same(one: CountedSeries, other: CountedSeries) -> bool:
+    return (one.kind, one.unit) == (other.kind, other.unit)
+
+
+def _describe(series: CountedSeries) -> str:
+    return f'"{series.name}", as in "{series.line}"' if series.line else f'"{series.name}"'
