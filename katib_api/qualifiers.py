@@ -15,30 +15,32 @@ Statistic: TypeAlias = Series.Statistic.ValueType
 Form: TypeAlias = Series.Form.ValueType
 
 
-def _words(text: str) -> frozenset[str]:
+def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 SPLITS: dict[str, Split] = {
-    **dict.fromkeys(_words("train training trainset trn learn"), Series.TRAINING),
-    **dict.fromkeys(_words("val valid validation validating validate dev"), Series.VALIDATION),
-    **dict.fromkeys(_words("eval evaluation evaluating evaluate"), Series.EVALUATION),
-    **dict.fromkeys(_words("test testing testset holdout heldout"), Series.TEST),
+    **dict.fromkeys(vocabulary("train training trainset trn learn"), Series.TRAINING),
+    **dict.fromkeys(vocabulary("val valid validation validating validate dev"), Series.VALIDATION),
+    **dict.fromkeys(vocabulary("eval evaluation evaluating evaluate"), Series.EVALUATION),
+    **dict.fromkeys(vocabulary("test testing testset holdout heldout"), Series.TEST),
 }
 STATISTICS: dict[str, Statistic] = {
-    **dict.fromkeys(_words("mean avg average averaged overall all oof cv agg cross"), Series.MEAN),
+    **dict.fromkeys(
+        vocabulary("mean avg average averaged overall all oof cv agg cross"), Series.MEAN
+    ),
     "best": Series.BEST,
-    **dict.fromkeys(_words("initial before untrained sanity"), Series.INITIAL),
-    **dict.fromkeys(_words("std stdev stddev stdv sd variance"), Series.SPREAD),
+    **dict.fromkeys(vocabulary("initial before untrained sanity"), Series.INITIAL),
+    **dict.fromkeys(vocabulary("std stdev stddev stdv sd variance"), Series.SPREAD),
 }
 # With a number, each of these names one repeat of the same experiment.
-FOLDS = _words("fold cv split seed repeat run")
+FOLDS = vocabulary("fold cv split seed repeat run")
 # With a number or a letter, each of these names what was measured.
-SUBJECTS = _words("model class task head dataset agent client net top")
-EPOCHS = _words("epoch epochs ep e round generation gen episode")
-BATCHES = _words("batch batches minibatch")
-STEPS = _words("step steps iter iters iteration iterations it update updates")
-_FILLERS = _words(
+SUBJECTS = vocabulary("model class task head dataset agent client net top")
+EPOCHS = vocabulary("epoch epochs ep e round generation gen episode")
+BATCHES = vocabulary("batch batches minibatch")
+STEPS = vocabulary("step steps iter iters iteration iterations it update updates")
+_FILLERS = vocabulary(
     "final last current total running new this global local set data subset images samples "
     "examples folds inner result results metric metrics score value summary stats progress "
     "checkpoint rank worker gpu process trial phase stage time elapsed eta learning grad weight "
@@ -49,6 +51,7 @@ _MEANINGLESS = _FILLERS | EPOCHS | BATCHES | STEPS | FOLDS | SUBJECTS
 _AFFIXES = SPLITS.keys() | STATISTICS.keys() | {"fold", "epoch", "step"}
 
 _PART = re.compile(r"[^\W\d_]+|\d+")
+_AFFIX = re.compile(r"[^\W\d_]+(?:[_-]?\d+)?(?:'s)?|\d+")
 _SPLIT = "|".join(sorted(SPLITS, key=len, reverse=True))
 _LEADING_SPLIT = re.compile(rf"(?:{_SPLIT})(?:[_-]?\d+)?[_.-](?=.)", re.IGNORECASE)
 _TRAILING_SPLIT = re.compile(rf"(?<=.)[_/ -](?:{_SPLIT})\Z", re.IGNORECASE)
@@ -109,7 +112,7 @@ class Label:
     @property
     def words(self) -> list[str]:
         """Those that select the series."""
-        words = (self.fold, *self.unknown, self.statistic_word, self.split_word)
+        words = (self.fold, *self.unknown, self.split_word, self.statistic_word)
         return list(dict.fromkeys(filter(None, words)))
 
     def copy(self) -> "Label":
@@ -142,15 +145,15 @@ class Sought:
         if not base or lead[-1:].isalnum() or tail[:1].isalnum():
             return None
         path, _, joined = lead.replace(".", "/").rpartition("/")
-        affixes = [*re.findall(r"[^\W\d_]+(?:[_-]?\d+)?", joined), *re.findall(r"[^\W_]+", tail)]
-        if not all(self._may_join(affix) for affix in affixes) or joined[:1] in ("-", "_"):
-            return None
-        if not affixes and (joined or tail):
+        affixes = _AFFIX.findall(f"{joined} {tail}")
+        is_literal = name.lower() == self.metric.lower()
+        # `--loss` is a flag, and `kl_loss` another quantity.
+        is_joined = affixes and all(map(self._may_join, affixes)) and joined[:1] not in ("-", "_")
+        if (joined or tail) and not (is_literal or is_joined):
             return None
         label = label.copy()
         for word in (*filter(None, path.split("/")), *affixes):
             label.add(word)
-        is_literal = name.lower() == self.metric.lower()
         if not (is_literal or self.wanted <= _canonical([*label.words, lead, tail])):
             return None
         if not self.wanted.isdisjoint(_canonical([label.statistic_word])):

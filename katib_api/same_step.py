@@ -1,4 +1,4 @@
-"""Finds a metric's value at the step where the objective had its best, so that both are one model's.
+"""Finds a metric's value at the step that gave the objective's, so that both are one model's.
 
 Trainers seldom number their steps, and print the metrics of one step in any order. So each series
 keeps its recent values with their positions, and they are matched by line, by rank or by order.

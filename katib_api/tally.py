@@ -90,7 +90,7 @@ class SeriesTally:
     ) -> None:
         """Count a value. `number` is nan for text."""
         if not self.count:
-            self.first, self.first_position = value, position
+            self.first, self.first_position = value[:40], position
         if self.recent:
             self._remember([position], [number])
         self.count += 1

@@ -71,7 +71,8 @@ class JsonLinesReader:
         step = _step(record)
         self._values.next_step()
         points = []
-        for self._label, values in self._labelled(record):
+        for label, values in self._labelled(record):
+            self._label = label
             for name, value in values.items():
                 points += self._add(name, value, time_micros, step)
         return points

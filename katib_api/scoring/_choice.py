@@ -44,11 +44,6 @@ class Candidate:
     def is_in_several_folders(self) -> bool:
         return any(len(part) > 1 for part in self.parts.values())
 
-    @property
-    def is_per_fold(self) -> bool:
-        folds = {series.fold for series in self.series if series.fold}
-        return len(folds) > 1 or any(series.spans_folds for series in self.series)
-
     def beside(self, other: "Candidate") -> list[tuple[Series, Series]]:
         """The two in each attempt that has both."""
         return [(self.parts[n][-1], other.parts[n][-1]) for n in self.parts if n in other.parts]
@@ -108,8 +103,8 @@ def candidate_key(series: Series) -> SeriesKey:
 
 def choose(candidates: Sequence[Candidate]) -> Choice:
     usable = _without_preliminaries(list(candidates))
-    if folds := [c for c in usable if c.is_per_fold and c.key.split != Series.TRAINING]:
-        usable = [c for c in usable if _sums_up(c, folds)]
+    if folds := _of_single_folds([c for c in usable if c.key.split != Series.TRAINING]):
+        usable = [c for c in usable if c not in folds and _sums_up(c, folds)]
         if not usable:
             return Choice(folds=folds)
 
@@ -153,18 +148,29 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
     return _unless_none(kept, lambda c: not is_preliminary(c))
 
 
+def _of_single_folds(candidates: list[Candidate]) -> list[Candidate]:
+    """Those with values of several folds, in one series or in one each."""
+
+    def spans_folds(group: list[Candidate]) -> bool:
+        found = [series for candidate in group for series in candidate.series]
+        return len({s.fold for s in found if s.fold}) > 1 or any(s.spans_folds for s in found)
+
+    named = [c for c in candidates if c.key.in_fold]
+    return [c for c in candidates if spans_folds(named if c.key.in_fold else [c])]
+
+
 def _sums_up(candidate: Candidate, folds: list[Candidate]) -> bool:
     key = candidate.key
-    if candidate.is_per_fold or key.in_fold or key.split == Series.TRAINING:
+    if key.in_fold or key.split == Series.TRAINING:
         return False
     is_last = key.notation == Series.NAMED or all(map(candidate.follows, folds))
     return key.statistic == Series.MEAN or (key.statistic == Series.VALUE and is_last)
 
 
 def _closes(closing: Candidate, rest: list[Candidate], curve: Choice) -> bool:
-    """Whether it is the trainer's own verdict: `loss=0.5` or a mean, after all that a library logs."""
+    """Whether it is the trainer's own verdict: `loss=0.5` or a mean, after a library's log."""
     key = closing.key
-    if key.in_pass or key.in_fold or key.form in _OTHER_NAMES or closing.is_in_several_folders:
+    if key.in_pass or key.in_fold or closing.is_in_several_folders:
         return False
     for other in (c.key for c in curve.result or curve.rivals):
         if key.split not in (Series.NO_SPLIT, other.split):
@@ -184,7 +190,10 @@ def _closes(closing: Candidate, rest: list[Candidate], curve: Choice) -> bool:
 def _with_closing(closing: Candidate, curve: list[Candidate], *, is_joined: bool) -> Choice:
     key = closing.key
     is_one_curve = is_joined and all(
-        c.key.unit == key.unit and c.key.split != Series.TRAINING and closing.follows(c)
+        c.key.unit == key.unit
+        and c.key.split != Series.TRAINING
+        and not (c.key.in_pass and c.key.split)
+        and closing.follows(c)
         for c in curve
     )
     if not is_one_curve or key.statistic == Series.MEAN:

@@ -18,10 +18,12 @@ def explain_ambiguity(metric: str, selection: Selection) -> str | None:
     """None unless the metric is there, and a person could not tell either which series is meant."""
     choice = selection.choices.get(metric, Choice())
     if choice.folds:
+        one = choice.folds[0].series[0]
+        or_one = f' Or name one, as in "{selecting_name(one)}".' if one.in_fold else ""
         return (
             f'The metric "{metric}" is reported only for each fold, as in '
-            f"{_source_of(choice.folds[0].series[0])}, and the luckiest fold is no result. Print "
-            f'their mean at the end, as in "mean {metric}=0.5".'
+            f"{_source_of(one)}, and the luckiest fold is no result. Print "
+            f'their mean at the end, as in "mean {metric}=0.5".{or_one}'
         )
     if not choice.rivals:
         return None

@@ -1,4 +1,4 @@
-"""The choice of scoring rule 1, for the Experiments that began under it: by name, then by folder."""
+"""The choice of scoring rule 1, for Experiments that began under it: by name, then by folder."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -62,7 +62,7 @@ def select(attempts: Sequence[Attempt]) -> Selection:
 
 
 def _of_attempts(selection: Selection, is_accepted: Callable[[Series], bool]) -> Counted:
-    """Of each replica: the last attempt that reports, and the disrupted ones that it goes on from."""
+    """Of each replica: the last attempt that reports, and the disrupted ones before it."""
     replicas: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in selection.attempts:
         replicas[replica_name(attempt)].append(attempt)

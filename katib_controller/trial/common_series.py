@@ -106,7 +106,7 @@ def _mismatch(
         if other and _rank(one) >= _rank(other) and not _is_same(one, other):
             return (
                 f"This trial reports only {_describe(one)}, and the Experiment's trials are scored "
-                f"on {_describe(other)}. Have every trial report that, or name a series they all have."
+                f"on {_describe(other)}. Report that in every trial, or name one they all have."
             )
     return None
 

@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 
 from google.protobuf.message import DecodeError
 
-from katib_api.qualifiers import Form, Label, Sought
+from katib_api.qualifiers import Form, Label, Sought, parts_of, split_of
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Value
 from katib_api.tally import LATEST_RULE, BarePoint, SeriesKey, SeriesTally, Tally
@@ -206,6 +206,9 @@ class EventReader:
         if self._tally.rule > 1:
             for word in filter(None, folder.split("/")):
                 label.add(word)
+                # As in `Loss_val`, the folder that `add_scalars` makes.
+                for part in () if split_of(word) else filter(split_of, parts_of(word)):
+                    label.add(part)
             if fit := Sought.of(metric).fit(tag, label):
                 form, label = fit[0] if form is None else form, fit[1]
         if form is None:

@@ -5,20 +5,27 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from katib_api import qualifiers
-from katib_api.qualifiers import Label, is_known, parts_of, split_of
+from katib_api.qualifiers import Label, is_known, parts_of, split_of, vocabulary
 from katib_api.rpc.results_pb2 import Series
 
 Span = tuple[int, int]
 
 # A label ends at any of these: what stands before them is a sentence, or a logger's prefix.
-_PROSE = frozenset(
-    ["a", "an", "the", "and", "or", "but", "with", "without", "of", "on", "in", "at", "to", "from", "for", "by", "as", "is", "was", "are", "were", "be", "been", "has", "had", "have", "gives", "gave", "got", "get", "not", "no", "now", "so", "far", "then", "than", "after", "during", "over", "under", "up", "down", "out", "off", "again", "still", "yet", "here", "we", "our", "my", "its", "that", "which", "while", "when", "if", "until", "per", "vs", "done", "finished", "finish", "complete", "completed", "ended", "end", "ending", "start", "started", "starting", "begin", "stopped", "stopping", "early", "saved", "saving", "save", "loaded", "loading", "restored", "restoring", "resumed", "resuming", "reached", "achieved", "obtained", "found", "improved", "improving", "improvement", "better", "worse", "decreased", "increased", "converged", "reporting", "reported", "logged", "logging", "finally", "currently", "ok", "okay", "success", "status", "took", "using", "info", "debug", "warning", "warn", "error", "critical", "trace", "root", "main", "py", "log", "stdout", "stderr"]
+_PROSE = vocabulary(
+    "a an the and or but with without of on in at to from for by as is was are were be been has "
+    "had have gives gave got get not no now so far then than after during over under up down out "
+    "off again still yet here we our my its that which while when if until per vs done finished "
+    "finish complete completed ended end ending start started starting begin stopped stopping "
+    "early saved saving save loaded loading restored restoring resumed resuming reached achieved "
+    "obtained found improved improving improvement better worse decreased increased converged "
+    "reporting reported logged logging finally currently ok okay success status took using info "
+    "debug warning warn error critical trace root main py log stdout stderr"
 )
-_ENDED = frozenset(["done", "finished", "complete", "completed", "ended", "stopped", "took", "is", "has", "was"])
+_ENDED = vocabulary("done finished complete completed ended stopped took is has was")
 _AROUND = frozenset({"before", "after", "during"})
-_KEYS = frozenset(["split", "phase", "mode", "stage", "set", "subset", "dataset"])
+_KEYS = vocabulary("split phase mode stage set subset dataset")
 _TOKEN = re.compile(
-    r"(?P<clock>\d+:\d\d(?!\d)(?:[:.,]\d+)*)"
+    r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
     r"|(?P<number>[+-]?\.?\d[\w.%+-]*(?:[ ]?/[ ]*[\w?]+)?)"
     r"|(?P<word>[^\W\d][\w@]*(?:[./-]\w+)*(?:'s\b)?)"
     r"|(?P<tie>[:=])"
@@ -59,7 +66,7 @@ class Context:
 
 
 def context_of(before: str, between: str = "", after: str = "") -> Context:
-    """From the text before a name, between it and its value, and after that. Spans are `before`'s."""
+    """From the text before a name, up to its value, and after that. Spans are in `before`."""
     scan = _Scan(before)
     context = scan.context
     context.has_bar = bool(_BAR.search(before))

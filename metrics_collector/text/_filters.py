@@ -62,7 +62,7 @@ class Filters:
         return sorted(findings.values(), key=lambda finding: finding.position)
 
     def _add_missed_numbers(self, line: bytes, findings: dict[tuple[int, str], Finding]) -> None:
-        """Add the numbers that a filter would catch if they were spelt like 0.5, as 8e-05 is not."""
+        """Add each number, such as 8e-05, that a filter would catch if it were spelt like 0.5."""
         found = [finding.metric for finding in findings.values()]
         if all(line.count(name) <= found.count(metric) for name, metric in self._metrics.items()):
             return

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from katib_api.rpc.results_pb2 import Series
-from katib_api.tally import Point, Tally
+from katib_api.tally import Point, SeriesTally, Tally
 from metrics_collector.text._context import heading_of
 from metrics_collector.text._filters import Filters, Finding
 from metrics_collector.text._lines import Block, line_time
@@ -138,24 +138,13 @@ class LabelledLines:
         for sighting in sightings:
             if (series := series_of(sighting.key)) is None:
                 continue
+            if sighting.fold or memory.fold or not series.line:
+                self._note_context(series, sighting, line)
             text: str | None = line[sighting.start : sighting.end].decode("latin-1")
-            if not series.line:
-                series.line = sample_of(line, sighting.name_start)
-                series.qualifier = sighting.qualifier
-                series.first_position = series.last_position = memory.position
-            if sighting.fold:
-                series.enter_fold(sighting.fold)
-                memory.fold = sighting.fold
-            elif memory.fold and (sighting.key.statistic != Series.MEAN or sighting.key.split):
-                series.enter_fold(memory.fold)
-            if sighting.spell:
-                text = sighting.spell(line[sighting.start : sighting.end])
-                if sighting.warning:
-                    series.warn_once("skipped" if text is None else "amended", sighting.warning)
-                series.has_gap |= sighting.is_gap
-            if text is None:
+            if sighting.spell and (text := _spell(series, sighting, line)) is None:
                 continue
-            if is_drawing or sighting.is_provisional or held.standing:
+            assert text is not None
+            if is_drawing or sighting.is_provisional or sighting.is_standing or held.standing:
                 value = Value(series.id, as_value(text)[0], time_micros, memory.position)
                 points += map(self._count, held.offer(value, series, sighting, line, is_drawing))
                 continue
@@ -166,12 +155,31 @@ class LabelledLines:
         if (held.drawn or held.on_show) and line.endswith(b"\n"):
             points += map(self._count, held.end_line())
 
+    def _note_context(self, series: SeriesTally, sighting: Sighting, line: bytes) -> None:
+        memory = self._memory
+        if not series.line:
+            series.line, series.qualifier = sample_of(line, sighting.name_start), sighting.qualifier
+            series.first_position = series.last_position = memory.position
+        memory.fold = sighting.fold or memory.fold
+        is_over_folds = sighting.key.statistic == Series.MEAN and not sighting.key.split
+        if sighting.fold or (memory.fold and not is_over_folds):
+            series.enter_fold(memory.fold)
+
     def _count(self, value: Value) -> Point:
         series = self._tally.with_id(value.series_id)
         # The last line is the latest, whatever its timestamp says.
         order = max(value.time_micros, series.latest_order[0])
         series.add(*as_value(value.text), order, value.position)
         return Point(series.id, value.text, None, value.time_micros)
+
+
+def _spell(series: SeriesTally, sighting: Sighting, line: bytes) -> str | None:
+    assert sighting.spell
+    text = sighting.spell(line[sighting.start : sighting.end])
+    if sighting.warning:
+        series.warn_once("skipped" if text is None else "amended", sighting.warning)
+    series.has_gap |= sighting.is_gap
+    return text
 
 
 def _constant(value: str | None, _: bytes) -> str | None:

@@ -1,10 +1,10 @@
-"""Metrics as trainers print them when no filter is given: `loss=0.5`, `Val loss: 0.5` and their kin."""
+"""Metrics as trainers print them, with no filter: `loss=0.5`, `Val loss: 0.5` and their kin."""
 
 import re
 import string
 from collections.abc import Hashable, Iterator, Sequence
 
-from katib_api.qualifiers import SPLITS, Sought, is_known, split_of
+from katib_api.qualifiers import SPLITS, Sought, is_known, split_of, vocabulary
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation
 from metrics_collector.text import _numbers as numbers
@@ -26,9 +26,9 @@ _AFTER_WORDS = re.compile(
     rb"(?P<between>[ ]?[(\[][\w %%]{1,24}[)\]]|(?: [\w'/-]{1,30}){1,8}?)"
     rb"(?P<tie>[ \t]*[:=]| (?:is|was)(?= ))[ \t]*%b" % NUMBER
 )
-_PREPOSITIONS = frozenset(["on", "of", "in", "for", "over", "across", "at", "after"])
+_PREPOSITIONS = vocabulary("on of in for over across at after")
 # `loss weight: 2` and `loss step=3` are not the loss.
-_OF_ANOTHER = frozenset(["weight", "time", "step", "steps", "epoch", "epochs", "batch", "iter", "fold", "seed", "run"])
+_OF_ANOTHER = vocabulary("weight time step steps epoch epochs batch iter fold seed run")
 # `loss 0.5`, and a row of a table of two columns.
 _AFTER_SPACE = re.compile(
     rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
@@ -117,7 +117,9 @@ def _values_after(line: bytes, position: int) -> Iterator[re.Match[bytes]]:
         while match:
             yield match
             match = _BY_SPLIT.match(line, match.end() + line.startswith(b"%", match.end()))
-    elif ((match := _AFTER_WORDS.match(line, position)) and _is_a_label(match["between"].decode())) or (match := _AFTER_SPACE.match(line, position)):
+    elif (
+        (match := _AFTER_WORDS.match(line, position)) and _is_a_label(match["between"].decode())
+    ) or (match := _AFTER_SPACE.match(line, position)):
         yield match
 
 

@@ -66,7 +66,7 @@ class Provisional:
         """The values that count from now on."""
         if sighting.is_validated:
             epoch = line[slice(*sighting.epoch)].decode() if sighting.epoch else ""
-            return self._offer_result(value, series, epoch, is_drawing)
+            return self._offer_result(value, series, epoch, is_drawing, sighting.is_standing)
         settled = []
         if sighting.counter:
             done, total = map(int, _DIGITS.findall(line, *sighting.counter))
@@ -81,20 +81,21 @@ class Provisional:
         return settled
 
     def _offer_result(
-        self, value: Value, series: SeriesTally, epoch: str, is_drawing: bool
+        self, value: Value, series: SeriesTally, epoch: str, is_drawing: bool, is_standing: bool
     ) -> list[Value]:
         key = str(series.id)
         if key not in self.standing:
-            if is_drawing:
+            if is_standing:
+                self.standing[key] = epoch, epoch
+            elif is_drawing:
                 self.on_show.append(series.id)
                 self._epochs[key] = epoch
             return [value]
         shown_in, changed_in = self.standing[key]
-        # An epoch that has left it as it was has given the same value again.
-        is_repeated = epoch != shown_in != changed_in
-        settled = [value._replace(text=series.latest)] if is_repeated else []
-        if value.text != series.latest:
-            settled.append(value)
+        is_new, was_quiet = value.text != series.latest, epoch != shown_in != changed_in
+        # An epoch that has left it as it was gave the same value again, unless that is drawn late.
+        settled = [value] if is_new or was_quiet else []
+        if is_new and not was_quiet:
             changed_in = epoch
         self.standing[key] = epoch, changed_in
         return settled

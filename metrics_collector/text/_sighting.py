@@ -40,6 +40,8 @@ class Sighting(NamedTuple):
     is_provisional: bool = False
     # A validation's result, which a progress bar may go on showing.
     is_validated: bool = False
+    # On a bar that names its epoch, which surely does.
+    is_standing: bool = False
 
 
 class Surroundings:
@@ -99,6 +101,7 @@ class Surroundings:
             epoch=context.epoch and self._in_line(context.epoch),
             is_provisional=is_provisional,
             is_validated=is_validated,
+            is_standing=is_validated and context.has_bar and bool(context.epoch),
         )
 
     def _in_line(self, span: Span) -> Span:

@@ -15,6 +15,7 @@ from metrics_collector.text._sighting import Sighting, Surroundings
 _BAR = re.compile(rb":[ ]+\d+%[| ].*", re.DOTALL)
 _RULES = re.compile(rb"[|,;\t]|\xe2\x94[\x82\x83]|\xe2\x95\x91")
 _CELL_BETWEEN_RULES = re.compile(rb"[^|,;\t\r\n ](?:[^|,;\t\r\n]*[^|,;\t\r\n ])?|(?<=,)(?=[,\r\n])")
+_COLUMN_GAP = re.compile(rb"  |[|\t]|\xe2\x94")
 _WORD = re.compile(rb"\S+")
 _WORDS = re.compile(rb"\S+(?: \S+)*")
 _NUMERIC = re.compile(rb"[+-]?\.?\d|(?i:nan|inf)\Z")
@@ -39,10 +40,7 @@ class Table:
     def consider(self, line: bytes) -> bool:
         """Take a line that has a sought name and no value as the header, if it may be one."""
         ways = _cells(line)
-        is_header = any(
-            len(cells) > 1 and not any(_NUMERIC.match(line, *cell) for cell in cells)
-            for cells in ways
-        )
+        is_header = any(not any(_NUMERIC.match(line, *cell) for cell in cells) for cells in ways)
         if is_header and len(line) <= _LONGEST_ROW:
             self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
             self._columns = []
@@ -64,7 +62,7 @@ class Table:
                 if 2 * numeric >= len(titles):
                     self.rows, self.lines_since_row = self.rows + 1, 0
                     return _read_row(line, titles, cells, sought)
-                if not numeric and len(cells) == len(titles):
+                if not numeric and len(cells) == len(titles) and _COLUMN_GAP.search(line.strip()):
                     self.header = ""  # Another table's.
         self.lines_since_row += 1
         if not self.rows or self.lines_since_row > _PATIENCE:
@@ -75,10 +73,11 @@ class Table:
 def _cells(line: bytes) -> list[list[Span]]:
     """The ways to cut a line into cells, the likeliest first."""
     line = _BAR.sub(b"", line)
-    if _RULES.search(line):
-        ruled = _RULES.sub(lambda rule: rule[0] if len(rule[0]) == 1 else b" | ", line)
-        return [[cell.span() for cell in _CELL_BETWEEN_RULES.finditer(ruled)]]
-    return [[cell.span() for cell in pattern.finditer(line)] for pattern in (_WORDS, _WORD)]
+    patterns = [_CELL_BETWEEN_RULES] if _RULES.search(line) else [_WORDS, _WORD]
+    # A box's rule has three bytes, as its stand-in does, so the offsets hold.
+    line = _RULES.sub(lambda rule: rule[0] if len(rule[0]) == 1 else b" | ", line)
+    ways = ([cell.span() for cell in pattern.finditer(line)] for pattern in patterns)
+    return [cells for cells in ways if len(cells) > 1]
 
 
 def _read_row(

@@ -5,7 +5,7 @@ from metrics_collector.text import TextReader
 
 
 def attempt(
-    output, number=1, *, pod="chief", uid=None, run=0, start=None, metrics=("acc",), **read
+    output, number=1, *, pod="chief", uid=None, run=0, start=None, code=1, metrics=("acc",), **read
 ):
     reader = TextReader(metrics, **read)
     start = number if start is None else start
@@ -15,4 +15,6 @@ def attempt(
         AttemptRef(run=run, pod=pod, pod_uid=uid or pod, number=number, start_micros=start)
     )
     made.closed, made.source = True, "the output"
+    if code is not None:
+        made.exit_code = code
     return made

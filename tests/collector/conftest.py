@@ -72,7 +72,7 @@ class Pod:
         return [
             f"--db-manager={self._db_manager.address}",
             *("--namespace=team", "--trial=tune-1", f"--trial-uid={TRIAL_UID}", "--run=0"),
-            *("--pod=tune-1-chief-0", "--pod-uid=pod-uid", "--metric=loss"),
+            *("--pod=tune-1-chief-0", "--pod-uid=pod-uid", "--metric=loss", "--scoring-rule=2"),
             f"--termination-message={self.termination_message}",
             *([f"--run-folder={self.run_folder}"] if launcher else []),
             *extra,

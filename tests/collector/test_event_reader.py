@@ -138,36 +138,70 @@ def test_a_tensor_that_is_not_one_number_is_passed_over(tensor):
 
 
 @pytest.mark.parametrize(
-    ("runs", "metric", "expected", "warning"),
+    ("runs", "metric", "name"),
     [
-        ({"": {"loss": 1, "loss_scale": 2, "loss_1": 3, "epoch_loss": 4}}, "loss", "1.0", None),
-        ({"train": {"epoch_accuracy": 1}}, "accuracy", "1.0", '"epoch_accuracy"'),
-        ({"test": {"accuracy_1": 1, "accuracy_top5": 2}}, "accuracy", "1.0", '"accuracy_1"'),
-        ({"": {"train/loss": 1}, "train": {"loss": 2}}, "train/loss", "1.0", None),
-        ({"train": {"loss": 1}, "pretrain": {"loss": 2}}, "train/loss", "1.0", None),
-        ({"a/b": {"c/loss": 1}, "b": {"c/loss": 2}}, "a/b/c/loss", "1.0", None),
-        ({"": {"loss": 1}}, "logs/loss", "1.0", None),
-        ({"train": {"epoch_a": 1}, "validation": {"epoch_a": 2}}, "train/a", "1.0", '"epoch_a"'),
-        ({"train": {"a": 2}, "validation": {"a": 1}}, "a", "1.0", '"validation/a"'),
-        ({"": {"a": 2}, "eval": {"a": 1}}, "a", "1.0", '"eval/a"'),
-        ({"one": {"a": 2}, "two": {"a": 1}}, "a", "2.0", "pooled"),
+        ({"": {"loss": 1, "loss_scale": 2, "loss_1": 3, "epoch_loss": 4}}, "loss", "loss"),
+        ({"train": {"epoch_accuracy": 1}}, "accuracy", "train/epoch_accuracy"),
+        ({"test": {"accuracy_1": 1, "accuracy_top5": 2}}, "accuracy", "test/accuracy_1"),
+        ({"": {"train/loss": 1}, "train": {"loss": 2}}, "train/loss", "train/loss"),
+        ({"train": {"loss": 1}, "pretrain": {"loss": 2}}, "train/loss", "train/loss"),
+        ({"a/b": {"c/loss": 1}, "b": {"c/loss": 2}}, "a/b/c/loss", "a/b/c/loss"),
+        ({"": {"loss": 1}}, "logs/loss", "loss"),
+        ({"train": {"epoch_a": 1}, "validation": {"epoch_a": 2}}, "train/a", "train/epoch_a"),
+        ({"train": {"epoch_a": 2}, "validation": {"epoch_a": 1}}, "val_a", "validation/epoch_a"),
+        ({"train": {"a": 2}, "validation": {"a": 1}}, "a", "validation/a"),
+        ({"": {"a": 2}, "eval": {"a": 1}}, "a", "eval/a"),
+        ({"train": {"a": 2}, "test": {"a": 1}}, "a", "test/a"),
+        (
+            {"0101-12/train": {"a": 2}, "0101-12/val": {"a": 1}, "test": {"a": 3}},
+            "a",
+            "0101-12/val/a",
+        ),
+        ({"Loss_train": {"Loss": 2}, "Loss_val": {"Loss": 1}}, "loss", "Loss_val/Loss"),
+        ({"": {"Loss/train": 2, "Loss/test": 1}}, "Loss", "Loss/test"),
+        ({"": {"a": 1}, "hparams-17.5": {"a": 2}}, "a", "a"),
+        ({"one": {"a": 2}, "two": {"a": 1}}, "two/a", "two/a"),
     ],
 )
-def test_which_tag_and_run_count(runs, metric, expected, warning):
+def test_which_tag_and_run_count(runs, metric, name):
     scored = result(runs, metric)
-    assert scored.objective_value == expected
-    assert [warning in text for text in scored.warnings] == ([True] if warning else [])
+    assert (scored.objective_value, scored.origins[0].name) == ("1.0", name)
+    assert scored.warnings == []
 
 
-def test_several_tags_that_fit_are_listed():
-    scored = result({"": {"epoch_accuracy": 1, "accuracy_1": 2}}, "accuracy")
-    assert (scored.objective_value, scored.reason) == (None, "MetricsUnavailable")
-    assert '"accuracy_1", "epoch_accuracy"' in scored.message
+@pytest.mark.parametrize(
+    ("runs", "names"),
+    [
+        ({"": {"epoch_a": 1, "a_1": 2}}, ["a_1", "epoch_a"]),
+        ({"one": {"a": 2}, "two": {"a": 1}}, ["one/a", "two/a"]),
+        (
+            {"x/validation": {"a": 2}, "y/validation": {"a": 1}},
+            ["x/validation/a", "y/validation/a"],
+        ),
+        ({"fold_0": {"a": 2}, "fold_1": {"a": 1}}, ["fold_0/a"]),
+    ],
+)
+def test_series_that_fit_equally_are_ambiguous(runs, names):
+    scored = result(runs, "a")
+    assert (scored.objective_value, scored.reason) == (None, "AmbiguousMetric")
+    assert all(f'"{name}"' in scored.message for name in names)
 
 
 def test_a_missing_tag_gets_the_nearest_with_its_run():
-    scored = result({"validation": {"epoch_accuracy": 1, "epoch_loss": 2}}, "val_accuracy")
+    scored = result({"validation": {"epoch_accuracy": 1, "epoch_loss": 2}}, "validation/acc")
     assert 'nearest is "validation/epoch_accuracy"' in scored.message
+
+
+@pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
+def test_another_tag_is_taken_at_the_objectives_step_whichever_file_is_read_first(order):
+    files = {
+        "a": b"".join(scalar("loss", v, step) for step, v in [(10, 0.9), (20, 0.4), (30, 0.6)]),
+        "b": b"".join(scalar("lr", step, step) for step in range(0, 35, 5)),
+    }
+    reader = EventReader(["loss", "lr"])
+    for name in order:
+        reader.feed(name, files[name])
+    assert score([reader.describe()], ["loss", "lr"], "min").metrics[1].value == "20.0"
 
 
 @pytest.mark.parametrize("order", [("a", "b"), ("b", "a")])
@@ -251,5 +285,5 @@ def test_a_tag_at_the_top_is_not_certain_as_an_evaluation_may_follow():
 
     top, first, second = reader.describe().series
 
-    assert (is_certain(top), is_certain(first)) == (False, True)
+    assert (is_certain(top, rule=2), is_certain(first, rule=2)) == (False, True)
     assert identity(top) != identity(first) == identity(second)

@@ -24,7 +24,7 @@ def read(*chunks):
         (b'\xef\xbb\xbf{"loss": 1}\r\n\r\n {"x": "\xff", "loss": 2}\r\n', ["1", "2"]),
         (b'{"loss": 1}\r{"loss": 2}\r', ["1", "2"]),
         (b'{"loss": NaN}\n{"loss": "-Infinity"}\n{"loss": 1e999}', ["nan", "-inf", "inf"]),
-        (b'{"val_loss": 1, "train": {"loss": 2}, "\\ud800": 3}', []),
+        (b'{"kl_loss": 1, "other": {"loss": 2}, "\\ud800": 3}', []),
         (b'{"note": "a \\ud800"}', ["a ?"]),
     ],
 )
@@ -32,6 +32,19 @@ def test_values(content, values):
     points, attempt = read(content)
     assert [point.value for point in points] == values
     assert not attempt.warnings
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b'{"train_loss": 0.1, "val_loss": 0.6}',
+        b'{"split": "val", "loss": 0.6}\n{"split": "train", "loss": 0.1}',
+        b'{"train": {"loss": 0.1}, "validation": {"loss": 0.6}}',
+        b'{"fold": 0, "loss": 0.1}\n{"fold": 1, "loss": 1.1}\n{"loss": 0.6}',
+    ],
+)
+def test_values_are_labelled_as_in_text(content):
+    assert score([read(content)[1]], ["loss"], "min").objective_value == "0.6"
 
 
 @pytest.mark.parametrize("value", ["null", "true", "[0.5]", '{"a": 1}', '"0,5"', '""', '"1_0"'])

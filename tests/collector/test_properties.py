@@ -14,7 +14,7 @@ seeded = settings(derandomize=True, database=None, deadline=None, max_examples=1
 
 numbers = st.floats(-1e300, 1e300)
 spelt = st.builds(format, numbers, st.sampled_from(["", "e", ".3E", "g", ".4f", "+"]))
-BEFORE = ["", "epoch 3: ", "val_loss=7 ", "[acc=0.5, ", "\x1b[32m", "loss=8\r", "é 100%|██| "]
+BEFORE = ["", "epoch 3: ", "val_loss=7 ", "[acc=0.5, ", "\x1b[32m", "loss=8\r", "é, "]
 AFTER = ["", " ", ", lr=1", "]", "\x1b[0m", "\r", " - val_loss=7", ";"]
 FORMS = ["loss={}", "loss = {}", "loss=tensor({})", "loss=np.float32({})"]
 

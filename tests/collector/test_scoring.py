@@ -50,9 +50,45 @@ BOTH = ("acc", "loss")
         ),
         pytest.param(
             [attempt("val/acc=0.5"), attempt("train/acc=0.9", pod="worker")],
+            "0.5",
             None,
+            id="validation in one pod silences training in all",
+        ),
+        pytest.param(
+            [attempt("acc=0.5\nacc=0.95", code=143), attempt("acc=0.7", 2)],
+            "0.95",
             None,
-            id="a suffix must be the only one in the trial",
+            id="told to stop, and resumed",
+        ),
+        pytest.param(
+            [attempt("acc=0.5\nacc=0.95", code=143), attempt("acc=0.7", run=1, uid="new")],
+            "0.95",
+            None,
+            id="evicted, and resumed in a new run",
+        ),
+        pytest.param(
+            [attempt("acc=0.95", code=None), attempt("acc=0.7", run=1, uid="new")],
+            "0.95",
+            None,
+            id="killed with its node",
+        ),
+        pytest.param(
+            [attempt("acc=0.95", code=None), attempt("acc=0.7", 2)],
+            "0.7",
+            None,
+            id="killed for want of memory",
+        ),
+        pytest.param(
+            [attempt("acc=0.95", code=143), attempt("acc=0.99", 2), attempt("acc=0.7", 3)],
+            "0.95",
+            None,
+            id="evicted, then crashed",
+        ),
+        pytest.param(
+            [attempt("acc=0.95", code=143, rule=1), attempt("acc=0.7", 2, rule=1)],
+            "0.7",
+            None,
+            id="under the first rule only the last counts",
         ),
         pytest.param([attempt("acc=0.9"), attempt("acc=nan", 2)], None, None, id="then diverged"),
         pytest.param([attempt("acc=0.9"), attempt("acc=0,5", 2)], None, "0,5", id="then garbled"),
@@ -63,6 +99,19 @@ def test_which_attempts_count(attempts, expected, warning):
         scored = score(shuffled, ["acc"], "max")
         assert scored.objective_value == expected
         assert [warning in text for text in scored.warnings] == ([True] if warning else [])
+
+
+def test_an_attempt_that_starts_over_does_not_double_the_curve():
+    attempts = [attempt("acc=0.5\nacc=0.6", code=143), attempt("acc=0.5\nacc=0.6\nacc=0.7", 2)]
+    assert [series.count for _, series in counted_series(attempts)] == [3]
+
+
+def test_another_metric_comes_from_the_attempt_that_gave_the_objective():
+    attempts = [
+        attempt("acc=0.95 loss=2\nacc=0.8 loss=3", code=143, metrics=BOTH),
+        attempt("acc=0.7 loss=1", 2, metrics=BOTH),
+    ]
+    assert float(score(attempts, BOTH, "max").metrics[1].value) == 2
 
 
 def test_attempts_are_never_mixed_within_a_pod():

@@ -1,4 +1,5 @@
 import copy
+import random
 
 import pytest
 from hypothesis import given, settings
@@ -50,9 +51,16 @@ def test_additional_metrics_go_before_the_objective():
     assert "did not fit" in scored.warnings[0]
 
 
+WIDE = [chr(code) for code in range(0x100, 0x700)]
+
+
 @pytest.mark.parametrize(("length", "fits"), [(3000, True), (4000, False)])
 def test_a_text_value_is_kept_whole_or_not_at_all(length, fits):
-    attempts = [attempt("acc=" + "g" * length, filters=["(acc)=(.*)"])]
+    attempts = [
+        attempt(
+            "acc=" + "".join(random.Random(0).choices(WIDE, k=length // 2)), filters=["(acc)=(.*)"]
+        )
+    ]
     text = encode_summary(attempts)
     assert len(text.encode()) <= 4096
     assert [each.series for each in decode_summary(text)] == [attempts[0].series] * fits

@@ -11,8 +11,8 @@ KATIB_FILTER = r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"
 NO_EXPONENT = r"(\w+)=((-?\d+)(\.\d+)?)"
 
 
-def read(*chunks, metrics=("loss",), filters=()):
-    reader = TextReader(metrics, filters)
+def read(*chunks, metrics=("loss",), filters=(), rule=2):
+    reader = TextReader(metrics, filters, rule)
     points = [point for chunk in chunks for point in reader.feed(chunk)] + reader.finish()
     attempt = reader.describe()
     attempt.closed, attempt.source = True, "the output"
@@ -60,8 +60,8 @@ def test_the_whole_number_is_read(number, separator):
         b"{'loss': 0.5}",
         b'{"loss": 0.5}',
         b"{'loss': '0.5'}",
-        b"val/loss=0.3 loss=0.5 eval.loss=0.9",
-        b"val_loss=0.3 loss=0.5 loss_scale=128 --loss=1 top-loss=2",
+        b"train/loss=0.3 loss=0.5 aux.loss=0.9",
+        b"kl_loss=0.3 loss=0.5 loss_scale=128 --loss=1 top-loss=2",
         b"loss: 0.1\nloss=0.5\nloss: 0.2\n",
         b"loss=mse\nloss = f(x)\nloss==1\nloss>=2\nloss=info\nloss: 0.5",
         b"Tensor('loss:0')\nloss:\nloss: 0.5",
@@ -82,25 +82,15 @@ def test_any_name_can_be_sought(name):
     assert values(f"epoch 1 {name}=0.5\n".encode(), name) == ["0.5"]
 
 
-@pytest.mark.parametrize("name", ["val/loss", "eval.loss"])
-def test_a_sole_name_that_ends_in_the_metric_is_used_with_a_warning(name):
+@pytest.mark.parametrize("name", ["val/loss", "eval.loss", "val_loss", "policy/loss"])
+def test_a_sole_name_that_has_the_metric_in_it_is_used_and_named(name):
     scored = result(f"{name}=0.3\n".encode())
-    assert scored.objective_value == "0.3"
-    assert name in scored.warnings[0]
+    assert (scored.objective_value, scored.origins[0].name) == ("0.3", name)
 
 
-def test_a_suffix_that_katib_read_outranks_the_colon_form():
-    assert values(b"loss: 0.5\nval/loss=0.3\n") == ["0.3"]
-
-
-def test_several_names_that_end_in_the_metric_give_no_value():
-    scored = result(b"val/loss=0.3 train/loss=0.1\nval/loss: 0.3\n")
-    assert (scored.objective_value, scored.reason) == (None, "MetricsUnavailable")
-    assert '"train/loss", "val/loss"' in scored.message
-
-
-def test_endless_names_do_not_make_endless_series():
-    _, attempt = read(b"".join(b"fold%d/loss=1\n" % n for n in range(1000)))
+@pytest.mark.parametrize("line", [b"fold%d/loss=1\n", b"net%d loss=1\n"])
+def test_endless_names_do_not_make_endless_series(line):
+    _, attempt = read(b"".join(line % n for n in range(1000)))
     assert len(attempt.series) < 10
     assert score([attempt], ["loss"], "min").objective_value is None
 
@@ -126,7 +116,7 @@ def test_only_the_last_drawing_of_a_line_counts(output):
 @pytest.mark.parametrize(
     "item",
     [
-        "loss=1,234.5",
+        "loss=1,234",
         "loss=0,5",
         "loss=1.234,5",
         "loss=1.2.3",
@@ -160,15 +150,14 @@ def test_a_value_that_is_not_finite_is_never_the_result(value, strategy):
     assert scored.metrics[0].min == scored.metrics[0].max == "unavailable"
 
     scored = result(b"loss=0.5\n" + line, strategy=strategy)
-    expected = (None, "Diverged") if strategy == "latest" else ("0.5", "")
-    assert (scored.objective_value, scored.reason) == expected
+    assert (scored.objective_value, scored.reason) == (None, "Diverged")
 
 
 def test_a_missing_metric_is_explained():
     noise = b"".join(b"option_%d=1 " % n for n in range(100)) + b"\n" + b"warming up\n" * 20_000
-    scored = result(noise + b"epoch=1 val_accuracy=0.9\n", ["accuracy"])
+    scored = result(noise + b"epoch=1 top_accuracy=0.9\n", ["accuracy"])
     assert (scored.objective_value, scored.reason) == (None, "MetricsUnavailable")
-    for part in ('"accuracy"', "the output", '"epoch"', 'nearest is "val_accuracy"'):
+    for part in ('"accuracy"', "the output", '"epoch"', 'nearest is "top_accuracy"'):
         assert part in scored.message
 
 
@@ -193,6 +182,7 @@ def test_a_line_is_not_read_until_it_ends():
         (KATIB_FILTER, b"loss=5.e-3", "5.e-3"),
         (r"(\w+)=(\d+)", b"loss=0.75", "0.75"),
         (r"(loss).*(\d+\.\d+)", b"loss at 7 is -12.5", "-12.5"),
+        (r"(loss)\W+([\d.]+)", b"loss=-0.5", "-0.5"),
         (r"(loss).*([\d.]+)", b"loss=3.2e-04", "3.2e-04"),
     ],
 )
@@ -205,7 +195,7 @@ def test_a_filter_that_catches_a_part_gets_the_whole_number(expression, output, 
 @pytest.mark.parametrize(
     ("expression", "output", "value", "warning"),
     [
-        (r"(loss)\W+([\d.]+)", b"loss=-0.5", "0.5", "without its sign"),
+        (r"(loss)=-([\d.]+)", b"loss=-0.5", "0.5", "without its sign"),
         (r"(loss)=(\S+)", b"loss=0.5, done", "0.5,", "counts as text"),
         (r"(loss)=(\S+)", b"loss=3x3conv", "3x3conv", None),
         (r"(loss)-([\d.]+)", b"7 loss-0.5 8", "0.5", None),
@@ -285,6 +275,8 @@ FRAGMENTS = st.sampled_from(
     [
         b"loss",
         b"val/",
+        b"val 1/2 ",
+        b"epoch loss\n",
         b"=",
         b": ",
         b" ",

@@ -3,7 +3,9 @@ import pytest
 from katib_api.models.tuning import Objective, StoppingRule
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, Series
 from katib_api.scoring import is_certain
-from katib_controller.early_stopping.decision import live_series, why_stop
+from katib_controller.early_stopping.decision import why_stop
+from katib_controller.early_stopping.live_series import LiveSeries
+from tests.collector.attempt_builders import attempt
 
 OBJECTIVE = Objective(type="minimize", objective_metric_name="loss", additional_metric_names=["lr"])
 
@@ -58,9 +60,9 @@ def test_trainer_that_has_ended_or_belongs_to_an_earlier_run_is_not_judged():
     def attempt(**fields):
         return Attempt(ref=AttemptRef(pod="a", pod_uid="a"), series=[series("loss", 9)], **fields)
 
-    assert live_series([attempt()], run=0) == [series("loss", 9)]
-    assert live_series([attempt(closed=True)], run=0) == []
-    assert live_series([attempt()], run=1) == []
+    assert LiveSeries.of([attempt()], run=0).series == [series("loss", 9)]
+    assert LiveSeries.of([attempt(closed=True)], run=0).series == []
+    assert LiveSeries.of([attempt()], run=1).series == []
 
 
 @pytest.mark.parametrize(
@@ -76,4 +78,32 @@ def test_trainer_that_has_ended_or_belongs_to_an_earlier_run_is_not_judged():
     ],
 )
 def test_only_a_name_that_nothing_can_displace_is_certain(form, folder, expected):
-    assert is_certain(Series(form=form, folder=folder)) == expected
+    assert is_certain(Series(form=form, folder=folder), rule=1) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("loss=1", True),
+        ("valid's loss: 1", True),
+        ("{'eval_loss': 1}", True),
+        ("loss: 1", False),
+        ("train loss=1", False),
+        ("epoch 1 batch 5 loss=1", False),
+        ("fold 0 val loss=1", False),
+    ],
+)
+def test_a_trial_is_judged_at_once_only_by_a_series_that_is_likely_to_count(output, expected):
+    running = attempt(output, metrics=["loss"])
+    running.closed = False
+
+    assert LiveSeries.of([running], run=0).is_certain(["loss"]) == expected
+
+
+def test_steps_before_a_disruption_are_not_taken_for_progress():
+    lost, resumed = attempt("acc=0.5\nacc=0.9", code=143), attempt("acc=0.4", run=1, uid="new")
+    resumed.closed = False
+
+    live = LiveSeries.of([lost, resumed], run=1).series
+
+    assert (sum(one.count for one in live), max(one.max for one in live)) == (1, 0.9)
