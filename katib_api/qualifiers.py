@@ -78,6 +78,11 @@ def is_known(word: str) -> bool:
     )
 
 
+def is_counter(word: str) -> bool:
+    """Whether a word counts the progress of a training, and so names no metric."""
+    return word.lower() in EPOCHS | BATCHES | STEPS | FOLDS
+
+
 @dataclass
 class Label:
     """What the words around a value say of it. The texts are as the trainer wrote them."""

@@ -56,7 +56,8 @@ def is_certain(series: Series, rule: int) -> bool:
         return series.form == Series.EXACT and (
             not series.folder or is_in_validation_folder(series)
         )
-    if series.in_pass or series.in_fold or series.subject or series.statistic == Series.INITIAL:
+    has_rivals = series.in_fold or (series.subject and not series.split)
+    if series.in_pass or has_rivals or series.statistic == Series.INITIAL:
         return False
     if series.split in (Series.VALIDATION, Series.EVALUATION):
         return True

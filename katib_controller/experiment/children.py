@@ -46,7 +46,9 @@ def new_trial(
     scoring_rule: int | None = LATEST_RULE,
 ) -> Object:
     template, of_algorithm = experiment.spec.trial_template, record.labels or {}
-    job = render_job(experiment, record.name, record.parameter_assignments)
+    job = render_job(
+        experiment, record.name, record.parameter_assignments, began_earlier=not scoring_rule
+    )
     parent = of_algorithm.get(labels.PBT_PARENT) if copies_checkpoints else None
     add_checkpoints(job, experiment, parent, collector)
     spec = TrialSpec(

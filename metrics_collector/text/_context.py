@@ -11,7 +11,7 @@ from katib_api.rpc.results_pb2 import Series
 Span = tuple[int, int]
 
 # A label ends at any of these: what stands before them is a sentence, or a logger's prefix.
-_PROSE = vocabulary(
+PROSE = vocabulary(
     "a an the and or but with without of on in at to from for by as is was are were be been has "
     "had have gives gave got get not no now so far then than after during over under up down out "
     "off again still yet here we our my its that which while when if until per vs done finished "
@@ -143,14 +143,14 @@ class _Scan:
         if value.kind == "number" and self._read_numbered(word, value):
             self._index += 1 + bool(tie)
         elif is_named and lowered in qualifiers.SUBJECTS and not split_of(value.text):
-            if value.text.lower() not in _PROSE or len(value.text) == 1:
+            if value.text.lower() not in PROSE or len(value.text) == 1:
                 self.subject = [word, value.text]
                 self._index += 1 + bool(tie)
         elif tie == "=" and value.kind == "word":
             self._index += 2
             self._end_phrase()
             self._add_split(value.text)
-        elif lowered in _PROSE or word.startswith("_") or lowered.endswith(".py"):
+        elif lowered in PROSE or word.startswith("_") or lowered.endswith(".py"):
             if not self._is_prose:
                 self._label.unknown, self.carried = [], []
         elif not self._tells_when(word):
@@ -176,7 +176,7 @@ class _Scan:
             if last in qualifiers.BATCHES or not context.is_own_split:
                 self._note_counter(number)
             context.counter = number.span if _COUNTER.fullmatch(number.text) else context.counter
-        elif is_whole and (is_known(word) or word.lower() in _PROSE or "/" in number.text):
+        elif is_whole and (is_known(word) or word.lower() in PROSE or "/" in number.text):
             return False
         else:  # Another metric's value.
             self.carried = self._label.unknown or self.carried

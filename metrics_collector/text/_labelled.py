@@ -130,7 +130,7 @@ class LabelledLines:
     ) -> None:
         held, memory, series_of = self._held, self._memory, self._tally.series
         if (held.drawn or held.on_show) and not line.isspace():
-            held.redraw({series.id for each in sightings if (series := series_of(each.key))})
+            held.redraw(self._tally, {(each.key.metric, each.key.split) for each in sightings})
         is_drawing = 13 in line[-2:]
         if sightings:
             memory.position += 1

@@ -8,7 +8,7 @@ from katib_api.qualifiers import SPLITS, Sought, is_known, split_of, vocabulary
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation
 from metrics_collector.text import _numbers as numbers
-from metrics_collector.text._context import Span
+from metrics_collector.text._context import PROSE, Span
 from metrics_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER
 from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates
 
@@ -46,7 +46,8 @@ _RUNNING_MEAN = re.compile(
     rb"%%?[ ]*\([ ]*(?P<named>(?i:avg|mean)[:= ]*)?(?P<value>%b|%b)%%?[ ]*\)" % (FINITE, NOT_FINITE)
 )
 _ANY_NAME = re.compile(
-    rb"(?<![\w/-])(?P<name>[A-Za-z][\w./@-]{0,63}+)%b[ \t]*%b" % (_TIE, NUMBER),
+    rb"(?<![\w/-])(?P<name>[A-Za-z][\w./@-]{0,63}+)(?:%b[ \t]*%b|[ \t]+-?\d+\.\d+(?![\w.]))"
+    % (_TIE, NUMBER),
 )
 
 
@@ -79,7 +80,8 @@ class DefaultNotation:
 
 
 def names_with_values(text: bytes) -> Iterator[str]:
-    return (match["name"].decode() for match in _ANY_NAME.finditer(text))
+    names = ((match["name"].decode(), match["tie"]) for match in _ANY_NAME.finditer(text))
+    return (name for name, tie in names if tie or name.lower() not in PROSE)
 
 
 def names_in(line: bytes, sought: Sought) -> Iterator[Span]:

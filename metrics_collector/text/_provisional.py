@@ -38,9 +38,14 @@ class Provisional:
         self.drawn = [Value(*value) for value in self.drawn]
         self.in_pass = {key: Value(*value) for key, value in self.in_pass.items()}
 
-    def redraw(self, replaced: set[int]) -> None:
-        """A visible drawing follows on the same line, with values of the `replaced` series."""
-        self.drawn = [v for v in self.drawn if v.series_id not in replaced and v.progress >= 1]
+    def redraw(self, tally: Tally, replaced: set[tuple[str, int]]) -> None:
+        """A visible drawing follows on the same line, with values of these metrics and splits."""
+        keys = [tally.with_id(value.series_id).key for value in self.drawn]
+        self.drawn = [
+            value
+            for value, key in zip(self.drawn, keys, strict=True)
+            if (key.metric, key.split) not in replaced and value.progress >= 1
+        ]
         for key in map(str, self.on_show):
             self.standing.setdefault(key, (self._epochs.get(key, ""),) * 2)
         self.on_show = []

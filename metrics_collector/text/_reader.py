@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from operator import attrgetter
 
 from katib_api.rpc.results_pb2 import Attempt
@@ -13,6 +13,7 @@ from metrics_collector.text._lines import Block, LineSplitter, line_time
 from metrics_collector.text._notation import names_with_values
 from metrics_collector.text._numbers import as_value
 from metrics_collector.text._rule1 import FirstNotation
+from metrics_collector.text._tables import column_names
 
 # Finding every name is slow and serves only a message, so it is done on the start and the end.
 _SAMPLE_BYTES = 32 * 1024
@@ -105,10 +106,11 @@ class TextReader:
 
     def _names_seen(self) -> Iterator[str]:
         yield from self._earlier_names
-        names = self._filters.names if self._filters else names_with_values
         samples = [self._head]
         if self._tail != self._head:
             # Its first word may be the end of a longer name.
             samples += self._tail.split(maxsplit=1)[1:]
         for sample in samples:
-            yield from islice(dict.fromkeys(names(sample)), _MAX_NAMES_PER_SAMPLE)
+            names = chain(names_with_values(sample), column_names(sample))
+            found = self._filters.names(sample) if self._filters else names
+            yield from islice(dict.fromkeys(found), _MAX_NAMES_PER_SAMPLE)

@@ -1,8 +1,9 @@
 """Metrics in the columns of a table, whose header row names them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from katib_api.qualifiers import FOLDS, Sought
 from katib_api.rpc.results_pb2 import Series
@@ -53,13 +54,15 @@ class Table:
         if not self._columns:
             header = self.header.encode("latin-1")
             self._columns = [[header[a:b] for a, b in cells] for cells in _cells(header)]
+        has_gaps = "," in self.header or _COLUMN_GAP.search(self.header.encode("latin-1"))
         for titles in self._columns:
             for cells in _cells(line):
                 values = cells[-len(titles) :]
                 numeric = sum(bool(_NUMERIC.match(line, *cell)) for cell in values)
                 if not 0 <= len(cells) - len(titles) <= (len(titles) > 2):
                     continue
-                if 2 * numeric >= len(titles):
+                # Words with single spaces are a sentence, unless nothing but numbers follows.
+                if (2 * numeric >= len(titles)) if has_gaps else numeric == len(cells):
                     self.rows, self.lines_since_row = self.rows + 1, 0
                     return _read_row(line, titles, cells, sought)
                 if not numeric and len(cells) == len(titles) and _COLUMN_GAP.search(line.strip()):
@@ -68,6 +71,19 @@ class Table:
         if not self.rows or self.lines_since_row > _PATIENCE:
             self.header = ""
         return []
+
+
+def column_names(text: bytes) -> Iterator[str]:
+    """The titles of the columns of numbers in some lines."""
+    lines = filter(_ALPHANUMERIC.search, text.splitlines())
+    for header, row in pairwise(line for line in lines if len(line) <= _LONGEST_ROW):
+        if not _COLUMN_GAP.search(header.strip()):
+            continue
+        for titles, cells in zip(_cells(header), _cells(row), strict=False):
+            if len(titles) == len(cells) and not any(_NUMERIC.match(header, *t) for t in titles):
+                pairs = zip(titles, cells, strict=True)
+                found = (header[a:b] for (a, b), cell in pairs if _NUMBER.fullmatch(row, *cell))
+                yield from (title[:64].decode(errors="replace") for title in found)
 
 
 def _cells(line: bytes) -> list[list[Span]]:

@@ -286,4 +286,4 @@ def test_a_tag_at_the_top_is_not_certain_as_an_evaluation_may_follow():
     top, first, second = reader.describe().series
 
     assert (is_certain(top, rule=2), is_certain(first, rule=2)) == (False, True)
-    assert identity(top) != identity(first) == identity(second)
+    assert identity(top, 2) != identity(first, 2) == identity(second, 2)

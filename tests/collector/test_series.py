@@ -254,8 +254,8 @@ def test_a_bar_gives_its_validation_values_before_its_line_ends():
 
 ULTRALYTICS = """
       Epoch    GPU_mem   box_loss   cls_loss   dfl_loss  Instances       Size
-        {n}/2         0G      1.217      1.553      1.246        200        640: 100%|██| 8/8 [00:01]
-                 Class     Images  Instances      Box(P          R      mAP50  mAP50-95): 100%|█| 4/4
+        {n}/2         0G      1.217      1.553      1.246        200        640: 100%|██| 8/8
+               Class     Images  Instances      Box(P          R      mAP50  mAP50-95): 100%|█| 4/4
                    all        128        929       0.64      0.537      {0}      0.446"""
 
 

@@ -63,7 +63,9 @@ def test_a_text_value_is_kept_whole_or_not_at_all(length, fits):
     ]
     text = encode_summary(attempts)
     assert len(text.encode()) <= 4096
-    assert [each.series for each in decode_summary(text)] == [attempts[0].series] * fits
+    assert [each.series[0].latest for each in decode_summary(text)] == [
+        attempts[0].series[0].latest
+    ] * fits
 
 
 def test_metrics_that_were_asked_for_first_stay_though_they_are_printed_last():

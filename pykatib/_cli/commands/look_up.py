@@ -1,5 +1,7 @@
 """Commands that read a state folder or a cluster."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -63,6 +65,44 @@ def logs(
 
     with plain_errors():
         look_up(Where(state, cluster, context, namespace), lambda source: print_logs(source, trial))
+
+
+@commands.command(rich_help_panel=_LOOK_UP)
+def metrics(
+    log: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE_OR_TRIAL",
+            help="A trainer's output (- to pipe it in), JSON lines, event files, or a trial.",
+        ),
+    ],
+    objective: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The metric. Default: the trial's, or all.")
+    ] = None,
+    state: State = DEFAULT_STATE,
+    cluster: OnCluster = False,
+    context: Context = None,
+    namespace: Namespace = None,
+) -> None:
+    """Show the series in a log, and which would count. Exits 1 if none would."""
+    from pykatib._cli.metrics import print_file_metrics, print_trial_metrics
+    from pykatib._cli.source import Where, look_up
+
+    with plain_errors():
+        where, path = Where(state, cluster, context, namespace), Path(log)
+        if objective is not None and not (objective.strip() and objective.isprintable()):
+            raise BadInput("--objective needs the name of a metric.")
+        # A trial's name has neither a dot nor a slash.
+        if (
+            log == "-"
+            or set(log) & {".", "/"}
+            or (os.path.lexists(log) and not where.is_on_cluster)
+        ):
+            counts = print_file_metrics(path, objective)
+        else:
+            counts = look_up(where, lambda source: print_trial_metrics(source, log, objective))
+        if not counts:
+            raise typer.Exit(1)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
