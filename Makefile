@@ -32,6 +32,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 generate: $(INSTALLED) ## Regenerate the gRPC stubs and the CRDs
 	$(BIN)/python scripts/generate_stubs.py
 	$(BIN)/python scripts/generate_crds.py
+	$(BIN)/python scripts/generate_pod_schema.py
 
 image: ## Write the container image to dist/pykatib-image.tar (ENGINE, BASE_IMAGE)
 	$(PYTHON) scripts/build_image.py $(ENGINE:%=--engine %) $(BASE_IMAGE:%=--base %)

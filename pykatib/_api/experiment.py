@@ -165,6 +165,7 @@ class Experiment:
         manifest = self._copy()
         if self._parcel is None:
             return manifest
+        self._parcel.check_variables(carriage.container_of(manifest))
         return carriage.with_archive(manifest, self._parcel.for_an_image())
 
     def _submit(self, where: Where) -> Object:

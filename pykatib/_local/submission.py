@@ -17,6 +17,7 @@ from katib_api.validation import check_experiment, check_object
 from katib_controller.cluster.interface import Cluster, Key, Selector
 from katib_controller.cluster.local.support import check_collector_support, check_support
 from katib_controller.cluster.objects import annotations_of, name_of, status_of, true_condition
+from katib_controller.experiment.checkpoints import check_folder_is_passed
 from katib_controller.experiment.decision import DEADLINE_REACHED, can_resume, is_edited
 from katib_controller.runtime.conditions import SUCCEEDED
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
@@ -54,6 +55,7 @@ def local_problems(
             *(problem.under(*_TEMPLATE) for problem in problems),
             *(problem.under("spec", "metricsCollectorSpec") for problem in of_collector),
             *plugins.problems(obj),
+            *check_folder_is_passed(experiment),
         ]
     for holder in _TTL_HOLDERS:
         if value_at(job, *holder, _TTL) is not None:
