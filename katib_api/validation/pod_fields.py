@@ -14,7 +14,7 @@ from typing import Any
 from katib_api.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.shape import unknown_key, wrong_type
 
-_SCALARS = {"string": str, "integer": int, "boolean": bool}
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}
 _QUANTITY = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?\s*")
 _RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _LEVELS = {"Container": "a container", "PodSpec": "the pod's spec"}
@@ -26,7 +26,7 @@ def check_fields(value: Any, type_name: str, path: FieldPath = ()) -> Iterator[P
     wanted = {"[": "array", "{": "object"}.get(type_name[0], "object" if fields else type_name)
     if wanted == "quantity":
         yield from map(_refused, _check_quantity(value, path))
-    elif type(value) is not {**_SCALARS, "array": list, "object": dict}.get(wanted, type(value)):
+    elif wanted != "any" and _JSON_TYPES.get(type(value)) != wanted:
         yield _refused(wrong_type(path, value, wanted))
     elif fields:
         for key, item in value.items():
@@ -41,9 +41,7 @@ def check_fields(value: Any, type_name: str, path: FieldPath = ()) -> Iterator[P
 
 @cache
 def _models() -> dict[str, dict[str, str]]:
-    models: dict[str, dict[str, str]]
-    models = json.loads(files(__package__).joinpath("pod_schema.json").read_bytes())
-    return models
+    return dict(json.loads(files(__package__).joinpath("pod_schema.json").read_bytes()))
 
 
 def _unknown(path: FieldPath, absent: list[str]) -> Problem:

@@ -90,7 +90,7 @@ def as_array(value: Any) -> Any:
 
 
 def _has_parts(value: Any, path: tuple[Step, ...], own: Collection[str]) -> bool:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _DICTS:
         return len(value) <= _MOST_KEYS and all(type(k) in _KEYS and k == k for k in value)
     if kind is FunctionType or issubclass(kind, type):
