@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, TypedDict
 
 from katib_api.kinds import EXPERIMENT, JOB, Object
@@ -22,6 +22,7 @@ from pykatib._dollars import literal
 from pykatib._errors import BadInput
 from pykatib._parcel.archive import BOOT, Parcel
 from pykatib._parcel.carriage import VARIABLE
+from pykatib._switches import refuse_booleans
 from pykatib._values import value_kinds
 
 Trainer = Callable[..., Any] | Sequence[str | os.PathLike[str]]
@@ -96,6 +97,7 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
         "spec": spec,
     }
     if not callable(trainer):
+        refuse_booleans(manifest, spelt.booleans, Path.cwd())
         return manifest, None
     function = _with_defaults(trainer, spelt.conditions)
     _check_signature(function, list(space), spelt.conditions)

@@ -16,6 +16,7 @@ from katib_api.stored_templates import SOURCE, check_with_template
 from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
 from pykatib._cli.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
+from pykatib._switches import check_switches
 
 
 def read_config(path: Path | None) -> Config:
@@ -83,13 +84,17 @@ def check_document(
     source = (
         checked.value.spec.trial_template.config_map if checked.value and is_experiment else None
     )
+    folder = document.path.parent
     if source is None:
-        return CheckedDocument(document, checked.problems)
+        switches = check_switches(document.content, folder) if is_experiment else ()
+        return CheckedDocument(document, [*checked.problems, *switches])
     found = _find_config_map(source, _namespace_of(document), config_maps)
     if found is None:
         return CheckedDocument(document, [*checked.problems, _unseen(source, config_maps)])
     inlined, whole = check_with_template(document.content, source, found.content, plugins)
-    problems = list(dict.fromkeys([*checked.problems, *whole.problems]))
+    problems = list(
+        dict.fromkeys([*checked.problems, *whole.problems, *check_switches(inlined or {}, folder)])
+    )
     return CheckedDocument(replace(document, content=inlined or document.content), problems, found)
 
 

@@ -1,0 +1,135 @@
+"""Finds true and false values that a command's script would not read as such.
+
+`--augment=True` is an error to argparse's store_true, and with type=bool "False" is True. Other
+parsers read these words well, so the script's own declarations decide.
+"""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from katib_api.declared import parameters_of
+from katib_api.job_fields import value_at
+from katib_api.kinds import Object
+from katib_api.labels import PROJECT_FOLDER
+from katib_api.models.experiment import Parameter, TrialParameter
+from katib_api.problems import Problem, quote
+from katib_api.salvage import salvage_each
+from katib_api.shell_commands import items_of
+from katib_api.template import PLACEHOLDER, containers, written_values
+from pykatib._errors import BadInput
+from pykatib._parcel.own_modules import nodes_of
+
+_TEMPLATE = ("spec", "trialTemplate")
+_FALSE = {"false", "no", "n", "off", "0"}
+_BOOLEAN = {"true", "yes", "y", "on", "1", *_FALSE}
+_PASSED = re.compile(rf"""(?<!\S)(--?[^\W\d][\w.-]*)(?:=| +)["']?{PLACEHOLDER.pattern}""")
+_WITHOUT_VALUE = re.compile(r"'(store_(true|false|const)|count)'|.*BooleanOptionalAction")
+# These have an add_argument too, whose type=bool reads the word.
+_OTHER_PARSERS = re.compile(rb"jsonargparse|LightningCLI|LightningArgumentParser")
+_SWITCH, _ANY_TEXT = "takes no value", 'has type=bool, for which even "False" is True'
+
+
+def check_switches(experiment: Object, folder: Path) -> Iterator[Problem]:
+    """Check a valid Experiment against those of its scripts that can be found from `folder`."""
+    passed = list(_booleans_passed(experiment))
+    declared = _declarations(_scripts(experiment, folder)) if passed else {}
+    for index, parameter, flag in passed:
+        faults = declared.get(flag)
+        # Another script may have a flag of the same name.
+        if not faults or not all(faults.values()):
+            continue
+        place, fault = next(iter(faults.items()))
+        if fault == _SWITCH or _FALSE.intersection(map(str.lower, _values_of(parameter))):
+            given = flag if fault == _SWITCH else f"{flag}=True"
+            yield Problem(
+                ("spec", "parameters", index, "feasibleSpace"),
+                f"{parameter.name} cannot arrive: {flag} in {place} {fault}",
+                f'Write a switch: make it categorical with the list [{quote(given)}, ""], and put '
+                f"its placeholder in the command as an item of its own, in place of {flag}.",
+            )
+
+
+def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path) -> None:
+    """Refuse what a command from Python would misread. `booleans` are given as True or False."""
+    for problem in check_switches(experiment, folder):
+        switch = re.findall(r'\[".*", ""\]', problem.fix)[0]
+        raise BadInput(
+            f"{problem.message}. Make it a switch, by giving it the values {switch}. Each is added "
+            "to the command as it is, so take that flag out of the command."
+        )
+    flags = [(p.name, flag) for _, p, flag in _booleans_passed(experiment) if p.name in booleans]
+    words = (word for c in containers(_job(experiment)) for _, word in items_of(c))
+    script = next((word for word in words if re.fullmatch(r"\S+\.py", word)), None)
+    if flags and script and not _scripts(experiment, folder):
+        name, flag = flags[0]
+        raise BadInput(
+            f"{name} would be passed as {flag}=False, which argparse refuses or takes for True, "
+            f'and {script} is not here to look at. For a switch, give ["{flag}", ""]. If the '
+            'script reads these words, give them as text: ["True", "False"].'
+        )
+
+
+def _booleans_passed(experiment: Object) -> Iterator[tuple[int, Parameter, str]]:
+    """Yield each parameter of true and false values that follows a flag, with its index."""
+    declared = salvage_each(TrialParameter, value_at(experiment, *_TEMPLATE, "trialParameters"))
+    references = {entry.name: entry.reference for entry in declared.values()}
+    lines = (" ".join(word for _, word in items_of(c)) for c in containers(_job(experiment)))
+    pairs = {(f, references.get(name)): None for line in lines for f, name in _PASSED.findall(line)}
+    for index, parameter in enumerate(parameters_of(experiment)):
+        if _BOOLEAN.intersection(map(str.lower, _values_of(parameter))):
+            yield from ((index, parameter, flag) for flag, name in pairs if name == parameter.name)
+
+
+def _values_of(parameter: Parameter) -> list[str]:
+    space = parameter.feasible_space
+    is_bit = parameter.parameter_type == "int" and (space.min, space.max) == ("0", "1")
+    values = ["0", "1"] if is_bit else written_values(parameter)
+    return values if {value.lower() for value in values} <= {*_BOOLEAN, "", "none"} else []
+
+
+def _job(experiment: Object) -> Object:
+    return value_at(experiment, *_TEMPLATE, "trialSpec") or {}
+
+
+def _scripts(experiment: Object, folder: Path) -> list[Path]:
+    from pykatib._local.code_files import find_code
+
+    folder = folder.absolute() / (
+        value_at(experiment, "metadata", "annotations", PROJECT_FOLDER) or ""
+    )
+    job = _job(experiment)
+    folders = {folder / str(container.get("workingDir") or "") for container in containers(job)}
+    files = (file for each in folders for file in find_code(job, (), each, ())[0].files)
+    return sorted(file for file in files if file.suffix in (".py", ""))
+
+
+def _declarations(scripts: Iterable[Path]) -> dict[str, dict[str, str | None]]:
+    """Return, for each flag and each place that declares it, why it reads no boolean."""
+    found = defaultdict[str, dict[str, str | None]](dict)
+    for script in scripts:
+        with suppress(OSError):
+            source = script.read_bytes()
+            for call in () if _OTHER_PARSERS.search(source) else nodes_of(source):
+                if isinstance(call, ast.Call):
+                    for flag, fault in _declared_by(call):
+                        found[flag][f"{script.name}:{call.lineno}"] = fault
+    return found
+
+
+def _declared_by(call: ast.Call) -> Iterator[tuple[str, str | None]]:
+    method = getattr(call.func, "attr", getattr(call.func, "id", None))
+    if method not in ("add_argument", "add_option", "option"):
+        return
+    given = {keyword.arg: ast.unparse(keyword.value) for keyword in call.keywords}
+    names = [a.value for a in call.args if isinstance(a, ast.Constant) and isinstance(a.value, str)]
+    is_click_flag = given.get("is_flag") == "True" or any("/" in name for name in names)
+    fault = None
+    if is_click_flag or _WITHOUT_VALUE.fullmatch(given.get("action", "")):
+        fault = _SWITCH
+    elif method == "add_argument" and given.get("type") == "bool":
+        fault = _ANY_TEXT
+    yield from ((flag.strip(), fault) for name in names for flag in name.split("/"))
