@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import timedelta
 
 from katib_api.kinds import JOB, POD, Object
+from katib_api.pod_layout import SHARED_METRICS_PATH
 from katib_controller.cluster.interface import Key, Selector
 from katib_controller.cluster.local.batch_job import BatchJobReconciler
 from katib_controller.cluster.local.collecting import Collector, Collectors
@@ -19,7 +20,7 @@ from katib_controller.cluster.local.ports import Ports
 from katib_controller.cluster.local.sandbox import Site
 from katib_controller.cluster.local.store import LocalCluster, matches
 from katib_controller.cluster.local.watchdog import Watchdog
-from katib_controller.cluster.objects import uid_of
+from katib_controller.cluster.objects import annotations_of, uid_of
 from katib_controller.pod_state import has_final_phase
 from katib_controller.runtime.cache import Cache
 from katib_controller.runtime.events import Recorder
@@ -104,14 +105,19 @@ class Node:
             if not any(other.job_uid == run.job_uid for other in self._runs.values()):
                 self._machine.ports.release(run.job_uid)
         if pod and not has_final_phase(pod):
+            # A deleted pod's trainer goes on through its grace period. A namesake has the folder
+            # and the port, and any may write to a metrics path that trials share.
+            waits_for_all = SHARED_METRICS_PATH in annotations_of(pod)
+            leaving = self._tasks.keys() - self._runs.keys() if waits_for_all else {key}
+            earlier = [self._tasks[other] for other in leaving if other in self._tasks]
             run = self._runs[key] = PodRun(pod, self._machine)
             self._unfinished.add(run)
-            self._tasks[key] = asyncio.create_task(self._run_pod(key, run, self._tasks.get(key)))
+            self._tasks[key] = asyncio.create_task(self._run_pod(key, run, earlier))
 
-    async def _run_pod(self, key: Key, run: PodRun, namesake: asyncio.Task[None] | None) -> None:
+    async def _run_pod(self, key: Key, run: PodRun, earlier: list[asyncio.Task[None]]) -> None:
         try:
-            if namesake:
-                await asyncio.wait([namesake])  # It has the folder and the port.
+            if earlier:
+                await asyncio.wait(earlier)
             await run.run()
         except Exception as error:
             run.abandon(longest_grace=0)

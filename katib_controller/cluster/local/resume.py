@@ -5,8 +5,10 @@ from katib_controller.cluster.interface import Cluster
 from katib_controller.cluster.local.store import JOB_KINDS
 from katib_controller.cluster.objects import owner_uid, status_of, uid_of
 from katib_controller.pod_state import has_final_phase
+from katib_controller.runtime.conditions import CREATED, RUNNING
 
 _FIELDS_OF_A_RUN = ("jobUid", "runStartTime", "disruption")
+_INTERRUPTED = {"status": "False", "reason": "Interrupted", "message": "It will run again."}
 
 
 async def forget_interrupted_work(cluster: Cluster) -> None:
@@ -36,5 +38,10 @@ def _has_ended(obj: Object) -> bool:
 
 def _unstarted(trial: Object) -> Object:
     status = {key: value for key, value in status_of(trial).items() if key not in _FIELDS_OF_A_RUN}
-    status["conditions"] = [c for c in status.get("conditions", []) if c["type"] == "Created"]
+    # The Running condition tells that reports under its name are its own.
+    status["conditions"] = [
+        condition | _INTERRUPTED if condition["type"] == RUNNING else condition
+        for condition in status.get("conditions", [])
+        if condition["type"] in (CREATED, RUNNING)
+    ]
     return {**trial, "status": status}
