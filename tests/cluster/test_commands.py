@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
 from katib_controller.cluster.objects import status_of
+from scripts.build_image import IMAGE as OUR_IMAGE
 from tests.scenarios.manifests import (
     AT_THE_GATE,
     FOR_EVER,
@@ -91,6 +94,33 @@ async def test_trial_pods_pass_the_restricted_level(world, kubectl, namespace):
     )
 
     assert best(await world.run(experiment(tfjob(Worker=worker), ["0.5"]))) == ("0.5", "0.5")
+
+
+@pytest.mark.parametrize("user", [{"runAsUser": 1234}, {}], ids=["named", "the image's"])
+async def test_pods_that_write_a_file_pass_the_restricted_level(world, kubectl, namespace, user):
+    kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+    confined = {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "runAsNonRoot": True,
+        "seccompProfile": {"type": "RuntimeDefault"},
+    }
+    script = 'umask 077; echo "loss=$1" > "$KATIB_METRICS_FILE"'
+    worker = replica(container(script, X, image=OUR_IMAGE, securityContext=confined | user))
+    collector = {"collector": {"kind": "File"}}
+
+    ended = await world.run(
+        experiment(tfjob(Worker=worker), ["0.5"], metricsCollectorSpec=collector)
+    )
+
+    assert best(ended) == ("0.5", "0.5")
+
+
+async def test_last_line_through_tee_counts(world):
+    script = 'exec > >(sleep 0.3; tee /tmp/train.log) 2>&1; echo loss=9; echo "loss=$1"'
+    trainer = container("", image=OUR_IMAGE, command=["bash", "-c", script, "bash", X])
+
+    assert best(await world.run(experiment(tfjob(Worker=replica(trainer)), ["0.5"])))[1] == "0.5"
 
 
 async def test_look_up_commands_read_the_cluster(world, namespace):

@@ -25,8 +25,7 @@ import os, sys, grpc
 from katib_api.rpc import api_pb2 as pb, api_pb2_grpc as rpc
 request = pb.ReportObservationLogRequest(trial_name=os.environ["KATIB_TRIAL_NAME"])
 for name, value in (pair.split("=") for pair in sys.argv[1:]):
-    metric = pb.Metric(name=name, value=value)
-    request.observation_log.metric_logs.add(time_stamp="0001-01-01T00:00:00Z", metric=metric)
+    request.observation_log.metric_logs.add(metric=pb.Metric(name=name, value=value))
 address = os.environ["KATIB_DB_MANAGER_ADDRESS"]
 with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
     rpc.DBManagerStub(channel).ReportObservationLog(request, timeout=60)
@@ -164,6 +163,23 @@ class CollectorScenarios(WithOurPython):
 
         await world.ended(obj)
         assert (await world.first_trial()).objective_value == "0.5"
+
+    @pytest.mark.parametrize("kind", ["TFJob", "Job"])
+    async def test_what_a_trainer_pushed_before_it_crashed_does_not_count(self, world, kind):
+        # Kubernetes dates a crash to the second, so the next attempt lets that second pass.
+        script = (
+            'if [ -e /gate/crashed ]; then sleep 1; report "loss=$1"; '
+            "else report loss=0.1; touch /gate/crashed; exit 1; fi"
+        )
+        trainer = reporter(script, X, securityContext={"runAsUser": 0})
+        replicas = world.gated(trainer, restart="OnFailure")
+        pod = replicas["template"]["spec"]
+        in_new_pods = batch_job(*pod["containers"], pod={"volumes": pod["volumes"]})
+
+        job = tfjob(Worker=replicas) if kind == "TFJob" else in_new_pods
+        (trial,) = await run_trials(world, job, PUSH)
+
+        assert trial.objective_value == "0.5"
 
     @pytest.mark.parametrize("kind", ["TFJob", "Job"])
     async def test_custom_collector_is_waited_for(self, world, kind):

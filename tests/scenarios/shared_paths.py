@@ -100,6 +100,27 @@ class SharedPathScenarios(WithOurPython):
         assert [status_of(obj)["trialsSucceeded"] for obj in ended] == [1, 1]
         assert {t.assignments["x"]: t.objective_value for t in await world.trials()} == OWN_VALUES
 
+    async def test_next_trial_waits_for_the_last_words_of_one_that_was_ended(self, world):
+        script = (
+            'trap "sleep 1; echo loss=0 >> /gate/m; touch /gate/open; exit" TERM;'
+            '[ "$1" != slow ] || { sleep 3600 & wait; };'
+            f'echo "loss=$1" >> /gate/m; {AT_THE_GATE}'
+        )
+        job = tfjob(Worker=world.gated(container(script, X)))
+        first = [{"parameterAssignments": [{"name": "x", "value": "slow"}]}]
+
+        _, second = await run_trials(
+            world,
+            job,
+            file_collector("/gate/m"),
+            ["slow", "0.5"],
+            template={"activeDeadlineSeconds": 4},
+            parallelTrialCount=1,
+            initialTrials=first,
+        )
+
+        assert second.objective_value == "0.5"
+
     async def test_private_metrics_file_of_a_root_trainer_is_read(self, world):
         script = 'umask 077; echo "loss=$1" > /katib-logs/m.log; chmod 700 /katib-logs'
 
