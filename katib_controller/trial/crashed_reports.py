@@ -21,6 +21,8 @@ def without_crashed(
     trial: Trial, pods: Sequence[Object], entries: Sequence[MetricLog]
 ) -> Sequence[MetricLog]:
     """Return the entries of the attempts that did not crash, or all if those have no objective."""
+    if not trial.spec.scoring_rule:
+        return entries  # The trials before it in its Experiment were scored on all.
     primaries = [pod for pod in pods if is_primary(trial, pod)]
     # With several replicas, a report from the time of one's crash may be another's.
     if len(set(map(replica_of, primaries))) != 1:

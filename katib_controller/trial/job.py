@@ -30,6 +30,8 @@ DEFAULT_BACKOFF_LIMIT = 6
 
 _RELEASED = "katib.kubeflow.org/released"
 _ADOPTED = "katib.kubeflow.org/adopted"
+# With these Rich redraws its progress bars on a pipe, so Lightning shows each epoch, on one line.
+_BAR_VARIABLES = {"TTY_COMPATIBLE": "1", "COLUMNS": "300", "NO_COLOR": "1"}
 _TTL = "ttlSecondsAfterFinished"
 _CLEANUP_FIELDS = ("cleanPodPolicy", _TTL)
 
@@ -140,6 +142,9 @@ def _prepare_trainer(
         if wanted.is_reported
         else [{"name": pod_layout.TRIAL_NAME_VARIABLE, "value": trial.metadata.name}]
     )
+    if wanted.collector.kind == "StdOut" and trial.spec.scoring_rule:
+        own = {entry["name"] for entry in trainer.get("env") or []}
+        variables += [{"name": k, "value": v} for k, v in _BAR_VARIABLES.items() if k not in own]
     trainer["env"] = [*variables, *(trainer.get("env") or [])]
     trainer.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     is_primary = any(has_labels(pod, trial.spec.primary_pod_labels) for pod in found.pod_labels())

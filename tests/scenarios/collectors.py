@@ -88,6 +88,14 @@ class ScrapeScenarios:
 
 
 class CollectorScenarios(WithOurPython):
+    async def test_trainer_is_told_to_draw_its_bars_unless_it_says_otherwise(self, world):
+        script = 'echo "loss=$COLUMNS.$TTY_COMPATIBLE$NO_COLOR"'
+        job = batch_job(container(script, X, env=[{"name": "NO_COLOR", "value": "7"}]))
+
+        (trial,) = await run_trials(world, job, {})
+
+        assert trial.objective_value == "300.17"
+
     async def test_text_file_is_read_through_a_filter_and_the_output_is_not(self, world):
         script = 'echo "loss is 0.1"; printf "loss is 9\\nloss is $1" > /katib-logs/train.log'
         filters = {"filter": {"metricsFormat": [r"(\w+) is (\S+)"]}}
@@ -146,7 +154,7 @@ class CollectorScenarios(WithOurPython):
         assert by_value["loss=nan"].cause.reason == "Diverged"
         assert 'The nearest is "los"' in by_value["los=1"].cause.message
 
-    async def test_rerun_does_not_score_what_the_run_before_pushed(self, world):
+    async def test_rerun_keeps_what_the_run_that_was_lost_had_pushed(self, world):
         script = (
             'if [ -e /gate/open ]; then report "loss=$1"; '
             f"else report loss=0.1; echo pushed; {FOR_EVER}; fi"
@@ -162,7 +170,7 @@ class CollectorScenarios(WithOurPython):
         await world.delete(await world.get("TFJob", name))
 
         await world.ended(obj)
-        assert (await world.first_trial()).objective_value == "0.5"
+        assert (await world.first_trial()).objective_value == "0.1"
 
     @pytest.mark.parametrize("kind", ["TFJob", "Job"])
     async def test_what_a_trainer_pushed_before_it_crashed_does_not_count(self, world, kind):

@@ -86,6 +86,20 @@ class EarlyStoppingScenarios(WithOurPython):
 
         assert await results(world) == {"1": ("Running", None), "9": ("EarlyStopped", 9)}
 
+    async def test_bar_that_is_redrawn_over_all_epochs_is_judged_while_it_runs(self, world):
+        script = (
+            'for epoch in 1 2 3; do printf "\\r$epoch/9 [00:01, val_loss=$1.$epoch]" >&2; done;'
+            f"{FOR_EVER}"
+        )
+        objective = {"type": "minimize", "objectiveMetricName": "val_loss"}
+        asha = algorithm("asha", reduction_factor=2, min_trials_required=2)
+        await world.create(experiment(script, "19", earlyStopping=asha, objective=objective))
+
+        await world.until("Experiment", "search", lambda o: status_of(o).get("trialsEarlyStopped"))
+
+        states = {value: state for value, (state, _) in (await results(world)).items()}
+        assert states == {"1": "Running", "9": "EarlyStopped"}
+
     @pytest.mark.parametrize("first_ends", ["at once", "last"])
     async def test_colon_form_that_no_trial_has_settled_stops_nothing(self, world, first_ends):
         # No rule is made until three have reported, so 9 and then 8 are stopped by one that 99
