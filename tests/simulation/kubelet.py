@@ -182,7 +182,7 @@ class PodRun:
         index = labels.get("training.kubeflow.org/replica-index", "0")
         replica, is_lead = f"{flags['role']}-{index}", (flags["role"], index) == ("lead", "0")
         starts = self._kubelet.starts[self.trial]
-        fates = [start.fate for start in starts if start.replica == replica]
+        earlier = [start for start in starts if start.replica == replica]
         self._start = Start(
             self.trial, self._job, uid(self.pod), replica, is_lead, flags, seconds()
         )
@@ -190,7 +190,7 @@ class PodRun:
         self._kubelet.on_start(self._start)
         if self._sidecar:
             self._sidecar.begin(self._start)
-        return script_for(flags, is_lead, fates)
+        return script_for(flags, is_lead, earlier)
 
     def _exit(self, fate, code):
         self._start.end(fate)

@@ -126,6 +126,7 @@ def _experiment(rng, name, is_comparable):
         f"--salt={rng.getrandbits(16)}",
         f"--habits={','.join(habits)}",
         f"--pause={pause}",
+        *(["--resumes=yes"] if Random(repr(spec)).random() < 0.4 else []),
     ]
     spec["trialTemplate"] = template | {
         "primaryContainerName": "tensorflow",

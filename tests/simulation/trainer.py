@@ -14,6 +14,7 @@ from tests.simulation.objects import name, uid
 METRIC = "score"
 FULL_EPOCHS = 2
 HABITS = ("works", "crashes_once", "fails", "diverges", "says_nothing", "hangs")
+_BEFORE_A_CRASH = ["-9", "9"]
 
 
 @dataclass
@@ -24,10 +25,11 @@ class Script:
     exit_code: int | None
 
 
-def script_for(flags, is_lead, earlier_fates):
+def script_for(flags, is_lead, earlier):
     """A function of the command line, so that a run with faults can be compared to one without.
 
-    Each start has values of its own, so a value from the wrong one is noticed.
+    Each start has values of its own, so a value from the wrong one is noticed. A trainer
+    that resumes has one curve, and each start reports the steps that the `earlier` ones did not.
     """
     if flags["role"] == "server":
         return Script([], 0, None)
@@ -35,16 +37,19 @@ def script_for(flags, is_lead, earlier_fates):
     habit = rng.choice(flags["habits"].split(",")) if is_lead else "works"
     pace, quality = Random(flags["x"]), rng.random() / 2 + 0.125
     steps, pause = pace.randint(2, 4), float(flags["pause"]) * pace.uniform(0.5, 1.5)
-    rng = Random(
-        f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{len(earlier_fates)}/{is_lead}"
-    )
+    resumes = "resumes" in flags
+    number = 0 if resumes else len(earlier)
+    rng = Random(f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{number}/{is_lead}")
     values = [f"{quality + rng.random() / 2:.6f}" for _ in range(steps)]
-    if habit == "fails" or (habit == "crashes_once" and "crashed" not in earlier_fates):
-        return Script(["-9", "9"], pause, 1 if habit == "fails" else 137)
+    has_crashed = any(start.fate == "crashed" for start in earlier)
+    if habit == "fails" or (habit == "crashes_once" and not has_crashed):
+        return Script(_BEFORE_A_CRASH, pause, 1 if habit == "fails" else 137)
     if habit == "diverges":
         values[rng.choice((0, steps - 1)) :] = ["nan", "nan"]
     if habit == "says_nothing":
         values = [""] * steps
+    if resumes:
+        del values[: sum(v not in _BEFORE_A_CRASH for start in earlier for v in start.values)]
     return Script(values, pause, None if habit == "hangs" else 0)
 
 
@@ -65,6 +70,8 @@ class Start:
     fate: str | None = None
     # Its closing record is in the DB manager.
     is_delivered: bool = False
+    # So many of its values are.
+    stored_values: int = 0
 
     def end(self, fate):
         if self.fate is None:
@@ -95,7 +102,7 @@ class Sidecar:
 
     def begin(self, start):
         self._start = start
-        self._values = NamedValues([METRIC])
+        self._values = NamedValues([METRIC], int(self._flags["scoring-rule"]))
         self._batch = 0
         self._ref = pb.AttemptRef(
             run=int(self._flags["run"]),
@@ -109,6 +116,7 @@ class Sidecar:
         self._submit()
 
     def read(self, value):
+        self._values.next_step()
         self._values.add(METRIC, value, _micros())
         self._submit([pb.Point(value=value)])
 
@@ -156,5 +164,6 @@ class Sidecar:
                 await asyncio.sleep(outages.until - seconds() + self._chance.random())
             self._db_manager.Report(batch)
             start.is_delivered |= batch.attempt.closed
+            start.stored_values = sum(series.count for series in batch.attempt.series)
             if not self._chance.strikes("reply is lost", "Report"):
                 self._backlog.popleft()

@@ -1,6 +1,7 @@
 """Whether a Trial's final state is what happened to its trainers."""
 
 import math
+from itertools import chain, product
 
 from tests.simulation.clock import seconds
 from tests.simulation.objects import assignments, condition, ending, owner, status, uid
@@ -37,7 +38,7 @@ class Truth:
     def has_its_trainers_value(self):
         state, _ = ending(self._trial)
         if state == "Succeeded":
-            curves = [start.values for start in self._finished]
+            curves = self._whole_curves()
         elif state == "EarlyStopped":
             curves = self._curves_so_far()
         else:
@@ -51,8 +52,25 @@ class Truth:
         values = (value_of(c, self._strategy) for c in self._curves_so_far() if len(c) == step)
         return [math.inf if value is None else sign * value for value in values]
 
+    def _whole_curves(self):
+        """Return those that it may be scored on: a finished start's values, after earlier ones'."""
+        return [
+            [*chain(*parts), *start.values]
+            for start in self._finished
+            for parts in product(*map(_what_counts, self._before(start)))
+        ]
+
     def _curves_so_far(self):
-        return [s.values[: n + 1] for s in self._leads for n in range(len(s.values))]
+        """While it runs, values may still be on their way."""
+        return [
+            [*chain(*parts), *so_far]
+            for start in self._leads
+            for parts in product(*(_prefixes(s.values) for s in self._before(start)))
+            for so_far in _prefixes(start.values)
+        ]
+
+    def _before(self, start):
+        return [other for other in self._leads if other.began < start.began]
 
     def has_a_true_reason(self, sent):
         """`sent` is when the controller sent its verdict."""
@@ -69,9 +87,9 @@ class Truth:
             case "StartDeadlineExceeded":
                 return not self._starts and "image" in condition(trial, "Failed")["message"]
             case "MetricsUnavailable":
-                return any(not start.values for start in self._finished)
+                return [] in self._whole_curves()
             case "Diverged":
-                curves = [start.values for start in self._finished if start.values]
+                curves = filter(None, self._whole_curves())
                 return any(value_of(curve, self._strategy) is None for curve in curves)
             case "MetricsLost":
                 is_down = self._db_manager.outages.total >= 600
@@ -92,6 +110,20 @@ class Truth:
         # Reading the pods, and then the next request, may each be slow.
         in_time = [s for s in self._finished if s.ended < min(began + limit, sent - 60)]
         return seconds() >= began + limit - 1 and (self._disturbances or not in_time)
+
+
+def _what_counts(earlier):
+    """Return the parts of an earlier start's values, of which one must count."""
+    if earlier.fate == "crashed":
+        return [[]]
+    # What never reached the DB manager may be lost.
+    stored = _prefixes(earlier.values)[earlier.stored_values :]
+    is_continued = earlier.fate == "finished" and "resumes" in earlier.flags
+    return stored if is_continued or earlier.fate in ("stopped", "lost its node") else [[], *stored]
+
+
+def _prefixes(values):
+    return [values[:count] for count in range(len(values) + 1)]
 
 
 def was_behind(stopped, peers, experiment):
