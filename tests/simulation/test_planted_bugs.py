@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from katib_api.ranking import Ranking
+from katib_api.scoring import _selection
 from katib_controller.early_stopping import rules
 from katib_controller.experiment import tally
 from katib_controller.trial import delivery, job
@@ -70,6 +71,14 @@ def hold_the_latest_value_against_an_earlier_step(monkeypatch):
     monkeypatch.setattr(rules, "was_behind", lambda rules, curve, objective: True)
 
 
+def drop_the_values_from_before_a_disruption(monkeypatch):
+    monkeypatch.setattr(_selection, "_was_disrupted", lambda attempt, newest_run: False)
+
+
+def keep_the_values_from_before_a_crash(monkeypatch):
+    monkeypatch.setattr(_selection, "_was_disrupted", lambda attempt, newest_run: True)
+
+
 def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
     monkeypatch.setattr(job, "_hold_back_cleanup", lambda obj: None)
 
@@ -81,6 +90,8 @@ def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
         (rerun_without_waiting_for_the_old_pods, "job is deleted", invariants.ONCE),
         (count_only_running_trials_against_the_parallel_budget, None, invariants.BUDGET),
         (take_the_lowest_for_the_best_whatever_the_objective, None, invariants.BEST),
+        (drop_the_values_from_before_a_disruption, "pod is evicted", invariants.VALUE),
+        (keep_the_values_from_before_a_crash, "crashes_once", invariants.VALUE),
         (rank_stopped_trials_with_full_ones, "earlyStopping", invariants.FULL_FIRST),
         (rank_lower_rungs_with_the_top_one, "hyperband", invariants.FULL_FIRST),
         (let_a_partial_result_reach_the_goal, "goal", invariants.TRUE_STATE),
