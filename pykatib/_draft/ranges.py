@@ -25,7 +25,8 @@ _DURATION = _words(
     "epoch epochs step steps iter iters iterations round rounds timesteps episodes patience"
 )
 _PART_OF_A_RUN = _words("warmup accumulation accum decay size")
-_RATES = _words("lr learning eta eps epsilon tol wd l1 l2 reg lambda c")
+_LEARNING_RATES = _words("lr learning eta")
+_RATES = _LEARNING_RATES | _words("eps epsilon tol wd l1 l2 reg lambda c")
 _NEAR_ONE = _words("momentum beta beta1 beta2 gamma discount rho ema decay lambda")
 _DROPPED = _words("dropout drop smoothing")
 _SHARES = _words("p prob probability ratio fraction frac subsample colsample threshold")
@@ -61,6 +62,8 @@ def guess_range(name: str, written: str) -> Guess | str:
         return _double(value * 2, value / 2)
     if value <= 1 and (share := _share_range(words, value, is_rate=is_rate)):
         return share
+    if words & _LEARNING_RATES and 0 < value < 1:
+        return _logarithmic(value / 10, min(value * 10, Decimal(1)))
     if is_rate or 0 < value < Decimal("0.05"):
         return _logarithmic(value / 10, value * 10) if value else _double(value, Decimal("0.01"))
     if value < 1:

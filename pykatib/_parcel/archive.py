@@ -20,7 +20,7 @@ from pykatib import _in_trial
 from pykatib._errors import BadInput
 from pykatib._in_trial.main import FUNCTION, NOTES
 from pykatib._parcel.carriage import VARIABLE
-from pykatib._parcel.environment import set_by_this_program, variables_named
+from pykatib._parcel.environment import set_by_this_program, set_in_the_script, variables_named
 from pykatib._parcel.module_state import Change, changes_in
 from pykatib._parcel.own_modules import is_compiled, own_modules
 from pykatib._parcel.pickling import luggage, pickled
@@ -60,8 +60,10 @@ class Parcel:
             self._changes = list(filter(self._must_travel, changes_in(compared)))
             if self._changes:
                 self._pickle(compared)
-        self._variables = variables_named(self._words)
-        self._set_variables = set_by_this_program(self._variables)
+        own = (pair for module in self._modules.values() for pair in module.assignments)
+        read = variables_named(self._words, own)
+        self._set_variables = set_by_this_program(read)
+        self._variables = read | set_in_the_script()
         self._path = [str(Path(folder).absolute()) for folder in sys.path]
         self._notes = {
             "kinds": dict(kinds),
@@ -85,16 +87,16 @@ class Parcel:
         return self._archive({}, self._path, self._set_variables)
 
     def check_variables(self, container: Mapping[str, Any]) -> None:
-        """Refuse a container on a cluster that lacks a variable which the function reads here."""
+        """Refuse a container for a cluster that lacks a variable which the function has here."""
         given = {value_at(entry, "name") for entry in container.get("env") or ()}
         # They are not sent unasked, as whoever may read the Experiment would see a token.
         lacking = [name for name in self._variables if name not in given]
         if lacking and not container.get("envFrom"):
             raise BadInput(
-                f"the function reads the environment's {', '.join(lacking)}, which a trial on a "
-                f'cluster would not get. Pass env={{"{lacking[0]}": ...}}, or for a secret add a '
-                "secretKeyRef to the container in Experiment.build(...).manifest. If trials are to "
-                "do without, remove it from os.environ."
+                f"the function may depend on the environment's {', '.join(lacking)}, which a trial "
+                f'on a cluster would not get. Pass env={{"{lacking[0]}": ...}}, or for a secret '
+                "add a secretKeyRef to the container in Experiment.build(...).manifest. If trials "
+                "are to do without, remove it from os.environ."
             )
 
     def for_an_image(self) -> str:

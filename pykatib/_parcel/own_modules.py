@@ -11,6 +11,8 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import NamedTuple
 
+from pykatib._parcel.environment import assignments_in
+
 _INSTALLED = {"site-packages", "dist-packages"}
 _NEVER = {"", "__main__", "pykatib", *sys.stdlib_module_names}
 
@@ -21,6 +23,8 @@ class OwnModule(NamedTuple):
     source: bytes
     # The names that it reads, and its texts.
     words: set[str]
+    # The environment variables that it may set, with their values.
+    assignments: set[tuple[str, str]]
 
 
 def own_modules(imports: Iterable[str]) -> dict[str, OwnModule]:
@@ -38,7 +42,8 @@ def own_modules(imports: Iterable[str]) -> dict[str, OwnModule]:
             if file := _file_of(folder.joinpath(*parts)):
                 relative, source = file.relative_to(folder), file.read_bytes()
                 nodes = nodes_of(source)
-                modules[relative.as_posix()] = OwnModule(name, file, source, set(_words_in(nodes)))
+                facts = set(_words_in(nodes)), set(assignments_in(nodes))
+                modules[relative.as_posix()] = OwnModule(name, file, source, *facts)
                 names += _imports_in(nodes, package=".".join(relative.parent.parts))
                 break
     return modules

@@ -84,6 +84,7 @@ def test_all_else_reaches_the_trainer_as_typed(draft):
     ("flag", "tried"),
     [
         ("--learningRate 3e-4", "double 3e-05 0.003 logUniform"),
+        ("--eta 0.3", "double 0.03 1 logUniform"),
         ("--lr 1", "double 0.1 10 logUniform"),
         ("--weight_decay 0", "double 0 0.01 uniform"),
         ("--momentum 0.9", "double 0.5 0.98 uniform"),

@@ -143,6 +143,27 @@ def test_a_variable_that_the_function_reads_is_in_the_digest_and_asked_for(monke
     parcel.check_variables({"env": [{"name": "SPLIT", "valueFrom": {}}]})
 
 
+SETTINGS = """
+import os, pykatib, quiet
+os.environ["KERAS_BACKEND"] = "jax"
+build = lambda **more: pykatib.Experiment.build(quiet.train, {"x": [1]}, minimize="loss", **more)
+build(env={"KERAS_BACKEND": "jax"}).to_yaml()
+print("passed", flush=True)
+build().to_yaml()
+"""
+
+
+def test_a_librarys_variable_that_the_script_sets_is_asked_for(tmp_path):
+    module = "import os\nos.environ.setdefault('LOG_LEVEL', '3')\ndef train(x): return x"
+    (tmp_path / "quiet.py").write_text(module)
+    (tmp_path / "search.py").write_text(SETTINGS)
+
+    command = [sys.executable, "search.py"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    assert ended.stdout == "passed\n" and "environment's KERAS_BACKEND, which" in ended.stderr
+
+
 WORKERS = """
 import functools, multiprocessing, os, pykatib
 import config
