@@ -25,7 +25,11 @@ _WORD = re.compile(r"[\w.+@-]+")
 _BEFORE_OUTPUT = re.compile(
     r"""(>|\bof=|\btee( -a)? |\b(cp|mv) \S+ |(^|\s)-o |(out|save|log)[\w-]*[= ])\s*["']?$"""
 )
+_BEFORE_LOG = re.compile(r"""(>>|-a |log[\w-]*[= ])\s*["']?$""")
+_NOT_READING = {"-e", "-f", "-s", "mv", "rm", "touch", "echo"}
 _WRITES = re.compile(r"""save|dump|write|\.to_|["'][wax][bt+]?["']|\bout(put|_)""", re.IGNORECASE)
+_FILE_LITERAL = re.compile(r"""["']([\w./-]+\.\w+)["']""")
+_LOGS = (".log", ".csv", ".db", ".sqlite", *SOURCES)
 _READS = re.compile(r"config|open|load|read", re.IGNORECASE)
 _MANIFEST = re.compile(r"""\bkind["']?: *["']?Experiment\b""")
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -64,7 +68,8 @@ def find_code(
         search.add(module)
     generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
     files = frozenset(search.files - generated)
-    code = Code(files, frozenset(search.words), frozenset(search.outputs))
+    reloaded = frozenset(search.replaced & search.read)
+    code = Code(files, frozenset(search.words), frozenset(search.outputs), reloaded)
     return code, (search.named | generated) - files
 
 
@@ -74,6 +79,8 @@ class _Search:
         self.named: set[Path] = set()
         self.words = {".git"}
         self.outputs: set[str] = set()
+        self.replaced: set[str] = set()
+        self.read: set[str] = set()
         self._top = repository_of(project)
         # Where a relative path may start from.
         self._folders = [project]
@@ -114,14 +121,18 @@ class _Search:
         before = ""
         for found in SHELL_WORD.finditer(text):
             word = found[0]
-            is_output = _BEFORE_OUTPUT.search(text[max(found.start() - 80, 0) : found.start()])
+            preceding = text[max(found.start() - 80, 0) : found.start()]
             if before == "cd" and _is_folder(self._folders[-1] / word):
                 self._folders.append(self._folders[-1] / word)
             elif before == "-m":
                 self._import(f"{word}.__main__", self._folders)
-            elif is_output and not word.endswith(SOURCES):
+            elif _BEFORE_OUTPUT.search(preceding) and not word.endswith(SOURCES):
                 self.outputs.add(word.rpartition("/")[2])
+                if not _BEFORE_LOG.search(preceding):
+                    self.replaced.add(word)
             else:
+                if before not in _NOT_READING:
+                    self.read.add(word)
                 # As in "$(dirname "$0")/lib.sh" and $HERE/lib.sh.
                 self._add_named(word, home, only_code=is_script)
                 self._add_named(re.sub(r"^(\$[^/]*)?/", "", word), home, only_code=True)
@@ -145,6 +156,11 @@ class _Search:
         except (SyntaxError, ValueError, RecursionError):
             return
         lines = text.split("\n")
+        # The path is often in a variable, so any file name in such a module may be the one.
+        if "save" in text and "load" in text:
+            paths = {path for path in _FILE_LITERAL.findall(text) if not path.endswith(_LOGS)}
+            self.replaced |= paths
+            self.read |= paths
         is_package = _is_file(home / "__init__.py")
         if not is_package and home not in self.import_folders:
             self.import_folders.append(home)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from katib_controller.cluster.local.threads import thread_limits, usable_cores
+from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import X, bare_pod, container, experiment, replica, tfjob
 from tests.waiting import wait_until
 
@@ -197,6 +198,17 @@ def test_trials_that_overwrite_a_shared_file_never_get_anothers_value(katib, pro
     assert set(losses(result).values()) == {None}
     assert f"has also written {project}/best" in result.stdout
     assert (project / "best").exists()
+
+
+def test_shell_scripts_that_overwrite_a_shared_file_never_get_anothers_value(katib, project):
+    script = f'echo "$1" > best; {sys.executable} -c "import meet; meet.meet()" "$1"'
+    search = in_one_folder(experiment(f"{script}; echo loss=$(cat best)", "123"))
+    search["spec"]["trialTemplate"]["trialSpec"]["spec"]["runPolicy"] = {"backoffLimit": 0}
+
+    result = katib("run", katib.write(search), "-o", "json", expect=1)
+
+    assert set(losses(result).values()) == {None}
+    assert f"all write and read {project}/best" in result.stdout
 
 
 def test_trials_that_take_turns_may_share_a_file(katib, project):

@@ -86,7 +86,7 @@ class Sandbox:
         if self._workspace is None:
             return None
         if not self._fault.exists():
-            return self._workspace.written_through_link()
+            return self._workspace.unseen_sharing()
         reason = self._fault.read_text(errors="replace").partition("\n")[0]
         self._fault.unlink()
         return reason
@@ -120,17 +120,16 @@ class Sandbox:
             environment={"PYTHONUNBUFFERED": "1", **inherited, **variables},
             folder=folder,
         )
-        return invocation if container["name"] in _OURS else self._as_trial(invocation, container)
-
-    def _as_trial(self, invocation: Invocation, container: Object) -> Invocation:
-        """Give it a trial's share of the cores, and the trial's own folder."""
+        if container["name"] in _OURS:
+            return invocation
         if self._site.trainers:
             limits = thread_limits(self._site.trainers(), invocation.environment, invocation.argv)
             invocation = replace(invocation, environment=invocation.environment | limits)
-        if self._workspace is None:
-            return invocation
-        is_shared = bool(container.get("workingDir"))
-        return self._workspace.enter(invocation, self._fault, is_shared=is_shared)
+        if self._workspace:
+            is_shared = bool(container.get("workingDir"))
+            invocation = self._workspace.enter(invocation, self._fault, is_shared=is_shared)
+            self._workspace.watch_reloaded(invocation.folder, paths.rewrite)
+        return invocation
 
     def _environment(self, container: Object) -> dict[str, str]:
         variables = dict(self._variables)

@@ -39,6 +39,8 @@ class Code:
     # Every word in them and in its command, and those that seem to name a file that it writes.
     words: frozenset[str] = frozenset()
     outputs: frozenset[str] = frozenset()
+    # Paths, as it spells them, that it seems to write and to read back.
+    reloaded: frozenset[str] = frozenset()
 
 
 @dataclass
@@ -121,6 +123,8 @@ class _Survey:
                 self.files.append(path)
             elif is_inside:
                 self._sort(entry, path, is_deep=is_deep)
+            elif folder in self._near and entry.name in self._snapshot.code.words:
+                self._sort(entry, path, is_deep=bool(_OUTPUT_FOLDER.search(entry.name)))
             else:
                 self._snapshot.large.append(path)
 

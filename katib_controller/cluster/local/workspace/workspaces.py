@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -52,6 +52,8 @@ class Workspaces:
         """
         workspace = self._open.setdefault(folder, Workspace(self, folder))
         workspace.pods += 1
+        for each in self._open.values():
+            each.ran_beside_another |= len(self._open) > 1
         try:
             async with workspace.turn:
                 await asyncio.to_thread(workspace.prepare, is_shared=is_shared)
@@ -107,6 +109,7 @@ class Workspace:
         self.pods = 0
         self.turn = asyncio.Lock()
         self.is_built = False
+        self.ran_beside_another = False
         self._run = run
         self._trial = trial.resolve()
         self._root = self._trial / _ROOT
@@ -114,7 +117,9 @@ class Workspace:
         self._written_root = trial / _ROOT
         self._since = time.time()
         self._edited: list[Path] = []
+        # Files that other trials can reach too, as they were at its start.
         self._linked: dict[Path, Stamp | None] = {}
+        self._reloaded: dict[Path, Stamp | None] = {}
 
     @property
     def folder(self) -> Path:
@@ -200,8 +205,13 @@ class Workspace:
         if is_inside:
             yield from (("mirrored", folder) for folder in self._run.import_folders)
 
-    def written_through_link(self) -> str | None:
-        """Return a message if a file that the trial has as a link has changed under it."""
+    def watch_reloaded(self, folder: Path, rewrite: Callable[[str], str]) -> None:
+        """Note the files that a container in `folder` will write and read back."""
+        for path in (folder / rewrite(text) for text in self._run.snapshot.code.reloaded):
+            self._reloaded.setdefault(path, stamp_of(path))
+
+    def unseen_sharing(self) -> str | None:
+        """Return why its result may be another trial's, after writes that Python did not make."""
         for path, stamp in self._linked.items():
             if stamp_of(path) != stamp and mirrored(self._root, path).is_symlink():
                 self._run.layout.copy_from_now_on(path)
@@ -209,6 +219,15 @@ class Workspace:
                     f"{path} changed while this trial ran, and all trials share it, so the result "
                     "may be another's. Later trials get a copy of it."
                 )
+        for path, stamp in self._reloaded.items() if self.ran_beside_another else ():
+            if os.path.isfile(path) and stamp_of(path) != stamp:
+                real = os.path.realpath(path)
+                was_seen = os.path.exists(sitecustomize.writers_of(str(self._run.notes), real))
+                if not was_seen and not Path(real).is_relative_to(self._trial):
+                    return (
+                        f"trials that ran together all write and read {real}, so the result may "
+                        f"be another's. {sitecustomize.SHARING_FIX}"
+                    )
         return None
 
 

@@ -29,12 +29,21 @@ CONFIGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", "
 # In the Experiment's code folder: who has written each shared file, and how files were used.
 WRITERS, USES = "writers", "uses"
 READ, SHARED_OUTPUT, OWN_OUTPUT = "r", "w", "o"
+SHARING_FIX = "Use a relative path and no workingDir, or a path in $KATIB_TRIAL_DIR."
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 # Files that processes share on purpose.
 _CACHES = ("/.", "/__pycache__/", "/site-packages/", "/torchinductor_")
+_NOT_KEPT = ("/dev/", "/proc/", "/sys/")
 # A write is noted when it begins, so one that began this much before ours may have ended after it.
 _LONGEST_WRITE_SECONDS = 30
+
+
+def writers_of(notes: str, real: str) -> str:
+    """Return the file that lists the trials which have written a shared file."""
+    import hashlib
+
+    return f"{notes}/{WRITERS}/{hashlib.sha256(os.fsencode(real)).hexdigest()[:32]}"
 
 
 def _is_under(path: str, folders: list[str]) -> bool:
@@ -126,7 +135,7 @@ class _Workspace:
             self._busy.add(thread)
             try:
                 handler(*arguments)
-            except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
+            except (FileNotFoundError, NotADirectoryError, PermissionError, ValueError, TypeError):
                 pass  # The call itself will say so.
             finally:
                 self._busy.discard(thread)
@@ -156,7 +165,7 @@ class _Workspace:
         return open_file
 
     def _is_edited(self, real: str) -> bool:
-        return real in self._edited and not os.path.exists(self._writers_of(real))
+        return real in self._edited and not os.path.exists(writers_of(self._notes, real))
 
     def _on_open(self, file: Any, _: object, flags: int) -> None:
         path = os.fsdecode(file)
@@ -164,7 +173,8 @@ class _Workspace:
             self._watch_torch()
         if flags & _WRITING:
             real = self._own(path, is_whole=not flags & os.O_EXCL, keeps=not flags & os.O_TRUNC)
-            self._on_write(real, replaces=bool(flags & os.O_TRUNC))
+            if not flags & os.O_EXCL:  # Temporary files, which no two trials can have.
+                self._on_write(real, replaces=bool(flags & os.O_TRUNC))
             return
         folder, name = os.path.split(path)
         if name in self._written_names:
@@ -242,17 +252,21 @@ class _Workspace:
             self._note(SHARED_OUTPUT, real)
         inside = real[len(self._project) :] if _is_under(real, [self._project]) else real
         is_cache = real.endswith(".lock") or any(part in inside for part in _CACHES)
-        if replaces and not is_cache and (os.path.isfile(real) or not os.path.exists(real)):
-            self._written[real] = now = time.time()
-            self._written_names.add(os.path.basename(real))
-            name = os.path.basename(self._trial)
-            _append(self._writers_of(real), f"{now} {name} {_fingerprint(real)}")
+        if is_cache or real.startswith(_NOT_KEPT):
+            return
+        if not replaces:
+            open(writers_of(self._notes, real), "ab").close()
+            return
+        self._written[real] = now = time.time()
+        self._written_names.add(os.path.basename(real))
+        name = os.path.basename(self._trial)
+        _append(writers_of(self._notes, real), f"{now} {name} {_fingerprint(real)}")
 
     def _check_is_ours(self, real: str) -> None:
         if real not in self._written:
             return
         since = max(self._since, self._written[real] - _LONGEST_WRITE_SECONDS)
-        with open(self._writers_of(real), "rb") as file:
+        with open(writers_of(self._notes, real), "rb") as file:
             writes = [os.fsdecode(line).split() for line in file if line.endswith(b"\n")]
         recent = [write for write in writes if float(write[0]) >= since]
         others = [name for _, name, _ in recent if name != os.path.basename(self._trial)]
@@ -261,13 +275,8 @@ class _Workspace:
         if others and replaced != {_fingerprint(real)}:
             self._fail(
                 f"trial {others[-1]} has also written {real}, so this one may be reading its "
-                "file. Use a relative path and no workingDir, or a path in $KATIB_TRIAL_DIR."
+                f"file. {SHARING_FIX}"
             )
-
-    def _writers_of(self, real: str) -> str:
-        import hashlib
-
-        return f"{self._notes}/{WRITERS}/{hashlib.sha256(os.fsencode(real)).hexdigest()[:32]}"
 
     def _note(self, use: str, real: str) -> None:
         if use + real not in self._noted:
