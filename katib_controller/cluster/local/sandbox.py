@@ -28,6 +28,8 @@ _OURS = (
     pod_layout.INHERIT_CONTAINER,
     *pod_layout.SIDECARS,
 )
+# A pod has no terminal, and under TERM=dumb rich draws only the last frame of a bar.
+_NOT_INHERITED = ("TF_CONFIG", "TERM", "TTY_INTERACTIVE")
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 _MAP_FIELD = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
 _FIXED_FIELDS = {
@@ -110,7 +112,7 @@ class Sandbox:
         if self._gpus:
             variables[_VISIBLE_GPUS] = _among_lent(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]
-        inherited = {name: value for name, value in os.environ.items() if name != "TF_CONFIG"}
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         inherited["HOSTNAME"] = self._pod["spec"].get("hostname") or name_of(self._pod)
         folder = self._site.working_folder / paths.rewrite(container.get("workingDir") or "")
         if folder.is_relative_to(self._site.state):
