@@ -42,9 +42,12 @@ def without_crashed(
 
 def _crashed_spans(trial: Trial, pod: Object) -> Iterator[tuple[datetime, datetime]]:
     status = container_status(pod, trainer_of(trial, pod)["name"])
+    # From the pod's creation, as its status keeps only the last of several crashes.
+    created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
     was_ended = is_disrupted(pod) or is_being_deleted(pod)
     for ended in termination(status, "lastState"), {} if was_ended else termination(status):
         if ended.get("exitCode") and ended.get("finishedAt"):
-            # From the pod's creation, as its status keeps only the last of several crashes.
-            created = datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
             yield created, datetime.fromisoformat(ended["finishedAt"]) + _SECOND
+    # The kubelet clears lastState once the pod has succeeded.
+    if status.get("restartCount") and (restarted := termination(status).get("startedAt")):
+        yield created, datetime.fromisoformat(restarted)

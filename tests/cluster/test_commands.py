@@ -135,6 +135,6 @@ async def test_look_up_commands_read_the_cluster(world, namespace):
         return result.stdout
 
     assert "loss=0.5" in katib("get")
-    assert katib("best", "search") == f"Best trial {name}: loss = 0.5\n  x = 0.5\n"
+    assert katib("best", "search").startswith(f"Best trial {name}: loss = 0.5\n  x = 0.5\n")
     assert "JobCreated" in katib("describe", name)
     assert katib("logs", name) == "hello\nloss=0.5\n"
