@@ -28,6 +28,7 @@ from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Tensor, Value
 from katib_api.serving import RunningServer
 from katib_api.summary import decode_summary
+from katib_api.tally import LATEST_RULE
 
 LIMIT_MIB = 64
 START_SECONDS = 0.3
@@ -169,6 +170,7 @@ class Pod:
         """Gives its process id, once it has reported."""
         names = ("namespace", "trial", "trial-uid", "pod", "pod-uid")
         command = [*KATIB, "collect", f"--db-manager={self.server.address}"]
+        command += [f"--scoring-rule={LATEST_RULE}"]
         command += [f"--metric={metric}" for metric in metrics]
         command += [f"--{flag}=bench" for flag in names]
         command += [f"--run-folder={self.folder}", f"--termination-message={self.folder}/summary"]

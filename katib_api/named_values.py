@@ -25,7 +25,9 @@ class NamedValues:
         self._tally = Tally(metrics, rule)
         self._sought = [Sought.of(metric) for metric in self._tally.metrics]
         self._names: set[str] = set()
-        self._fitting: dict[tuple[str, tuple[str, ...]], list[tuple[SeriesTally, str]]] = {}
+        self._fitting: dict[tuple[str, tuple[str, ...] | None], list[tuple[SeriesTally, str]]] = {}
+        # The names, each with a label, whose values need not be added again.
+        self.unsought: set[tuple[str, tuple[str, ...] | None]] = set()
         self._position = 0
 
     def next_step(self) -> None:
@@ -46,19 +48,11 @@ class NamedValues:
 
         With the words of a `label`, even none, a name such as `val_loss` may stand for `loss`.
         """
-        value = value.strip()
-        # Katib's word for a metric that its collector did not find.
-        if value == UNAVAILABLE:
+        fitting = self._fitting.get((name, label))
+        if fitting is None:
+            fitting = self._fit(name, label, value)
+        if not fitting or (value := value.strip()) == UNAVAILABLE:
             return []
-        if label is not None and self._tally.rule > 1:
-            fitting = self._fit(name, label)
-        elif name in self._tally.metrics:
-            series = self._tally.series(SeriesKey(name, Series.EXACT, name))
-            fitting = [(series, "")] if series else []
-        else:
-            fitting = []
-        if name not in self._tally.metrics and len(self._names) < _MAX_NAMES:
-            self._names.add(_printable(name[:200]))
         points = []
         for series, fold in fitting:
             if fold:
@@ -67,21 +61,30 @@ class NamedValues:
                 points.append(Point(series.id, stored, step, time_micros))
         return points
 
-    def _fit(self, name: str, words: tuple[str, ...]) -> list[tuple[SeriesTally, str]]:
-        """The series that a value belongs to, each with its fold."""
-        if (known := self._fitting.get((name, words))) is not None:
-            return known
+    def _fit(
+        self, name: str, words: tuple[str, ...] | None, value: str
+    ) -> list[tuple[SeriesTally, str]]:
+        """The series that a name's values belong to, each with its fold."""
+        # Katib's word for a metric that its collector did not find.
+        if value.strip() == UNAVAILABLE:
+            return []
+        if name not in self._tally.metrics and len(self._names) < _MAX_NAMES:
+            self._names.add(_printable(name[:200]))
         label, fitting = Label(), []
-        for word in words:
+        for word in words or ():
             label.add(_printable(word))
         for sought in self._sought if len(name) <= _LONGEST_NAME else ():
-            fit = sought.fit(name, label)
+            if words is None or self._tally.rule == 1:
+                fit = (Series.EXACT, Label()) if name == sought.metric else None
+            else:
+                fit = sought.fit(name, label)
             key = fit and SeriesKey.labelled(sought.metric, fit[0], _printable(name), fit[1])
             if fit and key and (series := self._tally.series(key)):
-                series.qualifier = series.qualifier or " ".join(label.words)
+                series.qualifier = series.qualifier or " ".join(label.words if words else ())
                 fitting.append((series, fit[1].fold))
-        if len(self._fitting) < _MAX_NAMES:
+        if len(self._fitting) < _MAX_NAMES and len(name) <= _LONGEST_NAME:
             self._fitting[name, words] = fitting
+            self.unsought.update([] if fitting else [(name, words)])
         return fitting
 
     def _count(self, series: SeriesTally, value: str, time_micros: int, text: bool) -> str | None:

@@ -7,18 +7,12 @@ keeps its recent values with their positions, and they are matched by line, by r
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from typing import NamedTuple
 
 # Event files are read one after the other, so the objective's may lag this far behind.
 _KEPT = 16_384
 
-
-class Step(NamedTuple):
-    """Where a series had a value."""
-
-    position: int
-    # How many values came before it.
-    rank: int
+# Where a series had a value: the position, and how many values came before it.
+Step = tuple[int, int]
 
 
 class Recent:
@@ -28,6 +22,12 @@ class Recent:
         self._positions = array("q")
         self._numbers = array("d")
         self._forgotten = forgotten
+
+    def append(self, position: int, number: float) -> None:
+        self._positions.append(position)
+        self._numbers.append(number)
+        if len(self._numbers) > 2 * _KEPT:
+            self.extend((), ())
 
     def extend(self, positions: Iterable[int], numbers: Iterable[float]) -> None:
         self._positions.extend(positions)
@@ -42,15 +42,16 @@ class Recent:
         A series `trails` if its values come after the objective's of the same step.
         """
         positions, numbers = self._positions, self._numbers
-        after = bisect_right(positions, step.position)
+        position, rank = step
+        after = bisect_right(positions, position)
         if not numbers or (self._forgotten and not after):
             return None
-        if after and positions[after - 1] == step.position:
+        if after and positions[after - 1] == position:
             return numbers[after - 1]
-        if self._count == objective._count and step.rank >= self._forgotten:
-            return numbers[step.rank - self._forgotten]
+        if self._count == objective._count and rank >= self._forgotten:
+            return numbers[rank - self._forgotten]
         if trails and after < len(numbers):
-            following = bisect_left(objective._positions, step.position + 1)
+            following = bisect_left(objective._positions, position + 1)
             if following == len(objective._positions) or (
                 positions[after] < objective._positions[following]
             ):

@@ -79,9 +79,11 @@ class SeriesTally:
     spans_folds: bool = False
     has_gap: bool = False
     warnings: dict[str, str] = field(default_factory=dict)
+    # Of its "min" and its "max".
+    steps: dict[str, Step] = field(default_factory=dict)
     # Kept only while several metrics are sought.
     recent: Recent | None = None
-    steps: dict[str, Step] = field(default_factory=dict)
+    # The objective's steps for which `same_step` was last filled in.
     matched: dict[tuple[int, str], Step] = field(default_factory=dict)
     same_step: dict[int, Series.SameStep] = field(default_factory=dict)
 
@@ -92,14 +94,14 @@ class SeriesTally:
         if not self.count:
             self.first, self.first_position = value[:40], position
         if self.recent:
-            self._remember([position], [number])
-        self.count += 1
-        self.last_position = position
+            self.recent.append(position, number)
         if math.isfinite(number):
             if number < self.lowest:
-                self.lowest = number
+                self.lowest, self.steps["min"] = number, (position, self.count)
             if number > self.highest:
-                self.highest = number
+                self.highest, self.steps["max"] = number, (position, self.count)
+        self.count += 1
+        self.last_position = position
         order = (time_micros, file)
         if order >= self.latest_order:
             self.latest, self.latest_order = value, order
@@ -113,11 +115,15 @@ class SeriesTally:
             if not self.count:
                 self.first, self.first_position = repr(earlier[0]), steps[0]
             if self.recent:
-                self._remember(steps[:-1], earlier)
-            self.count += len(earlier)
+                self.recent.extend(steps[:-1], earlier)
             finite = list(filter(math.isfinite, earlier))
-            self.lowest = min([self.lowest, *finite])
-            self.highest = max([self.highest, *finite])
+            if (lowest := min(finite, default=math.inf)) < self.lowest:
+                index = earlier.index(lowest)
+                self.lowest, self.steps["min"] = lowest, (steps[index], self.count + index)
+            if (highest := max(finite, default=-math.inf)) > self.highest:
+                index = earlier.index(highest)
+                self.highest, self.steps["max"] = highest, (steps[index], self.count + index)
+            self.count += len(earlier)
         self.add(last_value, last_number, last_micros, steps[-1], file)
 
     def enter_fold(self, fold: str) -> None:
@@ -154,12 +160,13 @@ class SeriesTally:
 
     def match_steps(self, objective: "SeriesTally") -> None:
         """Note its values at the objective's lowest, highest and latest."""
-        if not (self.recent and objective.recent and self.count):
+        if not (self.recent and objective.recent and self.count and objective.count):
             return
         offset = objective.id - self.id
         entry = self.same_step.setdefault(offset, Series.SameStep(offset=offset))
         trails = self.first_position > objective.first_position
-        for which, step in objective.steps.items():
+        latest = objective.last_position, objective.count - 1
+        for which, step in [*objective.steps.items(), ("latest", latest)]:
             number = self.recent.at(step, objective.recent, trails=trails)
             if number is not None:
                 setattr(entry, which, repr(number))
@@ -169,25 +176,11 @@ class SeriesTally:
 
     def remember_latest(self) -> None:
         """Begin its recent values with the last, whose step may yet get other metrics' values."""
-        number, step = _as_number(self.latest), Step(self.last_position, self.count - 1)
-        self.recent = Recent(forgotten=step.rank)
-        self.recent.extend([step.position], [number])
-        ends = {"min": number == self.lowest, "max": number == self.highest, "latest": True}
+        number, step = _as_number(self.latest), (self.last_position, self.count - 1)
+        self.recent = Recent(forgotten=self.count - 1)
+        self.recent.append(self.last_position, number)
+        ends = {"min": number == self.lowest, "max": number == self.highest}
         self.steps = {which: step for which, is_last in ends.items() if is_last}
-
-    def _remember(self, positions: list[int], numbers: list[float]) -> None:
-        assert self.recent
-        self.recent.extend(positions, numbers)
-        self.steps["latest"] = Step(positions[-1], self.count + len(numbers) - 1)
-        finite = list(filter(math.isfinite, numbers))
-        lowest, highest = min(finite, default=math.inf), max(finite, default=-math.inf)
-        for which, number, is_new in (
-            ("min", lowest, lowest < self.lowest),
-            ("max", highest, highest > self.highest),
-        ):
-            if is_new:
-                index = numbers.index(number)
-                self.steps[which] = Step(positions[index], self.count + index)
 
 
 _PLAIN_FIELDS = (

@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,6 +18,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _LAST_PLAUSIBLE_SECONDS = 1e11
 _STEP_KEYS = ("step", "global_step")
 _SPLIT_KEYS = ("split", "phase", "mode", "stage", "set", "subset", "dataset")
+_LABEL_KEYS = frozenset({*_SPLIT_KEYS, "fold", "model"})
 _MAX_STEP_DIGITS = 18
 _CONTAINERS: dict[type, str] = {list: "[...]", dict: "{...}"}
 # Numbers stay as they were spelt.
@@ -74,26 +75,34 @@ class JsonLinesReader:
         for label, values in self._labelled(record):
             self._label = label
             for name, value in values.items():
-                points += self._add(name, value, time_micros, step)
+                if (name, label) not in self._values.unsought:
+                    points += self._add(name, value, time_micros, step)
         return points
 
     def _labelled(
         self, record: dict[str, Any]
-    ) -> Iterator[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+    ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
         """The record with the words of its label, and each object in it that a split names."""
-        texts = {key: value[:60] for key, value in record.items() if isinstance(value, str)}
-        words = [texts[key] for key in _SPLIT_KEYS if split_of(texts.get(key, ""))]
-        words += [f"fold {texts['fold']}"] if texts.get("fold", "").isdecimal() else []
-        words += [texts["model"]] if "model" in texts and "." not in texts["model"] else []
-        yield tuple(words), record
-        for key, value in record.items():
-            if isinstance(value, dict) and self._rule > 1 and split_of(key[:60]):
-                yield (*words, key), value
+        words = () if _LABEL_KEYS.isdisjoint(record) else _label_of(record)
+        labelled: list[tuple[tuple[str, ...] | None, dict[str, Any]]] = [(words, record)]
+        if dict in map(type, record.values()) and self._rule > 1:
+            inner = (key for key, value in record.items() if isinstance(value, dict))
+            labelled += [((*words, key), record[key]) for key in inner if split_of(key[:60])]
+        return labelled
 
     def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
         is_text = isinstance(value, str)
         shown = value if is_text else _CONTAINERS.get(type(value)) or json.dumps(value)
         return self._values.add(name, shown, time_micros, step, text=is_text, label=self._label)
+
+
+def _label_of(record: dict[str, Any]) -> tuple[str, ...]:
+    texts = {key: value[:60] for key, value in record.items() if isinstance(value, str)}
+    words = [texts[key] for key in _SPLIT_KEYS if split_of(texts.get(key, ""))]
+    words += [f"fold {texts['fold']}"] if texts.get("fold", "").isdecimal() else []
+    # With a dot it is a number, or a checkpoint's file.
+    words += [texts["model"]] if "model" in texts and "." not in texts["model"] else []
+    return tuple(words)
 
 
 def _parse(line: bytes) -> Any:

@@ -175,6 +175,6 @@ class ScrapeReader(JsonLinesReader):
 
     def _labelled(
         self, record: dict[str, Any]
-    ) -> Iterator[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+    ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
         """A sample is named in full, with its labels, so only that name counts."""
-        yield None, record
+        return [(None, record)]

@@ -195,7 +195,8 @@ class TrialReconciler(Reconciler):
     ) -> Cause | None:
         """Delete reports left by a deleted Trial of the same name. Returns why it cannot be now."""
         # A run that a disruption ended counts, but under the first scoring rule.
-        keeps_its_own = trial.spec.scoring_rule and trial.status.holds(RUNNING)
+        has_run = any(condition.type == RUNNING for condition in trial.status.conditions)
+        keeps_its_own = trial.spec.scoring_rule and has_run
         if keeps_its_own or not trial.spec.metrics_collector.is_reported:
             return None
         if inheritance.awaits_migration(obj):

@@ -9,10 +9,12 @@ first one dated at or after the next attempt's.
 import posixpath
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress, repeat
+from operator import is_
 from pathlib import PurePosixPath
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
@@ -51,14 +53,14 @@ class _Found:
     def count_as_points(self, path: str) -> list[BarePoint]:
         """Spell the scalars, and add them to their series."""
         texts, numbers = spell(self.scalars)
-        indexes_of: dict[SeriesTally, list[int]] = defaultdict(list)
-        for index, series in enumerate(self.series):
-            indexes_of[series].append(index)
-        for series, indexes in indexes_of.items():
-            own_numbers, steps, last = numbers, self.steps, indexes[-1]
-            if len(indexes_of) > 1:
-                own_numbers, steps = [numbers[i] for i in indexes], [steps[i] for i in indexes]
-            series.add_all(own_numbers, steps, texts[last], self.dates_micros[last], path)
+        distinct = dict.fromkeys(self.series)
+        for series in distinct:
+            columns: list[list[Any]] = [numbers, self.steps, texts, self.dates_micros]
+            if len(distinct) > 1:
+                is_own = list(map(is_, self.series, repeat(series)))
+                columns = [list(compress(column, is_own)) for column in columns]
+            own_numbers, steps, own_texts, dates = columns
+            series.add_all(own_numbers, steps, own_texts[-1], dates[-1], path)
         ids = [series.id for series in self.series]
         return list(zip(ids, texts, self.steps, self.dates_micros, strict=True))
 

@@ -39,11 +39,20 @@ class Finding(NamedTuple):
     is_gap: bool = False
 
 
+class _Match(NamedTuple):
+    """RE2's own takes long over each question that it is asked."""
+
+    expression: bytes
+    whole: tuple[int, int]
+    name: tuple[int, int]
+    value: tuple[int, int]
+
+
 class Filters:
     def __init__(self, metrics: Sequence[str], filters: Sequence[str], rule: int) -> None:
         self._rule = rule
         self._metrics = {metric.encode(): metric for metric in metrics}
-        self._patterns = [_compile(expression) for expression in filters]
+        self._patterns = [(expression.encode(), _compile(expression)) for expression in filters]
 
     def find(self, text: bytes) -> Iterator[Finding]:
         for offset, line in self._lines_with_a_metric(text):
@@ -54,37 +63,33 @@ class Filters:
         # Two filters may catch the same value, which is still one point.
         findings: dict[tuple[int, str], Finding] = {}
         for match in self._matches(line):
-            if metric := self._metrics.get(match.group(1).strip()):
+            if metric := self._metrics.get(line[slice(*match.name)].strip()):
                 finding = _examine(metric, line, match, self._rule)
                 findings.setdefault((finding.position, metric), finding)
-        if self._rule > 1:
+        if self._rule > 1 and sum(map(line.count, self._metrics)) > len(findings):
             self._add_missed_numbers(line, findings)
-        return sorted(findings.values(), key=lambda finding: finding.position)
+        return [findings[key] for key in sorted(findings)]
 
     def _add_missed_numbers(self, line: bytes, findings: dict[tuple[int, str], Finding]) -> None:
         """Add each number, such as 8e-05, that a filter would catch if it were spelt like 0.5."""
-        found = [finding.metric for finding in findings.values()]
-        if all(line.count(name) <= found.count(metric) for name, metric in self._metrics.items()):
-            return
         odd = [n for n in _ANY_NUMBER.finditer(line) if not _PLAIN_FRACTION.fullmatch(n[0])]
         for number in odd[-_MOST_STAND_INS:]:
             start, end = number.span()
-            for match in self._matches(line[:start] + _STAND_IN + line[end:]):
-                metric = self._metrics.get(match.group(1).strip())
-                if metric and match.span(2) == (start, start + len(_STAND_IN)):
+            plain = line[:start] + _STAND_IN + line[end:]
+            for match in self._matches(plain):
+                metric = self._metrics.get(plain[slice(*match.name)].strip())
+                if metric and match.value == (start, start + len(_STAND_IN)):
                     if is_part_of_a_number(line, start, end):
                         continue
                     value = number[0].decode()
                     warning = f'The filter cannot match "{value}". It is used; {_ADVICE} it.'
                     finding = Finding(start, metric, Series.EXACT, metric, value, warning)
-                    findings.setdefault(
-                        (start, metric), finding._replace(name_start=match.start(1))
-                    )
+                    findings.setdefault((start, metric), finding._replace(name_start=match.name[0]))
 
     def names(self, text: bytes) -> Iterator[str]:
         for line in text.split(b"\n"):
             for match in self._matches(line):
-                if name := match.group(1).strip()[:64]:
+                if name := line[slice(*match.name)].strip()[:64]:
                     yield name.decode(errors="replace")
 
     def _lines_with_a_metric(self, text: bytes) -> Iterator[tuple[int, bytes]]:
@@ -97,14 +102,15 @@ class Filters:
                 yield offset, line
             offset += len(line) + 1
 
-    def _matches(self, line: bytes) -> Iterator[Any]:
+    def _matches(self, line: bytes) -> Iterator[_Match]:
         if not line.isascii():
             # RE2's `.` stops at a byte that is not UTF-8. This puts `?` for each, keeping offsets.
             line = line.decode(errors="surrogateescape").encode(errors="replace")
-        for pattern in self._patterns:
+        for expression, pattern in self._patterns:
             for match in pattern.finditer(line):
-                if match.start(1) >= 0 and match.start(2) >= 0:
-                    yield match
+                name, value = match.span(1), match.span(2)
+                if name[0] >= 0 and value[0] >= 0:
+                    yield _Match(expression, match.span(), name, value)
 
 
 def _compile(expression: str) -> Any:
@@ -120,31 +126,31 @@ def _compile(expression: str) -> Any:
     return pattern
 
 
-def _examine(metric: str, line: bytes, match: Any, rule: int) -> Finding:
-    caught: bytes = match.group(2).strip()
-    start = match.end(2) - len(match.group(2).lstrip())
+def _examine(metric: str, line: bytes, match: _Match, rule: int) -> Finding:
+    group = line[slice(*match.value)]
+    caught, start = group.strip(), match.value[1] - len(group.lstrip())
     end = start + len(caught)
     # Empty is what Katib's own pattern, used as a filter, catches of `loss=nan`.
     value: str | None = caught.decode(errors="replace") or "nan"
     warning, is_gap = "", False
 
     if not caught and rule > 1 and not _NOT_FINITE.match(line, start):
-        quoted = line[match.start() : start + _LONGEST_NUMBER].decode(errors="replace").strip()
+        quoted = line[match.whole[0] : start + _LONGEST_NUMBER].decode(errors="replace").strip()
         value = None
         warning = f'The filter caught an empty value in "{quoted}"; {_ADVICE} a number.'
     elif len(caught) > _LONGEST_VALUE:
         value = None
         warning = f'A value of "{metric}" is longer than {_LONGEST_VALUE} bytes and was skipped.'
     elif _FINITE.fullmatch(caught) and (whole := _whole_number(line, start)):
-        # A filter that spells out the sign means to leave it, and the search runs the other way.
-        drops_sign = rule == 1 or bool(re.search(rb"-\??\(", match.re.pattern))
-        if match.end() == end and is_part_of_a_number(line, *whole.span()):
-            value, warning, is_gap = None, skipped(line, match.start(), start), True
+        if match.whole[1] == end and is_part_of_a_number(line, *whole.span()):
+            value, warning, is_gap = None, skipped(line, match.whole[0], start), True
         elif float(whole[0]) != float(caught):
+            # A filter that spells out the sign means to leave it, and searches the other way.
+            drops_sign = rule == 1 or bool(re.search(rb"-\??\(", match.expression))
             value, warning = _amend(caught.decode(), whole[0].decode(), drops_sign)
     elif _NUMBER_AND_PUNCTUATION.fullmatch(caught):
         warning = f'The filter catches "{value}", which counts as text; {_ADVICE} only a number.'
-    return Finding(start, metric, Series.EXACT, metric, value, warning, match.start(1), is_gap)
+    return Finding(start, metric, Series.EXACT, metric, value, warning, match.name[0], is_gap)
 
 
 def _whole_number(line: bytes, position: int) -> re.Match[bytes] | None:

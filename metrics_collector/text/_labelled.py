@@ -11,6 +11,7 @@ from katib_api.tally import Point, SeriesTally, Tally
 from metrics_collector.text._context import heading_of
 from metrics_collector.text._filters import Filters, Finding
 from metrics_collector.text._lines import Block, line_time
+from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
 from metrics_collector.text._numbers import as_value
 from metrics_collector.text._provisional import Provisional, Value
@@ -19,8 +20,8 @@ from metrics_collector.text._tables import Table
 
 _FOLD = re.compile(rb"(?<![\w-])fold(?:[ _-]?(?:no|nr|number|id|idx|index))?[\W_]{0,4}(\d+)")
 _INDENTS = b" \t*-"
-_HEADING_BYTES = 2048
-_UNINDENTED = re.compile(rb"(?<![^\r\n])[^ \t*\r\n-][^\r\n]*|(?<![^\r\n])[*-]{2}[^\r\n]*")
+_HEADING_BYTES = 1024
+_UNINDENTED = re.compile(rb"[^ \t*-]|[*-]{2}")
 _DIGIT = re.compile(rb"\d")
 
 
@@ -32,7 +33,8 @@ class _Memory:
     position: int = 0
     # As the last line to name one has it.
     fold: str = ""
-    heading: str = ""
+    # The end of the output so far, in Latin-1, for the heading of an indented line.
+    before: str = ""
     # For each metric, the last line that had its name and a number, but no value that was read.
     unread: dict[str, str] = field(default_factory=dict)
 
@@ -47,8 +49,7 @@ class LabelledLines:
         self._memory = _Memory(**state.get("memory", {}))
         self._held = Provisional(**state.get("held", {}))
         self._table = Table(**state.get("table", {}))
-        self._bases = list(dict.fromkeys(s.base.encode().lower() for s in self._notation.sought))
-        self._mentions = re.compile(b"|".join(map(re.escape, [*self._bases, b"fold"]))).search
+        self._mentions = Mentions([*(sought.base for sought in self._notation.sought), "fold"])
 
     def state(self) -> dict[str, Any]:
         table = {name: value for name, value in vars(self._table).items() if name[0] != "_"}
@@ -59,22 +60,22 @@ class LabelledLines:
 
     def read(self, block: Block, written_micros: int) -> list[Point]:
         text, held, table = block.text, self._held, self._table
-        lowered = text.lower()
         points: list[Point] = []
         is_attentive = held.drawn or held.on_show or table.header
-        if is_attentive or b"fold" in lowered or any(base in lowered for base in self._bases):
+        if is_attentive or self._mentions.may_be_in(text):
             is_piece = bool(block.start) or block.end < len(text)
-            mentions, end = self._mentions, 0
+            mentions, end = self._mentions.search, 0
             for line in text.splitlines(keepends=True):
                 start, end = end, end + len(line)
-                if mentions(lowered, start, end) or held.drawn or held.on_show or table.header:
+                if mentions(text, start, end) or held.drawn or held.on_show or table.header:
                     heading = self._heading(text, start) if line[0] in _INDENTS else ""
                     sightings = self._find(line, heading)
                     if is_piece:
                         news = range(block.start - start, block.end - start)
                         sightings = [each for each in sightings if each.name_start in news]
                     self._read_line(line, sightings, written_micros, points)
-        self._memory.heading = self._heading(text, len(text))
+        ending = text[-_HEADING_BYTES:].decode("latin-1")
+        self._memory.before = (self._memory.before + ending)[-_HEADING_BYTES:]
         return points
 
     def finish(self) -> list[Point]:
@@ -82,13 +83,11 @@ class LabelledLines:
 
     def _heading(self, text: bytes, end: int) -> str:
         """The split word of the last line before `end` that is not indented."""
-        start = max(end - _HEADING_BYTES, 0)
-        last = text.rfind(b"\n", start, max(end - 1, 0)) + 1
-        # The line just before is the likeliest, and a search through the rest is slow.
-        found = _UNINDENTED.findall(text, last, end) or _UNINDENTED.findall(text, start, end)
-        if not found:
-            return "" if start else self._memory.heading
-        return heading_of(found[-1][:100].decode(errors="replace"))
+        before = text[max(end - _HEADING_BYTES, 0) : end]
+        before = (self._memory.before.encode("latin-1") + before)[-_HEADING_BYTES:]
+        lines = reversed(before.splitlines()[len(before) == _HEADING_BYTES :])
+        found = next((line for line in lines if _UNINDENTED.match(line)), b"")
+        return heading_of(found[:100].decode(errors="replace"))
 
     def _find(self, line: bytes, heading: str) -> list[Sighting]:
         if self._filters:
@@ -120,9 +119,22 @@ class LabelledLines:
             sighting = around.sighting(finding.metric, finding.name, fit, Series.NAMED)
             return Parsed([sighting], around.significant)
 
-        variant = finding.metric, finding.name_start, finding.position, heading
+        variant = (
+            finding.metric,
+            finding.name_start,
+            finding.position,
+            len(finding.value or ""),
+            heading,
+        )
         (sighting,) = self._filtered.sightings(line, variant, parse)
-        spell = partial(_constant, finding.value)
+        value, start = finding.value, finding.position
+        if (
+            value
+            and not finding.warning
+            and line[start : sighting.end] == value.encode("ascii", "replace")
+        ):
+            return sighting
+        spell = partial(_constant, value)
         return sighting._replace(spell=spell, warning=finding.warning, is_gap=finding.is_gap)
 
     def _read_line(

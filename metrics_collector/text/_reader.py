@@ -1,6 +1,7 @@
 """Reads one attempt's output."""
 
 import json
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from operator import attrgetter
@@ -47,7 +48,10 @@ class TextReader:
             self._reader = self._filters or FirstNotation(sought)
         self._lines = LineSplitter(drawings=rule > 1)
         self.end_of_lines = self._lines.end_of_lines
-        self._head = self._tail = b""
+        self._head = b""
+        # The last blocks, which hold at least a sample's length if there was as much.
+        self._tail: deque[bytes] = deque()
+        self._tail_bytes = 0
         self._written_micros = 0
 
     def feed(self, chunk: bytes, written_micros: int = 0) -> list[Point]:
@@ -101,15 +105,18 @@ class TextReader:
     def _sample(self, text: bytes) -> None:
         if len(self._head) < _SAMPLE_BYTES:
             self._head += text[: _SAMPLE_BYTES - len(self._head)]
-        self._tail = self._tail[max(len(self._tail) + len(text) - _SAMPLE_BYTES, 0) :]
-        self._tail += text[-_SAMPLE_BYTES:]
+        self._tail.append(text)
+        self._tail_bytes += len(text)
+        while self._tail_bytes - len(self._tail[0]) >= _SAMPLE_BYTES:
+            self._tail_bytes -= len(self._tail.popleft())
 
     def _names_seen(self) -> Iterator[str]:
         yield from self._earlier_names
         samples = [self._head]
-        if self._tail != self._head:
+        tail = b"".join(self._tail)[-_SAMPLE_BYTES:]
+        if tail != self._head:
             # Its first word may be the end of a longer name.
-            samples += self._tail.split(maxsplit=1)[1:]
+            samples += tail.split(maxsplit=1)[1:]
         for sample in samples:
             names = chain(names_with_values(sample), column_names(sample))
             found = self._filters.names(sample) if self._filters else names
