@@ -49,6 +49,7 @@ def test_interrupted_experiment_resumes_to_the_right_result(katib, generation):
     values = [trial["spec"]["parameterAssignments"][0]["value"] for trial in trials]
     assert experiment["status"]["trialsSucceeded"] == 3 and sorted(values) == ["1", "2", "3"]
     assert [trial["status"]["objectiveValue"] for trial in trials] == values
+    assert not any("scoringRule" in trial["spec"] for trial in trials), "it keeps the first rule"
     starts = (katib.folder / "starts").read_text().split()
     own = katib.folder.glob(".katib/trials/*/*/work/starts")
     starts += [value for file in own for value in file.read_text().split()[len(starts) :]]

@@ -149,7 +149,7 @@ async def test_trial_that_fails_by_eviction_runs_again_outside_the_failure_budge
 
     evict(kubectl, name_of(pod))
 
-    assert best(await world.ended(obj)) == ("0.5", "0.5")
+    assert best(await world.ended(obj)) == ("0.5", "0.0"), "the evicted attempt counts"
     assert status_of((await world.first_trial()).object)["reruns"] == 1
 
 

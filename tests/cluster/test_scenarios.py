@@ -7,6 +7,7 @@ from tests.scenarios.early_stopping import EarlyStoppingScenarios
 from tests.scenarios.features import FeatureScenarios
 from tests.scenarios.job_kinds import JobKindScenarios
 from tests.scenarios.schedules import ScheduleScenarios
+from tests.scenarios.series import SeriesScenarios
 from tests.scenarios.shared_paths import SharedPathScenarios
 from tests.scenarios.stored_templates import StoredTemplateScenarios
 from tests.scenarios.training import TrainingScenarios
@@ -26,6 +27,10 @@ class TestTuning(TuningScenarios):
 
 
 class TestCollectors(CollectorScenarios, ScrapeScenarios):
+    pass
+
+
+class TestSeries(SeriesScenarios):
     pass
 
 

@@ -4,7 +4,7 @@ from katib_api.models.tuning import Objective, StoppingRule
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, Series
 from katib_api.scoring import is_certain
 from katib_controller.early_stopping.decision import why_stop
-from katib_controller.early_stopping.live_series import LiveSeries
+from katib_controller.early_stopping.live_series import LiveSeries, is_outranked
 from tests.collector.attempt_builders import attempt
 
 OBJECTIVE = Objective(type="minimize", objective_metric_name="loss", additional_metric_names=["lr"])
@@ -107,3 +107,15 @@ def test_steps_before_a_disruption_are_not_taken_for_progress():
     live = LiveSeries.of([lost, resumed], run=1).series
 
     assert (sum(one.count for one in live), max(one.max for one in live)) == (1, 0.9)
+
+
+def test_a_training_loss_gives_way_once_a_peer_has_validated():
+    def identities(output):
+        running = attempt(output, metrics=["loss"])
+        running.closed = False
+        return LiveSeries.of([running], run=0).identities(["loss"])
+
+    training, validated = identities("loss=1"), identities("loss=1\nval loss=2")
+
+    assert is_outranked(training, training | validated)
+    assert not is_outranked(validated, training | validated)

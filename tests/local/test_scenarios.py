@@ -4,6 +4,7 @@ from tests.scenarios.early_stopping import EarlyStoppingScenarios
 from tests.scenarios.features import FeatureScenarios
 from tests.scenarios.job_kinds import JobKindScenarios
 from tests.scenarios.schedules import ScheduleScenarios
+from tests.scenarios.series import SeriesScenarios
 from tests.scenarios.shared_paths import SharedPathScenarios
 from tests.scenarios.stored_templates import StoredTemplateScenarios
 from tests.scenarios.training import TrainingScenarios
@@ -23,6 +24,10 @@ class TestTuning(TuningScenarios):
 
 
 class TestCollectors(CollectorScenarios):
+    pass
+
+
+class TestSeries(SeriesScenarios):
     pass
 
 
