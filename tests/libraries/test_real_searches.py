@@ -35,7 +35,7 @@ def eval_losses(state):
     return [entry["eval_loss"] for entry in state["log_history"] if "eval_loss" in entry]
 
 
-# The command, the objective, the library's record, and half a unit of the last digit that it prints.
+# The command, the objective, the library's record, and half of the last digit that it prints.
 LIBRARIES = {
     "lightgbm": (
         "lightgbm_train.py --lr 0.2 --num-leaves 31",
