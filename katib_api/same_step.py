@@ -48,6 +48,8 @@ class Recent:
             return None
         if after and positions[after - 1] == position:
             return numbers[after - 1]
+        if not self._forgotten and positions[0] > objective._positions[-1]:
+            return numbers[-1]  # It was measured after the training.
         if self._count == objective._count and rank >= self._forgotten:
             return numbers[rank - self._forgotten]
         if trails and after < len(numbers):

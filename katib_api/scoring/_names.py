@@ -27,6 +27,8 @@ class Identity(NamedTuple):
     unit: str
     in_pass: bool
     is_summary: bool
+    # As `loss=0.5` is, which may yet displace `loss: 0.5`.
+    is_plain: bool
 
 
 def selecting_name(series: Series) -> str:
@@ -43,9 +45,11 @@ def kind_of(series: Series) -> str:
 def identity(series: Series, rule: int) -> Identity:
     if rule == 1:
         kind = f"{series.form} {series.name} {is_in_validation_folder(series)}"
-        return Identity(series.metric, kind, "", False, False)
+        return Identity(series.metric, kind, "", False, False, False)
     is_summary = series.statistic != Series.VALUE
-    return Identity(series.metric, kind_of(series), series.unit, series.in_pass, is_summary)
+    return Identity(
+        series.metric, kind_of(series), series.unit, series.in_pass, is_summary, _is_plain(series)
+    )
 
 
 def is_certain(series: Series, rule: int) -> bool:
@@ -61,8 +65,11 @@ def is_certain(series: Series, rule: int) -> bool:
         return False
     if series.split in (Series.VALIDATION, Series.EVALUATION):
         return True
-    is_plain = series.notation <= Series.PADDED_EQUALS and not (series.split or series.folder)
-    return is_plain and series.form == Series.EXACT
+    return _is_plain(series) and series.form == Series.EXACT and not (series.split or series.folder)
+
+
+def _is_plain(series: Series) -> bool:
+    return series.notation <= Series.PADDED_EQUALS
 
 
 def is_in_validation_folder(series: Series) -> bool:

@@ -127,7 +127,8 @@ class EarlyStoppingReconciler(Reconciler):
 
     def _peers(self, trial: Object, own: frozenset[Identity]) -> list[TrialState]:
         """Without the running trials whose curves are still of a lesser series."""
-        is_plain = all(one.kind == "unlabelled" and not one.in_pass for one in own)
+        # One that has not been looked at yet is given the benefit of the doubt only by `loss=0.5`.
+        is_plain = all(one.kind == "unlabelled" and one.is_plain for one in own)
         return [
             other
             for other in self._siblings(trial).in_order

@@ -200,7 +200,7 @@ def _ending(
 ) -> tuple[str, Cause] | None:
     objective = spec.objective
     if order and order.reason == AMBIGUOUS:
-        message = f"{_AMBIGUITY} {order.message}"
+        message = f"{_AMBIGUITY} {order.message} Then delete this Experiment, or rename it."
         return None if tally.unfinished else (FAILED, Cause(AMBIGUOUS, message))
     if tally.has_reached_goal:
         message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."

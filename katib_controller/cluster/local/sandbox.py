@@ -112,7 +112,9 @@ class Sandbox:
         if self._gpus:
             variables[_VISIBLE_GPUS] = _among_lent(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]
-        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        inherited = {
+            name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
+        }
         inherited["HOSTNAME"] = self._pod["spec"].get("hostname") or name_of(self._pod)
         folder = self._site.working_folder / paths.rewrite(container.get("workingDir") or "")
         if folder.is_relative_to(self._site.state):
