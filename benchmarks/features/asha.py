@@ -29,7 +29,8 @@ from katib_api.rpc import api_pb2, results_pb2
 from katib_api.rpc.api_pb2 import TrialStatus
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub
 from katib_api.rpc.results_pb2_grpc import ResultsStub
-from katib_controller.early_stopping.decision import live_series, why_stop
+from katib_api.scoring import counted_series
+from katib_controller.early_stopping.decision import why_stop
 from katib_controller.suggestion import wire
 from metrics_collector.text import TextReader
 
@@ -150,11 +151,12 @@ def _with_asha(services: Services, experiment: Experiment, trainings: list[Train
         )
         rules = wire.read_rules(stopping.GetEarlyStoppingRules(request, timeout=60))
         for trial in running:
-            if why_stop(rules, live_series([trial.attempt], run=0), experiment.spec.objective):
+            series = [one for _, one in counted_series([trial.attempt])]
+            if not trial.attempt.closed and why_stop(rules, series, experiment.spec.objective):
                 trial.message.status.condition = TrialStatus.EARLYSTOPPED
         running = [t for t in running if t.message.status.condition == TrialStatus.RUNNING]
     epochs = sum(min(len(trial.curve) + 1, EPOCHS) for trial in started)
-    return Outcome(epochs, _best(trial.curve for trial in started))
+    return Outcome(epochs, _best(trial.curve for trial in started if trial.attempt.closed))
 
 
 def _best(curves: Iterable[list[Accuracy]]) -> Accuracy:

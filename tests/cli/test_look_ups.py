@@ -39,8 +39,10 @@ def test_get_lists_experiments_and_then_trials(finished):
 
 def test_best_prints_the_values(finished):
     name = finished.trials["0.25"]
+    best, value, series = finished("best", "search").stdout.splitlines()
 
-    assert finished("best", "search").stdout == f"Best trial {name}: loss = 0.25\n  x = 0.25\n"
+    assert (best, value) == (f"Best trial {name}: loss = 0.25", "  x = 0.25")
+    assert series in {f"Series for loss: loss, as in: loss={x}" for x in ("4", "0.25")}
     assert json.loads(finished("best", "search", "-o", "json").stdout)["bestTrialName"] == name
 
 
