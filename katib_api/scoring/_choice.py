@@ -232,7 +232,7 @@ def _notation_rank(candidate: Candidate) -> int:
 def _first_by(
     candidates: list[Candidate], rank: Callable[[Candidate], int | tuple[int, ...]]
 ) -> list[Candidate]:
-    first = min(map(rank, candidates))  # type: ignore[type-var]
+    first = min(map(rank, candidates))
     return [candidate for candidate in candidates if rank(candidate) == first]
 
 
