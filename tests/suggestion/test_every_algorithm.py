@@ -87,7 +87,7 @@ def test_values_are_in_bounds_on_steps_and_spelt_cleanly(study_of, algorithm):
     allowed = {
         "tenths": {"0.1", "0.2", "0.3"},
         "short": {"-1.0", "-0.25", "0.5"},
-        "log": {"1e-05", "2e-05", "3e-05"},
+        "log": {"1.0e-05", "2.0e-05", "3.0e-05"},
         "fixed": {"0.5"},
         "odd": {"1", "3", "5", "7"},
         "typed": {"1e-3", "0.10", "010"},

@@ -131,7 +131,7 @@ def test_a_plugin_sees_typed_parameters_and_trials(puppet):
     [
         (integer("v", "1", "8", step="2"), "[1, 3.0, 4.2, 8]", ["1", "3", "5", "7"]),
         (double("v", "0.1", "0.3", step="0.1"), "[0.1 + 0.2, 0.17]", ["0.3", "0.2"]),
-        (double("v", "0", "10"), "[math.exp(math.log(10)), 0, 1e-5]", ["10.0", "0.0", "1e-05"]),
+        (double("v", "0", "10"), "[math.exp(math.log(10)), 0, 1e-5]", ["10.0", "0.0", "1.0e-05"]),
         (discrete("v", "0.10", "016"), "[0.1, 16, '016']", ["0.10", "016", "016"]),
         (categorical("v", "True", "$(x)"), "[True, '$(x)']", ["True", "$(x)"]),
         (integer("v", "0", "9"), "range(10**12)", list("01234")),
