@@ -58,13 +58,13 @@ class EarlyStoppingReconciler(Reconciler):
         self._readings = Readings(trials, check_trial)
         # By the UID of each running trial: its objective's series when it was last looked at.
         self._seen: dict[str, frozenset[Identity]] = {}
-        trials.on_removal(lambda trial: self._seen.pop(uid_of(trial), None))
+        trials.on_removal(self._forget)
         experiments.on_removal(lambda experiment: rules.forget(uid_of(experiment)))
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         state = TrialState.of(obj)
         if state.state != RUNNING or state.cause:
-            self._seen.pop(uid_of(obj), None)
+            self._forget(obj)
             return None
         experiment = self._with_live_rules(obj)
         if not experiment and not obj["spec"].get("earlyStoppingRules"):
@@ -79,6 +79,9 @@ class EarlyStoppingReconciler(Reconciler):
             self._recorder.record(obj, "EarlyStoppingUnavailable", message, warning=True)
         age = now - (trial.status.run_start_time or now)
         return self._clock() + min(max(age / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    def _forget(self, trial: Object) -> None:
+        self._seen.pop(uid_of(trial), None)
 
     def _with_live_rules(self, trial: Object) -> Experiment | None:
         key = owner_key(trial, EXPERIMENT.name)
