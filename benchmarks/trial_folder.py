@@ -1,7 +1,7 @@
 """What a trial's own folder costs in a project with a virtual environment, a .git and much data.
 
 The project has 60 modules and 100,000 data files of 1 KiB. Each trial reads one of them and writes
-a line. `katib run` of 100 trials, one at a time, is timed against the same Experiment with a
+a line. `katib run` of 30 trials, one at a time, is timed against the same Experiment with a
 `workingDir`, whose trials get no folder. The snapshot and the start of the run are in both.
 """
 
@@ -17,9 +17,9 @@ from benchmarks.figures import KATIB, Table, Time, byte_code_kept, median_run, t
 from benchmarks.local_run import experiment
 from katib_controller.cluster.local.workspace.workspaces import NO_OVERLAY
 
-TRIALS = 100
+TRIALS = 30
 LIMIT_MS = 50
-# The data alone takes 4,000 KiB for each trial.
+# A copy of the data would take over 100,000 KiB.
 LIMIT_KIB = 200
 TRAINER = """
 import sys

@@ -142,6 +142,8 @@ class _Workspace:
 
     def _mirror_of(self, path: str) -> str | None:
         real = os.path.realpath(path)
+        if "/site-packages" in real:
+            return None
         is_the_users = _is_under(real, self._mirrored) and not _is_under(real, self._shared)
         return self._root + real if is_the_users and os.path.exists(self._root + real) else None
 
