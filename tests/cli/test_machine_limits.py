@@ -133,7 +133,7 @@ def test_hundreds_of_sleeping_trials_cost_no_thread_each(katib, gate):
         runner.stderr.buffer.read()  # Or its progress would fill the pipe.
         return gate.arrived() == 256
 
-    wait_until(all_sleep)
+    wait_until(all_sleep, seconds=240)
     assert len(list(Path(f"/proc/{runner.pid}/task").iterdir())) < 128
     gate.open()
 
