@@ -254,11 +254,13 @@ def _check_resource_suffices(
     values = setting_values(algorithm)
     resource = next((p for p in parameters if p.name == values.get("resource_name")), None)
     most = as_number(values.get("r_l"))
-    if resource and most and 0 < most < (least := float(least_resource(resource))):
+    eta = as_number(values.get("eta")) or HyperbandSettings.model_fields["eta"].default
+    least = float(least_resource(resource)) if resource else 0
+    if resource and most and most > 0 and (least > most or (least > 1 and least * eta > most)):
         yield Problem(
             _CATALOG.value_path(algorithm, "r_l"),
-            f"r_l is below {least:.10g}, the least value of {quote(resource.name)}, so every "
-            "trial gets that value",
-            "Raise r_l to the most that a trial may get.",
+            f"no trial gets less than {least:.10g}, the least value of {quote(resource.name)}, "
+            f"which leaves one rung: every trial gets {max(least, most):.10g}",
+            f"Lower that value, or raise r_l to at least {eta:.10g} times it.",
             "warning",
         )

@@ -354,7 +354,7 @@ def test_a_scheduler_uses_its_budget_however_many_trials_fail(study_of, parallel
 
 
 def test_hyperband_beats_random_at_equal_epochs(new_study):
-    space = [double("x", "-1", "1"), double("y", "-1", "1"), integer("epochs", "27", "27")]
+    space = [double("x", "-1", "1"), double("y", "-1", "1"), integer("epochs", "1", "27")]
 
     def distance(point):
         return (float(point["x"]) - 0.4) ** 2 + (float(point["y"]) + 0.2) ** 2

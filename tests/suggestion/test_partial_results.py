@@ -7,6 +7,8 @@ from collections import Counter
 import pytest
 
 from katib_api.early_stopping import STRATEGY_KEY
+from katib_api.validation import check_experiment
+from tests.scenarios.manifests import algorithm, experiment
 from tests.suggestion.study import discrete, double, integer, label, values
 from tests.suggestion.test_early_stopping import database, trials  # noqa: F401
 from tests.suggestion.test_hyperband import EPOCHS, X, hyperband, place, x_of  # noqa: F401
@@ -60,6 +62,20 @@ def test_no_trial_gets_less_than_the_resources_min(hyperband, resource, r_l, giv
     study.race(x_of, parallel=3)
 
     assert {point["epochs"] for point in study.points} == given
+
+
+@pytest.mark.parametrize(
+    ("least", "warns"), [("1", False), ("3", False), ("4", True), ("27", True)]
+)
+def test_a_min_that_leaves_one_rung_is_pointed_out(least, warns):
+    space = {"min": least, "max": "27"}
+    obj = experiment(
+        "true",
+        algorithm=algorithm("hyperband", resource_name="x", r_l=9),
+        parameters=[{"name": "x", "parameterType": "int", "feasibleSpace": space}],
+    )
+
+    assert any("leaves one rung" in str(each) for each in check_experiment(obj).warnings) == warns
 
 
 def test_a_search_that_began_below_the_min_goes_on_to_the_whole_resource(hyperband):
