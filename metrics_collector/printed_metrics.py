@@ -111,6 +111,7 @@ def _withheld(attempt: Attempt, lost_bytes: int) -> Attempt:
                 f"{seen.max!r} and the latest value {seen.latest}."
             )
     series = Series(id=0, metric=attempt.objective, name=attempt.objective, warnings=[reason])
+    series.has_gap = bool(attempt.rule)
     return Attempt(
         objective=attempt.objective, rule=attempt.rule, series=[series], warnings=warnings
     )

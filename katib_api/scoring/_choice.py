@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
+from itertools import filterfalse
 
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.tally import SeriesKey
@@ -88,13 +89,18 @@ def candidates_of(attempts: Sequence[Attempt]) -> dict[str, list[Candidate]]:
     """By metric. `attempts` are oldest first."""
     found: dict[SeriesKey, Candidate] = {}
     for index, attempt in enumerate(attempts):
-        for series in attempt.series:
+        for series in filterfalse(is_withheld, attempt.series):
             key = candidate_key(series)
             found.setdefault(key, Candidate(key)).parts[index].append(series)
     by_metric = defaultdict(list)
     for key, candidate in found.items():
         by_metric[key.metric].append(candidate)
     return by_metric
+
+
+def is_withheld(series: Series) -> bool:
+    """Whether it stands for output that was lost unread, which may have held any series."""
+    return series.has_gap and not series.id
 
 
 def candidate_key(series: Series) -> SeriesKey:

@@ -12,7 +12,7 @@ from katib_api.attempt_order import oldest_first
 from katib_api.pod_layout import TOLD_TO_STOP
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring import _rule1
-from katib_api.scoring._choice import Choice, candidate_key, candidates_of, choose
+from katib_api.scoring._choice import Choice, candidate_key, candidates_of, choose, is_withheld
 from katib_api.tally import SeriesKey
 
 Counted = list[tuple[Attempt, Series]]
@@ -55,8 +55,12 @@ def select(attempts: Sequence[Attempt]) -> Selection:
         choices = selection.choices = {metric: choose(found[metric]) for metric in found}
         curves = {c.key for choice in choices.values() for c in choice.curve}
         results = {c.key for choice in choices.values() for c in choice.result}
-        selection.curves = _of_attempts(selection, lambda s: candidate_key(s) in curves)
-        selection.counted = [(a, s) for a, s in selection.curves if candidate_key(s) in results]
+        selection.curves = _of_attempts(
+            selection, lambda s: candidate_key(s) in curves or is_withheld(s)
+        )
+        selection.counted = [
+            (a, s) for a, s in selection.curves if candidate_key(s) in results or is_withheld(s)
+        ]
     selection.warnings += [warning for _, s in selection.counted for warning in s.warnings]
     return selection
 

@@ -158,7 +158,7 @@ class LabelledLines:
             assert text is not None
             if is_drawing or sighting.is_provisional or sighting.is_standing or held.standing:
                 value = Value(series.id, as_value(text)[0], time_micros, memory.position)
-                points += map(self._count, held.offer(value, series, sighting, line, is_drawing))
+                points += map(self._count, held.offer(value, sighting, line, is_drawing))
                 continue
             # The same as `_count`, which takes too long for every line.
             text, number = as_value(text)

@@ -225,4 +225,25 @@ def test_going_on_from_any_place_is_the_same_as_reading_in_one_go(pod, seed):
     found, wanted = reader.describe().series, whole.describe().series
     for series in (*found, *wanted):
         series.warnings[:] = series.warnings[:1]
+        series.ClearField("same_step")  # This log has no steps.
     assert list(found) == list(wanted)
+
+
+def test_going_on_from_each_line_keeps_what_the_lines_before_it_mean(pod):
+    rows = [(0.9, 0.1), (0.4, 0.8), (0.6, 0.7)]
+    epochs = "".join(
+        f"Test: [1/3] loss: 0 (9)\nTest: [3/3] loss: 0 ({loss})\nValidation:\n  acc: {acc}\n"
+        for loss, acc in rows
+    )
+    options = parse_options(pod.arguments("--metric=acc", "--metric=lr"))
+    place, offset = Place(), 0
+
+    for line in f"epoch  lr\n1      0.5\n{epochs}".encode().splitlines(keepends=True):
+        reader = PrintedMetrics(options, place, Place)
+        reader.feed(Output(offset, line, 1))
+        place, offset = reader.place(), offset + len(line)
+    reader.finish(last_line_is_whole=True)
+
+    scored = score([reader.describe()], options.metrics, "min")
+    assert [origin.name for origin in scored.origins] == ["Test loss", "Validation acc", "lr"]
+    assert (scored.objective_value, scored.metrics[1].value) == ("0.4", "0.8")

@@ -239,6 +239,11 @@ def test_the_line_for_the_tuner_wins_over_its_copy_for_people():
         ("\rEpoch 0: val_loss=0.9\rEpoch 1: val_loss=0.3\rEpoch 2: val_loss=0.8\n", "0.9 0.3 0.8"),
         ("\r1/9 val_loss=0.9\r2/9 val_loss=0.9\r3/9 val_loss=0.3\r4/9 val_loss=0.3\n", "0.9 0.3"),
         ("".join(f"\rEpoch {n // 2}: val_loss=0.5" for n in range(6)), "0.5 0.5 0.5"),
+        (
+            "\rEpoch 0/1 ━━ 0/9 val_loss: 0.1\rEpoch 0/1 ━━ 5/9 val_loss: 0.1"
+            "\rEpoch 1/1 ━━ 0/9 val_loss: 0.5\rEpoch 1/1 ━━ 9/9 val_loss: 0.4\n",
+            "0.5 0.4",
+        ),
         ("9/9 ━━ val_loss: 0.5\n\r1/9 ━\r9/9 ━━ val_loss: 0.5\n", "0.5 0.5"),
     ],
 )
