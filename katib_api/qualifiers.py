@@ -20,10 +20,12 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 SPLITS: dict[str, Split] = {
-    **dict.fromkeys(vocabulary("train training trainset trn learn"), Series.TRAINING),
-    **dict.fromkeys(vocabulary("val valid validation validating validate dev"), Series.VALIDATION),
+    **dict.fromkeys(vocabulary("train training trainset trn tr learn"), Series.TRAINING),
+    **dict.fromkeys(
+        vocabulary("val valid validation validating validate vld va dev"), Series.VALIDATION
+    ),
     **dict.fromkeys(vocabulary("eval evaluation evaluating evaluate"), Series.EVALUATION),
-    **dict.fromkeys(vocabulary("test testing testset holdout heldout"), Series.TEST),
+    **dict.fromkeys(vocabulary("test testing testset tst te holdout heldout"), Series.TEST),
 }
 STATISTICS: dict[str, Statistic] = {
     **dict.fromkeys(
@@ -31,8 +33,11 @@ STATISTICS: dict[str, Statistic] = {
     ),
     "best": Series.BEST,
     **dict.fromkeys(vocabulary("initial before untrained sanity"), Series.INITIAL),
-    **dict.fromkeys(vocabulary("std stdev stddev stdv sd variance"), Series.SPREAD),
+    **dict.fromkeys(
+        vocabulary("std stdev stddev stdv sd variance target threshold"), Series.SPREAD
+    ),
 }
+_CROSS_VALIDATED = vocabulary("cv oof")
 # With a number, each of these names one repeat of the same experiment.
 FOLDS = vocabulary("fold cv split seed repeat run")
 # With a number or a letter, each of these names what was measured.
@@ -44,16 +49,18 @@ _FILLERS = vocabulary(
     "final last current total running new this global local set data subset images samples "
     "examples folds inner result results metric metrics score value summary stats progress "
     "checkpoint rank worker gpu process trial phase stage time elapsed eta learning grad weight "
-    "s ms sec secs seconds dataloader loader logs"
+    "s ms sec secs seconds dataloader loader logs ckpt cycle tree trees full "
+    "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec"
 )
 _MEANINGLESS = _FILLERS | EPOCHS | BATCHES | STEPS | FOLDS | SUBJECTS
 # What may be joined to a name, as in `val_loss_epoch`, and leave it the same quantity.
-_AFFIXES = SPLITS.keys() | STATISTICS.keys() | {"fold", "epoch", "step"}
+_AFFIXES = SPLITS.keys() | STATISTICS.keys() | {"fold", "epoch", "step", "score"}
 
 _PART = re.compile(r"[^\W\d_]+|\d+")
 _AFFIX = re.compile(r"[^\W\d_]+(?:[_-]?\d+)?(?:'s)?|\d+")
 _SPLIT = "|".join(sorted(SPLITS, key=len, reverse=True))
 _LEADING_SPLIT = re.compile(rf"(?:{_SPLIT})(?:[_-]?\d+)?[_.-](?=.)", re.IGNORECASE)
+_CAMEL_CASE = re.compile(rf"\A(?i:{_SPLIT})(?<=[a-z])(?=[A-Z])")
 _TRAILING_SPLIT = re.compile(rf"(?<=.)[_/ -](?:{_SPLIT})\Z", re.IGNORECASE)
 
 
@@ -104,6 +111,8 @@ class Label:
             self.unknown.append(word.removesuffix("'s"))
         elif named := [part for part in parts if part in STATISTICS]:
             self.statistic, self.statistic_word = STATISTICS[named[-1]], word.removesuffix("'s")
+            if named[-1] in _CROSS_VALIDATED and not self.split:
+                self.split = Series.VALIDATION
         if split := split_of(word):
             self.split, self.split_word = split, word.removesuffix("'s")
 
@@ -146,7 +155,9 @@ class Sought:
 
         `name` is the whole of what the trainer wrote, with `base` in it.
         """
-        lead, base, tail = name.lower().rpartition(self.base.lower())
+        # As in `ValLoss`.
+        spaced = _CAMEL_CASE.sub(r"\g<0>_", name) if name.lower() != self.metric.lower() else name
+        lead, base, tail = spaced.lower().rpartition(self.base.lower())
         if not base or lead[-1:].isalnum() or tail[:1].isalnum():
             return None
         path, _, joined = lead.replace(".", "/").rpartition("/")

@@ -44,7 +44,7 @@ class Recent:
         positions, numbers = self._positions, self._numbers
         position, rank = step
         after = bisect_right(positions, position)
-        if not numbers or (self._forgotten and not after):
+        if not numbers:
             return None
         if after and positions[after - 1] == position:
             return numbers[after - 1]
@@ -52,6 +52,8 @@ class Recent:
             return numbers[-1]  # It was measured after the training.
         if self._count == objective._count and rank >= self._forgotten:
             return numbers[rank - self._forgotten]
+        if self._forgotten and not after:
+            return None
         if trails and after < len(numbers):
             following = bisect_left(objective._positions, position + 1)
             if following == len(objective._positions) or (

@@ -49,6 +49,7 @@ class SeriesKey(NamedTuple):
     notation: Notation = Series.NAMED
     unit: str = ""
     in_pass: bool = False
+    by_step: bool = False
 
     @classmethod
     def labelled(cls, metric: str, form: Form, name: str, label: Label) -> Self:
@@ -78,6 +79,7 @@ class SeriesTally:
     fold: str = ""
     spans_folds: bool = False
     has_gap: bool = False
+    by_epoch: bool = False
     warnings: dict[str, str] = field(default_factory=dict)
     # Of its "min" and its "max".
     steps: dict[str, Step] = field(default_factory=dict)
@@ -185,7 +187,7 @@ class SeriesTally:
 
 _PLAIN_FIELDS = (
     *("qualifier", "line", "count", "first", "latest", "first_position", "last_position"),
-    *("fold", "spans_folds", "has_gap"),
+    *("fold", "spans_folds", "has_gap", "by_epoch"),
 )
 
 
@@ -194,6 +196,7 @@ class Tally:
         self.metrics = tuple(dict.fromkeys(metrics))
         self.rule = rule
         self._series: dict[SeriesKey, SeriesTally] = {}
+        self._in_order: list[SeriesTally] = []
         self._alike: Counter[SeriesKey] = Counter()
         self._warnings: dict[str, str] = {}
 
@@ -206,7 +209,7 @@ class Tally:
         return self._keep(SeriesTally(len(self._series) + 1, key))
 
     def with_id(self, series_id: int) -> SeriesTally:
-        return list(self._series.values())[series_id - 1]
+        return self._in_order[series_id - 1]
 
     def restore(self, attempt: Attempt) -> None:
         """Go on from where `describe` gave this."""
@@ -231,7 +234,7 @@ class Tally:
         missing = tuple(metric for metric in self.metrics if metric not in found)
         others = set(names_seen).difference(self.metrics) if missing else set()
         nearest = sorted(others, key=lambda name: (-likeness(missing[:3], name), name))
-        all_series = list(self._series.values())
+        all_series = self._in_order
         for objective in (s for s in all_series if s.recent and s.key.metric == self.metrics[0]):
             for series in all_series:
                 if series.key.metric != self.metrics[0]:
@@ -249,6 +252,7 @@ class Tally:
         if self.rule > 1 and len(self.metrics) > 1 and of_metric < _MAX_RECENT_SERIES:
             series.recent = Recent()
         self._series[series.key] = series
+        self._in_order.append(series)
         self._alike[_likes_of(series.key)] += 1
         return series
 

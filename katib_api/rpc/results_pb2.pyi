@@ -250,7 +250,9 @@ class Series(_message.Message):
         INITIAL: Series._Statistic.ValueType  # 3
         """From before the training."""
         SPREAD: Series._Statistic.ValueType  # 4
-        """A standard deviation, or the like."""
+        """A standard deviation, a difference or a target: not the quantity itself."""
+        LAST_BATCH: Series._Statistic.ValueType  # 5
+        """The last of a pass that shows no running mean, so perhaps one batch's."""
 
     class Statistic(_Statistic, metaclass=_StatisticEnumTypeWrapper): ...
     VALUE: Series.Statistic.ValueType  # 0
@@ -259,7 +261,9 @@ class Series(_message.Message):
     INITIAL: Series.Statistic.ValueType  # 3
     """From before the training."""
     SPREAD: Series.Statistic.ValueType  # 4
-    """A standard deviation, or the like."""
+    """A standard deviation, a difference or a target: not the quantity itself."""
+    LAST_BATCH: Series.Statistic.ValueType  # 5
+    """The last of a pass that shows no running mean, so perhaps one batch's."""
 
     class _Notation:
         ValueType = _typing.NewType("ValueType", _builtins.int)
@@ -352,6 +356,8 @@ class Series(_message.Message):
     FIRST_POSITION_FIELD_NUMBER: _builtins.int
     LAST_POSITION_FIELD_NUMBER: _builtins.int
     SAME_STEP_FIELD_NUMBER: _builtins.int
+    BY_STEP_FIELD_NUMBER: _builtins.int
+    BY_EPOCH_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique within the attempt."""
     metric: _builtins.str
@@ -392,6 +398,9 @@ class Series(_message.Message):
     first_position: _builtins.int
     """Of its first and last values, in the order of the attempt's lines or steps."""
     last_position: _builtins.int
+    by_step: _builtins.bool
+    """From lines that count steps and no epochs, so provisional beside lines that count epochs."""
+    by_epoch: _builtins.bool
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """About these values alone, so it is shown only if they count."""
@@ -428,10 +437,12 @@ class Series(_message.Message):
         first_position: _builtins.int = ...,
         last_position: _builtins.int = ...,
         same_step: _abc.Iterable[Global___Series.SameStep] | None = ...,
+        by_step: _builtins.bool = ...,
+        by_epoch: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "max", b"max", "min", b"min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "count", b"count", "first", b"first", "first_position", b"first_position", "fold", b"fold", "folder", b"folder", "form", b"form", "has_gap", b"has_gap", "id", b"id", "in_fold", b"in_fold", "in_pass", b"in_pass", "last_position", b"last_position", "latest", b"latest", "latest_micros", b"latest_micros", "line", b"line", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "notation", b"notation", "qualifier", b"qualifier", "same_step", b"same_step", "spans_folds", b"spans_folds", "split", b"split", "statistic", b"statistic", "subject", b"subject", "unit", b"unit", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "by_epoch", b"by_epoch", "by_step", b"by_step", "count", b"count", "first", b"first", "first_position", b"first_position", "fold", b"fold", "folder", b"folder", "form", b"form", "has_gap", b"has_gap", "id", b"id", "in_fold", b"in_fold", "in_pass", b"in_pass", "last_position", b"last_position", "latest", b"latest", "latest_micros", b"latest_micros", "line", b"line", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "notation", b"notation", "qualifier", b"qualifier", "same_step", b"same_step", "spans_folds", b"spans_folds", "split", b"split", "statistic", b"statistic", "subject", b"subject", "unit", b"unit", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
     _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015

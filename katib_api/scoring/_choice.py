@@ -45,6 +45,10 @@ class Candidate:
     def is_in_several_folders(self) -> bool:
         return any(len(part) > 1 for part in self.parts.values())
 
+    @property
+    def count(self) -> int:
+        return sum(series.count for series in self.series)
+
     def beside(self, other: "Candidate") -> list[tuple[Series, Series]]:
         """The two in each attempt that has both."""
         return [(self.parts[n][-1], other.parts[n][-1]) for n in self.parts if n in other.parts]
@@ -111,6 +115,7 @@ def choose(candidates: Sequence[Candidate]) -> Choice:
     usable = _without_preliminaries(list(candidates))
     if folds := _of_single_folds([c for c in usable if c.key.split != Series.TRAINING]):
         usable = [c for c in usable if c not in folds and _sums_up(c, folds)]
+        usable = _unless_none(usable, lambda c: c.key.statistic == Series.MEAN)
         if not usable:
             return Choice(folds=folds)
 
@@ -142,6 +147,7 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
             if key.subject in ("", other.key.subject)
             and other.key.statistic not in _STAND_INS
             and not other.key.in_pass
+            and other.key._replace(by_step=key.by_step, statistic=key.statistic) != key
             and (other.key.split == key.split or other.key.notation < key.notation == Series.SPACE)
         )
 
@@ -204,27 +210,47 @@ def _with_closing(closing: Candidate, curve: list[Candidate], *, is_joined: bool
     )
     if not is_one_curve or key.statistic == Series.MEAN:
         return Choice([closing], [closing])
-    # A table at the end that says again what the curve has said, as Transformers prints one.
-    if key.notation == Series.PADDED_EQUALS and any(map(closing.repeats, curve)):
+    # A table or a message that says again what the curve has said, as Transformers prints one.
+    is_remark = key.notation == Series.PADDED_EQUALS or closing.series[0].by_epoch
+    if is_remark and any(map(closing.repeats, curve)):
         return Choice([*curve, closing], [*curve, closing])
     return Choice([closing], [*curve, closing])
 
 
 def _choose_by_label(candidates: list[Candidate]) -> Choice:
     if any(not c.key.in_pass and c.key.split != Series.TRAINING for c in candidates):
-        # With no running mean, the last line of a pass may hold one batch's value.
-        candidates = [c for c in candidates if not c.key.in_pass or c.key.statistic == Series.MEAN]
+        candidates = [c for c in candidates if c.key.statistic != Series.LAST_BATCH]
     best = _first_by(candidates, _split_rank)
-    best = _first_by(best, lambda c: (c.key.statistic in _STAND_INS, c.key.in_fold, c.key.in_pass))
+    best = _first_by(best, lambda c: (c.key.in_fold, c.key.in_pass))
+    if any(series.by_epoch for c in best for series in c.series):
+        best = _first_by(best, lambda c: c.key.by_step)
     best = _first_by(best, lambda c: bool(c.key.subject))
     if len({c.key.subject for c in best}) == 1:
-        best = _first_by(best, lambda c: c.key.statistic != Series.MEAN)
-        best = _first_by(best, lambda c: _FORMS_BY_TRUST.index(c.key.form))
-        best = _first_by(best, _notation_rank)
-    is_one = len({(c.key.subject, c.key.name, c.key.unit) for c in best}) == 1
+        best = _choose_spelling(best)
+    is_one = len({(c.key.subject, c.key.name.lower(), c.key.unit) for c in best}) == 1
     if is_one and not any(c.is_in_several_folders for c in best):
         return Choice(best, best)
     return Choice(rivals=best)
+
+
+def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:
+    """Of series with the same label, those in the most trusted form. They are pooled."""
+    # `best loss` is a value of the curve, unless it stands on a line beside the present one.
+    lines = {s.last_position for c in candidates if not c.key.statistic for s in c.series}
+    best = [
+        c
+        for c in candidates
+        if c.key.statistic != Series.BEST or c.series[-1].last_position not in lines
+    ]
+    best = _first_by(best, lambda c: c.key.statistic != Series.MEAN)
+
+    def spelling(candidate: Candidate) -> tuple[int, int]:
+        return _FORMS_BY_TRUST.index(candidate.key.form), _notation_rank(candidate)
+
+    # A remark at the end, such as `Final Loss: 0.7`, does not displace a curve by its spelling.
+    curves = [c for c in best if c.count > 1 or c.key.notation <= Series.PADDED_EQUALS]
+    first = min(map(spelling, curves or best))
+    return [c for c in best if spelling(c) == first]
 
 
 def _split_rank(candidate: Candidate) -> int:

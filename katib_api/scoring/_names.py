@@ -46,7 +46,7 @@ def identity(series: Series, rule: int) -> Identity:
     if rule == 1:
         kind = f"{series.form} {series.name} {is_in_validation_folder(series)}"
         return Identity(series.metric, kind, "", False, False, False)
-    is_summary = series.statistic != Series.VALUE
+    is_summary = series.statistic == Series.MEAN
     return Identity(
         series.metric, kind_of(series), series.unit, series.in_pass, is_summary, _is_plain(series)
     )

@@ -202,12 +202,16 @@ def _value_at(
     if not own or summary.min == UNAVAILABLE:
         return summary.latest  # It is text, or was measured in another pod or attempt.
     # Of a curve and its closing value, the one that is printed as the objective's is.
-    series = max(own, key=lambda s: (s.notation == objective.notation, s.last_position))
+    series = max(own, key=lambda s: (_manner(s) == _manner(objective), s.count))
     if series.count == 1:
         return series.latest
     entries = (e for e in series.same_step if e.offset == objective.id - series.id)
     value: str = next((getattr(entry, which) for entry in entries), "")
     return _spell(float(value), series.latest, or_else=value) if value else UNAVAILABLE
+
+
+def _manner(series: Series) -> tuple[int, int, bool]:
+    return series.notation, series.statistic, series.by_step
 
 
 def _origin(metric: str, selection: Selection) -> Origin | None:

@@ -19,10 +19,12 @@ PROSE = vocabulary(
     "early saved saving save loaded loading restored restoring resumed resuming reached achieved "
     "obtained found improved improving improvement better worse decreased increased converged "
     "reporting reported logged logging finally currently ok okay success status took using info "
-    "debug warning warn error critical trace root main py log stdout stderr"
+    "debug warning warn error critical trace main py log stdout stderr"
 )
 _ENDED = vocabulary("done finished complete completed ended stopped took is has was")
 _AROUND = frozenset({"before", "after", "during"})
+_LEVELS = vocabulary("info debug warning")
+_CHANGES = vocabulary("improvement change gain drop decrease increase difference delta")
 _KEYS = vocabulary("split phase mode stage set subset dataset")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
@@ -31,14 +33,18 @@ _TOKEN = re.compile(
     r"|(?P<tie>[:=])"
     r"|(?P<pause>[,;!?]|\.(?=[\s.]))"
 )
-_COUNTER = re.compile(r"\d{1,18} ?/ *\d{1,18}")
+_COUNTER = re.compile(r"\d{1,18} ?/ *\d{1,18}", re.ASCII)
 _BAR = re.compile(r"\d%\||[━█]|\[=*>?\.*\]")
 # `loss=0.5 (val)`, `loss=0.5 on the test set`, and `loss=0.5 | val` at the end of a line.
 _BRACKETED = re.compile(r"[ ]*[(\[][ ]*(\w+)(?: set)?[ ]*[)\]]")
 _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
 _KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
-_HEADING = re.compile(r"[\W_]*(\w+)(?: \w+)?(?::|[\W_]*\Z)")
+# The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
+_FOLD = re.compile(
+    r"(?i)\b(\d+)(?:st|nd|rd|th)? (?:of )?k?fold\b|\bk?fold\W{0,2}(?:n[o°]\W?)?(\d+)"
+)
+_TWO_COUNTERS = re.compile(r"\[ *\d+, *\d+\]|(?i:\brunning) *\Z")
 _VALUE = re.compile(r"[:=][ ]*[+-]?\.?\d")
 
 
@@ -54,10 +60,13 @@ class Context:
     # Of `3/20`, unless that counts epochs, and of an epoch's number.
     counter: Span | None = None
     epoch: Span | None = None
+    step: Span | None = None
     # The counter follows a split that is not the training's, as in `Test: [3/20]`.
     counts_a_test: bool = False
     counts_batches: bool = False
     counts_steps: bool = False
+    # It is written as torchvision writes its batches: `Test: [3/20]`.
+    is_bracketed: bool = False
     has_bar: bool = False
     # The split word stands next to the name, and not just somewhere on the line.
     is_own_split: bool = False
@@ -69,6 +78,7 @@ def context_of(before: str, between: str = "", after: str = "") -> Context:
     """From the text before a name, up to its value, and after that. Spans are in `before`."""
     scan = _Scan(before)
     context = scan.context
+    context.is_bracketed = bool(re.search(r"(?i)\b(?:test|val|valid|eval): +\[", before))
     context.has_bar = bool(_BAR.search(before))
     context.label.unknown = [*scan.subject, *(context.label.unknown or scan.carried)]
     if between:
@@ -78,13 +88,12 @@ def context_of(before: str, between: str = "", after: str = "") -> Context:
         context.label.fold = inner.context.label.fold or context.label.fold
         context.is_own_split |= bool(inner.context.label.split)
     _read_after(context, after)
+    context.counts_steps |= bool(_TWO_COUNTERS.search(before))
+    label = context.label
+    if not (label.fold or label.statistic) and (fold := _FOLD.search(f"{before} \n{after[:40]}")):
+        label.fold = f"fold {fold[1] or fold[2]}"
+        label.unknown = [word for word in label.unknown if not re.match("(?i)k?fold|n.?$", word)]
     return context
-
-
-def heading_of(line: str) -> str:
-    """The split word of a line such as `Validation:`, which labels the lines indented below it."""
-    found = _HEADING.match(line)
-    return found[1] if found and split_of(found[1]) else ""
 
 
 def _read_after(context: Context, after: str) -> None:
@@ -96,7 +105,7 @@ def _read_after(context: Context, after: str) -> None:
         if split_of(bracketed[1]) and not (label.split and _VALUE.search(after, last.end())):
             label.add(bracketed[1])
             context.is_own_split = True
-        elif bracketed[1].lower() in qualifiers.STATISTICS:
+        elif bracketed[1].lower() in ("mean", "avg", "std"):
             label.add(bracketed[1])
     elif (on := _ON_SPLIT.match(after)) and split_of(word := on[1] or on[2]):
         label.add(word)
@@ -105,7 +114,7 @@ def _read_after(context: Context, after: str) -> None:
             label.add(value)
         elif key.lower() == "fold" and not label.fold:
             label.fold = f"{key} {value}"
-        elif key.lower() == "model" and not label.unknown:
+        elif key.lower() == "model" and not (label.unknown or "." in value):
             label.unknown.append(value)
 
 
@@ -150,13 +159,38 @@ class _Scan:
             self._index += 2
             self._end_phrase()
             self._add_split(value.text)
-        elif lowered in PROSE or word.startswith("_") or lowered.endswith(".py"):
+        elif lowered in _LEVELS:
+            self._pass_logger()
+        elif lowered in _CHANGES and self._peek(0).text in ("in", "of"):
+            self._label.statistic = Series.SPREAD
+        elif (
+            lowered in PROSE
+            or lowered in _CHANGES
+            or word.startswith("_")
+            or lowered.endswith(".py")
+        ):
             if not self._is_prose:
                 self._label.unknown, self.carried = [], []
         elif not self._tells_when(word):
+            self._add_word(word)
+
+    def _add_word(self, word: str) -> None:
+        self.context.counts_batches |= word.lower() in qualifiers.BATCHES
+        # In `Train evaluation`, the second word names no split.
+        if not (self.context.is_own_split and split_of(word) == Series.EVALUATION):
             self._label.add(word)
             self._note_split(word)
-            self.context.counts_batches |= lowered in qualifiers.BATCHES
+
+    def _pass_logger(self) -> None:
+        """A logger's name stands before its level, or in `INFO:name:`. It is often `train`."""
+        label, (colon, name, next_colon) = self._label, map(self._peek, range(3))
+        label.unknown, self.carried = [], []
+        if label.split == Series.TRAINING:
+            label.split, label.split_word = Series.NO_SPLIT, ""
+            self.context.is_own_split = False
+        is_named = colon.text == next_colon.text == ":" and colon.span[1] == name.span[0]
+        if is_named and split_of(name.text) in (Series.NO_SPLIT, Series.TRAINING):
+            self._index += 3
 
     def _read_numbered(self, word: str, number: _Token) -> bool:
         """Whether the number belongs to the word."""
@@ -173,6 +207,7 @@ class _Scan:
         elif last in qualifiers.BATCHES or last in qualifiers.STEPS:
             context.counts_batches |= last in qualifiers.BATCHES
             context.counts_steps |= last in qualifiers.STEPS
+            context.step = number.span
             if last in qualifiers.BATCHES or not context.is_own_split:
                 self._note_counter(number)
             context.counter = number.span if _COUNTER.fullmatch(number.text) else context.counter

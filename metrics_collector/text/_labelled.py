@@ -8,8 +8,8 @@ from typing import Any
 
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Point, SeriesTally, Tally
-from metrics_collector.text._context import heading_of
 from metrics_collector.text._filters import Filters, Finding
+from metrics_collector.text._headings import HEADING_BYTES, heading_above
 from metrics_collector.text._lines import Block, line_time
 from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
@@ -19,10 +19,11 @@ from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Tem
 from metrics_collector.text._tables import Table
 
 _FOLD = re.compile(rb"(?<![\w-])fold(?:[ _-]?(?:no|nr|number|id|idx|index))?[\W_]{0,4}(\d+)")
-_INDENTS = b" \t*-"
-_HEADING_BYTES = 1024
-_UNINDENTED = re.compile(rb"[^ \t*-]|[*-]{2}")
+_RETURN = ord("\r")
 _DIGIT = re.compile(rb"\d")
+_DIGITS = re.compile(r"[0-9]{1,18}")
+# In place of an id, for a family that has proved to be several series.
+_SEVERAL = -1
 
 
 @dataclass
@@ -33,8 +34,12 @@ class _Memory:
     position: int = 0
     # As the last line to name one has it.
     fold: str = ""
-    # The end of the output so far, in Latin-1, for the heading of an indented line.
+    # The end of the output so far, in Latin-1, and its last line with a value, with that one's heading.
     before: str = ""
+    last_line: str = ""
+    heading: str = ""
+    # For each family of series: the id and the step of its last value. See `_series_of`.
+    steps: dict[str, tuple[int, str]] = field(default_factory=dict)
     # For each metric, the last line that had its name and a number, but no value that was read.
     unread: dict[str, str] = field(default_factory=dict)
 
@@ -59,35 +64,39 @@ class LabelledLines:
         return self._memory.unread
 
     def read(self, block: Block, written_micros: int) -> list[Point]:
-        text, held, table = block.text, self._held, self._table
+        text, held, table, memory = block.text, self._held, self._table, self._memory
         points: list[Point] = []
         is_attentive = held.drawn or held.on_show or table.header
         if is_attentive or self._mentions.may_be_in(text):
             is_piece = bool(block.start) or block.end < len(text)
-            mentions, end = self._mentions.search, 0
+            mentions, end, follows_value = self._mentions.search, 0, False
+            last_line, heading = memory.last_line.encode("latin-1"), memory.heading
             for line in text.splitlines(keepends=True):
                 start, end = end, end + len(line)
-                if mentions(text, start, end) or held.drawn or held.on_show or table.header:
-                    heading = self._heading(text, start) if line[0] in _INDENTS else ""
-                    sightings = self._find(line, heading)
-                    if is_piece:
-                        news = range(block.start - start, block.end - start)
-                        sightings = [each for each in sightings if each.name_start in news]
-                    self._read_line(line, sightings, written_micros, points)
-        ending = text[-_HEADING_BYTES:].decode("latin-1")
-        self._memory.before = (self._memory.before + ending)[-_HEADING_BYTES:]
+                if not (mentions(text, start, end) or held.drawn or held.on_show or table.header):
+                    follows_value = False
+                    continue
+                own = heading
+                if not follows_value or b"*" in line[:4]:
+                    own = heading_above(self._before(text, start), line, (last_line, heading))
+                sightings = self._find(line, own)
+                if follows_value := bool(sightings):
+                    last_line, heading = line, own
+                if is_piece:
+                    news = range(block.start - start, block.end - start)
+                    sightings = [each for each in sightings if each.name_start in news]
+                self._read_line(line, sightings, written_micros, points)
+            memory.last_line, memory.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
+        memory.before = self._before(text, len(text)).decode("latin-1")
         return points
 
     def finish(self) -> list[Point]:
         return list(map(self._count, self._held.end_output(self._tally)))
 
-    def _heading(self, text: bytes, end: int) -> str:
-        """The split word of the last line before `end` that is not indented."""
-        before = text[max(end - _HEADING_BYTES, 0) : end]
-        before = (self._memory.before.encode("latin-1") + before)[-_HEADING_BYTES:]
-        lines = reversed(before.splitlines()[len(before) == _HEADING_BYTES :])
-        found = next((line for line in lines if _UNINDENTED.match(line)), b"")
-        return heading_of(found[:100].decode(errors="replace"))
+    def _before(self, text: bytes, end: int) -> bytes:
+        if end >= HEADING_BYTES:
+            return text[end - HEADING_BYTES : end]
+        return (self._memory.before.encode("latin-1") + text[:end])[-HEADING_BYTES:]
 
     def _find(self, line: bytes, heading: str) -> list[Sighting]:
         if self._filters:
@@ -143,12 +152,13 @@ class LabelledLines:
         held, memory, series_of = self._held, self._memory, self._tally.series
         if (held.drawn or held.on_show) and not line.isspace():
             held.redraw(self._tally, {(each.key.metric, each.key.split) for each in sightings})
-        is_drawing = 13 in line[-2:]
+        is_drawing = _RETURN in line[-2:]
         if sightings:
             memory.position += 1
             time_micros = (line[4:5] == b"-" and line_time(line)) or written_micros
         for sighting in sightings:
-            if (series := series_of(sighting.key)) is None:
+            series = self._series_of(sighting, line) if sighting.step else series_of(sighting.key)
+            if series is None:
                 continue
             if sighting.fold or memory.fold or not series.line:
                 self._note_context(series, sighting, line)
@@ -167,13 +177,30 @@ class LabelledLines:
         if (held.drawn or held.on_show) and line.endswith(b"\n"):
             points += map(self._count, held.end_line())
 
+    def _series_of(self, sighting: Sighting, line: bytes) -> SeriesTally | None:
+        """Unknown words that only change from one step to the next, as a phase's name does, are no
+        label. Two models would give two values for one step.
+        """
+        assert sighting.step
+        steps, step = self._memory.steps, line[slice(*sighting.step)].decode("latin-1")
+        last_id, last_step = steps.get(sighting.family, (0, ""))
+        series = self._tally.with_id(last_id) if last_id > 0 else None
+        if series and series.key.subject != sighting.key.subject and not _is_later(step, last_step):
+            series, last_id = None, _SEVERAL
+        series = series or self._tally.series(sighting.key)
+        steps[sighting.family] = last_id or (series.id if series else 0), step
+        return series
+
     def _note_context(self, series: SeriesTally, sighting: Sighting, line: bytes) -> None:
         memory = self._memory
         if not series.line:
             series.line, series.qualifier = sample_of(line, sighting.name_start), sighting.qualifier
+            series.by_epoch = bool(sighting.epoch)
             series.first_position = series.last_position = memory.position
         memory.fold = sighting.fold or memory.fold
-        is_over_folds = sighting.key.statistic == Series.MEAN and not sighting.key.split
+        is_over_folds = sighting.key.statistic == Series.MEAN and not (
+            sighting.epoch or sighting.key.in_pass
+        )
         if sighting.fold or (memory.fold and not is_over_folds):
             series.enter_fold(memory.fold)
 
@@ -183,6 +210,11 @@ class LabelledLines:
         order = max(value.time_micros, series.latest_order[0])
         series.add(*as_value(value.text), order, value.position)
         return Point(series.id, value.text, None, value.time_micros)
+
+
+def _is_later(step: str, last: str) -> bool:
+    numbers = [_DIGITS.match(text) for text in (step, last)]
+    return bool(numbers[0] and numbers[1] and int(numbers[0][0]) > int(numbers[1][0]))
 
 
 def _spell(series: SeriesTally, sighting: Sighting, line: bytes) -> str | None:

@@ -3,8 +3,9 @@
 import re
 import string
 from collections.abc import Hashable, Iterator, Sequence
+from functools import lru_cache
 
-from katib_api.qualifiers import SPLITS, Sought, is_known, split_of, vocabulary
+from katib_api.qualifiers import SPLITS, Label, Sought, is_known, split_of, vocabulary
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation
 from metrics_collector.text import _numbers as numbers
@@ -19,8 +20,8 @@ _PATH_PREFIX = re.compile(rb"(?:[A-Za-z][\w./-]*(?<=[\w-])[./])?[\w-]*\Z")
 _NAME_TAIL = re.compile(rb"(?:[_/-]?[A-Za-z0-9@]+){0,8}")
 
 _SPLIT = rb"(?i:%b)(?:_?\d+)?" % "|".join(sorted(SPLITS, key=len, reverse=True)).encode()
-_TIE = rb"""(?P<tie>[ \t]*=|["']?[ \t]*:)"""
-_AFTER_NAME = re.compile(rb"%b(?:[ \t]*%b|%b)" % (_TIE, NUMBER, NOTHING))
+_TIE = rb"""(?P<tie>[ \t]*=|["')]?[ \t]*:)"""
+_AFTER_NAME = re.compile(rb"%b(?:[ \t]*(?:\[(?=[^],\s]+\]))?%b|%b)" % (_TIE, NUMBER, NOTHING))
 # `loss (val): 0.5`, `accuracy on the test set: 0.9`, `loss at epoch 3 is 0.5`
 _AFTER_WORDS = re.compile(
     rb"(?P<between>[ ]?[(\[][\w %%]{1,24}[)\]]|(?: [\w'/-]{1,30}){1,8}?)"
@@ -42,6 +43,15 @@ _NEXT_SPLIT = re.compile(
     rb"[ ]*\(%b\)(?P<tie>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"
     % (_SPLIT, FINITE, NOT_FINITE, _SPLIT)
 )
+# `train/val loss: 0.1/0.5`, `loss (train/val): 0.1 / 0.5`, and a row under a column for each split.
+_SPLITS = re.compile(rb"%b(?:/%b)+" % (_SPLIT, _SPLIT))
+_NEXT_CELL = re.compile(
+    rb"(?: ?\([a-zA-Z/]+\))?(?P<tie>)(?:[ \t:=|/%%]|\xe2\x94\x82)+(?P<value>%b|%b)"
+    % (FINITE, NOT_FINITE)
+)
+_FILE_NAME = re.compile(rb"[\w=.-]{0,80}\.(?:ckpt|pt|pth|h5|hdf5|keras|pkl|bin|safetensors)\b")
+# On a line with more names than this, each is labelled only by the words next to it.
+_CROWDED, _SHORT_REACH = 32, 32
 _RUNNING_MEAN = re.compile(
     rb"%%?[ ]*\([ ]*(?P<named>(?i:avg|mean)[:= ]*)?(?P<value>%b|%b)%%?[ ]*\)" % (FINITE, NOT_FINITE)
 )
@@ -65,14 +75,17 @@ class DefaultNotation:
         significant: list[Span] = []
         is_typical = True
         for sought in self.sought:
-            for name in names_in(line, sought):
-                for match in _values_after(line, name[1]):
+            names = [
+                name for name in names_in(line, sought) if _may_fit(sought, line[slice(*name)])
+            ]
+            reach = {"reach": _SHORT_REACH} if len(names) > _CROWDED else {}
+            for name in names:
+                for match, between in _labelled_values(line, name, str(heading)):
                     start, end = match.span("value")
                     is_typical &= not numbers.digits_go_on(line, max(end, 0))
                     value = (start, end) if start >= 0 else (match.end(), match.end())
-                    between = match.groupdict().get("between") or b""
-                    around = Surroundings(line, name, value, between, str(heading))
-                    significant += around.significant
+                    around = Surroundings(line, name, value, between, str(heading), **reach)
+                    significant += around.significant if match.re is not _NEXT_CELL else []
                     if sighting := _examine(sought, line, name, match, around):
                         sightings.append(sighting)
         sightings.sort(key=lambda sighting: sighting.start)
@@ -105,6 +118,30 @@ def _start_of_name(line: bytes, position: int) -> int:
     word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2]
     lead = _PATH_PREFIX.search(word)
     return position - len(lead[0] if lead else b"")
+
+
+@lru_cache(maxsize=1024)
+def _may_fit(sought: Sought, name: bytes) -> bool:
+    """Whether it would with the right label, which takes much longer to find."""
+    return bool(sought.fit(name.decode(errors="replace"), Label(unknown=sought.metric.split("/"))))
+
+
+def _labelled_values(line: bytes, name: Span, heading: str) -> list[tuple[re.Match[bytes], bytes]]:
+    """The values after a name, each with the words between the two."""
+    listed = _SPLITS.search(line, max(name[0] - 30, 0), name[1] + 30)
+    splits = listed[0].split(b"/") if listed else heading.encode().split(b"|")
+    cells: list[re.Match[bytes]] = []
+    while len(splits) > 1 and (
+        cell := _NEXT_CELL.match(line, cells[-1].end() if cells else name[1])
+    ):
+        cells.append(cell)
+    if len(cells) == len(splits):
+        return list(zip(cells, splits, strict=True))
+    return [
+        (match, match.groupdict().get("between") or b"")
+        for match in _values_after(line, name[1])
+        if not _FILE_NAME.match(line, match.end())
+    ]
 
 
 def _values_after(line: bytes, position: int) -> Iterator[re.Match[bytes]]:
@@ -157,7 +194,11 @@ def _examine(
     if quantity.spell:
         return sighting
     is_gap = numbers.is_part_of_a_number(line, start, end)
-    is_count = notation >= Series.WITH_COLON and numbers.SECOND_NUMBER.match(line, end)
+    is_count = (
+        notation >= Series.WITH_COLON
+        and match.re is not _NEXT_CELL
+        and numbers.SECOND_NUMBER.match(line, end)
+    )
     if not (is_gap or is_count):
         return sighting
     if notation == Series.SPACE and not is_gap:
@@ -168,7 +209,7 @@ def _examine(
 
 def _notation(match: re.Match[bytes]) -> Notation:
     tie = match["tie"]
-    if match.re is _NEXT_SPLIT or tie.endswith(b":"):
+    if match.re in (_NEXT_SPLIT, _NEXT_CELL) or tie.endswith(b":"):
         return Series.WITH_COLON
     if tie.endswith(b"="):
         return Series.EQUALS if tie == b"=" else Series.PADDED_EQUALS

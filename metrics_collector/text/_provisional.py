@@ -8,6 +8,8 @@ from typing import NamedTuple
 from katib_api.tally import Tally
 from metrics_collector.text._sighting import Sighting
 
+# A pass prints every few batches, so its last line may come a little before its end.
+_NEARLY_DONE = 0.8
 _DIGITS = re.compile(rb"\d+")
 
 
@@ -61,7 +63,12 @@ class Provisional:
         return settled
 
     def end_output(self, tally: Tally) -> list[Value]:
-        settled = [*self.end_line(), *self.in_pass.values()]
+        settled = self.end_line()
+        for value in self.in_pass.values():
+            if value.progress >= _NEARLY_DONE:
+                settled.append(value)
+            elif not (series := tally.with_id(value.series_id)).count:
+                series.warn_once("mid-pass", f'"{series.line}" is from the middle of a pass.')
         for key, shown in self.standing.items():
             if shown.epoch != shown.changed_in and tally.with_id(int(key)).count:
                 last = tally.with_id(int(key))
@@ -82,7 +89,7 @@ class Provisional:
         settled = []
         if sighting.is_provisional:
             last = self.in_pass.pop(str(value.series_id), None)
-            settled = [last] if last and value.progress < last.progress else []
+            settled = [last] if last and value.progress < last.progress >= _NEARLY_DONE else []
             if value.progress < 1:
                 self.in_pass[str(value.series_id)] = value
                 return settled

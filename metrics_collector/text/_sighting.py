@@ -14,7 +14,7 @@ _REACH = 300
 _ALL_DIGITS_ALIKE = bytes.maketrans(b"023456789", b"1" * 9)
 # As in `valid_1`, `Acc@5` and `fold 2`, but not `1e-05` or `2024-01-01T12`.
 _DIGITS_IN_WORDS = re.compile(
-    rb"(?<!\d)[A-Za-z_@]-?(\d[\d.:-]*)|(?i:fold|model)\W{1,4}(\d+)",
+    rb"(?<!\d)[A-Za-z_@]-?(\d[\d.:-]*)|(?i:fold|model)[^\d,]{1,6}(\d+)|(\d+)[a-z ]{1,5}[kK]?[fF]old"
 )
 _LONGEST_KEPT_LINE = 1024
 _MOST_TEMPLATES = 1500
@@ -36,6 +36,9 @@ class Sighting(NamedTuple):
     fold: str = ""
     counter: Span | None = None
     epoch: Span | None = None
+    # The number of its epoch or step, and what it has in common with those of other subjects.
+    step: Span | None = None
+    family: str = ""
     # Only the last of each pass counts: it is a running mean, or one batch's.
     is_provisional: bool = False
     # A validation's result, which a progress bar may go on showing.
@@ -47,17 +50,38 @@ class Sighting(NamedTuple):
 class Surroundings:
     """The context of a name in a line, with its spans as offsets into that line."""
 
-    def __init__(self, line: bytes, name: Span, value: Span, between: bytes, heading: str) -> None:
-        self._offset = max(name[0] - _REACH, 0)
+    def __init__(
+        self,
+        line: bytes,
+        name: Span,
+        value: Span,
+        between: bytes,
+        heading: str,
+        reach: int = _REACH,
+    ) -> None:
+        self._offset = max(name[0] - reach, 0)
         self._before = line[self._offset : name[0]].decode(errors="surrogateescape")
-        after = line[value[1] : value[1] + _REACH].decode(errors="replace")
+        after = line[value[1] : value[1] + reach].decode(errors="replace")
         self.context: Context = context_of(self._before, between.decode(errors="replace"), after)
-        if heading and not self.context.label.split:
-            self.context.label.add(heading)
+        if heading and "|" not in heading:
+            self._take_heading(heading, is_indented=line[0] in b" \t*-|")
         self._name, self._value = name, value
         self.significant = list(map(self._in_line, self.context.significant))
         if between:
             self.significant.append((name[1], value[0]))
+
+    def _take_heading(self, heading: str, *, is_indented: bool) -> None:
+        context, above = self.context, context_of(heading).label
+        label = context.label
+        # A line that counts is part of a loop, which the heading only precedes.
+        if not is_indented and (context.epoch or context.step or context.counter):
+            return
+        # Likewise `Training...` may precede all the output.
+        if not label.split and (is_indented or above.split != Series.TRAINING):
+            label.split, label.split_word = above.split, above.split_word
+        if not label.statistic and above.statistic == Series.MEAN:
+            label.statistic, label.statistic_word = above.statistic, above.statistic_word
+        label.unknown = label.unknown or above.unknown
 
     def sighting(
         self,
@@ -72,33 +96,45 @@ class Surroundings:
         context, (form, label) = self.context, fit
         is_held_out = label.split in _HELD_OUT
         is_own = context.is_own_split or label.split != context.label.split
-        tests = context.label.split in _HELD_OUT and (
-            context.counts_a_test or context.counts_batches or (context.has_bar and not is_own)
-        )
-        is_provisional = bool(context.counter) and (tests or is_running_mean)
-        follows_batches = (
-            context.counts_batches
-            or context.has_bar
-            or (context.epoch and (context.counter or context.counts_steps))
-            or (context.counter and notation != Series.EQUALS and not context.counts_steps)
+        # `Val [2/9]` may as well count epochs, so it takes more to make it a pass.
+        is_pass = context.counts_a_test and (context.epoch or context.is_bracketed)
+        is_pass = is_pass or ((context.counts_batches or context.has_bar) and not is_own)
+        is_provisional = bool(context.counter) and bool(
+            is_running_mean or (is_pass and context.label.split in _HELD_OUT)
         )
         is_validated = is_held_out and not is_provisional
+        if is_validated:
+            in_pass = context.counts_a_test or (context.counts_batches and not context.epoch)
+        else:
+            in_pass = bool(
+                is_provisional
+                or context.counts_batches
+                or context.has_bar
+                or (context.epoch and (context.counter or context.counts_steps))
+                or (context.counter and notation != Series.EQUALS and not context.counts_steps)
+            )
         key = SeriesKey.labelled(metric, form, _printable(name), label)._replace(
             subject=_printable(label.subject),
             notation=notation,
             unit=unit,
-            in_pass=is_provisional or bool(follows_batches and not is_validated),
+            in_pass=in_pass,
+            by_step=context.counts_steps and not (is_validated or in_pass),
         )
+        if is_provisional:
+            key = key._replace(statistic=Series.MEAN if is_running_mean else Series.LAST_BATCH)
+        step = context.epoch or context.step
         own_words = set(re.split(r"[\W_]+", name.lower()))
         words = [w for w in label.words if not set(re.split(r"[\W_]+", w.lower())) <= own_words]
         return Sighting(
-            key._replace(statistic=Series.MEAN) if is_running_mean else key,
+            key,
             _printable(" ".join(words))[:100],
             self._name[0],
             *self._value,
             fold=_printable(label.fold),
             counter=context.counter and self._in_line(context.counter),
             epoch=context.epoch and self._in_line(context.epoch),
+            step=step and self._in_line(step),
+            family=repr(key._replace(subject="")),
             is_provisional=is_provisional,
             is_validated=is_validated,
             is_standing=is_validated and context.has_bar and bool(context.epoch),

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import pairwise, product
 
 from katib_api.qualifiers import FOLDS, Sought
 from katib_api.rpc.results_pb2 import Series
@@ -20,7 +20,7 @@ _COLUMN_GAP = re.compile(rb"  |[|\t]|\xe2\x94")
 _WORD = re.compile(rb"\S+")
 _WORDS = re.compile(rb"\S+(?: \S+)*")
 _NUMERIC = re.compile(rb"[+-]?\.?\d|(?i:nan|inf)\Z")
-_NUMBER = re.compile(rb"(?P<value>%b|%b)[%%kKMG]?" % (numbers.FINITE, numbers.NOT_FINITE))
+_NUMBER = re.compile(rb"(?P<value>%b|%b)[%%kKMG*]?" % (numbers.FINITE, numbers.NOT_FINITE))
 _ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]")
 # The columns, beside the first, whose text labels a row.
 _NAMING = (b"split", b"phase", b"mode", b"set", b"model")
@@ -36,37 +36,36 @@ class Table:
     header: str = ""
     rows: int = 0
     lines_since_row: int = 0
-    _columns: list[list[bytes]] = field(default_factory=list, repr=False)
 
     def consider(self, line: bytes) -> bool:
         """Take a line that has a sought name and no value as the header, if it may be one."""
         ways = _cells(line)
-        is_header = any(not any(_NUMERIC.match(line, *cell) for cell in cells) for cells in ways)
+        is_header = b"=" not in line and any(
+            not any(_NUMERIC.match(line, *cell) for cell in cells) for cells in ways
+        )
         if is_header and len(line) <= _LONGEST_ROW:
             self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
-            self._columns = []
         return is_header
 
     def find(self, line: bytes, sought: Sequence[Sought]) -> list[Sighting]:
         """The values in a line, if it is a row. The table ends where its rows plainly do."""
         if not _ALPHANUMERIC.search(line) or len(line) > _LONGEST_ROW:
             return []
-        if not self._columns:
-            header = self.header.encode("latin-1")
-            self._columns = [[header[a:b] for a, b in cells] for cells in _cells(header)]
-        has_gaps = "," in self.header or _COLUMN_GAP.search(self.header.encode("latin-1"))
-        for titles in self._columns:
-            for cells in _cells(line):
-                values = cells[-len(titles) :]
-                numeric = sum(bool(_NUMERIC.match(line, *cell)) for cell in values)
-                if not 0 <= len(cells) - len(titles) <= (len(titles) > 2):
-                    continue
-                # Words with single spaces are a sentence, unless nothing but numbers follows.
-                if (2 * numeric >= len(titles)) if has_gaps else numeric == len(cells):
-                    self.rows, self.lines_since_row = self.rows + 1, 0
-                    return _read_row(line, titles, cells, sought)
-                if not numeric and len(cells) == len(titles) and _COLUMN_GAP.search(line.strip()):
-                    self.header = ""  # Another table's.
+        header = self.header.encode("latin-1")
+        has_gaps = b"," in header or _COLUMN_GAP.search(header)
+        is_alike = bool(_RULES.search(_BAR.sub(b"", header))) == bool(
+            _RULES.search(_BAR.sub(b"", line))
+        )
+        for titles, cells in product(_cells(header), _cells(line)) if is_alike else ():
+            name, columns = _lined_up(titles, cells)
+            numeric = sum(bool(_NUMERIC.match(line, *cell)) for _, cell in columns)
+            # Words with single spaces are a sentence, unless nothing but numbers follows.
+            if (2 * numeric >= len(titles)) if has_gaps else numeric == len(cells) == len(titles):
+                self.rows, self.lines_since_row = self.rows + 1, 0
+                row = [(header[slice(*title)], cell) for title, cell in columns]
+                return _read_row(line, line[slice(*name)], row, sought)
+            if not numeric and len(cells) == len(titles) and _COLUMN_GAP.search(line.strip()):
+                self.header = ""  # Another table's.
         self.lines_since_row += 1
         if not self.rows or self.lines_since_row > _PATIENCE:
             self.header = ""
@@ -96,18 +95,35 @@ def _cells(line: bytes) -> list[list[Span]]:
     return [cells for cells in ways if len(cells) > 1]
 
 
+def _lined_up(titles: list[Span], cells: list[Span]) -> tuple[Span, list[tuple[Span, Span]]]:
+    """A row's name if it has one, and each title with its cell."""
+    if len(cells) == len(titles):
+        return (0, 0), list(zip(titles, cells, strict=True))
+    # With a cell more or less, as for a mark on the best row, its place on the line decides.
+    under = [[cell for cell in cells if cell[0] < end and start < cell[1]] for start, end in titles]
+    columns = [(title, own[0]) for title, own in zip(titles, under, strict=True) if len(own) == 1]
+    is_aligned = len({cell for _, cell in columns}) == len(columns) >= len(titles) - 1
+    if not is_aligned or len(cells) > len(titles) + 2:
+        return (0, 0), []
+    before = [cell for cell in cells if cell < columns[0][1]]
+    return ((before[0][0], before[-1][1]) if before else (0, 0)), columns
+
+
 def _read_row(
-    line: bytes, titles: list[bytes], cells: list[Span], sought: Sequence[Sought]
+    line: bytes, name_of_row: bytes, columns: list[tuple[bytes, Span]], sought: Sequence[Sought]
 ) -> list[Sighting]:
-    # As a line of text would have it: a row's name, such as a class or a split, before the title.
-    words = [line[a:b] for a, b in cells[: len(cells) - len(titles)]]
-    words = [b"class " + word if word.isdigit() else word for word in words]
-    columns = list(zip(titles, cells[-len(titles) :], strict=True))
+    # As a line of text would have it: the row's name, such as a class or a split, before the title.
+    words = [name_of_row]
+    if name_of_row.isdigit():
+        # In scikit-learn's report it is a class, and otherwise the index of a DataFrame.
+        words = [b"class " + name_of_row] if columns[-1][0] == b"support" else []
     for title, (start, end) in columns:
         if title.decode(errors="replace").lower() in FOLDS and line[start:end].isdigit():
             words.append(title + b" " + line[start:end])
         elif line[start : start + 1].isalpha() and not _NUMERIC.match(line, start, end):
-            words += [line[start:end]] if start == cells[0][0] or title.lower() in _NAMING else []
+            words += (
+                [line[start:end]] if start == columns[0][1][0] or title.lower() in _NAMING else []
+            )
     sightings = []
     for title, cell in columns:
         if not (number := _NUMBER.fullmatch(line, *cell)):

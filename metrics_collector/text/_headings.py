@@ -1,0 +1,72 @@
+"""Lines that label the values below them, such as `=== Validation ===` or `Model: SVM`."""
+
+import re
+from functools import lru_cache
+
+from katib_api.qualifiers import SPLITS, STATISTICS, is_known, parts_of, split_of, vocabulary
+from metrics_collector.text._context import PROSE
+
+# How far back a heading is looked for.
+HEADING_BYTES = 1024
+
+_LOG_PREFIX = re.compile(r".*\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:)?|[\W\d]*\d\d:\d\d:\d\d[\d.,]*")
+_COUNTER = re.compile(r"(?i)\b(?:epoch|step|iter\w*|round)\W{0,3}\d+(?: ?/ ?\d+)?")
+_WORD = re.compile(r"[^\W_][\w.'-]*")
+_INTRODUCING = vocabulary(
+    "on for of the at after running run starting start now performance error report"
+)
+_NOT_A_HEADING = vocabulary("data samples images examples loader dataloader checkpoint time")
+_NAMED = re.compile(
+    r"\W*(?i:model|classifier)\s*:\s*([\w .-]+)\W*|[=*#-]{2,}\s*([\w .-]+?)\s*[=*#-]{2,}"
+)
+# Stable-Baselines3 prints `rollout/` above its `ep_rew_mean`.
+_GROUP = re.compile(r"\| (\w+)/ +\|[ |]*")
+# `Test: [20/20] …` above its summary, ` * Acc@1 63.2`.
+_OPENING = re.compile(r"(\w+): ")
+_VALUE = re.compile(rb"""[\w)%'"][ |]*[:=| ][ |'"]*[+-]?\.?\d""")
+_HAS_WORD = re.compile(rb"[A-Za-z]")
+
+
+def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -> str:
+    """The words of the heading of `line`, which follows `before`. Several splits are columns.
+
+    Only other values may stand between them. `of_last_line` is the last line that was asked about,
+    with its heading.
+    """
+    is_summary = line.lstrip().startswith(b"* ")
+    for above in reversed(before.splitlines(keepends=True)[len(before) >= HEADING_BYTES :]):
+        if not _HAS_WORD.search(above):
+            continue
+        text = above[:200].decode(errors="replace").strip()
+        if is_summary and (opening := _OPENING.match(text)) and split_of(opening[1]):
+            return opening[1]
+        if above == of_last_line[0]:
+            return of_last_line[1]
+        if (heading := _as_heading(text)) is not None:
+            return heading
+        if not _VALUE.search(above):
+            break
+    return ""
+
+
+@lru_cache(maxsize=512)
+def _as_heading(text: str) -> str | None:
+    """The words that a line gives to those below it, or None if it is no heading."""
+    prefix = _LOG_PREFIX.match(text)
+    text = text[prefix.end() if prefix else 0 :].strip()
+    words = [word.rstrip(".") for word in _WORD.findall(_COUNTER.sub("", text))]
+    labels = [w for w in words if any(p in SPLITS or p in STATISTICS for p in parts_of(w))]
+    is_plain = all(
+        (is_known(word) or word.lower() in _INTRODUCING)
+        and word.lower() not in _NOT_A_HEADING
+        and not word[0].isdigit()
+        for word in words
+    )
+    if labels and is_plain:
+        splits = list(filter(split_of, labels))
+        is_columns = len(splits) > 1 and re.search(r"\w(?:  +|\t| ?\|)[ |\t]*\w", text)
+        return "|".join(splits) if is_columns else " ".join(labels)
+    if named := _NAMED.fullmatch(text) or _GROUP.fullmatch(text):
+        words = _COUNTER.sub("", named[named.lastindex or 0]).split()
+        return "" if any(w.lower() in PROSE or is_known(w) for w in words) else " ".join(words)
+    return None
