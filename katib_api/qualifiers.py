@@ -34,7 +34,7 @@ STATISTICS: dict[str, Statistic] = {
     "best": Series.BEST,
     **dict.fromkeys(vocabulary("initial before untrained sanity"), Series.INITIAL),
     **dict.fromkeys(
-        vocabulary("std stdev stddev stdv sd variance target threshold"), Series.SPREAD
+        vocabulary("std stdev stddev stdv sd variance delta target threshold"), Series.SPREAD
     ),
 }
 _CROSS_VALIDATED = vocabulary("cv oof")
@@ -169,7 +169,8 @@ class Sought:
             return None
         label = label.copy()
         for word in (*filter(None, path.split("/")), *affixes):
-            label.add(word)
+            if is_known(word) or not is_literal:
+                label.add(word)
         if not (is_literal or self.wanted <= _canonical([*label.words, lead, tail])):
             return None
         if not self.wanted.isdisjoint(_canonical([label.statistic_word])):

@@ -24,7 +24,7 @@ PROSE = vocabulary(
 _ENDED = vocabulary("done finished complete completed ended stopped took is has was")
 _AROUND = frozenset({"before", "after", "during"})
 _LEVELS = vocabulary("info debug warning")
-_CHANGES = vocabulary("improvement change gain drop decrease increase difference delta")
+_CHANGES = vocabulary("improvement change gain drop decrease increase difference")
 _KEYS = vocabulary("split phase mode stage set subset dataset")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
@@ -41,8 +41,9 @@ _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
 _KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
 # The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
-_FOLD = re.compile(
-    r"(?i)\b(\d+)(?:st|nd|rd|th)? (?:of )?k?fold\b|\bk?fold\W{0,2}(?:n[o°]\W?)?(\d+)"
+FOLD = re.compile(
+    r"(?i)\b(\d+)(?:st|nd|rd|th)? (?:of )?k?fold\b"
+    r"|\bk?fold[\W_]{0,3}(?:(?:n[or°]|number|idx|index|id)\W{0,2})?(\d+)"
 )
 _TWO_COUNTERS = re.compile(r"\[ *\d+, *\d+\]|(?i:\brunning) *\Z")
 _VALUE = re.compile(r"[:=][ ]*[+-]?\.?\d")
@@ -90,7 +91,7 @@ def context_of(before: str, between: str = "", after: str = "") -> Context:
     _read_after(context, after)
     context.counts_steps |= bool(_TWO_COUNTERS.search(before))
     label = context.label
-    if not (label.fold or label.statistic) and (fold := _FOLD.search(f"{before} \n{after[:40]}")):
+    if not (label.fold or label.statistic) and (fold := FOLD.search(f"{before} \n{after[:40]}")):
         label.fold = f"fold {fold[1] or fold[2]}"
         label.unknown = [word for word in label.unknown if not re.match("(?i)k?fold|n.?$", word)]
     return context

@@ -9,7 +9,9 @@ from metrics_collector.text._context import PROSE
 # How far back a heading is looked for.
 HEADING_BYTES = 1024
 
-_LOG_PREFIX = re.compile(r".*\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:)?|[\W\d]*\d\d:\d\d:\d\d[\d.,]*")
+_LOG_PREFIX = re.compile(
+    r".*\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:| - [\w.]+ - )?|[\W\d]*\d\d:\d\d:\d\d[\d.,]*"
+)
 _COUNTER = re.compile(r"(?i)\b(?:epoch|step|iter\w*|round)\W{0,3}\d+(?: ?/ ?\d+)?")
 _WORD = re.compile(r"[^\W_][\w.'-]*")
 _INTRODUCING = vocabulary(
@@ -24,6 +26,8 @@ _GROUP = re.compile(r"\| (\w+)/ +\|[ |]*")
 # `Test: [20/20] …` above its summary, ` * Acc@1 63.2`.
 _OPENING = re.compile(r"(\w+): ")
 _VALUE = re.compile(rb"""[\w)%'"][ |]*[:=| ][ |'"]*[+-]?\.?\d""")
+# A summary, or a line at the margin that counts epochs or batches.
+_NEW_SECTION = re.compile(rb" ?\* |(?=\S).{0,60}?(?:(?i:epoch|step|iter\w*)\W{0,3}\d|\d/ *\d)")
 _HAS_WORD = re.compile(rb"[A-Za-z]")
 
 
@@ -41,12 +45,17 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
         if is_summary and (opening := _OPENING.match(text)) and split_of(opening[1]):
             return opening[1]
         if above == of_last_line[0]:
-            return of_last_line[1]
+            return "" if ends_section(above) else of_last_line[1]
         if (heading := _as_heading(text)) is not None:
             return heading
-        if not _VALUE.search(above):
+        if _COUNTER.search(text) or not _VALUE.search(above):
             break
     return ""
+
+
+def ends_section(line: bytes) -> bool:
+    """Whether a line with a value is no longer under the heading of the line before it."""
+    return bool(_NEW_SECTION.match(line))
 
 
 @lru_cache(maxsize=512)

@@ -8,8 +8,9 @@ from typing import Any
 
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Point, SeriesTally, Tally
+from metrics_collector.text._context import FOLD
 from metrics_collector.text._filters import Filters, Finding
-from metrics_collector.text._headings import HEADING_BYTES, heading_above
+from metrics_collector.text._headings import HEADING_BYTES, ends_section, heading_above
 from metrics_collector.text._lines import Block, line_time
 from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
@@ -18,7 +19,7 @@ from metrics_collector.text._provisional import Provisional, Value
 from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates, sample_of
 from metrics_collector.text._tables import Table
 
-_FOLD = re.compile(rb"(?<![\w-])fold(?:[ _-]?(?:no|nr|number|id|idx|index))?[\W_]{0,4}(\d+)")
+_LONGEST_HEADER = 300
 _RETURN = ord("\r")
 _DIGIT = re.compile(rb"\d")
 _DIGITS = re.compile(r"[0-9]{1,18}")
@@ -34,7 +35,7 @@ class _Memory:
     position: int = 0
     # As the last line to name one has it.
     fold: str = ""
-    # The end of the output so far, in Latin-1, and its last line with a value, with that one's heading.
+    # In Latin-1: the end of the output so far, and its last line with a value. That one's heading.
     before: str = ""
     last_line: str = ""
     heading: str = ""
@@ -77,7 +78,7 @@ class LabelledLines:
                     follows_value = False
                     continue
                 own = heading
-                if not follows_value or b"*" in line[:4]:
+                if not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
                 sightings = self._find(line, own)
                 if follows_value := bool(sightings):
@@ -109,8 +110,8 @@ class LabelledLines:
         if self._table.header and (row := self._table.find(line, self._notation.sought)):
             return row
         lowered = line.lower()
-        if fold := _FOLD.search(lowered):
-            self._memory.fold = fold[1].decode()
+        if fold := FOLD.search(line[:_LONGEST_HEADER].decode(errors="replace")):
+            self._memory.fold = f"fold {fold[1] or fold[2]}"
         for sought in self._notation.sought:
             at = lowered.find(sought.metric.encode().lower())
             if not self._filters and sought.base.encode().lower() in lowered:

@@ -49,7 +49,8 @@ _NEXT_CELL = re.compile(
     rb"(?: ?\([a-zA-Z/]+\))?(?P<tie>)(?:[ \t:=|/%%]|\xe2\x94\x82)+(?P<value>%b|%b)"
     % (FINITE, NOT_FINITE)
 )
-_FILE_NAME = re.compile(rb"[\w=.-]{0,80}\.(?:ckpt|pt|pth|h5|hdf5|keras|pkl|bin|safetensors)\b")
+# The number is a progress bar's percentage, or part of a checkpoint's name.
+_NO_VALUE = re.compile(rb"%\||[\w=.-]{0,80}\.(?:ckpt|pt|pth|h5|hdf5|keras|pkl|bin|safetensors)\b")
 # On a line with more names than this, each is labelled only by the words next to it.
 _CROWDED, _SHORT_REACH = 32, 32
 _RUNNING_MEAN = re.compile(
@@ -140,7 +141,7 @@ def _labelled_values(line: bytes, name: Span, heading: str) -> list[tuple[re.Mat
     return [
         (match, match.groupdict().get("between") or b"")
         for match in _values_after(line, name[1])
-        if not _FILE_NAME.match(line, match.end())
+        if not _NO_VALUE.match(line, match.end())
     ]
 
 

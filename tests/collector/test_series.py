@@ -47,6 +47,19 @@ def epochs(template, *rows):
         "INFO:root:epoch {n} loss={0}\nINFO:root:epoch {n} validation loss={1}",
         "Epoch {n} loss: {0}\nVal loss: {1}",
         "Val loss: {1}\nepoch {n} loss={0}",
+        "=== Train ===\nloss: {0}\n=== Test ===\nacc: 0.8\nloss: {1}",
+        "Epoch {n}\nloss: {0}\nEvaluating on the validation set...\nloss: {1}",
+        "INFO Training results:\nINFO loss: {0}\nINFO Validation results:\nINFO loss: {1}",
+        "Train [{n}/3] loss={0}\nVal [{n}/3] loss={1}",
+        "Train evaluation: loss={0}\nTest evaluation: loss={1}",
+        "TrainLoss={0} ValLoss={1}",
+        "train/val loss: {0}/{1}",
+        "        train   test\nacc     0.9     0.8\nloss    {0}     {1}",
+        "Iter {n}00 loss: {0}\nEpoch {n} loss: {1}",
+        "INFO:train:Epoch {n} train loss: {0}\nINFO:train:Epoch {n} loss: {1}",
+        "Epoch {n} val loss: {1}\nImprovement in val loss: {0}",
+        "Epoch: [{n}] [9/9] loss: 1 ({0})\nAveraged stats: loss: {0}\nTest: [9/9] loss: 0 ({1})",
+        "CV loss: {1}\nTest loss: {0}",
         "step {n}00: train loss {0}, val loss {1}",
         "train | epoch 00{n} | loss {0} | ppl 84\nvalid | epoch 00{n} | valid on 'valid' subset"
         " | loss {1} | ppl 90",
@@ -116,6 +129,8 @@ def test_the_mean_of_folds_counts(output):
     "output",
     [
         b"fold 0 auc=0.85\nfold 1 auc=0.69\n",
+        b"auc: 0.85 (fold 1)\nauc: 0.69 (fold 2)\n",
+        b"1st fold auc: 0.85\n2nd fold auc: 0.69\n",
         b"fold0/auc=0.85 fold1/auc=0.69\n",
         b"Fold 1\nval auc: 0.85\nFold 2\nval auc: 0.69\nbest auc: 0.85\ntrain auc: 1\n",
         b"[CV 1/2] END C=1;, auc=0.85\n[CV 2/2] END C=1;, auc=0.69\n",
@@ -137,6 +152,8 @@ def test_folds_alone_give_no_result(output):
         "model 1: loss={0}\nmodel 2: loss={1}",
         "model=resnet18 epoch={n} loss={0}\nmodel=resnet50 epoch={n} loss={1}",
         "[teacher] epoch {n} acc=0.5 loss={0}\n[student] epoch {n} acc=0.5 loss={1}",
+        "Model: RF\nloss: {0}\nModel: SVM\nloss: {1}",
+        "=== Random Forest ===\nloss: {0}\n=== SVM ===\nloss: {1}",
         "resnet18 loss={0}\nresnet50 loss={1}",
         "actor/loss={0} critic/loss={1}",
         "rf loss: {0}\nsvm loss={1}",
@@ -197,6 +214,32 @@ def test_words_that_merely_precede_the_name_make_no_series():
 )
 def test_values_from_the_middle_of_a_pass_are_provisional(output, expected):
     assert values(output.encode(), "Acc@1") == expected
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("epoch 1 loss={} (best)", "epoch 2 loss={} (best)", "epoch 3 loss={}"),
+        ("epoch 1 loss={}", "epoch 2 best loss={}", "epoch 3 loss={}"),
+        ("[warmup] epoch 1 loss={}", "[plateau] epoch 2 loss={}", "[cooldown] epoch 3 loss={}"),
+        ("Training...\nloss={}", "a warning\nloss={}", "loss={}"),
+        ("Epoch 1 Loss: {}", "Epoch 2 Loss: {}", "Epoch 3 Loss: {}\nFinal loss: 0.7"),
+        ("epoch 1 loss: {}", "epoch 2 loss: {}", "epoch 3 loss: {}\nStopped at epoch 3, loss=0.7"),
+        ("epoch 1 loss: {}", "epoch 2 loss: {}", "epoch 3 loss: {}\nsaved a/loss=0.70.ckpt"),
+    ],
+)
+def test_remarks_do_not_break_up_one_curve(lines):
+    output = "\n".join(map(str.format, lines, (0.8, 0.3, 0.7))).encode()
+
+    assert values(output)[:3] == ["0.8", "0.3", "0.7"]
+    assert result(output).objective_value == "0.3"
+
+
+def test_a_pass_that_shows_only_its_first_batch_gives_no_result():
+    scored = result(b"Test: [ 0/20] acc1: 100.0 (100.0)\n", ["acc1"], "max")
+
+    assert scored.objective_value is None
+    assert "middle of a pass" in scored.message
 
 
 KERAS = "9/9 - loss: 0.5 - val_loss: 0.42\n9/9 - loss: 0.3 - val_loss: 0.61\n"
@@ -271,6 +314,14 @@ ULTRALYTICS = """
         (b"| epoch | val acc |\n|---|---|\n| 1 | 0.6 |\na warning\n| 2 | 0.7 |\n", "acc"),
         ("┃ epoch ┃ acc ┃\n┡━━━╇━━━┩\n│ 1 │ 0.6 │\n│ 2 │ 0.7 │\n".encode(), "acc"),
         (b"epoch,train_acc,val_acc\n1,0.9,0.6\n2,1.0,0.7\n", "acc"),
+        (b"   epoch  acc\n0      1  0.6\n1      2  0.7\n", "acc"),
+        (b"epoch  acc  cp  dur\n    1  0.6   +  0.1\n    2  0.7      0.1\n", "acc"),
+        (b"step=1, reward=[0.6]\nSPS: 1000\nstep=2, reward=[0.7]\nSPS: 1000\n", "reward"),
+        (
+            b"| eval/   |     |\n|    reward | 0.6 |\n"
+            + b"| eval/   |     |\n|    reward | 0.7 |\n",
+            "eval/reward",
+        ),
         (b"epoch acc\n1 0.6\n2 0.7\n", "acc"),
         (b"Epoch  Training Loss  Validation Loss\n1      0.1  0.6\n2      0.1  0.7\n", "loss"),
         (b"split  acc\ntrain  0.9\nval    0.6\ntrain  0.9\nval    0.7\n", "acc"),

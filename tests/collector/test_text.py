@@ -276,6 +276,8 @@ FRAGMENTS = st.sampled_from(
         b"loss",
         b"val/",
         b"val 1/2 ",
+        "Test: [\N{FULLWIDTH DIGIT ONE}/2] ".encode(),
+        b"Validation:\n",
         b"epoch loss\n",
         b"=",
         b": ",

@@ -28,7 +28,9 @@ async def test_each_thing_that_happens_is_counted_once(idle_world, new_controlle
     before, after = observed(first), observed(second)
 
     async with running(first):
-        ended = await idle_world.run(experiment('eval "$1"', ["echo loss=1", "true", "false"]))
+        ended = await idle_world.run(
+            experiment('echo "loss=$1"; [ $1 != no ]', ["1", "none", "no"])
+        )
     async with running(second):
         await second.ready.wait()
         assert after("katib_trials_current", status="Failed", **here) == 1
