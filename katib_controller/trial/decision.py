@@ -136,7 +136,11 @@ def on_delivery(
 ) -> datetime | None:
     result = score_in_full(delivery.attempts, trial.spec.objective)
     gaps = delivery.gaps
-    if outage and (gaps or result.objective_value is None):
+    # Values from before a disruption count, and the pod whose summary had them may be gone.
+    may_have_resumed = (trial.spec.scoring_rule or 1) > 1 and bool(
+        trial.status.reruns or trial.status.disruption
+    )
+    if outage and (gaps or result.objective_value is None or may_have_resumed):
         gaps = [*gaps, Gap(outage, LONG_WAIT)]
 
     waited = conditions.waited(trial.status, COLLECTING, now)

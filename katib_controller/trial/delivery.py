@@ -5,6 +5,7 @@ DB manager, or a summary in its termination message. Until then a value may be f
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -79,7 +80,7 @@ def primary_pods(trial: Trial, pods: Sequence[Object]) -> dict[str, Object]:
 
 
 def assess_delivery(trial: Trial, pods: Sequence[Object], stored: Sequence[Attempt]) -> Delivery:
-    known = _merge(stored, pods, trial.status.reruns)
+    known = _merge([_with_crash(trial, pods, one) for one in stored], pods, trial.status.reruns)
     primaries = primary_pods(trial, pods)
     any_succeeded = any(_has_succeeded(trial, pod) for pod in primaries.values())
 
@@ -176,6 +177,16 @@ def _merge(stored: Sequence[Attempt], pods: Sequence[Object], run: int) -> dict[
         if attempt.ref.run == run:
             by_replica.setdefault(replica_name(attempt), []).append(attempt)
     return by_replica
+
+
+def _with_crash(trial: Trial, pods: Sequence[Object], attempt: Attempt) -> Attempt:
+    """Close an attempt whose pod has failed, if its sidecar did not: it would pass as disrupted."""
+    pod = next((pod for pod in pods if uid_of(pod) == attempt.ref.pod_uid), None)
+    if attempt.closed or pod is None or state_of(trial, pod) is not PodState.FAILED:
+        return attempt
+    crashed = deepcopy(attempt)
+    crashed.closed = True
+    return crashed
 
 
 def _up_to(pod: Object | None, attempts: list[Attempt]) -> list[Attempt]:

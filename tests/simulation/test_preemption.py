@@ -60,10 +60,28 @@ def test_a_trainer_that_resumes_ends_with_its_twins_value(kind, disturbance):
     assert value_in(disturbed) == value_in(simulate(job)) != float(CURVE[-1])
 
 
-def test_the_values_of_a_start_that_crashed_do_not_count():
+@pytest.mark.parametrize("kind", JOBS)
+def test_a_result_waits_for_the_db_manager_that_has_its_earlier_values(kind):
+    async def script(simulation):
+        await before_the_last_step("drain")(simulation)
+        (starts,) = simulation.kubelet.starts.values()
+        await until(lambda: len(starts) == 2)
+        simulation.db_manager.outages.begin(300)
+
+    job = JOBS[kind](RESUMES)
+
+    assert value_in(simulate(job, script)) == value_in(simulate(job))
+
+
+async def kill_the_first_sidecar(simulation):
+    simulation.chance.arm("sidecar is killed", "")
+
+
+@pytest.mark.parametrize("script", [None, kill_the_first_sidecar])
+def test_the_values_of_a_start_that_crashed_do_not_count(script):
     crashes_once = RESUMES | {"args": [*RESUMES["args"], "--habits=crashes_once"]}
 
-    crashed = simulate(JOBS["Job"](crashes_once))
+    crashed = simulate(JOBS["Job"](crashes_once), script)
 
     (starts,) = crashed.kubelet.starts.values()
     assert [start.fate for start in starts] == ["crashed", "finished"]
