@@ -114,7 +114,9 @@ def _doubts(reporting: Attempt, last: Attempt, newest_run: int) -> list[str]:
 def _was_disrupted(attempt: Attempt, newest_run: int) -> bool:
     """Whether an attempt that another has followed was ended from outside, and did not crash."""
     if attempt.HasField("exit_code"):
-        return attempt.exit_code == TOLD_TO_STOP
+        # One that finished is run again if its pod was lost first, and may find nothing left to do.
+        was_rerun = attempt.exit_code == 0 and attempt.ref.run < newest_run
+        return was_rerun or attempt.exit_code == TOLD_TO_STOP
     # With no exit code the launcher was killed too: for want of memory, unless the job was lost.
     return not attempt.closed or attempt.ref.run < newest_run
 
