@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple, Self, TypeAlias
 
 from katib_api.qualifiers import Form, Label, Split, Statistic
@@ -217,6 +218,9 @@ class Tally:
             kept = self._keep(SeriesTally.of(series))
             if kept.recent and kept.count:
                 kept.remember_latest()
+        for one, other in product(self._in_order, repeat=2):
+            offset = other.id - one.id
+            one.matched |= {(offset, which): step for which, step in other.steps.items()}
 
     def is_empty(self) -> bool:
         return not self._series

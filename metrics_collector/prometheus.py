@@ -91,7 +91,8 @@ class Scraper:
             raise self._crash
 
     def _run(self) -> None:
-        writer, scrape = None, None
+        writer = None
+        scrape: dict[str, str] | None = None
         try:
             while not self._stopped.is_set():
                 # Asked first, so that no attempt is given the values of the one before it.

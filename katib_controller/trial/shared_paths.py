@@ -70,7 +70,7 @@ def _mount_from_working_folder(spec: Object, trainer: Object, shared: SharedPath
     A trainer that is not given the path gets there by a relative one, which no volume can divert.
     """
     folder, mounts = Path(trainer.get("workingDir") or ""), trainer.get("volumeMounts") or []
-    is_inside = folder.name and folder in shared.folder.parents and folder.is_dir()
+    is_inside = folder.name and folder in Path(shared.folder).parents and folder.is_dir()
     if (
         is_inside
         and not shared.mount_around(mounts)
