@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from katib_api import labels, pod_layout
+from katib_api.attempt_order import oldest_first
 from katib_api.job_kinds import pod_templates
 from katib_api.kinds import Object
 from katib_api.models.trial import Trial
@@ -99,9 +100,22 @@ def assess_delivery(trial: Trial, pods: Sequence[Object], stored: Sequence[Attem
         delivery.gaps = delivery.left_out or [PODS_GONE if is_short else _NO_POD_FITS]
     # Scoring tells which of these a disruption ended, and so count.
     replicas = set(map(replica_name, delivery.attempts))
-    earlier = (attempt for attempt in stored if attempt.ref.run < trial.status.reruns)
-    delivery.attempts += [attempt for attempt in earlier if replica_name(attempt) in replicas]
+    earlier = [a for a in stored if a.ref.run < trial.status.reruns and replica_name(a) in replicas]
+    has_peers = sum(template.replicas for template in pod_templates(trial.spec.run_spec)) > 1
+    delivery.attempts += _ended_by_a_peers_loss(earlier) if has_peers else earlier
     return delivery
+
+
+def _ended_by_a_peers_loss(attempts: list[Attempt]) -> list[Attempt]:
+    """Mark each replica's last attempt of a run as disrupted, though it exited with an error.
+
+    A run is given up only after a disruption, and a trainer fails when it loses a peer.
+    """
+    marked = oldest_first(deepcopy(attempts), lambda attempt: attempt.ref)
+    for attempt in {(a.ref.run, replica_name(a)): a for a in marked}.values():
+        if attempt.exit_code:
+            attempt.exit_code = pod_layout.TOLD_TO_STOP
+    return marked
 
 
 def replica_gap(

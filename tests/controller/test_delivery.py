@@ -45,7 +45,7 @@ def done(*summarised, name="worker-0", **options):
     return with_sidecar(exited(name, 0), *summarised, **options)
 
 
-def settle(pods, attempts, outage=None, collector="StdOut"):
+def settle(pods, attempts, outage=None, collector="StdOut", reruns=0):
     """The Trial's final state and value, and how many seconds it waited for them."""
     spec = {
         "objective": {"type": "minimize", "objectiveMetricName": "loss"},
@@ -56,6 +56,7 @@ def settle(pods, attempts, outage=None, collector="StdOut"):
     trial = check_trial(
         stored({"apiVersion": "kubeflow.org/v1beta1", "kind": "Trial", "spec": spec})
     ).value
+    trial.status.reruns = reruns
     now = NOW
     while again := on_job_succeeded(trial, pods, attempts, outage, now):
         assert trial.status.conditions[-1].type == "Waiting"
@@ -127,3 +128,13 @@ def test_retry_that_follows_a_finished_trainer_has_no_say():
 
 def test_pushed_value_of_a_pod_that_is_gone_is_not_taken_for_final():
     assert settle([exited("ps-0", 0)], [attempt(0.9)], collector="Push") == (RERUN, None, 30)
+
+
+def test_the_attempt_that_failed_for_a_lost_peer_counts_and_an_earlier_crash_does_not():
+    crashed, bereft = attempt(0.1, code=1), attempt(0.3, number=2, code=1)
+    attempts = [crashed, bereft, attempt(0.5, run=1)]
+    for one in attempts:
+        one.rule, one.series[0].first = 2, one.series[0].latest
+    attempts[-1].ref.number = 3
+
+    assert settle([done()], attempts, reruns=1) == (WON, "0.3", 0)
