@@ -185,6 +185,12 @@ async def unfinished_trials(cluster: Cluster, experiment: Object) -> list[Object
     return [trial for trial in own if "completionTime" not in status_of(trial)]
 
 
+async def trials_of_other_code(cluster: Cluster, experiment: Object, version: str) -> list[Object]:
+    """Return the unfinished Trials that began with another version."""
+    trials = await unfinished_trials(cluster, experiment)
+    return [t for t in trials if labels_of(t).get(labels.CODE_VERSION, version) != version]
+
+
 async def label_with_version(cluster: Cluster, experiment: Object, version: str) -> None:
     """Label the Experiment, whose labels new Trials take, and the Trials that are still to run."""
     unfinished = [(TRIAL, trial) for trial in await unfinished_trials(cluster, experiment)]

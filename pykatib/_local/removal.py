@@ -64,6 +64,11 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
     state.forget_place(uid)
 
 
+async def remove_trial_data(state: StateFolder, trials: list[Object]) -> None:
+    """Delete the metrics, logs and files of Trials that are not running."""
+    await _remove_data(state, [state.path.joinpath("trials", *Key.of(t)) for t in trials], trials)
+
+
 async def _remove_data(state: StateFolder, folders: list[Path], trials: list[Object]) -> None:
     await _remove_folders(folders)
     async with aclosing(Results(state.open_db_manager)) as results:

@@ -15,7 +15,7 @@ from katib_api.kinds import EXPERIMENT, Object
 from katib_api.models.experiment import ExperimentSpec
 from katib_controller.cluster.interface import Key
 from katib_controller.cluster.local.node import Node
-from katib_controller.cluster.local.resume import forget_interrupted_work
+from katib_controller.cluster.local.resume import forget_interrupted_work, start_over
 from katib_controller.cluster.local.room import DiskFull, is_lack_of_room
 from katib_controller.cluster.local.sandbox import Site
 from katib_controller.cluster.local.store import JOB_KINDS, LocalCluster
@@ -23,7 +23,12 @@ from katib_controller.cluster.local.watchdog import Watchdog
 from katib_controller.collector_injection import CollectorSettings
 from katib_controller.controller import Controller, Settings
 from metrics_collector.sidecar import Sidecar
-from pykatib._local.code_version import ExperimentCode, label_with_version, project_of
+from pykatib._local.code_version import (
+    ExperimentCode,
+    label_with_version,
+    project_of,
+    trials_of_other_code,
+)
 from pykatib._local.following import Snapshot, follow
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import StateFolder
@@ -96,6 +101,10 @@ class Runner:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 if controller.ready.is_set() and following.done():
                     await controller.recorder.flush()
+            except asyncio.CancelledError:
+                if site.workspaces:
+                    site.workspaces.is_interrupted = True
+                raise
             finally:
                 # The controller before the node, so that it takes no stopped trainer for a failure.
                 for task in tasks:
@@ -121,9 +130,19 @@ class Runner:
                     if is_lack_of_room(error):
                         raise DiskFull(self._state.path, error.strerror) from error
                     raise
-                await label_with_version(self._cluster, root, workspaces.version)
+                await self._adopt_version(workspaces.version)
                 site = replace(site, workspaces=workspaces, trainers=self._trainers_at_once)
             yield site
+
+    async def _adopt_version(self, version: str) -> None:
+        """Restart unfinished trials of other code, without its metrics and checkpoints."""
+        if outdated := await trials_of_other_code(self._cluster, self._root, version):
+            from pykatib._local.removal import remove_trial_data
+
+            for trial in outdated:
+                await start_over(self._cluster, trial)
+            await remove_trial_data(self._state, outdated)
+        await label_with_version(self._cluster, self._root, version)
 
     def _trainers_at_once(self) -> int:
         spec = self._root["spec"]

@@ -32,6 +32,15 @@ async def forget_interrupted_work(cluster: Cluster) -> None:
         await cluster.delete(POD, pod)
 
 
+async def start_over(cluster: Cluster, trial: Object) -> None:
+    """Make an unfinished Trial run again, even if its job has ended."""
+    await cluster.update_status(TRIAL, _unstarted(trial))
+    for kind in JOB_KINDS:
+        for job in (await cluster.list(kind)).items:
+            if owner_uid(job) == uid_of(trial):
+                await cluster.delete(kind, job)
+
+
 def _has_ended(obj: Object) -> bool:
     return "completionTime" in status_of(obj)
 

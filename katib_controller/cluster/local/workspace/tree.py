@@ -10,6 +10,9 @@ from katib_controller.cluster.local.workspace.snapshot import Snapshot, mirrored
 
 Stamp = tuple[int, int]
 
+# Marks a root that is filled and not yet pruned.
+_BUILT = ".built"
+
 
 def stamp_of(path: Path | str) -> Stamp | None:
     """Return a file's size and time of change, which a copy keeps."""
@@ -28,6 +31,7 @@ class Layout:
             return not (has_overlay and snapshot.top in path.parents)
 
         self._snapshot = snapshot
+        self._kind = ascii((str(snapshot.project), has_overlay))
         self._folders = [*filter(is_needed, snapshot.folders)]
         self._folders += [*reversed(snapshot.project.parents), snapshot.project] * has_overlay
         self._copies = [*filter(is_needed, snapshot.copies)]
@@ -40,7 +44,25 @@ class Layout:
 
     def build(self, root: Path) -> dict[Path, Stamp | None]:
         """Fill `root` around what is there. Return the stamps of linked files that it may write."""
-        unfinished = root.with_name(f"{root.name}.unfinished")
+        built = root.with_suffix(_BUILT)
+        if root.exists() and built.exists() and built.read_text() == self._kind:
+            self._refresh(root, built.stat().st_mtime_ns)
+        else:
+            self._fill(root)
+            built.write_text(self._kind)
+        return {path: stamp_of(path) for path in self._watched if path not in self._outputs}
+
+    def _refresh(self, root: Path, built_ns: int) -> None:
+        """Update the copies that an interrupted trial has neither written nor deleted."""
+        for path in self._copies:
+            source, copy = mirrored(self._snapshot.folder, path), mirrored(root, path)
+            stamp = stamp_of(copy)
+            if stamp and stamp[1] < built_ns and stamp != stamp_of(source):
+                copy.unlink()
+                _copy_unless_there(source, copy)
+
+    def _fill(self, root: Path) -> None:
+        unfinished = root.with_suffix(".unfinished")
         if unfinished.exists():  # A file that was half copied would pass for the trial's own.
             shutil.rmtree(root, ignore_errors=True)
         elif root.exists():
@@ -57,13 +79,13 @@ class Layout:
             with suppress(FileExistsError, NotADirectoryError):
                 os.symlink(target, f"{root}{path}")
         unfinished.unlink()
-        return {path: stamp_of(path) for path in self._watched if path not in self._outputs}
 
     def copy_from_now_on(self, path: Path) -> None:
         self._outputs.add(path)
 
     def prune(self, root: Path) -> list[Path]:
         """Leave only what the trial wrote. Return the project's files that it replaced."""
+        root.with_suffix(_BUILT).unlink(missing_ok=True)
         replaced: list[Path] = []
         self._prune(str(root), "", replaced)
         return replaced

@@ -32,6 +32,8 @@ class Workspaces:
         self.snapshot = snapshot
         self.notes = notes
         self.version = version
+        # Trials that end from then on will go on later, so their folders stay as they are.
+        self.is_interrupted = False
         self.code_names = {path.name for path in snapshot.code.files}
         homes = {path.parent for path in snapshot.code.files if path.suffix == ".py"}
         outside = {folder for folder in homes if not folder.is_relative_to(snapshot.top)}
@@ -132,10 +134,6 @@ class Workspace:
         self._edited = self._run.edited_code(is_shared=is_shared)
         if is_shared and not self._edited:
             return
-        version = self._trial / "code-version"
-        if version.exists() and version.read_text() != self._run.version:
-            shutil.rmtree(self._root, ignore_errors=True)  # Other code wrote these checkpoints.
-        version.write_text(self._run.version)
         self._linked = self._run.layout.build(self._root)
         with suppress(FileExistsError):
             (self._trial / WORK).symlink_to(self.folder.relative_to(self._trial))
@@ -146,12 +144,12 @@ class Workspace:
             return
         self.is_built = False
         shutil.rmtree(self._trial / overlay.SCRATCH, ignore_errors=True)
+        if self._run.is_interrupted:
+            return
         replaced = self._run.layout.prune(self._root)
         with suppress(OSError):
             if not self.folder.exists():
                 (self._trial / WORK).unlink()
-            if not self._root.exists():
-                (self._trial / "code-version").unlink()
             if replaced:
                 with (self._run.notes / sitecustomize.USES).open("ab") as uses:
                     lines = (f"{sitecustomize.OWN_OUTPUT}{path}\n" for path in replaced)
