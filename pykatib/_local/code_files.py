@@ -5,6 +5,7 @@ themselves: see `katib_controller.cluster.local.workspace.startup`.
 """
 
 import ast
+import glob
 import os
 import re
 import warnings
@@ -16,6 +17,7 @@ from katib_api.job_kinds import pod_templates
 from katib_api.kinds import Object
 from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, repository_of
 from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
+from pykatib._local.checkpoint_files import PathUses
 from pykatib._parcel.carriage import VARIABLE
 
 _LARGEST_CODE_BYTES = 64 << 20
@@ -25,11 +27,16 @@ _WORD = re.compile(r"[\w.+@-]+")
 _BEFORE_OUTPUT = re.compile(
     r"""(>|\bof=|\btee( -a)? |\b(cp|mv) \S+ |(^|\s)-o |(out|save|log)[\w-]*[= ])\s*["']?$"""
 )
+_BEFORE_REMOVED = re.compile(r"\b(rm|mv|mkdir|find) [^;&|\n]*$")
 _BEFORE_LOG = re.compile(r"""(>>|-a |log[\w-]*[= ])\s*["']?$""")
 _NOT_READING = {"-e", "-f", "-s", "mv", "rm", "touch", "echo"}
 _WRITES = re.compile(r"""save|dump|write|\.to_|["'][wax][bt+]?["']|\bout(put|_)""", re.IGNORECASE)
 _FILE_LITERAL = re.compile(r"""["']([\w./-]+\.\w+)["']""")
 _LOGS = (".log", ".csv", ".db", ".sqlite", *SOURCES)
+# A small file of such a kind, if a script names it, may hold its settings.
+_SETTINGS = (".txt", ".args", ".flags", ".params", ".properties", ".xml")
+_LARGEST_SETTINGS_BYTES = 64 << 10
+_VARIABLE = re.compile(r"\$(\{[^}]*\}|\w+)")
 _READS = re.compile(r"config|open|load|read", re.IGNORECASE)
 _MANIFEST = re.compile(r"""\bkind["']?: *["']?Experiment\b""")
 _INSTALLED = {"site-packages", "dist-packages"}
@@ -67,10 +74,22 @@ def find_code(
     for module in modules:
         search.add(module)
     generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
-    files = frozenset(search.files - generated)
+    checkpoints = frozenset(search.uses.checkpoints(project))
+    files = frozenset(search.files - generated - checkpoints)
+    settings = {path for path in search.settings if path.name not in search.outputs}
+    written = {
+        name for path in search.uses.saved() | search.changed for name in path.split("/")[:-1]
+    }
     reloaded = frozenset(search.replaced & search.read)
-    code = Code(files, frozenset(search.words), frozenset(search.outputs), reloaded)
-    return code, (search.named | generated) - files
+    code = Code(
+        files,
+        frozenset(search.words),
+        frozenset(search.outputs),
+        reloaded,
+        frozenset(written - {".."}),
+        checkpoints,
+    )
+    return code, (search.named | generated | settings) - files - checkpoints
 
 
 class _Search:
@@ -81,6 +100,10 @@ class _Search:
         self.outputs: set[str] = set()
         self.replaced: set[str] = set()
         self.read: set[str] = set()
+        # Paths that its shell commands write or delete.
+        self.changed: set[str] = set()
+        self.settings: set[Path] = set()
+        self.uses = PathUses()
         self._top = repository_of(project)
         # Where a relative path may start from.
         self._folders = [project]
@@ -122,21 +145,45 @@ class _Search:
         for found in SHELL_WORD.finditer(text):
             word = found[0]
             preceding = text[max(found.start() - 80, 0) : found.start()]
+            if before.startswith("--"):
+                self.uses.add_flag(before, word)
+            if _BEFORE_REMOVED.search(preceding):
+                self.changed.add(f"{word}/")
             if before == "cd" and _is_folder(self._folders[-1] / word):
                 self._folders.append(self._folders[-1] / word)
             elif before == "-m":
                 self._import(f"{word}.__main__", self._folders)
             elif _BEFORE_OUTPUT.search(preceding) and not word.endswith(SOURCES):
                 self.outputs.add(word.rpartition("/")[2])
+                self.changed.add(word)
                 if not _BEFORE_LOG.search(preceding):
                     self.replaced.add(word)
+                    self.uses.add_path(word, is_saved=True)
             else:
                 if before not in _NOT_READING:
                     self.read.add(word)
+                    self.uses.add_path(glob.escape(word), is_saved=False)
+                    self._add_settings(word, home)
+                if is_script and word.endswith(CONFIGS) and "$" in word.rpartition("/")[2]:
+                    self._add_any_of(_VARIABLE.sub("*", word))
                 # As in "$(dirname "$0")/lib.sh" and $HERE/lib.sh.
                 self._add_named(word, home, only_code=is_script)
                 self._add_named(re.sub(r"^(\$[^/]*)?/", "", word), home, only_code=True)
             before = word
+
+    def _add_any_of(self, pattern: str) -> None:
+        """Take each config file that a name with a variable in it may stand for."""
+        folder, _, name = pattern.rpartition("/")
+        if "*" not in folder and "**" not in name:
+            for path in (self._folders[-1] / folder).glob(name):
+                self.add(path)
+
+    def _add_settings(self, word: str, home: Path) -> None:
+        # argparse reads more arguments from @FILE.
+        for path in (_resolved(folder / word.lstrip("@+")) for folder in (*self._folders, home)):
+            is_text = word.endswith(_SETTINGS) and not word.startswith("/") and _is_file(path)
+            if is_text and path.stat().st_size <= _LARGEST_SETTINGS_BYTES:
+                self.settings.add(path)
 
     def _add_named(self, word: str, home: Path, *, only_code: bool = False) -> None:
         for path in {_resolved(folder / word) for folder in (*self._folders, home)}:
@@ -155,6 +202,7 @@ class _Search:
                 tree = ast.parse(text)
         except (SyntaxError, ValueError, RecursionError):
             return
+        self.uses.add_module(tree)
         lines = text.split("\n")
         # The path is often in a variable, so any file name in such a module may be the one.
         if "save" in text and "load" in text:
@@ -183,6 +231,8 @@ class _Search:
             self.outputs.add(text.rpartition("/")[2])
         elif text.endswith(CONFIGS) and _READS.search(line):
             self._add_named(text, home, only_code=True)
+        elif text.endswith(_SETTINGS):
+            self._add_settings(text, home)
 
     def _import(self, name: str, folders: list[Path]) -> None:
         for folder in folders:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -34,6 +35,8 @@ _CODE = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
 # Of a larger file, only the size and the two ends are compared.
 _WHOLLY_READ_BYTES = 32 << 20
 _MOST_NAMED = 5
+
+_log = logging.getLogger(__name__)
 
 
 class ChangedCode(BadInput):
@@ -83,14 +86,13 @@ class ExperimentCode:
         """Raise ChangedCode if new trials would run other code than the earlier ones."""
         if self._experiment["spec"].get("stop") or not (changed := self.changed_files()):
             return
-        named = ", ".join(changed[:_MOST_NAMED])
-        named += f" and {len(changed) - _MOST_NAMED} more" * (len(changed) > _MOST_NAMED)
         earlier = mirrored(self._notes / _SNAPSHOT, Path(self._read().project))
         where = f" (the earlier code is in {earlier})" if (earlier / changed[0]).exists() else ""
         raise ChangedCode(
-            f"{named} changed since {name_of(self._experiment)} last ran, so new results could not "
-            f"be ranked with those it has. Give the Experiment a new name to start anew, undo the "
-            f"change{where}, or go on and rank them together with {how_to_allow}."
+            f"{_listed(changed)} changed since {name_of(self._experiment)} last ran, so new "
+            f"results could not be ranked with those it has. Give the Experiment a new name to "
+            f"start anew, undo the change{where}, or go on and rank them together with "
+            f"{how_to_allow}."
         )
 
     def accept_changes(self, *, has_new_function: bool = False) -> None:
@@ -111,6 +113,7 @@ class ExperimentCode:
         record, home = self._read(), self._home()
         modules = [home / name for name in record.modules]
         code, named = find_code(self._job, self._listed_values(), home, modules)
+        self._warn_of(sorted(os.path.relpath(path, home) for path in code.checkpoints))
         folder = self._notes / _SNAPSHOT
         shutil.rmtree(folder, ignore_errors=True)
         snapshot = take_snapshot(home, code, self._state, folder)
@@ -128,6 +131,22 @@ class ExperimentCode:
         finally:
             with suppress(OSError):  # The state folder may be what ended the run.
                 self._note_outputs({path: digests[path] for path in named})
+
+    def _warn_of(self, checkpoints: list[str]) -> None:
+        if not checkpoints:
+            return
+        if any(container.get("workingDir") for container in containers_of(self._job)):
+            message = (
+                "the code saves and loads %s, so trials in its workingDir may all resume from an "
+                "earlier run. Remove the workingDir to give each trial its own."
+            )
+        else:
+            message = (
+                "trials do not see %s: the code saves and loads it, so they would all resume from "
+                "an earlier run. To start from it, load a copy under another name, or give its "
+                "absolute path for loading only."
+            )
+        _log.warning(message, _listed(checkpoints))
 
     def _note_outputs(self, named: dict[Path, str]) -> None:
         """Take a file that trials share, and that changed as they ran, for their output."""
@@ -202,6 +221,11 @@ async def label_with_version(cluster: Cluster, experiment: Object, version: str)
             add_metadata(obj, "labels", {labels.CODE_VERSION: version})
             with suppress(Conflict):
                 await cluster.update(kind, obj)
+
+
+def _listed(names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+    return ", ".join(names[:_MOST_NAMED]) + rest
 
 
 def _digest(path: Path) -> str:

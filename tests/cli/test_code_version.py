@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import sys
 
 import pytest
@@ -10,6 +11,7 @@ from katib_api.labels import CODE_VERSION
 from pykatib._local.code_files import find_code
 from tests.cli.test_trial_folder import losses, python_job, write
 from tests.scenarios.manifests import X, bare_pod, container, experiment
+from tests.waiting import wait_until
 
 # The name of its config file and of one module are only known when it runs.
 PROJECT = {
@@ -18,12 +20,14 @@ import importlib, json, os, sys
 from lib.model import UNITS
 tens = importlib.import_module("plug" + "in").TENS
 hundreds = json.load(open(f"settings/{'base'}.json"))
+one = json.load(open(os.path.join("..", "conf", "a" + ".json")))
 if edit := os.environ.get("EDIT"):
     os.system(edit)
 json.dump({}, open("results.json", "w"))
-print(f"loss={1}{hundreds}{tens}{UNITS}")
+print(f"loss={one}{hundreds}{tens}{UNITS}")
 """,
     "lib/model.py": "UNITS = 1",
+    "../conf/a.json": "1",
     "plugin.py": "TENS = 1",
     "settings/base.json": "1",
     "settings/other.json": "1",
@@ -31,7 +35,7 @@ print(f"loss={1}{hundreds}{tens}{UNITS}")
     "README.md": "",
     "plot.py": "",
 }
-CODE = ["lib/model.py", "plugin.py", "settings/base.json", "train.py"]
+CODE = ["../conf/a.json", "lib/model.py", "plugin.py", "settings/base.json", "train.py"]
 
 TUNES = """
 import sys, pykatib, model
@@ -46,6 +50,12 @@ except pykatib.Error as error:
     print(error)
     sys.exit(2)
 """
+
+
+@pytest.fixture(autouse=True)
+def project(katib, tmp_path):
+    katib.folder = tmp_path / "home" / "project"
+    katib.folder.mkdir(parents=True)
 
 
 def search(job, count):
@@ -72,6 +82,23 @@ def test_an_edited_script_is_refused_until_it_is_allowed(katib):
     whole, old, new = versions(json.loads(result.stdout)["items"])
     assert old and old != new == whole
     katib("run", file)
+
+
+def test_an_interrupted_trial_starts_over_with_changed_code(katib, tmp_path):
+    saves = 'echo 0 > state; echo 0 > "$KATIB_TRIAL_DIR/state"'
+    old = f"echo loss=1; echo loss=1000; {saves}; touch {tmp_path}/began; sleep 600"
+    write(katib.folder, {"t.sh": old})
+    file = katib.write(search(python_job("sh", "t.sh", X), 1))
+    process = katib.start("run", file)
+    wait_until((tmp_path / "began").exists)
+    process.send_signal(signal.SIGINT)
+    process.wait()
+    write(katib.folder, {"t.sh": 'echo loss=9$(cat state "$KATIB_TRIAL_DIR/state")'})
+
+    result = katib("run", file, "--allow-changed-code", "-o", "json")
+
+    (loss,) = json.loads(result.stdout)["items"][1]["status"]["observation"]["metrics"]
+    assert (loss["min"], loss["max"]) == ("9", "9")
 
 
 def test_only_files_that_trials_use_count_as_code(katib):
@@ -140,6 +167,7 @@ def test_a_function_or_its_module_changes_only_when_allowed(katib):
         ("cd pkg && python net.py --config=../a.yaml", {"pkg/net.py", "a.yaml"}, set()),
         ("sh run.sh --data set.csv --out out.json > log.txt", {"run.sh", "lib.sh"}, {"set.csv"}),
         ("python loads.py file.yaml", {"loads.py", "a.yaml"}, set()),
+        ("sh tune.sh", {"tune.sh", "a.yaml"}, {"hp.txt"}),
     ],
 )
 def test_code_is_found_from_the_command(tmp_path, script, code, named):
@@ -147,6 +175,8 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         "pkg/main.py": "import os\nfrom . import net",
         "run.sh": '# See loads.py\n. "$(dirname "$0")/lib.sh"',
         "loads.py": 'open("a.yaml")\nopen("out.json", "w")',
+        "tune.sh": "train $(cat hp.txt) $1.yaml > log.txt",
+        "hp.txt": "",
         "file.yaml": "kind: Experiment",
     }
     empty = ("pkg/__init__.py", "pkg/net.py", "lib.sh", "a.yaml", "set.csv", "out.json", "log.txt")
@@ -156,3 +186,23 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
 
     assert found.files == {tmp_path / name for name in code}
     assert others == {tmp_path / name for name in named}
+
+
+@pytest.mark.parametrize(
+    ("source", "hidden"),
+    [
+        ('PATH = "model.pt"\nif exists(PATH): load(PATH)\nsave(net, PATH)', {"model.pt"}),
+        ('path = join(args.out_dir, "model.pt")\nload(path)\nsave(net, path)', {"out/model.pt"}),
+        ('load(max(glob("out/e*.pt")))\nsave(net, f"out/e{epoch}.pt")', {"out/e1.pt"}),
+        ('net = load("model.pt")\nsave(net, "out/model.pt")', set()),
+        ('load("out/model.pt")\nsave(net, join(somewhere(), "model.pt"))', set()),
+        ('load("cache.pt")\nsave(rows, "cache.pt")', set()),
+    ],
+)
+def test_only_a_checkpoint_that_is_saved_and_loaded_is_hidden(tmp_path, source, hidden):
+    files = dict.fromkeys(("model.pt", "out/model.pt", "out/e1.pt", "cache.pt"), "")
+    write(tmp_path, {"t.py": source, **files})
+
+    found, _ = find_code(bare_pod(container("python t.py --out-dir out")), [], tmp_path, [])
+
+    assert found.checkpoints == {tmp_path / name for name in hidden}

@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -25,7 +27,7 @@ def meet(step="written"):
         time.sleep(0.01)
 """
 WRITES_EVERYWHERE = """
-import shutil, subprocess
+import os, shutil, sqlite3, subprocess
 from pathlib import Path
 from meet import meet, x
 
@@ -33,6 +35,12 @@ assert Path("data/7").read_text() == "7" and Path("../beside/set").read_text() =
 assert len(Path("weights.dat").read_bytes()) > 1 << 20
 git = subprocess.check_output(["git", "status", "--short", "train.py", "meet.py"], text=True)
 assert git == "", git
+assert not Path("resume.ckpt").exists() and Path("pretrained.pt").read_text() == "old"
+Path("resume.ckpt").write_text(x)
+os.rename("logs", "logs.old")
+shutil.rmtree("logs.old")
+with sqlite3.connect("study.db") as study:
+    study.execute("CREATE TABLE results (loss)")
 shutil.rmtree("cache")
 for folder in ("cache", "runs/new", "../outputs"):
     Path(folder).mkdir()
@@ -116,6 +124,9 @@ def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
     small = {"best.pkl": "old", "checkpoints/last.ckpt": "old", "../scratch/model": "old"}
     write(project, {**large, **many, **small, "train.py": WRITES_EVERYWHERE})
     write(project, {"../beside/set": "given", "../beside/model": "old"})
+    write(project, dict.fromkeys(("resume.ckpt", "pretrained.pt", "logs/1"), "old"))
+    with closing(sqlite3.connect(project / "study.db")) as study:
+        study.execute(f"CREATE TABLE padding AS SELECT zeroblob({LARGE})")
     (project / "linked").symlink_to(project.parent / "scratch")
     subprocess.run(
         [sys.executable, "-m", "venv", "--without-pip", ".venv"], cwd=project, check=True
@@ -128,12 +139,13 @@ def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
     result = katib("run", file)
 
     assert result.stderr.count("Succeeded: loss=") == 3, result.stderr
+    assert result.stderr.count("trials do not see resume.ckpt:") == 1
     assert contents(project.parent) == before
     work = project / result.stdout.splitlines()[-1].partition(": ")[2]
     kept = {str(path.relative_to(work)) for path in work.rglob("*") if not path.is_dir()}
     assert kept == {
         *("best.pkl", "big.dat", "history.dat", "own", "checkpoints/last.ckpt"),
-        *("runs/new/model", "runs/7", "cache/7", "linked/model"),
+        *("runs/new/model", "runs/7", "cache/7", "linked/model", "resume.ckpt", "study.db"),
     }
     assert (work / "best.pkl").read_text() == "1"
 
@@ -149,15 +161,24 @@ def test_replicas_share_their_trials_folder(katib, project, either_way):
     assert losses(result) == {"1": "10", "2": "20"}
 
 
-def test_a_shell_script_overwrites_only_its_own_large_file(katib, project, either_way):
-    write(project, {"net.bin": "o" * LARGE})
-    script = f'echo "$1" > net.bin; {sys.executable} -c "import meet; meet.meet()" "$1"'
-    search = experiment(f"{script}; echo loss=$(cat net.bin)", "123")
+def test_a_shell_script_overwrites_only_its_own_files(katib, project, either_way):
+    many = {f"{folder}/{n}": "old" for folder in ("samples", "checkpoints") for n in range(250)}
+    write(project, {"net.bin": "o" * LARGE, "../scratch/m": "0", "../models/m": "0", **many})
+    (project / "linked").symlink_to("../scratch")
+    script = f"""
+        rm -f samples/*
+        echo "$1" > net.bin
+        for folder in checkpoints linked ../models; do printf "$1" > $folder/m; done
+        {sys.executable} -c "import meet; meet.meet()" "$1"
+        echo loss=$(cat checkpoints/m linked/m ../models/m net.bin)
+    """
+    file = katib.write(experiment(script, "123"))
+    before = contents(project.parent)
 
-    result = katib("run", katib.write(search), "-o", "json")
+    result = katib("run", file, "-o", "json")
 
-    assert losses(result) == {"1": "1", "2": "2", "3": "3"}
-    assert (project / "net.bin").stat().st_size == LARGE
+    assert losses(result) == {"1": "1111", "2": "2222", "3": "3333"}
+    assert contents(project.parent) == before
 
 
 def test_a_write_that_gets_through_a_link_gives_no_result_and_does_not_recur(katib, project):
@@ -173,18 +194,19 @@ def test_a_write_that_gets_through_a_link_gives_no_result_and_does_not_recur(kat
 
 
 def test_an_interrupted_trial_finds_its_own_files_again(katib, project, either_way, tmp_path):
+    write(project, {"once": "5"})
     script = f"""
-        printf 1 >> steps
+        printf 1 >> steps; cat once >> steps; rm -f once
         [ -e {tmp_path}/began ] || {{ touch {tmp_path}/began; sleep 600; }}
         echo loss=$(cat steps data/7)
     """
     file = katib.write(experiment(bare_pod(container(script, X))))
     process = katib.start("run", file)
     wait_until((tmp_path / "began").exists)
-    process.send_signal(signal.SIGKILL)
+    process.send_signal(signal.SIGINT if either_way == "links" else signal.SIGKILL)
     process.wait()
 
-    assert losses(katib("run", file, "-o", "json")) == {"1": "117"}
+    assert losses(katib("run", file, "-o", "json")) == {"1": "1517"}
 
 
 @pytest.mark.parametrize("is_absolute", [False, True], ids=["workingDir", "absolute path"])

@@ -18,16 +18,20 @@ SHELL_WORD = re.compile(r"""[^\s"'`=,;:|&()<>]+""")
 # A folder with more files than this that are not code is data, and is linked whole.
 _MOST_DATA_FILES = 200
 _MOST_ENTRIES = 3000
+# Of all the folders that trials may write in, which get a link for each entry.
+_MOST_OUTPUT_ENTRIES = 2000
 _MOST_SOURCES = 1000
 _MOST_OTHER_FILES = 100
+_LONGEST_NAME = 64
 _SMALL_BYTES = 1 << 20
 _SNAPSHOT_BYTES = 16 << 20
 _OUTPUT_BYTES = 1 << 30
 # Of a folder around the project that has more, only what the code mentions is linked.
 _MOST_NEIGHBOURS = 100
-_OUTPUT_FOLDER = re.compile(r"checkpoint|ckpt|^out|result|^runs?$|logs?$|^save", re.IGNORECASE)
+OUTPUT_FOLDER = re.compile(r"checkpoint|ckpt|^out|result|^runs?$|logs?$|^save", re.IGNORECASE)
+_WAYS_UP = {"..", "parent", "parents", "dirname", "pardir"}
 _OUTPUT_FILE = re.compile(r"best|last|latest|final|checkpoint", re.IGNORECASE)
-_MODELS = (".pt", ".pth", ".ckpt", ".h5", ".keras", ".safetensors", ".onnx", ".model", ".cbm")
+MODELS = (".pt", ".pth", ".ckpt", ".h5", ".keras", ".safetensors", ".onnx", ".model", ".cbm")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,10 @@ class Code:
     outputs: frozenset[str] = frozenset()
     # Paths, as it spells them, that it seems to write and to read back.
     reloaded: frozenset[str] = frozenset()
+    # The names of folders in which it writes or deletes.
+    output_folders: frozenset[str] = frozenset()
+    # Files that it would resume from, which trials must not see.
+    checkpoints: frozenset[Path] = frozenset()
 
 
 @dataclass
@@ -66,6 +74,8 @@ class Snapshot:
     outputs: set[Path] = field(default_factory=set)
     # and those that it might write.
     watched: list[Path] = field(default_factory=list)
+    # Folders that the code names, and that are one link each.
+    linked_folders: list[Path] = field(default_factory=list)
 
 
 def mirrored(root: Path, path: Path) -> Path:
@@ -86,8 +96,15 @@ def take_snapshot(project: Path, code: Code, state: Path, folder: Path) -> Snaps
     for path in snapshot.folders:
         mirrored(folder, path).mkdir(parents=True)
     _copy_small_files(snapshot, survey.files)
+    for path in snapshot.large:
+        if not survey.beyond_overlay.isdisjoint((path, *path.parents)):
+            snapshot.links[path] = str(path)
     for path, target in snapshot.links.items():
         mirrored(folder, path).symlink_to(target)
+    # An overlay would show such a file as soon as someone made it in the project.
+    named = sorted(word for word in code.words if word.endswith((*CONFIGS, *MODELS)))
+    absent = (project / name for name in named if len(name) < _LONGEST_NAME)
+    snapshot.hidden += [path for path in absent if not os.path.lexists(path)][:_MOST_OTHER_FILES]
     return snapshot
 
 
@@ -96,11 +113,16 @@ class _Survey:
 
     def __init__(self, snapshot: Snapshot, state: Path) -> None:
         self.files: list[Path] = []
+        # Opened links and other users' folders, where an overlay could not keep a write.
+        self.beyond_overlay: set[Path] = set()
+        self._opened: set[Path] = set()
+        self._output_room = _MOST_OUTPUT_ENTRIES
         self._snapshot = snapshot
         code = snapshot.code.files
         self._homes = {snapshot.project, *(f.parent for f in code if f.suffix in SOURCES)}
         self._near = {snapshot.top.parent, snapshot.top.parent.parent, *(f.parent for f in code)}
         ends = {*self._homes, *(file.parent for file in code)}
+        ends |= {f.parent for f in snapshot.code.checkpoints if f.parent == f.parent.resolve()}
         self._on_the_way = {folder for end in ends for folder in (end, *end.parents)}
         self._state = {state / "trials", state / "code"} if state in self._on_the_way else {state}
         self._room = _MOST_ENTRIES
@@ -110,21 +132,31 @@ class _Survey:
         is_inside = is_deep or folder.is_relative_to(self._snapshot.top)
         self._snapshot.folders.append(folder)
         entries = self._entries(folder)
-        self._room -= len(entries) if is_inside else 0
+        self._room -= (
+            min(len(entries), _MOST_DATA_FILES)
+            if self._is_output(folder)
+            else len(entries) * is_inside
+        )
         for entry in entries:
             path = folder / entry.name
             if entry.name == "__pycache__":
                 continue
+            is_named = entry.name in self._snapshot.code.words
             if path in self._state:
                 self._add_state(path)
+            elif path in self._snapshot.code.checkpoints:
+                self._hide(path)
             elif path in self._on_the_way:
-                self.visit(path, is_deep=is_deep)
+                is_beside = is_named and not self._snapshot.project.is_relative_to(path)
+                if not (is_beside and folder in self._near and self._open(path)):
+                    self.visit(path, is_deep=is_deep)
             elif path in self._snapshot.code.files:
                 self.files.append(path)
             elif is_inside:
-                self._sort(entry, path, is_deep=is_deep)
-            elif folder in self._near and entry.name in self._snapshot.code.words:
-                self._sort(entry, path, is_deep=bool(_OUTPUT_FOLDER.search(entry.name)))
+                self._sort(entry, path, is_deep=is_deep or is_named)
+            elif folder in self._near and is_named:
+                looks_up = bool(folder.name and _WAYS_UP & self._snapshot.code.words)
+                self._sort(entry, path, is_deep=looks_up or self._is_output(path))
             else:
                 self._snapshot.large.append(path)
 
@@ -133,7 +165,12 @@ class _Survey:
         self._snapshot.shared.append(path)
         if path.name.startswith("."):
             self._snapshot.links[path] = str(path)
-        elif path.is_relative_to(self._snapshot.top):
+        else:
+            self._hide(path)
+
+    def _hide(self, path: Path) -> None:
+        is_beneath = not any(folder.is_symlink() for folder in path.parents)
+        if is_beneath and path.is_relative_to(self._snapshot.top):
             self._snapshot.hidden.append(path)
 
     def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
@@ -142,6 +179,7 @@ class _Survey:
         entries = _listing(folder)
         is_whole = (
             folder.is_relative_to(self._snapshot.top)
+            or folder in self._opened
             or (folder in self._near and len(entries) <= _MOST_NEIGHBOURS and folder.name)
             or (self._homes & {folder, *folder.parents} and len(entries) <= _MOST_SOURCES)
         )
@@ -152,13 +190,20 @@ class _Survey:
             for below in self._on_the_way:
                 if below.parent == folder != below:
                     self.visit(below)
-        return sorted(entries, key=lambda entry: (entry.name not in words, entry.name))
+        ahead = {path.name for path in self._on_the_way if path.parent == folder}
+        return sorted(entries, key=lambda e: (e.name not in ahead, e.name not in words, e.name))
 
     def _sort(self, entry: os.DirEntry[str], path: Path, *, is_deep: bool) -> None:
         snapshot = self._snapshot
         if entry.is_symlink():
             target = Path(os.path.realpath(path))
             is_within = target.is_relative_to(snapshot.top) and path.is_relative_to(snapshot.top)
+            if not is_within and entry.name.endswith((*SOURCES, *CONFIGS)) and os.path.isfile(path):
+                self.beyond_overlay.add(path)
+                self.files.append(path)
+                return
+            if not is_within and self._open_beyond_overlay(path):
+                return
             snapshot.links[path] = (
                 os.path.relpath(target, path.parent) if is_within else str(target)
             )
@@ -169,18 +214,57 @@ class _Survey:
         elif _is_environment(path):
             snapshot.shared.append(path)
             snapshot.links[path] = str(path)
-        elif not entry.is_dir() or _is_another_users(entry):
+        elif not entry.is_dir():
             snapshot.links[path] = str(path)
-        elif is_deep and self._room > 0 and self._is_worth_opening(path):
-            self.visit(path, is_deep=True)
-        else:
+        elif _is_another_users(entry):
+            if not self._open_beyond_overlay(path):
+                snapshot.links[path] = str(path)
+        elif not (is_deep and self._open(path)):
             snapshot.large.append(path)
+            if self._is_wanted(path):
+                snapshot.linked_folders.append(path)
+
+    def _is_output(self, folder: Path) -> bool:
+        name = folder.name
+        return name in self._snapshot.code.output_folders or bool(OUTPUT_FOLDER.search(name))
+
+    def _is_wanted(self, folder: Path) -> bool:
+        is_named = folder.name in self._snapshot.code.words or self._is_output(folder)
+        return is_named and not folder.name.startswith(".") and bool(folder.parent.name)
+
+    def _open(self, folder: Path) -> bool:
+        """Make it a real folder of copies and links, unless it is too large."""
+        is_worth_it = os.access(folder, os.R_OK | os.X_OK) and self._is_worth_opening(folder)
+        if is_worth_it:
+            self._opened.add(folder)
+            self.visit(folder, is_deep=True)
+        return is_worth_it
+
+    def _open_beyond_overlay(self, folder: Path) -> bool:
+        if not (os.path.isdir(folder) and self._is_wanted(folder)) or _is_environment(folder):
+            return False
+        target = folder.resolve()
+        ends = (self._snapshot.top, folder.parent.resolve(), *self._state)
+        if any(end.is_relative_to(target) for end in ends):  # It would hold itself.
+            return False
+        if is_opened := self._open(folder):
+            self.beyond_overlay.add(folder)
+        else:
+            self._snapshot.linked_folders.append(folder)
+        return is_opened
 
     def _is_worth_opening(self, folder: Path) -> bool:
         if folder.name.startswith(".") or os.path.lexists(folder / OBJECTS):
             return False
-        if _OUTPUT_FOLDER.search(folder.name):
-            return len(_listing(folder, _MOST_DATA_FILES + 1)) <= _MOST_DATA_FILES
+        if self._is_output(folder):
+            count = len(_listing(folder, max(self._output_room, _MOST_DATA_FILES) + 1))
+            if count <= _MOST_DATA_FILES and self._room > 0:
+                return True
+            fits = count <= self._output_room and folder.name in self._snapshot.code.words
+            self._output_room -= count * fits
+            return fits
+        if self._room <= 0:
+            return False
         pending, seen, data_files = [folder], 0, 0
         while pending and seen <= self._room and data_files <= _MOST_DATA_FILES:
             for entry in _listing(pending.pop(), self._room + 1):
@@ -215,7 +299,11 @@ def _copy_small_files(snapshot: Snapshot, files: Collection[Path]) -> None:
     code = snapshot.code
     room = {True: _MOST_SOURCES, False: _MOST_OTHER_FILES}
     spare_bytes = _SNAPSHOT_BYTES
-    for path in sorted(files, key=lambda path: (path.name not in code.words, len(path.parts))):
+
+    def priority(path: Path) -> tuple[bool, bool, int]:
+        return path.name not in code.words, snapshot.project not in path.parents, len(path.parts)
+
+    for path in sorted(files, key=priority):
         is_source = path.name.endswith((*SOURCES, ".yaml", ".yml"))
         if path in code.files or room[is_source] > 0:
             size = _size_of(path)
@@ -226,7 +314,11 @@ def _copy_small_files(snapshot: Snapshot, files: Collection[Path]) -> None:
                 spare_bytes -= size if fits else 0
                 continue
         snapshot.large.append(path)
-        if path.name in code.words or path.suffix in _MODELS:
+        if (
+            path.name in code.words
+            or path.suffix in MODELS
+            or path.parent.name in code.output_folders
+        ):
             snapshot.watched.append(path)
     spare_bytes = _OUTPUT_BYTES
     for path in snapshot.watched:
@@ -237,7 +329,7 @@ def _copy_small_files(snapshot: Snapshot, files: Collection[Path]) -> None:
 
 
 def _seems_an_output(path: Path, code: Code) -> bool:
-    is_so_named = _OUTPUT_FILE.match(path.name) or _OUTPUT_FOLDER.search(path.parent.name)
+    is_so_named = _OUTPUT_FILE.match(path.name) or OUTPUT_FOLDER.search(path.parent.name)
     is_mentioned = path.name in code.words and path.suffix not in CONFIGS
     return path.name in code.outputs or bool(is_so_named and is_mentioned)
 

@@ -6,12 +6,15 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from katib_controller.cluster.local.workspace.snapshot import Snapshot, mirrored
+from katib_controller.cluster.local.workspace.snapshot import OUTPUT_FOLDER, Snapshot, mirrored
 
 Stamp = tuple[int, int]
 
 # Marks a root that is filled and not yet pruned.
 _BUILT = ".built"
+# Tells an overlay to show nothing from below in a folder.
+_OPAQUE = "user.overlay.opaque" if os.geteuid() else "trusted.overlay.opaque"
+_MOST_OPAQUE_FILES = 20
 
 
 def stamp_of(path: Path | str) -> Stamp | None:
@@ -39,8 +42,14 @@ class Layout:
             **{path: str(path) for path in filter(is_needed, snapshot.large)},
             **{path: target for path, target in snapshot.links.items() if is_needed(path)},
         }
-        self._watched = [*filter(is_needed, snapshot.watched)]
-        self._outputs = {*filter(is_needed, snapshot.outputs)}
+        self._watched = [p for p in snapshot.watched if is_needed(p) or p in snapshot.links]
+        self._outputs = {p for p in snapshot.outputs if is_needed(p) or p in snapshot.links}
+        self.linked_folders = [
+            p for p in snapshot.linked_folders if is_needed(p) or p in snapshot.links
+        ]
+        self._opaque = _small_output_folders(snapshot) if has_overlay else []
+        self._folders += [f for f in snapshot.folders if _is_in_any(f, self._opaque)]
+        self._copies += [f for f in snapshot.copies if _is_in_any(f, self._opaque)]
 
     def build(self, root: Path) -> dict[Path, Stamp | None]:
         """Fill `root` around what is there. Return the stamps of linked files that it may write."""
@@ -71,6 +80,9 @@ class Layout:
         for path in self._folders:
             with suppress(FileExistsError, NotADirectoryError):
                 mirrored(root, path).mkdir()
+        for path in self._opaque:
+            with suppress(OSError):
+                os.setxattr(mirrored(root, path), _OPAQUE, b"y")
         for path in self._copies:
             _copy_unless_there(mirrored(self._snapshot.folder, path), mirrored(root, path))
         for path in self._outputs.copy():
@@ -119,7 +131,29 @@ class Layout:
         return (found.st_size, found.st_mtime_ns) in originals
 
 
+def _small_output_folders(snapshot: Snapshot) -> list[Path]:
+    """Return those that a trial gets whole, since an overlay cannot rename a folder from below."""
+    others = (*snapshot.large, *snapshot.links, *snapshot.hidden)
+    mixed = {folder for path in others for folder in path.parents}
+    return [
+        folder
+        for folder in snapshot.folders
+        if folder.parent == snapshot.project
+        and folder.name in snapshot.code.words
+        and (OUTPUT_FOLDER.search(folder.name) or folder.name in snapshot.code.output_folders)
+        and folder not in mixed
+        and sum(folder in path.parents for path in (*snapshot.copies, *snapshot.folders))
+        <= _MOST_OPAQUE_FILES
+    ]
+
+
+def _is_in_any(path: Path, folders: list[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
 def _copy_unless_there(source: Path, target: Path) -> None:
     if not os.path.lexists(target):
-        with suppress(FileNotFoundError, NotADirectoryError):
+        with suppress(FileNotFoundError, FileExistsError, NotADirectoryError):
+            if not target.parent.exists():  # Under an overlay, only the layers below have it.
+                target.parent.mkdir(parents=True)
             shutil.copy2(source, target)

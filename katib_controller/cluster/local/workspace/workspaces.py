@@ -207,11 +207,17 @@ class Workspace:
         """Note the files that a container in `folder` will write and read back."""
         for path in (folder / rewrite(text) for text in self._run.snapshot.code.reloaded):
             self._reloaded.setdefault(path, stamp_of(path))
+        # A path with a variable in it may lead into any folder that is one link.
+        names = {text.rpartition("/")[2] for text in self._run.snapshot.code.reloaded}
+        for path in (f / name for f in self._run.layout.linked_folders for name in names):
+            self._reloaded.setdefault(path, stamp_of(path))
 
     def unseen_sharing(self) -> str | None:
         """Return why its result may be another trial's, after writes that Python did not make."""
         for path, stamp in self._linked.items():
-            if stamp_of(path) != stamp and mirrored(self._root, path).is_symlink():
+            own = mirrored(self._root, path)
+            is_linked = own.is_symlink() or (self._run.has_overlay and not own.exists())
+            if stamp_of(path) != stamp and is_linked:
                 self._run.layout.copy_from_now_on(path)
                 return (
                     f"{path} changed while this trial ran, and all trials share it, so the result "

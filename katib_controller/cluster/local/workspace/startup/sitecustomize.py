@@ -37,6 +37,8 @@ _CACHES = ("/.", "/__pycache__/", "/site-packages/", "/torchinductor_")
 _NOT_KEPT = ("/dev/", "/proc/", "/sys/")
 # A write is noted when it begins, so one that began this much before ours may have ended after it.
 _LONGEST_WRITE_SECONDS = 30
+# A larger one is taken for a data set, and is not copied.
+_LARGEST_DATABASE_BYTES = 256 << 20
 
 
 def writers_of(notes: str, real: str) -> str:
@@ -113,6 +115,7 @@ class _Workspace:
             "os.link": lambda _, path, __, folder: self._on_entry(path, folder, is_new=True),
             "os.symlink": lambda _, path, folder: self._on_entry(path, folder, is_new=True),
             "os.truncate": lambda path, _: self._on_open(path, None, os.O_RDWR),
+            "sqlite3.connect": self._on_database,
             "os.chdir": self._on_entering,
             "shutil.rmtree": self._on_entering,
         }
@@ -193,6 +196,15 @@ class _Workspace:
         frozen = self._snapshot + real
         if os.path.exists(frozen) and os.path.getmtime(frozen) == os.path.getmtime(path):
             self._note(READ, real)
+
+    def _on_database(self, database: Any) -> None:
+        """SQLite opens its file itself, and does not say whether it will write."""
+        path, _, options = os.fsdecode(database).partition("?")
+        path = path[len("file:") :] if path.startswith("file:") else path
+        if not path or path == ":memory:" or "mode=ro" in options or "immutable=1" in options:
+            return
+        if not os.path.exists(path) or os.path.getsize(path) <= _LARGEST_DATABASE_BYTES:
+            self._own(path, is_whole=True)
 
     def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         self._on_entry(source, source_folder)
