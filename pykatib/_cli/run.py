@@ -162,6 +162,11 @@ async def _as_stored(
             if allows_changed_code:
                 code.accept_changes()
             code.check()
+            if status_of(stored).get("trials") and "scoringRule" not in status_of(stored):
+                _say(
+                    f"{name_of(obj)} keeps the scoring rule that it began with, which does not "
+                    "tell training values from validation values. A new name gets the present one."
+                )
     return objects
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import importlib.util
 import linecache
@@ -38,10 +39,29 @@ def load_function(
     for scope in scripts:
         # A decorator's result has the name of the function in it, and is what that name means.
         definitions.update({name: scope[name] for name in definitions if name in scope})
-        own_file = os.environ.get("KATIB_TRIAL_ROOT", "") + scope.get("__file__", "")
-        if "__file__" in scope and Path(own_file).exists():
-            scope["__file__"] = own_file
+        if (root := os.environ.get("KATIB_TRIAL_ROOT")) and "__file__" in scope:
+            _move_into(root, scope)
     return function, {name: each for name, each in definitions.items() if name.isidentifier()}
+
+
+def _move_into(root: str, scope: dict[str, Any]) -> None:
+    """Lead a script's `__file__`, and the paths that it made from that, into the trial's folder."""
+    try:
+        script = ast.parse(Path(root + scope["__file__"]).read_bytes())
+    except (OSError, SyntaxError, ValueError):  # As for a notebook's cell.
+        return
+    derived = {"__file__"}
+    for node in ast.walk(script):
+        if isinstance(node, (ast.Assign, ast.AnnAssign)):
+            names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
+            if any(name.id in derived and isinstance(name.ctx, ast.Load) for name in names):
+                derived.update(name.id for name in names if isinstance(name.ctx, ast.Store))
+    for name in derived.intersection(scope):
+        path = scope[name]
+        if isinstance(path, (str, Path)) and Path(path).is_absolute():
+            moved = root + str(path)
+            if Path(moved).exists() or not Path(path).exists():
+                scope[name] = type(path)(moved)
 
 
 def restore(modules: list[str], changes: list[tuple[Any, Any]]) -> None:

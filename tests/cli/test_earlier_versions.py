@@ -44,8 +44,10 @@ def test_finished_experiment_is_whole_and_stays_finished(katib, generation):
 def test_interrupted_experiment_resumes_to_the_right_result(katib, generation):
     (katib.folder / "resumed").touch()
 
-    experiment, *trials = json.loads(katib("run", "interrupted.yaml", "-o", "json").stdout)["items"]
+    resumed = katib("run", "interrupted.yaml", "-o", "json")
 
+    experiment, *trials = json.loads(resumed.stdout)["items"]
+    assert "keeps the scoring rule" in resumed.stderr
     values = [trial["spec"]["parameterAssignments"][0]["value"] for trial in trials]
     assert experiment["status"]["trialsSucceeded"] == 3 and sorted(values) == ["1", "2", "3"]
     assert [trial["status"]["objectiveValue"] for trial in trials] == values
