@@ -25,6 +25,7 @@ _OPTION = re.compile(r"--?[^\W\d]")
 _HERE_DOCUMENT = re.compile(r"""(?<!<)<<-? *(\\|["']?)([A-Za-z_]\w*).*\n""")
 _SYNTAX = re.compile(r"""\\.|\$\(|(?<!\S)#|(?<!<)<<(?!<)|["'`()]""", re.DOTALL)
 _CLOSED_BY = {'"': '"', "`": "`", "$(": ")", "(": ")"}
+_SHELL_CODE = re.compile(r"[;&|<>$`\n]")
 _POSITIONAL_PARAMETER = re.compile(r"\$\{?[@*0-9]")
 
 
@@ -88,11 +89,13 @@ def is_options(value: str) -> bool:
 def words_of(value: str, *, is_attached: bool = False) -> list[str]:
     """Return the arguments that Katib's shell makes of a value, with nothing expanded or run.
 
-    A value that the shell could only break stays whole: JSON, "[64, 32]", "it's", and, attached to
-    other text as in --title=VALUE, any whose later words are not flags.
+    A value that the shell could only break stays whole: JSON, "[64, 32]", "it's", "a; b", and,
+    attached to other text as in --title=VALUE, any whose later words are not flags.
     """
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
     if value.startswith(("[", "{", "(")) or not (is_quoted or value.split() != [value]):
+        return [value]
+    if not is_quoted and _SHELL_CODE.search(value):
         return [value]
     try:
         words = shlex.split(value)

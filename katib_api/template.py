@@ -96,6 +96,9 @@ def may_split(job: Object, declared: TrialParameter, parameter: Parameter, value
         return False
     if value or is_switch(written) or any(len(words_of(other)) > 1 for other in written):
         return True
+    # Katib has no defaults, so an inactive parameter's keeps its place among the arguments.
+    if value not in (parameter.feasible_space.values or ()):
+        return False
     # In `--suffix ""`, the flag would be left without its value.
     own = re.escape(f"${{trialParameters.{declared.name}}}")
     lines = (" ".join(word for _, word in items_of(c)) for c in containers(job))
@@ -115,7 +118,8 @@ def places_of_values(job: Object, mode: CommandMode, primary_name: str | None) -
     for path, container in trainers(job, primary_name) if mode != "shell" else ():
         script = script_of(container)
         for field, item in items_of(container):
-            if field != script and mode == "auto":
+            # Katib's join gives a script no arguments, so those are ours, and stay whole.
+            if script is None and mode == "auto":
                 arguments.add((*path, *field))
             # A script that is nothing but a placeholder is meant to be code.
             elif field == script and not PLACEHOLDER.fullmatch(item.strip()):

@@ -63,7 +63,7 @@ def test_listed_values_become_the_arguments_that_katibs_shell_makes(items, value
         ([X], r"\d+", r"[\d+]"),
         ([f"--title={X}"], "a cat", "[--title=a cat]"),
         (["--suffix", X], "", "[--suffix][]"),
-        ([X], "a; echo $(id) *", "[a;][echo][$(id)][*]"),
+        ([X], "a; echo $(id) *", "[a; echo $(id) *]"),
     ],
 )
 def test_what_a_shell_would_break_or_run_arrives_as_text(items, value, printed):

@@ -23,7 +23,7 @@ from tests.waiting import wait_until
 HANGS_AFTER_ONE = """
     echo "$1" >> starts
     if ! mkdir first 2>/dev/null && [ ! -e gate ]; then
-        echo loss=0; sleep 600 & echo $! > pid.new; mv pid.new pid; wait
+        echo loss=9; sleep 600 & echo $! > pid.new; mv pid.new pid; wait
     fi
     echo "loss=$1"
 """

@@ -13,7 +13,7 @@ import pytest
 from katib_api.scoring import score
 from katib_api.tally import Point
 from metrics_collector.events import EventFolder
-from metrics_collector.text import TextReader
+from tests.collector.test_text import values
 from tests.requirements import require
 
 require(find_spec("tensorflow") and find_spec("tensorboard"), "the tensorflow extra")
@@ -56,7 +56,7 @@ def test_tensors_of_every_numeric_type(written):
 def test_the_suffix_that_tensorflow_1_adds(written):
     points, scored = read(written, "v1", "accuracy")
     assert [(point.step, point.value) for point in points] == [(5, "0.9")]
-    assert any('"accuracy_1"' in warning for warning in scored.warnings)
+    assert scored.origins[0].name.endswith("accuracy_1")
 
 
 @pytest.mark.parametrize(
@@ -70,5 +70,6 @@ def test_the_keras_callback(written, metric, in_history):
 
 @pytest.mark.parametrize("metric", ["loss", "val_loss"])
 def test_keras_progress_bars_give_one_value_an_epoch(written, metric):
-    points = TextReader([metric]).feed(written.output)
-    assert [float(p.value) for p in points] == pytest.approx(written.history[metric], abs=1e-4)
+    assert list(map(float, values(written.output, metric))) == pytest.approx(
+        written.history[metric], abs=1e-4
+    )

@@ -102,16 +102,16 @@ class EarlyStoppingScenarios(WithOurPython):
 
     @pytest.mark.parametrize("first_ends", ["at once", "last"])
     async def test_colon_form_that_no_trial_has_settled_stops_nothing(self, world, first_ends):
-        # No rule is made until three have reported, so 9 and then 8 are stopped by one that 99
-        # fails too. Between those two stops, the controller has time to judge it.
+        # No rule is made until three have reported `loss=`, so 9 and then 8 are stopped by one that
+        # 99 fails too. Between those two stops, the controller has time to judge it.
         script = (
-            f'case $1 in 1) echo loss=1; [ "{first_ends}" = last ] || exit 0;; '
+            f'case $1 in 1|3) echo loss=1; [ "{first_ends}" = last ] || exit 0;; '
             '2) echo "restored, loss: 99";; '
             f"*) until [ -e /gate/go$1 ]; do sleep 0.1; done; echo loss=$1; {FOR_EVER};; esac; "
             f"{AT_THE_GATE}; echo loss=1"
         )
         job = tfjob(Worker=world.gated(container(script, X)))
-        obj = experiment(job, "1289", earlyStopping=algorithm("asha"), parallelTrialCount=4)
+        obj = experiment(job, "12389", earlyStopping=algorithm("asha"), parallelTrialCount=5)
         await world.create(obj)
 
         async def until(count, least):
@@ -125,7 +125,7 @@ class EarlyStoppingScenarios(WithOurPython):
         await world.ended(obj)
 
         assert await results(world) == {
-            **dict.fromkeys("12", ("Succeeded", 1)),
+            **dict.fromkeys("123", ("Succeeded", 1)),
             **{value: ("EarlyStopped", int(value)) for value in "89"},
         }
 

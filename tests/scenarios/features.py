@@ -86,7 +86,8 @@ class FeatureScenarios:
 
     async def test_a_listed_value_is_as_many_arguments_as_in_katib(self, world):
         counts = {"--fast": 1, "": 0, "64 32": 2, "a;b": 1}
+        counter = container("", command=["awk", 'BEGIN { print "loss=" (ARGC - 1) }', X])
 
-        await world.run(experiment(batch_job(container('echo "loss=$#"', X)), list(counts)))
+        await world.run(experiment(batch_job(counter), list(counts)))
 
         assert {t.assignments["x"]: t.score for t in await world.trials()} == counts

@@ -93,7 +93,7 @@ class TuningScenarios:
         assert all("SIGILL" in trial.cause.message for trial in await world.trials())
 
     async def test_trials_with_no_usable_value_end_and_the_search_goes_on(self, world):
-        lines = ["loss=nan", "val_loss=0.1", "loss=2"]
+        lines = ["loss=nan", "kl_loss=0.1", "loss=2"]
 
         ended = await world.run(experiment('echo "$1"', lines, maxFailedTrialCount=2))
 
@@ -102,7 +102,7 @@ class TuningScenarios:
         assert status_of(ended)["trialMetricsUnavailable"] == 2
         causes = {trial.assignments["x"]: trial.cause for trial in await world.trials()}
         assert causes["loss=nan"].reason == "Diverged"
-        assert "val_loss" in causes["val_loss=0.1"].message
+        assert "kl_loss" in causes["kl_loss=0.1"].message
 
     async def test_only_the_attempt_that_succeeded_counts(self, world):
         script = (
@@ -310,4 +310,4 @@ class TuningScenarios:
 
         await world.ended(obj)
         (trial,) = await world.trials()
-        assert (trial.cause.reason, trial.score) == (reason, 0.5 if limit else None)
+        assert (trial.cause.reason, trial.score) == (reason, 0 if limit else None)
