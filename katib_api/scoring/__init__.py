@@ -1,11 +1,10 @@
 """From what the collectors read to a trial's result. docs/metrics.md states the rules."""
 
 from katib_api.scoring._names import (
-    KINDS_BY_TRUST,
     Identity,
     identity,
     is_certain,
-    kind_of,
+    kind_rank,
     selecting_name,
 )
 from katib_api.scoring._selection import counted_series, replica_name, select
@@ -22,7 +21,6 @@ from katib_api.scoring._verdict import (
 
 __all__ = [
     "AMBIGUOUS",
-    "KINDS_BY_TRUST",
     "UNAVAILABLE",
     "Identity",
     "MetricSummary",
@@ -31,7 +29,7 @@ __all__ = [
     "counted_series",
     "identity",
     "is_certain",
-    "kind_of",
+    "kind_rank",
     "replica_name",
     "score",
     "score_in_full",

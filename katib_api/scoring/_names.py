@@ -15,8 +15,7 @@ _KINDS = {
     Series.TRAINING: "training",
 }
 _ONE_FOLD = "fold"
-# Of two trials with different kinds, the one with the earlier has the Experiment's series.
-KINDS_BY_TRUST = (*(_KINDS[split] for split in SPLITS_BY_TRUST), _ONE_FOLD)
+_KINDS_BY_TRUST = (*(_KINDS[split] for split in SPLITS_BY_TRUST), _ONE_FOLD)
 
 
 class Identity(NamedTuple):
@@ -40,6 +39,11 @@ def selecting_name(series: Series) -> str:
 
 def kind_of(series: Series) -> str:
     return _ONE_FOLD if series.in_fold else _KINDS[series.split]
+
+
+def kind_rank(kind: str | None) -> int:
+    """Of two trials with different kinds, the one with the lower has the Experiment's series."""
+    return _KINDS_BY_TRUST.index(kind) if kind in _KINDS_BY_TRUST else 0
 
 
 def identity(series: Series, rule: int) -> Identity:

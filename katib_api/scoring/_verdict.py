@@ -9,7 +9,7 @@ from katib_api.problems import quote
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring._gaps import explain_ambiguity, explain_gap
 from katib_api.scoring._names import kind_of, selecting_name
-from katib_api.scoring._selection import Counted, Selection, select
+from katib_api.scoring._selection import Counted, Selection, replica_name, select
 
 # The sidecar imports this module, and starts faster without the models.
 if TYPE_CHECKING:
@@ -171,7 +171,7 @@ def _summarize(metric: str, selection: Selection) -> MetricSummary:
 
 def _latest(counted: Counted) -> tuple[Attempt, Series]:
     # A node's clock may be behind, so within a replica the order of its attempts decides.
-    last = {attempt.ref.replica or attempt.ref.pod: attempt for attempt, _ in counted}
+    last = {replica_name(attempt): attempt for attempt, _ in counted}
     newest = [(attempt, s) for attempt, s in counted if any(attempt is a for a in last.values())]
     # Reversed, so that the newer attempt wins a tie.
     return max(

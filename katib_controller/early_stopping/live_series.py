@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import KINDS_BY_TRUST, Identity, identity, is_certain, replica_name, select
+from katib_api.scoring import Identity, identity, is_certain, kind_rank, replica_name, select
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,5 @@ def curve_identities(attempts: Sequence[Attempt]) -> frozenset[Identity]:
 
 def is_outranked(own: frozenset[Identity], others: frozenset[Identity]) -> bool:
     """Whether another trial has come to a more trusted series."""
-    return min(map(_rank, others), default=len(KINDS_BY_TRUST)) < min(map(_rank, own), default=0)
-
-
-def _rank(series: Identity) -> int:
-    return KINDS_BY_TRUST.index(series.kind) if series.kind in KINDS_BY_TRUST else 0
+    best = min((kind_rank(series.kind) for series in own), default=0)
+    return any(kind_rank(series.kind) < best for series in others)

@@ -10,7 +10,7 @@ from datetime import datetime
 
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries, Objective
-from katib_api.scoring import KINDS_BY_TRUST
+from katib_api.scoring import kind_rank
 from katib_controller.cluster.objects import status_of
 from katib_controller.runtime import conditions
 from katib_controller.runtime.conditions import SUCCEEDED, Cause
@@ -67,7 +67,9 @@ class CommonSeries:
             for own in series_of(trial) if trial.has_result else ():
                 common = known.series.get(own.metric)
                 # A trial that was stopped may not have got as far as its best series.
-                if trial.state == SUCCEEDED and (common is None or _rank(own) < _rank(common)):
+                if trial.state == SUCCEEDED and (
+                    common is None or kind_rank(own.kind) < kind_rank(common.kind)
+                ):
                     known.series[own.metric] = own
                     known.doubtful.update(t.name for t in roster.in_order if t.has_result)
                 elif common and not _is_same(own, common):
@@ -103,16 +105,12 @@ def _mismatch(
     by_metric = {one.metric: one for one in common if one.metric in objective.deciding_metric_names}
     for one in own:
         other = by_metric.get(one.metric)
-        if other and _rank(one) >= _rank(other) and not _is_same(one, other):
+        if other and kind_rank(one.kind) >= kind_rank(other.kind) and not _is_same(one, other):
             return (
                 f"This trial reports only {_describe(one)}, and the Experiment's trials are scored "
                 f"on {_describe(other)}. Report that in every trial, or name one they all have."
             )
     return None
-
-
-def _rank(series: CountedSeries) -> int:
-    return KINDS_BY_TRUST.index(series.kind) if series.kind in KINDS_BY_TRUST else 0
 
 
 def _is_same(one: CountedSeries, other: CountedSeries) -> bool:
