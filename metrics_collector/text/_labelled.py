@@ -1,6 +1,7 @@
 """Reads lines into labelled series, one line or one drawing of a progress bar at a time."""
 
 import re
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -20,6 +21,7 @@ from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Tem
 from metrics_collector.text._tables import Table
 
 _LONGEST_HEADER = 300
+_FOLD_REACH = 1 << 20
 _RETURN = ord("\r")
 _DIGIT = re.compile(rb"\d")
 _DIGITS = re.compile(r"[0-9]{1,18}")
@@ -55,11 +57,16 @@ class LabelledLines:
         self._memory = _Memory(**state.get("memory", {}))
         self._held = Provisional(**state.get("held", {}))
         self._table = Table(**state.get("table", {}))
-        self._mentions = Mentions([*(sought.base for sought in self._notation.sought), "fold"])
+        names = [sought.base for sought in self._notation.sought]
+        self._has_name, self._mentions = Mentions(names).may_be_in, Mentions([*names, "fold"])
+        # The latest output with no name in it. It is searched for a fold only if a value follows.
+        self._passed_over: deque[bytes] = deque()
+        self._passed_over_bytes = 0
 
     def state(self) -> dict[str, Any]:
-        table = {name: value for name, value in vars(self._table).items() if name[0] != "_"}
-        return {"memory": asdict(self._memory), "held": asdict(self._held), "table": table}
+        self._catch_up()
+        memory, held, table = asdict(self._memory), asdict(self._held), asdict(self._table)
+        return {"memory": memory, "held": held, "table": table}
 
     def unread_lines(self) -> dict[str, str]:
         return self._memory.unread
@@ -68,7 +75,10 @@ class LabelledLines:
         text, held, table, memory = block.text, self._held, self._table, self._memory
         points: list[Point] = []
         is_attentive = held.drawn or held.on_show or table.header
-        if is_attentive or self._mentions.may_be_in(text):
+        if not (is_attentive or self._has_name(text)):
+            self._pass_over(text)
+        else:
+            self._catch_up()
             is_piece = bool(block.start) or block.end < len(text)
             mentions, end, follows_value = self._mentions.search, 0, False
             last_line, heading = memory.last_line.encode("latin-1"), memory.heading
@@ -94,6 +104,23 @@ class LabelledLines:
     def finish(self) -> list[Point]:
         return list(map(self._count, self._held.end_output(self._tally)))
 
+    def _pass_over(self, text: bytes) -> None:
+        self._passed_over.append(text)
+        self._passed_over_bytes += len(text)
+        while self._passed_over_bytes - len(self._passed_over[0]) >= _FOLD_REACH:
+            self._passed_over_bytes -= len(self._passed_over.popleft())
+
+    def _catch_up(self) -> None:
+        for text in filter(self._mentions.may_be_in, self._passed_over):
+            for line in filter(self._mentions.search, text.splitlines()):
+                self._note_fold(line)
+        self._passed_over.clear()
+        self._passed_over_bytes = 0
+
+    def _note_fold(self, line: bytes) -> None:
+        if fold := FOLD.search(line[:_LONGEST_HEADER].decode(errors="replace")):
+            self._memory.fold = f"fold {fold[1] or fold[2]}"
+
     def _before(self, text: bytes, end: int) -> bytes:
         if end >= HEADING_BYTES:
             return text[end - HEADING_BYTES : end]
@@ -110,8 +137,7 @@ class LabelledLines:
         if self._table.header and (row := self._table.find(line, self._notation.sought)):
             return row
         lowered = line.lower()
-        if fold := FOLD.search(line[:_LONGEST_HEADER].decode(errors="replace")):
-            self._memory.fold = f"fold {fold[1] or fold[2]}"
+        self._note_fold(line)
         for sought in self._notation.sought:
             at = lowered.find(sought.metric.encode().lower())
             if not self._filters and sought.base.encode().lower() in lowered:

@@ -172,6 +172,12 @@ def test_two_unknown_labels_are_ambiguous_and_each_can_be_named(template):
     assert sorted(values(output, name) for name in offered) == [["0.3", "0.2"], ["0.7", "0.6"]]
 
 
+def test_a_fold_is_known_from_a_line_that_came_by_itself():
+    lines = [b"Fold 1\n", b"a warning\n", b"auc=0.85\n", b"Fold 2\n", b"auc=0.69\n"]
+
+    assert score([read(*lines, metrics=["auc"])[1]], ["auc"], "max").reason == "AmbiguousMetric"
+
+
 def test_words_that_merely_precede_the_name_make_no_series():
     lines = [
         "loss={}",

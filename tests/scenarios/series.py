@@ -2,6 +2,7 @@
 
 import pytest
 
+from katib_api import labels
 from katib_controller.cluster.objects import status_of
 from scripts.build_image import IMAGE
 from tests.scenarios.collectors import PUSH, WithOurPython, reporter
@@ -39,6 +40,7 @@ UNLABELLED = {
     r"loss=9%%\nloss=0.1\n": "AmbiguousMetric",
     r"loss -> 0.1\n": "MetricsUnavailable",
 }
+RUN = {"fieldRef": {"fieldPath": f"metadata.annotations['{labels.TRIAL_RUN}']"}}
 _FOLDERS = f"""{EVENT_WRITER}
 import pathlib, sys
 for loss, folder in enumerate(sys.argv[2].split(","), 1):
@@ -144,15 +146,16 @@ class SeriesScenarios(WithOurPython):
     async def test_a_trial_that_is_disrupted_and_resumes_keeps_its_values(self, world, collector):
         say, make = ("report", reporter) if collector else ("echo", container)
         script = (
-            f"if [ -e /gate/open ]; then {say} loss=0.7; "
+            f"if [ $RUN = 1 ]; then {say} loss=0.7; "
             f"else {say} loss=0.9; {say} loss=0.05; echo saved; {FOR_EVER}; fi"
         )
-        job = tfjob(Worker=world.gated(make(script, X)))
+        trainer = make(script, X)
+        trainer["env"] = [*trainer.get("env", []), {"name": "RUN", "valueFrom": RUN}]
+        job = tfjob(Worker=replica(trainer))
         obj = await world.create(experiment(job, metricsCollectorSpec=collector))
         trial = await world.first_trial()
         await world.until_running(f"{trial.name}-worker-0")
         await world.until_output(f"{trial.name}-worker-0", "saved")
-        world.open_gate()
 
         await world.delete(await world.get("TFJob", trial.name))
 
