@@ -17,6 +17,8 @@ _FINITE = re.compile(FINITE)
 _NUMBER_ON_ITS_OWN = re.compile(rb"(?<![\w.+-])" + FINITE)
 _NUMBER_AND_PUNCTUATION = re.compile(rb"""(?>%b)[\d.,;:%%)\]}|'"]+""" % FINITE)
 _ANY_NUMBER = re.compile(rb"(?<![\w.+-])(?:%b|%b)" % (FINITE, NOT_FINITE))
+# Nothing on either side of it could be more of the number.
+_PLAIN_NUMBER = re.compile(rb"(?<=[ \t=:])(?>%b)(?![^ \t])(?<!\d{40})" % FINITE)
 _NOT_FINITE = re.compile(NOT_FINITE)
 _PLAIN_FRACTION = re.compile(rb"\d+\.\d+")
 _STAND_IN = b"0.5"
@@ -127,7 +129,10 @@ def _compile(expression: str) -> Any:
 
 
 def _examine(metric: str, line: bytes, match: _Match, rule: int) -> Finding:
-    group = line[slice(*match.value)]
+    start, end = match.value
+    if (plain := _PLAIN_NUMBER.match(line, start)) and plain.end() == end:
+        return Finding(start, metric, Series.EXACT, metric, plain[0].decode(), "", match.name[0])
+    group = line[start:end]
     caught, start = group.strip(), match.value[1] - len(group.lstrip())
     end = start + len(caught)
     # Empty is what Katib's own pattern, used as a filter, catches of `loss=nan`.

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -147,22 +147,8 @@ class LabelledLines:
         return []
 
     def _label(self, line: bytes, finding: Finding, heading: str) -> Sighting:
-        def parse(line: bytes, _: Hashable) -> Parsed:
-            name = finding.name_start, finding.name_start + len(finding.metric.encode())
-            value = finding.position, finding.position + len(finding.value or "")
-            around = Surroundings(line, name, value, b"", heading)
-            fit = Series.EXACT, around.context.label
-            sighting = around.sighting(finding.metric, finding.name, fit, Series.NAMED)
-            return Parsed([sighting], around.significant)
-
-        variant = (
-            finding.metric,
-            finding.name_start,
-            finding.position,
-            len(finding.value or ""),
-            heading,
-        )
-        (sighting,) = self._filtered.sightings(line, variant, parse)
+        variant = finding.metric, finding.name_start, finding.position, len(finding.value or "")
+        (sighting,) = self._filtered.sightings(line, (*variant, heading), _parse_filtered)
         value, start = finding.value, finding.position
         if (
             value
@@ -237,6 +223,14 @@ class LabelledLines:
         order = max(value.time_micros, series.latest_order[0])
         series.add(*as_value(value.text), order, value.position)
         return Point(series.id, value.text, None, value.time_micros)
+
+
+def _parse_filtered(line: bytes, variant: Any) -> Parsed:
+    metric, name_start, start, length, heading = variant
+    name = name_start, name_start + len(metric.encode())
+    around = Surroundings(line, name, (start, start + length), b"", heading)
+    fit = Series.EXACT, around.context.label
+    return Parsed([around.sighting(metric, metric, fit, Series.NAMED)], around.significant)
 
 
 def _is_later(step: str, last: str) -> bool:
