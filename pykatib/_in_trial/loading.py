@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import importlib.util
 import linecache
@@ -10,6 +9,7 @@ import marshal
 import os
 import pickle
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import IO, Any
@@ -19,11 +19,12 @@ REMOVED = NotImplemented
 
 
 def load_function(
-    file: IO[bytes], magic: str, lines: dict[str, dict[str, str]]
+    file: IO[bytes], magic: str, lines: dict[str, dict[str, str]], paths: Sequence[str] = ()
 ) -> tuple[Any, dict[str, Any]]:
     """Return the function, and the functions and classes of its script by their names.
 
     `magic` names the byte code in the pickle. `lines` are the source, by file and number.
+    `paths` names the script's variables that it made from its `__file__`.
     """
     for path, known in lines.items():
         whole = [known.get(str(number), "\n") for number in range(1, max(map(int, known)) + 1)]
@@ -39,24 +40,14 @@ def load_function(
     for scope in scripts:
         # A decorator's result has the name of the function in it, and is what that name means.
         definitions.update({name: scope[name] for name in definitions if name in scope})
-        if (root := os.environ.get("KATIB_TRIAL_ROOT")) and "__file__" in scope:
-            _move_into(root, scope)
+        if root := os.environ.get("KATIB_TRIAL_ROOT"):
+            _move_into(root, scope, {"__file__", *paths})
     return function, {name: each for name, each in definitions.items() if name.isidentifier()}
 
 
-def _move_into(root: str, scope: dict[str, Any]) -> None:
-    """Lead a script's `__file__`, and the paths that it made from that, into the trial's folder."""
-    try:
-        script = ast.parse(Path(root + scope["__file__"]).read_bytes())
-    except (OSError, SyntaxError, ValueError):  # As for a notebook's cell.
-        return
-    derived = {"__file__"}
-    for node in ast.walk(script):
-        if isinstance(node, (ast.Assign, ast.AnnAssign)):
-            names = [part for part in ast.walk(node) if isinstance(part, ast.Name)]
-            if any(name.id in derived and isinstance(name.ctx, ast.Load) for name in names):
-                derived.update(name.id for name in names if isinstance(name.ctx, ast.Store))
-    for name in derived.intersection(scope):
+def _move_into(root: str, scope: dict[str, Any], names: set[str]) -> None:
+    """Lead the paths of these names into the trial's own folder."""
+    for name in names.intersection(scope):
         path = scope[name]
         if isinstance(path, (str, Path)) and Path(path).is_absolute():
             moved = root + str(path)

@@ -57,7 +57,7 @@ def load(archive_path: str) -> tuple[Any, dict[str, Any]]:
         sys.modules["pykatib"] = reporting
     with zipfile.ZipFile(archive_path) as archive, archive.open(FUNCTION) as file:
         notes = json.loads(archive.read(NOTES))
-        return load_function(file, notes["magic"], notes["lines"])
+        return load_function(file, notes["magic"], notes["lines"], notes.get("paths", ()))
 
 
 def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None:

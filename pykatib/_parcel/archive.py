@@ -24,6 +24,7 @@ from pykatib._parcel.environment import set_by_this_program, set_in_the_script, 
 from pykatib._parcel.module_state import Change, changes_in
 from pykatib._parcel.own_modules import is_compiled, own_modules
 from pykatib._parcel.pickling import luggage, pickled
+from pykatib._parcel.script_paths import paths_beside_script
 
 # For `python -c`. The folder of the metrics is one that even a read-only container can write to.
 BOOT = f"""\
@@ -69,6 +70,7 @@ class Parcel:
             "kinds": dict(kinds),
             "metrics": list(metrics),
             "lines": self._pickled.lines,
+            "paths": paths_beside_script(),
             "magic": importlib.util.MAGIC_NUMBER.hex(),
             "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         }
