@@ -22,7 +22,8 @@ def vocabulary(text: str) -> frozenset[str]:
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(vocabulary("train training trainset trn tr learn"), Series.TRAINING),
     **dict.fromkeys(
-        vocabulary("val valid validation validating validate vld va dev"), Series.VALIDATION
+        vocabulary("val vali valid validation validating validate valset vld va dev devset"),
+        Series.VALIDATION,
     ),
     **dict.fromkeys(vocabulary("eval evaluation evaluating evaluate"), Series.EVALUATION),
     **dict.fromkeys(vocabulary("test testing testset tst te holdout heldout"), Series.TEST),
@@ -74,6 +75,8 @@ def split_of(word: str) -> Split:
     """The split that a word names, as `valid_1's` does and `train.py` or `val_loss` does not."""
     parts = parts_of(word)
     named = {SPLITS[part] for part in parts if part in SPLITS}
+    # `train_eval` is an evaluation on the training data.
+    named = named - {Series.EVALUATION} or named
     return named.pop() if len(named) == 1 and is_known(word) else Series.NO_SPLIT
 
 

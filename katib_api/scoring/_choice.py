@@ -124,6 +124,8 @@ def choose(candidates: Sequence[Candidate]) -> Choice:
         c for c in usable if c.key.form not in _OTHER_NAMES and c.key.statistic not in _STAND_INS
     ]
     others = [c for c in usable if c.key.form in _OTHER_NAMES]
+    if any(c.key.split == Series.TRAINING and not c.key.in_pass for c in others):
+        own = [c for c in own if not c.key.in_pass]  # They are the batches of `train_loss`.
     passed_over = []
     if own and min(map(_split_rank, own)) == SPLITS_BY_TRUST.index(Series.NO_SPLIT):
         passed_over = [c for c in others if c.key.split in (Series.VALIDATION, Series.EVALUATION)]
@@ -146,7 +148,7 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
             for other in candidates
             if key.subject in ("", other.key.subject)
             and other.key.statistic not in _STAND_INS
-            and not other.key.in_pass
+            and not (other.key.in_pass or other.key.in_fold)
             and other.key._replace(by_step=key.by_step, statistic=key.statistic) != key
             and (other.key.split == key.split or other.key.notation < key.notation == Series.SPACE)
         )
@@ -222,7 +224,7 @@ def _choose_by_label(candidates: list[Candidate]) -> Choice:
         candidates = [c for c in candidates if c.key.statistic != Series.LAST_BATCH]
     best = _first_by(candidates, _split_rank)
     best = _first_by(best, lambda c: (c.key.in_fold, c.key.in_pass))
-    if any(series.by_epoch for c in best for series in c.series):
+    if any(_is_per_epoch(series) for c in best for series in c.series):
         best = _first_by(best, lambda c: c.key.by_step)
     best = _first_by(best, lambda c: bool(c.key.subject))
     if len({c.key.subject for c in best}) == 1:
@@ -231,6 +233,10 @@ def _choose_by_label(candidates: list[Candidate]) -> Choice:
     if is_one and not any(c.is_in_several_folders for c in best):
         return Choice(best, best)
     return Choice(rivals=best)
+
+
+def _is_per_epoch(series: Series) -> bool:
+    return series.by_epoch or (bool(series.split) and series.count > 1 and not series.by_step)
 
 
 def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:

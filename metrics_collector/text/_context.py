@@ -38,6 +38,8 @@ _BAR = re.compile(r"\d%\||[━█]|\[=*>?\.*\]")
 # `loss=0.5 (val)`, `loss=0.5 on the test set`, and `loss=0.5 | val` at the end of a line.
 _BRACKETED = re.compile(r"[ ]*[(\[][ ]*(\w+)(?: set)?[ ]*[)\]]")
 _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
+# `loss=0.5 acc=0.9 [val]`
+_CLOSING_TAG = re.compile(r"[(\[](\w+)[)\]]\s*\Z")
 _KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
 # The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
@@ -64,6 +66,8 @@ class Context:
     step: Span | None = None
     # The counter follows a split that is not the training's, as in `Test: [3/20]`.
     counts_a_test: bool = False
+    # The split comes before the counters, so they may be its own and not the training's.
+    counts_in_split: bool = False
     counts_batches: bool = False
     counts_steps: bool = False
     # It is written as torchvision writes its batches: `Test: [3/20]`.
@@ -110,6 +114,8 @@ def _read_after(context: Context, after: str) -> None:
             label.add(bracketed[1])
     elif (on := _ON_SPLIT.match(after)) and split_of(word := on[1] or on[2]):
         label.add(word)
+    elif (tag := _CLOSING_TAG.search(after)) and split_of(tag[1]) and not label.split:
+        label.add(tag[1])
     for key, value in _KEYED.findall(after):
         if key.lower() in _KEYS and split_of(value) and not label.split:
             label.add(value)
@@ -208,7 +214,7 @@ class _Scan:
         elif last in qualifiers.BATCHES or last in qualifiers.STEPS:
             context.counts_batches |= last in qualifiers.BATCHES
             context.counts_steps |= last in qualifiers.STEPS
-            context.step = number.span
+            context.step, context.counts_in_split = number.span, bool(self._label.split)
             if last in qualifiers.BATCHES or not context.is_own_split:
                 self._note_counter(number)
             context.counter = number.span if _COUNTER.fullmatch(number.text) else context.counter
@@ -226,7 +232,7 @@ class _Scan:
     def _note_counter(self, number: _Token) -> None:
         if _COUNTER.fullmatch(number.text):
             context = self.context
-            context.counter = number.span
+            context.counter, context.counts_in_split = number.span, bool(self._label.split)
             context.counts_a_test = context.is_own_split and self._label.split != Series.TRAINING
             context.is_own_split = False
 

@@ -8,6 +8,10 @@ from metrics_collector.text._context import PROSE
 
 # How far back a heading is looked for.
 HEADING_BYTES = 1024
+# In place of a heading, for the line of code that Python quotes under a warning or in a traceback.
+SOURCE_CODE = "<source>"
+# Keras's line for a pass over the data, with the number of batches.
+KERAS_PASS = re.compile(rb" *\d+/(\d+) (?:- \d+s - |\[[=>.]|\xe2\x94\x81)")
 
 _LOG_PREFIX = re.compile(
     r".*\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:| - [\w.]+ - )?|[\W\d]*\d\d:\d\d:\d\d[\d.,]*"
@@ -15,9 +19,12 @@ _LOG_PREFIX = re.compile(
 _COUNTER = re.compile(r"(?i)\b(?:epoch|step|iter\w*|round)\W{0,3}\d+(?: ?/ ?\d+)?")
 _WORD = re.compile(r"[^\W_][\w.'-]*")
 _INTRODUCING = vocabulary(
-    "on for of the at after running run starting start now performance error report"
+    "on for of the at after running run starting start now performance error report classification"
 )
+# `Test data` announces it, and `on the test data` says where the values below come from.
 _NOT_A_HEADING = vocabulary("data samples images examples loader dataloader checkpoint time")
+_ON_DATA = re.compile(r"(?i)\b((?:on|for) (?:the )?\w+) (?:data|samples|images|examples)\b")
+_SIZE = re.compile(r"\((?:\w+ ?= ?)?[\d,]+(?: \w+)?\)")
 _NAMED = re.compile(
     r"\W*(?i:model|classifier)\s*:\s*([\w .-]+)\W*|[=*#-]{2,}\s*([\w .-]+?)\s*[=*#-]{2,}"
 )
@@ -29,6 +36,11 @@ _VALUE = re.compile(rb"""[\w)%'"][ |]*[:=| ][ |'"]*[+-]?\.?\d""")
 # A summary, or a line at the margin that counts epochs or batches.
 _NEW_SECTION = re.compile(rb" ?\* |(?=\S).{0,60}?(?:(?i:epoch|step|iter\w*)\W{0,3}\d|\d/ *\d)")
 _HAS_WORD = re.compile(rb"[A-Za-z]")
+_COLUMN_TITLES = re.compile(r"\S+(?:  +\S+){2,}")
+_PLACE_IN_CODE = re.compile(rb"""(?::\d+: \w*Warning: |File ".*", line \d+).*\r?\n\Z""")
+# Python quotes nothing if it cannot find the file.
+_COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|[*/]| [-+] )")
+_EPOCH_OR_PASS = re.compile(rb"(?m)(?:^|\r)(?:(Epoch \d+/)|%b)" % KERAS_PASS.pattern)
 
 
 def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -> str:
@@ -37,6 +49,8 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
     Only other values may stand between them. `of_last_line` is the last line that was asked about,
     with its heading.
     """
+    if _COMPUTES.match(line) and _PLACE_IN_CODE.search(before):
+        return SOURCE_CODE
     is_summary = line.lstrip().startswith(b"* ")
     for above in reversed(before.splitlines(keepends=True)[len(before) >= HEADING_BYTES :]):
         if not _HAS_WORD.search(above):
@@ -48,9 +62,14 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
             return "" if ends_section(above) else of_last_line[1]
         if (heading := _as_heading(text)) is not None:
             return heading
-        if _COUNTER.search(text) or not _VALUE.search(above):
+        if _COUNTER.search(text) or not (_VALUE.search(above) or _COLUMN_TITLES.fullmatch(text)):
             break
     return ""
+
+
+def awaits_an_epochs_pass(before: bytes) -> bool:
+    """Whether Keras has announced an epoch, and drawn nothing of it yet."""
+    return any(epoch for epoch, _ in _EPOCH_OR_PASS.findall(before)[-1:])
 
 
 def ends_section(line: bytes) -> bool:
@@ -63,7 +82,8 @@ def _as_heading(text: str) -> str | None:
     """The words that a line gives to those below it, or None if it is no heading."""
     prefix = _LOG_PREFIX.match(text)
     text = text[prefix.end() if prefix else 0 :].strip()
-    words = [word.rstrip(".") for word in _WORD.findall(_COUNTER.sub("", text))]
+    bare = _ON_DATA.sub(r"\1", _SIZE.sub("", _COUNTER.sub("", text)))
+    words = [word.rstrip(".") for word in _WORD.findall(bare)]
     labels = [w for w in words if any(p in SPLITS or p in STATISTICS for p in parts_of(w))]
     is_plain = all(
         (is_known(word) or word.lower() in _INTRODUCING)

@@ -11,7 +11,14 @@ from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Point, SeriesTally, Tally
 from metrics_collector.text._context import FOLD
 from metrics_collector.text._filters import Filters, Finding
-from metrics_collector.text._headings import HEADING_BYTES, ends_section, heading_above
+from metrics_collector.text._headings import (
+    HEADING_BYTES,
+    KERAS_PASS,
+    SOURCE_CODE,
+    awaits_an_epochs_pass,
+    ends_section,
+    heading_above,
+)
 from metrics_collector.text._lines import Block, line_time
 from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
@@ -41,6 +48,8 @@ class _Memory:
     before: str = ""
     last_line: str = ""
     heading: str = ""
+    # The number of batches in Keras's epochs.
+    epoch_length: str = ""
     # For each family of series: the id and the step of its last value. See `_series_of`.
     steps: dict[str, tuple[int, str]] = field(default_factory=dict)
     # For each metric, the last line that had its name and a number, but no value that was read.
@@ -88,7 +97,9 @@ class LabelledLines:
                     follows_value = False
                     continue
                 own = heading
-                if not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
+                if keras := KERAS_PASS.match(line):
+                    own = self._split_of_pass(keras[1].decode(), text, start)
+                elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
                 sightings = self._find(line, own)
                 if follows_value := bool(sightings):
@@ -126,7 +137,19 @@ class LabelledLines:
             return text[end - HEADING_BYTES : end]
         return (self._memory.before.encode("latin-1") + text[:end])[-HEADING_BYTES:]
 
+    def _split_of_pass(self, length: str, text: bytes, start: int) -> str:
+        """Keras's `evaluate` prints as `fit` does, but names no epoch and has other data."""
+        memory = self._memory
+        if length == memory.epoch_length:
+            return ""
+        if memory.epoch_length and not awaits_an_epochs_pass(self._before(text, start)):
+            return "test"
+        memory.epoch_length = length
+        return ""
+
     def _find(self, line: bytes, heading: str) -> list[Sighting]:
+        if heading == SOURCE_CODE:
+            return []
         if self._filters:
             findings = self._filters.find_in_line(line.rstrip(b"\r\n"))
             sightings = [self._label(line, finding, heading) for finding in findings]

@@ -10,7 +10,7 @@ from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation
 from metrics_collector.text import _numbers as numbers
 from metrics_collector.text._context import PROSE, Span
-from metrics_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER
+from metrics_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER, WRAPPER
 from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
@@ -33,11 +33,12 @@ _OF_ANOTHER = vocabulary("weight time step steps epoch epochs batch iter fold se
 # `loss 0.5`, and a row of a table of two columns.
 _AFTER_SPACE = re.compile(
     rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
-    rb"(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (FINITE, NOT_FINITE)
+    rb"(?:%b)?(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (WRAPPER, FINITE, NOT_FINITE)
 )
-# `loss: train=0.1, val=0.5` and `loss: 0.1 (train) 0.5 (val)`
+# `loss: train=0.1, val=0.5`, `loss: mean=0.5` and `loss: 0.1 (train) 0.5 (val)`
 _BY_SPLIT = re.compile(
-    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b)(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b""" % (_SPLIT, NUMBER)
+    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b|(?i:mean|avg))(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b"""
+    % (_SPLIT, NUMBER)
 )
 _NEXT_SPLIT = re.compile(
     rb"[ ]*\(%b\)(?P<tie>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"

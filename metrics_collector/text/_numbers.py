@@ -9,9 +9,9 @@ from typing import NamedTuple
 FINITE = rb"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 NOT_FINITE = rb"[+-]?(?i:nan|inf(?:inity)?)(?!\w)"
 
-_WRAPPER = rb"(?:\w{1,20}\.){0,2}(?:[Tt]ensor|(?:Device)?[Aa]rray|b?float\d*|u?int\d*|Decimal)\("
+WRAPPER = rb"(?:\w{1,20}\.){0,2}(?:[Tt]ensor|(?:Device)?[Aa]rray|b?float\d*|u?int\d*|Decimal)\("
 NUMBER = rb"""(?:%b[ \t]*(?P<list>\[+[ \t]*)?)?["']?(?P<value>(?>%b|%b))(?(list)[ \t]*\])""" % (
-    _WRAPPER,
+    WRAPPER,
     FINITE,
     NOT_FINITE,
 )

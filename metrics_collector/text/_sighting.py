@@ -8,6 +8,7 @@ from katib_api.qualifiers import Form, Label
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation, SeriesKey
 from metrics_collector.text._context import Context, Span, context_of
+from metrics_collector.text._headings import KERAS_PASS
 
 # How much of a line, on either side, may label a value.
 _REACH = 300
@@ -63,7 +64,10 @@ class Surroundings:
         self._before = line[self._offset : name[0]].decode(errors="surrogateescape")
         after = line[value[1] : value[1] + reach].decode(errors="replace")
         self.context: Context = context_of(self._before, between.decode(errors="replace"), after)
-        if heading and "|" not in heading:
+        if heading and KERAS_PASS.match(line):
+            self.context.label.add(heading)
+            self.context.counts_batches = True
+        elif heading and "|" not in heading:
             self._take_heading(heading, is_indented=line[0] in b" \t*-|")
         self._name, self._value = name, value
         self.significant = list(map(self._in_line, self.context.significant))
@@ -103,8 +107,14 @@ class Surroundings:
             is_running_mean or (is_pass and context.label.split in _HELD_OUT)
         )
         is_validated = is_held_out and not is_provisional
+        # In `epoch 1 batch 20 val loss=0.5` the batches are the training's.
+        has_own_steps = not is_validated or (context.counts_in_split and not is_own)
         if is_validated:
-            in_pass = context.counts_a_test or (context.counts_batches and not context.epoch)
+            in_pass = bool(
+                context.counts_a_test
+                or (context.counts_batches and (has_own_steps or not context.epoch))
+                or (context.epoch and context.counter and has_own_steps)
+            )
         else:
             in_pass = bool(
                 is_provisional
@@ -118,7 +128,7 @@ class Surroundings:
             notation=notation,
             unit=unit,
             in_pass=in_pass,
-            by_step=context.counts_steps and not (is_validated or in_pass),
+            by_step=context.counts_steps and has_own_steps and not in_pass,
         )
         if is_provisional:
             key = key._replace(statistic=Series.MEAN if is_running_mean else Series.LAST_BATCH)

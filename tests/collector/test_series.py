@@ -73,6 +73,16 @@ def epochs(template, *rows):
         "val loss={1} best val loss=0.001",
         "loss={1} std loss={0}",
         "epoch  train_loss  valid_loss  time\n{n}      {0}         {1}         00:03",
+        "Epoch: {n}, Steps: 266 | Train Loss: {0} Vali Loss: {1} Test Loss: 0.001",
+        "loss={0} acc=0.9 [train]\nloss={1} acc=0.8 [val]",
+        "epoch {n} train_eval loss={0}\nepoch {n} test_eval loss={1}",
+        "train loss tensor({0}, grad_fn=<NllLossBackward0>) val loss tensor({1}, device='cuda:0')",
+        "Evaluate on training data\nloss: {0}\nEvaluate on the test data\nloss: {1}",
+        "Train set performance (n=800)\nloss: {0}\nTest set performance (200 rows)\nloss: {1}",
+        "Epoch[{n}] Batch [100] loss=0.001\nEpoch[{n}] Train-loss={0}\nEpoch[{n}] Val-loss={1}",
+        "Validation step 1/2 loss={0}\nValidation step 2/2 loss=0.9\nValidation loss={1}",
+        "Val Epoch: {n} [0/200 (0%)] Loss: {0}\nVal Epoch: {n} Loss: {1}",
+        "[val] epoch {n} batch 1 loss={0}\n[val] epoch {n} loss={1}",
     ],
 )
 def test_the_held_out_series_counts(template):
@@ -119,6 +129,8 @@ def test_a_name_that_is_printed_to_the_letter_means_itself():
         "seed 1 auc=0.85\nseed 2 auc=0.69\navg auc=0.77",
         "fold  auc\n0     0.85\n1     0.69\nmean auc: 0.77",
         "fold 3 auc=0.77",
+        "mean auc=0.77\nfold 0 auc=0.85\nfold 1 auc=0.69",
+        "fold 0 auc=0.85\nfold 1 auc=0.69\nauc: mean=0.77 min=0.69 max=0.85",
     ],
 )
 def test_the_mean_of_folds_counts(output):
@@ -239,6 +251,70 @@ def test_remarks_do_not_break_up_one_curve(lines):
 
     assert values(output)[:3] == ["0.8", "0.3", "0.7"]
     assert result(output).objective_value == "0.3"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "[val] step {n}00 loss: {0}",
+        "epoch {n} batch 20 val loss: {0}",
+        "Epoch {n} [100/100] Val | acc: 0.9 | loss: {0}",
+    ],
+)
+def test_a_validation_between_training_steps_is_no_batch_of_its_own(template):
+    output = epochs(template, (0.8,), (0.3,), (0.7,)) + b"Final val loss: 0.7\n"
+
+    assert result(output).objective_value == "0.3"
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "/src/train.py:12: RuntimeWarning: overflow encountered in square",
+        '  File "/src/train.py", line 12, in step',
+    ],
+)
+@pytest.mark.parametrize("code", ["loss = 0.5 * np.sum(d**2)", "loss = -1 * np.log(p)"])
+def test_the_code_that_python_quotes_is_no_value(place, code):
+    lines = [b"loss=0.9\n", f"{place}\n".encode(), f"  {code}\n".encode(), b"loss=0.8\n"]
+
+    assert values(b"".join(lines)) == ["0.9", "0.8"]
+    assert values(f"{place}\n  loss = 0.7\n".encode()) == ["0.7"]
+    assert score([read(*lines)[1]], ["loss"], "min").objective_value == "0.8"
+
+
+def test_a_heading_reaches_past_the_titles_of_a_table():
+    report = "{} report:\n    precision  recall  f1-score  support\n\n    accuracy  {}  100\n"
+    output = report.format("Train", "1.00") + report.format("Test classification", "0.87")
+
+    assert values(output.encode(), "accuracy") == ["0.87"]
+
+
+@pytest.mark.parametrize(
+    "drawn",
+    [
+        "{n}/{n} - 0s - 5ms/step - accuracy: {0}\n",
+        "\r 1/{n} ━━━━ 3s 5ms/step - accuracy: 1.0\r{n}/{n} ━━━━ 0s 5ms/step - accuracy: {0}\n",
+        "\r 1/{n} [>...] - ETA: 3s - accuracy: 1.0\r{n}/{n} [====] - 0s - accuracy: {0}\n",
+    ],
+)
+def test_keras_evaluate_counts_and_not_the_training_before_it(drawn):
+    def fit(batches, *accuracies):
+        return "".join(f"Epoch 1/2\n{drawn.format(each, n=batches)}" for each in accuracies)
+
+    def accuracy(output, name="accuracy"):
+        return values(output.encode(), name)
+
+    trained, evaluated = fit(90, 0.9, 0.99), drawn.format(0.7, n=30)
+
+    assert (
+        accuracy(trained + evaluated) == accuracy(trained + evaluated, "test accuracy") == ["0.7"]
+    )
+    assert accuracy(drawn.format(0.1, n=20) + trained + evaluated) == ["0.7"]
+    assert accuracy(drawn.format(0.99, n=90) + evaluated) == ["0.7"]
+    assert accuracy(trained + evaluated + "Test accuracy: 70.01\n") == ["70.01"]
+    assert accuracy(trained + evaluated + "accuracy=0.7001\n") == ["0.7001"]
+    assert accuracy(trained + fit(45, 0.8, 0.85)) == ["0.9", "0.99", "0.8", "0.85"]
 
 
 def test_a_pass_that_shows_only_its_first_batch_gives_no_result():
