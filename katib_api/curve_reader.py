@@ -1,10 +1,10 @@
 """Reads a trial's reports of a metric from a DB manager, on behalf of an early-stopping call."""
 
-import math
 from typing import Self
 
 import grpc
 
+from katib_api.metric_values import number_or_nan
 from katib_api.rpc import api_pb2, api_pb2_grpc
 
 _CHANNEL_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1))
@@ -51,10 +51,3 @@ class CurveReader:
 
     def __exit__(self, *_: object) -> None:
         self._channel.close()
-
-
-def number_or_nan(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return math.nan

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple, Self, TypeAlias
 
+from katib_api.metric_values import number_or_nan
 from katib_api.qualifiers import Form, Label, Split, Statistic
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.same_step import Recent, Step
@@ -179,7 +180,7 @@ class SeriesTally:
 
     def remember_latest(self) -> None:
         """Begin its recent values with the last, whose step may yet get other metrics' values."""
-        number, step = _as_number(self.latest), (self.last_position, self.count - 1)
+        number, step = number_or_nan(self.latest), (self.last_position, self.count - 1)
         self.recent = Recent(forgotten=self.count - 1)
         self.recent.append(self.last_position, number)
         ends = {"min": number == self.lowest, "max": number == self.highest}
@@ -263,13 +264,6 @@ class Tally:
 
 def _likes_of(key: SeriesKey) -> SeriesKey:
     return key._replace(name="", subject="?" if key.subject else "")
-
-
-def _as_number(value: str) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        return math.nan
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from katib_api.curve_reader import number_or_nan
+from katib_api.metric_values import number_or_nan
 from katib_api.models.tuning import Constraint, Direction
 
 

@@ -13,7 +13,7 @@ from katib_api.algorithms import (
     check_features,
     read_settings,
 )
-from katib_api.curve_reader import number_or_nan
+from katib_api.metric_values import number_or_nan
 from katib_api.models.base import Model
 from katib_api.models.experiment import Parameter
 from katib_api.models.tuning import Algorithm, Objective

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from katib_api.metric_values import number_or_none
 from katib_api.problems import quote
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.scoring._gaps import explain_ambiguity, explain_gap
@@ -71,17 +72,15 @@ def score(
 
 def score_objective(attempts: Sequence[Attempt], objective: "Objective") -> Score:
     """As `score`, with the metrics and strategies of an Experiment."""
-    strategy = objective.strategy(objective.objective_metric_name)
-    written = [entry.name for entry in objective.metric_strategies]
-    return score(attempts, objective.metric_names, strategy, written)
+    return _score_objective(select(attempts), objective)
 
 
 def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
     """With several objectives or constraints, a result needs a number for each of their metrics."""
-    result = score_objective(attempts, objective)
+    selection = select(attempts)
+    result = _score_objective(selection, objective)
     if result.objective_value is None or not objective.is_compound:
         return result
-    selection = select(attempts)
     for summary in result.metrics[: len(objective.deciding_metric_names)]:
         name = summary.name
         if summary.value is None:
@@ -89,13 +88,19 @@ def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
             value, reason, message = own.objective_value, own.reason, own.message
         else:
             value, reason, message = _verdict_at_step(summary)
-        if value is not None and _as_number(value) is None:
+        if value is not None and number_or_none(value) is None:
             message = f'The metric "{name}" is {quote(value)}, which is no number.'
             value, reason = None, "MetricsUnavailable"
         if value is None:
             warnings = [warning for warning in result.warnings if warning != message]
             return Score(result.metrics, None, reason, message, warnings, result.origins)
     return result
+
+
+def _score_objective(selection: Selection, objective: "Objective") -> Score:
+    strategy = objective.strategy(objective.objective_metric_name)
+    written = [entry.name for entry in objective.metric_strategies]
+    return _score(selection, objective.metric_names, strategy, written)
 
 
 def _verdict_at_step(summary: MetricSummary) -> tuple[str | None, Reason, str]:
@@ -238,16 +243,9 @@ def _spell(number: float, latest: str, or_else: str = UNAVAILABLE) -> str:
     if not math.isfinite(number):
         return or_else
     # One number should not show in two spellings side by side.
-    return latest if _as_number(latest) == number else repr(number)
-
-
-def _as_number(value: str) -> float | None:
-    try:
-        return float(value)
-    except ValueError:
-        return None
+    return latest if number_or_none(latest) == number else repr(number)
 
 
 def _has_diverged(value: str) -> bool:
-    number = _as_number(value)
+    number = number_or_none(value)
     return number is not None and not math.isfinite(number)

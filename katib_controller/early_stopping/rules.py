@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 
 import grpc
 
-from katib_api.curve_reader import number_or_nan
 from katib_api.early_stopping import STRATEGY_KEY, best_strategy
+from katib_api.metric_values import number_or_nan
 from katib_api.models.experiment import Experiment
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import StoppingRule
