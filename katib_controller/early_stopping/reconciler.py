@@ -98,11 +98,15 @@ class EarlyStoppingReconciler(Reconciler):
         attempts = await self._attempts(trial)
         objective = trial.spec.objective
         live = LiveSeries.of(attempts, trial.status.reruns)
+        was_silent = not self._seen.get(uid_of(obj))
         own = self._seen[uid_of(obj)] = live.identities([objective.objective_metric_name])
         if not live.series:
             return
         rules = trial.spec.early_stopping_rules or []
         if experiment:
+            if was_silent and len(attempts) > 1:
+                # An attempt of its own that has crashed may have set the present cut-offs.
+                self._rules.forget(experiment.metadata.uid or "")
             if not await self._is_settled(obj, live, [objective.objective_metric_name]):
                 return
             rules = await self._rules.of(experiment, lambda: self._peers(obj, own))
