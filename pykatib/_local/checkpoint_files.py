@@ -8,7 +8,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatch
 from itertools import product
 from pathlib import Path
@@ -17,6 +17,14 @@ from katib_controller.cluster.local.workspace.snapshot import MODELS, OUTPUT_FOL
 from katib_controller.cluster.local.workspace.startup.sitecustomize import SOURCES
 
 _SAVING = re.compile(r"save|dump|write|^to_", re.IGNORECASE)
+# Libraries are told only a folder. They name the checkpoints in it, and find the latest themselves.
+_GIVEN_A_FOLDER = re.compile(r"(Model)?Checkpoint(Manager)?|BackupAndRestore|\w*TrainingArguments")
+_FOLDER_OPTION = re.compile(r"(output|save|work|backup|default_root)_dir|dirpath")
+_NAMED_BY_A_LIBRARY = re.compile(
+    r"(last_)?checkpoint([-_]\d+)?|ckpt-\d+\..+|last(-v\d+)?\.ckpt"
+    r"|latest\.weights\.h5|training_metadata\.json"
+)
+_RESUMING = re.compile(r"resum|restore|la(te)?st_checkpoint|ckpt_path|load_state$", re.IGNORECASE)
 _LOADING = re.compile(r"load|read|resume|restore|exists|is_?file|glob|fit", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"checkpoint|ckpt", re.IGNORECASE)
 _CACHE = re.compile(r"cache|data|token|feature|embed|vocab|process|^(train|val|test)\.", re.I)
@@ -58,6 +66,9 @@ class PathUses:
         texts = [a.value for a in arguments if isinstance(a, ast.Constant) and type(a.value) is str]
         if isinstance(call.func, ast.Attribute) and re.match("open|exists|is_|read_|write_", name):
             arguments.append(call.func.value)  # It may be a Path.
+        folders = [value for key, value in options.items() if _FOLDER_OPTION.fullmatch(key or "")]
+        folders += arguments if _GIVEN_A_FOLDER.fullmatch(name) else []
+        self._saved.extend((folder, names) for folder in folders)
         if name == "add_argument" and "default" in options:
             for flag in texts:
                 self._defaults[_attribute_of(flag)].append(options["default"])
@@ -71,8 +82,24 @@ class PathUses:
     def saved(self) -> set[str]:
         return self._patterns(self._saved)
 
-    def checkpoints(self, project: Path) -> set[Path]:
-        """Return the files of `project` that the code would resume from."""
+    def checkpoints(self, project: Path, words: Collection[str]) -> set[Path]:
+        """Return what the code, which has these words, would resume from in `project`."""
+        resumes = any(map(_RESUMING.search, words))
+        return self._named_by_code(project) | (self._latest(project, words) if resumes else set())
+
+    def _latest(self, project: Path, words: Collection[str]) -> set[Path]:
+        """Return libraries' checkpoints where the code saves, but not one that it asks for."""
+        folders = {folder for path in self.saved() for folder in (path, path.rpartition("/")[0])}
+        return {
+            Path(os.path.normpath(path))
+            for folder in folders
+            if folder and _ANY not in folder
+            for path in (project / folder).glob(_ANY)
+            if _NAMED_BY_A_LIBRARY.fullmatch(path.name)
+            and not (path.name in words and path.name[-1].isdigit())
+        }
+
+    def _named_by_code(self, project: Path) -> set[Path]:
         saved, loaded = self.saved(), self._patterns(self._loaded)
         found = set()
         for pattern in filter(_is_checkpoint, saved):

@@ -74,7 +74,7 @@ def find_code(
     for module in modules:
         search.add(module)
     generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
-    checkpoints = frozenset(search.uses.checkpoints(project))
+    checkpoints = frozenset(search.uses.checkpoints(project, search.words))
     files = frozenset(search.files - generated - checkpoints)
     settings = {path for path in search.settings if path.name not in search.outputs}
     written = {

@@ -206,3 +206,27 @@ def test_only_a_checkpoint_that_is_saved_and_loaded_is_hidden(tmp_path, source, 
     found, _ = find_code(bare_pod(container("python t.py --out-dir out")), [], tmp_path, [])
 
     assert found.checkpoints == {tmp_path / name for name in hidden}
+
+
+@pytest.mark.parametrize(
+    ("source", "is_hidden"),
+    [
+        ('Trainer(TrainingArguments(output_dir="o")).train(resume_from_checkpoint=True)', True),
+        ('args = TrainingArguments("o")\nlast = get_last_checkpoint(args.output_dir)', True),
+        ('ckpt.restore(CheckpointManager(ckpt, "./o", 3).latest_checkpoint)', True),
+        ('ckpt.restore(latest_checkpoint("o"))\nckpt.save(join("o", "ckpt"))', True),
+        ('model.fit(callbacks=[BackupAndRestore("o")])', True),
+        ('ModelCheckpoint(dirpath="o", save_last=True)\ntrainer.fit(m, ckpt_path="last")', True),
+        ('Trainer(TrainingArguments(output_dir="o")).train()', False),
+        ('ckpt.restore(latest_checkpoint("o"))\nckpt.save("new/ckpt")', False),
+    ],
+)
+def test_what_a_library_would_resume_from_is_hidden(tmp_path, source, is_hidden):
+    left = ("checkpoint", "ckpt-3.index", "last.ckpt", "latest.weights.h5", "checkpoint-9/weights")
+    files = [*left, "checkpoint-5/weights", "latest.csv"]
+    write(tmp_path, {"t.py": source, **{f"o/{name}": "" for name in files}})
+
+    found, _ = find_code(bare_pod(container("python t.py --base o/checkpoint-5")), [], tmp_path, [])
+
+    hidden = {tmp_path / "o" / name.removesuffix("/weights") for name in left}
+    assert found.checkpoints == (hidden if is_hidden else set())

@@ -58,6 +58,17 @@ assert {Path(path).read_text() for path in paths} == {x}
 assert Path("history.dat").read_text() == "o" * (3 << 20) + x
 print(f"loss={x}")
 """
+RESUMES_FROM_THE_LATEST = """
+import sys
+from pathlib import Path
+
+x, output = sys.argv[1], Path(sys.argv[3])
+last_checkpoint = max(output.iterdir(), default=None)
+if not last_checkpoint:
+    (last_checkpoint := output / f"checkpoint-{3 * 3}").mkdir()
+    (last_checkpoint / "loss").write_text(x)
+print(f"loss={(last_checkpoint / 'loss').read_text()}")
+"""
 RELOADS = """
 from meet import meet, sys, x
 with open(sys.argv[2], "w") as file:
@@ -148,6 +159,17 @@ def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
         *("runs/new/model", "runs/7", "cache/7", "linked/model", "resume.ckpt", "study.db"),
     }
     assert (work / "best.pkl").read_text() == "1"
+
+
+def test_no_trial_resumes_from_the_latest_checkpoint_of_an_earlier_run(katib, project, either_way):
+    write(project, {"train.py": RESUMES_FROM_THE_LATEST, "output/checkpoint-9/loss": "0"})
+    job = python_job(sys.executable, "train.py", X, "--output_dir", "output")
+
+    result = katib("run", katib.write(experiment(job, "123")), "-o", "json")
+
+    assert losses(result) == {"1": "1", "2": "2", "3": "3"}
+    assert "trials do not see output/checkpoint-9:" in result.stderr
+    assert (project / "output/checkpoint-9/loss").read_text() == "0"
 
 
 def test_replicas_share_their_trials_folder(katib, project, either_way):

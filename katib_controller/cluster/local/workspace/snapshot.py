@@ -47,7 +47,7 @@ class Code:
     reloaded: frozenset[str] = frozenset()
     # The names of folders in which it writes or deletes.
     output_folders: frozenset[str] = frozenset()
-    # Files that it would resume from, which trials must not see.
+    # Files and folders that it would resume from, which trials must not see.
     checkpoints: frozenset[Path] = frozenset()
 
 
