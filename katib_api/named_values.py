@@ -47,6 +47,7 @@ class NamedValues:
         """`text` is whether the value may stand as text if it is not a number.
 
         With the words of a `label`, even none, a name such as `val_loss` may stand for `loss`.
+        One of them may say that it is reported for each "batch", "step" or "epoch".
         """
         fitting = self._fitting.get((name, label))
         if fitting is None:
@@ -79,7 +80,16 @@ class NamedValues:
             else:
                 fit = sought.fit(name, label)
             key = fit and SeriesKey.labelled(sought.metric, fit[0], _printable(name), fit[1])
+            # A name with a split of its own, as `val_loss`, is a result at any step.
+            if (
+                key
+                and words
+                and self._tally.rule > 1
+                and key.split in (label.split, Series.TRAINING)
+            ):
+                key = key._replace(in_pass="batch" in words, by_step="step" in words)
             if fit and key and (series := self._tally.series(key)):
+                series.by_epoch |= self._tally.rule > 1 and "epoch" in (words or ())
                 series.qualifier = series.qualifier or " ".join(label.words if words else ())
                 fitting.append((series, fit[1].fold))
         if len(self._fitting) < _MAX_NAMES and len(name) <= _LONGEST_NAME:

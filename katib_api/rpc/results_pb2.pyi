@@ -399,7 +399,7 @@ class Series(_message.Message):
     """Of its first and last values, in the order of the attempt's lines or steps."""
     last_position: _builtins.int
     by_step: _builtins.bool
-    """From lines that count steps and no epochs, so provisional beside lines that count epochs."""
+    """From lines that count steps, or a bar, and no epochs: provisional beside a value for each epoch."""
     by_epoch: _builtins.bool
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

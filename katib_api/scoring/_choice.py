@@ -236,7 +236,7 @@ def _choose_by_label(candidates: list[Candidate]) -> Choice:
 
 
 def _is_per_epoch(series: Series) -> bool:
-    return series.by_epoch or (bool(series.split) and series.count > 1 and not series.by_step)
+    return not series.by_step and (series.count > 1 if series.split else series.by_epoch)
 
 
 def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:

@@ -25,6 +25,7 @@ _ENDED = vocabulary("done finished complete completed ended stopped took is has 
 _AROUND = frozenset({"before", "after", "during"})
 _LEVELS = vocabulary("info debug warning")
 _CHANGES = vocabulary("improvement change gain drop decrease increase difference")
+_INDEXES = vocabulary("idx index id num no i")
 _KEYS = vocabulary("split phase mode stage set subset dataset")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
@@ -40,7 +41,7 @@ _BRACKETED = re.compile(r"[ ]*[(\[][ ]*(\w+)(?: set)?[ ]*[)\]]")
 _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
 # `loss=0.5 acc=0.9 [val]`
 _CLOSING_TAG = re.compile(r"[(\[](\w+)[)\]]\s*\Z")
-_KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
+_KEYED = re.compile(r"""\b(\w+)["']?[ ]*([:=][ ]*["']?)([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
 # The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
 FOLD = re.compile(
@@ -116,8 +117,10 @@ def _read_after(context: Context, after: str) -> None:
         label.add(word)
     elif (tag := _CLOSING_TAG.search(after)) and split_of(tag[1]) and not label.split:
         label.add(tag[1])
-    for key, value in _KEYED.findall(after):
-        if key.lower() in _KEYS and split_of(value) and not label.split:
+    for key, tie, value in _KEYED.findall(after):
+        # In `best: val acc=0.9` the word begins a phrase, and is no value.
+        is_value = key.lower() in _KEYS or tie.strip() != ":"
+        if is_value and split_of(value) and not label.split:
             label.add(value)
         elif key.lower() == "fold" and not label.fold:
             label.fold = f"{key} {value}"
@@ -201,7 +204,9 @@ class _Scan:
 
     def _read_numbered(self, word: str, number: _Token) -> bool:
         """Whether the number belongs to the word."""
-        context, last = self.context, "".join(parts_of(word)[-1:])
+        # `batch_idx` counts as `batch` does.
+        parts = [part for part in parts_of(word) if part not in _INDEXES]
+        context, last = self.context, "".join(parts[-1:])
         is_whole = "." not in number.text
         if last in qualifiers.FOLDS and is_whole:
             self._label.fold = f"{word} {number.text.partition('/')[0]}"

@@ -113,7 +113,7 @@ class Surroundings:
             in_pass = bool(
                 context.counts_a_test
                 or (context.counts_batches and (has_own_steps or not context.epoch))
-                or (context.epoch and context.counter and has_own_steps)
+                or (context.counter and has_own_steps)
             )
         else:
             in_pass = bool(
@@ -123,12 +123,14 @@ class Surroundings:
                 or (context.epoch and (context.counter or context.counts_steps))
                 or (context.counter and notation != Series.EQUALS and not context.counts_steps)
             )
+        # On a bar of tqdm's that names no epoch, a validation value may be each batch's.
+        is_drawn = context.has_bar and not context.epoch and notation == Series.EQUALS
         key = SeriesKey.labelled(metric, form, _printable(name), label)._replace(
             subject=_printable(label.subject),
             notation=notation,
             unit=unit,
             in_pass=in_pass,
-            by_step=context.counts_steps and has_own_steps and not in_pass,
+            by_step=(is_drawn or (context.counts_steps and has_own_steps)) and not in_pass,
         )
         if is_provisional:
             key = key._replace(statistic=Series.MEAN if is_running_mean else Series.LAST_BATCH)

@@ -39,12 +39,25 @@ def test_values(content, values):
     [
         b'{"train_loss": 0.1, "val_loss": 0.6}',
         b'{"split": "val", "loss": 0.6}\n{"split": "train", "loss": 0.1}',
+        b'{"event": "val_epoch", "loss": 0.6}\n{"event": "train_epoch", "loss": 0.1}',
+        b'{"job": "train", "split": "val", "loss": 0.6}\n{"job": "train", "loss": 0.1}',
+        b'{"epoch": 1, "batch": 7, "loss": 0.1}\n{"epoch": 1, "loss": 0.6}',
+        b'{"epoch": 1, "step": 7, "loss": 0.1}\n{"epoch": 1, "loss": 0.6}',
+        b'{"step": 7, "val_loss": 0.6}\n{"val_loss": 0.7}\n{"val_loss": 0.8}',
+        b'{"step": 7, "loss": 0.6}\n{"loss": 0.7}',
         b'{"train": {"loss": 0.1}, "validation": {"loss": 0.6}}',
         b'{"fold": 0, "loss": 0.1}\n{"fold": 1, "loss": 1.1}\n{"loss": 0.6}',
     ],
 )
 def test_values_are_labelled_as_in_text(content):
     assert score([read(content)[1]], ["loss"], "min").objective_value == "0.6"
+
+
+@pytest.mark.parametrize("key", ["model", "task"])
+def test_two_subjects_are_ambiguous(key):
+    content = "".join(f'{{"{key}": "{name}", "loss": 0.1}}\n' for name in ("rf", "svm"))
+
+    assert score([read(content.encode())[1]], ["loss"], "min").reason == "AmbiguousMetric"
 
 
 @pytest.mark.parametrize("value", ["null", "true", "[0.5]", '{"a": 1}', '"0,5"', '""', '"1_0"'])

@@ -83,6 +83,10 @@ def epochs(template, *rows):
         "Validation step 1/2 loss={0}\nValidation step 2/2 loss=0.9\nValidation loss={1}",
         "Val Epoch: {n} [0/200 (0%)] Loss: {0}\nVal Epoch: {n} Loss: {1}",
         "[val] epoch {n} batch 1 loss={0}\n[val] epoch {n} loss={1}",
+        "epoch={n} batch_idx=100 loss={0}\nepoch={n} loss={1}",
+        "loss={0} type=train\nloss={1} type=val",
+        '{{"loss": {0}, "event": "train"}}\n{{"loss": {1}, "event": "validation"}}',
+        "\r 50%|█ | 1/2 [val_loss=0.001]\r100%|██| 2/2 [val_loss={0}]\nEpoch {n}: val_loss={1}",
     ],
 )
 def test_the_held_out_series_counts(template):
@@ -227,6 +231,7 @@ def test_words_that_merely_precede_the_name_make_no_series():
         ("val batch 1/2 Acc@1=100\nval batch 2/2 Acc@1=90\nAcc@1=63.2", ["63.2"]),
         ("\rValidating:  50%|█ | 1/2 [Acc@1=100]\rValidating: 100%|██| 2/2 [Acc@1=63.2]", ["63.2"]),
         ("Epoch 1/2 Acc@1: 63.2 (1.5)\nEpoch 2/2 Acc@1: 60.1 (1.1)", ["63.2", "60.1"]),
+        ("Val step 1/2 Acc@1=100\nVal step 2/2 Acc@1=26.4\nVal Acc@1=63.2", ["63.2"]),
         ("step 1/3 val Acc@1=63.2\nstep 2/3 val Acc@1=60.1", ["63.2", "60.1"]),
     ],
 )
