@@ -42,8 +42,8 @@ def suggestions():
 
 
 @pytest.fixture
-async def idle_world(tmp_path):
-    """A node that runs pods, and no controller."""
+async def idle_world(tmp_path, db_manager):
+    """A node that runs pods, and no controller. It stops first, or its sidecars would wait."""
     with closing(LocalCluster(tmp_path)) as cluster, closing(Watchdog()) as watchdog:
         node = Node(cluster, Site(tmp_path, tmp_path), Sidecar.from_arguments, watchdog)
         async with running(node):
