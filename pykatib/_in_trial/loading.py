@@ -51,7 +51,9 @@ def _move_into(root: str, scope: dict[str, Any], names: set[str]) -> None:
         path = scope[name]
         if isinstance(path, (str, Path)) and Path(path).is_absolute():
             moved = root + str(path)
-            if Path(moved).exists() or not Path(path).exists():
+            # What the trial lacks of the project is a checkpoint that it must not see.
+            is_in_project = Path(moved).is_relative_to(Path.cwd())
+            if is_in_project or Path(moved).exists() or not Path(path).exists():
                 scope[name] = type(path)(moved)
 
 

@@ -56,6 +56,9 @@ class PathUses:
             if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     names[_name_of(target)].append(node.value)
+            elif isinstance(node, ast.arguments):
+                for argument, default in zip(node.args[::-1], node.defaults[::-1], strict=False):
+                    names[argument.arg].append(default)
             elif isinstance(node, ast.Call):
                 self._add_call(node, names)
 

@@ -18,7 +18,7 @@ from katib_api.kinds import Object
 from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, repository_of
 from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 from pykatib._local.checkpoint_files import PathUses
-from pykatib._parcel.carriage import VARIABLE
+from pykatib._parcel.carriage import VARIABLE, source_in
 
 _LARGEST_CODE_BYTES = 64 << 20
 _LARGEST_READ_BYTES = 1 << 20
@@ -69,8 +69,11 @@ def find_code(
     for entry in variables:
         value = str(entry.get("value"))
         search.words.update(_WORD.findall(value[:_LARGEST_READ_BYTES]))
-        if entry["name"] == VARIABLE:  # The function's source is in its archive, as text.
-            search.words.update(_WORD.findall(_start_of(Path(value.replace("$$", "$"))) or ""))
+        if entry["name"] == VARIABLE:
+            archive = Path(value.replace("$$", "$"))
+            # It is not compressed, so the texts of its pickle are there to read too.
+            search.words.update(_WORD.findall(_start_of(archive) or ""))
+            search.read_python(source_in(archive), project)
     for module in modules:
         search.add(module)
     generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
@@ -115,7 +118,7 @@ class _Search:
         self._read_shell(" ".join(words), self._folders[0])
         for before, word in zip(["", *words], words, strict=False):
             if before == "-c":
-                self._read_python(word, self._folders[0])
+                self.read_python(word, self._folders[0])
             elif " " in word:
                 self._add_named(word, self._folders[0])
 
@@ -135,7 +138,7 @@ class _Search:
         if path.is_symlink():
             self.add(path.resolve())
         elif path.suffix == ".py" or (first_line.startswith("#!") and "python" in first_line):
-            self._read_python(text, path.parent)
+            self.read_python(text, path.parent)
         elif path.suffix not in CONFIGS and "\0" not in text:
             self._read_shell(re.sub(r"(?m)^\s*#.*", "", text), path.parent, is_script=True)
 
@@ -196,7 +199,7 @@ class _Search:
             elif is_inside and not only_code:
                 self.named.add(path)
 
-    def _read_python(self, text: str, home: Path) -> None:
+    def read_python(self, text: str, home: Path) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(text)

@@ -19,10 +19,11 @@ from katib_api.job_fields import value_at
 from pykatib import _in_trial
 from pykatib._errors import BadInput
 from pykatib._in_trial.main import FUNCTION, NOTES
-from pykatib._parcel.carriage import VARIABLE
+from pykatib._parcel.carriage import SOURCE, VARIABLE
 from pykatib._parcel.environment import set_by_this_program, set_in_the_script, variables_named
 from pykatib._parcel.module_state import Change, changes_in
 from pykatib._parcel.own_modules import is_compiled, own_modules
+from pykatib._parcel.paths_used import as_assignments
 from pykatib._parcel.pickling import luggage, pickled
 from pykatib._parcel.script_paths import paths_beside_script
 
@@ -86,7 +87,8 @@ class Parcel:
 
     def for_this_machine(self) -> bytes:
         """The user's modules stay where they are, beside their data."""
-        return self._archive({}, self._path, self._set_variables)
+        source = "\n".join([*as_assignments(self._function), *self._pickled.sources])
+        return self._archive({SOURCE: source.encode()}, self._path, self._set_variables)
 
     def check_variables(self, container: Mapping[str, Any]) -> None:
         """Refuse a container for a cluster that lacks a variable which the function has here."""
@@ -138,12 +140,12 @@ class Parcel:
         return False
 
     def _archive(
-        self, modules: Mapping[str, bytes], path: list[str], variables: Mapping[str, str]
+        self, own: Mapping[str, bytes], path: list[str], variables: Mapping[str, str]
     ) -> bytes:
         runtime = [*Path(_in_trial.__file__).parent.glob("*.py")]
         runtime.append(Path(sys.modules["cloudpickle.cloudpickle"].__file__ or ""))
         files = {
-            **modules,
+            **own,
             **{f"_katib_trial/{file.name}": file.read_bytes() for file in runtime},
             NOTES: json.dumps({**self._notes, "path": path, "variables": variables}).encode(),
             FUNCTION: self._pickled.content,

@@ -2,7 +2,9 @@
 
 import sys
 import tempfile
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 
@@ -14,6 +16,9 @@ from katib_controller.cluster.objects import annotations_of
 
 # In the trainer: the archive's path, or the archive itself as text.
 VARIABLE = "KATIB_FUNCTION"
+
+# In an archive for this machine: the function's source, to be searched for paths. It would not run.
+SOURCE = "function.txt"
 
 _FOLDER = "functions"
 
@@ -57,6 +62,13 @@ def keep(state: Path, experiment: Object, archive: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
         draft.write(archive)
     Path(draft.name).replace(path)
+
+
+def source_in(archive: Path) -> str:
+    """Return nothing if it is no file, or has no source."""
+    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
+        return opened.read(SOURCE).decode()
+    return ""
 
 
 async def discard_unused(state: Path, cluster: Cluster) -> None:

@@ -34,6 +34,8 @@ class Pickled(NamedTuple):
     imports: set[str]
     # The names and texts in it.
     words: set[str]
+    # The source of each function in it, as a module.
+    sources: list[str]
 
 
 def pickled(function: Any, modules: Sequence[str] = (), changes: Sequence[Change] = ()) -> Pickled:
@@ -44,8 +46,8 @@ def pickled(function: Any, modules: Sequence[str] = (), changes: Sequence[Change
     state = [(change.path, change.value) for change in changes if change.is_repeatable]
     digester = _Digester(SimpleNamespace(write=digest.update), _PROTOCOL)
     digester.dump((function, state) if state else function)
-    lines = dict(packer.lines)
-    return Pickled(content.getvalue(), digest.hexdigest(), lines, packer.imports, packer.words)
+    found = dict(packer.lines), packer.imports, packer.words, packer.sources
+    return Pickled(content.getvalue(), digest.hexdigest(), *found)
 
 
 @dataclass
@@ -128,6 +130,7 @@ class _Packer(_Pickler):
         self.lines = defaultdict[str, dict[int, str]](dict)
         self.imports: set[str] = set()
         self.words: set[str] = set()
+        self.sources: list[str] = []
 
     def persistent_id(self, obj: Any) -> Any:
         if type(obj) is str and obj.isidentifier():
@@ -141,6 +144,7 @@ class _Packer(_Pickler):
             source = source_of(obj)
             if source.lines:
                 self.lines[obj.co_filename] |= source.lines
+                self.sources.append(source.module)
             return marshal.dumps(obj), obj.co_name, source.module, obj.co_freevars
         return None
 

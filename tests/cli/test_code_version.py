@@ -194,6 +194,7 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         ('PATH = "model.pt"\nif exists(PATH): load(PATH)\nsave(net, PATH)', {"model.pt"}),
         ('path = join(args.out_dir, "model.pt")\nload(path)\nsave(net, path)', {"out/model.pt"}),
         ('load(max(glob("out/e*.pt")))\nsave(net, f"out/e{epoch}.pt")', {"out/e1.pt"}),
+        ('def fit(path="model.pt"):\n    save(load(path), path)', {"model.pt"}),
         ('net = load("model.pt")\nsave(net, "out/model.pt")', set()),
         ('load("out/model.pt")\nsave(net, join(somewhere(), "model.pt"))', set()),
         ('load("cache.pt")\nsave(rows, "cache.pt")', set()),

@@ -1,0 +1,31 @@
+"""Spells out the texts that a function's variables hold, as some are the paths of its files."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from keyword import iskeyword
+from pathlib import PurePath
+from typing import Any
+
+from pykatib._parcel.pickling import luggage
+from pykatib._parcel.script_paths import paths_beside_script
+
+_LONGEST_PATH = 255
+
+
+def as_assignments(function: Callable[..., Any]) -> Iterator[str]:
+    """Yield a line of Python for each, also for those of an object such as argparse's."""
+    variables = luggage(function)
+    with suppress(TypeError, ValueError):
+        parameters = inspect.signature(function).parameters.values()
+        variables |= {p.name: p.default for p in parameters if p.default is not p.empty}
+    follow_the_trial = paths_beside_script()
+    for name, value in variables.items():
+        is_object = not (inspect.ismodule(value) or inspect.isclass(value))
+        members = getattr(value, "__dict__", {}) if is_object else {}
+        for key, text in ((name.removeprefix("self."), value), *members.items()):
+            is_path = isinstance(text, str | PurePath) and 0 < len(str(text)) <= _LONGEST_PATH
+            if is_path and str(key).isidentifier() and not iskeyword(key):
+                path = os.path.relpath(text) if name in follow_the_trial else str(text)
+                yield f"{key} = {path!r}"
