@@ -7,14 +7,14 @@ import ast
 import glob
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from fnmatch import fnmatch
-from itertools import product
+from functools import cached_property
 from pathlib import Path
 
 from katib_controller.cluster.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
 from katib_controller.cluster.local.workspace.startup.sitecustomize import SOURCES
+from pykatib._local.path_spelling import ANY, Names, Speller, name_of
 
 _SAVING = re.compile(r"save|dump|write|^to_", re.IGNORECASE)
 # Libraries are told only a folder. They name the checkpoints in it, and find the latest themselves.
@@ -29,41 +29,28 @@ _LOADING = re.compile(r"load|read|resume|restore|exists|is_?file|glob|fit", re.I
 _CHECKPOINT = re.compile(r"checkpoint|ckpt", re.IGNORECASE)
 _CACHE = re.compile(r"cache|data|token|feature|embed|vocab|process|^(train|val|test)\.", re.I)
 _WEIGHTS = (*MODELS, ".pkl", ".pickle", ".joblib")
-_PATH_CALLS = {"join", "Path", "str", "abspath", "expanduser"}
-_ANY = "*"
-_DEEPEST, _MOST_SPELLINGS = 6, 8
 
 
 class PathUses:
     """Collects the paths that code saves and loads, as patterns with * for what is unknown."""
 
     def __init__(self) -> None:
-        self._flags: dict[str, str] = {}
-        self._defaults: dict[str, list[ast.expr]] = defaultdict(list)
-        # Each path's expression, with the assignments of its module.
-        self._saved: list[tuple[ast.expr, dict[str, list[ast.expr]]]] = []
-        self._loaded: list[tuple[ast.expr, dict[str, list[ast.expr]]]] = []
-
-    def add_flag(self, flag: str, value: str) -> None:
-        self._flags[_attribute_of(flag)] = value
+        self.speller = Speller()
+        # Each path's expression, with the variables of its module.
+        self._saved: list[tuple[ast.expr, Names]] = []
+        self._loaded: list[tuple[ast.expr, Names]] = []
 
     def add_path(self, path: str, *, is_saved: bool) -> None:
         (self._saved if is_saved else self._loaded).append((ast.Constant(path), {}))
 
-    def add_module(self, tree: ast.AST) -> None:
-        names: dict[str, list[ast.expr]] = defaultdict(list)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    names[_name_of(target)].append(node.value)
-            elif isinstance(node, ast.arguments):
-                for argument, default in zip(node.args[::-1], node.defaults[::-1], strict=False):
-                    names[argument.arg].append(default)
-            elif isinstance(node, ast.Call):
+    def add_module(self, nodes: list[ast.AST]) -> None:
+        names = self.speller.add_module(nodes)
+        for node in nodes:
+            if isinstance(node, ast.Call):
                 self._add_call(node, names)
 
-    def _add_call(self, call: ast.Call, names: dict[str, list[ast.expr]]) -> None:
-        name = _name_of(call.func)
+    def _add_call(self, call: ast.Call, names: Names) -> None:
+        name = name_of(call.func)
         options = {keyword.arg: keyword.value for keyword in call.keywords}
         arguments = [*call.args, *options.values()]
         texts = [a.value for a in arguments if isinstance(a, ast.Constant) and type(a.value) is str]
@@ -72,17 +59,16 @@ class PathUses:
         folders = [value for key, value in options.items() if _FOLDER_OPTION.fullmatch(key or "")]
         folders += arguments if _GIVEN_A_FOLDER.fullmatch(name) else []
         self._saved.extend((folder, names) for folder in folders)
-        if name == "add_argument" and "default" in options:
-            for flag in texts:
-                self._defaults[_attribute_of(flag)].append(options["default"])
-        elif "save_last" in options:  # Lightning chooses this name itself.
-            self.add_path(f"{_ANY}/last.ckpt", is_saved=True)
+        if "save_last" in options:  # Lightning chooses this name itself.
+            self.add_path(f"{ANY}/last.ckpt", is_saved=True)
         elif name == "open" or _SAVING.search(name) or _LOADING.search(name):
             has_mode = name == "open" and any(re.fullmatch("[wx][bt+]*", text) for text in texts)
             is_saved = has_mode or bool(_SAVING.search(name) and not _LOADING.search(name))
             (self._saved if is_saved else self._loaded).extend((a, names) for a in arguments)
 
+    @cached_property
     def saved(self) -> set[str]:
+        """To be read only when all the code has been added."""
         return self._patterns(self._saved)
 
     def checkpoints(self, project: Path, words: Collection[str]) -> set[Path]:
@@ -92,67 +78,37 @@ class PathUses:
 
     def _latest(self, project: Path, words: Collection[str]) -> set[Path]:
         """Return libraries' checkpoints where the code saves, but not one that it asks for."""
-        folders = {folder for path in self.saved() for folder in (path, path.rpartition("/")[0])}
+        folders = {folder for path in self.saved for folder in (path, path.rpartition("/")[0])}
         return {
             Path(os.path.normpath(path))
             for folder in folders
-            if folder and _ANY not in folder
-            for path in (project / folder).glob(_ANY)
+            if folder and ANY not in folder
+            for path in (project / folder).glob(ANY)
             if _NAMED_BY_A_LIBRARY.fullmatch(path.name)
             and not (path.name in words and path.name[-1].isdigit())
         }
 
     def _named_by_code(self, project: Path) -> set[Path]:
-        saved, loaded = self.saved(), self._patterns(self._loaded)
+        saved, loaded = self.saved, self._patterns(self._loaded)
         found = set()
         for pattern in filter(_is_checkpoint, saved):
-            for spelling in {pattern, pattern.removeprefix(f"{_ANY}/")}:
+            for spelling in {pattern, pattern.removeprefix(f"{ANY}/")}:
                 for path in glob.glob(spelling, root_dir=project):  # noqa: PTH207
                     # A guess at the folder or the name must not hide pretrained weights.
-                    is_sure = _ANY not in pattern or (
+                    is_sure = ANY not in pattern or (
                         path not in loaded or Path(path).name.startswith(("last", "checkpoint"))
                     )
-                    is_output = _ANY not in spelling or any(
+                    is_output = ANY not in spelling or any(
                         map(OUTPUT_FOLDER.search, path.split("/"))
                     )
                     if is_sure and is_output and _matches(path, loaded):
                         found.add(Path(os.path.normpath(project / path)))
         return {path for path in found if path.is_file()}
 
-    def _patterns(self, uses: list[tuple[ast.expr, dict[str, list[ast.expr]]]]) -> set[str]:
-        spellings = {text for node, names in uses for text in self._spell(node, names, 0)}
-        patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", _ANY, s)) for s in spellings)
+    def _patterns(self, uses: list[tuple[ast.expr, Names]]) -> set[str]:
+        spellings = {text for node, names in uses for text in self.speller.spell(node, names)}
+        patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", ANY, s)) for s in spellings)
         return {p for p in patterns if not p.startswith("/") and p.isprintable() and p.strip("*/.")}
-
-    def _spell(self, node: ast.expr, names: dict[str, list[ast.expr]], depth: int) -> list[str]:
-        def joined(parts: Iterable[ast.expr], separator: str) -> list[str]:
-            spellings = [""]
-            for index, part in enumerate(parts):
-                pairs = product(spellings, self._spell(part, names, depth + 1))
-                spellings = [a + separator * bool(index) + b for a, b in pairs][:_MOST_SPELLINGS]
-            return spellings
-
-        if depth > _DEEPEST:
-            return [_ANY]
-        match node:
-            case ast.Constant(value=str(text)):
-                return [text]
-            case ast.FormattedValue():
-                return joined([node.value], "")
-            case ast.JoinedStr():
-                return joined(node.values, "")
-            case ast.BinOp(op=ast.Add() | ast.Div()):
-                return joined([node.left, node.right], "/" * isinstance(node.op, ast.Div))
-            case ast.Call() if _name_of(node.func) in _PATH_CALLS:
-                return joined(node.args, "/")
-            case ast.Attribute() if node.attr in self._flags:
-                return [self._flags[node.attr]]
-            case ast.Name() | ast.Attribute():
-                name = _name_of(node)
-                defaults = self._defaults[name] if isinstance(node, ast.Attribute) else []
-                values = (defaults or names.get(name, []))[:3]
-                return [text for value in values for text in joined([value], "")] or [_ANY]
-        return [_ANY]
 
 
 def _matches(path: str, patterns: set[str]) -> bool:
@@ -161,15 +117,7 @@ def _matches(path: str, patterns: set[str]) -> bool:
 
 def _is_checkpoint(pattern: str) -> bool:
     name = pattern.rpartition("/")[2]
-    if name.endswith(SOURCES) or not name.strip(_ANY):
+    if name.endswith(SOURCES) or not name.strip(ANY):
         return False
     is_weights = name.endswith(_WEIGHTS) and ("model" in name or not _CACHE.search(pattern))
     return is_weights or bool(_CHECKPOINT.search(pattern))
-
-
-def _name_of(node: ast.expr) -> str:
-    return getattr(node, "id", None) or str(getattr(node, "attr", ""))
-
-
-def _attribute_of(flag: str) -> str:
-    return flag.lstrip("-").replace("-", "_")

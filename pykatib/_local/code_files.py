@@ -80,9 +80,7 @@ def find_code(
     checkpoints = frozenset(search.uses.checkpoints(project, search.words))
     files = frozenset(search.files - generated - checkpoints)
     settings = {path for path in search.settings if path.name not in search.outputs}
-    written = {
-        name for path in search.uses.saved() | search.changed for name in path.split("/")[:-1]
-    }
+    written = {name for path in search.uses.saved | search.changed for name in path.split("/")[:-1]}
     reloaded = frozenset(search.replaced & search.read)
     code = Code(
         files,
@@ -139,7 +137,9 @@ class _Search:
             self.add(path.resolve())
         elif path.suffix == ".py" or (first_line.startswith("#!") and "python" in first_line):
             self.read_python(text, path.parent)
-        elif path.suffix not in CONFIGS and "\0" not in text:
+        elif path.suffix in CONFIGS:
+            self.uses.speller.add_config(text)
+        elif "\0" not in text:
             self._read_shell(re.sub(r"(?m)^\s*#.*", "", text), path.parent, is_script=True)
 
     def _read_shell(self, text: str, home: Path, *, is_script: bool = False) -> None:
@@ -148,8 +148,9 @@ class _Search:
         for found in SHELL_WORD.finditer(text):
             word = found[0]
             preceding = text[max(found.start() - 80, 0) : found.start()]
-            if before.startswith("--"):
-                self.uses.add_flag(before, word)
+            # As in `--out x`, and in Hydra's `train.out=x`.
+            if before.startswith("--") or preceding.endswith(f"{before}="):
+                self.uses.speller.add_flag(before.rpartition(".")[2], word)
             if _BEFORE_REMOVED.search(preceding):
                 self.changed.add(f"{word}/")
             if before == "cd" and _is_folder(self._folders[-1] / word):
@@ -202,10 +203,10 @@ class _Search:
     def read_python(self, text: str, home: Path) -> None:
         try:
             with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(text)
+                nodes = list(ast.walk(ast.parse(text)))
         except (SyntaxError, ValueError, RecursionError):
             return
-        self.uses.add_module(tree)
+        self.uses.add_module(nodes)
         lines = text.split("\n")
         # The path is often in a variable, so any file name in such a module may be the one.
         if "save" in text and "load" in text:
@@ -215,7 +216,7 @@ class _Search:
         is_package = _is_file(home / "__init__.py")
         if not is_package and home not in self.import_folders:
             self.import_folders.append(home)
-        for node in ast.walk(tree):
+        for node in nodes:
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     self._import(alias.name, [home, *self.import_folders, home.parent])
@@ -224,8 +225,16 @@ class _Search:
                 folders = relative or [home, *self.import_folders, home.parent]
                 for alias in node.names:
                     self._import(f"{node.module or ''}.{alias.name}".lstrip("."), folders)
+            elif isinstance(node, ast.Call):
+                self._add_hydra_config(node, home)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 self._read_literal(node.value, "".join(lines[node.lineno - 1 : node.lineno]), home)
+
+    def _add_hydra_config(self, call: ast.Call, home: Path) -> None:
+        options = {k.arg: k.value.value for k in call.keywords if isinstance(k.value, ast.Constant)}
+        if isinstance(name := options.get("config_name"), str):
+            file = f"{options.get('config_path') or '.'!s}/{name.removesuffix('.yaml')}.yaml"
+            self._add_named(file, home, only_code=True)
 
     def _read_literal(self, text: str, line: str, home: Path) -> None:
         if "\n" in text or len(text) > 255:

@@ -195,6 +195,21 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         ('path = join(args.out_dir, "model.pt")\nload(path)\nsave(net, path)', {"out/model.pt"}),
         ('load(max(glob("out/e*.pt")))\nsave(net, f"out/e{epoch}.pt")', {"out/e1.pt"}),
         ('def fit(path="model.pt"):\n    save(load(path), path)', {"model.pt"}),
+        ('def go(p):\n    save(load(p), p)\ngo(join("out", "model.pt"))', {"out/model.pt"}),
+        ('def a(p="model.pt"):\n    load(p)\ndef b(p):\n    save(net, p)\nb(c())', set()),
+        ('def a():\n    p = "model.pt"\n    load(p)\ndef b(p):\n    save(net, p)', set()),
+        (
+            '@option("--state", default="model.pt")\ndef f(state): save(load(state), state)',
+            {"model.pt"},
+        ),
+        ('p = getenv("STATE", "model.pt")\nsave(load(p), p)', {"model.pt"}),
+        ('c = {"state": "model.pt"}\nsave(load(c["state"]), c["state"])', {"model.pt"}),
+        ('c = read("conf/a.yaml")\nsave(load(c["last"]), c.get("last"))', {"out/model.pt"}),
+        ('main(config_path="conf", config_name="a")\nsave(load(c.last), c.last)', {"out/model.pt"}),
+        ('c = read("conf/a.yaml")\nsave(load(c.base.path), c.new.path)', set()),
+        ('p = Path(c.run.into, "e1.pt")\nsave(load(p), p)', {"out/e1.pt"}),
+        ('load(max(glob("out/e*.pt")))\nsave(net, "out/e{}.pt".format(n))', {"out/e1.pt"}),
+        ('load(max(glob("out/e*.pt")))\nsave(net, "out/e%02d.pt" % n)', {"out/e1.pt"}),
         ('net = load("model.pt")\nsave(net, "out/model.pt")', set()),
         ('load("out/model.pt")\nsave(net, join(somewhere(), "model.pt"))', set()),
         ('load("cache.pt")\nsave(rows, "cache.pt")', set()),
@@ -202,9 +217,11 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
 )
 def test_only_a_checkpoint_that_is_saved_and_loaded_is_hidden(tmp_path, source, hidden):
     files = dict.fromkeys(("model.pt", "out/model.pt", "out/e1.pt", "cache.pt"), "")
-    write(tmp_path, {"t.py": source, **files})
+    config = "last: out/model.pt  # resumed\nbase: {path: model.pt}\nnew: {path: new.pt}\n"
+    write(tmp_path, {"t.py": source, "conf/a.yaml": config, **files})
+    job = bare_pod(container("python t.py --out-dir out run.into=out"))
 
-    found, _ = find_code(bare_pod(container("python t.py --out-dir out")), [], tmp_path, [])
+    found, _ = find_code(job, [], tmp_path, [])
 
     assert found.checkpoints == {tmp_path / name for name in hidden}
 
