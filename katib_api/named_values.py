@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from katib_api.qualifiers import Label, Sought
 from katib_api.rpc.results_pb2 import Attempt, Series
@@ -17,6 +18,10 @@ _LONGEST_NAME = 4096
 _MAX_NAMES = 500
 _BEGINS_AS_NUMBER = re.compile(r"[+-]?\.?\d")
 
+# How often a value is reported, if that is known.
+Interval = Literal["", "batch", "step", "epoch"]
+_Words = tuple[str, ...] | None
+
 
 class NamedValues:
     """The last value to be added is the latest, whatever its time."""
@@ -25,14 +30,16 @@ class NamedValues:
         self._tally = Tally(metrics, rule)
         self._sought = [Sought.of(metric) for metric in self._tally.metrics]
         self._names: set[str] = set()
-        self._fitting: dict[tuple[str, tuple[str, ...] | None], list[tuple[SeriesTally, str]]] = {}
+        self._fitting: dict[tuple[str, _Words, Interval], list[tuple[SeriesTally, str]]] = {}
         # The names, each with a label, whose values need not be added again.
-        self.unsought: set[tuple[str, tuple[str, ...] | None]] = set()
+        self.unsought: set[tuple[str, _Words]] = set()
         self._position = 0
+        self._interval: Interval = ""
 
-    def next_step(self) -> None:
+    def next_step(self, interval: Interval = "") -> None:
         """The values that are added from now on were reported together."""
         self._position += 1
+        self._interval = interval if self._tally.rule > 1 else ""
 
     def add(
         self,
@@ -42,14 +49,13 @@ class NamedValues:
         step: int | None = None,
         *,
         text: bool = True,
-        label: tuple[str, ...] | None = None,
+        label: _Words = None,
     ) -> list[Point]:
         """`text` is whether the value may stand as text if it is not a number.
 
         With the words of a `label`, even none, a name such as `val_loss` may stand for `loss`.
-        One of them may say that it is reported for each "batch", "step" or "epoch".
         """
-        fitting = self._fitting.get((name, label))
+        fitting = self._fitting.get((name, label, self._interval))
         if fitting is None:
             fitting = self._fit(name, label, value)
         if not fitting or (value := value.strip()) == UNAVAILABLE:
@@ -62,16 +68,14 @@ class NamedValues:
                 points.append(Point(series.id, stored, step, time_micros))
         return points
 
-    def _fit(
-        self, name: str, words: tuple[str, ...] | None, value: str
-    ) -> list[tuple[SeriesTally, str]]:
+    def _fit(self, name: str, words: _Words, value: str) -> list[tuple[SeriesTally, str]]:
         """The series that a name's values belong to, each with its fold."""
         # Katib's word for a metric that its collector did not find.
         if value.strip() == UNAVAILABLE:
             return []
         if name not in self._tally.metrics and len(self._names) < _MAX_NAMES:
             self._names.add(_printable(name[:200]))
-        label, fitting = Label(), []
+        label, fitting, interval = Label(), [], self._interval
         for word in words or ():
             label.add(_printable(word))
         for sought in self._sought if len(name) <= _LONGEST_NAME else ():
@@ -81,19 +85,14 @@ class NamedValues:
                 fit = sought.fit(name, label)
             key = fit and SeriesKey.labelled(sought.metric, fit[0], _printable(name), fit[1])
             # A name with a split of its own, as `val_loss`, is a result at any step.
-            if (
-                key
-                and words
-                and self._tally.rule > 1
-                and key.split in (label.split, Series.TRAINING)
-            ):
-                key = key._replace(in_pass="batch" in words, by_step="step" in words)
+            if key and key.split in (label.split, Series.TRAINING):
+                key = key._replace(in_pass=interval == "batch", by_step=interval == "step")
             if fit and key and (series := self._tally.series(key)):
-                series.by_epoch |= self._tally.rule > 1 and "epoch" in (words or ())
+                series.by_epoch |= interval == "epoch"
                 series.qualifier = series.qualifier or " ".join(label.words if words else ())
                 fitting.append((series, fit[1].fold))
         if len(self._fitting) < _MAX_NAMES and len(name) <= _LONGEST_NAME:
-            self._fitting[name, words] = fitting
+            self._fitting[name, words, interval] = fitting
             self.unsought.update([] if fitting else [(name, words)])
         return fitting
 

@@ -38,6 +38,11 @@ STATISTICS: dict[str, Statistic] = {
         vocabulary("std stdev stddev stdv sd variance delta target threshold"), Series.SPREAD
     ),
 }
+# What may have a split as its value, the most telling first.
+SPLIT_KEYS = (
+    *("split", "partition", "subset", "set", "dataset", "loader"),
+    *("phase", "mode", "stage", "type", "kind", "event", "tag"),
+)
 _CROSS_VALIDATED = vocabulary("cv oof")
 # With a number, each of these names one repeat of the same experiment.
 FOLDS = vocabulary("fold cv split seed repeat run")

@@ -5,11 +5,10 @@ import json
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
-from katib_api.named_values import NamedValues
-from katib_api.qualifiers import SUBJECTS, split_of
+from katib_api.named_values import Interval, NamedValues
+from katib_api.qualifiers import SPLIT_KEYS, split_of
 from katib_api.rpc.results_pb2 import Attempt
 from katib_api.tally import LATEST_RULE, Point
 
@@ -18,9 +17,9 @@ _LONGEST_LINE = 256 * 1024
 _LINE_END = re.compile(rb"\r\n?|\n")
 _LAST_PLAUSIBLE_SECONDS = 1e11
 _STEP_KEYS = ("step", "global_step")
-_SPLIT_KEYS = ("split", "phase", "mode", "stage", "set", "subset", "dataset")
+_LABEL_KEYS = frozenset({*SPLIT_KEYS, "fold", "model"})
 # The first that a record has says how often its like comes.
-_COUNTER_KEYS = {
+_COUNTER_KEYS: dict[str, Interval] = {
     **dict.fromkeys(("batch", "batch_idx"), "batch"),
     **dict.fromkeys((*_STEP_KEYS, "iter", "iteration"), "step"),
     "epoch": "epoch",
@@ -76,7 +75,7 @@ class JsonLinesReader:
             return []
         time_micros = _time_micros(record.pop("timestamp", None)) or self._written_micros
         step = _step(record)
-        self._values.next_step()
+        self._values.next_step(_interval_of(record))
         points = []
         for label, values in self._labelled(record):
             self._label = label
@@ -89,7 +88,7 @@ class JsonLinesReader:
         self, record: dict[str, Any]
     ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
         """The record with the words of its label, and each object in it that a split names."""
-        words = _label_of(record)
+        words = () if _LABEL_KEYS.isdisjoint(record) else _label_of(record)
         labelled: list[tuple[tuple[str, ...] | None, dict[str, Any]]] = [(words, record)]
         if dict in map(type, record.values()) and self._rule > 1:
             inner = (key for key, value in record.items() if isinstance(value, dict))
@@ -103,28 +102,23 @@ class JsonLinesReader:
 
 
 def _label_of(record: dict[str, Any]) -> tuple[str, ...]:
-    words = []
+    texts = {key: value[:60] for key, value in record.items() if isinstance(value, str)}
+    # As in "val" and "cifar_val".
+    given = (texts[key] for key in SPLIT_KEYS if key in texts)
+    words = [word for text in given for word in (text, text.rpartition("_")[2]) if split_of(word)][
+        :1
+    ]
+    words += [f"fold {texts['fold']}"] if texts.get("fold", "").isdecimal() else []
+    # With a dot it is a number, or a checkpoint's file.
+    words += [texts["model"]] if "model" in texts and "." not in texts["model"] else []
+    return tuple(words)
+
+
+def _interval_of(record: dict[str, Any]) -> Interval:
     for key in _COUNTER_KEYS:
         if key in record:
-            words.append(_COUNTER_KEYS[key])
-            break
-    if isinstance(fold := record.get("fold"), str) and fold.isdecimal():
-        words.append(f"fold {fold[:60]}")
-    texts = [
-        (key, value[:60])
-        for key, value in record.items()
-        # With a dot it is a number, or a file.
-        if type(value) is str and "." not in value and (key == "model" or value[:1].isalpha())
-    ]
-    return (*words, *_labels_among(tuple(texts))) if texts else tuple(words)
-
-
-@lru_cache(maxsize=256)
-def _labels_among(texts: tuple[tuple[str, str], ...]) -> list[str]:
-    """The split, of which a key such as "split" is believed first, and what was measured."""
-    splits = {key: text for key, text in texts if split_of(text)}
-    first = [splits[key] for key in (*_SPLIT_KEYS, *splits) if key in splits][:1]
-    return first + [text for key, text in texts if key in SUBJECTS and key not in splits]
+            return _COUNTER_KEYS[key]
+    return ""
 
 
 def _parse(line: bytes) -> Any:

@@ -148,7 +148,8 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
             for other in candidates
             if key.subject in ("", other.key.subject)
             and other.key.statistic not in _STAND_INS
-            and not (other.key.in_pass or other.key.in_fold)
+            and not other.key.in_fold
+            and (not other.key.in_pass or _may_be_results(other))
             and other.key._replace(by_step=key.by_step, statistic=key.statistic) != key
             and (other.key.split == key.split or other.key.notation < key.notation == Series.SPACE)
         )
@@ -223,9 +224,8 @@ def _choose_by_label(candidates: list[Candidate]) -> Choice:
     if any(not c.key.in_pass and c.key.split != Series.TRAINING for c in candidates):
         candidates = [c for c in candidates if c.key.statistic != Series.LAST_BATCH]
     best = _first_by(candidates, _split_rank)
-    best = _first_by(best, lambda c: (c.key.in_fold, c.key.in_pass))
-    if any(_is_per_epoch(series) for c in best for series in c.series):
-        best = _first_by(best, lambda c: c.key.by_step)
+    best = _first_by(best, lambda c: c.key.in_fold)
+    best = [c for c in best if not any(_gives_way(c, other) for other in best)]
     best = _first_by(best, lambda c: bool(c.key.subject))
     if len({c.key.subject for c in best}) == 1:
         best = _choose_spelling(best)
@@ -235,8 +235,24 @@ def _choose_by_label(candidates: list[Candidate]) -> Choice:
     return Choice(rivals=best)
 
 
-def _is_per_epoch(series: Series) -> bool:
-    return not series.by_step and (series.count > 1 if series.split else series.by_epoch)
+def _gives_way(fine: Candidate, coarse: Candidate) -> bool:
+    """Whether the first has the values of batches or steps, and the second sums them up."""
+    if (fine.key.in_pass, fine.key.by_step) <= (coarse.key.in_pass, coarse.key.by_step):
+        return False
+    if fine.key.in_pass and (coarse.key.in_pass or not _may_be_results(fine)):
+        return not coarse.key.in_pass
+    by_epoch = any(series.by_epoch for series in coarse.series)
+    later = coarse.count - sum(a.first_position < b.first_position for a, b in coarse.beside(fine))
+    if later == 1:  # It may be a remark at the end.
+        return (fine.key.in_pass or by_epoch) and not coarse.repeats(fine)
+    return later > 1 and bool(fine.key.in_pass or by_epoch or coarse.key.split)
+
+
+def _may_be_results(candidate: Candidate) -> bool:
+    """Whether what counts its batches may be the training's progress, or a batch size."""
+    key = candidate.key
+    is_held_out = key.split not in (Series.NO_SPLIT, Series.TRAINING)
+    return key.statistic == Series.VALUE and (is_held_out or key.notation == Series.NAMED)
 
 
 def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:
@@ -267,9 +283,7 @@ def _notation_rank(candidate: Candidate) -> int:
     return Series.EQUALS if candidate.key.notation in _EQUALS else candidate.key.notation
 
 
-def _first_by(
-    candidates: list[Candidate], rank: Callable[[Candidate], int | tuple[int, ...]]
-) -> list[Candidate]:
+def _first_by(candidates: list[Candidate], rank: Callable[[Candidate], int]) -> list[Candidate]:
     first = min(map(rank, candidates))
     return [candidate for candidate in candidates if rank(candidate) == first]
 

@@ -26,7 +26,6 @@ _AROUND = frozenset({"before", "after", "during"})
 _LEVELS = vocabulary("info debug warning")
 _CHANGES = vocabulary("improvement change gain drop decrease increase difference")
 _INDEXES = vocabulary("idx index id num no i")
-_KEYS = vocabulary("split phase mode stage set subset dataset")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
     r"|(?P<number>[+-]?\.?\d[\w.%+-]*(?:[ ]?/[ ]*[\w?]+)?)"
@@ -40,8 +39,8 @@ _BAR = re.compile(r"\d%\||[━█]|\[=*>?\.*\]")
 _BRACKETED = re.compile(r"[ ]*[(\[][ ]*(\w+)(?: set)?[ ]*[)\]]")
 _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
 # `loss=0.5 acc=0.9 [val]`
-_CLOSING_TAG = re.compile(r"[(\[](\w+)[)\]]\s*\Z")
-_KEYED = re.compile(r"""\b(\w+)["']?[ ]*([:=][ ]*["']?)([\w.-]+)""")
+_CLOSING_TAG = re.compile(r"[^(\[]*[(\[](\w+)[)\]]\s*\Z")
+_KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
 # The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
 FOLD = re.compile(
@@ -115,12 +114,10 @@ def _read_after(context: Context, after: str) -> None:
             label.add(bracketed[1])
     elif (on := _ON_SPLIT.match(after)) and split_of(word := on[1] or on[2]):
         label.add(word)
-    elif (tag := _CLOSING_TAG.search(after)) and split_of(tag[1]) and not label.split:
+    elif (tag := _CLOSING_TAG.match(after)) and split_of(tag[1]) and not label.split:
         label.add(tag[1])
-    for key, tie, value in _KEYED.findall(after):
-        # In `best: val acc=0.9` the word begins a phrase, and is no value.
-        is_value = key.lower() in _KEYS or tie.strip() != ":"
-        if is_value and split_of(value) and not label.split:
+    for key, value in _KEYED.findall(after):
+        if key.lower() in qualifiers.SPLIT_KEYS and split_of(value) and not label.split:
             label.add(value)
         elif key.lower() == "fold" and not label.fold:
             label.fold = f"{key} {value}"

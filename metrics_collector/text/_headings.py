@@ -8,10 +8,8 @@ from metrics_collector.text._context import PROSE
 
 # How far back a heading is looked for.
 HEADING_BYTES = 1024
-# In place of a heading, for the line of code that Python quotes under a warning or in a traceback.
-SOURCE_CODE = "<source>"
-# Keras's line for a pass over the data, with the number of batches.
-KERAS_PASS = re.compile(rb" *\d+/(\d+) (?:- \d+s - |\[[=>.]|\xe2\x94\x81)")
+# In place of a heading: for a line whose numbers are no values, and for Keras's `evaluate`.
+NO_VALUES, EVALUATED = "<none>", "<evaluate>"
 
 _LOG_PREFIX = re.compile(
     r".*\b(?:INFO|DEBUG|WARNING)\b(?::[\w.]+:| - [\w.]+ - )?|[\W\d]*\d\d:\d\d:\d\d[\d.,]*"
@@ -39,8 +37,7 @@ _HAS_WORD = re.compile(rb"[A-Za-z]")
 _COLUMN_TITLES = re.compile(r"\S+(?:  +\S+){2,}")
 _PLACE_IN_CODE = re.compile(rb"""(?::\d+: \w*Warning: |File ".*", line \d+).*\r?\n\Z""")
 # Python quotes nothing if it cannot find the file.
-_COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|[*/]| [-+] )")
-_EPOCH_OR_PASS = re.compile(rb"(?m)(?:^|\r)(?:(Epoch \d+/)|%b)" % KERAS_PASS.pattern)
+_COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|\*| [-+/] )")
 
 
 def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -> str:
@@ -50,7 +47,7 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
     with its heading.
     """
     if _COMPUTES.match(line) and _PLACE_IN_CODE.search(before):
-        return SOURCE_CODE
+        return NO_VALUES  # It is code, quoted under a warning or in a traceback.
     is_summary = line.lstrip().startswith(b"* ")
     for above in reversed(before.splitlines(keepends=True)[len(before) >= HEADING_BYTES :]):
         if not _HAS_WORD.search(above):
@@ -65,11 +62,6 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
         if _COUNTER.search(text) or not (_VALUE.search(above) or _COLUMN_TITLES.fullmatch(text)):
             break
     return ""
-
-
-def awaits_an_epochs_pass(before: bytes) -> bool:
-    """Whether Keras has announced an epoch, and drawn nothing of it yet."""
-    return any(epoch for epoch, _ in _EPOCH_OR_PASS.findall(before)[-1:])
 
 
 def ends_section(line: bytes) -> bool:

@@ -11,14 +11,8 @@ from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Point, SeriesTally, Tally
 from metrics_collector.text._context import FOLD
 from metrics_collector.text._filters import Filters, Finding
-from metrics_collector.text._headings import (
-    HEADING_BYTES,
-    KERAS_PASS,
-    SOURCE_CODE,
-    awaits_an_epochs_pass,
-    ends_section,
-    heading_above,
-)
+from metrics_collector.text._headings import HEADING_BYTES, NO_VALUES, ends_section, heading_above
+from metrics_collector.text._keras import PASS, KerasPasses
 from metrics_collector.text._lines import Block, line_time
 from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
@@ -48,8 +42,6 @@ class _Memory:
     before: str = ""
     last_line: str = ""
     heading: str = ""
-    # The number of batches in Keras's epochs.
-    epoch_length: str = ""
     # For each family of series: the id and the step of its last value. See `_series_of`.
     steps: dict[str, tuple[int, str]] = field(default_factory=dict)
     # For each metric, the last line that had its name and a number, but no value that was read.
@@ -66,6 +58,7 @@ class LabelledLines:
         self._memory = _Memory(**state.get("memory", {}))
         self._held = Provisional(**state.get("held", {}))
         self._table = Table(**state.get("table", {}))
+        self._keras = KerasPasses(**state.get("keras", {}))
         names = [sought.base for sought in self._notation.sought]
         self._has_name, self._mentions = Mentions(names).may_be_in, Mentions([*names, "fold"])
         # The latest output with no name in it. It is searched for a fold only if a value follows.
@@ -75,7 +68,7 @@ class LabelledLines:
     def state(self) -> dict[str, Any]:
         self._catch_up()
         memory, held, table = asdict(self._memory), asdict(self._held), asdict(self._table)
-        return {"memory": memory, "held": held, "table": table}
+        return {"memory": memory, "held": held, "table": table, "keras": asdict(self._keras)}
 
     def unread_lines(self) -> dict[str, str]:
         return self._memory.unread
@@ -83,6 +76,7 @@ class LabelledLines:
     def read(self, block: Block, written_micros: int) -> list[Point]:
         text, held, table, memory = block.text, self._held, self._table, self._memory
         points: list[Point] = []
+        end_of_pass = 0
         is_attentive = held.drawn or held.on_show or table.header
         if not (is_attentive or self._has_name(text)):
             self._pass_over(text)
@@ -97,8 +91,9 @@ class LabelledLines:
                     follows_value = False
                     continue
                 own = heading
-                if keras := KERAS_PASS.match(line):
-                    own = self._split_of_pass(keras[1].decode(), text, start)
+                if keras_pass := PASS.match(line):
+                    self._keras.pass_over(text, end_of_pass, start)
+                    own, end_of_pass = self._keras.heading_of(keras_pass), end
                 elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
                 sightings = self._find(line, own)
@@ -109,6 +104,7 @@ class LabelledLines:
                     sightings = [each for each in sightings if each.name_start in news]
                 self._read_line(line, sightings, written_micros, points)
             memory.last_line, memory.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
+        self._keras.pass_over(text, end_of_pass, len(text))
         memory.before = self._before(text, len(text)).decode("latin-1")
         return points
 
@@ -137,18 +133,8 @@ class LabelledLines:
             return text[end - HEADING_BYTES : end]
         return (self._memory.before.encode("latin-1") + text[:end])[-HEADING_BYTES:]
 
-    def _split_of_pass(self, length: str, text: bytes, start: int) -> str:
-        """Keras's `evaluate` prints as `fit` does, but names no epoch and has other data."""
-        memory = self._memory
-        if length == memory.epoch_length:
-            return ""
-        if memory.epoch_length and not awaits_an_epochs_pass(self._before(text, start)):
-            return "test"
-        memory.epoch_length = length
-        return ""
-
     def _find(self, line: bytes, heading: str) -> list[Sighting]:
-        if heading == SOURCE_CODE:
+        if heading == NO_VALUES:
             return []
         if self._filters:
             findings = self._filters.find_in_line(line.rstrip(b"\r\n"))

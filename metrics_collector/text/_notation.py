@@ -10,6 +10,7 @@ from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation
 from metrics_collector.text import _numbers as numbers
 from metrics_collector.text._context import PROSE, Span
+from metrics_collector.text._headings import EVALUATED
 from metrics_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER, WRAPPER
 from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates
 
@@ -35,10 +36,9 @@ _AFTER_SPACE = re.compile(
     rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
     rb"(?:%b)?(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (WRAPPER, FINITE, NOT_FINITE)
 )
-# `loss: train=0.1, val=0.5`, `loss: mean=0.5` and `loss: 0.1 (train) 0.5 (val)`
+# `loss: train=0.1, val=0.5` and `loss: 0.1 (train) 0.5 (val)`
 _BY_SPLIT = re.compile(
-    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b|(?i:mean|avg))(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b"""
-    % (_SPLIT, NUMBER)
+    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b)(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b""" % (_SPLIT, NUMBER)
 )
 _NEXT_SPLIT = re.compile(
     rb"[ ]*\(%b\)(?P<tie>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"
@@ -72,21 +72,24 @@ class DefaultNotation:
         """In the order of the line. `heading` is the split word that it is indented under."""
         return self._templates.sightings(line, heading, self._parse)
 
-    def _parse(self, line: bytes, heading: Hashable) -> Parsed:
+    def _parse(self, line: bytes, given: Hashable) -> Parsed:
         sightings: list[Sighting] = []
         significant: list[Span] = []
         is_typical = True
         for sought in self.sought:
+            # Another metric is taken at the objective's step, whichever pass that is.
+            is_at_step = sought is not self.sought[0] and not sought.wanted
+            heading = "" if given == EVALUATED and is_at_step else str(given)
             names = [
                 name for name in names_in(line, sought) if _may_fit(sought, line[slice(*name)])
             ]
             reach = {"reach": _SHORT_REACH} if len(names) > _CROWDED else {}
             for name in names:
-                for match, between in _labelled_values(line, name, str(heading)):
+                for match, between in _labelled_values(line, name, heading):
                     start, end = match.span("value")
                     is_typical &= not numbers.digits_go_on(line, max(end, 0))
                     value = (start, end) if start >= 0 else (match.end(), match.end())
-                    around = Surroundings(line, name, value, between, str(heading), **reach)
+                    around = Surroundings(line, name, value, between, heading, **reach)
                     significant += around.significant if match.re is not _NEXT_CELL else []
                     if sighting := _examine(sought, line, name, match, around):
                         sightings.append(sighting)

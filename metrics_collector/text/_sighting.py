@@ -8,7 +8,7 @@ from katib_api.qualifiers import Form, Label
 from katib_api.rpc.results_pb2 import Series
 from katib_api.tally import Notation, SeriesKey
 from metrics_collector.text._context import Context, Span, context_of
-from metrics_collector.text._headings import KERAS_PASS
+from metrics_collector.text._headings import EVALUATED
 
 # How much of a line, on either side, may label a value.
 _REACH = 300
@@ -64,8 +64,8 @@ class Surroundings:
         self._before = line[self._offset : name[0]].decode(errors="surrogateescape")
         after = line[value[1] : value[1] + reach].decode(errors="replace")
         self.context: Context = context_of(self._before, between.decode(errors="replace"), after)
-        if heading and KERAS_PASS.match(line):
-            self.context.label.add(heading)
+        if heading == EVALUATED:
+            self.context.label.add("test")
             self.context.counts_batches = True
         elif heading and "|" not in heading:
             self._take_heading(heading, is_indented=line[0] in b" \t*-|")

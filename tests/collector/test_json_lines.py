@@ -40,7 +40,8 @@ def test_values(content, values):
         b'{"train_loss": 0.1, "val_loss": 0.6}',
         b'{"split": "val", "loss": 0.6}\n{"split": "train", "loss": 0.1}',
         b'{"event": "val_epoch", "loss": 0.6}\n{"event": "train_epoch", "loss": 0.1}',
-        b'{"job": "train", "split": "val", "loss": 0.6}\n{"job": "train", "loss": 0.1}',
+        b'{"mode": "train", "split": "val", "loss": 0.6}\n{"mode": "train", "loss": 0.1}',
+        b'{"dataset": "cifar_val", "loss": 0.6}\n{"dataset": "cifar_train", "loss": 0.1}',
         b'{"epoch": 1, "batch": 7, "loss": 0.1}\n{"epoch": 1, "loss": 0.6}',
         b'{"epoch": 1, "step": 7, "loss": 0.1}\n{"epoch": 1, "loss": 0.6}',
         b'{"step": 7, "val_loss": 0.6}\n{"val_loss": 0.7}\n{"val_loss": 0.8}',
@@ -53,11 +54,23 @@ def test_values_are_labelled_as_in_text(content):
     assert score([read(content)[1]], ["loss"], "min").objective_value == "0.6"
 
 
-@pytest.mark.parametrize("key", ["model", "task"])
-def test_two_subjects_are_ambiguous(key):
-    content = "".join(f'{{"{key}": "{name}", "loss": 0.1}}\n' for name in ("rf", "svm"))
+@pytest.mark.parametrize(
+    ("fields", "others"),
+    [
+        ({"epoch": 1, "step": 9}, {"epoch": 0}),
+        ({"step": 9, "split": "val"}, {"split": "val"}),
+        ({"epoch": 1, "batch": 32}, {}),
+        ({"dataset": "mnist", "task": "classification"}, {}),
+        ({"status": "training", "run": "test"}, {"status": "done"}),
+    ],
+)
+def test_a_first_and_a_last_record_with_other_keys_do_not_displace_the_curve(fields, others):
+    curve = [{**fields, "loss": loss} for loss in (0.8, 0.3, 0.7)]
+    first, last = [{**others, "loss": 2.3}], [{**others, "loss": 0.7}]
 
-    assert score([read(content.encode())[1]], ["loss"], "min").reason == "AmbiguousMetric"
+    for records in (first + curve, curve + last, first + curve + last):
+        _, attempt = read("\n".join(map(json.dumps, records)).encode())
+        assert score([attempt], ["loss"], "min").objective_value == "0.3"
 
 
 @pytest.mark.parametrize("value", ["null", "true", "[0.5]", '{"a": 1}', '"0,5"', '""', '"1_0"'])

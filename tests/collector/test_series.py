@@ -1,6 +1,7 @@
 """Which of the values in a trainer's output count."""
 
 import re
+from itertools import product
 
 import pytest
 
@@ -83,6 +84,7 @@ def epochs(template, *rows):
         "Validation step 1/2 loss={0}\nValidation step 2/2 loss=0.9\nValidation loss={1}",
         "Val Epoch: {n} [0/200 (0%)] Loss: {0}\nVal Epoch: {n} Loss: {1}",
         "[val] epoch {n} batch 1 loss={0}\n[val] epoch {n} loss={1}",
+        "epoch {n} loss={0}, acc=0.99 (train), 0.8 (val)\nval loss={1}",
         "epoch={n} batch_idx=100 loss={0}\nepoch={n} loss={1}",
         "loss={0} type=train\nloss={1} type=val",
         '{{"loss": {0}, "event": "train"}}\n{{"loss": {1}, "event": "validation"}}',
@@ -134,7 +136,6 @@ def test_a_name_that_is_printed_to_the_letter_means_itself():
         "fold  auc\n0     0.85\n1     0.69\nmean auc: 0.77",
         "fold 3 auc=0.77",
         "mean auc=0.77\nfold 0 auc=0.85\nfold 1 auc=0.69",
-        "fold 0 auc=0.85\nfold 1 auc=0.69\nauc: mean=0.77 min=0.69 max=0.85",
     ],
 )
 def test_the_mean_of_folds_counts(output):
@@ -262,14 +263,19 @@ def test_remarks_do_not_break_up_one_curve(lines):
     "template",
     [
         "[val] step {n}00 loss: {0}",
+        "[val] step {n}00/300 loss: {0}",
+        "Validation: Epoch [{n}/3], Step [100/100], loss: {0}",
+        "Validation epoch {n} batch 500 loss: {0}",
         "epoch {n} batch 20 val loss: {0}",
         "Epoch {n} [100/100] Val | acc: 0.9 | loss: {0}",
     ],
 )
 def test_a_validation_between_training_steps_is_no_batch_of_its_own(template):
-    output = epochs(template, (0.8,), (0.3,), (0.7,)) + b"Final val loss: 0.7\n"
+    curve = epochs(template, (0.8,), (0.3,), (0.7,))
 
-    assert result(output).objective_value == "0.3"
+    for before, after in product((b"", b"val loss: 2.3\n"), (b"", b"Final val loss: 0.7\n")):
+        assert result(before + curve + after).objective_value == "0.3"
+    assert result(b"val loss=2.3\n" + curve).objective_value == "0.3"
 
 
 @pytest.mark.parametrize(
@@ -284,7 +290,7 @@ def test_the_code_that_python_quotes_is_no_value(place, code):
     lines = [b"loss=0.9\n", f"{place}\n".encode(), f"  {code}\n".encode(), b"loss=0.8\n"]
 
     assert values(b"".join(lines)) == ["0.9", "0.8"]
-    assert values(f"{place}\n  loss = 0.7\n".encode()) == ["0.7"]
+    assert values(f"{place}\n  epoch 1/3 loss = 0.7\n".encode()) == ["0.7"]
     assert score([read(*lines)[1]], ["loss"], "min").objective_value == "0.8"
 
 
@@ -320,6 +326,21 @@ def test_keras_evaluate_counts_and_not_the_training_before_it(drawn):
     assert accuracy(trained + evaluated + "Test accuracy: 70.01\n") == ["70.01"]
     assert accuracy(trained + evaluated + "accuracy=0.7001\n") == ["0.7001"]
     assert accuracy(trained + fit(45, 0.8, 0.85)) == ["0.9", "0.99", "0.8", "0.85"]
+    warned = "Epoch 1/1\n" + "a warning of XLA\n" * 5000 + drawn.format(0.8, n=45)
+    assert accuracy(trained + warned) == ["0.9", "0.99", "0.8"]
+    unknown = "\r  1/Unknown 0s 9ms/step - accuracy: 1.0\r  9/Unknown 0s 9ms/step - accuracy: 0.8\r"
+    assert accuracy(trained + unknown + evaluated) == ["0.7"]
+    assert accuracy(f"Epoch 1/2\n{unknown}{drawn.format(0.5, n=90)}{trained}")[0] == "0.5"
+
+
+def test_keras_evaluate_leaves_the_metrics_of_the_best_epoch():
+    line = "Epoch {n}/3\n90/90 - 0s - accuracy: {0} - val_accuracy: {1}"
+    output = epochs(line, (0.8, 0.7), (0.9, 0.85), (0.99, 0.75)) + b"30/30 - 0s - accuracy: 0.6\n"
+
+    scored = result(output, ["val_accuracy", "accuracy", "test accuracy"], "max")
+
+    assert [metric.value for metric in scored.metrics] == [None, "0.9", "0.6"]
+    assert scored.objective_value == result(output, ["accuracy"], "max").objective_value == "0.85"
 
 
 def test_a_pass_that_shows_only_its_first_batch_gives_no_result():
