@@ -49,6 +49,10 @@ class Candidate:
     def count(self) -> int:
         return sum(series.count for series in self.series)
 
+    @property
+    def by_epoch(self) -> bool:
+        return any(series.by_epoch for series in self.series)
+
     def beside(self, other: "Candidate") -> list[tuple[Series, Series]]:
         """The two in each attempt that has both."""
         return [(self.parts[n][-1], other.parts[n][-1]) for n in self.parts if n in other.parts]
@@ -151,7 +155,11 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
             and not other.key.in_fold
             and (not other.key.in_pass or _may_be_results(other))
             and other.key._replace(by_step=key.by_step, statistic=key.statistic) != key
-            and (other.key.split == key.split or other.key.notation < key.notation == Series.SPACE)
+            and (
+                other.key.split == key.split
+                or other.key.notation < key.notation == Series.SPACE
+                or (not other.key.split and other.by_epoch)
+            )
         )
 
     def is_unreadable(one: Candidate) -> bool:
@@ -197,7 +205,11 @@ def _closes(closing: Candidate, rest: list[Candidate], curve: Choice) -> bool:
         is_one_value = all(series.count == 1 for series in closing.series)
         return is_last and is_one_value and all(c.key.statistic != Series.MEAN for c in rest)
     # Katib reads no other notation, so this is what its users print for the tuner.
-    is_alone = not any(c.key.notation in _EQUALS and not c.key.in_pass for c in rest)
+    is_alone = not any(
+        c.key.notation in _EQUALS
+        and (not c.key.in_pass or (_may_be_results(c) and closing.repeats(c)))
+        for c in rest
+    )
     is_copy = key.notation == Series.EQUALS and any(map(closing.repeats, curve.result))
     return key.notation in _EQUALS and is_alone and (is_last or is_copy)
 
@@ -241,11 +253,10 @@ def _gives_way(fine: Candidate, coarse: Candidate) -> bool:
         return False
     if fine.key.in_pass and (coarse.key.in_pass or not _may_be_results(fine)):
         return not coarse.key.in_pass
-    by_epoch = any(series.by_epoch for series in coarse.series)
     later = coarse.count - sum(a.first_position < b.first_position for a, b in coarse.beside(fine))
     if later == 1:  # It may be a remark at the end.
-        return (fine.key.in_pass or by_epoch) and not coarse.repeats(fine)
-    return later > 1 and bool(fine.key.in_pass or by_epoch or coarse.key.split)
+        return (fine.key.in_pass or coarse.by_epoch) and not coarse.repeats(fine)
+    return later > 1 and bool(fine.key.in_pass or coarse.by_epoch or coarse.key.split)
 
 
 def _may_be_results(candidate: Candidate) -> bool:

@@ -79,7 +79,7 @@ class Context:
     significant: list[Span] = field(default_factory=list)
 
 
-def context_of(before: str, between: str = "", after: str = "") -> Context:
+def context_of(before: str, between: str = "", after: str = "", name: str = "") -> Context:
     """From the text before a name, up to its value, and after that. Spans are in `before`."""
     scan = _Scan(before)
     context = scan.context
@@ -93,6 +93,9 @@ def context_of(before: str, between: str = "", after: str = "") -> Context:
         context.label.fold = inner.context.label.fold or context.label.fold
         context.is_own_split |= bool(inner.context.label.split)
     _read_after(context, after)
+    tag = name not in after and _CLOSING_TAG.match(after)
+    if tag and split_of(tag[1]) and not context.label.split:
+        context.label.add(tag[1])
     context.counts_steps |= bool(_TWO_COUNTERS.search(before))
     label = context.label
     if not (label.fold or label.statistic) and (fold := FOLD.search(f"{before} \n{after[:40]}")):
@@ -114,8 +117,6 @@ def _read_after(context: Context, after: str) -> None:
             label.add(bracketed[1])
     elif (on := _ON_SPLIT.match(after)) and split_of(word := on[1] or on[2]):
         label.add(word)
-    elif (tag := _CLOSING_TAG.match(after)) and split_of(tag[1]) and not label.split:
-        label.add(tag[1])
     for key, value in _KEYED.findall(after):
         if key.lower() in qualifiers.SPLIT_KEYS and split_of(value) and not label.split:
             label.add(value)

@@ -37,7 +37,7 @@ _HAS_WORD = re.compile(rb"[A-Za-z]")
 _COLUMN_TITLES = re.compile(r"\S+(?:  +\S+){2,}")
 _PLACE_IN_CODE = re.compile(rb"""(?::\d+: \w*Warning: |File ".*", line \d+).*\r?\n\Z""")
 # Python quotes nothing if it cannot find the file.
-_COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|\*| [-+/] )")
+_COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|\*| [+/] )")
 
 
 def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -> str:

@@ -63,7 +63,8 @@ class Surroundings:
         self._offset = max(name[0] - reach, 0)
         self._before = line[self._offset : name[0]].decode(errors="surrogateescape")
         after = line[value[1] : value[1] + reach].decode(errors="replace")
-        self.context: Context = context_of(self._before, between.decode(errors="replace"), after)
+        words, written = (text.decode(errors="replace") for text in (between, line[slice(*name)]))
+        self.context: Context = context_of(self._before, words, after, written)
         if heading == EVALUATED:
             self.context.label.add("test")
             self.context.counts_batches = True

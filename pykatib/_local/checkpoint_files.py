@@ -7,18 +7,20 @@ import ast
 import glob
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatch
-from functools import cached_property
 from pathlib import Path
 
 from katib_controller.cluster.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
 from katib_controller.cluster.local.workspace.startup.sitecustomize import SOURCES
-from pykatib._local.path_spelling import ANY, Names, Speller, name_of
+from pykatib._local.path_spelling import Speller, name_of, text_of
+from pykatib._local.trainer_settings import ANY, Settings
 
-_SAVING = re.compile(r"save|dump|write|^to_", re.IGNORECASE)
+_SAVING = re.compile(r"save|dump|write.|.write|^to_", re.IGNORECASE)
 # Libraries are told only a folder. They name the checkpoints in it, and find the latest themselves.
-_GIVEN_A_FOLDER = re.compile(r"(Model)?Checkpoint(Manager)?|BackupAndRestore|\w*TrainingArguments")
+_GIVEN_A_FOLDER = re.compile(
+    r"ModelCheckpoint|CheckpointManager|BackupAndRestore|\w*TrainingArguments"
+)
 _FOLDER_OPTION = re.compile(r"(output|save|work|backup|default_root)_dir|dirpath")
 _NAMED_BY_A_LIBRARY = re.compile(
     r"(last_)?checkpoint([-_]\d+)?|ckpt-\d+\..+|last(-v\d+)?\.ckpt"
@@ -30,85 +32,101 @@ _CHECKPOINT = re.compile(r"checkpoint|ckpt", re.IGNORECASE)
 _CACHE = re.compile(r"cache|data|token|feature|embed|vocab|process|^(train|val|test)\.", re.I)
 _WEIGHTS = (*MODELS, ".pkl", ".pickle", ".joblib")
 
+_Use = tuple[ast.expr, Speller]
+
 
 class PathUses:
     """Collects the paths that code saves and loads, as patterns with * for what is unknown."""
 
     def __init__(self) -> None:
-        self.speller = Speller()
-        # Each path's expression, with the variables of its module.
-        self._saved: list[tuple[ast.expr, Names]] = []
-        self._loaded: list[tuple[ast.expr, Names]] = []
+        self.settings = Settings()
+        self._saved: list[_Use] = []
+        self._loaded: list[_Use] = []
 
     def add_path(self, path: str, *, is_saved: bool) -> None:
-        (self._saved if is_saved else self._loaded).append((ast.Constant(path), {}))
+        use = ast.Constant(path), Speller([], self.settings)
+        (self._saved if is_saved else self._loaded).append(use)
 
     def add_module(self, nodes: list[ast.AST]) -> None:
-        names = self.speller.add_module(nodes)
+        speller = Speller(nodes, self.settings)
         for node in nodes:
             if isinstance(node, ast.Call):
-                self._add_call(node, names)
+                self._add_call(node, speller)
+            elif isinstance(node, ast.Dict):
+                for key, value in zip(node.keys, node.values, strict=True):
+                    self.settings.add((text_of(key),), text_of(value))
 
-    def _add_call(self, call: ast.Call, names: Names) -> None:
+    def _add_call(self, call: ast.Call, speller: Speller) -> None:
         name = name_of(call.func)
         options = {keyword.arg: keyword.value for keyword in call.keywords}
         arguments = [*call.args, *options.values()]
-        texts = [a.value for a in arguments if isinstance(a, ast.Constant) and type(a.value) is str]
+        texts = list(filter(None, map(text_of, arguments)))
         if isinstance(call.func, ast.Attribute) and re.match("open|exists|is_|read_|write_", name):
             arguments.append(call.func.value)  # It may be a Path.
         folders = [value for key, value in options.items() if _FOLDER_OPTION.fullmatch(key or "")]
         folders += arguments if _GIVEN_A_FOLDER.fullmatch(name) else []
-        self._saved.extend((folder, names) for folder in folders)
-        if "save_last" in options:  # Lightning chooses this name itself.
+        self._saved.extend((folder, speller) for folder in folders)
+        if name in ("add_argument", "option") and "default" in options:
+            for flag in texts:
+                self.settings.add_default(flag, options["default"])
+        elif "save_last" in options:  # Lightning chooses this name itself.
             self.add_path(f"{ANY}/last.ckpt", is_saved=True)
         elif name == "open" or _SAVING.search(name) or _LOADING.search(name):
             has_mode = name == "open" and any(re.fullmatch("[wx][bt+]*", text) for text in texts)
             is_saved = has_mode or bool(_SAVING.search(name) and not _LOADING.search(name))
-            (self._saved if is_saved else self._loaded).extend((a, names) for a in arguments)
+            (self._saved if is_saved else self._loaded).extend((a, speller) for a in arguments)
 
-    @cached_property
     def saved(self) -> set[str]:
-        """To be read only when all the code has been added."""
-        return self._patterns(self._saved)
+        return _patterns(self._saved)
 
-    def checkpoints(self, project: Path, words: Collection[str]) -> set[Path]:
-        """Return what the code, which has these words, would resume from in `project`."""
-        resumes = any(map(_RESUMING.search, words))
-        return self._named_by_code(project) | (self._latest(project, words) if resumes else set())
+    def loaded(self) -> set[str]:
+        return _patterns(self._loaded)
 
-    def _latest(self, project: Path, words: Collection[str]) -> set[Path]:
-        """Return libraries' checkpoints where the code saves, but not one that it asks for."""
-        folders = {folder for path in self.saved for folder in (path, path.rpartition("/")[0])}
-        return {
-            Path(os.path.normpath(path))
-            for folder in folders
-            if folder and ANY not in folder
-            for path in (project / folder).glob(ANY)
-            if _NAMED_BY_A_LIBRARY.fullmatch(path.name)
-            and not (path.name in words and path.name[-1].isdigit())
-        }
 
-    def _named_by_code(self, project: Path) -> set[Path]:
-        saved, loaded = self.saved, self._patterns(self._loaded)
-        found = set()
-        for pattern in filter(_is_checkpoint, saved):
-            for spelling in {pattern, pattern.removeprefix(f"{ANY}/")}:
-                for path in glob.glob(spelling, root_dir=project):  # noqa: PTH207
-                    # A guess at the folder or the name must not hide pretrained weights.
-                    is_sure = ANY not in pattern or (
-                        path not in loaded or Path(path).name.startswith(("last", "checkpoint"))
-                    )
-                    is_output = ANY not in spelling or any(
-                        map(OUTPUT_FOLDER.search, path.split("/"))
-                    )
-                    if is_sure and is_output and _matches(path, loaded):
-                        found.add(Path(os.path.normpath(project / path)))
-        return {path for path in found if path.is_file()}
+def checkpoints_in(
+    project: Path, saved: set[str], loaded: set[str], words: Collection[str]
+) -> set[Path]:
+    """Return what code that uses these paths, and has these words, would resume from."""
+    found = set(_named_by_code(project, saved, loaded))
+    if any(map(_RESUMING.search, words)):
+        found.update(_named_by_libraries(project, saved, loaded, words))
+    return {Path(os.path.normpath(project / path)) for path in found}
 
-    def _patterns(self, uses: list[tuple[ast.expr, Names]]) -> set[str]:
-        spellings = {text for node, names in uses for text in self.speller.spell(node, names)}
-        patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", ANY, s)) for s in spellings)
-        return {p for p in patterns if not p.startswith("/") and p.isprintable() and p.strip("*/.")}
+
+def _named_by_code(project: Path, saved: set[str], loaded: set[str]) -> Iterator[str]:
+    for pattern in filter(_is_checkpoint, saved):
+        for spelling in {pattern, pattern.removeprefix(f"{ANY}/")}:
+            for path in glob.glob(spelling, root_dir=project):  # noqa: PTH207
+                # A guess at the folder or the name must not hide pretrained weights.
+                is_sure = ANY not in pattern or (
+                    path not in loaded or Path(path).name.startswith(("last", "checkpoint"))
+                )
+                is_output = ANY not in spelling or any(map(OUTPUT_FOLDER.search, path.split("/")))
+                if is_sure and is_output and _matches(path, loaded) and (project / path).is_file():
+                    yield path
+
+
+def _named_by_libraries(
+    project: Path, saved: set[str], loaded: set[str], words: Collection[str]
+) -> Iterator[str]:
+    """Yield their checkpoints where the code saves, but not one that it asks for by name."""
+    # TensorFlow is given the start of a name, as in `out/ckpt`.
+    folders = {path.removesuffix("/ckpt") for path in saved if ANY not in path}
+    for folder in folders:
+        for path in glob.glob(f"{glob.escape(folder)}/*", root_dir=project):  # noqa: PTH207
+            if not _NAMED_BY_A_LIBRARY.fullmatch(name := Path(path).name):
+                continue
+            is_loaded = any(
+                f"{p}/".startswith(f"{path}/") or path.startswith(f"{p}.") for p in loaded
+            )
+            if not (is_loaded or (name in words and name[-1].isdigit())):
+                yield path
+
+
+def _patterns(uses: list[_Use]) -> set[str]:
+    spellings = {text for node, speller in uses for text in speller.spell(node)}
+    patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", ANY, s)) for s in spellings)
+    return {p for p in patterns if not p.startswith("/") and p.isprintable() and p.strip("*/.")}
 
 
 def _matches(path: str, patterns: set[str]) -> bool:

@@ -17,7 +17,7 @@ from katib_api.job_kinds import pod_templates
 from katib_api.kinds import Object
 from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, repository_of
 from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
-from pykatib._local.checkpoint_files import PathUses
+from pykatib._local.checkpoint_files import PathUses, checkpoints_in
 from pykatib._parcel.carriage import VARIABLE, source_in
 
 _LARGEST_CODE_BYTES = 64 << 20
@@ -77,10 +77,11 @@ def find_code(
     for module in modules:
         search.add(module)
     generated = {f for f in search.files if f.name in search.outputs and f.suffix in CONFIGS}
-    checkpoints = frozenset(search.uses.checkpoints(project, search.words))
+    saved = search.uses.saved()
+    checkpoints = frozenset(checkpoints_in(project, saved, search.uses.loaded(), search.words))
     files = frozenset(search.files - generated - checkpoints)
     settings = {path for path in search.settings if path.name not in search.outputs}
-    written = {name for path in search.uses.saved | search.changed for name in path.split("/")[:-1]}
+    written = {name for path in saved | search.changed for name in path.split("/")[:-1]}
     reloaded = frozenset(search.replaced & search.read)
     code = Code(
         files,
@@ -138,7 +139,7 @@ class _Search:
         elif path.suffix == ".py" or (first_line.startswith("#!") and "python" in first_line):
             self.read_python(text, path.parent)
         elif path.suffix in CONFIGS:
-            self.uses.speller.add_config(text)
+            self.uses.settings.add_config(text, path.suffix)
         elif "\0" not in text:
             self._read_shell(re.sub(r"(?m)^\s*#.*", "", text), path.parent, is_script=True)
 
@@ -150,7 +151,7 @@ class _Search:
             preceding = text[max(found.start() - 80, 0) : found.start()]
             # As in `--out x`, and in Hydra's `train.out=x`.
             if before.startswith("--") or preceding.endswith(f"{before}="):
-                self.uses.speller.add_flag(before.rpartition(".")[2], word)
+                self.uses.settings.add_flag(before, word)
             if _BEFORE_REMOVED.search(preceding):
                 self.changed.add(f"{word}/")
             if before == "cd" and _is_folder(self._folders[-1] / word):

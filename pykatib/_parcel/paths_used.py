@@ -23,9 +23,9 @@ def as_assignments(function: Callable[..., Any]) -> Iterator[str]:
     follow_the_trial = paths_beside_script()
     for name, value in variables.items():
         is_object = not (inspect.ismodule(value) or inspect.isclass(value))
-        members = getattr(value, "__dict__", {}) if is_object else {}
+        members = (is_object and getattr(value, "__dict__", None)) or {}
         for key, text in ((name.removeprefix("self."), value), *members.items()):
             is_path = isinstance(text, str | PurePath) and 0 < len(str(text)) <= _LONGEST_PATH
             if is_path and str(key).isidentifier() and not iskeyword(key):
-                path = os.path.relpath(text) if name in follow_the_trial else str(text)
-                yield f"{key} = {path!r}"
+                path = os.path.relpath(text) if name in follow_the_trial else os.fspath(text)
+                yield f"{key} = {str.__repr__(path)}"  # An enum has a repr of its own.

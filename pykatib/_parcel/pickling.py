@@ -46,8 +46,8 @@ def pickled(function: Any, modules: Sequence[str] = (), changes: Sequence[Change
     state = [(change.path, change.value) for change in changes if change.is_repeatable]
     digester = _Digester(SimpleNamespace(write=digest.update), _PROTOCOL)
     digester.dump((function, state) if state else function)
-    found = dict(packer.lines), packer.imports, packer.words, packer.sources
-    return Pickled(content.getvalue(), digest.hexdigest(), *found)
+    lines, imports, words = dict(packer.lines), packer.imports, packer.words
+    return Pickled(content.getvalue(), digest.hexdigest(), lines, imports, words, packer.sources)
 
 
 @dataclass

@@ -195,9 +195,13 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         ('path = join(args.out_dir, "model.pt")\nload(path)\nsave(net, path)', {"out/model.pt"}),
         ('load(max(glob("out/e*.pt")))\nsave(net, f"out/e{epoch}.pt")', {"out/e1.pt"}),
         ('def fit(path="model.pt"):\n    save(load(path), path)', {"model.pt"}),
-        ('def go(p):\n    save(load(p), p)\ngo(join("out", "model.pt"))', {"out/model.pt"}),
+        ('def go(p):\n    save(load(p), p)\ndef main():\n    p = "model.pt"', {"model.pt"}),
+        (
+            'class A:\n    def f(self, p="model.pt"):\n        self.p = p\n        load(self.p)\n'
+            'class B:\n    def f(self, p="new.pt"):\n        self.p = p\n        save(self.p)',
+            set(),
+        ),
         ('def a(p="model.pt"):\n    load(p)\ndef b(p):\n    save(net, p)\nb(c())', set()),
-        ('def a():\n    p = "model.pt"\n    load(p)\ndef b(p):\n    save(net, p)', set()),
         (
             '@option("--state", default="model.pt")\ndef f(state): save(load(state), state)',
             {"model.pt"},
@@ -210,6 +214,9 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         ('p = Path(c.run.into, "e1.pt")\nsave(load(p), p)', {"out/e1.pt"}),
         ('load(max(glob("out/e*.pt")))\nsave(net, "out/e{}.pt".format(n))', {"out/e1.pt"}),
         ('load(max(glob("out/e*.pt")))\nsave(net, "out/e%02d.pt" % n)', {"out/e1.pt"}),
+        ('load("{}/e1.pt".format(a.out_dir))\nsave("out/{}.pt".format(a.run.into))', set()),
+        ('load(join(c.run.into, "e1.pt"))\nsave(net, join(c.other.into, "..", "e1.pt"))', set()),
+        ('resume = write("' + "long " * 60 + '")', set()),
         ('net = load("model.pt")\nsave(net, "out/model.pt")', set()),
         ('load("out/model.pt")\nsave(net, join(somewhere(), "model.pt"))', set()),
         ('load("cache.pt")\nsave(rows, "cache.pt")', set()),
@@ -217,7 +224,7 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
 )
 def test_only_a_checkpoint_that_is_saved_and_loaded_is_hidden(tmp_path, source, hidden):
     files = dict.fromkeys(("model.pt", "out/model.pt", "out/e1.pt", "cache.pt"), "")
-    config = "last: out/model.pt  # resumed\nbase: {path: model.pt}\nnew: {path: new.pt}\n"
+    config = "last: out/model.pt  # resumed\nbase: {path: model.pt}\nnew: {path: '${x}/new.pt'}\n"
     write(tmp_path, {"t.py": source, "conf/a.yaml": config, **files})
     job = bare_pod(container("python t.py --out-dir out run.into=out"))
 
@@ -237,11 +244,13 @@ def test_only_a_checkpoint_that_is_saved_and_loaded_is_hidden(tmp_path, source, 
         ('ModelCheckpoint(dirpath="o", save_last=True)\ntrainer.fit(m, ckpt_path="last")', True),
         ('Trainer(TrainingArguments(output_dir="o")).train()', False),
         ('ckpt.restore(latest_checkpoint("o"))\nckpt.save("new/ckpt")', False),
+        ('ckpt.restore(latest_checkpoint("o"))\nmodel.save("o/exported")', False),
     ],
 )
 def test_what_a_library_would_resume_from_is_hidden(tmp_path, source, is_hidden):
     left = ("checkpoint", "ckpt-3.index", "last.ckpt", "latest.weights.h5", "checkpoint-9/weights")
-    files = [*left, "checkpoint-5/weights", "latest.csv"]
+    files = [*left, "checkpoint-5/weights", "ckpt-0.index", "latest.csv"]
+    source += '\nbase.load("o/ckpt-0")'
     write(tmp_path, {"t.py": source, **{f"o/{name}": "" for name in files}})
 
     found, _ = find_code(bare_pod(container("python t.py --base o/checkpoint-5")), [], tmp_path, [])

@@ -85,6 +85,7 @@ def epochs(template, *rows):
         "Val Epoch: {n} [0/200 (0%)] Loss: {0}\nVal Epoch: {n} Loss: {1}",
         "[val] epoch {n} batch 1 loss={0}\n[val] epoch {n} loss={1}",
         "epoch {n} loss={0}, acc=0.99 (train), 0.8 (val)\nval loss={1}",
+        "epoch {n}: loss={0}, acc=0.9, loss={1} (val)",
         "epoch={n} batch_idx=100 loss={0}\nepoch={n} loss={1}",
         "loss={0} type=train\nloss={1} type=val",
         '{{"loss": {0}, "event": "train"}}\n{{"loss": {1}, "event": "validation"}}',
@@ -264,6 +265,7 @@ def test_remarks_do_not_break_up_one_curve(lines):
     [
         "[val] step {n}00 loss: {0}",
         "[val] step {n}00/300 loss: {0}",
+        "[val] step {n}00/300 loss={0}",
         "Validation: Epoch [{n}/3], Step [100/100], loss: {0}",
         "Validation epoch {n} batch 500 loss: {0}",
         "epoch {n} batch 20 val loss: {0}",
@@ -276,6 +278,18 @@ def test_a_validation_between_training_steps_is_no_batch_of_its_own(template):
     for before, after in product((b"", b"val loss: 2.3\n"), (b"", b"Final val loss: 0.7\n")):
         assert result(before + curve + after).objective_value == "0.3"
     assert result(b"val loss=2.3\n" + curve).objective_value == "0.3"
+
+
+def test_a_closing_line_that_repeats_a_validation_curve_does_not_displace_it():
+    curve = epochs("[val] step {n}00/300 loss={0}", (0.8,), (0.3,), (0.7,))
+
+    assert result(curve + b"final val loss=0.7\n").objective_value == "0.3"
+
+
+def test_a_validation_of_the_untrained_model_does_not_hide_the_epochs():
+    curve = epochs("Epoch {n} loss: {0}", (0.8,), (0.3,), (0.7,))
+
+    assert values(b"Evaluating on validation data\nloss: 2.3\n" + curve) == ["0.8", "0.3", "0.7"]
 
 
 @pytest.mark.parametrize(
