@@ -57,7 +57,7 @@ class Truth:
         return [
             [*chain(*parts), *start.values]
             for start in self._finished
-            for parts in product(*map(_what_counts, self._before(start)))
+            for parts in product(*map(self._what_counts, self._before(start)))
         ]
 
     def _curves_so_far(self):
@@ -68,6 +68,17 @@ class Truth:
             for parts in product(*(_prefixes(s.values) for s in self._before(start)))
             for so_far in _prefixes(start.values)
         ]
+
+    def _what_counts(self, earlier):
+        """Return the parts of an earlier start's values, of which one must count."""
+        # With neither a closing record nor a pod, nothing tells a crash from a lost node.
+        if earlier.fate == "crashed" and (earlier.is_delivered or self._server.by_uid(earlier.pod)):
+            return [[]]
+        # What never reached the DB manager may be lost.
+        stored = _prefixes(earlier.values)[earlier.stored_values :]
+        is_continued = earlier.fate == "finished" and "resumes" in earlier.flags
+        is_disrupted = earlier.fate in ("stopped", "lost its node")
+        return stored if is_continued or is_disrupted else [[], *stored]
 
     def _before(self, start):
         return [other for other in self._leads if other.began < start.began]
@@ -110,16 +121,6 @@ class Truth:
         # Reading the pods, and then the next request, may each be slow.
         in_time = [s for s in self._finished if s.ended < min(began + limit, sent - 60)]
         return seconds() >= began + limit - 1 and (self._disturbances or not in_time)
-
-
-def _what_counts(earlier):
-    """Return the parts of an earlier start's values, of which one must count."""
-    if earlier.fate == "crashed":
-        return [[]]
-    # What never reached the DB manager may be lost.
-    stored = _prefixes(earlier.values)[earlier.stored_values :]
-    is_continued = earlier.fate == "finished" and "resumes" in earlier.flags
-    return stored if is_continued or earlier.fate in ("stopped", "lost its node") else [[], *stored]
 
 
 def _prefixes(values):
