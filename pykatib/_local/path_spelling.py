@@ -24,11 +24,13 @@ class Speller:
         self._settings = settings
         self._assigned: dict[str, list[ast.expr]] = defaultdict(list)
         self._in_scope: dict[ast.AST, list[ast.expr]] = {}
+        # Within the commands of Click and Typer, whose parameters are flags.
+        self._in_commands: set[ast.AST] = set()
         for target, value in _assignments(nodes):
             self._assigned[name_of(target)].append(value)
         for node in nodes:
-            if isinstance(node, ast.FunctionDef) and node.args.defaults:
-                self._note_defaults(node)
+            if isinstance(node, ast.FunctionDef):
+                self._note_parameters(node)
             elif isinstance(node, ast.ClassDef):
                 self._note_attributes(node)
 
@@ -68,15 +70,18 @@ class Speller:
             case ast.Name(id=name):
                 # `self.path = path` tells nothing of another function's `path`.
                 others = (v for v in self._assigned.get(name, ()) if getattr(v, "id", "") != name)
-                own = [*self._in_scope.get(node, ()), *others]
-                return own or self._settings.given((name,))
+                flag = self._settings.given((name,)) if node in self._in_commands else []
+                return flag or [*self._in_scope.get(node, ()), *others]
             case ast.Attribute(attr=name):
                 return given or self._in_scope.get(node) or self._assigned.get(name) or configured
             case ast.Call(args=[_, *default]) if keys:
                 return given or configured or default
         return given or configured
 
-    def _note_defaults(self, function: ast.FunctionDef) -> None:
+    def _note_parameters(self, function: ast.FunctionDef) -> None:
+        decorators = {name_of(getattr(each, "func", each)) for each in function.decorator_list}
+        if decorators & {"command", "option"}:
+            self._in_commands.update(ast.walk(function))
         pairs = zip(function.args.args[::-1], function.args.defaults[::-1], strict=False)
         texts = {parameter.arg: default for parameter, default in pairs if text_of(default)}
         for node in ast.walk(function) if texts else ():

@@ -217,6 +217,7 @@ def test_code_is_found_from_the_command(tmp_path, script, code, named):
         ('load("{}/e1.pt".format(a.out_dir))\nsave("out/{}.pt".format(a.run.into))', set()),
         ('load(join(c.run.into, "e1.pt"))\nsave(net, join(c.other.into, "..", "e1.pt"))', set()),
         ('resume = write("' + "long " * 60 + '")', set()),
+        ('add_argument("--net", default="model.pt")\nload(a.net)\nsave(net, "new.pt")', set()),
         ('net = load("model.pt")\nsave(net, "out/model.pt")', set()),
         ('load("out/model.pt")\nsave(net, join(somewhere(), "model.pt"))', set()),
         ('load("cache.pt")\nsave(rows, "cache.pt")', set()),

@@ -69,6 +69,18 @@ if not last_checkpoint:
     (last_checkpoint / "loss").write_text(x)
 print(f"loss={(last_checkpoint / 'loss').read_text()}")
 """
+RESUMES_UNSEEN = """
+import sys
+from pathlib import Path
+
+x = sys.argv[1]
+(path,) = Path().rglob(x + ".pt")
+if x == "2":  # What it reads is then its own.
+    path.write_text(x)
+path.read_text()
+path.write_text(x)
+print(f"loss={x}")
+"""
 RELOADS = """
 from meet import meet, sys, x
 with open(sys.argv[2], "w") as file:
@@ -170,6 +182,19 @@ def test_no_trial_resumes_from_the_latest_checkpoint_of_an_earlier_run(katib, pr
     assert losses(result) == {"1": "1", "2": "2", "3": "3"}
     assert "trials do not see output/checkpoint-9:" in result.stderr
     assert (project / "output/checkpoint-9/loss").read_text() == "0"
+
+
+def test_a_trial_fails_if_it_has_resumed_from_a_checkpoint_that_was_not_found(
+    katib, project, either_way
+):
+    files = dict.fromkeys(("1.pt", "2.pt", "cache/3.pt"), "0")
+    write(project, {"train.py": RESUMES_UNSEEN, **files})
+    job = python_job(sys.executable, "train.py", X)
+
+    result = katib("run", katib.write(experiment(job, "123")), "-o", "json")
+
+    assert losses(result) == {"1": None, "2": "2", "3": "3"}
+    assert f"it has loaded the project's {project}/1.pt and now saves over it" in result.stderr
 
 
 def test_replicas_share_their_trials_folder(katib, project, either_way):

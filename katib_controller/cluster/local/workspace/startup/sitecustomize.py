@@ -4,6 +4,7 @@
 - Modules are imported from the run's snapshot, also by way of the project's real path.
 - The code and config files that are read are noted, so that a change to them is found later.
 - A trial fails if it reads back a shared file that another trial has overwritten.
+- It fails too if it saves over a checkpoint that it has loaded from the project.
 
 It must run under old versions of Python, and cost a one-line trainer next to nothing.
 """
@@ -34,6 +35,8 @@ SHARING_FIX = "Use a relative path and no workingDir, or a path in $KATIB_TRIAL_
 _WRITING = os.O_WRONLY | os.O_RDWR
 # Files that processes share on purpose.
 _CACHES = ("/.", "/__pycache__/", "/site-packages/", "/torchinductor_")
+_CHECKPOINTS = (".pt", ".pth", ".pth.tar", ".ckpt", ".keras")
+_PREPARED_DATA = ("cache", "data", "process", "token", "embed", "feature")
 _NOT_KEPT = ("/dev/", "/proc/", "/sys/")
 # A write is noted when it begins, so one that began this much before ours may have ended after it.
 _LONGEST_WRITE_SECONDS = 30
@@ -101,6 +104,8 @@ class _Workspace:
         self._edited = settings.get("edited", [])
         self._written: dict[str, float] = {}
         self._written_names: set[str] = set()
+        # The project's checkpoints that it has read, by their paths in its root.
+        self._loaded: set[str] = set()
         self._noted: set[str] = set()
         self._busy: set[int] = set()
         self._knows_torch = False
@@ -177,6 +182,7 @@ class _Workspace:
         if not self._knows_torch:
             self._watch_torch()
         if flags & _WRITING:
+            self._check_has_not_resumed(path)
             real = self._own(path, is_whole=not flags & os.O_EXCL, keeps=not flags & os.O_TRUNC)
             if not flags & os.O_EXCL:  # Temporary files, which no two trials can have.
                 self._on_write(real, replaces=bool(flags & os.O_TRUNC))
@@ -184,10 +190,30 @@ class _Workspace:
         folder, name = os.path.split(path)
         if name in self._written_names:
             self._check_is_ours(os.path.realpath(path))
+        if name.endswith(_CHECKPOINTS):
+            self._on_loading(os.path.abspath(path))
         if name.endswith(".pyc") and folder.endswith("__pycache__"):
             path = os.path.join(os.path.dirname(folder), f"{name.partition('.')[0]}.py")
         if path.endswith((*SOURCES, *CONFIGS)) and "/site-packages/" not in path:
             self._on_reading_code(os.path.abspath(path))
+
+    def _on_loading(self, path: str) -> None:
+        real = path[len(self._root) :]
+        inside = os.path.relpath(real or "/", self._project).lower()
+        is_checkpoint = _is_under(path, [self._root]) and not any(
+            w in inside for w in _PREPARED_DATA
+        )
+        if is_checkpoint and os.path.getmtime(path) == os.path.getmtime(real):
+            self._loaded.add(path)
+
+    def _check_has_not_resumed(self, path: str) -> None:
+        """Those that reading the code can find are hidden, so that it does not come to this."""
+        if self._loaded and (whole := os.path.abspath(path)) in self._loaded:
+            self._fail(
+                f"it has loaded the project's {whole[len(self._root) :]} and now saves over it, "
+                "so it has resumed from an earlier run. Move that file away, or load a copy under "
+                "another name."
+            )
 
     def _on_reading_code(self, path: str) -> None:
         real = path[len(self._root) :] if _is_under(path, [self._root]) else path
@@ -209,6 +235,7 @@ class _Workspace:
     def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         self._on_entry(source, source_folder)
         if target_folder < 0:
+            self._check_has_not_resumed(os.fsdecode(target))
             self._on_write(self._own(os.fsdecode(target), is_whole=False), replaces=True)
 
     def _on_entry(self, path: Any, folder: int, is_new: bool = False) -> None:
