@@ -71,14 +71,20 @@ class Truth:
 
     def _what_counts(self, earlier):
         """Return the parts of an earlier start's values, of which one must count."""
-        # With neither a closing record nor a pod, nothing tells a crash from a lost node.
-        if earlier.fate == "crashed" and (earlier.is_delivered or self._server.by_uid(earlier.pod)):
+        if earlier.fate == "crashed" and not self._passes_for_a_disruption(earlier):
             return [[]]
         # What never reached the DB manager may be lost.
         stored = _prefixes(earlier.values)[earlier.stored_values :]
         is_continued = earlier.fate == "finished" and "resumes" in earlier.flags
         is_disrupted = earlier.fate in ("stopped", "lost its node")
         return stored if is_continued or is_disrupted else [[], *stored]
+
+    def _passes_for_a_disruption(self, crashed):
+        """As a lost node's, with no closing record and no pod, or as the loss of a peer."""
+        left_no_trace = not (crashed.is_delivered or self._server.by_uid(crashed.pod))
+        has_peers = any(start.replica != crashed.replica for start in self._starts)
+        was_rerun = self._disturbances and crashed.job != self._starts[-1].job
+        return left_no_trace or (has_peers and was_rerun)
 
     def _before(self, start):
         return [other for other in self._leads if other.began < start.began]
