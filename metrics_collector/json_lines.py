@@ -103,11 +103,10 @@ class JsonLinesReader:
 
 def _label_of(record: dict[str, Any]) -> tuple[str, ...]:
     texts = {key: value[:60] for key, value in record.items() if isinstance(value, str)}
-    # As in "val" and "cifar_val".
     given = (texts[key] for key in SPLIT_KEYS if key in texts)
-    words = [word for text in given for word in (text, text.rpartition("_")[2]) if split_of(word)][
-        :1
-    ]
+    # As in "val" and "cifar_val".
+    splits = [word for text in given for word in (text, text.rpartition("_")[2]) if split_of(word)]
+    words = splits[:1]
     words += [f"fold {texts['fold']}"] if texts.get("fold", "").isdecimal() else []
     # With a dot it is a number, or a checkpoint's file.
     words += [texts["model"]] if "model" in texts and "." not in texts["model"] else []

@@ -234,8 +234,8 @@ class _Search:
     def _add_hydra_config(self, call: ast.Call, home: Path) -> None:
         options = {k.arg: k.value.value for k in call.keywords if isinstance(k.value, ast.Constant)}
         if isinstance(name := options.get("config_name"), str):
-            file = f"{options.get('config_path') or '.'!s}/{name.removesuffix('.yaml')}.yaml"
-            self._add_named(file, home, only_code=True)
+            folder = str(options.get("config_path") or ".")
+            self._add_named(f"{folder}/{name.removesuffix('.yaml')}.yaml", home, only_code=True)
 
     def _read_literal(self, text: str, line: str, home: Path) -> None:
         if "\n" in text or len(text) > 255:

@@ -200,10 +200,9 @@ class _Workspace:
     def _on_loading(self, path: str) -> None:
         real = path[len(self._root) :]
         inside = os.path.relpath(real or "/", self._project).lower()
-        is_checkpoint = _is_under(path, [self._root]) and not any(
-            w in inside for w in _PREPARED_DATA
-        )
-        if is_checkpoint and os.path.getmtime(path) == os.path.getmtime(real):
+        if not _is_under(path, [self._root]) or any(word in inside for word in _PREPARED_DATA):
+            return
+        if os.path.getmtime(path) == os.path.getmtime(real):
             self._loaded.add(path)
 
     def _check_has_not_resumed(self, path: str) -> None:
