@@ -48,8 +48,9 @@ def test_from_the_form_to_the_deletion(ui, katib, page):
     expect(parameter).to_contain_text("Put ${trialParameters.x} in the command.")
     page.get_by_label("Command").fill("sh train.sh ${trialParameters.x}")
     page.get_by_role("button", name="Create and start").click()
-    expect(parameter.locator(".problem.error")).to_contain_text(["9"])
-    expect(parameter.locator("[aria-invalid]")).to_be_focused()
+    # Until the answer comes, the page shows the problems of the last check.
+    expect(parameter.locator("[aria-invalid]:focus")).to_have_attribute("name", "min")
+    expect(parameter.locator(".problem.error")).to_have_text([re.compile("9")])
     parameter.get_by_label("Min").fill("0")
     page.get_by_role("button", name="Create and start").click()
 
