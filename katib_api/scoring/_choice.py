@@ -251,8 +251,10 @@ def _gives_way(fine: Candidate, coarse: Candidate) -> bool:
     """Whether the first has the values of batches or steps, and the second sums them up."""
     if (fine.key.in_pass, fine.key.by_step) <= (coarse.key.in_pass, coarse.key.by_step):
         return False
-    if fine.key.in_pass and (coarse.key.in_pass or not _may_be_results(fine)):
-        return not coarse.key.in_pass
+    if coarse.key.in_pass:
+        return False
+    if fine.key.in_pass and not _may_be_results(fine):
+        return True
     later = coarse.count - sum(a.first_position < b.first_position for a, b in coarse.beside(fine))
     if later == 1:  # It may be a remark at the end.
         return (fine.key.in_pass or coarse.by_epoch) and not coarse.repeats(fine)

@@ -12,7 +12,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from katib_controller.cluster.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
-from katib_controller.cluster.local.workspace.startup.sitecustomize import SOURCES
+from katib_controller.cluster.local.workspace.startup.sitecustomize import PREPARED_DATA, SOURCES
 from pykatib._local.path_spelling import Speller, name_of, text_of
 from pykatib._local.trainer_settings import ANY, Settings
 
@@ -29,7 +29,7 @@ _NAMED_BY_A_LIBRARY = re.compile(
 _RESUMING = re.compile(r"resum|restore|la(te)?st_checkpoint|ckpt_path|load_state$", re.IGNORECASE)
 _LOADING = re.compile(r"load|read|resume|restore|exists|is_?file|glob|fit", re.IGNORECASE)
 _CHECKPOINT = re.compile(r"checkpoint|ckpt", re.IGNORECASE)
-_CACHE = re.compile(r"cache|data|token|feature|embed|vocab|process|^(train|val|test)\.", re.I)
+_CACHE = re.compile("|".join([*PREPARED_DATA, "vocab", r"^(train|val|test)\."]), re.I)
 _WEIGHTS = (*MODELS, ".pkl", ".pickle", ".joblib")
 
 _Use = tuple[ast.expr, Speller]

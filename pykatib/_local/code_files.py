@@ -8,7 +8,6 @@ import ast
 import glob
 import os
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +18,7 @@ from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, 
 from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 from pykatib._local.checkpoint_files import PathUses, checkpoints_in
 from pykatib._parcel.carriage import VARIABLE, source_in
+from pykatib._parcel.own_modules import nodes_of
 
 _LARGEST_CODE_BYTES = 64 << 20
 _LARGEST_READ_BYTES = 1 << 20
@@ -202,10 +202,7 @@ class _Search:
                 self.named.add(path)
 
     def read_python(self, text: str, home: Path) -> None:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                nodes = list(ast.walk(ast.parse(text)))
-        except (SyntaxError, ValueError, RecursionError):
+        if not (nodes := nodes_of(text)):
             return
         self.uses.add_module(nodes)
         lines = text.split("\n")

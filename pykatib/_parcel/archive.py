@@ -67,11 +67,12 @@ class Parcel:
         self._set_variables = set_by_this_program(read)
         self._variables = read | set_in_the_script()
         self._path = [str(Path(folder).absolute()) for folder in sys.path]
+        self._beside_script = paths_beside_script()
         self._notes = {
             "kinds": dict(kinds),
             "metrics": list(metrics),
             "lines": self._pickled.lines,
-            "paths": paths_beside_script(),
+            "paths": self._beside_script,
             "magic": importlib.util.MAGIC_NUMBER.hex(),
             "python": f"{sys.version_info.major}.{sys.version_info.minor}",
         }
@@ -87,7 +88,8 @@ class Parcel:
 
     def for_this_machine(self) -> bytes:
         """The user's modules stay where they are, beside their data."""
-        source = "\n".join([*as_assignments(self._function), *self._pickled.sources])
+        texts = as_assignments(self._function, self._beside_script)
+        source = "\n".join([*texts, *self._pickled.sources])
         return self._archive({SOURCE: source.encode()}, self._path, self._set_variables)
 
     def check_variables(self, container: Mapping[str, Any]) -> None:

@@ -30,13 +30,14 @@ CONFIGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", "
 # In the Experiment's code folder: who has written each shared file, and how files were used.
 WRITERS, USES = "writers", "uses"
 READ, SHARED_OUTPUT, OWN_OUTPUT = "r", "w", "o"
+# In the path of a file that is saved and loaded, and yet is no checkpoint.
+PREPARED_DATA = ("cache", "data", "process", "token", "embed", "feature")
 SHARING_FIX = "Use a relative path and no workingDir, or a path in $KATIB_TRIAL_DIR."
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 # Files that processes share on purpose.
 _CACHES = ("/.", "/__pycache__/", "/site-packages/", "/torchinductor_")
 _CHECKPOINTS = (".pt", ".pth", ".pth.tar", ".ckpt", ".keras")
-_PREPARED_DATA = ("cache", "data", "process", "token", "embed", "feature")
 _NOT_KEPT = ("/dev/", "/proc/", "/sys/")
 # A write is noted when it begins, so one that began this much before ours may have ended after it.
 _LONGEST_WRITE_SECONDS = 30
@@ -198,11 +199,12 @@ class _Workspace:
             self._on_reading_code(os.path.abspath(path))
 
     def _on_loading(self, path: str) -> None:
-        real = path[len(self._root) :]
-        inside = os.path.relpath(real or "/", self._project).lower()
-        if not _is_under(path, [self._root]) or any(word in inside for word in _PREPARED_DATA):
+        if not _is_under(path, [self._root]):
             return
-        if os.path.getmtime(path) == os.path.getmtime(real):
+        real = path[len(self._root) :]
+        inside = os.path.relpath(real, self._project).lower()
+        is_data = any(word in inside for word in PREPARED_DATA)
+        if not is_data and os.path.getmtime(path) == os.path.getmtime(real):
             self._loaded.add(path)
 
     def _check_has_not_resumed(self, path: str) -> None:
