@@ -25,6 +25,8 @@ _ENDED = vocabulary("done finished complete completed ended stopped took is has 
 _AROUND = frozenset({"before", "after", "during"})
 _LEVELS = vocabulary("info debug warning")
 _CHANGES = vocabulary("improvement change gain drop decrease increase difference")
+# As in `training=False`.
+_IS_TRAINING = {"true": "train", "false": "eval"}
 _INDEXES = vocabulary("idx index id num no i")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
@@ -166,7 +168,8 @@ class _Scan:
         elif tie == "=" and value.kind == "word":
             self._index += 2
             self._end_phrase()
-            self._add_split(value.text)
+            is_switch = split_of(lowered.removeprefix("is_")) == Series.TRAINING
+            self._add_split(_IS_TRAINING.get(value.text.lower(), "") if is_switch else value.text)
         elif lowered in _LEVELS:
             self._pass_logger()
         elif lowered in _CHANGES and self._peek(0).text in ("in", "of"):

@@ -8,7 +8,8 @@ from metrics_collector.text._context import PROSE
 
 # How far back a heading is looked for.
 HEADING_BYTES = 1024
-# In place of a heading: for a line whose numbers are no values, and for Keras's `evaluate`.
+# In place of a heading: for a line whose numbers are no values, and with a number, for an
+# evaluation that has no name.
 NO_VALUES, EVALUATED = "<none>", "<evaluate>"
 
 _LOG_PREFIX = re.compile(

@@ -12,18 +12,18 @@ from katib_api.tally import Point, SeriesTally, Tally
 from metrics_collector.text._context import FOLD
 from metrics_collector.text._filters import Filters, Finding
 from metrics_collector.text._headings import HEADING_BYTES, NO_VALUES, ends_section, heading_above
-from metrics_collector.text._keras import PASS, KerasPasses
 from metrics_collector.text._lines import Block, line_time
 from metrics_collector.text._mentions import Mentions
 from metrics_collector.text._notation import DefaultNotation
 from metrics_collector.text._numbers import as_value
+from metrics_collector.text._passes import PASS, Passes
 from metrics_collector.text._provisional import Provisional, Value
 from metrics_collector.text._sighting import Parsed, Sighting, Surroundings, Templates, sample_of
 from metrics_collector.text._tables import Table
 
 _LONGEST_HEADER = 300
 _FOLD_REACH = 1 << 20
-_RETURN = ord("\r")
+_RETURN, _SLASH = b"\r/"
 _DIGIT = re.compile(rb"\d")
 _DIGITS = re.compile(r"[0-9]{1,18}")
 # In place of an id, for a family that has proved to be several series.
@@ -58,7 +58,7 @@ class LabelledLines:
         self._memory = _Memory(**state.get("memory", {}))
         self._held = Provisional(**state.get("held", {}))
         self._table = Table(**state.get("table", {}))
-        self._keras = KerasPasses(**state.get("keras", {}))
+        self._passes = Passes(**state.get("passes", {}))
         names = [sought.base for sought in self._notation.sought]
         self._has_name, self._mentions = Mentions(names).may_be_in, Mentions([*names, "fold"])
         # The latest output with no name in it. It is searched for a fold only if a value follows.
@@ -68,7 +68,7 @@ class LabelledLines:
     def state(self) -> dict[str, Any]:
         self._catch_up()
         memory, held, table = asdict(self._memory), asdict(self._held), asdict(self._table)
-        return {"memory": memory, "held": held, "table": table, "keras": asdict(self._keras)}
+        return {"memory": memory, "held": held, "table": table, "passes": asdict(self._passes)}
 
     def unread_lines(self) -> dict[str, str]:
         return self._memory.unread
@@ -91,9 +91,9 @@ class LabelledLines:
                     follows_value = False
                     continue
                 own = heading
-                if keras_pass := PASS.match(line):
-                    self._keras.pass_over(text, end_of_pass, start)
-                    own, end_of_pass = self._keras.heading_of(keras_pass), end
+                if _SLASH in line and (a_pass := PASS.match(line)):
+                    self._passes.pass_over(text, end_of_pass, start)
+                    own, end_of_pass = self._passes.heading_of(a_pass), end
                 elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
                 sightings = self._find(line, own)
@@ -104,7 +104,7 @@ class LabelledLines:
                     sightings = [each for each in sightings if each.name_start in news]
                 self._read_line(line, sightings, written_micros, points)
             memory.last_line, memory.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
-        self._keras.pass_over(text, end_of_pass, len(text))
+        self._passes.pass_over(text, end_of_pass, len(text))
         memory.before = self._before(text, len(text)).decode("latin-1")
         return points
 

@@ -79,7 +79,7 @@ class DefaultNotation:
         for sought in self.sought:
             # Another metric is taken at the objective's step, whichever pass that is.
             is_at_step = sought is not self.sought[0] and not sought.wanted
-            heading = "" if given == EVALUATED and is_at_step else str(given)
+            heading = "" if str(given).startswith(EVALUATED) and is_at_step else str(given)
             names = [
                 name for name in names_in(line, sought) if _may_fit(sought, line[slice(*name)])
             ]

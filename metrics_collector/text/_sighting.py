@@ -65,8 +65,8 @@ class Surroundings:
         after = line[value[1] : value[1] + reach].decode(errors="replace")
         words, written = (text.decode(errors="replace") for text in (between, line[slice(*name)]))
         self.context: Context = context_of(self._before, words, after, written)
-        if heading == EVALUATED:
-            self.context.label.add("test")
+        if heading.startswith(EVALUATED):
+            self.context.label.add(f"test_{heading.removeprefix(EVALUATED)}")
             self.context.counts_batches = True
         elif heading and "|" not in heading:
             self._take_heading(heading, is_indented=line[0] in b" \t*-|")

@@ -86,6 +86,12 @@ def epochs(template, *rows):
         "[val] epoch {n} batch 1 loss={0}\n[val] epoch {n} loss={1}",
         "epoch {n} loss={0}, acc=0.99 (train), 0.8 (val)\nval loss={1}",
         "epoch {n}: loss={0}, acc=0.9, loss={1} (val)",
+        "epoch={n} training=True loss={0}\nepoch={n} training=False loss={1}",
+        "is_train=true loss={0}\nis_train=false loss={1}",
+        "\r100%|██| 8/8 [00:01<00:00, loss={0}]\n\r 50%|█ | 1/2 [00:01<00:01, loss=0.001]"
+        "\r100%|██| 2/2 [00:01<00:00, loss={1}]",
+        "100%|██| 8/8 [00:01<00:00, loss={0}]\n100%|██| 2/2 [00:01<00:00, loss=0.1]\nloss={1}",
+        "Epoch {n}/3\nstep 9/9 [====] - loss: {0}\nEval begin...\nstep 2/2 [====] - loss: {1}",
         "epoch={n} batch_idx=100 loss={0}\nepoch={n} loss={1}",
         "loss={0} type=train\nloss={1} type=val",
         '{{"loss": {0}, "event": "train"}}\n{{"loss": {1}, "event": "validation"}}',
@@ -345,6 +351,16 @@ def test_keras_evaluate_counts_and_not_the_training_before_it(drawn):
     unknown = "\r  1/Unknown 0s 9ms/step - accuracy: 1.0\r  9/Unknown 0s 9ms/step - accuracy: 0.8\r"
     assert accuracy(trained + unknown + evaluated) == ["0.7"]
     assert accuracy(f"Epoch 1/2\n{unknown}{drawn.format(0.5, n=90)}{trained}")[0] == "0.5"
+
+
+def test_two_evaluations_with_no_name_are_ambiguous_and_each_can_be_named():
+    passes = ((90, 0.9), (180, 0.99), (30, 0.7))
+    output = "".join(f"{n}/{n} - 0s - accuracy: {value}\n" for n, value in passes).encode()
+    scored = result(output, ["accuracy"], "max")
+
+    assert (scored.objective_value, scored.reason) == (None, "AmbiguousMetric")
+    offered = re.findall(r'"([^"]+)", as in', scored.message)
+    assert [values(output, name) for name in offered] == [["0.99"], ["0.7"]]
 
 
 def test_keras_evaluate_leaves_the_metrics_of_the_best_epoch():
