@@ -21,14 +21,14 @@ import grpc
 from google_crc32c import value as crc32c
 
 from benchmarks.figures import KATIB, Table, Time, byte_code_kept, cpu_seconds, median_run
-from db_manager.server import serve
-from katib_api import pod_layout
+from katib_api.jobs import pod_layout
+from katib_api.metrics.accumulator import LATEST_RULE
+from katib_api.metrics.summary import decode_summary
 from katib_api.rpc.results_pb2 import Attempt, GetPointsRequest, ListAttemptsRequest
 from katib_api.rpc.results_pb2_grpc import ResultsStub
+from katib_api.rpc.serving import RunningServer
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Tensor, Value
-from katib_api.serving import RunningServer
-from katib_api.summary import decode_summary
-from katib_api.tally import LATEST_RULE
+from katib_db_manager.server import serve
 
 LIMIT_MIB = 64
 START_SECONDS = 0.3

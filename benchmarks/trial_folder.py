@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.figures import KATIB, Table, Time, byte_code_kept, median_run, timed
 from benchmarks.local_run import experiment
-from katib_controller.cluster.local.workspace.workspaces import NO_OVERLAY
+from katib_controller.local.workspace.workspaces import NO_OVERLAY
 
 TRIALS = 30
 LIMIT_MS = 50

@@ -21,13 +21,13 @@ from statistics import median
 
 from playwright.sync_api import Page, Request, expect, sync_playwright
 
-from katib_api import labels
-from katib_api.documents import load_documents
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import owner_reference, uid_of
+from katib_api.files.documents import load_documents
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import owner_reference, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_ui.drafts import examples
 from pykatib._local.state_folder import StateFolder
-from ui.drafts import examples
 
 TRIALS = 10_000
 VISITS = 5

@@ -1,7 +1,7 @@
 """Resources, wire contracts and rules that the services share.
 
     Resources      models/, kinds, labels, names, schema
-    Checking them  validation/, conversion/, edits, problems, salvage, declared
+    Checking them  validation/, conversion/, edits, problems, parse_lenient, declared
     Files          documents, yaml_nodes, yaml_writer, config, config_runtime
     Algorithms     algorithms, early_stopping, algorithm_catalog, conditional
     Templates      template, stored_templates, placeholder_marks, shell_commands

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from katib_api import pod_layout
-from katib_api.job_kinds import main_container, pod_templates
-from katib_api.kinds import JOB, POD, Object
+from katib_api.jobs import pod_layout
+from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.jobs.template import name_job
+from katib_api.kube.objects import is_kind
+from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.trial import Trial
-from katib_api.template import name_job
-from katib_controller.cluster.objects import is_kind
-from katib_controller.collector_injection import mount_shared_path
+from katib_controller.pods.collector_injection import mount_shared_path
 
 
 def standalone_job(trial: Trial, name: str, namespace: str | None) -> Object:

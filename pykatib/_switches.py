@@ -11,17 +11,17 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from katib_api.declared import parameters_of
-from katib_api.job_fields import value_at
-from katib_api.kinds import Object
-from katib_api.labels import PROJECT_FOLDER
+from katib_api.jobs.shell_commands import items_of
+from katib_api.jobs.template import PLACEHOLDER, containers, written_values
+from katib_api.models.declared import parameters_of
 from katib_api.models.experiment import Parameter, TrialParameter
-from katib_api.problems import Problem, quote
-from katib_api.salvage import salvage_each
-from katib_api.shell_commands import items_of
-from katib_api.template import PLACEHOLDER, containers, written_values
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import Object
+from katib_api.models.labels import PROJECT_FOLDER
+from katib_api.models.lenient import parse_each_lenient
+from katib_api.models.problems import Problem, quote
 from pykatib._errors import BadInput
-from pykatib._parcel.own_modules import nodes_of
+from pykatib._packaging.own_modules import nodes_of
 
 _TEMPLATE = ("spec", "trialTemplate")
 _FALSE = {"false", "no", "n", "off", "0"}
@@ -75,7 +75,9 @@ def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path)
 
 def _booleans_passed(experiment: Object) -> Iterator[tuple[int, Parameter, str]]:
     """Yield each parameter of true and false values that follows a flag, with its index."""
-    declared = salvage_each(TrialParameter, value_at(experiment, *_TEMPLATE, "trialParameters"))
+    declared = parse_each_lenient(
+        TrialParameter, value_at(experiment, *_TEMPLATE, "trialParameters")
+    )
     references = {entry.name: entry.reference for entry in declared.values()}
     lines = (" ".join(word for _, word in items_of(c)) for c in containers(_job(experiment)))
     pairs = {(f, references.get(name)): None for line in lines for f, name in _PASSED.findall(line)}

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from katib_api.conversion import convert
-from katib_api.declared import parameters_of, python_lists_of
-from katib_api.kinds import Object
+from katib_api.models.declared import parameters_of, python_lists_of
 from katib_api.models.experiment import Parameter
+from katib_api.models.kinds import Object
 from pykatib._in_trial import values
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?)", re.ASCII)

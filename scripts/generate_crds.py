@@ -13,15 +13,16 @@ from typing import Any
 
 import yaml
 
-from katib_api import documents, kinds, yaml_nodes
+from katib_api.files import documents, yaml_nodes
+from katib_api.models import kinds
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
 from katib_api.models.pytorchjob import PyTorchJob
+from katib_api.models.schema import Schema, schema_of
 from katib_api.models.suggestion import Suggestion
 from katib_api.models.tfjob import TFJob
 from katib_api.models.trial import Trial
 from katib_api.models.values import INT32_MAX, fold
-from katib_api.schema import Schema, schema_of
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Generated from katib_api/models by scripts/generate_crds.py. Run `make generate`."

@@ -2,8 +2,8 @@
 
 from copy import deepcopy
 
-from katib_api import labels
-from katib_controller.cluster.objects import name_of, owner_reference
+from katib_api.kube.objects import name_of, owner_reference
+from katib_api.models import labels
 from tests.db_manager.servers import run_sql
 from tests.scenarios import manifests
 

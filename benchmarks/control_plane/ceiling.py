@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from benchmarks.control_plane import manifests
 from benchmarks.control_plane.testbed import Testbed, kubectl
-from katib_api.kinds import TFJOB, Kind, Object
+from katib_api.models.kinds import TFJOB, Kind, Object
 
 _GROUP = "benchmark.pykatib.example"
 _KIND = Kind(f"{_GROUP}/v1", "Ballast", "ballasts")

@@ -10,12 +10,12 @@ import grpc
 
 from benchmarks.control_plane.manifests import CONTAINER, METRIC, NO_SCHEDULER
 from benchmarks.control_plane.testbed import Testbed
-from katib_api import labels
-from katib_api.kinds import POD, Object
+from katib_api.kube.interface import Conflict, Key
+from katib_api.kube.objects import labels_of, name_of, timestamp, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import POD, Object
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc.api_pb2_grpc import DBManagerStub
-from katib_controller.cluster.interface import Conflict, Key
-from katib_controller.cluster.objects import labels_of, name_of, timestamp, uid_of
 
 if TYPE_CHECKING:
     from katib_api.rpc.api_pb2_grpc import DBManagerAsyncStub

@@ -7,9 +7,9 @@ from statistics import median
 
 from benchmarks.control_plane import manifests
 from benchmarks.control_plane.testbed import Testbed
-from katib_api import labels
-from katib_api.kinds import POD, TRIAL, Object
-from katib_controller.cluster.objects import labels_of, name_of, status_of
+from katib_api.kube.objects import labels_of, name_of, status_of
+from katib_api.models import labels
+from katib_api.models.kinds import POD, TRIAL, Object
 
 _TRAINING_SECONDS = 3
 

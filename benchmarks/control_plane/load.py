@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator
 from benchmarks.control_plane import manifests
 from benchmarks.control_plane.instant_node import instant_node
 from benchmarks.control_plane.testbed import Testbed, api_writes
-from katib_api.kinds import EXPERIMENT, Object
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
+from katib_api.models.kinds import EXPERIMENT, Object
 
 _PARALLEL = 50
 _STRETCH = 1000

@@ -1,6 +1,6 @@
 """Experiments that mean the same to Katib and to pykatib."""
 
-from katib_api.kinds import EXPERIMENT, POD, TFJOB, Object
+from katib_api.models.kinds import EXPERIMENT, POD, TFJOB, Object
 
 METRIC = "value"
 CONTAINER = "tensorflow"

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from katib_api.kinds import EXPERIMENT, POD, Kind, Object
-from katib_controller.cluster.interface import Key, Selector
-from katib_controller.cluster.kubernetes import KubernetesCluster
-from katib_controller.cluster.objects import name_of, true_condition
-from katib_controller.runtime.cache import Cache
+from katib_api.kube.cache import Cache
+from katib_api.kube.client import KubernetesCluster
+from katib_api.kube.interface import Key, Selector
+from katib_api.kube.objects import name_of, true_condition
+from katib_api.models.kinds import EXPERIMENT, POD, Kind, Object
 
 HOME = "kubeflow"
 _WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")

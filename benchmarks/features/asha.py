@@ -21,18 +21,18 @@ import grpc
 from benchmarks.features import digit_network, runs
 from benchmarks.features.digit_network import EPOCHS, Accuracy, Training
 from benchmarks.search.optimizers import Service
-from db_manager import server as db_manager
-from katib_api.early_stopping import AshaSettings
-from katib_api.kinds import Object
+from katib_api.algorithms.early_stopping import AshaSettings
+from katib_api.metrics.scoring import counted_series
 from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import Object
 from katib_api.rpc import api_pb2, results_pb2
 from katib_api.rpc.api_pb2 import TrialStatus
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub
 from katib_api.rpc.results_pb2_grpc import ResultsStub
-from katib_api.scoring import counted_series
+from katib_collector.text import TextReader
 from katib_controller.early_stopping.decision import why_stop
 from katib_controller.suggestion import wire
-from metrics_collector.text import TextReader
+from katib_db_manager import server as db_manager
 
 TRIALS = 50
 PARALLEL = 4

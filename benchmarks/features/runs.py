@@ -10,7 +10,7 @@ import grpc
 from benchmarks.search.optimizers import Service
 from benchmarks.search.parameters import Values
 from benchmarks.search.schedule import endings
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 
 SEEDS = range(10)
 

@@ -15,7 +15,7 @@ import grpc
 from benchmarks.search import race, report, timing
 from benchmarks.search.problems import HALVES, PROBLEMS
 from benchmarks.search.records import Records
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 
 _RACERS = ("auto", "optuna-gp", "tpe", "random")
 

@@ -71,7 +71,7 @@ def _optuna_row(name: str) -> list[str]:
 
 
 # On a busy machine the service would cut a batch short, and it would look quick.
-@patch.multiple("suggestion_services.server", _SECONDS_PER_BATCH=3600, _CALL_SECONDS=7200)
+@patch.multiple("katib_suggestion.server", _SECONDS_PER_BATCH=3600, _CALL_SECONDS=7200)
 def _our_row(channel: grpc.Channel, name: str) -> list[str]:
     def with_history(trials: int) -> Service:
         service = Service(channel, spec, uid=f"{name}-{trials}")

@@ -9,7 +9,7 @@ from copy import deepcopy
 from katib_api.conversion._experiment import upgrade_experiment, upgrade_trial
 from katib_api.conversion._record import Converted, Record
 from katib_api.conversion._training import upgrade_job
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 
 __all__ = ["Converted", "convert"]
 

@@ -6,12 +6,12 @@ from katib_api.conversion._go_template import GoTemplateError
 from katib_api.conversion._raw_template import TemplateJob, read_raw_template
 from katib_api.conversion._record import Record, replace_key
 from katib_api.conversion._training import upgrade_job
-from katib_api.job_fields import value_at
-from katib_api.job_kinds import job_kind
-from katib_api.kinds import EXPERIMENT, OLD_VERSIONS, TRIAL, Kind, Object
+from katib_api.jobs.registry import job_kind
+from katib_api.jobs.template import PLACEHOLDER
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, OLD_VERSIONS, TRIAL, Kind, Object
+from katib_api.models.problems import Problem, quote
 from katib_api.models.values import INT32_MAX, as_text
-from katib_api.problems import Problem, quote
-from katib_api.template import PLACEHOLDER
 
 _GO_TEMPLATE = ("spec", "trialTemplate", "goTemplate")
 _RAW_TEMPLATE = (*_GO_TEMPLATE, "rawTemplate")

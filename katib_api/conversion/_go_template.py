@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from katib_api.problems import quote
+from katib_api.models.problems import quote
 
 _MAX_DEPTH = 20
 _MAX_STEPS = 100_000

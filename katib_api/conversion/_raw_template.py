@@ -4,12 +4,12 @@ import re
 from dataclasses import dataclass
 
 from katib_api.conversion._go_template import GoTemplateError, Unknown, expand
-from katib_api.job_fields import value_at, walk, wants_text
-from katib_api.kinds import JOB, PYTORCHJOB, TFJOB, Object
-from katib_api.placeholder_marks import mark, with_placeholders
-from katib_api.problems import FieldPath, quote
-from katib_api.template import PLACEHOLDER
-from katib_api.yaml_nodes import BadYaml, parse, to_json
+from katib_api.files.yaml_nodes import BadYaml, parse, to_json
+from katib_api.jobs.placeholder_marks import mark, with_placeholders
+from katib_api.jobs.template import PLACEHOLDER
+from katib_api.models.job_fields import value_at, walk, wants_text
+from katib_api.models.kinds import JOB, PYTORCHJOB, TFJOB, Object
+from katib_api.models.problems import FieldPath, quote
 
 _KINDS = (JOB, TFJOB, PYTORCHJOB)
 _METADATA_REFERENCES = {

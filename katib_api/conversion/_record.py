@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from katib_api.kinds import Object
-from katib_api.problems import FieldPath, Problem
+from katib_api.models.kinds import Object
+from katib_api.models.problems import FieldPath, Problem
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from typing import Any
 
 from katib_api.conversion._record import Record, replace_key
-from katib_api.job_fields import value_at
-from katib_api.job_kinds import main_container
-from katib_api.kinds import TFJOB, Object
-from katib_api.problems import FieldPath, Problem, choose_from, quote
+from katib_api.jobs.registry import main_container
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import TFJOB, Object
+from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 
 _TYPES = {"MASTER": "Master", "WORKER": "Worker", "PS": "PS"}
 _DEFAULT_PORT = 2222

@@ -4,8 +4,8 @@ from typing import Any
 
 from katib_api.conversion._record import Record, replace_key
 from katib_api.conversion._tfjob_v1alpha1 import is_v1alpha1, upgrade_v1alpha1
-from katib_api.kinds import OLD_VERSIONS, PYTORCHJOB, TFJOB, Object
-from katib_api.problems import Problem
+from katib_api.models.kinds import OLD_VERSIONS, PYTORCHJOB, TFJOB, Object
+from katib_api.models.problems import Problem
 
 _MOVED_TO_RUN_POLICY = (
     "cleanPodPolicy",

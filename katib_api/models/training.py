@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from katib_api.job_fields import tidy
 from katib_api.models.base import Model, Status
+from katib_api.models.job_fields import tidy
 from katib_api.models.values import AnySpelling, Count, NotBoolean, PositiveCount, Text
 
 # What runPolicy.managedBy says of a job that is ours to run.

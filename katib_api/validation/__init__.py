@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from katib_api import kinds
-from katib_api.kinds import Object
+from katib_api.models import kinds
+from katib_api.models.kinds import Object
 from katib_api.validation.batch import check_job, check_pod
 from katib_api.validation.checked import Checked
 from katib_api.validation.experiment import (

@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool
 
-from katib_api.job_fields import tidy, value_at
-from katib_api.kinds import JOB, POD, Object
 from katib_api.models.base import Model, ObjectMeta
+from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.kinds import JOB, POD, Object
+from katib_api.models.problems import Problem
 from katib_api.models.values import INT32_MAX
-from katib_api.problems import Problem
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.pods import check_pod_template
 

@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 from pydantic import ValidationError
 
 from katib_api.conversion import convert
-from katib_api.job_fields import walk
-from katib_api.kinds import Kind, Object
 from katib_api.models.base import Model
-from katib_api.problems import Problem, quote
+from katib_api.models.job_fields import walk
+from katib_api.models.kinds import Kind, Object
+from katib_api.models.problems import Problem, quote
 from katib_api.validation.metadata import check_metadata, without_server_fields
 from katib_api.validation.shape import read, without_echoes
 

@@ -3,12 +3,18 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from katib_api.job_kinds import job_kind
-from katib_api.kinds import Object
+from katib_api.jobs.registry import job_kind
+from katib_api.jobs.shell_commands import (
+    is_options,
+    is_switch,
+    items_of,
+    lost_arguments,
+    sign_of_shell,
+)
+from katib_api.jobs.template import PLACEHOLDER, fill_argument, places_of_values, trainers
 from katib_api.models.experiment import CommandMode
-from katib_api.problems import Problem, quote
-from katib_api.shell_commands import is_options, is_switch, items_of, lost_arguments, sign_of_shell
-from katib_api.template import PLACEHOLDER, fill_argument, places_of_values, trainers
+from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem, quote
 
 
 def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> Iterator[Problem]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Container, Iterator, Mapping
 
-from katib_api.conditional import lineage
+from katib_api.models.conditional import lineage
 from katib_api.models.experiment import Parameter, When
-from katib_api.problems import Problem, choose_from, quote
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.validation.parameters import is_continuous, outside_space, spelling
 
 

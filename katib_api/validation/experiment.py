@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from katib_api import algorithms, early_stopping
-from katib_api.conditional import with_defaults
-from katib_api.job_fields import value_at, walk
-from katib_api.job_kinds import job_kind
-from katib_api.kinds import EXPERIMENT, Object
+from katib_api import algorithms
+from katib_api.algorithms import early_stopping
+from katib_api.jobs.registry import job_kind
+from katib_api.jobs.template import PLACEHOLDER, metadata_references, preview_job, written_values
+from katib_api.models.conditional import with_defaults
 from katib_api.models.experiment import (
     Experiment,
     ExperimentSpec,
@@ -18,11 +18,12 @@ from katib_api.models.experiment import (
     TrialParameter,
     TrialTemplate,
 )
+from katib_api.models.job_fields import value_at, walk
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.lenient import parse_each_lenient, parse_lenient
+from katib_api.models.problems import Problem, quote
 from katib_api.models.tuning import Algorithm, EarlyStopping, MetricsCollector, Objective
 from katib_api.models.values import as_text
-from katib_api.problems import Problem, quote
-from katib_api.salvage import salvage, salvage_each
-from katib_api.template import PLACEHOLDER, metadata_references, preview_job, written_values
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
@@ -110,7 +111,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         message = f"has {len(listed):,} entries, and the limit is {MAX_PARAMETERS:,}"
         yield Problem(("parameters",), message, "Fix those that matter least in the template.")
         return
-    parameters = salvage_each(Parameter, spec.get("parameters"))
+    parameters = parse_each_lenient(Parameter, spec.get("parameters"))
     problems = _at_own_index(check_parameters(list(parameters.values())), parameters)
     yield from problems
     yield from _check_categories_are_quoted(spec.get("parameters"), parameters)
@@ -119,20 +120,22 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     yield from _check_dependents(spec, parameters, faulty)
     yield from check_warm_start(experiment)
 
-    algorithm = salvage(Algorithm, spec.get("algorithm"))
-    objective = salvage(Objective, spec.get("objective"), type="minimize")
+    algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
+    objective = parse_lenient(Objective, spec.get("objective"), type="minimize")
     if algorithm:
         problems = _check_algorithm(spec, algorithm, list(parameters.values()), objective, plugins)
         in_faulty = [("parameters", index) for index in faulty]
         yield from without_echoes(_at_own_index(problems, parameters), (), in_faulty)
-    if stopping := salvage(EarlyStopping, spec.get("earlyStopping")):
+    if stopping := parse_lenient(EarlyStopping, spec.get("earlyStopping")):
         yield from early_stopping.check_early_stopping(stopping, plugins.early_stoppings)
         if objective:
             yield from check_stopping_suits(objective)
     yield from _check_what_is_searched(spec, algorithm, plugins)
     yield from _check_budget(spec, algorithm)
 
-    collector = salvage(MetricsCollector, spec.get("metricsCollectorSpec")) or MetricsCollector()
+    collector = (
+        parse_lenient(MetricsCollector, spec.get("metricsCollectorSpec")) or MetricsCollector()
+    )
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
     yield from _check_template(spec, list(sound.values()), collector)
 
@@ -235,7 +238,7 @@ def _check_template(
     spec: dict[str, Any], parameters: list[Parameter], collector: MetricsCollector
 ) -> Iterator[Problem]:
     raw = spec.get("trialTemplate")
-    rules = salvage(TrialTemplate, raw) or TrialTemplate()
+    rules = parse_lenient(TrialTemplate, raw) or TrialTemplate()
     yield from (problem.under("trialTemplate") for problem in check_conditions(rules))
     job, source = value_at(raw, "trialSpec"), value_at(raw, "configMap")
     if job is not None and source is not None:
@@ -247,7 +250,7 @@ def _check_template(
     if not isinstance(job, dict):
         return
 
-    declared = salvage_each(
+    declared = parse_each_lenient(
         TrialParameter, value_at(raw, "trialParameters"), reference="${trialSpec.Name}"
     )
     if isinstance(spec.get("parameters"), list) and spec["parameters"]:
@@ -288,7 +291,7 @@ def _check_template(
 
 
 def _check_checkpoints_can_be_mounted(spec: dict[str, Any], job: Object) -> Iterator[Problem]:
-    algorithm, kind = salvage(Algorithm, spec.get("algorithm")), job_kind(job)
+    algorithm, kind = parse_lenient(Algorithm, spec.get("algorithm")), job_kind(job)
     if algorithm and algorithm.checkpoint_folder and not (kind and kind.has_pod_templates):
         yield Problem(
             ("trialTemplate", "trialSpec", "kind"),

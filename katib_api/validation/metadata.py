@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from katib_api.models.base import ObjectMeta
-from katib_api.problems import FieldPath, Problem, quote
-from katib_api.salvage import salvage
+from katib_api.models.lenient import parse_lenient
+from katib_api.models.problems import FieldPath, Problem, quote
 
 # Names go into label values.
 MAX_NAME_LENGTH = 63
@@ -42,7 +42,7 @@ def is_object_name(name: str) -> bool:
 
 
 def check_metadata(raw: Any) -> Iterator[Problem]:
-    metadata = salvage(ObjectMeta, raw)
+    metadata = parse_lenient(ObjectMeta, raw)
     if metadata is None:
         return
     if metadata.name:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from katib_api import pod_layout, shared_volumes
-from katib_api.job_fields import tidy, value_at
-from katib_api.job_kinds import job_kind, main_container
-from katib_api.kinds import Object
+from katib_api.jobs import pod_layout, shared_volumes
+from katib_api.jobs.registry import job_kind, main_container
+from katib_api.jobs.template import PLACEHOLDER
+from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.kinds import Object
+from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.models.tuning import (
     FileSystemPath,
     HttpGet,
@@ -18,8 +20,6 @@ from katib_api.models.tuning import (
     StoppingRule,
     TrialRules,
 )
-from katib_api.problems import FieldPath, Problem, choose_from, quote
-from katib_api.template import PLACEHOLDER
 from katib_api.validation.pods import check_pod_template
 from katib_api.validation.primary_pods import labels_in_effect, select
 

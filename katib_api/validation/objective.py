@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from katib_api.models.lenient import parse_lenient
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Constraint, Objective
-from katib_api.problems import Problem, choose_from, quote
-from katib_api.salvage import salvage
 
 
 def check_objective(raw: Any) -> Iterator[Problem]:
-    objective = salvage(Objective, raw, type="minimize")
+    objective = parse_lenient(Objective, raw, type="minimize")
     if objective is None:
         return
     yield from _check_recorded_metrics(objective)

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 
-from katib_api.conditional import is_among
+from katib_api.models.conditional import is_among
 from katib_api.models.experiment import FeasibleSpace, Parameter
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.values import as_number, format_float
-from katib_api.problems import Problem, choose_from, quote
 
 _NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,3})?\s*", re.ASCII)
 # Algorithms compute with doubles, which skip whole numbers beyond this one.

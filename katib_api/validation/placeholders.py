@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from katib_api.job_fields import walk
-from katib_api.job_kinds import job_kind, pod_templates
-from katib_api.kinds import Object
+from katib_api.jobs.registry import job_kind, pod_templates
+from katib_api.jobs.template import PLACEHOLDER, metadata_references
 from katib_api.models.experiment import TrialParameter
-from katib_api.problems import FieldPath, Problem, Severity, choose_from, nearest, quote
-from katib_api.template import PLACEHOLDER, metadata_references
+from katib_api.models.job_fields import walk
+from katib_api.models.kinds import Object
+from katib_api.models.problems import FieldPath, Problem, Severity, choose_from, nearest, quote
 
 _MISWRITTEN = re.compile(r"[{($]\s?\.?trial_?Parameters?\.([\w.-]+)", re.IGNORECASE)
 _METADATA_REFERENCE = re.compile(r"\$\{trialSpec\.[^{}]*\}")

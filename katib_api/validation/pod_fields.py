@@ -11,7 +11,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from katib_api.problems import FieldPath, Problem, choose_from, quote
+from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.shape import unknown_key, wrong_type
 
 _JSON_TYPES = {str: "string", int: "integer", bool: "boolean", list: "array", dict: "object"}

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from katib_api.job_fields import tidy, value_at, walk, wants_integer, wants_text
-from katib_api.job_kinds import main_container
-from katib_api.problems import FieldPath, Problem, choose_from, quote
+from katib_api.jobs.registry import main_container
+from katib_api.models.job_fields import tidy, value_at, walk, wants_integer, wants_text
+from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.metadata import check_labels, is_dns_label
 from katib_api.validation.pod_fields import check_fields
 from katib_api.validation.shape import unquoted, without_echoes, wrong_type

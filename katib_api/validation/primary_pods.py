@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from katib_api import labels
-from katib_api.job_fields import value_at
-from katib_api.job_kinds import JobKind, PodTemplate, main_container
+from katib_api.jobs.registry import JobKind, PodTemplate, main_container
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import TrialRules
-from katib_api.problems import Problem, choose_from, quote
 
 # What the training operators called their labels before these had a prefix.
 _OLD_LABEL = re.compile(r"(?:tf-|pytorch-)?(job-role|replica-type|replica-index)")

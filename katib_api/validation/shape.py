@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from katib_api.job_fields import value_at
 from katib_api.models.base import Model
+from katib_api.models.job_fields import value_at
+from katib_api.models.problems import FieldPath, Problem, choose_from, nearest, quote
+from katib_api.models.schema import Schema, schema_at, schema_of
 from katib_api.models.values import as_text, fold
-from katib_api.problems import FieldPath, Problem, choose_from, nearest, quote
-from katib_api.schema import Schema, schema_at, schema_of
 
 M = TypeVar("M", bound=Model)
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from katib_api import algorithms
-from katib_api.conditional import active_parameters
-from katib_api.job_fields import value_at
+from katib_api.models.conditional import active_parameters
 from katib_api.models.experiment import InitialTrial, Parameter, WarmStart
+from katib_api.models.job_fields import value_at
+from katib_api.models.lenient import parse_each_lenient, parse_lenient
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Algorithm, ParameterAssignment
-from katib_api.problems import Problem, choose_from, quote
-from katib_api.salvage import salvage, salvage_each
 from katib_api.validation.metadata import is_object_name
 from katib_api.validation.parameters import outside_space, spelling
 
@@ -35,7 +35,7 @@ def check_initial_trials(spec: dict[str, Any], parameters: list[Parameter]) -> I
             "warning",
         )
     first_with: dict[tuple[tuple[str, str], ...], int] = {}
-    for index, trial in salvage_each(InitialTrial, listed).items():
+    for index, trial in parse_each_lenient(InitialTrial, listed).items():
         if problems := _check_assignments(trial, parameters):
             yield from (p.under("initialTrials", index, "parameterAssignments") for p in problems)
             continue
@@ -104,7 +104,7 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
 
 def check_warm_start(experiment: dict[str, Any]) -> Iterator[Problem]:
     written = value_at(experiment, "spec", "warmStart")
-    warm_start, path = salvage(WarmStart, written), ("warmStart", "experiments")
+    warm_start, path = parse_lenient(WarmStart, written), ("warmStart", "experiments")
     if warm_start is None:
         return
     names = warm_start.experiments

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from typing import Any, get_args
 
-from katib_api.job_fields import value_at
-from katib_api.kinds import PYTORCHJOB, TFJOB, Object
 from katib_api.models import pytorchjob, tfjob
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import PYTORCHJOB, TFJOB, Object
+from katib_api.models.lenient import parse_lenient
+from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.pytorchjob import ElasticPolicy, PyTorchJob, PyTorchReplicaSpec
 from katib_api.models.tfjob import TFJob
 from katib_api.models.training import OWN_MANAGER, ReplicaSpec
 from katib_api.models.values import as_text, fold
-from katib_api.problems import Problem, choose_from, quote
-from katib_api.salvage import salvage
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.pods import check_pod_template
 from katib_api.validation.variables import check_pytorch_variables, check_tensorflow_variables
@@ -52,7 +52,7 @@ def check_pytorchjob_spec(job: Object) -> Iterator[Problem]:
     if processes and not _PROCESS_COUNT.fullmatch(str(processes)):
         fix = "Write a number above 0, auto, cpu or gpu."
         yield Problem(("nprocPerNode",), f"cannot be {quote(processes)}", fix)
-    if elastic := salvage(ElasticPolicy, value_at(spec, "elasticPolicy")):
+    if elastic := parse_lenient(ElasticPolicy, value_at(spec, "elasticPolicy")):
         problems = _check_elastic_policy(elastic, value_at(spec, key), processes)
         yield from (problem.under("elasticPolicy") for problem in problems)
 
@@ -65,7 +65,7 @@ def _check_replicas(
     spellings = {fold(name): name for name in types}
     found: dict[str, tuple[str, ReplicaSpec]] = {}
     for key, raw in replica_specs.items():
-        replica = salvage(model, raw, template={}) or model(template={})
+        replica = parse_lenient(model, raw, template={}) or model(template={})
         name = spellings.get(fold(key), str(key))
         if name in found:
             yield Problem((key,), f"is a second {name}", "Merge the two, or remove one.")

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from katib_api.job_fields import value_at
-from katib_api.kinds import TRIAL, Object
+from katib_api.jobs.template import name_job
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import TRIAL, Object
+from katib_api.models.lenient import parse_each_lenient, parse_lenient
+from katib_api.models.problems import Problem, quote
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import MetricsCollector, Objective, StoppingRule, TrialRules
-from katib_api.problems import Problem, quote
-from katib_api.salvage import salvage, salvage_each
-from katib_api.template import name_job
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.metrics import check_collector, check_rule
 from katib_api.validation.objective import check_objective
@@ -28,8 +28,10 @@ def check_trial(raw: Any) -> Checked[Trial]:
 
 def _check_spec(trial: Object) -> Iterator[Problem]:
     spec = trial.get("spec")
-    collector = salvage(MetricsCollector, value_at(spec, "metricsCollector")) or MetricsCollector()
-    rules = salvage(TrialRules, spec) or TrialRules()
+    collector = (
+        parse_lenient(MetricsCollector, value_at(spec, "metricsCollector")) or MetricsCollector()
+    )
+    rules = parse_lenient(TrialRules, spec) or TrialRules()
     yield from (p.under("objective") for p in check_objective(value_at(spec, "objective")))
     yield from (p.under("metricsCollector") for p in check_collector(collector))
     yield from check_conditions(rules)
@@ -41,8 +43,8 @@ def _check_spec(trial: Object) -> Iterator[Problem]:
 
 
 def _check_stopping_rules(spec: Any) -> Iterator[Problem]:
-    objective = salvage(Objective, value_at(spec, "objective"))
-    rules = salvage_each(StoppingRule, value_at(spec, "earlyStoppingRules"))
+    objective = parse_lenient(Objective, value_at(spec, "objective"))
+    rules = parse_each_lenient(StoppingRule, value_at(spec, "earlyStoppingRules"))
     for index, rule in rules.items():
         for problem in check_rule(rule, objective) if objective else ():
             yield problem.under("earlyStoppingRules", index)

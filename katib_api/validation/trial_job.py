@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from katib_api import pod_layout
-from katib_api.job_conditions import ConditionError, compile_condition
-from katib_api.job_fields import tidy
-from katib_api.job_kinds import JOB_KINDS, JobKind, PodTemplate, job_kind, main_container
-from katib_api.kinds import JOB, POD, PYTORCHJOB, TFJOB, Kind, Object
+from katib_api.jobs import pod_layout
+from katib_api.jobs.end_conditions import ConditionError, compile_condition
+from katib_api.jobs.registry import JOB_KINDS, JobKind, PodTemplate, job_kind, main_container
 from katib_api.models.base import Model
+from katib_api.models.job_fields import tidy
+from katib_api.models.kinds import JOB, POD, PYTORCHJOB, TFJOB, Kind, Object
+from katib_api.models.problems import Problem, quote
 from katib_api.models.pytorchjob import PyTorchJob
 from katib_api.models.tfjob import TFJob
 from katib_api.models.tuning import MetricsCollector, TrialRules
-from katib_api.problems import Problem, quote
 from katib_api.validation.batch import Job, Pod, check_job_spec, check_pod_spec
 from katib_api.validation.metrics import mounted_volumes
 from katib_api.validation.pods import check_job_metadata, check_pod_template

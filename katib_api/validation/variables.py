@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from katib_api.job_fields import value_at
-from katib_api.job_kinds import main_container, pod_templates
-from katib_api.kinds import Object
-from katib_api.problems import FieldPath, Problem
+from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import Object
+from katib_api.models.problems import FieldPath, Problem
 
 _REMOVE = "Remove it."
 _OF_EVERY_TORCH_JOB = {

@@ -5,8 +5,8 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from katib_api.early_stopping import best_strategy, value_after
-from katib_api.metric_values import number_or_nan
+from katib_api.algorithms.early_stopping import best_strategy, value_after
+from katib_api.metrics.values import number_or_nan
 from katib_api.models.tuning import Objective, StoppingRule, Strategy
 from katib_api.rpc.results_pb2 import Series
 

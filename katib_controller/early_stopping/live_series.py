@@ -7,8 +7,15 @@ which series counts, a trial must neither be stopped by the first nor set the pa
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from katib_api.metrics.scoring import (
+    Identity,
+    identity,
+    is_certain,
+    kind_rank,
+    replica_name,
+    select,
+)
 from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import Identity, identity, is_certain, kind_rank, replica_name, select
 
 
 @dataclass(frozen=True)

@@ -7,29 +7,29 @@ of a job's replicas. It only writes the result; the trial reconciler then remove
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from katib_api.kinds import EXPERIMENT, Object
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import RUNNING, SUCCEEDED, Cause
+from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
+from katib_api.metrics.scoring import Identity, counted_series, score_objective
 from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.trial import Trial, TrialStatus
+from katib_api.results.trial_index import TrialIndex, TrialIndexes
+from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.scoring import Identity, counted_series, score_objective
 from katib_api.validation import check_trial
-from katib_controller.cluster.objects import owner_key, owner_uid, status_of, uid_of
 from katib_controller.early_stopping.decision import why_stop
 from katib_controller.early_stopping.live_series import LiveSeries, curve_identities, is_outranked
 from katib_controller.early_stopping.rules import LiveRules, confirm_stop
 from katib_controller.experiment.specs import Specs
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import RUNNING, SUCCEEDED, Cause
 from katib_controller.runtime.events import Recorder
-from katib_controller.runtime.readings import Readings
+from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import SearchRefused, SearchUnavailable
 from katib_controller.trial import reports
 from katib_controller.trial.decision import record_result, why_not_best
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
-from katib_controller.trial.roster import Roster, Rosters
-from katib_controller.trial.states import EARLY_STOPPED, TrialState
 
 # No watch reports a new point. A trial runs on for at most about a twentieth of its time so far.
 _SHORTEST_PAUSE = timedelta(seconds=0.5)
@@ -41,7 +41,7 @@ class EarlyStoppingReconciler(Reconciler):
         self,
         *,
         trials: Cache,
-        rosters: Rosters,
+        indexes: TrialIndexes,
         experiments: Cache,
         specs: Specs,
         rules: LiveRules,
@@ -51,11 +51,11 @@ class EarlyStoppingReconciler(Reconciler):
     ) -> None:
         super().__init__(trials, recorder, clock)
         self._experiments = experiments
-        self._rosters = rosters
+        self._indexes = indexes
         self._specs = specs
         self._rules = rules
         self._results = results
-        self._readings = Readings(trials, check_trial)
+        self._readings = ParseCache(trials, check_trial)
         # By the UID of each running trial: its objective's series when it was last looked at.
         self._seen: dict[str, frozenset[Identity]] = {}
         trials.on_removal(self._forget)
@@ -129,8 +129,8 @@ class EarlyStoppingReconciler(Reconciler):
         attempt.ref.run, attempt.closed = trial.status.reruns, False
         return [attempt]
 
-    def _siblings(self, trial: Object) -> Roster:
-        return self._rosters.of(owner_uid(trial) or "")
+    def _siblings(self, trial: Object) -> TrialIndex:
+        return self._indexes.of(owner_uid(trial) or "")
 
     def _peers(self, trial: Object, own: frozenset[Identity]) -> list[TrialState]:
         """Without the running trials whose curves are still of a lesser series."""

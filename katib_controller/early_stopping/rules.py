@@ -11,21 +11,21 @@ from datetime import datetime, timedelta
 
 import grpc
 
-from katib_api.early_stopping import STRATEGY_KEY, best_strategy
-from katib_api.metric_values import number_or_nan
+from katib_api.algorithms.early_stopping import STRATEGY_KEY, best_strategy
+from katib_api.metrics.values import number_or_nan
 from katib_api.models.experiment import Experiment
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import StoppingRule
+from katib_api.results.trial_state import TrialState
 from katib_api.rpc.api_pb2 import GetEarlyStoppingRulesRequest
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub
-from katib_api.tokens import Grant
-from katib_controller.collector_injection import CollectorSettings
+from katib_api.rpc.tokens import Grant
 from katib_controller.early_stopping.decision import was_behind
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.reconciler import Clock
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import TIMEOUT_SECONDS, explain
 from katib_controller.trial.results_client import ResultsClient
-from katib_controller.trial.states import TrialState
 
 _LATEST_TRIALS = 1000
 _FRESH_FOR = timedelta(seconds=1)

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from katib_api import pod_layout
-from katib_api.job_fields import walk
-from katib_api.job_kinds import main_container, pod_templates
-from katib_api.kinds import Object
+from katib_api.jobs import pod_layout
+from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.jobs.template import trainers
 from katib_api.models.experiment import Experiment
-from katib_api.problems import Problem
-from katib_api.template import trainers
-from katib_controller.collector_injection import CollectorSettings, own_container
+from katib_api.models.job_fields import walk
+from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem
+from katib_controller.pods.collector_injection import CollectorSettings, own_container
 from katib_controller.suggestion.plugin_objects import object_name
 
 _TOOL_VOLUME = "katib-inherit"

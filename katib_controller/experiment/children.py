@@ -1,23 +1,17 @@
 """The Suggestion and the Trials of an Experiment."""
 
-from katib_api import labels
-from katib_api.kinds import SUGGESTION, TRIAL, Kind, Object
+from katib_api.jobs.template import render_job
+from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, owner_reference
+from katib_api.metrics.accumulator import LATEST_RULE
+from katib_api.models import labels
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import SUGGESTION, TRIAL, Kind, Object
 from katib_api.models.suggestion import SuggestionSpec, TrialAssignment
 from katib_api.models.trial import TrialSpec
 from katib_api.models.tuning import TrialRules
-from katib_api.tally import LATEST_RULE
-from katib_api.template import render_job
-from katib_controller.cluster.objects import (
-    add_metadata,
-    annotations_of,
-    labels_of,
-    name_of,
-    owner_reference,
-)
-from katib_controller.collector_injection import CollectorSettings
 from katib_controller.experiment.checkpoints import add_checkpoints
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.trial.shared_paths import PARALLEL
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

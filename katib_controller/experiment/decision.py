@@ -5,15 +5,11 @@ from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
-from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
-from katib_api.scoring import AMBIGUOUS
-from katib_api.tally import LATEST_RULE
-from katib_controller.experiment.tally import Tally, commonest_causes
-from katib_controller.runtime import conditions
-from katib_controller.runtime.conditions import (
+from katib_api.kube import conditions
+from katib_api.kube.conditions import (
     COLLECTING,
     FAILED,
+    MAX_TRIALS_REACHED,
     ORDINARY_WAITS,
     RUNNING,
     STOPPING,
@@ -23,11 +19,15 @@ from katib_controller.runtime.conditions import (
     WAITING,
     Cause,
 )
+from katib_api.metrics.accumulator import LATEST_RULE
+from katib_api.metrics.scoring import AMBIGUOUS
+from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
+from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
+from katib_api.results.totals import Totals, commonest_causes
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import KILLED, METRICS_UNAVAILABLE, TrialState
 from katib_controller.suggestion.reconciler import is_exhausted
-from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import KILLED, METRICS_UNAVAILABLE, TrialState
 
-MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
 DEADLINE_REACHED = "ExperimentDeadlineReached"
 _AMBIGUITY = "The search was stopped, as it is not clear which values to score."
 
@@ -47,7 +47,7 @@ class Decision:
 def decide(
     spec: ExperimentSpec,
     previous: ExperimentStatus,
-    trials: Roster,
+    trials: TrialIndex,
     suggestion: SuggestionStatus,
     now: datetime,
     generation: int | None = None,
@@ -56,35 +56,35 @@ def decide(
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
     status.scoring_rule = _scoring_rule(previous, trials)
-    tally = Tally(spec, trials, previous)
-    tally.write_to(status)
+    totals = Totals(spec, trials, previous)
+    totals.write_to(status)
     status.observed_generation = generation
-    _reopen(spec, status, previous, tally.finished)
+    _reopen(spec, status, previous, totals.finished)
     deadline = _deadline(spec, status)
     order = _order_to_stop(spec, deadline, now)
     if not (order or status.completion_time):
-        order = _ambiguity(tally)
+        order = _ambiguity(totals)
     decision = Decision(status, look_again=None if order else deadline)
     if order:
         # A trial whose job has succeeded is about to have its result, and holds no GPU for long.
-        doomed = (t for t in tally.unfinished if not t.cause or t.cause.reason != COLLECTING)
+        doomed = (t for t in totals.unfinished if not t.cause or t.cause.reason != COLLECTING)
         why = _AMBIGUITY if order.reason == AMBIGUOUS else order.message
         decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in doomed]
     records = [record for record in suggestion.suggestions if record.name not in trials]
     if status.completion_time:
         _keep_result(status, previous, trials)
-    elif ending := _ending(spec, tally, suggestion, records, order):
+    elif ending := _ending(spec, totals, suggestion, records, order):
         conditions.remove_condition(status, SUSPENDED)
         conditions.finish(status, *ending, now)
     elif order:
         decision.waiting = Cause(STOPPING, f"{order.message} Its last trials are ending.")
     else:
-        _show_progress(spec, status, tally, now)
-        _fill_free_places(decision, spec, tally, suggestion, records)
+        _show_progress(spec, status, totals, now)
+        _fill_free_places(decision, spec, totals, suggestion, records)
     return decision
 
 
-def _scoring_rule(previous: ExperimentStatus, trials: Roster) -> int | None:
+def _scoring_rule(previous: ExperimentStatus, trials: TrialIndex) -> int | None:
     """The latest for an Experiment with no trial yet. None is the first, which had no number."""
     if previous.scoring_rule:
         return previous.scoring_rule
@@ -95,10 +95,10 @@ def _scoring_rule(previous: ExperimentStatus, trials: Roster) -> int | None:
     return None if previous.trials or previous.completion_time else LATEST_RULE
 
 
-def _ambiguity(tally: Tally) -> Cause | None:
+def _ambiguity(totals: Totals) -> Cause | None:
     """Every trial would end as this one has, so none is worth its time."""
-    trials = tally.trials
-    if trials.with_state(SUCCEEDED) or tally.best:
+    trials = totals.trials
+    if trials.with_state(SUCCEEDED) or totals.best:
         return None
     causes = (trial.cause for trial in trials.with_state(METRICS_UNAVAILABLE))
     return next((cause for cause in causes if cause and cause.reason == AMBIGUOUS), None)
@@ -115,7 +115,7 @@ def _reopen(
         status.completion_time = None
 
 
-def _keep_result(status: ExperimentStatus, previous: ExperimentStatus, trials: Roster) -> None:
+def _keep_result(status: ExperimentStatus, previous: ExperimentStatus, trials: TrialIndex) -> None:
     """Trials that run on after the end still count. Clearing them away takes no result along."""
     best, front = previous.current_optimal_trial, previous.pareto_optimal_trials or []
     if any(result and result.best_trial_name not in trials for result in (best, *front)):
@@ -140,9 +140,9 @@ def _order_to_stop(spec: ExperimentSpec, deadline: datetime | None, now: datetim
 
 
 def _show_progress(
-    spec: ExperimentSpec, status: ExperimentStatus, tally: Tally, now: datetime
+    spec: ExperimentSpec, status: ExperimentStatus, totals: Totals, now: datetime
 ) -> None:
-    if tally.trials:
+    if totals.trials:
         running = Cause("ExperimentRunning", "The Experiment is running.")
         conditions.set_condition(status, RUNNING, running, now)
     if spec.suspend:
@@ -156,19 +156,19 @@ def _show_progress(
 def _fill_free_places(
     decision: Decision,
     spec: ExperimentSpec,
-    tally: Tally,
+    totals: Totals,
     suggestion: SuggestionStatus,
     records: list[TrialAssignment],
 ) -> None:
-    room = 0 if spec.suspend else spec.parallel_trial_count - len(tally.unfinished)
+    room = 0 if spec.suspend else spec.parallel_trial_count - len(totals.unfinished)
     if spec.max_trial_count is not None:
-        room = min(room, spec.max_trial_count - len(tally.trials))
+        room = min(room, spec.max_trial_count - len(totals.trials))
     decision.to_create = records[: max(room, 0)]
-    is_used_up = is_exhausted(suggestion, len(tally.trials) + len(records))
+    is_used_up = is_exhausted(suggestion, len(totals.trials) + len(records))
     lacking = 0 if is_used_up else max(room - len(records), 0)
     decision.requests = suggestion.suggestion_count + lacking
-    is_idle = not (tally.unfinished or decision.to_create or spec.suspend)
-    decision.waiting = _why_waiting(tally, suggestion, is_idle=is_idle)
+    is_idle = not (totals.unfinished or decision.to_create or spec.suspend)
+    decision.waiting = _why_waiting(totals, suggestion, is_idle=is_idle)
 
 
 def is_edited(status: ExperimentStatus, generation: int | None) -> bool:
@@ -193,7 +193,7 @@ def can_resume(spec: ExperimentSpec, status: ExperimentStatus, finished: int) ->
 
 def _ending(
     spec: ExperimentSpec,
-    tally: Tally,
+    totals: Totals,
     suggestion: SuggestionStatus,
     records: Sequence[TrialAssignment],
     order: Cause | None,
@@ -201,63 +201,63 @@ def _ending(
     objective = spec.objective
     if order and order.reason == AMBIGUOUS:
         message = f"{_AMBIGUITY} {order.message} Then delete this Experiment, or rename it."
-        return None if tally.unfinished else (FAILED, Cause(AMBIGUOUS, message))
-    if tally.has_reached_goal:
+        return None if totals.unfinished else (FAILED, Cause(AMBIGUOUS, message))
+    if totals.has_reached_goal:
         message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
         return SUCCEEDED, Cause("ExperimentGoalReached", message)
-    if limit := _failure_limit_reached(spec, tally):
-        return _failed(f"{limit} is reached.", tally)
+    if limit := _failure_limit_reached(spec, totals):
+        return _failed(f"{limit} is reached.", totals)
     # Trials that were killed for a stop have not used up the budget.
-    if order and (tally.unfinished or tally.trials.with_state(KILLED)):
-        ended = None if tally.unfinished else order
-    elif spec.max_trial_count is not None and tally.finished >= spec.max_trial_count:
+    if order and (totals.unfinished or totals.trials.with_state(KILLED)):
+        ended = None if totals.unfinished else order
+    elif spec.max_trial_count is not None and totals.finished >= spec.max_trial_count:
         message = f"The maxTrialCount of {spec.max_trial_count} is reached."
         ended = Cause(MAX_TRIALS_REACHED, message)
     elif failure := suggestion.condition(FAILED):
         return FAILED, Cause("ExperimentFailed", failure.message)
-    elif is_exhausted(suggestion, len(tally.trials)) and not records and not tally.unfinished:
+    elif is_exhausted(suggestion, len(totals.trials)) and not records and not totals.unfinished:
         ended = Cause("ExperimentSuggestionEndReached", "The algorithm has no more points to try.")
     else:
         ended = order
-    return _outcome(tally, ended, is_ordered=ended is order) if ended else None
+    return _outcome(totals, ended, is_ordered=ended is order) if ended else None
 
 
-def _outcome(tally: Tally, ended: Cause, *, is_ordered: bool) -> tuple[str, Cause]:
-    if not is_ordered and (killed := len(tally.trials.with_state(KILLED))):
+def _outcome(totals: Totals, ended: Cause, *, is_ordered: bool) -> tuple[str, Cause]:
+    if not is_ordered and (killed := len(totals.trials.with_state(KILLED))):
         # Else a grid that was given more time would read as complete.
-        remark = f"Of its {tally.finished} trials, {killed} had been killed and did not run again."
+        remark = f"Of its {totals.finished} trials, {killed} had been killed and did not run again."
         ended = Cause(ended.reason, f"{ended.message} {remark}")
-    if tally.best:
-        message = f"{ended.message} {tally.why_best_is_partial}".rstrip()
+    if totals.best:
+        message = f"{ended.message} {totals.why_best_is_partial}".rstrip()
         return SUCCEEDED, Cause(ended.reason, message)
     why, reason = "No trial gave a result.", "ExperimentFailed"
-    if broken := tally.constraints_broken():
+    if broken := totals.constraints_broken():
         why = "\n".join(["No trial is within the constraints.", *broken])
         reason = "ExperimentConstraintsNotMet"
     if is_ordered:
-        return _failed(f"{ended.message} {why}", tally, ended.reason)
-    return _failed(why, tally, reason)
+        return _failed(f"{ended.message} {why}", totals, ended.reason)
+    return _failed(why, totals, reason)
 
 
-def _failure_limit_reached(spec: ExperimentSpec, tally: Tally) -> str | None:
+def _failure_limit_reached(spec: ExperimentSpec, totals: Totals) -> str | None:
     if spec.max_failed_trial_count is not None:
-        if tally.failures >= max(spec.max_failed_trial_count, 1):
+        if totals.failures >= max(spec.max_failed_trial_count, 1):
             return f"The maxFailedTrialCount of {spec.max_failed_trial_count}"
-    elif tally.failures_in_a_row >= spec.max_consecutive_failed_trial_count:
+    elif totals.failures_in_a_row >= spec.max_consecutive_failed_trial_count:
         return f"The maxConsecutiveFailedTrialCount of {spec.max_consecutive_failed_trial_count}"
     return None
 
 
-def _failed(why: str, tally: Tally, reason: str = "ExperimentFailed") -> tuple[str, Cause]:
-    causes = commonest_causes(tally.without_result, tally.finished)
+def _failed(why: str, totals: Totals, reason: str = "ExperimentFailed") -> tuple[str, Cause]:
+    causes = commonest_causes(totals.without_result, totals.finished)
     return FAILED, Cause(reason, "\n".join([why, *(cause.message for cause in causes)]))
 
 
-def _why_waiting(tally: Tally, suggestion: SuggestionStatus, *, is_idle: bool) -> Cause | None:
+def _why_waiting(totals: Totals, suggestion: SuggestionStatus, *, is_idle: bool) -> Cause | None:
     waiting = suggestion.condition(WAITING)
     if waiting and (is_idle or waiting.reason not in ORDINARY_WAITS):
         return Cause(waiting.reason, waiting.message)
-    held = [t for t in tally.unfinished if t.cause and t.cause.reason not in ORDINARY_WAITS]
-    if causes := commonest_causes(held, len(tally.unfinished)):
+    held = [t for t in totals.unfinished if t.cause and t.cause.reason not in ORDINARY_WAITS]
+    if causes := commonest_causes(held, len(totals.unfinished)):
         return Cause(causes[0].reason, "\n".join(cause.message for cause in causes))
     return Cause(SUGGESTING, "The algorithm is choosing the next values.") if is_idle else None

@@ -2,31 +2,31 @@
 
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
+from katib_api.jobs.template import TemplateError
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import CREATED, FAILED, Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import status_of, uid_of
 from katib_api.models.experiment import Experiment, ExperimentStatus
+from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries
-from katib_api.template import TemplateError
+from katib_api.results.totals import COUNTING_FIELDS
+from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
-from katib_controller import diagnosis
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import status_of, uid_of
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.creation import RETRY_REFUSED, create_child
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
 from katib_controller.experiment.specs import Specs
-from katib_controller.experiment.tally import COUNTING_FIELDS
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import CREATED, FAILED, Cause
+from katib_controller.pods import diagnosis
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.suggestion.warm_start import WarmStarts, show_loans
 from katib_controller.trial.common_series import CommonSeries, hold_to, series_of
-from katib_controller.trial.roster import Rosters
-from katib_controller.trial.states import EARLY_STOPPED, KILLED, TrialState
 from katib_controller.trial.workloads import TrialResources, refuse_kind
 
 _TEMPLATE_UNUSABLE = "TemplateUnusable"
@@ -43,7 +43,7 @@ class ExperimentReconciler(Reconciler):
         experiments: Cache,
         suggestions: Cache,
         trials: Cache,
-        rosters: Rosters,
+        indexes: TrialIndexes,
         common_series: CommonSeries,
         specs: Specs,
         warm_starts: WarmStarts,
@@ -55,7 +55,7 @@ class ExperimentReconciler(Reconciler):
         super().__init__(experiments, recorder, clock)
         self._suggestions = suggestions
         self._trials = trials
-        self._rosters = rosters
+        self._indexes = indexes
         self._common_series = common_series
         self._specs = specs
         self._warm_starts = warm_starts
@@ -83,7 +83,7 @@ class ExperimentReconciler(Reconciler):
         decision = decide(
             experiment.spec,
             status,
-            self._rosters.of(uid_of(obj)),
+            self._indexes.of(uid_of(obj)),
             self._records(obj, suggestion),
             now,
             obj["metadata"].get("generation"),
@@ -111,7 +111,7 @@ class ExperimentReconciler(Reconciler):
         self._common_series.forget(uid_of(obj))
 
     def _series(self, obj: Object) -> list[CountedSeries]:
-        stopped = self._rosters.of(uid_of(obj)).with_state(EARLY_STOPPED)
+        stopped = self._indexes.of(uid_of(obj)).with_state(EARLY_STOPPED)
         return self._common_series.of(uid_of(obj)) or (series_of(stopped[0]) if stopped else [])
 
     async def _disqualify(

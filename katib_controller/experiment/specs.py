@@ -1,21 +1,15 @@
 """Reads Experiments once for each edit, and the templates that they keep in ConfigMaps."""
 
-from katib_api import labels
-from katib_api.kinds import CONFIG_MAP, Object
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import CREATED
+from katib_api.kube.interface import Cluster, Key, Refused
+from katib_api.kube.objects import has_labels, labels_of, status_of, true_condition, uid_of
+from katib_api.models import labels
 from katib_api.models.experiment import Experiment, TemplateSource
-from katib_api.stored_templates import check_with_template
+from katib_api.models.kinds import CONFIG_MAP, Object
 from katib_api.validation import Checked, PluginNames, assumed_plugins, check_experiment
-from katib_controller.cluster.interface import Cluster, Key, Refused
-from katib_controller.cluster.objects import (
-    has_labels,
-    labels_of,
-    status_of,
-    true_condition,
-    uid_of,
-)
-from katib_controller.live_config import LiveConfig
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import CREATED
+from katib_api.validation.stored_templates import check_with_template
+from katib_controller.suggestion.live_config import LiveConfig
 
 _SHARED = {labels.COMPONENT: "trial-templates"}
 

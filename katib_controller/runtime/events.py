@@ -6,10 +6,10 @@ import logging
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from katib_api.kinds import EVENT, Object
-from katib_controller.cluster.interface import Cluster, ClusterError
-from katib_controller.cluster.objects import name_of, timestamp, uid_of
-from katib_controller.runtime.pace import Pace
+from katib_api.kube.interface import Cluster, ClusterError
+from katib_api.kube.objects import name_of, timestamp, uid_of
+from katib_api.models.kinds import EVENT, Object
+from katib_controller.runtime.rate_limiter import RateLimiter
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class Recorder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._backlog: asyncio.Queue[Object] = asyncio.Queue(_BACKLOG)
-        self._routine = Pace(_ROUTINE_A_SECOND, _ROUTINE_BURST)
+        self._routine = RateLimiter(_ROUTINE_A_SECOND, _ROUTINE_BURST)
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         """Saying the same thing about the same object again adds no second Event."""

@@ -3,8 +3,8 @@
 import asyncio
 from collections import defaultdict
 
-from katib_controller.cluster.interface import Cluster, Selector
-from katib_controller.runtime.cache import Cache, Listener
+from katib_api.kube.cache import Cache, Listener
+from katib_api.kube.interface import Cluster, Selector
 
 _Identity = tuple[str, str, str | None]
 

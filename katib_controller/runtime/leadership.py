@@ -13,9 +13,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from katib_api.kinds import Kind, Object
-from katib_controller.cluster.interface import Cluster, ClusterError, Conflict, Key
-from katib_controller.cluster.objects import version_of
+from katib_api.kube.interface import Cluster, ClusterError, Conflict, Key
+from katib_api.kube.objects import version_of
+from katib_api.models.kinds import Kind, Object
 
 log = logging.getLogger(__name__)
 

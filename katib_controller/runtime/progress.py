@@ -9,12 +9,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import status_of, uid_of
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import CREATED, RUNNING, STARTING, SUGGESTING, WAITING
-from katib_controller.runtime.pace import Pace
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import CREATED, RUNNING, STARTING, SUGGESTING, WAITING
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import status_of, uid_of
+from katib_api.models.kinds import Object
+from katib_controller.runtime.rate_limiter import RateLimiter
 
 _LONGEST_HOLD = timedelta(seconds=3)
 _A_SECOND = 2
@@ -32,7 +32,7 @@ class Progress:
     def __init__(self, objects: Cache, fields: Collection[str]) -> None:
         """`fields` are those of the status that only show progress. With none, nothing is held."""
         self._fields = fields
-        self._pace = Pace(_A_SECOND, _BURST)
+        self._pace = RateLimiter(_A_SECOND, _BURST)
         self._held: dict[Key, _Held] = {}
         objects.on_removal(self.forget)
 

@@ -10,8 +10,8 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Generic, TypeVar
 
-from katib_controller.cluster.interface import ClusterError, Conflict, NotFound
-from katib_controller.runtime.backoff import backoff
+from katib_api.kube.backoff import backoff
+from katib_api.kube.interface import ClusterError, Conflict, NotFound
 
 log = logging.getLogger(__name__)
 

@@ -8,16 +8,16 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from typing import ClassVar
 
-from katib_api.kinds import Object
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import ClusterError, Key
+from katib_api.kube.objects import is_being_deleted, owner_key
 from katib_api.models.base import Status
-from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.objects import is_being_deleted, owner_key
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
+from katib_api.models.kinds import Object
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.fair_scheduler import FairScheduler
 from katib_controller.runtime.progress import Progress
 from katib_controller.runtime.queue import WorkQueue
-from katib_controller.runtime.turns import Turns
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Reconciler(ABC):
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         """Move one object on, and say when to look again if nothing changes before then."""
 
-    def take_turns(self, turns: Turns) -> None:
+    def take_turns(self, turns: FairScheduler) -> None:
         def turn(key: Key) -> AbstractAsyncContextManager[None]:
             obj = self._objects.get(key)
             return turns.take(obj) if obj else nullcontext()

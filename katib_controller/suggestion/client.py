@@ -7,19 +7,19 @@ import grpc
 
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import TrialAssignment
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import TrialState
 from katib_api.rpc.search_pb2 import SuggestReply, SuggestRequest
 from katib_api.rpc.search_pb2_grpc import SearchStub
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import TIMEOUT_SECONDS, Proposal, SearchUnavailable, explain
 from katib_controller.suggestion.loans import Loan
-from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import TrialState
 
 
 @dataclass(frozen=True)
 class _Sent:
     revision: str
-    # A trial's assignments never change, and the roster tells when its state or result has.
+    # A trial's assignments never change, and the index tells when its state or result has.
     roster_revision: int
     records: set[str]
     loans: Sequence[Loan]
@@ -37,7 +37,7 @@ class SearchClient:
     async def suggest(
         self,
         experiment: Experiment,
-        trials: Roster,
+        trials: TrialIndex,
         records: Sequence[TrialAssignment],
         count: int,
         loans: Sequence[Loan],

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from katib_api import pareto
-from katib_api.kinds import Object
+from katib_api.kube.conditions import SUCCEEDED
+from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models.experiment import ExperimentSpec
+from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem, quote
 from katib_api.models.tuning import Objective
-from katib_api.problems import Problem, quote
-from katib_api.ranking import FULL, Ranking, best_partial_loss
+from katib_api.results import pareto
+from katib_api.results.ranking import FULL, Ranking, best_partial_loss
+from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 from katib_api.rpc import api_pb2 as pb
 from katib_api.validation.parameters import is_within
-from katib_controller.cluster.objects import name_of, status_of, uid_of
-from katib_controller.runtime.conditions import SUCCEEDED
 from katib_controller.suggestion import wire
-from katib_controller.trial.states import EARLY_STOPPED, TrialState
 
 _MOST_TRIALS = 1000
 _MOST_VALUES = 100_000

@@ -6,18 +6,19 @@ from contextlib import asynccontextmanager
 import grpc
 
 from katib_api.models.experiment import Experiment
+from katib_api.models.problems import quote
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.tuning import AlgorithmSetting, Objective, StoppingRule
 from katib_api.models.values import as_number
-from katib_api.problems import quote
-from katib_api.ranking import best_partial_loss
+from katib_api.results.ranking import best_partial_loss
+from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc.api_pb2_grpc import EarlyStoppingStub, SuggestionStub
-from katib_api.tokens import Grant
+from katib_api.rpc.tokens import Grant
 from katib_api.validation.metadata import check_labels, is_dns_label
 from katib_api.validation.metrics import check_rule
 from katib_api.validation.parameters import is_within
-from katib_controller.collector_injection import CollectorSettings
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import (
     CHANNEL_OPTIONS,
@@ -26,7 +27,6 @@ from katib_controller.suggestion.calls import (
     SearchUnavailable,
     explain,
 )
-from katib_controller.trial.states import METRICS_UNAVAILABLE, TrialState
 
 # What comes back goes into objects, and into this process's memory.
 _REPLY_LIMIT = ("grpc.max_receive_message_length", 1 << 20)

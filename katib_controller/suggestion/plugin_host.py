@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from katib_api import algorithms, early_stopping, labels
-from katib_api.config_runtime import Plugin, Storage
-from katib_api.kinds import SERVICE, VOLUME, Object
-from katib_api.models.experiment import Experiment
-from katib_controller import diagnosis
-from katib_controller.cluster.interface import Cluster, Conflict, Key, Refused, Selector
-from katib_controller.cluster.objects import (
+from katib_api import algorithms
+from katib_api.algorithms import early_stopping
+from katib_api.config.runtime import Plugin, Storage
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import STARTING, Cause
+from katib_api.kube.interface import Cluster, Conflict, Key, Refused, Selector
+from katib_api.kube.objects import (
     is_being_deleted,
     labels_of,
     owner_uid,
@@ -19,12 +19,14 @@ from katib_controller.cluster.objects import (
     true_condition,
     uid_of,
 )
-from katib_controller.creation import create_child
-from katib_controller.live_config import LiveConfig
-from katib_controller.pod_state import container_statuses, termination
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import STARTING, Cause
+from katib_api.kube.pod_state import container_statuses, termination
+from katib_api.models import labels
+from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import SERVICE, VOLUME, Object
+from katib_controller.pods import diagnosis
+from katib_controller.pods.creation import create_child
 from katib_controller.suggestion import plugin_objects
+from katib_controller.suggestion.live_config import LiveConfig
 from katib_controller.suggestion.plugin_objects import EARLY_STOPPING_PORT, SUGGESTION_PORT
 
 OF_A_SUGGESTION = Selector(labels={labels.SUGGESTION: None})

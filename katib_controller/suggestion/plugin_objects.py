@@ -4,12 +4,9 @@ import hashlib
 import json
 from copy import deepcopy
 
-from katib_api import labels, pod_layout
-from katib_api.config_runtime import Plugin, Storage
-from katib_api.kinds import CLAIM, DEPLOYMENT, SERVICE, VOLUME, Kind, Object
-from katib_api.models.experiment import Experiment
-from katib_api.names import child_name
-from katib_controller.cluster.objects import (
+from katib_api.config.runtime import Plugin, Storage
+from katib_api.jobs import pod_layout
+from katib_api.kube.objects import (
     add_metadata,
     annotations_of,
     labels_of,
@@ -17,7 +14,11 @@ from katib_controller.cluster.objects import (
     owner_reference,
     uid_of,
 )
-from katib_controller.container_resources import with_defaults
+from katib_api.models import labels
+from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import CLAIM, DEPLOYMENT, SERVICE, VOLUME, Kind, Object
+from katib_api.models.names import child_name
+from katib_controller.pods.container_resources import with_defaults
 
 SUGGESTION_PORT = 6789
 EARLY_STOPPING_PORT = 6788

@@ -7,19 +7,20 @@ import base64
 import hashlib
 from datetime import datetime, timedelta
 
-from katib_api.kinds import EXPERIMENT, Object
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUGGESTING, Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
 from katib_api.models.experiment import Experiment
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.names import child_name
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
-from katib_api.names import child_name
-from katib_controller import diagnosis
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import owner_key, owner_uid, status_of, uid_of
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.creation import RETRY_REFUSED
+from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_controller.experiment.specs import Specs
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, SUGGESTING, Cause
+from katib_controller.pods import diagnosis
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import Proposal, SearchRefused, SearchUnavailable
@@ -28,7 +29,6 @@ from katib_controller.suggestion.loans import Loan
 from katib_controller.suggestion.plugin_client import ask_for_points, ask_for_rules
 from katib_controller.suggestion.plugin_host import Addresses, PluginHost
 from katib_controller.suggestion.warm_start import WarmStarts
-from katib_controller.trial.roster import Roster, Rosters
 
 _EXHAUSTED = "Exhausted"
 _UNAVAILABLE = "SuggestionUnavailable"
@@ -47,7 +47,7 @@ class SuggestionReconciler(Reconciler):
         suggestions: Cache,
         experiments: Cache,
         trials: Cache,
-        rosters: Rosters,
+        indexes: TrialIndexes,
         specs: Specs,
         warm_starts: WarmStarts,
         search: SearchClient,
@@ -59,7 +59,7 @@ class SuggestionReconciler(Reconciler):
         super().__init__(suggestions, recorder, clock)
         self._experiments = experiments
         self._trials = trials
-        self._rosters = rosters
+        self._indexes = indexes
         self._specs = specs
         self._warm_starts = warm_starts
         self._search = search
@@ -83,7 +83,7 @@ class SuggestionReconciler(Reconciler):
         if status.holds(FAILED):
             return None
         conditions.begin(status, Cause("SuggestionCreated", "The Suggestion is created."), now)
-        made = self._rosters.of(uid_of(owner))
+        made = self._indexes.of(uid_of(owner))
         status.suggestions = [record for record in status.suggestions if record.name not in made]
         look_again = None
         known = len(made) + len(status.suggestions)
@@ -126,8 +126,8 @@ class SuggestionReconciler(Reconciler):
             plugins = await self._plugins.prepare(obj, experiment, self._now())
             if isinstance(plugins, Cause):
                 return _wait_for_plugin(status, plugins, self._now())
-            trials = self._rosters.of(experiment.metadata.uid or "")
-            # The roster moves on while the algorithm works.
+            trials = self._indexes.of(experiment.metadata.uid or "")
+            # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, last_number = len(trials), _last_number(status, trials)
             proposal = await self._propose(experiment, status, count, trials, plugins, loans)
@@ -146,7 +146,7 @@ class SuggestionReconciler(Reconciler):
         experiment: Experiment,
         status: SuggestionStatus,
         count: int,
-        trials: Roster,
+        trials: TrialIndex,
         plugins: Addresses,
         loans: list[Loan],
     ) -> Proposal:
@@ -208,7 +208,7 @@ def _wait_for_service(status: SuggestionStatus, why: str, now: datetime) -> date
     return now + min(timedelta(seconds=1) + waited / 2, timedelta(seconds=15))
 
 
-def _last_number(status: SuggestionStatus, trials: Roster) -> int:
+def _last_number(status: SuggestionStatus, trials: TrialIndex) -> int:
     """A Suggestion that was deleted and made anew must not reuse the Trials' numbers."""
     last_trial = trials.in_order[-1].number if trials else 0
     return max([status.suggestion_count, last_trial, *(r.number for r in status.suggestions)])

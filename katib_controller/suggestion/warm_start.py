@@ -8,17 +8,17 @@ Experiment says what could be borrowed then.
 import logging
 from collections.abc import Callable, Sequence
 
-from katib_api import labels
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Cluster, Key, Selector
+from katib_api.kube.objects import name_of, owner_uid, uid_of
+from katib_api.models import labels
 from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus
-from katib_api.problems import Problem, field_name, quote
-from katib_controller.cluster.interface import Cluster, Key, Selector
-from katib_controller.cluster.objects import name_of, owner_uid, uid_of
-from katib_controller.runtime.cache import Cache
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.problems import Problem, field_name, quote
+from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_state import in_order
 from katib_controller.runtime.events import Recorder
 from katib_controller.suggestion.loans import Loan, ending_of, lend, share
-from katib_controller.trial.roster import Rosters
-from katib_controller.trial.states import in_order
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +27,11 @@ _SOURCES = ("spec", "warmStart", "experiments")
 
 class WarmStarts:
     def __init__(
-        self, cluster: Cluster, experiments: Cache, rosters: Rosters, recorder: Recorder
+        self, cluster: Cluster, experiments: Cache, indexes: TrialIndexes, recorder: Recorder
     ) -> None:
         self._cluster = cluster
         self._experiments = experiments
-        self._rosters = rosters
+        self._indexes = indexes
         self._recorder = recorder
         # By borrower, and then by the source's name.
         self._loans: dict[Key, dict[str, Loan]] = {}
@@ -69,7 +69,7 @@ class WarmStarts:
 
     async def _read(self, key: Key, spec: ExperimentSpec) -> Loan:
         if source := self._experiments.get(key):
-            trials = self._rosters.of(uid_of(source)).in_order
+            trials = self._indexes.of(uid_of(source)).in_order
         elif source := await self._cluster.get(EXPERIMENT, key):
             # On one machine, the caches hold only this controller's own run.
             of_source = Selector(key.namespace, {labels.EXPERIMENT: key.name}, run=uid_of(source))

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from katib_api import pareto
+from katib_api.kube.objects import labels_of, status_of
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.models.tuning import Objective, ParameterAssignment, StoppingRule
+from katib_api.results import pareto
+from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc.search_pb2 import SuggestRequest
-from katib_controller.cluster.objects import labels_of, status_of
-from katib_controller.trial.states import PENDING, TrialState
 
 _DISTRIBUTIONS = {
     "uniform": pb.UNIFORM,

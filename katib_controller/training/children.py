@@ -2,10 +2,10 @@
 
 from copy import deepcopy
 
-from katib_api import labels
-from katib_api.kinds import POD, SERVICE, Kind, Object
-from katib_controller.cluster.objects import owner_reference
-from katib_controller.collector_injection import drop_collector_unless_primary
+from katib_api.kube.objects import owner_reference
+from katib_api.models import labels
+from katib_api.models.kinds import POD, SERVICE, Kind, Object
+from katib_controller.pods.collector_injection import drop_collector_unless_primary
 from katib_controller.training.job import Replica, TrainingJob
 
 _IDENTITY = (labels.OPERATOR_NAME, labels.JOB_NAME, labels.REPLICA_TYPE, labels.REPLICA_INDEX)

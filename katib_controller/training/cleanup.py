@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
+from katib_api.kube.conditions import FAILED
+from katib_api.kube.objects import is_being_deleted, status_of
+from katib_api.kube.pod_state import holds_resources
+from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, RunPolicy
-from katib_controller.cluster.objects import is_being_deleted, status_of
-from katib_controller.pod_state import holds_resources
-from katib_controller.runtime.conditions import FAILED
 
 
 @dataclass(frozen=True)

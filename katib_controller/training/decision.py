@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
+from katib_api.kube import conditions
+from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUSPENDED, Cause
+from katib_api.kube.objects import is_being_deleted, name_of, uid_of
+from katib_api.kube.pod_state import PodState, crashes_in_place, pod_state
+from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, ReplicaStatus
-from katib_controller import diagnosis
-from katib_controller.cluster.objects import is_being_deleted, name_of, uid_of
-from katib_controller.pod_state import PodState, crashes_in_place, pod_state
-from katib_controller.runtime import conditions
-from katib_controller.runtime.conditions import FAILED, RUNNING, SUCCEEDED, SUSPENDED, Cause
+from katib_controller.pods import diagnosis
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training import restarts
 from katib_controller.training.job import Replica, ReplicaStates, TrainingJob

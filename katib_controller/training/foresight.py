@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from katib_api.kinds import Object
-from katib_controller.cluster.objects import name_of
-from katib_controller.pod_state import pod_state
+from katib_api.kube.objects import name_of
+from katib_api.kube.pod_state import pod_state
+from katib_api.models.kinds import Object
 from katib_controller.training.pytorch import TorchJob
 from katib_controller.training.tensorflow import TensorFlowJob
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from katib_api import labels
-from katib_api.kinds import Object
-from katib_api.models.training import SchedulingPolicy
-from katib_controller.cluster.interface import NotFound, Refused, Selector
-from katib_controller.cluster.objects import (
+from katib_api.kube.cache import Cache, Listener
+from katib_api.kube.conditions import Cause
+from katib_api.kube.interface import NotFound, Refused, Selector
+from katib_api.kube.objects import (
     add_metadata,
     is_being_deleted,
     name_of,
@@ -18,10 +17,11 @@ from katib_controller.cluster.objects import (
     status_of,
     uid_of,
 )
-from katib_controller.creation import create_child
-from katib_controller.diagnosis import not_served, why_refused
-from katib_controller.runtime.cache import Cache, Listener
-from katib_controller.runtime.conditions import Cause
+from katib_api.models import labels
+from katib_api.models.kinds import Object
+from katib_api.models.training import SchedulingPolicy
+from katib_controller.pods.creation import create_child
+from katib_controller.pods.diagnosis import not_served, why_refused
 from katib_controller.runtime.late_caches import LateCaches
 from katib_controller.training.job import Replica, TrainingJob
 

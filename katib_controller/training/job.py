@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from katib_api.job_kinds import main_container, pod_templates
-from katib_api.kinds import Kind, Object
+from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.kube.objects import name_of
+from katib_api.kube.pod_state import PodState
+from katib_api.models.kinds import Kind, Object
+from katib_api.models.names import child_name
 from katib_api.models.training import ReplicaSpec, RestartPolicy, RunPolicy
-from katib_api.names import child_name
 from katib_api.validation import Checked
-from katib_controller.cluster.objects import name_of
-from katib_controller.pod_state import PodState
 
 
 @dataclass(frozen=True, eq=False)

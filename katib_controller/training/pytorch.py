@@ -1,10 +1,10 @@
 """PyTorchJob: the variables that torch.distributed and torchrun read, and the success rule."""
 
-from katib_api import labels
-from katib_api.kinds import PYTORCHJOB, Object
+from katib_api.kube.pod_state import PodState
+from katib_api.models import labels
+from katib_api.models.kinds import PYTORCHJOB, Object
 from katib_api.models.pytorchjob import ElasticPolicy, PyTorchJob
 from katib_api.validation import Checked, check_pytorchjob
-from katib_controller.pod_state import PodState
 from katib_controller.training.job import Replica, ReplicaStates, TrainingJob
 
 

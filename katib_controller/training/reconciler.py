@@ -5,24 +5,19 @@ from collections.abc import Coroutine
 from datetime import datetime
 from typing import Any
 
-from katib_api import labels
-from katib_api.kinds import Object
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import FAILED, SUCCEEDED, Cause
+from katib_api.kube.interface import Key, Selector
+from katib_api.kube.objects import is_being_deleted, name_of, status_of, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import Object
 from katib_api.models.training import OWN_MANAGER, JobStatus, RunPolicy
-from katib_controller import diagnosis
-from katib_controller.cluster.interface import Key, Selector
-from katib_controller.cluster.objects import (
-    is_being_deleted,
-    name_of,
-    status_of,
-    uid_of,
-)
-from katib_controller.creation import RETRY_REFUSED, create_child
-from katib_controller.pod_removal import remove_pods, stop_pods
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import FAILED, SUCCEEDED, Cause
+from katib_controller.pods import diagnosis
+from katib_controller.pods.creation import RETRY_REFUSED, create_child
+from katib_controller.pods.removal import remove_pods, stop_pods
 from katib_controller.runtime.events import Recorder
-from katib_controller.runtime.readings import Readings
+from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.cleanup import plan_cleanup
@@ -52,7 +47,7 @@ class TrainingReconciler(Reconciler):
         clock: Clock,
     ) -> None:
         super().__init__(jobs, recorder, clock)
-        self._readings = Readings(jobs, framework.check)
+        self._readings = ParseCache(jobs, framework.check)
         self._pods = pods
         self._services = services
         self._warnings = warnings

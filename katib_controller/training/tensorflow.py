@@ -4,10 +4,10 @@ import json
 import os
 from typing import Any
 
-from katib_api.kinds import TFJOB, Object
+from katib_api.kube.pod_state import PodState
+from katib_api.models.kinds import TFJOB, Object
 from katib_api.models.tfjob import TFJob
 from katib_api.validation import Checked, check_tfjob
-from katib_controller.pod_state import PodState
 from katib_controller.training.job import Replica, ReplicaStates, TrainingJob
 
 _ENDED = (PodState.SUCCEEDED, PodState.FAILED)

@@ -7,5 +7,5 @@ delivery, reports            whether all metrics have come: from a sidecar; push
 log_follower, stamped_lines  read metrics from the log, where there is no sidecar
 log_keeper, results_client   store logs; call the DB manager
 inheritance, takeover        the rules and the steps for Trials that Katib began
-states, roster               Trials as the other reconcilers read them
+states, index               Trials as the other reconcilers read them
 """

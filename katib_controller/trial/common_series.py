@@ -8,14 +8,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from katib_api.kube import conditions
+from katib_api.kube.conditions import SUCCEEDED, Cause
+from katib_api.kube.objects import status_of
+from katib_api.metrics.scoring import kind_rank
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries, Objective
-from katib_api.scoring import kind_rank
-from katib_controller.cluster.objects import status_of
-from katib_controller.runtime import conditions
-from katib_controller.runtime.conditions import SUCCEEDED, Cause
-from katib_controller.trial.roster import Rosters
-from katib_controller.trial.states import EARLY_STOPPED, METRICS_UNAVAILABLE, TrialState
+from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE, TrialState
 
 OTHER_SERIES = "OtherSeries"
 
@@ -29,8 +29,8 @@ class _Known:
 
 
 class CommonSeries:
-    def __init__(self, rosters: Rosters) -> None:
-        self._rosters = rosters
+    def __init__(self, indexes: TrialIndexes) -> None:
+        self._indexes = indexes
         self._known: dict[str, _Known] = {}
 
     def of(self, experiment_uid: str) -> list[CountedSeries]:
@@ -45,7 +45,7 @@ class CommonSeries:
         series = list(known.series.values())
         strays = [
             trial
-            for trial in self._rosters.of(experiment_uid).in_order
+            for trial in self._indexes.of(experiment_uid).in_order
             if trial.name in known.doubtful
             and trial.has_result
             and _mismatch(series_of(trial), series, objective)
@@ -57,12 +57,12 @@ class CommonSeries:
         self._known.pop(experiment_uid, None)
 
     def _update(self, experiment_uid: str) -> _Known:
-        roster = self._rosters.of(experiment_uid)
+        index = self._indexes.of(experiment_uid)
         known = self._known.get(experiment_uid, _Known())
-        changed: Sequence[TrialState] | None = roster.changed_since(known.revision)
+        changed: Sequence[TrialState] | None = index.changed_since(known.revision)
         if changed is None:
-            known, changed = _Known(), roster.in_order
-        known.revision = roster.revision
+            known, changed = _Known(), index.in_order
+        known.revision = index.revision
         for trial in changed:
             for own in series_of(trial) if trial.has_result else ():
                 common = known.series.get(own.metric)
@@ -71,10 +71,10 @@ class CommonSeries:
                     common is None or kind_rank(own.kind) < kind_rank(common.kind)
                 ):
                     known.series[own.metric] = own
-                    known.doubtful.update(t.name for t in roster.in_order if t.has_result)
+                    known.doubtful.update(t.name for t in index.in_order if t.has_result)
                 elif common and not _is_same(own, common):
                     known.doubtful.add(trial.name)
-        if roster:
+        if index:
             self._known[experiment_uid] = known
         return known
 

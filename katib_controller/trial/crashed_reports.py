@@ -6,11 +6,11 @@ A report does not say which attempt it is from, so its timestamp is held against
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
-from katib_api.kinds import Object
+from katib_api.kube.objects import is_being_deleted
+from katib_api.kube.pod_state import container_status, is_disrupted, termination
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.rpc.api_pb2 import MetricLog
-from katib_controller.cluster.objects import is_being_deleted
-from katib_controller.pod_state import container_status, is_disrupted, termination
 from katib_controller.trial.pods import is_primary, replica_of, trainer_of
 
 # Kubernetes rounds its times down to this.

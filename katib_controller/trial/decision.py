@@ -6,23 +6,23 @@ Those that decide change `trial.status` in place. A time that one returns is whe
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from katib_api import pareto
-from katib_api.kinds import Object
+from katib_api.kube import conditions
+from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.objects import uid_of
+from katib_api.kube.pod_state import PodState, is_disrupted
+from katib_api.metrics.scoring import Score, score_in_full
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Disruption, Trial, TrialStatus
 from katib_api.models.tuning import CountedSeries, Metric, Objective, Observation
+from katib_api.results import pareto
+from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE
 from katib_api.rpc.results_pb2 import Attempt
-from katib_api.scoring import Score, score_in_full
-from katib_controller import diagnosis
-from katib_controller.cluster.objects import uid_of
-from katib_controller.pod_state import PodState, is_disrupted
-from katib_controller.runtime import conditions
-from katib_controller.runtime.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, Cause
+from katib_controller.pods import diagnosis
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.trial import job_state
 from katib_controller.trial.delivery import LONG_WAIT, Delivery, Gap, assess_delivery
 from katib_controller.trial.pods import state_of, trainer_of
 from katib_controller.trial.reports import assess_reports
-from katib_controller.trial.states import EARLY_STOPPED, METRICS_UNAVAILABLE
 
 DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
 

@@ -9,24 +9,25 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from katib_api import labels, pod_layout
-from katib_api.attempt_order import oldest_first
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import Object
-from katib_api.models.trial import Trial
-from katib_api.rpc.results_pb2 import Attempt
-from katib_api.scoring import replica_name
-from katib_api.summary import decode_summary
-from katib_controller.cluster.objects import labels_of, name_of, status_of, uid_of
-from katib_controller.collector_injection import has_collector, is_launched
-from katib_controller.diagnosis import explain_exit, who_is, why_failed
-from katib_controller.pod_state import (
+from katib_api.jobs import pod_layout
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.objects import labels_of, name_of, status_of, uid_of
+from katib_api.kube.pod_state import (
     PodState,
     container_statuses,
     has_final_phase,
     holds_resources,
     termination,
 )
+from katib_api.metrics.attempt_order import oldest_first
+from katib_api.metrics.scoring import replica_name
+from katib_api.metrics.summary import decode_summary
+from katib_api.models import labels
+from katib_api.models.kinds import Object
+from katib_api.models.trial import Trial
+from katib_api.rpc.results_pb2 import Attempt
+from katib_controller.pods.collector_injection import has_collector, is_launched
+from katib_controller.pods.diagnosis import explain_exit, who_is, why_failed
 from katib_controller.trial.pods import is_primary, replica_of, state_of, trainer_of
 
 # For what may really take time: an evaluator's last pass, or a database that comes back.

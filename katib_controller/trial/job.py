@@ -2,11 +2,9 @@
 
 from copy import deepcopy
 
-from katib_api import labels, pod_layout, shared_volumes
-from katib_api.job_kinds import PodTemplate, job_kind, main_container, pod_templates
-from katib_api.kinds import JOB, POD, Object
-from katib_api.models.trial import Trial
-from katib_controller.cluster.objects import (
+from katib_api.jobs import pod_layout, shared_volumes
+from katib_api.jobs.registry import PodTemplate, job_kind, main_container, pod_templates
+from katib_api.kube.objects import (
     add_metadata,
     annotations_of,
     has_labels,
@@ -16,7 +14,10 @@ from katib_controller.cluster.objects import (
     owner_reference,
     uid_of,
 )
-from katib_controller.collector_injection import (
+from katib_api.models import labels
+from katib_api.models.kinds import JOB, POD, Object
+from katib_api.models.trial import Trial
+from katib_controller.pods.collector_injection import (
     CollectorSettings,
     add_collector,
     add_custom_collector,

@@ -3,14 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from katib_api import labels
-from katib_api.job_conditions import compile_condition
-from katib_api.job_fields import value_at
-from katib_api.job_kinds import job_kind, pod_templates
-from katib_api.kinds import JOB, POD, Object
-from katib_api.models.trial import Trial
-from katib_controller import diagnosis
-from katib_controller.cluster.objects import (
+from katib_api.jobs.end_conditions import compile_condition
+from katib_api.jobs.registry import job_kind, pod_templates
+from katib_api.kube.conditions import STOPPING, SUSPENDED, WAITING, Cause
+from katib_api.kube.objects import (
     has_labels,
     is_being_deleted,
     is_kind,
@@ -19,8 +15,7 @@ from katib_controller.cluster.objects import (
     true_condition,
     uid_of,
 )
-from katib_controller.pod_removal import stranded_time
-from katib_controller.pod_state import (
+from katib_api.kube.pod_state import (
     PodState,
     container_statuses,
     crashes_in_place,
@@ -30,7 +25,12 @@ from katib_controller.pod_state import (
     termination,
     was_stopped,
 )
-from katib_controller.runtime.conditions import STOPPING, SUSPENDED, WAITING, Cause
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import JOB, POD, Object
+from katib_api.models.trial import Trial
+from katib_controller.pods import diagnosis
+from katib_controller.pods.removal import stranded_time
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training.foresight import will_succeed
 from katib_controller.trial.job import DEFAULT_BACKOFF_LIMIT, has_one_trainer

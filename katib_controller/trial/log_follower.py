@@ -11,15 +11,16 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from itertools import count
 
-from katib_api.kinds import POD, Object
+from katib_api.jobs.pod_layout import TOLD_TO_STOP
+from katib_api.kube.backoff import backoff
+from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.objects import is_being_deleted, uid_of
+from katib_api.kube.pod_state import container_status, is_disrupted, termination
+from katib_api.models.kinds import POD, Object
 from katib_api.models.trial import Trial
-from katib_api.pod_layout import TOLD_TO_STOP
 from katib_api.rpc import results_pb2 as pb
-from katib_controller.cluster.interface import Cluster, ClusterError, Key
-from katib_controller.cluster.objects import is_being_deleted, uid_of
-from katib_controller.collector_injection import has_collector
-from katib_controller.pod_state import container_status, is_disrupted, termination
-from katib_controller.runtime.backoff import backoff
+from katib_collector.text import TextReader
+from katib_controller.pods.collector_injection import has_collector
 from katib_controller.trial.pods import is_primary, trainer_of
 from katib_controller.trial.results_client import (
     ResultsClient,
@@ -28,7 +29,6 @@ from katib_controller.trial.results_client import (
     trial_ref,
 )
 from katib_controller.trial.stamped_lines import StampedLines
-from metrics_collector.text import TextReader
 
 log = logging.getLogger(__name__)
 

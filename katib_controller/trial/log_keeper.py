@@ -4,12 +4,12 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 
-from katib_api.kinds import Object
+from katib_api.kube.interface import Cluster, ClusterError, Key, LogTail
+from katib_api.kube.objects import uid_of
+from katib_api.kube.pod_state import container_status, termination
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
-from katib_controller.cluster.interface import Cluster, ClusterError, Key, LogTail
-from katib_controller.cluster.objects import uid_of
-from katib_controller.pod_state import container_status, termination
-from katib_controller.trial.inheritance import output_container
+from katib_controller.adoption.rules import output_container
 from katib_controller.trial.pods import trainer_of
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 

@@ -1,11 +1,11 @@
 """The part that each pod plays in its trial."""
 
-from katib_api import labels
-from katib_api.job_kinds import main_container
-from katib_api.kinds import Object
+from katib_api.jobs.registry import main_container
+from katib_api.kube.objects import annotations_of, has_labels, labels_of, name_of
+from katib_api.kube.pod_state import PodState, pod_state
+from katib_api.models import labels
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
-from katib_controller.cluster.objects import annotations_of, has_labels, labels_of, name_of
-from katib_controller.pod_state import PodState, pod_state
 
 
 def trainer_of(trial: Trial, pod: Object) -> Object:

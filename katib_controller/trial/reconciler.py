@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from katib_api.kinds import POD, Object
-from katib_api.models.trial import Trial, TrialStatus
-from katib_api.rpc.results_pb2 import Attempt
-from katib_api.validation import check_trial
-from katib_controller import diagnosis
-from katib_controller.cluster.interface import Cluster, Key
-from katib_controller.cluster.objects import (
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, Cause
+from katib_api.kube.interface import Cluster, Key
+from katib_api.kube.objects import (
     is_being_deleted,
     is_kind,
     name_of,
@@ -23,17 +21,22 @@ from katib_controller.cluster.objects import (
     true_condition,
     uid_of,
 )
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.creation import RETRY_REFUSED, create_child
-from katib_controller.pod_removal import remove_pods, stop_pods
-from katib_controller.runtime import conditions
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import COLLECTING, FAILED, RUNNING, Cause
+from katib_api.models.kinds import POD, Object
+from katib_api.models.trial import Trial, TrialStatus
+from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
+from katib_api.rpc.results_pb2 import Attempt
+from katib_api.validation import check_trial
+from katib_controller.adoption import rules
+from katib_controller.adoption.steps import Takeover, close_stopped
+from katib_controller.pods import diagnosis
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pods.creation import RETRY_REFUSED, create_child
+from katib_controller.pods.removal import remove_pods, stop_pods
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.queue import WorkQueue
-from katib_controller.runtime.readings import Readings
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
-from katib_controller.trial import decision, inheritance, job_state, reports
+from katib_controller.trial import decision, job_state, reports
 from katib_controller.trial.common_series import CommonSeries, hold_to
 from katib_controller.trial.crashed_reports import without_crashed
 from katib_controller.trial.delivery import cannot_close
@@ -50,8 +53,6 @@ from katib_controller.trial.log_follower import LogFollower
 from katib_controller.trial.log_keeper import LogKeeper
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 from katib_controller.trial.shared_paths import SharedPathQueue
-from katib_controller.trial.states import EARLY_STOPPED, KILLED, TrialState
-from katib_controller.trial.takeover import Takeover, close_stopped
 from katib_controller.trial.workloads import Workload, Workloads
 
 # How long a finished trial's pods are kept for the sake of logs that cannot be stored yet.
@@ -81,7 +82,7 @@ class TrialReconciler(Reconciler):
         self._workloads = workloads
         self._results = results
         self._collector = collector
-        self._readings = Readings(trials, check_trial)
+        self._readings = ParseCache(trials, check_trial)
         # The UIDs of Trials whose job may have been created, whatever the reply was.
         self._unconfirmed: set[str] = set()
         self._logs = LogKeeper(cluster, results)
@@ -103,7 +104,7 @@ class TrialReconciler(Reconciler):
         if checked.value:
             trial: Trial | None = checked.value.model_copy(update={"status": status})
         else:
-            trial = inheritance.as_katib_read_it(obj)
+            trial = rules.as_katib_read_it(obj)
         state = TrialState.of(obj)
         is_left_running = state.state == EARLY_STOPPED and true_condition(obj, RUNNING)
         if state.is_finished and not is_left_running:
@@ -147,7 +148,7 @@ class TrialReconciler(Reconciler):
         self, obj: Object, trial: Trial, workload: Workload, now: datetime
     ) -> datetime | None:
         job, run = workload.job, trial.status.reruns
-        if job is None and inheritance.is_begun_by_katib(obj):
+        if job is None and rules.is_begun_by_katib(obj):
             return await self._takeover.settle_without_job(obj, trial, now)
         # A job may have come and gone before its UID was noted.
         has_run = trial.status.job_uid or any(run_of(p, default=-1) == run for p in workload.pods)
@@ -160,7 +161,7 @@ class TrialReconciler(Reconciler):
         return await self._watch(obj, trial, job, workload, now)
 
     def _hold(self, obj: Object, trial: Trial, cause: Cause, now: datetime) -> datetime | None:
-        if inheritance.is_begun_by_katib(obj):
+        if rules.is_begun_by_katib(obj):
             # Its job goes on meanwhile, so there is no start to give up on.
             conditions.set_waiting(trial.status, cause, now)
             return now + RETRY_REFUSED
@@ -199,8 +200,8 @@ class TrialReconciler(Reconciler):
         keeps_its_own = trial.spec.scoring_rule and has_run
         if keeps_its_own or not trial.spec.metrics_collector.is_reported:
             return None
-        if inheritance.awaits_migration(obj):
-            return inheritance.AWAITING_MIGRATION
+        if rules.awaits_migration(obj):
+            return rules.AWAITING_MIGRATION
         # Read live: a job that the cache does not show yet may have reported already.
         job = await workload.job_cache.fetch(Key.of(obj))
         if job and owner_uid(job) == uid_of(obj) and run_of(job) == trial.status.reruns:
@@ -223,14 +224,14 @@ class TrialReconciler(Reconciler):
         if has_run_policy(job) and not workload.is_operated:
             decision.count_pods(trial, pods)
         is_katibs = is_adopted(job)
-        self.follower.follow(trial, inheritance.readable_pods(trial, pods) if is_katibs else pods)
+        self.follower.follow(trial, rules.readable_pods(trial, pods) if is_katibs else pods)
         # A bare Pod ends as it is deleted, which says nothing about its trainer.
         is_cut_short = is_kind(job, POD) or not job_state.says_it_has_ended(trial, job)
         if is_being_deleted(job) and is_cut_short:
             disruption = trial.status.disruption
             decision.run_again(trial, disruption.message if disruption else _JOB_DELETED, now)
         elif job_state.has_failed(trial, job, workload):
-            if is_katibs and inheritance.only_collector_failed(trial, pods):
+            if is_katibs and rules.only_collector_failed(trial, pods):
                 return await self._takeover.collect(obj, trial, pods, now)
             told = [await self._logs.with_last_output(trial, pod) for pod in witnesses]
             decision.on_job_failed(trial, job, told, now)
@@ -309,5 +310,5 @@ class TrialReconciler(Reconciler):
 
 
 def _why_hopeless(trial: Trial, job: Object, pods: list[Object], now: datetime) -> str | None:
-    pointless = inheritance.why_pointless(trial, pods) if is_adopted(job) else None
+    pointless = rules.why_pointless(trial, pods) if is_adopted(job) else None
     return pointless or job_state.why_stranded(job, pods, now)

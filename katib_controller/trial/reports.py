@@ -9,15 +9,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import Object
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.pod_state import PodState, container_status, has_ended, termination
+from katib_api.metrics.named_values import NamedValues
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
-from katib_api.named_values import NamedValues
 from katib_api.rpc.api_pb2 import MetricLog
 from katib_api.rpc.results_pb2 import Attempt
-from katib_controller.collector_injection import custom_collector_name
-from katib_controller.diagnosis import explain_exit, who_is
-from katib_controller.pod_state import PodState, container_status, has_ended, termination
+from katib_controller.pods.collector_injection import custom_collector_name
+from katib_controller.pods.diagnosis import explain_exit, who_is
 from katib_controller.trial.delivery import (
     NO_WAIT,
     PODS_GONE,

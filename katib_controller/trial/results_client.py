@@ -6,15 +6,15 @@ from datetime import datetime
 
 import grpc
 
-from katib_api.kinds import Object
+from katib_api.kube.interface import LogTail
+from katib_api.kube.objects import name_of, uid_of
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.rpc import api_pb2
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.api_pb2_grpc import DBManagerStub
 from katib_api.rpc.results_pb2_grpc import ResultsStub
-from katib_api.tokens import Grant, Signer
-from katib_controller.cluster.interface import LogTail
-from katib_controller.cluster.objects import name_of, uid_of
+from katib_api.rpc.tokens import Grant, Signer
 from katib_controller.trial.job import run_of
 from katib_controller.trial.pods import replica_of
 

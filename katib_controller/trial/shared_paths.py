@@ -11,19 +11,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from katib_api import pod_layout, shared_volumes
-from katib_api.job_kinds import main_container, pod_templates
-from katib_api.kinds import Object
+from katib_api.jobs import pod_layout, shared_volumes
+from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.jobs.shared_volumes import Location
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import annotations_of, has_labels, status_of, uid_of
+from katib_api.kube.pod_state import has_ended, has_final_phase
+from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import SharedPath
-from katib_api.shared_volumes import Location
 from katib_api.validation import Checked
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import annotations_of, has_labels, status_of, uid_of
-from katib_controller.pod_state import has_ended, has_final_phase
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import Cause
-from katib_controller.runtime.readings import Readings
+from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.trial.pods import is_primary, trainer_of
 
 # On a Trial whose Experiment runs several at a time.
@@ -87,7 +87,7 @@ class SharedPathQueue:
     def __init__(
         self,
         trials: Cache,
-        readings: Readings[Checked[Trial]],
+        readings: ParseCache[Checked[Trial]],
         also_shared: Collection[str] | None,
         wake: Callable[[Key], None],
     ) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from katib_api import labels
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import POD, TRIAL, Object
-from katib_controller.cluster.interface import Key, NotFound, Refused, Selector
-from katib_controller.cluster.objects import (
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import RUNNING, Cause
+from katib_api.kube.interface import Key, NotFound, Refused, Selector
+from katib_api.kube.objects import (
     annotations_of,
     labels_of,
     name_of,
@@ -17,9 +17,9 @@ from katib_controller.cluster.objects import (
     true_condition,
     uid_of,
 )
-from katib_controller.diagnosis import INVALID_SPEC, not_served, why_refused
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import RUNNING, Cause
+from katib_api.models import labels
+from katib_api.models.kinds import POD, TRIAL, Object
+from katib_controller.pods.diagnosis import INVALID_SPEC, not_served, why_refused
 from katib_controller.runtime.late_caches import LateCaches
 from katib_controller.trial.job import is_adopted
 

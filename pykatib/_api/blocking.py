@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pykatib._api.errors import python_errors
-from pykatib._cli.source import Source, Where, opened
+from pykatib._client.client import Source, Where, opened
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from katib_controller.cluster.interface import ClusterError
+from katib_api.kube.interface import ClusterError
+from katib_api.results.errors import Missing, Rejected, WrongState
 from pykatib._errors import Error
-from ui.errors import Missing, Rejected, WrongState
 
 # The code that we share with the command line ends its advice with "with FLAG".
 _ARGUMENTS = {

@@ -8,16 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
-from katib_api import labels
-from katib_api.documents import UnreadableFile, load_documents
-from katib_api.job_fields import value_at
-from katib_api.kinds import CONFIG_MAP, EXPERIMENT, Object
-from katib_api.problems import Problem, choose_from
+from katib_api.files.documents import UnreadableFile, load_documents
+from katib_api.files.yaml_writer import dump_documents
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import add_metadata, uid_of
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT, Object
+from katib_api.models.problems import Problem, choose_from
 from katib_api.validation import assumed_plugins, check_experiment
-from katib_api.yaml_writer import dump_documents
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.support import volume_names
-from katib_controller.cluster.objects import add_metadata, uid_of
+from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
 from pykatib._api.errors import in_python_terms, python_errors
 from pykatib._api.manifest import Options, Trainer, build
@@ -26,16 +26,16 @@ from pykatib._api.space import Space
 from pykatib._api.submitting import create_or_resume
 from pykatib._api.waiting import is_over
 from pykatib._cli.files import check_document, read_config
-from pykatib._cli.source import Source, Where
 from pykatib._cli.terminal import stderr, text
+from pykatib._client.client import Source, Where
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ExperimentCode
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.state_folder import Place, StateFolder
 from pykatib._local.trial_files import where_best_files_are
-from pykatib._parcel import carriage
-from pykatib._parcel.archive import Parcel
+from pykatib._packaging import embedding
+from pykatib._packaging.archive import Parcel
 
 
 class Experiment:
@@ -154,7 +154,7 @@ class Experiment:
         manifest = _as_json(self.manifest)
         if self._parcel:
             add_metadata(manifest, "annotations", {labels.FUNCTION_DIGEST: self._parcel.digest})
-        elif carriage.lacks_archive(manifest):
+        elif embedding.lacks_archive(manifest):
             raise BadInput(
                 "this manifest calls a function, which is not in it. Edit the `manifest` of the "
                 "Experiment that build() gave, and start that one, or load its to_yaml()."
@@ -165,8 +165,8 @@ class Experiment:
         manifest = self._copy()
         if self._parcel is None:
             return manifest
-        self._parcel.check_variables(carriage.container_of(manifest))
-        return carriage.with_archive(manifest, self._parcel.for_an_image())
+        self._parcel.check_variables(embedding.container_of(manifest))
+        return embedding.with_archive(manifest, self._parcel.for_an_image())
 
     def _submit(self, where: Where) -> Object:
         _warn(self._check(), self.manifest)
@@ -180,7 +180,7 @@ class Experiment:
             manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": where.namespace}
         _check_for_this_machine(manifest, place)
         if self._parcel:
-            manifest = carriage.for_this_machine(manifest, state.path)
+            manifest = embedding.for_this_machine(manifest, state.path)
         with python_errors():
             state.create()
             with state.cluster(to_run=True):
@@ -191,8 +191,8 @@ class Experiment:
             state.record_place(uid_of(stored), place)
             if self._parcel:
                 ExperimentCode(state.path, stored, place.folder).note_modules(self._parcel.files)
-                carriage.keep(state.path, stored, self._parcel.for_this_machine())
-                await carriage.discard_unused(state.path, source.cluster)
+                embedding.keep(state.path, stored, self._parcel.for_this_machine())
+                await embedding.discard_unused(state.path, source.cluster)
             return stored
 
         return call(where, store)

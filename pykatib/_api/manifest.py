@@ -10,18 +10,18 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypedDict
 
-from katib_api.kinds import EXPERIMENT, JOB, Object
-from katib_api.labels import PYTHON_LISTS
-from katib_api.problems import choose_from
-from katib_api.shell_commands import is_options, is_switch, sign_of_shell, words_of
-from katib_api.template import PLACEHOLDER
+from katib_api.jobs.shell_commands import is_options, is_switch, sign_of_shell, words_of
+from katib_api.jobs.template import PLACEHOLDER
+from katib_api.models.kinds import EXPERIMENT, JOB, Object
+from katib_api.models.labels import PYTHON_LISTS
+from katib_api.models.problems import choose_from
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
 from pykatib._api.space import Space, SpeltSpace, When
 from pykatib._dollars import literal
 from pykatib._errors import BadInput
-from pykatib._parcel.archive import BOOT, Parcel
-from pykatib._parcel.carriage import VARIABLE
+from pykatib._packaging.archive import BOOT, Parcel
+from pykatib._packaging.embedding import VARIABLE
 from pykatib._switches import refuse_booleans
 from pykatib._values import value_kinds
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from katib_api.kinds import Object
+from katib_api.models.kinds import Object
 from pykatib._errors import BadInput
 
 

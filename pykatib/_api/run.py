@@ -7,12 +7,18 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.kube.conditions import FAILED
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of, uid_of
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.tuning import Objective
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import name_of, uid_of
-from katib_controller.runtime.conditions import FAILED
-from katib_controller.trial.states import METRICS_UNAVAILABLE
+from katib_api.results import editing
+from katib_api.results.best import front_of, optimal_names, why_best_is_partial
+from katib_api.results.columns import objective_of
+from katib_api.results.schemas import TrialRow
+from katib_api.results.series import series_of
+from katib_api.results.trial_state import METRICS_UNAVAILABLE
+from katib_api.results.trials import rows_of
 from pykatib._api.blocking import call
 from pykatib._api.table import Table
 from pykatib._api.trial import Trial, series_records, trials_of
@@ -20,19 +26,13 @@ from pykatib._api.waiting import is_over, wait_for_end
 from pykatib._cli import terminal
 from pykatib._cli.best import best_block, why_no_best
 from pykatib._cli.progress import progress_view
-from pykatib._cli.source import Source, Where
 from pykatib._cli.status import headline, state_of
 from pykatib._cli.terminal import stderr, text
+from pykatib._client.client import Source, Where
 from pykatib._errors import BadInput, Error
 from pykatib._local import DEFAULT_STATE
 from pykatib._local.following import Snapshot
 from pykatib._local.state_folder import StateFolder
-from ui import editing
-from ui.reading.series import series_of
-from ui.reading.space import objective_of
-from ui.reading.standing import front_of, optimal_names, why_best_is_partial
-from ui.reading.trials import rows_of
-from ui.shapes import TrialRow
 
 if TYPE_CHECKING:
     import pandas

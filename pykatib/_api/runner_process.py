@@ -12,15 +12,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from db_manager.errors import DatabaseError
-from katib_api.documents import UnreadableFile
-from katib_api.kinds import EXPERIMENT
-from katib_api.serving import CannotListen
-from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.objects import uid_of
+from katib_api.files.documents import UnreadableFile
+from katib_api.kube.interface import ClusterError, Key
+from katib_api.kube.objects import uid_of
+from katib_api.models.kinds import EXPERIMENT
+from katib_api.rpc.serving import CannotListen
+from katib_db_manager.errors import DatabaseError
 from pykatib._errors import BadInput
-from pykatib._local.attendant import Attendant, plugins_at
 from pykatib._local.code_version import ExperimentCode
+from pykatib._local.run_manager import RunManager, plugins_at
 from pykatib._local.state_folder import StateFolder
 
 
@@ -42,7 +42,7 @@ async def _attend(state: StateFolder, key: Key) -> None:
     if place is None:
         raise BadInput(f"it is not known in which folder {key.name} runs. Start it as before.")
     ExperimentCode(state.path, root, place.folder).check("allow_changed_code=True")
-    await Attendant(state).run(root, place, plugins_at(place), lambda _: None)
+    await RunManager(state).run(root, place, plugins_at(place), lambda _: None)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from katib_api.kinds import Object
+from katib_api.models.kinds import Object
 from pykatib._errors import BadInput
 from pykatib._in_trial import values
 

@@ -3,18 +3,18 @@
 import warnings
 from functools import partial
 
-from katib_api import labels
-from katib_api.edits import forbidden_edits
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
-from katib_controller.cluster.interface import Cluster, Key
-from katib_controller.cluster.objects import add_metadata, name_of, uid_of
-from pykatib._cli.source import Source
+from katib_api.kube.interface import Cluster, Key
+from katib_api.kube.objects import add_metadata, name_of, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results import editing
+from katib_api.validation.edits import forbidden_edits
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
 from pykatib._local import submission
 from pykatib._local.code_version import ExperimentCode, unfinished_trials
 from pykatib._local.state_folder import Place, StateFolder
-from pykatib._parcel.carriage import digest_of, with_archive_of
-from ui import editing
+from pykatib._packaging.embedding import digest_of, with_archive_of
 
 _HOW_TO_ALLOW = "allow_changed_code=True"
 

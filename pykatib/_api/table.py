@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from katib_api.kinds import Object
+from katib_api.models.kinds import Object
+from katib_api.results.best import CODE, verdicts
+from katib_api.results.columns import columns_of, is_inactive, is_parameter
+from katib_api.results.export import headings_of
+from katib_api.results.schemas import TrialRow
 from pykatib._api.trial import trials_of
-from ui.reading.export import headings_of
-from ui.reading.space import columns_of, is_inactive, is_parameter
-from ui.reading.standing import CODE, verdicts
-from ui.shapes import TrialRow
 
 if TYPE_CHECKING:
     import pandas

@@ -3,12 +3,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from katib_api.kinds import Object
+from katib_api.models.kinds import Object
 from katib_api.models.tuning import CountedSeries
+from katib_api.results.best import is_feasible
+from katib_api.results.columns import objective_of
+from katib_api.results.schemas import TrialRow
 from pykatib._values import typed, value_kinds
-from ui.reading.space import objective_of
-from ui.reading.standing import is_feasible
-from ui.shapes import TrialRow
 
 
 @dataclass(frozen=True, kw_only=True)

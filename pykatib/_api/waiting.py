@@ -7,22 +7,22 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
-from katib_api import labels
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Key, Selector
+from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.models import labels
 from katib_api.models.experiment import ExperimentSpec
-from katib_api.salvage import salvage
-from katib_controller.cluster.interface import Key, Selector
-from katib_controller.cluster.objects import name_of, status_of, uid_of
-from katib_controller.runtime.cache import Cache
-from katib_controller.trial.states import in_order
-from pykatib._cli.source import Source
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.lenient import parse_lenient
+from katib_api.results.states import has_ended
+from katib_api.results.trial_state import in_order
 from pykatib._cli.status import headline
 from pykatib._cli.terminal import stderr, text
+from pykatib._client.client import Source
 from pykatib._errors import Error
 from pykatib._local.following import Snapshot
 from pykatib._local.state_folder import StateFolder
 from pykatib._local.submission import will_resume
-from ui.reading.states import has_ended
 
 Show = Callable[[Snapshot], None]
 
@@ -32,7 +32,7 @@ _PICK_UP_SECONDS = 15
 
 def is_over(experiment: Object) -> bool:
     """Trials that outlast the Experiment may still become its best."""
-    status, spec = status_of(experiment), salvage(ExperimentSpec, experiment.get("spec"))
+    status, spec = status_of(experiment), parse_lenient(ExperimentSpec, experiment.get("spec"))
     has_trials_left = status.get("trialsRunning") or status.get("trialsPending")
     goes_on = has_trials_left or (spec and will_resume(spec, experiment))
     return has_ended(experiment) and not goes_on

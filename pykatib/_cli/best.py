@@ -6,27 +6,27 @@ from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from katib_api.kinds import EXPERIMENT, Object
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of, status_of
 from katib_api.models.experiment import ExperimentStatus, OptimalTrial
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.problems import nearest
 from katib_api.models.tuning import Objective
-from katib_api.problems import nearest
-from katib_api.ranking import Ranking
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.folders import written_folders
-from katib_controller.cluster.objects import name_of, status_of
-from katib_controller.experiment.tally import optimal
-from katib_controller.trial.states import TrialState
+from katib_api.results.best import constraints_in_words, front_of, why_best_is_partial
+from katib_api.results.columns import columns_of, is_parameter, objective_of
+from katib_api.results.ranking import Ranking
+from katib_api.results.series import series_of
+from katib_api.results.states import has_ended
+from katib_api.results.totals import optimal
+from katib_api.results.trial_state import TrialState
+from katib_api.results.trials import additional_metrics, row_of, rows_of
+from katib_controller.local.folders import written_folders
 from pykatib._cli import terminal
-from pykatib._cli.source import Source
 from pykatib._cli.status import headline, series_line
 from pykatib._cli.terminal import fitted_table, stderr, stdout, text, warn
 from pykatib._cli.trial_table import value_cell
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
-from ui.reading.series import series_of
-from ui.reading.space import columns_of, is_parameter, objective_of
-from ui.reading.standing import constraints_in_words, front_of, why_best_is_partial
-from ui.reading.states import has_ended
-from ui.reading.trials import additional_metrics, row_of, rows_of
 
 
 async def print_best(

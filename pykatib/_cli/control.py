@@ -1,16 +1,15 @@
 """`katib suspend`, `resume`, `stop`, `delete` and `export`."""
 
-from katib_api.kinds import EXPERIMENT, PYTORCHJOB, TFJOB
-from katib_controller.cluster.objects import owner_uid
-from pykatib._cli.source import Source
+from katib_api.kube.objects import owner_uid
+from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB
+from katib_api.results import editing, export
+from katib_api.results.best import verdicts
+from katib_api.results.columns import columns_of
+from katib_api.results.trials import rows_of
 from pykatib._cli.terminal import print_data, stderr, text
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
-from ui import editing
-from ui.reading import export
-from ui.reading.space import columns_of
-from ui.reading.standing import verdicts
-from ui.reading.trials import rows_of
 
 _TO_RUN = "run its file again, or press Resume in `katib ui`"
 # What to say while something is at work on the Experiment, and while nothing is.
@@ -45,7 +44,7 @@ async def delete(source: Source, name: str) -> None:
         raise BadInput(f"{name} is part of something larger, such as an Experiment. Delete that.")
     if source.state_folder:
         from pykatib._local.removal import remove
-        from pykatib._parcel.carriage import discard_unused
+        from pykatib._packaging.embedding import discard_unused
 
         await remove(StateFolder(source.state_folder), source.cluster, obj)
         await discard_unused(source.state_folder, source.cluster)

@@ -4,11 +4,11 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from katib_api.config import Config
-from katib_controller import last_good_config
-from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.kubernetes import KubernetesCluster
-from katib_controller.in_cluster import BrokenConfig
+from katib_api.config.reader import Config
+from katib_api.kube.client import KubernetesCluster
+from katib_api.kube.interface import ClusterError, Key
+from katib_controller.manager import last_good_config
+from katib_controller.manager.in_cluster import BrokenConfig
 from pykatib._cli.files import read_config
 from pykatib._errors import BadInput
 

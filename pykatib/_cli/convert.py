@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 from katib_api.conversion import Converted, convert
-from katib_api.documents import UnreadableFile, load_documents
-from katib_api.kinds import Object
+from katib_api.files.documents import UnreadableFile, load_documents
+from katib_api.files.yaml_writer import dump_documents
+from katib_api.models.kinds import Object
 from katib_api.validation.metadata import without_server_fields
-from katib_api.yaml_writer import dump_documents
 from pykatib._cli.files import report
 from pykatib._cli.terminal import stderr, text
 

@@ -6,26 +6,26 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from katib_api import labels
-from katib_api.job_fields import value_at
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import labels_of, name_of, status_of
-from katib_controller.experiment.tally import commonest_causes
-from katib_controller.pod_state import container_statuses
-from katib_controller.runtime.conditions import FAILED
-from katib_controller.trial.states import METRICS_UNAVAILABLE, TrialState
+from katib_api.kube.conditions import FAILED
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import labels_of, name_of, status_of
+from katib_api.kube.pod_state import container_statuses
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results.best import aim_in_words, constraints_in_words
+from katib_api.results.columns import objective_of
+from katib_api.results.plan import initial_trial_count, loans_to
+from katib_api.results.pods import events_of, pods_of
+from katib_api.results.series import series_of
+from katib_api.results.totals import commonest_causes
+from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from pykatib._cli import terminal
 from pykatib._cli.best import best_block, files_lines, value_lines
-from pykatib._cli.source import Source
 from pykatib._cli.status import headline, series_line, time_left, trial_counts
 from pykatib._cli.terminal import new_table, stdout, text, time_between
+from pykatib._client.client import Source
 from pykatib._local.state_folder import BARE_JOB_KINDS
-from ui.reading.plan import initial_trial_count, loans_to
-from ui.reading.pods import events_of, pods_of
-from ui.reading.series import series_of
-from ui.reading.space import objective_of
-from ui.reading.standing import aim_in_words, constraints_in_words
 
 _MOST_EVENTS = 15
 

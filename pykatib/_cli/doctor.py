@@ -5,11 +5,11 @@ from functools import partial
 
 from rich.text import Text
 
-from katib_controller.cluster.kubernetes import KubernetesCluster
-from pykatib._cli.source import forward_db_manager
+from katib_api.kube.client import KubernetesCluster
+from pykatib._admin.doctor import Verdict, examine
+from pykatib._admin.doctor.installation import Installation
 from pykatib._cli.terminal import stdout, text
-from pykatib._doctor import Verdict, examine
-from pykatib._doctor.installation import Installation
+from pykatib._client.client import forward_db_manager
 from pykatib._home import home_namespace
 
 _STYLES = {"ok": "green", "problem": "red", "skipped": "yellow"}

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
-from katib_api.config import Config, load_config
-from katib_api.documents import Document, UnreadableFile, load_documents
-from katib_api.job_fields import value_at
-from katib_api.kinds import CONFIG_MAP, EXPERIMENT
+from katib_api.config.reader import Config, load_config
+from katib_api.files.documents import Document, UnreadableFile, load_documents
 from katib_api.models.experiment import Experiment, TemplateSource
-from katib_api.problems import Problem, nearest, quote
-from katib_api.stored_templates import SOURCE, check_with_template
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT
+from katib_api.models.problems import Problem, nearest, quote
 from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
+from katib_api.validation.stored_templates import SOURCE, check_with_template
 from pykatib._cli.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._switches import check_switches

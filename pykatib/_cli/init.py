@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from katib_api.documents import UnreadableFile, parse_documents
+from katib_api.files.documents import UnreadableFile, parse_documents
 from katib_api.validation import check_experiment
 from pykatib._cli.terminal import stderr, text, warn
 from pykatib._draft.command import Template, template_of

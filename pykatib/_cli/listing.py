@@ -2,18 +2,18 @@
 
 from rich.table import Table
 
-from katib_api.job_fields import value_at
-from katib_api.kinds import EXPERIMENT, PYTORCHJOB, TFJOB, Object
-from katib_controller.cluster.objects import name_of, owner_uid
+from katib_api.kube.objects import name_of, owner_uid
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB, Object
+from katib_api.results.best import front_of, optimal_names, why_best_is_partial
+from katib_api.results.columns import objective_of
+from katib_api.results.trials import rows_of
 from pykatib._cli import terminal
-from pykatib._cli.source import Source
 from pykatib._cli.status import state_of, trial_counts
 from pykatib._cli.terminal import fitted_table, state_text, stderr, stdout, text, time_between
 from pykatib._cli.trial_table import trial_table
+from pykatib._client.client import Source
 from pykatib._local.state_folder import BARE_JOB_KINDS
-from ui.reading.space import objective_of
-from ui.reading.standing import front_of, optimal_names, why_best_is_partial
-from ui.reading.trials import rows_of
 
 
 async def get(source: Source, name: str | None, *, as_json: bool) -> None:

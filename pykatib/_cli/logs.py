@@ -4,18 +4,24 @@ import sys
 from contextlib import aclosing
 from pathlib import Path
 
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import TRIAL, Object
-from katib_controller.cluster.local.folders import pod_folders, read_tail
-from katib_controller.cluster.objects import name_of, uid_of
-from pykatib._cli.source import Source
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.objects import name_of, uid_of
+from katib_api.models.kinds import TRIAL, Object
+from katib_api.results.errors import Unavailable
+from katib_api.results.pods import (
+    PodLog,
+    live_logs,
+    main_container_name,
+    merged_logs,
+    with_attempts,
+)
+from katib_api.results.stored import Results
+from katib_controller.local.folders import pod_folders, read_tail
 from pykatib._cli.status import headline
 from pykatib._cli.terminal import stderr, text, warn
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import BARE_JOB_KINDS
-from ui.errors import Unavailable
-from ui.reading.pods import PodLog, live_logs, main_container_name, merged_logs, with_attempts
-from ui.reading.results import Results
 
 
 async def print_logs(source: Source, name: str) -> None:

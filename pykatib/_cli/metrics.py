@@ -6,21 +6,21 @@ from contextlib import aclosing
 from functools import partial
 from pathlib import Path
 
-from katib_api.kinds import TRIAL
+from katib_api.kube.objects import uid_of
+from katib_api.metrics.qualifiers import Sought, is_counter
+from katib_api.metrics.scoring import score, select, selecting_name
+from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import TrialSpec
-from katib_api.qualifiers import Sought, is_counter
+from katib_api.results.errors import Unavailable
+from katib_api.results.stored import Results
 from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_api.scoring import score, select, selecting_name
-from katib_controller.cluster.objects import uid_of
-from metrics_collector.events import EventFolder, EventReader
-from metrics_collector.json_lines import JsonLinesReader
-from metrics_collector.text import TextReader
+from katib_collector.events import EventFolder, EventReader
+from katib_collector.json_lines import JsonLinesReader
+from katib_collector.text import TextReader
 from pykatib._cli.logs import read_logs
-from pykatib._cli.source import Source
 from pykatib._cli.terminal import new_table, print_block, stderr, stdout, text, warn
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
-from ui.errors import Unavailable
-from ui.reading.results import Results
 
 # Gives the attempt in which these metrics were sought.
 Read = Callable[[Sequence[str]], Attempt]

@@ -10,22 +10,22 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from katib_api.job_fields import value_at
-from katib_api.kinds import EXPERIMENT, Object
-from katib_api.ranking import Ranking
-from katib_controller.cluster.objects import name_of, status_of
-from katib_controller.runtime.conditions import RUNNING, SUCCEEDED, SUSPENDED, WAITING
-from katib_controller.trial.states import PENDING, TrialState
+from katib_api.kube.conditions import RUNNING, SUCCEEDED, SUSPENDED, WAITING
+from katib_api.kube.objects import name_of, status_of
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.results.best import optimal_names
+from katib_api.results.columns import objective_of
+from katib_api.results.plan import loans_to
+from katib_api.results.ranking import Ranking
+from katib_api.results.series import series_of
+from katib_api.results.states import has_ended
+from katib_api.results.trial_state import PENDING, TrialState
+from katib_api.results.trials import row_of, rows_of
 from pykatib._cli.status import headline, series_line, state_of, time_left, trial_counts
 from pykatib._cli.terminal import state_text, stderr, text
 from pykatib._cli.trial_table import trial_table
 from pykatib._local.following import Snapshot
-from ui.reading.plan import loans_to
-from ui.reading.series import series_of
-from ui.reading.space import objective_of
-from ui.reading.standing import optimal_names
-from ui.reading.states import has_ended
-from ui.reading.trials import row_of, rows_of
 
 _LINES_AROUND_TABLE = 7
 _HELD = (WAITING, SUSPENDED)

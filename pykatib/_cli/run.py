@@ -14,14 +14,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from katib_api.documents import Document
-from katib_api.edits import forbidden_edits
-from katib_api.kinds import EXPERIMENT, Object
-from katib_api.problems import Problem, choose_from
-from katib_controller.cluster.interface import Cluster, Key
-from katib_controller.cluster.local.support import volume_names
-from katib_controller.cluster.objects import name_of, status_of, true_condition
-from katib_controller.runtime.conditions import FAILED
+from katib_api.files.documents import Document
+from katib_api.kube.conditions import FAILED
+from katib_api.kube.interface import Cluster, Key
+from katib_api.kube.objects import name_of, status_of, true_condition
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.problems import Problem, choose_from
+from katib_api.validation.edits import forbidden_edits
+from katib_controller.local.support import volume_names
 from pykatib._cli import terminal
 from pykatib._cli.best import best_block
 from pykatib._cli.files import read_config, report, valid_documents
@@ -30,10 +30,10 @@ from pykatib._cli.status import headline
 from pykatib._cli.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
-from pykatib._local.attendant import Attendant
 from pykatib._local.code_version import ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
+from pykatib._local.run_manager import RunManager
 from pykatib._local.state_folder import Place, StateFolder
 from pykatib._local.trial_files import where_best_files_are
 
@@ -99,9 +99,9 @@ async def _attend(
     stop = _StopOnSignal()
     results: list[Snapshot] = []
     async with AsyncExitStack() as stack:
-        attendant = await stack.enter_async_context(aclosing(Attendant(state)))
+        run_manager = await stack.enter_async_context(aclosing(RunManager(state)))
         try:
-            with attendant.holding(), state.cluster(to_run=True) as cluster:
+            with run_manager.holding(), state.cluster(to_run=True) as cluster:
                 code_of = partial(ExperimentCode, state.path, folder=place.folder)
                 allowed = flags.allows_changed_code
                 if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
@@ -109,12 +109,12 @@ async def _attend(
                 if flags.with_ui:
                     from pykatib._cli.web_ui import Address, local_ui
 
-                    ui = local_ui(state, attendant, place.config, Address())
+                    ui = local_ui(state, run_manager, place.config, Address())
                     await stack.enter_async_context(ui)
                 for obj in objects:
                     root = await submission.submit(cluster, obj)
                     with progress_view(root) as view:
-                        result = await attendant.run(root, place, plugins, view)
+                        result = await run_manager.run(root, place, plugins, view)
                     was_over = result.root["status"] == status_of(root)
                     _print_outcome(
                         result, state, state_flag, was_over=was_over, quiet=flags.as_json
@@ -129,7 +129,7 @@ async def _attend(
         if flags.with_ui:
             stop.is_quiet = True
             with suppress(asyncio.CancelledError):
-                await _keep_ui_up(attendant)
+                await _keep_ui_up(run_manager)
     return _FAILED if any(true_condition(r.root, FAILED) for r in results) else _SUCCEEDED
 
 
@@ -170,14 +170,14 @@ async def _as_stored(
     return objects
 
 
-async def _keep_ui_up(attendant: Attendant) -> None:
+async def _keep_ui_up(run_manager: RunManager) -> None:
     """A person is probably still looking, but a script waits for the exit code."""
     if stderr.is_terminal:
         _say("The UI stays up until you press Ctrl-C.")
         await asyncio.Event().wait()
-    elif attendant.is_busy:
+    elif run_manager.is_busy:
         _say("Waiting for what was started in the UI.")
-        await attendant.wait_until_idle()
+        await run_manager.wait_until_idle()
 
 
 def _print_outcome(

@@ -8,12 +8,12 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from katib_api.serving import RunningServer
+from katib_api.rpc.serving import RunningServer
 from pykatib._cli.log_format import log_to_stderr
 
 if TYPE_CHECKING:
-    from katib_controller.controller import Settings
-    from katib_controller.in_cluster import Placement
+    from katib_controller.manager.controller import Settings
+    from katib_controller.manager.in_cluster import Placement
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def serve_until_stopped(start: Callable[[], RunningServer]) -> None:
 
 
 def serve_controller(settings: "Settings", placement: "Placement") -> None:
-    from katib_controller.in_cluster import serve
+    from katib_controller.manager.in_cluster import serve
 
     log_to_stderr()
     asyncio.run(serve(settings, placement))

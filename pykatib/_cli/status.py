@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from katib_api.kinds import Object
+from katib_api.kube.conditions import Cause
+from katib_api.kube.objects import name_of, status_of
+from katib_api.models.kinds import Object
 from katib_api.models.tuning import CountedSeries
-from katib_controller.cluster.objects import name_of, status_of
-from katib_controller.runtime.conditions import Cause
+from katib_api.results.plan import deadline_of
+from katib_api.results.states import INTERRUPTED, has_ended, standing_of
 from pykatib._cli.terminal import span, state_text, text
-from ui.reading.plan import deadline_of
-from ui.reading.states import INTERRUPTED, has_ended, standing_of
 
 _NO_RUNNER = Cause("NoRunner", "Nothing is running it. Start it again as before to resume.")
 

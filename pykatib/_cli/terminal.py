@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from katib_api.kinds import Object
+from katib_api.models.kinds import Object
 
 
 class _Console(Console):

@@ -6,13 +6,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from katib_api.kinds import Object
-from katib_controller.runtime.conditions import SUCCEEDED
+from katib_api.kube.conditions import SUCCEEDED
+from katib_api.models.kinds import Object
+from katib_api.results.best import code_versions
+from katib_api.results.columns import (
+    broken_limit,
+    cell,
+    columns_of,
+    is_inactive,
+    is_parameter,
+    objective_of,
+)
+from katib_api.results.schemas import Column, TrialRow
+from katib_api.results.states import INTERRUPTED
 from pykatib._cli.terminal import fitted_table, state_text, text, time_between
-from ui.reading.space import broken_limit, cell, columns_of, is_inactive, is_parameter, objective_of
-from ui.reading.standing import code_versions
-from ui.reading.states import INTERRUPTED
-from ui.shapes import Column, TrialRow
 
 # Room for any float, so that only words are shortened.
 _LONGEST_VALUE = 25

@@ -11,22 +11,22 @@ from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from katib_api.serving import CannotListen
-from katib_api.tokens import Grant, Signer
-from katib_controller.cluster.token_key import shared_signer
+from katib_api.kube.token_key import shared_signer
+from katib_api.rpc.serving import CannotListen
+from katib_api.rpc.tokens import Grant, Signer
+from katib_ui.backend import Backend
+from katib_ui.web.access import KubernetesGate, LinkGate
+from katib_ui.web.guard import OriginPolicy
+from katib_ui.web.server import listen, serving
 from pykatib._cli.log_format import log_to_stderr
-from pykatib._cli.source import Where, on_cluster
 from pykatib._cli.terminal import stderr, text
+from pykatib._client.client import Where, on_cluster
 from pykatib._errors import BadInput
 from pykatib._home import home_namespace
 from pykatib._local.state_folder import StateFolder
-from ui.backend import Backend
-from ui.web.access import KubernetesGate, LinkGate
-from ui.web.guard import Perimeter
-from ui.web.server import listen, serving
 
 if TYPE_CHECKING:
-    from pykatib._local.attendant import Attendant
+    from pykatib._local.run_manager import RunManager
 
 _USUAL_PORT = 8080
 
@@ -45,8 +45,8 @@ class Address:
         return listen(self.host, self.port or 0)
 
     @property
-    def perimeter(self) -> Perimeter:
-        return Perimeter(tuple(name.lower() for name in (self.host, *self.allowed_hosts)))
+    def origin_policy(self) -> OriginPolicy:
+        return OriginPolicy(tuple(name.lower() for name in (self.host, *self.allowed_hosts)))
 
 
 def serve_own(where: Where, address: Address, config: Path | None) -> None:
@@ -62,16 +62,16 @@ def serve_own(where: Where, address: Address, config: Path | None) -> None:
                 await _until_stopped()
 
     async def on_this_machine() -> None:
-        from pykatib._local.attendant import Attendant
+        from pykatib._local.run_manager import RunManager
 
         state = StateFolder(where.state)
-        attendant = Attendant(state)
+        run_manager = RunManager(state)
         async with (
-            aclosing(attendant),
-            local_ui(state, attendant, config, address, where.namespace),
+            aclosing(run_manager),
+            local_ui(state, run_manager, config, address, where.namespace),
         ):
             await _until_stopped()
-            if attendant.is_busy:
+            if run_manager.is_busy:
                 stderr.print("Stopping. What has finished is kept, and the rest can be resumed.")
 
     logging.basicConfig(format="warning: %(message)s")
@@ -81,7 +81,7 @@ def serve_own(where: Where, address: Address, config: Path | None) -> None:
 @asynccontextmanager
 async def local_ui(
     state: StateFolder,
-    attendant: "Attendant",
+    run_manager: "RunManager",
     config: Path | None,
     address: Address,
     namespace: str | None = None,
@@ -91,7 +91,7 @@ async def local_ui(
     state.create()
     with state.cluster() as cluster:
         async with _behind_a_link(
-            LocalBackend(state, cluster, attendant, namespace, config), address
+            LocalBackend(state, cluster, run_manager, namespace, config), address
         ):
             yield
 
@@ -105,10 +105,10 @@ def serve_shared(
     signs_tokens: bool,
 ) -> None:
     """For everybody on a cluster, each with their own rights."""
-    from katib_controller.cluster.kubernetes import KubernetesCluster
+    from katib_api.kube.client import KubernetesCluster
 
     try:
-        perimeter = replace(address.perimeter, proxies=tuple(map(ip_network, proxies)))
+        origin_policy = replace(address.origin_policy, proxies=tuple(map(ip_network, proxies)))
     except ValueError as error:
         raise BadInput(
             f"--trusted-proxy: {error}. Write it like 10.0.3.7 or 10.0.3.0/24."
@@ -125,7 +125,7 @@ def serve_shared(
             token = signer.metadata(Grant("read"))
             backend = Backend(cluster, lambda: nullcontext(db_manager), "", None, config, token)
             with address.listen() as listener:
-                async with serving(listener, backend, KubernetesGate(cluster), perimeter):
+                async with serving(listener, backend, KubernetesGate(cluster), origin_policy):
                     logging.getLogger(__name__).info("listening on %s", _url(listener))
                     await _until_stopped()
 
@@ -138,7 +138,7 @@ async def _behind_a_link(backend: Backend, address: Address) -> AsyncIterator[No
     with address.listen() as listener:
         is_private = ip_address(listener.getsockname()[0]).is_loopback and not address.allowed_hosts
         gate = LinkGate(backend.cluster, is_open_to_read=is_private)
-        async with serving(listener, backend, gate, address.perimeter):
+        async with serving(listener, backend, gate, address.origin_policy):
             stderr.print(text("Open ") + text(f"{_url(listener)}?token={gate.token}", "bold"))
             stderr.print(text("Whoever has this link can run programs as you.", "dim"))
             yield

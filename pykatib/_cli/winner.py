@@ -6,24 +6,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from katib_api.conversion import convert
-from katib_api.job_fields import value_at
-from katib_api.kinds import TRIAL, Object
+from katib_api.files.yaml_writer import dump_documents
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of
 from katib_api.models.experiment import OptimalTrial
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import TRIAL, Object
+from katib_api.models.lenient import parse_lenient
+from katib_api.models.names import child_name
+from katib_api.models.problems import quote
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import Algorithm
-from katib_api.names import child_name
-from katib_api.problems import quote
-from katib_api.salvage import salvage
+from katib_api.results.shell_forms import NameClash, as_flags, as_variables
 from katib_api.validation.metadata import is_dns_label
-from katib_api.yaml_writer import dump_documents
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import name_of
-from pykatib._cli.source import Source
 from pykatib._cli.terminal import print_data, warn
+from pykatib._client.client import Source
 from pykatib._errors import BadInput
 from pykatib._standalone_job import standalone_job
 from pykatib._values import typed, value_kinds
-from ui.reading.shell_forms import NameClash, as_flags, as_variables
 
 
 async def print_winner(
@@ -60,7 +60,7 @@ async def _manifest(source: Source, experiment: Object, best: str, name: str | N
             f"--job-name {quote(name)}: use at most 63 lower-case letters, digits and dashes, "
             "and start with a letter."
         )
-    algorithm = salvage(Algorithm, value_at(experiment, "spec", "algorithm"))
+    algorithm = parse_lenient(Algorithm, value_at(experiment, "spec", "algorithm"))
     if algorithm and algorithm.checkpoint_folder:
         raise BadInput(
             f"{best} went on from the checkpoints of other trials, which had other values, so its "

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import PurePath
 
-from katib_api.problems import quote
+from katib_api.models.problems import quote
 from pykatib._dollars import literal
 from pykatib._draft.ranges import Guess, guess_range
 from pykatib._errors import BadInput

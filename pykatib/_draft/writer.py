@@ -8,9 +8,9 @@ from pathlib import Path
 import jinja2
 import yaml
 
-from katib_api.labels import PROJECT_FOLDER
-from katib_api.shell_commands import sign_of_shell
-from katib_api.yaml_nodes import is_read_as_text
+from katib_api.files.yaml_nodes import is_read_as_text
+from katib_api.jobs.shell_commands import sign_of_shell
+from katib_api.models.labels import PROJECT_FOLDER
 from pykatib._draft.command import Template
 
 SCHEMA_NAME = "pykatib.schema.json"

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-from katib_controller.cluster.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
-from katib_controller.cluster.local.workspace.startup.sitecustomize import PREPARED_DATA, SOURCES
+from katib_controller.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
+from katib_controller.local.workspace.startup.sitecustomize import PREPARED_DATA, SOURCES
 from pykatib._local.path_spelling import Speller, name_of, text_of
 from pykatib._local.trainer_settings import ANY, Settings
 

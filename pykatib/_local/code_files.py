@@ -1,7 +1,7 @@
 """Finds the files that a job's commands run and read, without running them.
 
 What only shows at run time, such as a config file whose name is computed, Python trainers note
-themselves: see `katib_controller.cluster.local.workspace.startup`.
+themselves: see `katib_controller.local.workspace.startup`.
 """
 
 import ast
@@ -12,13 +12,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import Object
-from katib_controller.cluster.local.workspace.snapshot import SHELL_WORD, Code, repository_of
-from katib_controller.cluster.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
+from katib_api.jobs.registry import pod_templates
+from katib_api.models.kinds import Object
+from katib_controller.local.workspace.snapshot import SHELL_WORD, Code, repository_of
+from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 from pykatib._local.checkpoint_files import PathUses, checkpoints_in
-from pykatib._parcel.carriage import VARIABLE, source_in
-from pykatib._parcel.own_modules import nodes_of
+from pykatib._packaging.embedding import VARIABLE, source_in
+from pykatib._packaging.own_modules import nodes_of
 
 _LARGEST_CODE_BYTES = 64 << 20
 _LARGEST_READ_BYTES = 1 << 20

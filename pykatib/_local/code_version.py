@@ -10,15 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from katib_api import labels
-from katib_api.job_fields import value_at
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
-from katib_controller.cluster.interface import Cluster, Conflict, Key, Selector
-from katib_controller.cluster.local.folders import code_folder
-from katib_controller.cluster.local.workspace.snapshot import mirrored, take_snapshot
-from katib_controller.cluster.local.workspace.startup import sitecustomize
-from katib_controller.cluster.local.workspace.workspaces import Workspaces
-from katib_controller.cluster.objects import (
+from katib_api.kube.interface import Cluster, Conflict, Key, Selector
+from katib_api.kube.objects import (
     add_metadata,
     annotations_of,
     labels_of,
@@ -27,6 +20,13 @@ from katib_controller.cluster.objects import (
     status_of,
     uid_of,
 )
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_controller.local.folders import code_folder
+from katib_controller.local.workspace.snapshot import mirrored, take_snapshot
+from katib_controller.local.workspace.startup import sitecustomize
+from katib_controller.local.workspace.workspaces import Workspaces
 from pykatib._errors import BadInput
 from pykatib._local.code_files import containers_of, find_code
 

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from katib_api.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Cluster, Key
+from katib_api.kube.objects import name_of, owner_key, status_of, uid_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
-from katib_controller.cluster.interface import Cluster, Key
-from katib_controller.cluster.local.store import JOB_KINDS
-from katib_controller.cluster.objects import name_of, owner_key, status_of, uid_of
-from katib_controller.runtime.cache import Cache
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_state import TrialState
+from katib_controller.local.store import JOB_KINDS
 from katib_controller.trial.job import is_released
-from katib_controller.trial.roster import Rosters
-from katib_controller.trial.states import TrialState
 from pykatib._errors import BadInput
 from pykatib._local.submission import will_resume
 
@@ -31,7 +31,7 @@ class Snapshot:
 
 async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None]) -> Snapshot:
     caches = {kind.name: Cache(cluster, kind) for kind in (EXPERIMENT, TRIAL, *JOB_KINDS)}
-    rosters, revision = Rosters(caches[TRIAL.name]), 0
+    indexes, revision = TrialIndexes(caches[TRIAL.name]), 0
     changed = asyncio.Event()
     for cache in caches.values():
         cache.on_change(lambda _: changed.set())
@@ -43,9 +43,9 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
             current = caches[root["kind"]].get(Key.of(root))
             if current is None:
                 raise BadInput(f"{root['kind']} {name_of(root)} was deleted while it ran.")
-            roster = rosters.of(uid_of(root))
-            snapshot = Snapshot(current, list(roster.in_order), roster.changed_since(revision))
-            revision = roster.revision
+            index = indexes.of(uid_of(root))
+            snapshot = Snapshot(current, list(index.in_order), index.changed_since(revision))
+            revision = index.revision
             show(snapshot)
             jobs = (job for kind in JOB_KINDS for job in caches[kind.name].all())
             if _is_over(snapshot, jobs):

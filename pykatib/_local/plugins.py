@@ -9,16 +9,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from katib_api.config_runtime import Plugin, Runtime
-from katib_api.job_fields import value_at
-from katib_api.kinds import Object
-from katib_api.problems import Problem
-from katib_controller.cluster.local.folders import read_tail
-from katib_controller.cluster.local.ports import Ports
-from katib_controller.cluster.local.process import Invocation, Process
-from katib_controller.cluster.local.sandbox import expand
-from katib_controller.cluster.local.watchdog import Watchdog
-from katib_controller.diagnosis import explain_exit
+from katib_api.config.runtime import Plugin, Runtime
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem
+from katib_controller.local.folders import read_tail
+from katib_controller.local.ports import Ports
+from katib_controller.local.process import Invocation, Process
+from katib_controller.local.sandbox import expand
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.pods.diagnosis import explain_exit
 from pykatib._errors import BadInput
 
 _PORT_VARIABLE = "KATIB_PLUGIN_PORT"

@@ -7,16 +7,16 @@ import time
 from contextlib import aclosing, closing, suppress
 from pathlib import Path
 
-from katib_api.kinds import CLAIM, EXPERIMENT, SUGGESTION, TRIAL, Kind, Object
-from katib_controller.cluster.interface import Cluster, ClusterError, Key, Selector
-from katib_controller.cluster.local.damage import METRICS, Damaged, sqlite_uri
-from katib_controller.cluster.local.folders import claim_folder, code_folder
-from katib_controller.cluster.local.room import has_room
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import owner_uid, uid_of
+from katib_api.kube.interface import Cluster, ClusterError, Key, Selector
+from katib_api.kube.objects import owner_uid, uid_of
+from katib_api.models.kinds import CLAIM, EXPERIMENT, SUGGESTION, TRIAL, Kind, Object
+from katib_api.results.stored import Results
+from katib_controller.local.damage import METRICS, Damaged, sqlite_uri
+from katib_controller.local.folders import claim_folder, code_folder
+from katib_controller.local.room import has_room
+from katib_controller.local.store import LocalCluster
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 from pykatib._local.submission import RUNNABLE
-from ui.reading.results import Results
 
 _PATIENCE_SECONDS = 45
 # Rewriting metrics.db takes as long as copying it, so it waits until this share of it is free.

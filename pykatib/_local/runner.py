@@ -10,19 +10,20 @@ from pathlib import Path
 from shlex import quote
 from typing import TextIO
 
-from katib_api.job_kinds import pod_templates
-from katib_api.kinds import EXPERIMENT, Object
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.interface import Key
 from katib_api.models.experiment import ExperimentSpec
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.node import Node
-from katib_controller.cluster.local.resume import forget_interrupted_work, start_over
-from katib_controller.cluster.local.room import DiskFull, is_lack_of_room
-from katib_controller.cluster.local.sandbox import Site
-from katib_controller.cluster.local.store import JOB_KINDS, LocalCluster
-from katib_controller.cluster.local.watchdog import Watchdog
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.controller import Controller, Settings
-from metrics_collector.sidecar import Sidecar
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_collector.sidecar import Sidecar
+from katib_controller.local.node import Node
+from katib_controller.local.resume import forget_interrupted_work, start_over
+from katib_controller.local.room import DiskFull, is_lack_of_room
+from katib_controller.local.sandbox import Site
+from katib_controller.local.store import JOB_KINDS, LocalCluster
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.manager.controller import Controller, Settings
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_suggestion.server import serve as serve_suggestions
 from pykatib._local.code_version import (
     ExperimentCode,
     label_with_version,
@@ -33,7 +34,6 @@ from pykatib._local.following import Snapshot, follow
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import StateFolder
 from pykatib._local.submission import RUNNABLE
-from suggestion_services.server import serve as serve_suggestions
 
 _USUAL_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
 

@@ -11,14 +11,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from katib_api.kinds import JOB, PYTORCHJOB, TFJOB
-from katib_controller.cluster.local.damage import METRICS, OBJECTS, check_for_damage
-from katib_controller.cluster.local.room import DiskFull, is_lack_of_room
-from katib_controller.cluster.local.store import LocalCluster
+from katib_api.models.kinds import JOB, PYTORCHJOB, TFJOB
+from katib_controller.local.damage import METRICS, OBJECTS, check_for_damage
+from katib_controller.local.room import DiskFull, is_lack_of_room
+from katib_controller.local.store import LocalCluster
 from pykatib._errors import BadInput
 
 if TYPE_CHECKING:
-    from katib_api.serving import RunningServer
+    from katib_api.rpc.serving import RunningServer
 
 # The jobs that run without an Experiment.
 BARE_JOB_KINDS = (TFJOB, PYTORCHJOB, JOB)
@@ -64,7 +64,7 @@ class StateFolder:
     def db_manager(self) -> "RunningServer":
         from sqlalchemy import URL
 
-        from db_manager.server import serve
+        from katib_db_manager.server import serve
 
         return serve(URL.create("sqlite", database=str(self.path / METRICS)).render_as_string())
 

@@ -5,24 +5,24 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from katib_api.conversion import convert
-from katib_api.edits import forbidden_edits
-from katib_api.job_fields import tidy, value_at
-from katib_api.kinds import EXPERIMENT, Kind, Object
-from katib_api.labels import PROJECT_FOLDER
+from katib_api.kube.conditions import SUCCEEDED
+from katib_api.kube.interface import Cluster, Key, Selector
+from katib_api.kube.objects import annotations_of, name_of, status_of, true_condition
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus
-from katib_api.problems import Problem
-from katib_api.stored_templates import SOURCE
+from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.kinds import EXPERIMENT, Kind, Object
+from katib_api.models.labels import PROJECT_FOLDER
+from katib_api.models.problems import Problem
+from katib_api.results.states import has_ended
 from katib_api.validation import check_experiment, check_object
-from katib_controller.cluster.interface import Cluster, Key, Selector
-from katib_controller.cluster.local.support import check_collector_support, check_support
-from katib_controller.cluster.objects import annotations_of, name_of, status_of, true_condition
+from katib_api.validation.edits import forbidden_edits
+from katib_api.validation.stored_templates import SOURCE
 from katib_controller.experiment.checkpoints import check_folder_is_passed
 from katib_controller.experiment.decision import DEADLINE_REACHED, can_resume, is_edited
-from katib_controller.runtime.conditions import SUCCEEDED
+from katib_controller.local.support import check_collector_support, check_support
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import BARE_JOB_KINDS
-from ui.reading.states import has_ended
 
 RUNNABLE: dict[str, Kind] = {kind.name: kind for kind in (EXPERIMENT, *BARE_JOB_KINDS)}
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from katib_api.job_fields import value_at
-from katib_api.kinds import Object
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.folders import written_folders
+from katib_api.kube.interface import Key
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import Object
+from katib_controller.local.folders import written_folders
 
 
 def where_best_files_are(state: Path, experiment: Object) -> str | None:

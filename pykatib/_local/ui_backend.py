@@ -3,19 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
-from katib_api.kinds import Object
-from katib_api.problems import Problem
+from katib_api.kube.interface import Cluster
+from katib_api.kube.objects import name_of, uid_of
+from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem
+from katib_api.results.errors import WrongState
+from katib_api.results.states import Standing, has_ended
 from katib_api.validation import check_experiment
-from katib_controller.cluster.interface import Cluster
-from katib_controller.cluster.objects import name_of, uid_of
+from katib_ui.backend import Backend, Origin
 from pykatib._local import submission
-from pykatib._local.attendant import Attendant, plugins_at
 from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.removal import remove
+from pykatib._local.run_manager import RunManager, plugins_at
 from pykatib._local.state_folder import Place, StateFolder
-from ui.backend import Backend, Origin
-from ui.errors import WrongState
-from ui.reading.states import Standing, has_ended
 
 
 class LocalBackend(Backend):
@@ -23,17 +23,17 @@ class LocalBackend(Backend):
         self,
         state: StateFolder,
         cluster: Cluster,
-        attendant: Attendant,
+        run_manager: RunManager,
         namespace: str | None,
         config: Path | None,
     ) -> None:
         super().__init__(cluster, state.open_db_manager, str(state.path), namespace)
         self._state = state
-        self._attendant = attendant
+        self._run_manager = run_manager
         self._own_place = Place(Path.cwd(), {}, config and config.absolute())
 
     def absence(self, experiment_uid: str) -> Standing | None:
-        return self._attendant.absence(experiment_uid)
+        return self._run_manager.absence(experiment_uid)
 
     def folder_for(self, origin: Origin) -> Path:
         return self._place_for(origin).folder
@@ -52,7 +52,7 @@ class LocalBackend(Backend):
         metadata["name"] = metadata.get("name") or submission.generated_name(metadata)
         created = await super().create(author, stored, origin)
         self._state.record_place(uid_of(created), place := self._place_for(origin))
-        self._attendant.attend(created, place)
+        self._run_manager.attend(created, place)
         return created
 
     def check_can_attend(self, experiment: Object) -> None:
@@ -71,10 +71,10 @@ class LocalBackend(Backend):
             raise WrongState(str(error)) from None
 
     def attend(self, experiment: Object) -> None:
-        self._attendant.attend(experiment, self._place_for(experiment))
+        self._run_manager.attend(experiment, self._place_for(experiment))
 
     async def delete(self, author: Cluster, experiment: Object) -> None:
-        await self._attendant.dismiss(uid_of(experiment))
+        await self._run_manager.dismiss(uid_of(experiment))
         await remove(self._state, author, experiment)
 
     def _place_for(self, origin: Origin) -> Place:

@@ -14,8 +14,8 @@ from typing import Any, NoReturn, TypeVar
 
 import grpc
 
-from katib_api.curve_reader import DbManagerUnavailable
-from katib_api.serving import fit_for_status
+from katib_api.metrics.curve_reader import DbManagerUnavailable
+from katib_api.rpc.serving import fit_for_status
 from pykatib.plugin import Exhausted, InvalidSettings
 
 log = logging.getLogger("pykatib.plugin")

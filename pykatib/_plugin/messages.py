@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from katib_api.metric_values import number_or_nan
+from katib_api.metrics.values import number_or_nan
 from katib_api.models.values import format_float
 from katib_api.rpc import api_pb2 as pb
 from pykatib.plugin import (

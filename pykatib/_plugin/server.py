@@ -10,7 +10,7 @@ from contextlib import suppress
 import grpc
 
 from katib_api.rpc import api_pb2_grpc
-from katib_api.serving import (
+from katib_api.rpc.serving import (
     EARLY_STOPPING_HEALTH_NAME,
     SUGGESTION_HEALTH_NAMES,
     CannotListen,

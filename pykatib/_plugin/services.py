@@ -4,7 +4,7 @@ from itertools import islice
 
 import grpc
 
-from katib_api.curve_reader import CurveReader, authorization_of
+from katib_api.metrics.curve_reader import CurveReader, authorization_of
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc import api_pb2_grpc
 from pykatib._plugin import messages

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.job_conditions import ConditionError, compile_condition
-from katib_api.job_fields import walk
+from katib_api.files.yaml_nodes import BadYaml, parse
+from katib_api.jobs.end_conditions import ConditionError, compile_condition
+from katib_api.models.job_fields import walk
 from katib_api.validation import (
     check_experiment,
     check_job,
@@ -17,7 +18,6 @@ from katib_api.validation import (
     check_tfjob,
     check_trial,
 )
-from katib_api.yaml_nodes import BadYaml, parse
 from tests.api.samples import (
     CONTAINER,
     GO_TEMPLATE,

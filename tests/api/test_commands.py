@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from katib_api.job_kinds import pod_templates
+from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.template import render_job
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.template import render_job
 from katib_api.validation import check_experiment
 from tests.api.samples import JOB, batch_job, dotted, experiment_with
 

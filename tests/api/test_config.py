@@ -1,7 +1,7 @@
 import pytest
 
-from katib_api.config import Config, load_config
-from katib_api.documents import UnreadableFile
+from katib_api.config.reader import Config, load_config
+from katib_api.files.documents import UnreadableFile
 
 HEADER = "apiVersion: config.kubeflow.org/v1beta1\nkind: KatibConfig\n"
 

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from katib_api.documents import MAX_BYTES, UnreadableFile, load_documents
-from katib_api.problems import Problem
+from katib_api.files.documents import MAX_BYTES, UnreadableFile, load_documents
+from katib_api.models.problems import Problem
 from katib_api.validation import check_experiment
 from tests.api.samples import experiment, tfjob
 

@@ -1,7 +1,7 @@
 import pytest
 
 from katib_api.conversion import convert
-from katib_api.edits import forbidden_edits
+from katib_api.validation.edits import forbidden_edits
 from tests.api.samples import (
     CHOICES,
     CONTAINER,

@@ -2,8 +2,8 @@ import copy
 
 import pytest
 
-from katib_api.job_fields import value_at
 from katib_api.models.experiment import Experiment
+from katib_api.models.job_fields import value_at
 from katib_api.validation import check_experiment
 from tests.api.samples import (
     CHOICES,

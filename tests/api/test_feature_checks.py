@@ -2,12 +2,12 @@
 
 import pytest
 
-from katib_api.conditional import active_parameters, parents_first
-from katib_api.edits import forbidden_edits
+from katib_api.jobs.template import render_job
+from katib_api.models.conditional import active_parameters, parents_first
 from katib_api.models.experiment import Parameter
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.template import render_job
 from katib_api.validation import PluginNames, check_experiment
+from katib_api.validation.edits import forbidden_edits
 from tests.api.samples import GONE, JOB, changed, dotted, experiment
 
 WHEN = "spec.parameters.0.when"

@@ -1,6 +1,6 @@
 import pytest
 
-from katib_api.job_fields import value_at
+from katib_api.models.job_fields import value_at
 from katib_api.validation import (
     CHECKS,
     check_job,

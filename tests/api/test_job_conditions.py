@@ -1,6 +1,6 @@
 import pytest
 
-from katib_api.job_conditions import ConditionError, compile_condition
+from katib_api.jobs.end_conditions import ConditionError, compile_condition
 
 RUNNING = {"type": "Running", "status": "False", "tries": 2, "tags": ["a", "b"]}
 SUCCEEDED = {"type": "Succeeded", "status": "True", "reason": "a.b|c)", "final": True}

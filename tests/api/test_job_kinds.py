@@ -1,6 +1,6 @@
 import pytest
 
-from katib_api.job_kinds import main_container, pod_templates
+from katib_api.jobs.registry import main_container, pod_templates
 from tests.api.samples import REPLICAS, container, replica, tfjob
 
 

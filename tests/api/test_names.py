@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from katib_api.names import child_name
+from katib_api.models.names import child_name
 
 PARENTS = [
     "a.b",

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from katib_api.models.tuning import Objective
-from katib_api.pareto import Front, front, standing
+from katib_api.results.pareto import Front, front, standing
 
 OBJECTIVE = Objective(
     type="minimize",

@@ -9,15 +9,15 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.config import parse_config
-from katib_api.documents import UnreadableFile
-from katib_api.job_conditions import compile_condition
-from katib_api.job_fields import walk
-from katib_api.job_kinds import pod_templates
+from katib_api.config.reader import parse_config
+from katib_api.files.documents import UnreadableFile
+from katib_api.jobs.end_conditions import compile_condition
+from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.template import render_job
+from katib_api.models.job_fields import walk
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.stored_templates import check_with_template
-from katib_api.template import render_job
 from katib_api.validation import check_experiment
+from katib_api.validation.stored_templates import check_with_template
 from tests.api.samples import (
     GO_TEMPLATE,
     GONE,

@@ -4,8 +4,8 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from katib_api.jobs.shared_volumes import give_own_path, shared_location
 from katib_api.models.tuning import SharedPath
-from katib_api.shared_volumes import give_own_path, shared_location
 from katib_api.validation import check_experiment
 from tests.scenarios.collectors import file_collector
 from tests.scenarios.manifests import X, batch_job, container, experiment

@@ -1,9 +1,9 @@
 import pytest
 
+from katib_api.jobs.template import render_job
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.stored_templates import check_with_template
-from katib_api.template import render_job
 from katib_api.validation import check_experiment
+from katib_api.validation.stored_templates import check_with_template
 from tests.api.samples import GO_TEMPLATE, GONE, old_experiment
 from tests.api.test_documents import alias_tower
 from tests.scenarios.stored_templates import config_map, from_config_map

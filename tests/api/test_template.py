@@ -2,10 +2,10 @@ import copy
 
 import pytest
 
-from katib_api.job_kinds import pod_templates
+from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.template import TemplateError, render_job
 from katib_api.models.experiment import Experiment
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.template import TemplateError, render_job
 from tests.api.samples import JOB, REPLICAS, TRAINER, experiment
 
 SLOT = "${trialParameters.optimizer}"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from katib_api.job_conditions import compile_condition
+from katib_api.jobs.end_conditions import compile_condition
 from katib_api.validation import check_experiment
 from tests.api.samples import (
     GONE,

@@ -1,7 +1,7 @@
 """Katib's and the training operator's own example files."""
 
 from katib_api.conversion import convert
-from katib_api.documents import load_documents
+from katib_api.files.documents import load_documents
 from katib_api.validation import NO_PLUGINS, PluginNames, check_object
 from tests.api.samples import dotted, upstream_files
 

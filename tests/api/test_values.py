@@ -6,15 +6,15 @@ import subprocess
 import pytest
 import yaml
 
+from katib_api.jobs.template import as_passed, render_job
 from katib_api.models.experiment import Parameter
 from katib_api.models.tuning import ParameterAssignment
 from katib_api.models.values import format_float
-from katib_api.template import as_passed, render_job
+from katib_api.results.shell_forms import as_flags
 from katib_api.validation import check_experiment
-from suggestion_services._dimensions import make_dimension
+from katib_suggestion._dimensions import make_dimension
 from tests.api.test_commands import AWKWARD_VALUES
 from tests.scenarios.manifests import X, batch_job, experiment
-from ui.reading.shell_forms import as_flags
 
 SHOW = ["printf", "[%s]", "."]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from katib_api.documents import parse_documents
-from katib_api.yaml_writer import dump_documents
+from katib_api.files.documents import parse_documents
+from katib_api.files.yaml_writer import dump_documents
 from pykatib._draft.command import template_of
 from pykatib._draft.writer import draft_text
 from tests.api.samples import pod

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from katib_api.job_kinds import pod_templates
+from katib_api.jobs.registry import pod_templates
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -4,13 +4,13 @@ import subprocess
 import pytest
 import yaml
 
+from katib_api.results.shell_forms import as_flags, as_variables
 from pykatib import Experiment, When
 from pykatib._cli.winner import _for_a_shell, _manifest
 from pykatib._errors import BadInput
 from tests.cli.conftest import Katib
 from tests.fixtures.stored import FULL_GENERATIONS, unpack_state
 from tests.scenarios.manifests import X, batch_job, container, experiment
-from ui.reading.shell_forms import as_flags, as_variables
 
 AWKWARD = "a b'\"$(touch owned) `c` $HOME;*\n\\"
 TRIAL = "${trialParameters.trial}"

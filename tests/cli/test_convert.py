@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from katib_api.documents import load_documents
+from katib_api.files.documents import load_documents
 from pykatib._cli.convert import convert_file
 from pykatib._cli.files import validate_files
 from tests.api.samples import GO_TEMPLATE, first_tfjob, old_experiment, tfjob

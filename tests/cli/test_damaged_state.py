@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from katib_controller.cluster.interface import ClusterError
-from katib_controller.cluster.local.damage import Damaged, check_for_damage
+from katib_api.kube.interface import ClusterError
+from katib_controller.local.damage import Damaged, check_for_damage
 from tests.fixtures.stored import GENERATIONS, unpack_state
 
 FILES = ("objects.db", "metrics.db")

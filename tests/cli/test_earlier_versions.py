@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from katib_api import labels
+from katib_api.models import labels
 from tests.fixtures.stored import (
     FULL_GENERATIONS,
     GENERATIONS,

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 import yaml
 
-from katib_api.documents import load_documents
-from katib_api.labels import PROJECT_FOLDER
+from katib_api.files.documents import load_documents
+from katib_api.jobs.template import render_job
+from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.template import render_job
 from katib_api.validation import check_experiment
-from katib_controller.cluster.local.sandbox import expand
+from katib_controller.local.sandbox import expand
 from pykatib._cli.init import write_draft
 from pykatib._errors import BadInput
 from tests.cli.conftest import ROOT

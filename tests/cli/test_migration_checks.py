@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from katib_controller.cluster.local.store import LocalCluster
-from pykatib._migration import checks
-from pykatib._migration.survey import OURS, WEBHOOK_KINDS, Survey
+from katib_controller.local.store import LocalCluster
+from pykatib._admin.migration import checks
+from pykatib._admin.migration.survey import OURS, WEBHOOK_KINDS, Survey
 from tests import katib_shapes as katib
 from tests.scenarios.manifests import X, batch_job, container
 

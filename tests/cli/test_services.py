@@ -12,7 +12,7 @@ import pytest
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from katib_controller.last_good_config import ANNOTATION
+from katib_controller.manager.last_good_config import ANNOTATION
 from tests.waiting import wait_until
 
 BROKEN = "init:\n  controller:\n    trialResources: [Job]\n"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from katib_controller.cluster.local.threads import thread_limits, usable_cores
+from katib_controller.local.threads import thread_limits, usable_cores
 from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import X, bare_pod, container, experiment, replica, tfjob
 from tests.waiting import wait_until

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from katib_controller.cluster.kubernetes import KubernetesCluster
+from katib_api.kube.client import KubernetesCluster
 from tests.cluster.harness.kubectl import Kubectl
 from tests.cluster.harness.sandbox import INSIDE_VARIABLE, ROOT, STATE_VARIABLE, opted_in
 from tests.requirements import require

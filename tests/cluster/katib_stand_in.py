@@ -4,7 +4,7 @@ The pykatib that is applied over it is a stand-in too. Its DB manager leads to t
 other tests are using, as they are the controller.
 """
 
-from katib_api import labels
+from katib_api.models import labels
 from scripts.build_image import DEFAULT_BASE
 from tests.scenarios.manifests import FOR_EVER, container
 from tests.trainers import inline

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from katib_api import labels
-from katib_api.kinds import POD
-from katib_controller.cluster.objects import name_of, status_of, uid_of
-from katib_controller.pod_removal import remove_pods
-from katib_controller.runtime.cache import Cache
+from katib_api.kube.cache import Cache
+from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import POD
+from katib_controller.pods.removal import remove_pods
 from katib_controller.runtime.reconciler import system_clock
 from tests.scenarios.manifests import (
     AT_THE_GATE,

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
-from katib_api import pod_layout
-from katib_controller.cluster.objects import name_of, status_of, true_condition
+from katib_api.jobs import pod_layout
+from katib_api.kube.objects import name_of, status_of, true_condition
 from tests.cluster.harness import faults
 from tests.cluster.harness.faults import SYSTEM
 from tests.db_manager.servers import PASSWORD, PostgreSQL

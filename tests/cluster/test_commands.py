@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from scripts.build_image import IMAGE as OUR_IMAGE
 from tests.scenarios.manifests import (
     AT_THE_GATE,

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from katib_api import labels
+from katib_api.models import labels
 from katib_api.models.experiment import Experiment
 from katib_api.models.trial import Trial
 from tests.cluster.harness.sandbox import ROOT

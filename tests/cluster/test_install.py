@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from katib_controller.cluster.objects import name_of
+from katib_api.kube.objects import name_of
 from scripts.build_image import IMAGE
 from tests.cluster.harness.faults import leader
 from tests.cluster.harness.kubectl import Kubectl
@@ -84,7 +84,7 @@ def test_uninstalling_spares_only_the_namespace_the_crds_and_the_data(installed)
 
 def test_image_runs_under_any_uid_with_a_read_only_root(kubectl):
     script = """
-        python3 -c 'import katib_controller.in_cluster'
+        python3 -c 'import katib_controller.manager.in_cluster'
         katib-launcher /scratch -- katib --help
         cat /scratch/*.exit
     """

@@ -9,10 +9,10 @@ import sys
 import grpc
 import pytest
 
-from db_manager.urls import database_url
-from katib_api import labels
-from katib_api.kinds import EXPERIMENT, SUGGESTION, TRIAL
-from katib_controller.cluster.objects import name_of, owner_reference, status_of, uid_of
+from katib_api.kube.objects import name_of, owner_reference, status_of, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import EXPERIMENT, SUGGESTION, TRIAL
+from katib_db_manager.urls import database_url
 from scripts.build_image import IMAGE
 from tests import katib_shapes as katib
 from tests.cluster import katib_stand_in as stand_in

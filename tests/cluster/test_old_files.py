@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from tests.cluster.harness.sandbox import ROOT
 from tests.scenarios.world import outcome
 from tests.trainers import TENSORFLOW_IMAGE, inline

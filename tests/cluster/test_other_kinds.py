@@ -2,9 +2,9 @@
 
 import pytest
 
-from katib_api.kinds import Kind
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import name_of, owner_reference
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of, owner_reference
+from katib_api.models.kinds import Kind
 from tests.cluster.harness.kubectl import Kubectl
 from tests.scenarios.manifests import X, bare_pod, container, experiment
 from tests.scenarios.tuning import REPORT, best

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from scripts.build_image import IMAGE
 from tests.cluster.harness.images import EXAMPLE_PLUGIN, SDK_IMAGE
 from tests.cluster.harness.kubectl import Kubectl

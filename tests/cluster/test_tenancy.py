@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from katib_api import labels
+from katib_api.kube.objects import status_of, uid_of
+from katib_api.models import labels
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.validation import check_experiment, check_trial
-from katib_controller.cluster.objects import status_of, uid_of
-from katib_controller.collector_injection import CollectorSettings
 from katib_controller.experiment.children import new_trial
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.trial.job import trial_job
 from scripts.build_image import IMAGE
 from tests.cli.conftest import Katib

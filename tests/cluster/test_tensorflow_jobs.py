@@ -2,7 +2,7 @@
 
 import pytest
 
-from katib_controller.cluster.objects import status_of, uid_of
+from katib_api.kube.objects import status_of, uid_of
 from tests.scenarios.manifests import X, experiment, replica, tfjob
 from tests.scenarios.tuning import best
 from tests.scenarios.world import outcome

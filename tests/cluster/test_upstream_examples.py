@@ -14,8 +14,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from katib_api import labels
-from katib_controller.cluster.objects import labels_of, name_of, status_of
+from katib_api.kube.objects import labels_of, name_of, status_of
+from katib_api.models import labels
 from scripts.build_image import IMAGE as OUR_IMAGE
 from tests.api.samples import UPSTREAM, upstream_files
 from tests.cluster.harness.kubectl import Kubectl

@@ -1,7 +1,7 @@
 """Attempts for tests of scoring, made by reading text."""
 
 from katib_api.rpc.results_pb2 import AttemptRef
-from metrics_collector.text import TextReader
+from katib_collector.text import TextReader
 
 
 def attempt(

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from db_manager.server import serve
-from katib_api import pod_layout
+from katib_api.jobs import pod_layout
+from katib_api.metrics.summary import decode_summary
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.results_pb2_grpc import ResultsStub
-from katib_api.summary import decode_summary
-from metrics_collector.sidecar import Sidecar
+from katib_collector.sidecar import Sidecar
+from katib_db_manager.server import serve
 from tests.waiting import wait_until
 
 TRIAL_UID = "trial-uid"

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from katib_api.scoring import score
-from metrics_collector.events import EventFolder
+from katib_api.metrics.scoring import score
+from katib_collector.events import EventFolder
 from tests.collector.event_bytes import append, scalar
 
 START = time.time() - 100

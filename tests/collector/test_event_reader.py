@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from katib_api.metrics.scoring import identity, is_certain, score
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Tensor, Value
-from katib_api.scoring import identity, is_certain, score
-from metrics_collector.events import EventReader
+from katib_collector.events import EventReader
 from tests.collector.event_bytes import record, scalar
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from katib_api.scoring import score
-from metrics_collector.events import EventReader
+from katib_api.metrics.scoring import score
+from katib_collector.events import EventReader
 from tests.collector.event_bytes import scalar
 from tests.collector.test_text import read
 

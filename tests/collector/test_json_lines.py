@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.scoring import score
-from metrics_collector.json_lines import JsonLinesReader
+from katib_api.metrics.scoring import score
+from katib_collector.json_lines import JsonLinesReader
 
 
 def read(*chunks):

@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
-from katib_api import pod_layout
-from katib_api.scoring import score
-from metrics_collector import courier
-from metrics_collector.bookmarks import Bookmarks, Place
-from metrics_collector.log_segments import Output
-from metrics_collector.options import parse_options
-from metrics_collector.printed_metrics import PrintedMetrics
-from metrics_collector.text import TextReader
+from katib_api.jobs import pod_layout
+from katib_api.metrics.scoring import score
+from katib_collector import uploader
+from katib_collector.bookmarks import Bookmarks, Place
+from katib_collector.log_segments import Output
+from katib_collector.options import parse_options
+from katib_collector.printed_metrics import PrintedMetrics
+from katib_collector.text import TextReader
 from tests.collector.event_bytes import append, scalar
 from tests.launcher.conftest import small_launcher  # noqa: F401
 from tests.launcher.test_room import LIMIT, room
@@ -116,7 +116,7 @@ def test_a_batch_that_a_killed_sidecar_had_in_hand_is_not_lost(
 def test_a_long_outage_costs_points_and_says_so_but_not_the_result(
     pod, db_manager, trainer, start_thread, monkeypatch, is_restarted
 ):
-    monkeypatch.setattr(courier, "_QUEUE_BYTES", 1000)
+    monkeypatch.setattr(uploader, "_QUEUE_BYTES", 1000)
     stop = start_thread(f"--grace-seconds={0 if is_restarted else 60}")
     trainer.print(10)
     wait_until(lambda: db_manager.values() == trainer.values)

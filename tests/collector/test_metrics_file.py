@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from katib_api import pod_layout
-from katib_api.file_baseline import Baseline
-from metrics_collector.metrics_file import MetricsFile
-from metrics_collector.text import TextReader
+from katib_api.jobs import pod_layout
+from katib_api.metrics.file_baseline import Baseline
+from katib_collector.metrics_file import MetricsFile
+from katib_collector.text import TextReader
 from tests.waiting import wait_until
 
 

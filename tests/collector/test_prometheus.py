@@ -3,8 +3,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from katib_api.scoring import score
-from metrics_collector.prometheus import pause_after, samples
+from katib_api.metrics.scoring import score
+from katib_collector.prometheus import pause_after, samples
 from tests.waiting import wait_until
 
 

@@ -5,8 +5,8 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metrics_collector.events import EventReader
-from metrics_collector.json_lines import JsonLinesReader
+from katib_collector.events import EventReader
+from katib_collector.json_lines import JsonLinesReader
 from tests.collector.event_bytes import scalar
 from tests.collector.test_text import NO_EXPONENT, result, values
 

@@ -6,12 +6,12 @@ import grpc
 import pytest
 from grpc import StatusCode
 
+from katib_api.metrics.scoring import score
 from katib_api.rpc.results_pb2_grpc import (
     ResultsServicer,
     ResultsStub,
     add_ResultsServicer_to_server,
 )
-from katib_api.scoring import score
 from tests.waiting import wait_until
 
 

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from katib_api.scoring import MetricSummary, counted_series, score
+from katib_api.metrics.scoring import MetricSummary, counted_series, score
 from tests.collector.attempt_builders import attempt
 
 BOTH = ("acc", "loss")

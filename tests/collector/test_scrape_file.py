@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metrics_collector import scrape_file
-from metrics_collector.prometheus import ScrapeReader
-from metrics_collector.scrape_file import ScrapeFile, ScrapeWriter
+from katib_collector import scrape_file
+from katib_collector.prometheus import ScrapeReader
+from katib_collector.scrape_file import ScrapeFile, ScrapeWriter
 
 METRICS = ["loss", "accuracy"]
 values = st.sampled_from(["0", "0.0", "-1", "0.25", "0.5", "0.75", "2", "NaN", "+Inf"])

@@ -5,8 +5,8 @@ from itertools import product
 
 import pytest
 
-from katib_api.scoring import score
-from metrics_collector.text import TextReader
+from katib_api.metrics.scoring import score
+from katib_collector.text import TextReader
 from tests.collector.test_text import read, result, values
 
 

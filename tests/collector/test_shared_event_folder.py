@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from metrics_collector.events import EventFolder
+from katib_collector.events import EventFolder
 from tests.collector.event_bytes import append, scalar
 
 

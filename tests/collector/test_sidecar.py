@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from katib_api.scoring import score
-from metrics_collector import attempts, courier
-from metrics_collector.sidecar import Sidecar
+from katib_api.metrics.scoring import score
+from katib_collector import attempts, uploader
+from katib_collector.sidecar import Sidecar
 from tests.collector.event_bytes import append, scalar
 from tests.waiting import wait_until
 
@@ -128,7 +128,7 @@ def test_a_database_that_hangs_delays_neither_the_message_nor_the_exit(
 def test_a_sidecar_that_reports_directly_overflows_with_no_saved_bookmark(
     pod, db_manager, tmp_path, start_thread, monkeypatch
 ):
-    monkeypatch.setattr(courier, "_QUEUE_BYTES", 1000)
+    monkeypatch.setattr(uploader, "_QUEUE_BYTES", 1000)
     values = [str(n) for n in range(20_000)]
     pod.begin_attempt()
     pod.print(lines(values[:10]))
@@ -146,7 +146,7 @@ def test_a_sidecar_that_reports_directly_overflows_with_no_saved_bookmark(
 
 @pytest.mark.parametrize("queue_bytes", [10**7, 1000], ids=["queued", "read again"])
 def test_an_outage_loses_no_point(pod, db_manager, start_thread, monkeypatch, queue_bytes):
-    monkeypatch.setattr(courier, "_QUEUE_BYTES", queue_bytes)
+    monkeypatch.setattr(uploader, "_QUEUE_BYTES", queue_bytes)
     values = [str(n) for n in range(20_000)]
     echo = io.BytesIO()
     pod.begin_attempt()

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.scoring import score
-from katib_api.summary import decode_summary, encode_summary
+from katib_api.metrics.scoring import score
+from katib_api.metrics.summary import decode_summary, encode_summary
 from tests.collector.attempt_builders import attempt
 
 # What the kubelet leaves of a message in a pod of six containers.

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from katib_api.scoring import score
-from katib_api.tally import Point
-from metrics_collector.events import EventFolder
+from katib_api.metrics.accumulator import Point
+from katib_api.metrics.scoring import score
+from katib_collector.events import EventFolder
 from tests.collector.test_text import values
 from tests.requirements import require
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from katib_api.scoring import counted_series, score
-from metrics_collector.text import TextReader
+from katib_api.metrics.scoring import counted_series, score
+from katib_collector.text import TextReader
 
 KATIB_FILTER = r"([\w|-]+)\s*=\s*([+-]?\d*(\.\d+)?([Ee][+-]?\d+)?)"
 NO_EXPONENT = r"(\w+)=((-?\d+)(\.\d+)?)"

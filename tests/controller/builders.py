@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from katib_api import labels
-from katib_controller.cluster.objects import timestamp
+from katib_api.kube.objects import timestamp
+from katib_api.models import labels
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from katib_api import labels, pod_layout
+from katib_api.jobs import pod_layout
+from katib_api.metrics.summary import encode_summary
+from katib_api.models import labels
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, Series
-from katib_api.summary import encode_summary
 from katib_api.validation import check_trial
 from katib_controller.trial.decision import on_job_succeeded
 from tests.controller.builders import NOW, being_deleted, evicted, exited, pod, stored

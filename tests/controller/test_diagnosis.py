@@ -1,6 +1,6 @@
 import pytest
 
-from katib_controller import diagnosis
+from katib_controller.pods import diagnosis
 from tests.controller.builders import NOW, being_deleted, evicted, exited, later, pod
 
 

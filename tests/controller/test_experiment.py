@@ -2,14 +2,14 @@ from datetime import timedelta
 
 import pytest
 
-from katib_api import labels
+from katib_api.models import labels
 from katib_api.models.experiment import ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
+from katib_api.results.totals import NAME_LIST_LIMIT
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
 from katib_controller.experiment.decision import decide
-from katib_controller.experiment.tally import NAME_LIST_LIMIT
-from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import in_order
 from tests.controller.builders import NOW, stored
 from tests.scenarios.manifests import experiment
 from tests.scenarios.tuning import REPORT
@@ -44,7 +44,12 @@ def step(words, records=0, space=None, generation=1, previous=None, messages=(),
         space_size=space,
     )
     return decide(
-        checked.spec, previous or ExperimentStatus(), Roster(trials), suggestion, NOW, generation
+        checked.spec,
+        previous or ExperimentStatus(),
+        TrialIndex(trials),
+        suggestion,
+        NOW,
+        generation,
     )
 
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import pytest
 
+from katib_api.kube.objects import timestamp
 from katib_api.validation import check_trial
-from katib_controller.cluster.objects import timestamp
 from katib_controller.trial import job_state
 from katib_controller.trial.workloads import Workload
 from tests.controller.builders import exited, later, pod, stored

@@ -1,8 +1,8 @@
 import pytest
 
+from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
 from katib_controller.suggestion.loans import lend
-from katib_controller.trial.states import in_order
 from tests.controller.builders import stored
 from tests.controller.test_experiment import trial
 from tests.controller.test_objectives import result

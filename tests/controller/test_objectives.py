@@ -4,16 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from katib_api.metrics.scoring import score_in_full
 from katib_api.models.experiment import ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus
 from katib_api.models.tuning import Objective
-from katib_api.scoring import score_in_full
+from katib_api.results.totals import FRONT_LIMIT
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import TrialState
 from katib_api.validation import check_experiment
 from katib_controller.experiment.decision import decide
-from katib_controller.experiment.tally import FRONT_LIMIT
 from katib_controller.suggestion.wire import trial_message
-from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import TrialState
 from tests.collector.test_scoring import attempt
 from tests.controller.builders import NOW
 from tests.controller.test_experiment import trial
@@ -42,8 +42,8 @@ def result(number, values, objective=BOTH):
 
 def status_after(results, objective=BOTH, previous=None, **fields):
     spec = check_experiment(experiment("true", objective=objective, **fields)).value.spec
-    roster = Roster(result(n, values, objective) for n, values in enumerate(results, 1))
-    return decide(spec, previous or ExperimentStatus(), roster, SuggestionStatus(), NOW).status
+    index = TrialIndex(result(n, values, objective) for n, values in enumerate(results, 1))
+    return decide(spec, previous or ExperimentStatus(), index, SuggestionStatus(), NOW).status
 
 
 def front_of(status):
@@ -102,18 +102,18 @@ VALUES = st.tuples(st.integers(0, 3), st.integers(0, 3), st.sampled_from([0, 0, 
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(st.lists(st.tuples(st.integers(1, 6), st.none() | VALUES), max_size=20))
 def test_a_front_that_follows_changes_equals_one_read_anew(edits):
-    roster, present = Roster(), {}
+    index, present = TrialIndex(), {}
     for number, values in edits:
         if values:
             present[number] = result(number, values)
-            roster.put(present[number])
+            index.put(present[number])
         else:
             present.pop(number, None)
-            roster.remove(f"t{number}")
-        anew = Roster(present.values())
+            index.remove(f"t{number}")
+        anew = TrialIndex(present.values())
 
-        assert roster.front(9) == anew.front(9)
-        assert roster.outside_constraints == anew.outside_constraints
+        assert index.front(9) == anew.front(9)
+        assert index.outside_constraints == anew.outside_constraints
 
 
 def test_the_algorithm_is_sent_every_deciding_value_also_outside_the_constraints():

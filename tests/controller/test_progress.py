@@ -5,14 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from katib_api.kinds import TRIAL
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import status_of
+from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import TrialStatus
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import status_of
-from katib_controller.runtime import conditions, progress
-from katib_controller.runtime.cache import Cache
-from katib_controller.runtime.conditions import Cause
+from katib_controller.local.store import LocalCluster
+from katib_controller.runtime import progress
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Reconciler
 

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from katib_api.models.experiment import ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus
 from katib_api.models.tuning import Objective
-from katib_api.ranking import Ranking
+from katib_api.results.ranking import Ranking
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
 from katib_controller.early_stopping.decision import was_behind, why_stop
 from katib_controller.experiment.decision import decide
 from katib_controller.suggestion.plugin_client import _with_stopped_behind
 from katib_controller.suggestion.wire import peers, trial_message
-from katib_controller.trial.roster import Roster
-from katib_controller.trial.states import in_order
 from pykatib._cli.progress import progress_view
 from pykatib._local.following import Snapshot
 from tests.controller.builders import NOW, stored
@@ -42,7 +42,7 @@ def ended(number, *metrics, stopped=False, x=9, objective=LOSS):
 def status_of(*trials, previous=None, **fields):
     spec = check_experiment(experiment("true", **{"maxTrialCount": 99} | fields)).value.spec
     return decide(
-        spec, previous or ExperimentStatus(), Roster(trials), SuggestionStatus(), NOW
+        spec, previous or ExperimentStatus(), TrialIndex(trials), SuggestionStatus(), NOW
     ).status
 
 
@@ -131,17 +131,17 @@ EDITS = st.tuples(
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(EDITS, max_size=12))
 def test_a_roster_follows_results_that_come_and_go(edits):
-    roster, present = Roster(), {}
-    roster.rank_by(Ranking("x", 9))
+    index, present = TrialIndex(), {}
+    index.rank_by(Ranking("x", 9))
     for number, outcome, stopped, x in edits:
         present.pop(number, None)
         if outcome is None:
-            roster.remove(f"t{number}")
+            index.remove(f"t{number}")
         elif outcome == "none":
-            roster.put(trial(number, outcome))
+            index.put(trial(number, outcome))
         else:
             present[number] = (stopped, -x), outcome
-            roster.put(ended(number, *outcome, stopped=stopped, x=x, objective=BOTH))
+            index.put(ended(number, *outcome, stopped=stopped, x=x, objective=BOTH))
 
         top = min((tier for tier, _ in present.values()), default=None)
         points = {n: p[:2] for n, (tier, p) in present.items() if tier == top and p[2] <= 5}
@@ -150,21 +150,21 @@ def test_a_roster_follows_results_that_come_and_go(edits):
             for n, p in points.items()
             if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points.values())
         ]
-        assert [t.number for t in roster.front(9)] == [n for _, n in sorted(front)]
+        assert [t.number for t in index.front(9)] == [n for _, n in sorted(front)]
         lowest = min(points, key=lambda n: (points[n][0], n), default=None)
-        assert getattr(roster.best(lowest=True), "number", None) == lowest
-        assert roster.partial_results == sum(tier != (False, -9) for tier, _ in present.values())
+        assert getattr(index.best(lowest=True), "number", None) == lowest
+        assert index.partial_results == sum(tier != (False, -9) for tier, _ in present.values())
 
 
 def test_a_result_that_is_taken_back_or_replaced_counts_as_a_change():
-    roster = Roster([trial(1, "0.1"), trial(2, "0.2"), trial(3, "0.3")])
-    revision = roster.revision
+    index = TrialIndex([trial(1, "0.1"), trial(2, "0.2"), trial(3, "0.3")])
+    revision = index.revision
 
-    roster.put(trial(1, "none"))
-    roster.put(trial(2, "0.9"))
+    index.put(trial(1, "none"))
+    index.put(trial(2, "0.9"))
 
-    assert [t.name for t in roster.changed_since(revision)] == ["t1", "t2"]
-    assert roster.best(lowest=True).name == "t3"
+    assert [t.name for t in index.changed_since(revision)] == ["t1", "t2"]
+    assert index.best(lowest=True).name == "t3"
 
 
 @pytest.mark.parametrize("how", [{"stopped": True}, {"x": 3}], ids=["stopped", "lower rung"])

@@ -7,14 +7,14 @@ from datetime import timedelta
 
 import pytest
 
-from katib_api.kinds import EVENT, POD, SUGGESTION
-from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import is_being_deleted, owner_reference, timestamp, uid_of
-from katib_controller.runtime.cache import Cache
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import ClusterError, Key
+from katib_api.kube.objects import is_being_deleted, owner_reference, timestamp, uid_of
+from katib_api.models.kinds import EVENT, POD, SUGGESTION
+from katib_controller.local.store import LocalCluster
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.queue import WorkQueue
-from katib_controller.runtime.readings import Readings
 from katib_controller.runtime.reconciler import system_clock
 from tests.local.conftest import running
 from tests.scenarios.contract import thing
@@ -115,7 +115,7 @@ async def test_pod_that_we_delete_keeps_its_grace_period(cluster):
 
 async def test_object_is_checked_once_for_each_edit(cache):
     seen = []
-    readings = Readings(cache, lambda obj: seen.append(obj["spec"]["requests"]))
+    readings = ParseCache(cache, lambda obj: seen.append(obj["spec"]["requests"]))
     obj = await cache.create(thing("a", namespace="ns"))
 
     readings.of(obj)
@@ -127,7 +127,7 @@ async def test_object_is_checked_once_for_each_edit(cache):
 
 async def test_only_objects_that_have_ended_are_ever_checked_again(cache):
     seen = []
-    readings = Readings(cache, lambda obj: seen.append(uid_of(obj)))
+    readings = ParseCache(cache, lambda obj: seen.append(uid_of(obj)))
     live = [{"metadata": {"uid": f"live-{number}"}} for number in range(1000)]
     ended = [{"metadata": {"uid": n}, "status": {"completionTime": ""}} for n in range(1000)]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from katib_api.validation import check_trial
-from katib_controller.collector_injection import CollectorSettings
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.trial.job import trial_job
 from tests.scenarios.collectors import file_collector
 from tests.scenarios.manifests import bare_pod, container

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from katib_api.kube.objects import labels_of, name_of
 from katib_api.models.training import JobStatus
-from katib_controller.cluster.objects import labels_of, name_of
 from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.decision import decide
 from katib_controller.training.gang import GangScheduler

@@ -1,6 +1,6 @@
 import asyncio
 
-from katib_controller.runtime.turns import Turns
+from katib_controller.runtime.fair_scheduler import FairScheduler
 from tests.waiting import eventually
 
 FOR_EVER = 3600
@@ -8,7 +8,7 @@ FOR_EVER = 3600
 
 class Passes:
     def __init__(self, at_once, seconds=FOR_EVER):
-        self.turns = Turns(lambda party: party, at_once, seconds)
+        self.turns = FairScheduler(lambda party: party, at_once, seconds)
         self.begun = []
 
     def start(self, party, until=None):

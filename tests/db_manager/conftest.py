@@ -8,10 +8,10 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from db_manager.errors import DatabaseError
-from db_manager.server import serve
 from katib_api.rpc import api_pb2, api_pb2_grpc, results_pb2_grpc
 from katib_api.rpc import results_pb2 as pb
+from katib_db_manager.errors import DatabaseError
+from katib_db_manager.server import serve
 from tests.db_manager.servers import SERVERS, run_sql
 from tests.db_manager.shared_server import shared_server
 from tests.requirements import require

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from db_manager.urls import database_url
+from katib_db_manager.urls import database_url
 from tests.waiting import wait_until
 
 USER = "tuner"

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 import grpc
 import pytest
 
-from db_manager import access, limits
-from db_manager.access import Gate
-from db_manager.errors import UnknownCaller
-from db_manager.server import serve
 from katib_api.rpc import results_pb2 as pb
-from katib_api.tokens import Grant, Signer
+from katib_api.rpc.tokens import Grant, Signer
+from katib_db_manager import access, limits
+from katib_db_manager.access import Gate
+from katib_db_manager.errors import UnknownCaller
+from katib_db_manager.server import serve
 from tests.db_manager.conftest import TRIAL, Client, attempt, ref, status_of
 
 SIGNER = Signer(b"key")

@@ -6,15 +6,15 @@ from contextlib import closing
 import grpc
 import pytest
 
-from db_manager.database import parse_url
-from db_manager.errors import DatabaseError
-from db_manager.katib_table import KatibTable, Row
-from db_manager.server import serve
 from katib_api.rpc.results_pb2 import ImportObservationsRequest
 from katib_api.rpc.results_pb2_grpc import ResultsStub
-from pykatib._migration import metrics
-from pykatib._migration.katibs_database import Reader
-from pykatib._migration.steps import Steps
+from katib_db_manager.database import parse_url
+from katib_db_manager.errors import DatabaseError
+from katib_db_manager.katib_table import KatibTable, Row
+from katib_db_manager.server import serve
+from pykatib._admin.migration import metrics
+from pykatib._admin.migration.katibs_database import Reader
+from pykatib._admin.migration.steps import Steps
 from tests.db_manager.conftest import TRIAL, Client, status_of
 from tests.db_manager.servers import SERVERS
 from tests.katib_shapes import add_rows, all_rows, create_table

@@ -7,8 +7,8 @@ from alembic.migration import MigrationContext
 from alembic.operations import Operations
 from alembic.script import ScriptDirectory
 
-from db_manager import migrations
-from db_manager.tables import metadata
+from katib_db_manager import migrations
+from katib_db_manager.tables import metadata
 from tests.db_manager.conftest import refusal, serving
 
 SCRIPTS = ScriptDirectory(str(Path(migrations.__file__).parent))

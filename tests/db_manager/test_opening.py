@@ -8,9 +8,9 @@ import grpc
 import pytest
 from grpc import StatusCode
 
-from db_manager.database import Database
-from db_manager.server import serve
-from katib_api.serving import CannotListen
+from katib_api.rpc.serving import CannotListen
+from katib_db_manager.database import Database
+from katib_db_manager.server import serve
 from tests.db_manager.conftest import Client, refusal, serving, status_of
 from tests.db_manager.servers import run_sql
 

@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 from grpc import StatusCode
 
-from db_manager.tables import metadata
 from katib_api.rpc import results_pb2 as pb
+from katib_db_manager.tables import metadata
 from tests.db_manager.conftest import TRIAL, attempt, ref, serving, status_of
 
 NOON = "2024-01-31T12:00:00Z"

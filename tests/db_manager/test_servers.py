@@ -9,11 +9,11 @@ import grpc
 import pytest
 from grpc import StatusCode
 
-from db_manager import trials
-from db_manager.database import Database
-from db_manager.server import serve
-from db_manager.urls import database_url
 from katib_api.rpc import results_pb2 as pb
+from katib_db_manager import trials
+from katib_db_manager.database import Database
+from katib_db_manager.server import serve
+from katib_db_manager.urls import database_url
 from tests.db_manager.conftest import Client, refusal, serving, status_of
 from tests.db_manager.servers import SERVERS
 from tests.waiting import wait_until

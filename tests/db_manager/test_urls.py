@@ -4,8 +4,8 @@ import sys
 import pytest
 import sqlalchemy as sa
 
-from db_manager.errors import DatabaseError
-from db_manager.urls import database_url
+from katib_db_manager.errors import DatabaseError
+from katib_db_manager.urls import database_url
 from tests.db_manager.servers import PASSWORD
 
 BOTH = {"KATIB_DATABASE_URL": "sqlite:///variable.db\n", "DB_NAME": "mysql"}

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-import metrics_collector
+import katib_collector
 from tests.requirements import require
 
-SOURCE = Path(metrics_collector.__file__).with_name("launcher.c")
+SOURCE = Path(katib_collector.__file__).with_name("launcher.c")
 # What the small launcher takes for a mebibyte, in all its limits.
 SMALL_MIB = 8 * 1024
 

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from katib_api import pod_layout
-from katib_api.file_baseline import Baseline
+from katib_api.jobs import pod_layout
+from katib_api.metrics.file_baseline import Baseline
 
 
 @pytest.mark.parametrize("content", [None, b"", b"loss=1\n", bytes(range(256)) * 50], ids=range(4))

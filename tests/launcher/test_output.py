@@ -6,7 +6,7 @@ import select
 
 import pytest
 
-from katib_api.pod_layout import attempt_log, exit_marker
+from katib_api.jobs.pod_layout import attempt_log, exit_marker
 from tests.launcher.conftest import python
 from tests.waiting import wait_until
 

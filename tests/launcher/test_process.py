@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from katib_api.pod_layout import (
+from katib_api.jobs.pod_layout import (
     TOLD_TO_STOP,
     attempt_log,
     exit_marker,

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from katib_api.pod_layout import exit_marker
-from metrics_collector.log_segments import LogReader
-from metrics_collector.text import TextReader
+from katib_api.jobs.pod_layout import exit_marker
+from katib_collector.log_segments import LogReader
+from katib_collector.text import TextReader
 from tests.launcher.conftest import SMALL_MIB, python
 from tests.waiting import wait_until
 

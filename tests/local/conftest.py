@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from db_manager.server import serve as serve_results
-from katib_api.config import Config
-from katib_controller.cluster.local.node import Node
-from katib_controller.cluster.local.sandbox import Site
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.local.watchdog import Watchdog
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.controller import Controller, Settings
+from katib_api.config.reader import Config
+from katib_collector.sidecar import Sidecar
+from katib_controller.local.node import Node
+from katib_controller.local.sandbox import Site
+from katib_controller.local.store import LocalCluster
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.manager.controller import Controller, Settings
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.reconciler import system_clock
-from metrics_collector.sidecar import Sidecar
-from suggestion_services.server import serve as serve_suggestions
+from katib_db_manager.server import serve as serve_results
+from katib_suggestion.server import serve as serve_suggestions
 from tests.scenarios.world import World
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from katib_controller.cluster.local import node, pod_run
-from katib_controller.cluster.objects import name_of, status_of, version_of
-from katib_controller.pod_state import exit_code, has_final_phase
+from katib_api.kube.objects import name_of, status_of, version_of
+from katib_api.kube.pod_state import exit_code, has_final_phase
+from katib_controller.local import node, pod_run
 from tests.scenarios.manifests import FOR_EVER, bare_pod, container
 
 NAMED = {"metadata": {"name": "short"}}

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from katib_api.config_runtime import Plugin, Storage
-from katib_controller.cluster.objects import labels_of, name_of, owner_uid, status_of, uid_of
+from katib_api.config.runtime import Plugin, Storage
+from katib_api.kube.objects import labels_of, name_of, owner_uid, status_of, uid_of
 from katib_controller.suggestion.plugin_objects import new_claim, new_deployment, new_volume
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, replica, tfjob
 from tests.scenarios.world import outcome

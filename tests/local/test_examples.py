@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from katib_api.documents import load_documents
+from katib_api.files.documents import load_documents
+from katib_api.kube.objects import status_of
 from katib_api.validation import check_experiment
-from katib_controller.cluster.objects import status_of
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 

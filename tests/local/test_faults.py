@@ -3,12 +3,12 @@
 import itertools
 from datetime import timedelta
 
-from katib_api.kinds import SUGGESTION
-from katib_controller.cluster.interface import ClusterError
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.interface import ClusterError
+from katib_api.kube.objects import status_of
+from katib_api.models.kinds import SUGGESTION
 from katib_controller.runtime.reconciler import system_clock
 from katib_controller.suggestion import reconciler as suggestion_reconciler
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 from tests.local.conftest import running
 from tests.scenarios.manifests import (
     AT_THE_GATE,

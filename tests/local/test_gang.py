@@ -2,9 +2,9 @@
 
 import pytest
 
-from katib_api.kinds import Kind
-from katib_controller.cluster.interface import Key
-from katib_controller.cluster.objects import annotations_of
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import annotations_of
+from katib_api.models.kinds import Kind
 from tests.local.conftest import running
 from tests.scenarios.manifests import AT_THE_GATE, container, tfjob
 from tests.waiting import eventually

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from katib_api.kinds import CONFIG_MAP, EVENT
-from katib_controller.cluster.confined import ConfinedCluster, NotLeader
-from katib_controller.cluster.interface import ClusterError, Key
-from katib_controller.cluster.objects import status_of, true_condition
-from katib_controller.in_cluster import Replica
-from katib_controller.last_good_config import recall
+from katib_api.kube.confined import ConfinedCluster, NotLeader
+from katib_api.kube.interface import ClusterError, Key
+from katib_api.kube.objects import status_of, true_condition
+from katib_api.models.kinds import CONFIG_MAP, EVENT
+from katib_controller.manager.in_cluster import Replica
+from katib_controller.manager.last_good_config import recall
 from katib_controller.runtime.leadership import LEASE, Leadership, Timing
 from tests.local.conftest import running
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, tfjob

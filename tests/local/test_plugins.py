@@ -8,10 +8,10 @@ from datetime import timedelta
 import grpc
 import pytest
 
-from katib_api.config_runtime import Plugin, Runtime
+from katib_api.config.runtime import Plugin, Runtime
+from katib_api.kube.objects import labels_of, status_of
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc import api_pb2_grpc as rpc
-from katib_controller.cluster.objects import labels_of, status_of
 from katib_controller.runtime.reconciler import system_clock
 from katib_controller.suggestion import plugin_client
 from tests.local.conftest import running

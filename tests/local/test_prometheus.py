@@ -2,8 +2,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from katib_controller.cluster.interface import ClusterError
-from katib_controller.prometheus import Metrics
+from katib_api.kube.interface import ClusterError
+from katib_controller.manager.prometheus import Metrics
 from tests.local.conftest import running
 from tests.scenarios.manifests import experiment
 from tests.waiting import eventually

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from db_manager.server import serve
 from katib_controller.runtime.reconciler import system_clock
+from katib_db_manager.server import serve
 from pykatib._local.submission import local_problems
 from tests.api.samples import dotted
 from tests.local.conftest import running

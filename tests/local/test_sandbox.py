@@ -2,9 +2,9 @@
 
 import pytest
 
-from katib_controller.cluster.local.ports import Ports
-from katib_controller.cluster.local.sandbox import Sandbox, Site
-from katib_controller.cluster.local.support import check_support
+from katib_controller.local.ports import Ports
+from katib_controller.local.sandbox import Sandbox, Site
+from katib_controller.local.support import check_support
 from tests.controller.builders import stored
 from tests.scenarios.manifests import X, bare_pod, batch_job, container, experiment, replica, tfjob
 from tests.scenarios.tuning import best

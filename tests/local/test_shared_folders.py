@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from katib_controller.cluster.local.node import Node
-from katib_controller.cluster.local.sandbox import Site
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.local.watchdog import Watchdog
-from katib_controller.controller import Controller
-from metrics_collector.sidecar import Sidecar
+from katib_collector.sidecar import Sidecar
+from katib_controller.local.node import Node
+from katib_controller.local.sandbox import Site
+from katib_controller.local.store import LocalCluster
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.manager.controller import Controller
 from tests.local.conftest import running
 from tests.scenarios.collectors import WithOurPython, file_collector, run_trials
 from tests.scenarios.manifests import X, batch_job, container

@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
-from katib_controller.pod_state import has_final_phase
+from katib_api.kube.objects import status_of
+from katib_api.kube.pod_state import has_final_phase
 from tests.cli.test_run import is_alive
 from tests.scenarios.manifests import (
     X,

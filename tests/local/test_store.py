@@ -5,11 +5,11 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from katib_api.kinds import POD
-from katib_controller.cluster.interface import EVERYTHING
-from katib_controller.cluster.local import journal, store
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import name_of
+from katib_api.kube.interface import EVERYTHING
+from katib_api.kube.objects import name_of
+from katib_api.models.kinds import POD
+from katib_controller.local import journal, store
+from katib_controller.local.store import LocalCluster
 
 
 def pod(name):

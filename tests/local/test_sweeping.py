@@ -1,6 +1,6 @@
 import grpc
 
-from katib_controller.cluster.objects import uid_of
+from katib_api.kube.objects import uid_of
 from tests.db_manager.conftest import Client
 from tests.local.conftest import running
 from tests.scenarios.manifests import experiment

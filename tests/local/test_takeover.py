@@ -3,11 +3,11 @@
 import grpc
 import pytest
 
-from katib_api.kinds import TRIAL
+from katib_api.kube.interface import Conflict
+from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
+from katib_api.models.kinds import TRIAL
+from katib_api.results.trial_state import in_order
 from katib_api.rpc.results_pb2 import TrialRef
-from katib_controller.cluster.interface import Conflict
-from katib_controller.cluster.objects import name_of, status_of, true_condition, uid_of
-from katib_controller.trial.states import in_order
 from tests import katib_shapes as katib
 from tests.db_manager.conftest import Client
 from tests.local.conftest import running

@@ -2,9 +2,9 @@
 
 import pytest
 
-from katib_api.kinds import TRIAL
-from katib_controller.cluster.objects import status_of
-from suggestion_services import server
+from katib_api.kube.objects import status_of
+from katib_api.models.kinds import TRIAL
+from katib_suggestion import server
 from tests.local.conftest import running
 from tests.scenarios.manifests import X, algorithm, bare_pod, container, experiment
 from tests.scenarios.schedules import RANGE

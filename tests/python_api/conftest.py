@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 import pykatib
+from katib_api.jobs.template import render_job
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.template import render_job
 from katib_api.validation import check_experiment
-from katib_controller.cluster.local.sandbox import expand
+from katib_controller.local.sandbox import expand
 
 PYTHON = os.environ.get("KATIB_TEST_OTHER_PYTHON", sys.executable)
 SPACE = {"x": pykatib.Float(0, 9)}

@@ -5,9 +5,9 @@ import numpy
 import pytest
 
 import pykatib
+from katib_api.kube import client as kubernetes
 from katib_api.models.tuning import Objective
 from katib_api.validation import check_experiment
-from katib_controller.cluster import kubernetes
 from pykatib import Experiment, Float, Int, When
 from pykatib._api.errors import in_python_terms
 from pykatib._api.waiting import is_over

@@ -14,7 +14,7 @@ from functools import partial
 import pytest
 
 import pykatib
-from pykatib._parcel.archive import Parcel
+from pykatib._packaging.archive import Parcel
 from tests.python_api.conftest import PYTHON, defined
 
 NOTEBOOK = """
@@ -184,7 +184,7 @@ def test_digest_tells_keywords_apart():
 
 def test_digest_is_the_same_in_every_process_and_cell():
     def digest(source, seed):
-        ending = "from pykatib._parcel.pickling import pickled; print(pickled(train).digest)"
+        ending = "from pykatib._packaging.pickling import pickled; print(pickled(train).digest)"
         variables = {**os.environ, "PYTHONHASHSEED": seed}
         return subprocess.check_output([sys.executable, "-c", source + ending], env=variables)
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import pykatib
-from pykatib._parcel.archive import Parcel
+from pykatib._packaging.archive import Parcel
 from tests.python_api.conftest import SPACE, defined
 
 CONFIG = """

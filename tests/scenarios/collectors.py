@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from scripts.build_image import IMAGE
 from tests.scenarios.manifests import (
     FOR_EVER,

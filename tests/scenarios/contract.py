@@ -5,9 +5,9 @@ from contextlib import aclosing
 
 import pytest
 
-from katib_api.kinds import SUGGESTION
-from katib_controller.cluster.interface import Conflict, Key, NotFound, Selector
-from katib_controller.cluster.objects import name_of, owner_reference, uid_of, version_of
+from katib_api.kube.interface import Conflict, Key, NotFound, Selector
+from katib_api.kube.objects import name_of, owner_reference, uid_of, version_of
+from katib_api.models.kinds import SUGGESTION
 
 
 def thing(name, **metadata):

@@ -4,7 +4,7 @@ import inspect
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from scripts.build_image import IMAGE
 from tests.collector import event_bytes
 from tests.scenarios.collectors import PUSH, WithOurPython, file_collector, reporter

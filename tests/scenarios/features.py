@@ -1,6 +1,6 @@
 """Conditional parameters, several objectives, initial trials and warm starts."""
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from tests.scenarios.manifests import X, algorithm, batch_job, container, experiment
 from tests.scenarios.schedules import RANGE
 from tests.scenarios.world import outcome

@@ -2,7 +2,7 @@
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from tests.scenarios.manifests import (
     AT_THE_GATE,
     FOR_EVER,

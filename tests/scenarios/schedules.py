@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from katib_api import labels
-from katib_controller.cluster.objects import labels_of
+from katib_api.kube.objects import labels_of
+from katib_api.models import labels
 from tests.scenarios.manifests import X, algorithm, batch_job, container, experiment
 from tests.scenarios.tuning import REPORT
 from tests.scenarios.world import outcome

@@ -2,8 +2,8 @@
 
 import pytest
 
-from katib_api import labels
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
+from katib_api.models import labels
 from scripts.build_image import IMAGE
 from tests.scenarios.collectors import PUSH, WithOurPython, reporter
 from tests.scenarios.early_stopping import EVENT_WRITER, EVENTS

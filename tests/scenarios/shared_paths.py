@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
 from scripts.build_image import IMAGE
 from tests.scenarios.collectors import WithOurPython, file_collector, run_trials
 from tests.scenarios.early_stopping import EVENT_WRITER

@@ -2,9 +2,9 @@
 
 import yaml
 
-from katib_api import labels
-from katib_api.kinds import CONFIG_MAP
-from katib_controller.cluster.objects import status_of
+from katib_api.kube.objects import status_of
+from katib_api.models import labels
+from katib_api.models.kinds import CONFIG_MAP
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, replica, tfjob
 from tests.scenarios.tuning import REPORT, best
 from tests.scenarios.world import outcome

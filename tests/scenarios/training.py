@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from katib_api import labels
-from katib_controller.cluster.objects import labels_of, owner_uid, status_of, uid_of
+from katib_api.kube.objects import labels_of, owner_uid, status_of, uid_of
+from katib_api.models import labels
 from tests.scenarios.manifests import AT_THE_GATE, FOR_EVER, container, replica, tfjob
 from tests.scenarios.world import outcome
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from katib_api import labels
-from katib_controller.cluster.objects import labels_of, owner_uid, status_of, uid_of
+from katib_api.kube.objects import labels_of, owner_uid, status_of, uid_of
+from katib_api.models import labels
 from tests.scenarios.manifests import (
     AT_THE_GATE,
     FOR_EVER,

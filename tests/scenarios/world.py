@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from katib_api import kinds
-from katib_controller.cluster.interface import Cluster, Conflict, Key, Selector
-from katib_controller.cluster.objects import name_of, status_of, true_condition
-from katib_controller.trial.states import in_order
+from katib_api.kube.interface import Cluster, Conflict, Key, Selector
+from katib_api.kube.objects import name_of, status_of, true_condition
+from katib_api.models import kinds
+from katib_api.results.trial_state import in_order
 from tests.scenarios.manifests import replica
 from tests.waiting import eventually
 

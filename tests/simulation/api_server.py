@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from katib_controller.cluster.interface import Conflict, NotFound
+from katib_api.kube.interface import Conflict, NotFound
 from tests.simulation.chance import Outages
 from tests.simulation.clock import after, seconds, stamp
 from tests.simulation.objects import is_leaving, name, owner, pod_has_ended, uid

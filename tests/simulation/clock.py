@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from suggestion_services._early_stopping import curves
+from katib_suggestion._early_stopping import curves
 
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 

@@ -6,8 +6,7 @@ from collections import deque
 from contextlib import suppress
 from functools import partial
 
-from katib_api import kinds
-from katib_controller.cluster.interface import (
+from katib_api.kube.interface import (
     EVERYTHING,
     Change,
     ClusterError,
@@ -17,6 +16,7 @@ from katib_controller.cluster.interface import (
     NotFound,
     Refused,
 )
+from katib_api.models import kinds
 from tests.simulation.clock import after, seconds
 from tests.simulation.objects import copy, name, uid
 

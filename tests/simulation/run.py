@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from unittest.mock import patch
 
-from katib_api.config import Config
-from katib_controller.collector_injection import CollectorSettings
-from katib_controller.controller import Controller, Settings
+from katib_api.config.reader import Config
+from katib_controller.manager.controller import Controller, Settings
+from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime import progress
-from suggestion_services._early_stopping import curves
+from katib_suggestion._early_stopping import curves
 from tests.simulation import invariants, objects
 from tests.simulation.api_server import USER, ApiServer
 from tests.simulation.chance import FAULTS_END, Chance

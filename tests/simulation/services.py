@@ -11,12 +11,12 @@ from functools import partial
 
 import grpc
 
-from katib_api.curve_reader import DbManagerUnavailable
+from katib_api.metrics.curve_reader import DbManagerUnavailable
+from katib_api.metrics.scoring import counted_series
 from katib_api.rpc import api_pb2
 from katib_api.rpc import results_pb2 as pb
-from katib_api.scoring import counted_series
-from suggestion_services._early_stopping.service import EarlyStopping
-from suggestion_services.server import _Search
+from katib_suggestion._early_stopping.service import EarlyStopping
+from katib_suggestion.server import _Search
 from tests.simulation.chance import Outages
 from tests.simulation.trainer import METRIC
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from katib_api.ranking import Ranking
-from katib_api.scoring import _selection
+from katib_api.metrics.scoring import _selection
+from katib_api.results import totals
+from katib_api.results.ranking import Ranking
+from katib_api.results.trial_index import TrialIndex
 from katib_controller.early_stopping import rules
-from katib_controller.experiment import tally
 from katib_controller.trial import delivery, job
 from katib_controller.trial.reconciler import TrialReconciler
-from katib_controller.trial.roster import Roster
-from suggestion_services._early_stopping import service
+from katib_suggestion._early_stopping import service
 from tests.simulation import invariants
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
@@ -32,18 +32,18 @@ def rerun_without_waiting_for_the_old_pods(monkeypatch):
 
 
 def count_only_running_trials_against_the_parallel_budget(monkeypatch):
-    count = tally.Tally.__init__
+    count = totals.Totals.__init__
 
     def miscount(self, *arguments):
         count(self, *arguments)
         self.unfinished = [trial for trial in self.unfinished if trial.state != "Pending"]
 
-    monkeypatch.setattr(tally.Tally, "__init__", miscount)
+    monkeypatch.setattr(totals.Totals, "__init__", miscount)
 
 
 def take_the_lowest_for_the_best_whatever_the_objective(monkeypatch):
-    best = Roster.best
-    monkeypatch.setattr(Roster, "best", lambda self, lowest: best(self, lowest=True))
+    best = TrialIndex.best
+    monkeypatch.setattr(TrialIndex, "best", lambda self, lowest: best(self, lowest=True))
 
 
 def rank_stopped_trials_with_full_ones(monkeypatch):
@@ -60,7 +60,7 @@ def let_a_partial_result_reach_the_goal(monkeypatch):
         def __eq__(self, tier):
             return True
 
-    monkeypatch.setattr(tally, "FULL", AnyTier())
+    monkeypatch.setattr(totals, "FULL", AnyTier())
 
 
 def make_cut_offs_of_the_best_values_whatever_the_strategy(monkeypatch):

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from katib_api import labels
+from katib_api.models import labels
 from tests.scenarios.manifests import X, bare_pod, batch_job, experiment, replica, tfjob
 from tests.scenarios.schedules import RANGE
 from tests.simulation.api_server import USER

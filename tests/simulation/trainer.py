@@ -5,9 +5,9 @@ from collections import deque
 from dataclasses import dataclass, field
 from random import Random
 
-from katib_api.named_values import NamedValues
+from katib_api.metrics.named_values import NamedValues
+from katib_api.metrics.summary import encode_summary
 from katib_api.rpc import results_pb2 as pb
-from katib_api.summary import encode_summary
 from tests.simulation.clock import EPOCH, seconds
 from tests.simulation.objects import name, uid
 
@@ -97,7 +97,7 @@ class Sidecar:
         self._chance = chance
         self._attempts = []
         self._backlog = deque()
-        self._courier = None
+        self._uploader = None
         self._is_killed = False
 
     def begin(self, start):
@@ -127,15 +127,15 @@ class Sidecar:
 
     def kill(self):
         self._is_killed = True
-        if self._courier:
-            self._courier.cancel()
+        if self._uploader:
+            self._uploader.cancel()
 
     async def stop(self):
         """Returns its exit code and its termination message."""
         if self._is_killed:
             return 137, ""
-        if self._courier:
-            await asyncio.wait([self._courier], timeout=int(self._flags["grace-seconds"]))
+        if self._uploader:
+            await asyncio.wait([self._uploader], timeout=int(self._flags["grace-seconds"]))
         self.kill()
         return 0, encode_summary(self._attempts)
 
@@ -150,8 +150,8 @@ class Sidecar:
         batch = pb.ReportRequest(trial=trial, attempt=attempt, batch=self._batch, points=points)
         self._batch += 1
         self._backlog.append((batch, self._start))
-        if self._courier is None or self._courier.done():
-            self._courier = asyncio.create_task(self._deliver())
+        if self._uploader is None or self._uploader.done():
+            self._uploader = asyncio.create_task(self._deliver())
 
     async def _deliver(self):
         outages = self._db_manager.outages

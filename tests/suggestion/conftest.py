@@ -3,7 +3,7 @@ from functools import partial
 import grpc
 import pytest
 
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 from tests.suggestion.study import Study
 
 

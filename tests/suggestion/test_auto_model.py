@@ -6,17 +6,17 @@ from scipy.integrate import quad
 from scipy.optimize import approx_fprime
 from scipy.stats import norm
 
-from suggestion_services._algorithms.auto.acquisition import (
+from katib_suggestion._algorithms.auto.acquisition import (
     Acquisition,
     Feasibility,
     Improvement,
     Safety,
 )
-from suggestion_services._algorithms.auto.fitting import Evidence, fit
-from suggestion_services._algorithms.auto.hypervolume import HypervolumeGain
-from suggestion_services._algorithms.auto.kernel import Kernel, Metric
-from suggestion_services._algorithms.auto.process import Process
-from suggestion_services._algorithms.auto.warping import Scale, excesses
+from katib_suggestion._algorithms.auto.fitting import Evidence, fit
+from katib_suggestion._algorithms.auto.hypervolume import HypervolumeGain
+from katib_suggestion._algorithms.auto.kernel import Kernel, Metric
+from katib_suggestion._algorithms.auto.process import Process
+from katib_suggestion._algorithms.auto.warping import Scale, excesses
 
 # Three numbers and two categories.
 METRIC = Metric(

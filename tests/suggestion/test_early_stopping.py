@@ -5,12 +5,12 @@ from contextlib import ExitStack
 import grpc
 import pytest
 
-from db_manager.server import serve
-from katib_api.early_stopping import MedianSettings
+from katib_api.algorithms.early_stopping import MedianSettings
 from katib_api.rpc import api_pb2, api_pb2_grpc
-from katib_api.serving import start_server
-from suggestion_services._early_stopping.curves import Curves, Source
-from suggestion_services._early_stopping.policies import policy_for
+from katib_api.rpc.serving import start_server
+from katib_db_manager.server import serve
+from katib_suggestion._early_stopping.curves import Curves, Source
+from katib_suggestion._early_stopping.policies import policy_for
 from tests.suggestion.test_service import failure
 
 
@@ -146,7 +146,7 @@ def test_asha_makes_no_rule_of_diverged_trials(trials):
 
 
 def test_only_a_short_running_curve_is_read_at_every_call(trials, monkeypatch):
-    monkeypatch.setattr("suggestion_services._early_stopping.curves._POINTS_PER_SECOND", 1e-6)
+    monkeypatch.setattr("katib_suggestion._early_stopping.curves._POINTS_PER_SECOND", 1e-6)
     trials.add([5] * 4)
     trials.add([6] * 1001, "RUNNING")
     trials.add([7], "RUNNING")
@@ -171,7 +171,7 @@ def test_the_callers_token_is_passed_on_and_a_cached_curve_is_its_alone(trials):
 
 
 def test_a_call_that_runs_out_of_time_gives_no_rule_and_the_next_goes_on(trials, monkeypatch):
-    monkeypatch.setattr("suggestion_services._early_stopping.service._READING_SECONDS", 0)
+    monkeypatch.setattr("katib_suggestion._early_stopping.service._READING_SECONDS", 0)
     for value in (1, 2, 3):
         trials.add([value])
 

@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 from katib_api.algorithms import BUILT_IN
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 from tests.suggestion.study import (
     SAMPLERS,
     SCHEDULERS,

@@ -7,8 +7,8 @@ from random import Random
 import numpy as np
 import pytest
 
-from katib_api.pareto import front
-from suggestion_services._algorithms.dominance import fittest
+from katib_api.results.pareto import front
+from katib_suggestion._algorithms.dominance import fittest
 from tests.suggestion.study import categorical, double, when
 
 both = pytest.mark.parametrize("algorithm", ["auto", "nsga2"])

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from katib_api.early_stopping import STRATEGY_KEY
+from katib_api.algorithms.early_stopping import STRATEGY_KEY
 from katib_api.validation import check_experiment
 from tests.scenarios.manifests import algorithm, experiment
 from tests.suggestion.study import discrete, double, integer, label, values

@@ -1,7 +1,7 @@
 import grpc
 import pytest
 
-from katib_api import labels
+from katib_api.models import labels
 from tests.suggestion.study import (
     SCHEDULERS,
     categorical,

@@ -7,10 +7,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from katib_api.rpc import api_pb2, api_pb2_grpc
-from suggestion_services._history import History, Outcome, Trial
-from suggestion_services._history_cache import HistoryCache
-from suggestion_services._workers import Patience
-from suggestion_services.server import serve
+from katib_suggestion._history import History, Outcome, Trial
+from katib_suggestion._history_cache import HistoryCache
+from katib_suggestion._workers import Deadline
+from katib_suggestion.server import serve
 from tests.suggestion.study import (
     SAMPLERS,
     Study,
@@ -77,8 +77,8 @@ def test_trials_that_katibs_controller_leaves_out_are_not_repeated(channel, new_
 
 
 def test_katibs_controller_is_told_which_points_stand_in(channel, new_study, monkeypatch):
-    one_point_only = Patience(working_seconds=0, deadline=math.inf, caller_waits=lambda: True)
-    monkeypatch.setattr("suggestion_services.server._patience", lambda *_: one_point_only)
+    one_point_only = Deadline(working_seconds=0, deadline=math.inf, caller_waits=lambda: True)
+    monkeypatch.setattr("katib_suggestion.server._patience", lambda *_: one_point_only)
     request = api_pb2.GetSuggestionsRequest(
         experiment=new_study("sobol", SPACE).experiment, current_request_number=3
     )
@@ -89,8 +89,8 @@ def test_katibs_controller_is_told_which_points_stand_in(channel, new_study, mon
 
 
 def test_a_missed_deadline_reaches_the_caller(monkeypatch):
-    spent = Patience(working_seconds=0, deadline=-math.inf, caller_waits=lambda: True)
-    monkeypatch.setattr("suggestion_services.server._patience", lambda *_: spent)
+    spent = Deadline(working_seconds=0, deadline=-math.inf, caller_waits=lambda: True)
+    monkeypatch.setattr("katib_suggestion.server._patience", lambda *_: spent)
     with serve() as server, grpc.insecure_channel(server.address) as channel:
         study = Study(channel, "sobol", SPACE)
         code, details = failure(study.stub.Suggest, study.request(1))

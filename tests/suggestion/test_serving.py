@@ -9,9 +9,9 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from db_manager.server import serve as serve_results
-from katib_api.serving import CannotListen, start_server
-from suggestion_services.server import serve as serve_suggestions
+from katib_api.rpc.serving import CannotListen, start_server
+from katib_db_manager.server import serve as serve_results
+from katib_suggestion.server import serve as serve_suggestions
 
 GRPCS_OWN = {"grpc.health.v1.Health", "grpc.reflection.v1alpha.ServerReflection"}
 

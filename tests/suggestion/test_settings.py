@@ -7,10 +7,10 @@ from katib_api.algorithms import (
     check_features,
     read_settings,
 )
-from katib_api.early_stopping import check_early_stopping
+from katib_api.algorithms.early_stopping import check_early_stopping
 from katib_api.models.experiment import FeasibleSpace, Parameter
 from katib_api.models.tuning import Algorithm, AlgorithmSetting, Objective
-from suggestion_services._algorithms import ALGORITHMS
+from katib_suggestion._algorithms import ALGORITHMS
 from tests.suggestion.study import categorical, double, when
 
 

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from katib_api.conditional import active_parameters
+from katib_api.models.conditional import active_parameters
 from katib_api.models.experiment import FeasibleSpace, Parameter
 from katib_api.validation.parameters import check_parameters
-from suggestion_services._history import History, Outcome, Trial
-from suggestion_services._space import Space
+from katib_suggestion._history import History, Outcome, Trial
+from katib_suggestion._space import Space
 
 numbers = st.floats(allow_nan=False, allow_infinity=False)
 

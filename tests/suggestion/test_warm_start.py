@@ -5,9 +5,9 @@ import pytest
 
 from katib_api.algorithms import WARM_START
 from katib_api.models.experiment import Parameter
-from suggestion_services._borrowing import borrow
-from suggestion_services._goal import Result
-from suggestion_services._space import Space
+from katib_suggestion._borrowing import borrow
+from katib_suggestion._goal import Result
+from katib_suggestion._space import Space
 from tests.suggestion.study import categorical, double, integer, when
 
 AXES = "abcd"

@@ -13,10 +13,10 @@ import pytest
 
 from katib_api.algorithms import TpeSettings
 from katib_api.models.experiment import FeasibleSpace, Parameter
-from suggestion_services._history import History, Outcome, Trial
-from suggestion_services._search import NotInTime, Search
-from suggestion_services._space import Space
-from suggestion_services._workers import FitFailed, Patience, WorkerPool
+from katib_suggestion._history import History, Outcome, Trial
+from katib_suggestion._search import NotInTime, Search
+from katib_suggestion._space import Space
+from katib_suggestion._workers import Deadline, FitFailed, WorkerPool
 from tests.suggestion.study import Study, double
 from tests.waiting import wait_until
 
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 SPACE = [double("x", "0", "1", step="0.0001")]
 SERVER = """
 import sys
-from suggestion_services.server import serve
+from katib_suggestion.server import serve
 
 with serve() as server:
     print(server.address, flush=True)
@@ -155,7 +155,7 @@ def search_and_batch():
 
 
 def patience(working_seconds=60, seconds_left=60):
-    return Patience(working_seconds, time.monotonic() + seconds_left, lambda: True)
+    return Deadline(working_seconds, time.monotonic() + seconds_left, lambda: True)
 
 
 def test_a_slow_batch_is_cut_to_the_start_of_the_full_one(pool):

@@ -16,13 +16,14 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 import pykatib
 import pykatib.plugin
-from katib_api import algorithms, early_stopping, labels
+from katib_api import algorithms, early_stopping
+from katib_api.models import labels
+from katib_api.models.schema import schema_of
 from katib_api.rpc import results_pb2, search_pb2
-from katib_api.schema import schema_of
+from katib_ui.web import api
 from pykatib._api.manifest import Options
 from pykatib._cli.app import app
 from tests.fixtures.stored import CRDS, MODELS, OUR_KINDS
-from ui.web import api
 
 RECORD = Path(__file__).with_name("released.txt")
 

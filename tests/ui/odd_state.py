@@ -4,10 +4,10 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from katib_api import labels
-from katib_api.kinds import EXPERIMENT, TRIAL
-from katib_controller.cluster.local.store import LocalCluster
-from katib_controller.cluster.objects import name_of, owner_reference
+from katib_api.kube.objects import name_of, owner_reference
+from katib_api.models import labels
+from katib_api.models.kinds import EXPERIMENT, TRIAL
+from katib_controller.local.store import LocalCluster
 from pykatib._local.state_folder import StateFolder
 from tests.scenarios.manifests import experiment
 

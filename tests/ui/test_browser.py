@@ -6,11 +6,11 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from katib_ui.web.pages import VIEWS
 from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import experiment
 from tests.ui.conftest import watched_page
 from tests.ui.odd_state import MARKUP
-from ui.web.pages import VIEWS
 
 VIEWS_OF_ONE_OBJECTIVE = {view: title for view, title in VIEWS.items() if view != "pareto"}
 TRAINER = """\

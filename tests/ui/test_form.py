@@ -2,11 +2,11 @@
 
 import pytest
 
-from katib_api.job_kinds import pod_templates
+from katib_api.jobs.registry import pod_templates
 from katib_api.validation import check_experiment
+from katib_ui import drafts, form
 from tests.scenarios.manifests import experiment, replica, tfjob
 from tests.ui.odd_state import trade_off
-from ui import drafts, form
 
 STARTS = [drafts.BLANK, *(path.read_text() for path in drafts.examples().values())]
 

@@ -4,17 +4,17 @@ import random
 
 import pytest
 
+from katib_api.results.best import verdicts
+from katib_api.results.columns import columns_of, edge_hints
+from katib_api.results.export import as_csv, values_as_json
+from katib_api.results.importance import importance_of
+from katib_api.results.overview import overview_of
+from katib_api.results.stored import curves_of
+from katib_api.results.table import TrialFilter, select
+from katib_api.results.trials import TrialSet
 from katib_api.rpc.results_pb2 import GetPointsReply, Point
 from tests.scenarios.manifests import experiment
 from tests.ui.odd_state import START, condition, trade_off, trial
-from ui.reading.export import as_csv, values_as_json
-from ui.reading.importance import importance_of
-from ui.reading.overview import overview_of
-from ui.reading.results import curves_of
-from ui.reading.space import columns_of, edge_hints
-from ui.reading.standing import verdicts
-from ui.reading.table import TrialFilter, select
-from ui.reading.trials import TrialSet
 
 
 def stored(**spec):

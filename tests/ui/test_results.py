@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import pykatib
-from katib_api import labels
+from katib_api.models import labels
 from tests.cli.conftest import Katib
 from tests.scenarios.manifests import algorithm, experiment
 from tests.ui.conftest import Ui

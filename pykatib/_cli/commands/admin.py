@@ -33,8 +33,8 @@ def migrate(
     """Take over from Katib on a cluster. Run it before installing pykatib, and again after."""
     import asyncio
 
+    from pykatib._admin.migration import move
     from pykatib._cli.terminal import stdout, text
-    from pykatib._migration import move
 
     with plain_errors():
         asyncio.run(

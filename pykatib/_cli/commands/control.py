@@ -31,9 +31,9 @@ def _add_edit(verb: str, summary: str) -> None:
         context: Context = None,
         namespace: Namespace = None,
     ) -> None:
+        from katib_api.results import editing
         from pykatib._cli.control import change
-        from pykatib._cli.source import Where, look_up
-        from ui import editing
+        from pykatib._client.client import Where, look_up
 
         with plain_errors():
             where = Where(state, cluster, context, namespace)
@@ -57,7 +57,7 @@ def delete(
     import asyncio
 
     from pykatib._cli import control
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     where = Where(state, cluster, context, namespace)
     with plain_errors():
@@ -103,8 +103,8 @@ def ui(
 ) -> None:
     """Watch, create and control Experiments in a browser."""
     from pykatib._cli.files import read_config
-    from pykatib._cli.source import Where
     from pykatib._cli.web_ui import Address, serve_own, serve_shared
+    from pykatib._client.client import Where
 
     with plain_errors():
         address = Address(host, port, tuple(allowed_host or ()))

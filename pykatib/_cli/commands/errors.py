@@ -28,8 +28,8 @@ def plain_errors() -> Iterator[None]:
 
 def _plain_error_types() -> tuple[type[Exception], ...]:
     """Imported only once there is an error, since most commands need no gRPC."""
-    from db_manager.errors import DatabaseError
-    from katib_api.serving import CannotListen
-    from katib_controller.cluster.interface import ClusterError
+    from katib_api.kube.interface import ClusterError
+    from katib_api.rpc.serving import CannotListen
+    from katib_db_manager.errors import DatabaseError
 
     return BadInput, ClusterError, DatabaseError, CannotListen, OSError

@@ -27,7 +27,7 @@ def get(
 ) -> None:
     """List the Experiments, or the trials of one."""
     from pykatib._cli import listing
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         where = Where(state, cluster, context, namespace)
@@ -44,7 +44,7 @@ def describe(
 ) -> None:
     """Show how an Experiment, a trial or a job is doing, and why."""
     from pykatib._cli import description
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         where = Where(state, cluster, context, namespace)
@@ -61,7 +61,7 @@ def logs(
 ) -> None:
     """Print a trial's output, also after its pods are gone."""
     from pykatib._cli.logs import print_logs
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         look_up(Where(state, cluster, context, namespace), lambda source: print_logs(source, trial))
@@ -86,7 +86,7 @@ def metrics(
 ) -> None:
     """Show the series in a log, and which would count. Exits 1 if none would."""
     from pykatib._cli.metrics import print_file_metrics, print_trial_metrics
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         where, path = Where(state, cluster, context, namespace), Path(log)
@@ -131,7 +131,7 @@ def best(
 ) -> None:
     """Show an Experiment's best trial so far, or its Pareto front. Exits 1 if it has none."""
     from pykatib._cli.best import print_best
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         where = Where(state, cluster, context, namespace)
@@ -154,7 +154,7 @@ def export(
 ) -> None:
     """Print an Experiment's trials, with their values and results."""
     from pykatib._cli.control import print_export
-    from pykatib._cli.source import Where, look_up
+    from pykatib._client.client import Where, look_up
 
     with plain_errors():
         where = Where(state, cluster, context, namespace)

@@ -66,10 +66,10 @@ def controller(
     ] = None,
 ) -> None:
     """Reconcile Experiments, Trials and training jobs."""
-    from katib_controller.cluster.interface import Key
-    from katib_controller.collector_injection import CollectorSettings
-    from katib_controller.controller import Settings
-    from katib_controller.in_cluster import Placement
+    from katib_api.kube.interface import Key
+    from katib_controller.manager.controller import Settings
+    from katib_controller.manager.in_cluster import Placement
+    from katib_controller.pods.collector_injection import CollectorSettings
     from pykatib._cli.controller_config import controller_config
     from pykatib._cli.services import serve_controller
 
@@ -103,8 +103,8 @@ def controller(
 @commands.command(rich_help_panel=_SERVICES)
 def suggestion(host: Host = "127.0.0.1", port: Port = 6789) -> None:
     """Serve the built-in algorithms over gRPC."""
+    from katib_suggestion.server import serve
     from pykatib._cli.services import serve_until_stopped
-    from suggestion_services.server import serve
 
     with plain_errors():
         serve_until_stopped(lambda: serve(host, port))
@@ -122,11 +122,11 @@ def db_manager(
     tenancy: Tenancy = False,
 ) -> None:
     """Store metrics and logs, and serve them over gRPC."""
-    from db_manager import urls
-    from db_manager.server import serve
-    from katib_api.serving import RunningServer
+    from katib_api.rpc.serving import RunningServer
+    from katib_db_manager import urls
+    from katib_db_manager.server import serve
+    from pykatib._admin.pod_addresses import cluster_gate
     from pykatib._cli.services import serve_until_stopped
-    from pykatib._pod_addresses import cluster_gate
 
     with plain_errors(), ExitStack() as stack:
         url = urls.database_url(database_url, os.environ)
@@ -149,6 +149,6 @@ def db_manager(
 )
 def collect(context: typer.Context) -> None:
     """Read a trainer's metrics and send them to the DB manager."""
-    from metrics_collector.command import main
+    from katib_collector.command import main
 
     raise typer.Exit(main(context.args))

@@ -1,0 +1,91 @@
+"""Reads Katib's table `observation_logs`, in MySQL or PostgreSQL. It never writes there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from katib_api.rpc.results_pb2 import ImportObservationsRequest
+from katib_db_manager.database import SERVERS, cause_of, place_of
+from katib_db_manager.errors import DatabaseError
+
+Row = ImportObservationsRequest.Row
+
+_LOGS = sa.table(
+    "observation_logs", *map(sa.column, ("trial_name", "id", "time", "metric_name", "value"))
+)
+# Katib stores UTC with no zone.
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+_NO_TIME = datetime.min  # noqa: DTZ901
+# Counting reads the whole table, which has no index but its key.
+_READ_SECONDS = 3600
+
+
+class Extent(NamedTuple):
+    """The rows under one trial name."""
+
+    rows: int
+    first_id: int
+    last_id: int
+
+
+class KatibTable:
+    """Uses one connection, because a forwarded port takes only one."""
+
+    def __init__(self, url: sa.URL, via: tuple[str, int] | None = None) -> None:
+        """`via` is an address that leads to the URL's server."""
+        self._url = url
+        server = SERVERS.get(url.get_backend_name())
+        if server is None:
+            raise DatabaseError("Katib's database is MySQL or PostgreSQL. Give the URL of that.")
+        arguments = server.connect_args(url)
+        if "read_timeout" in arguments:
+            arguments["read_timeout"] = _READ_SECONDS
+            # It would limit the idle time, which passes while pykatib starts.
+            arguments.pop("init_command", None)
+        if via:
+            # PostgreSQL's certificate is still checked against the host's name.
+            is_postgresql = url.get_backend_name() == "postgresql"
+            arguments |= {"hostaddr" if is_postgresql else "host": via[0], "port": via[1]}
+        # For an option that it cannot use, a driver raises whatever it meets.
+        with self._failures_explained(Exception):
+            self._connection = sa.create_engine(
+                url, connect_args=arguments, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+            ).connect()
+
+    def extents(self) -> dict[str, Extent]:
+        ids = _LOGS.c.id
+        query = sa.select(_LOGS.c.trial_name, sa.func.count(), sa.func.min(ids), sa.func.max(ids))
+        found = self._fetch(query.group_by(_LOGS.c.trial_name))
+        return {name: Extent(*extent) for name, *extent in found}
+
+    def page(self, after_id: int, size: int) -> list[tuple[str, Row]]:
+        """The next rows by rising id, each with its trial's name."""
+        query = sa.select(_LOGS).where(_LOGS.c.id > after_id).order_by(_LOGS.c.id).limit(size)
+        return [
+            (name, Row(id=row_id, metric=metric, value=value, time_micros=_micros(time)))
+            for name, row_id, time, metric, value in self._fetch(query)
+        ]
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _fetch(self, query: sa.Executable) -> list[Any]:
+        with self._failures_explained(sa.exc.DBAPIError):
+            return list(self._connection.execute(query))
+
+    @contextmanager
+    def _failures_explained(self, failure: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except failure as error:
+            place, cause = place_of(self._url), cause_of(error, self._url)
+            raise DatabaseError(f"cannot read Katib's metrics in {place}: {cause}.") from None
+
+
+def _micros(time: object) -> int:
+    """The column may be null, and MySQL's zero date comes as text."""
+    moment = time if isinstance(time, datetime) else _NO_TIME
+    return (moment - _EPOCH) // timedelta(microseconds=1)

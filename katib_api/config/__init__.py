@@ -1,0 +1,1 @@
+"""Katib's `katib-config`."""

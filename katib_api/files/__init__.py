@@ -1,0 +1,1 @@
+"""YAML and JSON documents: reading them with line numbers, and writing them."""

@@ -1,0 +1,1 @@
+"""The kinds of job, and the templates that trials are made from."""

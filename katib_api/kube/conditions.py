@@ -1,0 +1,97 @@
+"""The rules for a status's conditions.
+
+There is one condition of each type, and one that changes moves to the end, where kubectl's
+columns read it. Whatever is not moving has a Waiting condition that says why.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from katib_api.models.base import Condition, Status
+
+CREATED = "Created"
+RUNNING = "Running"
+WAITING = "Waiting"
+SUCCEEDED = "Succeeded"
+FAILED = "Failed"
+SUSPENDED = "Suspended"
+
+# Waits that every healthy run goes through, and which therefore alarm nobody.
+STARTING = "Starting"
+SUGGESTING = "Suggesting"
+COLLECTING = "Collecting"
+STOPPING = "Stopping"
+ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, STOPPING})
+
+# The one end of an Experiment that more trials undo.
+MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
+
+_MESSAGE_LIMIT = 4000
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why something waits or has ended: a word for programs, and a sentence for people."""
+
+    reason: str
+    message: str
+
+
+def set_condition(
+    status: Status, condition_type: str, cause: Cause, now: datetime, *, holds: bool = True
+) -> None:
+    new = Condition(
+        type=condition_type,
+        status="True" if holds else "False",
+        reason=cause.reason,
+        message=cause.message[:_MESSAGE_LIMIT],
+        last_update_time=now,
+        last_transition_time=now,
+    )
+    old = status.condition(condition_type)
+    if old is None or (old.status, old.reason) != (new.status, new.reason):
+        remove_condition(status, condition_type)
+        status.conditions.append(new)
+    elif old.message != new.message:
+        old.message, old.last_update_time = new.message, now
+
+
+def remove_condition(status: Status, condition_type: str) -> None:
+    status.conditions = [c for c in status.conditions if c.type != condition_type]
+
+
+def begin(status: Status, cause: Cause, now: datetime) -> None:
+    if not status.holds(CREATED):
+        set_condition(status, CREATED, cause, now)
+    status.start_time = status.start_time or now
+
+
+def set_waiting(status: Status, cause: Cause | None, now: datetime) -> None:
+    if cause is None:
+        remove_condition(status, WAITING)
+    else:
+        set_condition(status, WAITING, cause, now)
+        status.conditions.sort(key=lambda condition: condition.type == WAITING)
+
+
+def waited(status: Status, reason: str, now: datetime) -> timedelta:
+    """How long the object has been waiting for this reason."""
+    waiting = status.condition(WAITING)
+    if waiting is None or waiting.reason != reason or waiting.last_transition_time is None:
+        return timedelta()
+    return now - waiting.last_transition_time
+
+
+def discount_wait(status: Status, reason: str, *, before: datetime) -> None:
+    """Time in which the controller was down says nothing about the service that it waits for."""
+    waiting = status.condition(WAITING)
+    if waiting and waiting.reason == reason and waiting.last_transition_time:
+        waiting.last_transition_time = max(waiting.last_transition_time, before)
+
+
+def finish(status: Status, condition_type: str, cause: Cause, now: datetime) -> None:
+    remove_condition(status, WAITING)
+    if status.holds(RUNNING):
+        set_condition(status, RUNNING, Cause(cause.reason, ""), now, holds=False)
+    set_condition(status, condition_type, cause, now)
+    status.completion_time = now

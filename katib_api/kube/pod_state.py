@@ -1,0 +1,118 @@
+"""What a pod's status says about its trainer.
+
+The main container decides, not the pod's phase: a mesh proxy keeps a pod Running for ever, and a
+sidecar delays the phase by seconds.
+"""
+
+import re
+from enum import Enum, auto
+from typing import Any
+
+from katib_api.kube.objects import is_being_deleted, status_of, true_condition
+from katib_api.models.kinds import Object
+
+# The kubelet's reasons for ending or turning away a pod through no fault of the pod's.
+_DISRUPTIONS = ("Evicted", "NodeLost", "NodeShutdown", "Shutdown", "Terminated", "Preempting")
+_REJECTIONS = ("OutOf", "NodeAffinity", "UnexpectedAdmissionError")
+_OWN_LIMIT = re.compile(r"exceed(s|ed) (the|its) [a-z ]*limit")
+
+# Setting this activeDeadlineSeconds is the one way to end a pod without deleting it.
+STOP_DEADLINE = 1
+
+
+class PodState(Enum):
+    PENDING = auto()
+    ACTIVE = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    DISRUPTED = auto()
+    LEAVING = auto()
+
+
+def pod_state(pod: Object, main: str) -> PodState:
+    # A trainer that is told to stop may well exit 0, which is no success.
+    if is_being_deleted(pod):
+        return PodState.LEAVING
+    phase = status_of(pod).get("phase")
+    if is_disrupted(pod) and (has_final_phase(pod) or has_ended(pod, main)):
+        return PodState.DISRUPTED
+    if has_passed_own_limit(pod):
+        return PodState.FAILED
+    if phase == "Succeeded" or (has_ended(pod, main) and exit_code(pod, main) == 0):
+        return PodState.SUCCEEDED
+    if phase == "Failed" or has_ended(pod, main):
+        return PodState.FAILED
+    return PodState.ACTIVE if phase == "Running" else PodState.PENDING
+
+
+def has_final_phase(pod: Object) -> bool:
+    """By the kubelet's word, which may come long after the trainer's end."""
+    return status_of(pod).get("phase") in ("Succeeded", "Failed")
+
+
+def has_passed_own_limit(pod: Object) -> bool:
+    """The kubelet has ended it for its time or its use of disk, as it would on any node."""
+    status = status_of(pod)
+    if status.get("reason") == "DeadlineExceeded":
+        return not was_stopped(pod)
+    return status.get("reason") == "Evicted" and bool(_OWN_LIMIT.search(status.get("message", "")))
+
+
+def is_disrupted(pod: Object) -> bool:
+    if has_passed_own_limit(pod):
+        return False
+    reason = status_of(pod).get("reason") or ""
+    return bool(true_condition(pod, "DisruptionTarget")) or reason.startswith(
+        _DISRUPTIONS + _REJECTIONS
+    )
+
+
+def was_stopped(pod: Object) -> bool:
+    return bool(pod["spec"].get("activeDeadlineSeconds") == STOP_DEADLINE)
+
+
+def container_statuses(pod: Object) -> list[dict[str, Any]]:
+    status = status_of(pod)
+    return [*(status.get("initContainerStatuses") or []), *(status.get("containerStatuses") or [])]
+
+
+def container_status(pod: Object, container: str) -> dict[str, Any]:
+    return next((status for status in container_statuses(pod) if status["name"] == container), {})
+
+
+def termination(status: dict[str, Any], state: str = "state") -> dict[str, Any]:
+    """A container's `terminated` record under `state` or `lastState`; empty if there is none."""
+    return (status.get(state) or {}).get("terminated") or {}
+
+
+def exit_code(pod: Object, container: str) -> int | None:
+    return termination(container_status(pod, container)).get("exitCode")
+
+
+def has_ended(pod: Object, container: str) -> bool:
+    """The container has exited, and the kubelet will not start it again."""
+    code = exit_code(pod, container)
+    policy = pod["spec"].get("restartPolicy", "Always")
+    return code is not None and (policy == "Never" or (policy == "OnFailure" and code == 0))
+
+
+def holds_resources(pod: Object) -> bool:
+    if has_final_phase(pod):
+        return False
+    return not all(has_ended(pod, container["name"]) for container in pod["spec"]["containers"])
+
+
+def crashes_in_place(pod: Object) -> int:
+    """How often its containers, sidecars aside, have been or are about to be restarted."""
+    if pod["spec"].get("restartPolicy") == "Never":
+        return 0
+    init = pod["spec"].get("initContainers") or []
+    sidecars = {c["name"] for c in init if c.get("restartPolicy") == "Always"}
+    count = 0
+    for status in container_statuses(pod):
+        if status["name"] not in sidecars:
+            is_waiting = "waiting" in (status.get("state") or {})
+            backing_off = is_waiting and termination(status, "lastState")
+            just_crashed = termination(status).get("exitCode") and holds_resources(pod)
+            count += status.get("restartCount", 0) + bool(backing_off or just_crashed)
+    return count

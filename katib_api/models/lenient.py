@@ -1,0 +1,44 @@
+"""What can still be read of an object that has malformed fields."""
+
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from katib_api.models.base import Model
+from katib_api.models.problems import FieldPath
+
+M = TypeVar("M", bound=Model)
+
+_MAX_REPAIRS = 30
+
+
+def parse_lenient(model: type[M], raw: Any, **stand_ins: Any) -> M | None:
+    """`raw` without its malformed fields, so that the others can still be checked.
+
+    `stand_ins` take the place of required fields that the caller does not depend on.
+    """
+    for _ in range(_MAX_REPAIRS):
+        if not isinstance(raw, dict):
+            break
+        try:
+            return model.model_validate(stand_ins | raw)
+        except ValidationError as error:
+            path = error.errors()[0]["loc"]
+            if not path or path[0] not in raw:
+                break
+            raw = _without(raw, path)
+    return None
+
+
+def parse_each_lenient(model: type[M], raw: Any, **stand_ins: Any) -> dict[int, M]:
+    """The items of a list that can be salvaged, by their index in it."""
+    items = enumerate(raw if isinstance(raw, list) else ())
+    return {i: value for i, item in items if (value := parse_lenient(model, item, **stand_ins))}
+
+
+def _without(tree: dict[str, Any], path: FieldPath) -> dict[str, Any]:
+    key = str(path[0])
+    inner = tree[key]
+    if len(path) > 1 and isinstance(inner, dict) and path[1] in inner:
+        return tree | {key: _without(inner, path[1:])}
+    return {name: value for name, value in tree.items() if name != key}

@@ -1,0 +1,89 @@
+"""The changes that can be made to an Experiment. Each only writes fields of its spec."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from katib_api.kube.conditions import MAX_TRIALS_REACHED
+from katib_api.kube.interface import Cluster, Conflict, Key
+from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.results.errors import Missing, Rejected, WrongState
+from katib_api.results.states import has_ended, standing_of
+from katib_api.validation import check_object
+from katib_api.validation.edits import forbidden_edits
+
+# Gives the fields to write into the spec, where None removes one.
+Edit = Callable[[Object], Mapping[str, Any]]
+
+# The controller writes the status all the time, and each write is a conflict for us.
+_TRIES = 30
+
+
+def suspend(experiment: Object) -> Mapping[str, Any]:
+    _require_unended(experiment)
+    return {"suspend": True}
+
+
+def resume(experiment: Object) -> Mapping[str, Any]:
+    _require_unended(experiment)
+    return {"suspend": None}
+
+
+def stop(experiment: Object) -> Mapping[str, Any]:
+    status = status_of(experiment)
+    # Trials may outlast an Experiment that has reached its goal or its limit of failures.
+    if not (status.get("trialsRunning") or status.get("trialsPending")):
+        _require_unended(experiment)
+    return {"stop": True}
+
+
+def set_budget(counts: Mapping[str, int | None]) -> Edit:
+    """More trials for an Experiment that had used them all up make it go on."""
+
+    def edit(experiment: Object) -> Mapping[str, Any]:
+        if not has_ended(experiment):
+            return counts
+        if standing_of(experiment)[1].reason != MAX_TRIALS_REACHED:
+            raise WrongState(
+                f"{name_of(experiment)} did not end for lack of trials, so more would change "
+                "nothing. Clone it to search on."
+            )
+        is_never = value_at(experiment, "spec", "resumePolicy") not in ("LongRunning", "FromVolume")
+        return {**counts, "resumePolicy": "LongRunning"} if is_never else counts
+
+    return edit
+
+
+async def apply(cluster: Cluster, experiment: Object, edit: Edit) -> Object:
+    for _ in range(_TRIES):
+        changes = edit(experiment)
+        spec = {**experiment["spec"], **changes}
+        edited = {
+            **experiment,
+            "spec": {
+                k: value for k, value in spec.items() if value is not None or k not in changes
+            },
+        }
+        _check(experiment, edited)
+        try:
+            return await cluster.update(EXPERIMENT, edited)
+        except Conflict:
+            current = await cluster.get(EXPERIMENT, Key.of(experiment))
+        if current is None or uid_of(current) != uid_of(experiment):
+            raise Missing(f"{name_of(experiment)} has just been deleted.")
+        experiment = current
+    raise WrongState(f"{name_of(experiment)} keeps changing. Try again.")
+
+
+def _check(old: Object, new: Object) -> None:
+    known = check_object(old).errors
+    fresh = [problem for problem in check_object(new).errors if problem not in known]
+    if problems := fresh or forbidden_edits(old, new):
+        raise Rejected("\n".join(map(str, problems)))
+
+
+def _require_unended(experiment: Object) -> None:
+    if has_ended(experiment):
+        state, cause = standing_of(experiment)
+        raise WrongState(f"{name_of(experiment)} has already ended: {state} ({cause.reason}).")

@@ -1,0 +1,235 @@
+"""What the JSON API takes and gives. The pages are drawn from the same values."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from katib_api.files.documents import MAX_BYTES
+from katib_api.models.tuning import CountedSeries, Direction
+from katib_api.models.values import Count, PositiveCount
+from katib_api.results.pareto import Costs
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+
+class Column(Shape):
+    id: str = Field(description="`objective`, `p.NAME` for a parameter, `m.NAME` for a metric.")
+    name: str
+    scale: Literal["linear", "log", "category"] = "linear"
+    is_integer: bool = False
+    low: float | None = None
+    high: float | None = None
+    values: list[str] = Field(default_factory=list, description="Those that its parameter lists.")
+    strategy: str | None = Field(
+        default=None,
+        description="Of a metric: min, max or latest. Null if it is taken at the objective's step.",
+    )
+    direction: Direction | None = Field(default=None, description="Of an objective.")
+    least_allowed: float | None = Field(default=None, description="By a constraint.")
+    most_allowed: float | None = Field(default=None, description="By a constraint.")
+    when: str | None = Field(
+        default=None, description="In words. A trial in which this does not hold has no value."
+    )
+
+
+class TrialRow(Shape):
+    name: str
+    number: int = Field(description="From 1 in order of creation; 0 if Katib made the Trial.")
+    state: str
+    message: str = Field(description="Why it waits, or why it did not succeed.")
+    value: str | None = Field(description="The objective under its strategy, as in the status.")
+    score: float | None = Field(description="That value, if it is a finite result.")
+    shortfalls: list[str] = Field(
+        description="Why its result cannot be the best: a constraint is broken, or a metric of a "
+        "constraint or an objective is missing."
+    )
+    why_partial: str = Field(
+        default="", description="Set if it was stopped early, or ran on a lower rung of hyperband."
+    )
+    tier: float = Field(
+        default=0,
+        description="Higher for a less complete result. Only the lowest tier can hold the best.",
+    )
+    costs: Costs | None = Field(default=None, exclude=True)
+    series: list[CountedSeries] = Field(default_factory=list, exclude=True)
+    parameters: dict[str, str]
+    metrics: dict[str, str] = Field(description="The value that counts of each other metric.")
+    code_version: str | None = Field(default=None, description="On one machine, of what it ran.")
+    created: str
+    started: str | None
+    ended: str | None
+
+
+class TrialPage(Shape):
+    trials: list[TrialRow]
+    matching: int
+    total: int
+    page: int
+    pages: int
+
+
+class TrialChanges(Shape):
+    cursor: str = Field(description="Pass it as `since` to get only later changes.")
+    is_complete: bool = Field(description="These are all the trials: forget any others.")
+    trials: list[TrialRow]
+
+
+class Best(Shape):
+    trial: str
+    value: str | None
+    parameters: dict[str, str]
+    metrics: dict[str, str]
+    why_partial: str = Field(default="", description="Set while no trial has a full result.")
+
+
+class ExperimentSummary(Shape):
+    namespace: str
+    name: str
+    uid: str
+    state: str
+    reason: str
+    message: str
+    objective: str
+    direction: Direction
+    objectives: dict[str, Direction] = Field(description="All of them, that one first.")
+    algorithm: str
+    counts: dict[str, int] = Field(description="Trials by state.")
+    finished: int
+    max_trial_count: int | None
+    best: Best | None = Field(description="Null with several objectives, which have a front.")
+    front_size: int
+    is_partial: bool = Field(description="The best, or the front, is of partial results.")
+    history: list[float] = Field(
+        description="The first objective's best value so far, at even steps."
+    )
+    created: str
+    ended: str | None
+
+
+class FailureGroup(Shape):
+    message: str
+    example: str = Field(description="The name of a trial that failed this way.")
+
+
+class Overview(ExperimentSummary):
+    goal: float | None
+    parallel_trial_count: int | None
+    max_failed_trial_count: int | None
+    is_suspended: bool
+    is_stopping: bool
+    expected_end: str | None = Field(description="If trials go on at their recent pace.")
+    deadline: str | None = Field(description="When its time budget is up.")
+    constraints: list[str] = Field(description="In words.")
+    infeasible: int = Field(description="How many results have shortfalls.")
+    front: list[str] = Field(description="With several objectives, the Pareto-optimal trials.")
+    series: list[CountedSeries] = Field(description="What its trials are scored on.")
+    code_versions: int = Field(description="How many versions of the code its trials have run.")
+    initial_trials: int
+    borrowed_trials: dict[str, int | None] = Field(description="From each Experiment in warmStart.")
+    columns: list[Column]
+    failures: list[FailureGroup]
+    warnings: list[str]
+    hints: list[str]
+
+
+class Importance(Shape):
+    shares: dict[str, float] = Field(description="By parameter, largest first. They add up to 1.")
+    trials: int = Field(description="How many results the model was given.")
+    fit: float | None = Field(description="The model's R² on results that it had not seen.")
+    note: str
+
+
+class Curve(Shape):
+    metric: str
+    pod: str
+    attempt: int
+    has_steps: bool = Field(description="Otherwise x counts the reports, from 1.")
+    x: list[int]
+    y: list[float]
+    count: int = Field(description="Points reported. A long curve keeps each stretch's extremes.")
+    not_finite: int = Field(description="Points left out: NaN, infinite or text.")
+
+
+class Log(Shape):
+    pod: str
+    attempt: int | None = Field(description="Set where a pod's name has had several.")
+    text: str
+    truncated: bool
+
+
+class Note(Shape):
+    """A condition or an Event."""
+
+    time: str | None
+    kind: str
+    reason: str
+    message: str
+
+
+class Replica(Shape):
+    name: str
+    phase: str
+    node: str
+    restarts: int
+
+
+class Attempt(Shape):
+    pod: str
+    run: int
+    number: int
+    started: str | None
+    exit_code: int | None
+
+
+class TrialDetail(TrialRow):
+    namespace: str
+    experiment: str | None
+    reason: str
+    objective: str
+    observation: list[dict[str, str]]
+    series: list[CountedSeries]
+    conditions: list[Note]
+    events: list[Note]
+    replicas: list[Replica]
+    attempts: list[Attempt]
+    warnings: list[str]
+
+
+class Draft(Shape):
+    yaml: str = Field(max_length=MAX_BYTES, description="One Experiment, as YAML or JSON.")
+    origin: str | None = Field(
+        default=None,
+        description="An example's name, or NAMESPACE/NAME of the Experiment that this is a clone "
+        "of. On one machine, the trials run in the same folder as its trials.",
+    )
+
+
+class Finding(Shape):
+    severity: Literal["error", "warning"]
+    line: int | None
+    path: list[str | int]
+    field: str
+    message: str
+
+
+class Verdict(Shape):
+    is_valid: bool
+    problems: list[Finding]
+
+
+class Budget(Shape):
+    """Fields that are left out stay as they are. A null takes a limit away."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    max_trial_count: PositiveCount | None = None
+    parallel_trial_count: PositiveCount | None = None
+    max_failed_trial_count: Count | None = None
+
+
+class Error(Shape):
+    message: str
+    problems: list[Finding] = Field(default_factory=list)

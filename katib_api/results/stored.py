@@ -1,0 +1,162 @@
+"""What the DB manager keeps of a trial: its curves, attempts and logs."""
+
+import asyncio
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+import grpc
+
+from katib_api.kube.interface import ClusterError
+from katib_api.results.columns import finite
+from katib_api.results.errors import Unavailable
+from katib_api.results.schemas import Curve
+from katib_api.rpc import results_pb2 as pb
+from katib_api.rpc.results_pb2_grpc import ResultsStub
+from katib_api.rpc.tokens import Metadata
+from katib_ui.backend import OpenDbManager
+
+if TYPE_CHECKING:
+    from katib_api.rpc.results_pb2_grpc import ResultsAsyncStub
+
+_TIMEOUT_SECONDS = 30
+_STRETCHES = 250
+_MOST_CACHED = 500
+_CHANNEL_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1))
+# A running trial's curves are read again after this many times what the last reading took.
+_REST_FACTOR = 10
+
+
+class Results:
+    """Connects when first asked, and anew after a failure: a port-forward cannot reconnect."""
+
+    def __init__(self, open_db_manager: OpenDbManager, token: Metadata = ()) -> None:
+        self._token = token
+        self._open_db_manager = open_db_manager
+        self._connection = AsyncExitStack()
+        self._connecting = asyncio.Lock()
+        self._stub: ResultsAsyncStub | None = None
+        self._readers = asyncio.Semaphore(4)
+        # By the trial's UID and whether it had finished: good until when, and the curves.
+        self._curves: OrderedDict[tuple[str, bool], tuple[float, list[Curve]]] = OrderedDict()
+
+    async def aclose(self) -> None:
+        self._stub = None
+        await self._connection.pop_all().aclose()
+
+    async def attempts(self, trial_uid: str) -> Sequence[pb.Attempt]:
+        async with self._calling() as stub:
+            request = pb.ListAttemptsRequest(trial_uid=trial_uid)
+            reply: pb.ListAttemptsReply = await stub.ListAttempts(
+                request, timeout=_TIMEOUT_SECONDS, metadata=self._token
+            )
+            return reply.attempts
+
+    async def logs(self, trial_uid: str) -> list[pb.GetLogsReply]:
+        async with self._calling() as stub:
+            request = pb.GetLogsRequest(trial_uid=trial_uid)
+            return [
+                reply
+                async for reply in stub.GetLogs(
+                    request, timeout=_TIMEOUT_SECONDS, metadata=self._token
+                )
+            ]
+
+    async def delete(self, trial_uid: str) -> None:
+        async with self._calling() as stub:
+            request = pb.DeleteTrialRequest(trial_uid=trial_uid)
+            await stub.DeleteTrial(request, timeout=_TIMEOUT_SECONDS, metadata=self._token)
+
+    async def curves(self, trial_uid: str, *, is_finished: bool) -> list[Curve]:
+        key = trial_uid, is_finished
+        good_until, curves = self._curves.get(key, (0, []))
+        if time.monotonic() < good_until:
+            return curves
+        async with self._readers, self._calling() as stub:
+            began = time.monotonic()
+            request = pb.GetPointsRequest(trial_uid=trial_uid)
+            replies = [
+                reply
+                async for reply in stub.GetPoints(
+                    request, timeout=_TIMEOUT_SECONDS, metadata=self._token
+                )
+            ]
+            curves = await asyncio.to_thread(curves_of, replies)
+        now = time.monotonic()
+        # Even a finished trial's points may come late, as after a database outage.
+        rest = 60 if is_finished and curves else min(_REST_FACTOR * (now - began), 30)
+        self._curves.pop(key, None)
+        self._curves[key] = now + rest, curves
+        if len(self._curves) > _MOST_CACHED:
+            self._curves.popitem(last=False)
+        return curves
+
+    @asynccontextmanager
+    async def _calling(self) -> AsyncIterator["ResultsAsyncStub"]:
+        try:
+            async with self._connecting:
+                stub = self._stub = self._stub or await self._connect()
+        except ClusterError as error:
+            raise Unavailable(f"The DB manager cannot be reached: {error}.") from error
+        try:
+            yield stub
+        except grpc.aio.AioRpcError as error:
+            if error.code() == grpc.StatusCode.UNAVAILABLE and self._stub is stub:
+                self._stub = None
+            raise Unavailable(
+                f"The DB manager does not answer ({error.code().name}: {error.details()}). "
+                "Check its pod and its database."
+            ) from error
+
+    async def _connect(self) -> "ResultsAsyncStub":
+        await self.aclose()
+        address = await self._connection.enter_async_context(self._open_db_manager())
+        channel = grpc.aio.insecure_channel(address, _CHANNEL_OPTIONS)
+        # With a grace, since closing would cancel the tasks whose calls are still under way.
+        self._connection.push_async_callback(channel.close, _TIMEOUT_SECONDS)
+        return ResultsStub(channel)
+
+
+def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
+    """One for each series: two of them in one line would be a zigzag that nobody reported."""
+    series = defaultdict(list)
+    for reply in replies:
+        ref = reply.attempt
+        for point in reply.points:
+            series[reply.metric, ref.pod, ref.number, ref.pod_uid, point.series_id].append(point)
+    curves = []
+    for (metric, pod, attempt, *_), points in series.items():
+        has_steps = all(point.HasField("step") for point in points)
+        pairs = [
+            (point.step if has_steps else position, value)
+            for position, point in enumerate(points, 1)
+            if (value := finite(point.value)) is not None
+        ]
+        kept = _thinned(pairs)
+        curves.append(
+            Curve(
+                metric=metric,
+                pod=pod,
+                attempt=attempt,
+                has_steps=has_steps,
+                x=[x for x, _ in kept],
+                y=[y for _, y in kept],
+                count=len(points),
+                not_finite=len(points) - len(pairs),
+            )
+        )
+    return curves
+
+
+def _thinned(pairs: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """Both ends, and the lowest and highest point of each stretch, so that no spike is hidden."""
+    if len(pairs) <= 2 * _STRETCHES:
+        return pairs
+    values = [value for _, value in pairs]
+    kept = {0, len(pairs) - 1}
+    for number in range(_STRETCHES):
+        stretch = range(number * len(pairs) // _STRETCHES, (number + 1) * len(pairs) // _STRETCHES)
+        kept |= {min(stretch, key=values.__getitem__), max(stretch, key=values.__getitem__)}
+    return [pairs[index] for index in sorted(kept)]

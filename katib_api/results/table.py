@@ -1,0 +1,134 @@
+"""Filters, sorts and pages trials."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence, Set
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from katib_api.models.problems import choose_from, quote
+from katib_api.results.best import is_feasible
+from katib_api.results.columns import OBJECTIVE, cell, finite
+from katib_api.results.errors import Rejected
+from katib_api.results.schemas import Column, TrialPage, TrialRow
+
+
+class TrialFilter(BaseModel):
+    q: str = Field(default="", description="Text in the name, a value or the message.")
+    state: list[str] = Field(default=[], description="Any of these states.")
+    only: Literal["", "front", "feasible", "infeasible"] = Field(
+        default="", description="Results on the Pareto front, within the constraints, or not."
+    )
+    where: list[str] = Field(
+        default=[],
+        description="`COLUMN:LOW..HIGH` for numbers, where an end may be left out, and "
+        "`COLUMN:VALUE` for a category. Several for one column are alternatives.",
+    )
+    sort: str = Field(
+        default="best",
+        description="`best`, `number`, `name`, `state`, `duration` or a column. `-` reverses.",
+    )
+
+
+class TrialQuery(TrialFilter):
+    page: int = Field(default=1, ge=1)
+    size: int = Field(default=25, ge=1, le=1000)
+
+
+def select(
+    rows: Sequence[TrialRow], columns: Sequence[Column], front: Set[str], wanted: TrialFilter
+) -> list[TrialRow]:
+    chosen = [row for row in rows if not wanted.state or row.state in wanted.state]
+    if wanted.only == "front":
+        chosen = [row for row in chosen if row.name in front]
+    elif wanted.only:
+        chosen = [row for row in chosen if is_feasible(row) is (wanted.only == "feasible")]
+    if text := wanted.q.strip().lower():
+        chosen = [row for row in chosen if text in _words(row)]
+    tests = defaultdict(list)
+    for clause in wanted.where:
+        column, test = _parse(clause, columns)
+        tests[column.id].append((column, test))
+    for alternatives in tests.values():
+        chosen = [row for row in chosen if any(test(cell(row, c)) for c, test in alternatives)]
+    return _sorted(chosen, columns, front, wanted.sort)
+
+
+def page_of(chosen: list[TrialRow], total: int, query: TrialQuery) -> TrialPage:
+    pages = max(math.ceil(len(chosen) / query.size), 1)
+    page = min(query.page, pages)
+    shown = chosen[(page - 1) * query.size : page * query.size]
+    return TrialPage(trials=shown, matching=len(chosen), total=total, page=page, pages=pages)
+
+
+def split_clause(clause: str, columns: Sequence[Column]) -> tuple[Column, str]:
+    """Names and values may hold colons, so the longest name that fits is meant."""
+    fitting = [column for column in columns if clause.startswith(f"{column.id}:")]
+    if not fitting:
+        fix = choose_from(clause.partition(":")[0], [column.id for column in columns])
+        raise Rejected(
+            f"The filter {quote(clause)} does not start with a column and a colon. {fix}"
+        )
+    column = max(fitting, key=lambda column: len(column.id))
+    return column, clause[len(column.id) + 1 :]
+
+
+def _parse(clause: str, columns: Sequence[Column]) -> tuple[Column, Callable[[str | None], bool]]:
+    column, wanted = split_clause(clause, columns)
+    if column.scale == "category":
+        return column, lambda value: value == wanted
+    start, dots, end = wanted.partition("..")
+    low = finite(start) if start else -math.inf
+    high = (finite(end) if end else math.inf) if dots else low
+    if low is None or high is None:
+        raise Rejected(f"The filter {quote(clause)} needs numbers. Write {column.id}:LOW..HIGH.")
+    return column, lambda value: (number := finite(value)) is not None and low <= number <= high
+
+
+def _words(row: TrialRow) -> str:
+    return "\n".join([row.name, row.message, *row.parameters.values()]).lower()
+
+
+def seconds_taken(row: TrialRow) -> float | None:
+    if not (row.started and row.ended):
+        return None
+    return (datetime.fromisoformat(row.ended) - datetime.fromisoformat(row.started)).total_seconds()
+
+
+def _sorted(
+    rows: list[TrialRow], columns: Sequence[Column], front: Set[str], sort: str
+) -> list[TrialRow]:
+    """`rows` are in order of creation. Those with no value come last in either direction."""
+    name, is_reversed = sort.removeprefix("-"), sort.startswith("-")
+    if name == "number":
+        return rows[::-1] if is_reversed else rows
+    sign = -1 if columns[0].direction == "maximize" else 1
+
+    def merit(row: TrialRow) -> tuple[float, bool, bool, float] | None:
+        if row.score is None:
+            return None
+        return row.tier, bool(row.shortfalls), row.name not in front, sign * row.score
+
+    keys: dict[str, Callable[[TrialRow], Any]] = {
+        "best": merit,
+        **{column.id: _key_of(column) for column in columns},
+        OBJECTIVE: lambda row: row.score,
+        "name": lambda row: row.name,
+        "state": lambda row: row.state,
+        "duration": seconds_taken,
+    }
+    if name not in keys:
+        fix = choose_from(name, ["number", *keys])
+        raise Rejected(f"Trials cannot be sorted by {quote(name)}. {fix}")
+    keyed = [(keys[name](row), row) for row in rows]
+    with_value = [(key, row) for key, row in keyed if key is not None]
+    with_value.sort(key=lambda pair: pair[0], reverse=is_reversed)
+    return [*(row for _, row in with_value), *(row for key, row in keyed[::-1] if key is None)]
+
+
+def _key_of(column: Column) -> Callable[[TrialRow], float | str | None]:
+    if column.scale == "category":
+        return lambda row: cell(row, column)
+    return lambda row: finite(cell(row, column))

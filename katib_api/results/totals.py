@@ -1,0 +1,173 @@
+"""What an Experiment's Trials add up to."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain, dropwhile, takewhile
+
+from pydantic.alias_generators import to_camel
+
+from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.objects import status_of
+from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
+from katib_api.results import pareto
+from katib_api.results.ranking import FULL, ONLY_PARTIAL, Ranking
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import (
+    DIVERGED,
+    EARLY_STOPPED,
+    KILLED,
+    METRICS_UNAVAILABLE,
+    PENDING,
+    TrialState,
+)
+
+# The lists keep the newest names, so that no object grows with the trial count.
+NAME_LIST_LIMIT = 100
+FRONT_LIMIT = 50
+# In a wide space the front is cut shorter, to about this many values.
+_FRONT_VALUES = 5000
+_SHORTEST_FRONT = 5
+
+_STATUS_FIELDS = {
+    PENDING: ("trials_pending", "pending_trial_list"),
+    RUNNING: ("trials_running", "running_trial_list"),
+    SUCCEEDED: ("trials_succeeded", "succeeded_trial_list"),
+    FAILED: ("trials_failed", "failed_trial_list"),
+    KILLED: ("trials_killed", "killed_trial_list"),
+    EARLY_STOPPED: ("trials_early_stopped", "early_stopped_trial_list"),
+    METRICS_UNAVAILABLE: ("trial_metrics_unavailable", "metrics_unavailable_trial_list"),
+}
+COUNTING_FIELDS = frozenset(
+    map(to_camel, chain(["trials", "trials_partial"], *_STATUS_FIELDS.values()))
+)
+
+
+class Totals:
+    def __init__(
+        self, spec: ExperimentSpec, trials: TrialIndex, previous: ExperimentStatus | None = None
+    ) -> None:
+        self._objective = spec.objective
+        # One that has ended without tiers, under Katib or an earlier release, keeps its best.
+        is_settled = previous and previous.completion_time and previous.trials_partial is None
+        self._ranking = Ranking.under(spec.algorithm, has_tiers=not is_settled)
+        trials.rank_by(self._ranking)
+        self.trials = trials
+        self.unfinished = trials.with_any_state(PENDING, RUNNING)
+        has_front = bool(spec.objective.additional_objectives)
+        self._front = trials.front(_front_limit(spec)) if has_front else []
+        # Of equals by the first objective, the front has the one that is best by the others.
+        self.best = self._front[0] if self._front else self._best_by_objective()
+
+    @property
+    def has_reached_goal(self) -> bool:
+        """Only a full result reaches it."""
+        goal, best = self._objective.goal, self.best
+        if goal is None or best is None or best.score is None or best.tier(self._ranking) != FULL:
+            return False
+        return best.score >= goal if self._objective.type == "maximize" else best.score <= goal
+
+    @property
+    def why_best_is_partial(self) -> str:
+        """Nothing if it is not."""
+        why = self.best.why_partial(self._ranking) if self.best else ""
+        return why and f"{ONLY_PARTIAL} {why}"
+
+    @property
+    def finished(self) -> int:
+        return len(self.trials) - len(self.unfinished)
+
+    @property
+    def without_result(self) -> list[TrialState]:
+        return self.trials.with_any_state(FAILED, METRICS_UNAVAILABLE)
+
+    @property
+    def failures(self) -> int:
+        """A trial that diverged has told us about its values, so it spends no failure budget."""
+        unavailable = self.trials.with_state(METRICS_UNAVAILABLE)
+        silent = sum(not t.cause or t.cause.reason != DIVERGED for t in unavailable)
+        return len(self.trials.with_state(FAILED)) + silent
+
+    @property
+    def failures_in_a_row(self) -> int:
+        """Up to the last trial that has ended. Failures end sooner than the trials between them."""
+        newest_first = dropwhile(lambda t: not t.is_finished, reversed(self.trials.in_order))
+        return len(
+            list(takewhile(lambda t: t.state in (FAILED, METRICS_UNAVAILABLE), newest_first))
+        )
+
+    def write_to(self, status: ExperimentStatus) -> None:
+        status.trials = len(self.trials)
+        for state, (count_field, list_field) in _STATUS_FIELDS.items():
+            trials = self.trials.with_state(state)
+            setattr(status, count_field, len(trials))
+            setattr(status, list_field, [t.name for t in trials[-NAME_LIST_LIMIT:]] or None)
+        if self._ranking.has_tiers:
+            status.trials_partial = self.trials.partial_results
+        status.current_optimal_trial = optimal(self.best, self._ranking) if self.best else None
+        if self._objective.additional_objectives:
+            status.pareto_optimal_trials = [optimal(t, self._ranking) for t in self._front] or None
+            status.trials_pareto_optimal = self.trials.front_size()
+        if self._objective.constraints:
+            status.trials_outside_constraints = self.trials.outside_constraints
+
+    def constraints_broken(self) -> list[str]:
+        """A sentence for each constraint that a result breaks, with the nearest miss."""
+        standings = [(trial.name, trial.standing) for trial in self.trials.in_order]
+        sentences = []
+        for bound in self._objective.constraints:
+            metric = bound.metric_name
+            values = {name: s.values[metric] for name, s in standings if s and bound in s.broken}
+            if values:
+                nearest = min(values, key=lambda name: pareto.excess(bound, values[name]))
+                sentences.append(
+                    f"{len(values)} of {self.finished} trials broke the constraint on {metric}."
+                    f" The nearest is {nearest}: {pareto.breach(bound, values[nearest])}"
+                )
+        if sentences and (within := sum(trial.is_result for trial in self.trials.in_order)):
+            sentences.append(f"The results within them ({within}) are partial, and do not count.")
+        return sentences
+
+    def _best_by_objective(self) -> TrialState | None:
+        best = self.trials.best(lowest=self._objective.type == "minimize")
+        if best or self._objective.is_compound:
+            return best
+        # A text result, such as an architecture, has no order but is still what the user came for.
+        results = (trial for trial in self.trials.in_order if trial.is_result)
+        return min(results, key=lambda trial: trial.tier(self._ranking), default=None)
+
+
+def commonest_causes(trials: Sequence[TrialState], total: int, most: int = 3) -> list[Cause]:
+    """Like causes counted together, as in "11 of 12 trials: ...", the commonest first."""
+    counts: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], Cause] = {}
+    for trial in trials:
+        if cause := trial.cause:
+            likeness = cause.reason, _likeness(cause.message.replace(trial.name, ""))
+            counts[likeness] += 1
+            examples.setdefault(likeness, cause)
+    noun = "trial" if total == 1 else "trials"
+    return [
+        Cause(examples[likeness].reason, f"{count} of {total} {noun}: {examples[likeness].message}")
+        for likeness, count in counts.most_common(most)
+    ]
+
+
+def _likeness(message: str) -> str:
+    """A message without the numbers that differ from trial to trial. Exit codes tell them apart."""
+    return re.sub(r"(code \d+)|\d+", lambda found: found[1] or "", message)
+
+
+def optimal(trial: TrialState, ranking: Ranking) -> OptimalTrial:
+    return OptimalTrial(
+        best_trial_name=trial.name,
+        parameter_assignments=trial.object["spec"].get("parameterAssignments") or [],
+        observation=status_of(trial.object).get("observation") or {},
+        objective_value=trial.objective_value,
+        partial=trial.why_partial(ranking) or None,
+    )
+
+
+def _front_limit(spec: ExperimentSpec) -> int:
+    fitting = _FRONT_VALUES // (len(spec.parameters) + len(spec.objective.metric_names))
+    return max(min(fitting, FRONT_LIMIT), _SHORTEST_FRONT)

@@ -1,0 +1,214 @@
+"""Each Experiment's Trials, kept sorted as they change.
+
+An Experiment is looked at after every change of a Trial. If each look read them all, its last
+trials would take many times as long as its first.
+"""
+
+from bisect import bisect_left, insort
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain, count, takewhile
+from operator import attrgetter
+
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import owner_uid, uid_of
+from katib_api.models.kinds import Object
+from katib_api.results.pareto import Costs, Front
+from katib_api.results.ranking import FULL, Ranking
+from katib_api.results.trial_state import Place, TrialState
+
+_place = attrgetter("place")
+# Shared, so that a revision of an earlier index means nothing to a later one.
+_revisions = count(1)
+
+
+class TrialIndex:
+    def __init__(self, trials: Iterable[Object] = ()) -> None:
+        # All lists are in order of creation, except those by score.
+        self._all: list[TrialState] = []
+        self._by_state: defaultdict[str, list[TrialState]] = defaultdict(list)
+        self._ranking = Ranking()
+        # By tier: the results within the constraints, and how many there are with the others.
+        self._by_score: defaultdict[float, list[TrialState]] = defaultdict(list)
+        self._tier_sizes: Counter[float] = Counter()
+        self._by_name: dict[str, TrialState] = {}
+        # None until it is asked for, and again once it has lost a member.
+        self._front: Front[Place] | None = None
+        self.outside_constraints = 0
+        # The revision at which each came to its present state, the latest last.
+        self._changes: dict[str, int] = {}
+        self.revision = self._last_removal = next(_revisions)
+        for trial in trials:
+            self.put(trial)
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
+    @property
+    def in_order(self) -> Sequence[TrialState]:
+        """Like the other views, it changes with the index. Copy it to keep it over an await."""
+        return self._all
+
+    def with_state(self, state: str) -> Sequence[TrialState]:
+        return self._by_state[state]
+
+    def with_any_state(self, *states: str) -> list[TrialState]:
+        return sorted(chain.from_iterable(map(self.with_state, states)), key=_place)
+
+    def rank_by(self, ranking: Ranking) -> None:
+        """Set the rule for the best and the front. Only a change of it has all read again."""
+        if ranking != self._ranking:
+            self._ranking, self._front = ranking, None
+            self._by_score.clear()
+            self._tier_sizes.clear()
+            for trial in self._all:
+                self._enter_tier(trial)
+
+    @property
+    def top_tier(self) -> float:
+        """The tier of the most complete results, which alone can be the best."""
+        return min(self._tier_sizes, default=FULL)
+
+    @property
+    def partial_results(self) -> int:
+        return self._tier_sizes.total() - self._tier_sizes[FULL]
+
+    def best(self, *, lowest: bool) -> TrialState | None:
+        """Of the top tier's results that are numbers. The earlier trial wins a tie."""
+        if not (by_score := self._by_score[self.top_tier]):
+            return None
+        score = by_score[0 if lowest else -1].score or 0.0
+        return by_score[bisect_left(by_score, score, key=attrgetter("score"))]
+
+    def front_size(self) -> int:
+        return len(self._current_front())
+
+    def front(self, most: int) -> list[TrialState]:
+        """Under several objectives, the results that no other beats, thinned to `most`."""
+        return [self._by_name[name] for *_, name in self._current_front().spread(most)]
+
+    def changed_since(self, revision: int) -> list[TrialState] | None:
+        """Those that are new, or have another state or value. None if a Trial has gone since."""
+        if revision < self._last_removal:
+            return None
+        names = takewhile(lambda name: self._changes[name] > revision, reversed(self._changes))
+        return sorted((self._by_name[name] for name in names), key=_place)
+
+    def put(self, obj: Object) -> None:
+        trial = TrialState.of(obj)
+        old = self._by_name.get(trial.name)
+        if old and uid_of(old.object) != uid_of(obj):
+            self.remove(trial.name)
+            old = None
+        top_tier = self.top_tier
+        if old:
+            self._unlist(old)
+        if old is None or _outcome(old) != _outcome(trial):
+            self._changes.pop(trial.name, None)
+            self._changes[trial.name] = self.revision = next(_revisions)
+        self._by_name[trial.name] = trial
+        for listing in (self._all, self._by_state[trial.state]):
+            insort(listing, trial, key=_place)
+        self._enter_tier(trial)
+        self.outside_constraints += _is_outside(trial)
+        if self.top_tier != top_tier:
+            self._front = None
+        elif old is None or self._point(old) != self._point(trial):
+            self._leave_front(old)
+            if self._front is not None and (point := self._point(trial)):
+                self._front.add(*point)
+
+    def remove(self, name: str) -> None:
+        if trial := self._by_name.pop(name, None):
+            top_tier = self.top_tier
+            self._leave_front(trial)
+            self._unlist(trial)
+            if self.top_tier != top_tier:
+                self._front = None
+            del self._changes[name]
+            self.revision = self._last_removal = next(_revisions)
+
+    def _unlist(self, trial: TrialState) -> None:
+        for listing in (self._all, self._by_state[trial.state]):
+            del listing[bisect_left(listing, trial.place, key=_place)]
+        self._leave_tier(trial)
+        self.outside_constraints -= _is_outside(trial)
+
+    def _enter_tier(self, trial: TrialState) -> None:
+        if trial.has_result and trial.score is not None:
+            tier = trial.tier(self._ranking)
+            self._tier_sizes[tier] += 1
+            if trial.is_result:
+                insort(self._by_score[tier], trial, key=_rank)
+
+    def _leave_tier(self, trial: TrialState) -> None:
+        if trial.has_result and trial.score is not None:
+            tier = trial.tier(self._ranking)
+            self._tier_sizes -= Counter([tier])
+            if trial.is_result:
+                by_score = self._by_score[tier]
+                del by_score[bisect_left(by_score, _rank(trial), key=_rank)]
+
+    def _current_front(self) -> Front[Place]:
+        if self._front is None:
+            self._front = Front(filter(None, map(self._point, self._by_score[self.top_tier])))
+        return self._front
+
+    def _leave_front(self, trial: TrialState | None) -> None:
+        """Any of the trials that it dominated may take its place, so the front is found anew."""
+        if trial and self._front and (point := self._point(trial)) and point in self._front:
+            self._front = None
+
+    def _point(self, trial: TrialState) -> tuple[Costs, Place] | None:
+        costs = trial.standing.costs if trial.standing and trial.score is not None else None
+        if costs and trial.tier(self._ranking) == self.top_tier:
+            return costs, trial.place
+        return None
+
+
+def _outcome(trial: TrialState) -> tuple[str, str | None]:
+    return trial.state, trial.objective_value
+
+
+def _is_outside(trial: TrialState) -> bool:
+    return bool(trial.standing and trial.standing.broken)
+
+
+def _rank(trial: TrialState) -> tuple[float | None, Place]:
+    return trial.score, trial.place
+
+
+class TrialIndexes:
+    def __init__(self, trials: Cache) -> None:
+        self._trials = trials
+        # By the Experiment's UID, each with the Trials that it has yet to take in. They are read
+        # only when asked for, so that one that cannot be read harms no other Experiment.
+        self._kept: dict[str, tuple[TrialIndex, set[Key]]] = {}
+        trials.on_change(self._note)
+
+    def of(self, experiment_uid: str) -> TrialIndex:
+        if experiment_uid not in self._kept:
+            index = TrialIndex(self._trials.children(experiment_uid))
+            if index:
+                self._kept[experiment_uid] = index, set()
+            return index
+        index, changed = self._kept[experiment_uid]
+        for key in changed:
+            trial = self._trials.get(key)
+            if trial and owner_uid(trial) == experiment_uid:
+                index.put(trial)
+            else:
+                index.remove(key.name)
+        changed.clear()
+        return index
+
+    def _note(self, trial: Object) -> None:
+        owner = owner_uid(trial) or ""
+        if not self._trials.has_children(owner):
+            self._kept.pop(owner, None)
+        elif owner in self._kept:
+            self._kept[owner][1].add(Key.of(trial))

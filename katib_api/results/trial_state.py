@@ -1,0 +1,137 @@
+"""A Trial's state, read from the stored object without the cost of parsing it."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, WAITING, Cause
+from katib_api.kube.objects import annotations_of, name_of, status_of
+from katib_api.models import labels
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import Object
+from katib_api.models.tuning import Objective
+from katib_api.models.values import as_number
+from katib_api.results import pareto
+from katib_api.results.ranking import Ranking
+
+PENDING = "Pending"
+KILLED = "Killed"
+EARLY_STOPPED = "EarlyStopped"
+METRICS_UNAVAILABLE = "MetricsUnavailable"
+FINAL_STATES = (KILLED, FAILED, SUCCEEDED, EARLY_STOPPED, METRICS_UNAVAILABLE)
+
+DIVERGED = "Diverged"
+
+# Sorts Trials in order of creation. Those that Katib made have no number, and come first.
+Place = tuple[int, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class TrialState:
+    object: Object
+    name: str
+    number: int
+    state: str
+    # Why it ended, or why it waits.
+    cause: Cause | None
+    objective_value: str | None
+    # Only of a result under several objectives or constraints.
+    standing: pareto.Standing | None
+
+    @classmethod
+    def of(cls, trial: Object) -> "TrialState":
+        status = status_of(trial)
+        holding = {c["type"]: c for c in status.get("conditions") or [] if c["status"] == "True"}
+        final = next((state for state in FINAL_STATES if state in holding), None)
+        if final == EARLY_STOPPED and RUNNING in holding and not _has_values(status):
+            final = None  # Katib has stopped it, and has not read its metrics.
+        telling = holding.get(final or WAITING)
+        cause = Cause(telling.get("reason", ""), telling.get("message", "")) if telling else None
+        is_running = RUNNING in holding and (cause is None or cause.reason == COLLECTING)
+        number = annotations_of(trial).get(labels.TRIAL_NUMBER, "")
+        return cls(
+            object=trial,
+            name=name_of(trial),
+            number=int(number) if number.isdecimal() else 0,
+            state=final or (RUNNING if is_running else PENDING),
+            cause=cause,
+            objective_value=status.get("objectiveValue") or _observed_value(trial, final),
+            standing=_standing(trial, final),
+        )
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state in FINAL_STATES
+
+    @property
+    def has_result(self) -> bool:
+        return self.state in (SUCCEEDED, EARLY_STOPPED) and self.objective_value is not None
+
+    @property
+    def is_result(self) -> bool:
+        """It has a result within the constraints, with a value for each objective."""
+        return self.has_result and not (self.standing and self.standing.costs is None)
+
+    def tier(self, ranking: Ranking) -> float:
+        assignments = self.assignments if ranking.resource else {}
+        return ranking.tier(assignments, is_stopped=self.state == EARLY_STOPPED)
+
+    def why_partial(self, ranking: Ranking) -> str:
+        if not self.has_result:
+            return ""
+        return ranking.why_partial(self.assignments, is_stopped=self.state == EARLY_STOPPED)
+
+    @property
+    def place(self) -> Place:
+        return self.number, self.object["metadata"].get("creationTimestamp", ""), self.name
+
+    @property
+    def score(self) -> float | None:
+        """The objective's value, if it is a finite number."""
+        return as_number(self.objective_value)
+
+    @property
+    def assignments(self) -> dict[str, str]:
+        listed = self.object["spec"].get("parameterAssignments") or []
+        return {item["name"]: item["value"] for item in listed}
+
+    @property
+    def metrics(self) -> list[Object]:
+        return _metrics(self.object)
+
+
+def _metrics(trial: Object) -> list[Object]:
+    return value_at(trial, "status", "observation", "metrics") or []
+
+
+def _has_values(status: Object) -> bool:
+    return bool(status.get("objectiveValue") or value_at(status, "observation", "metrics"))
+
+
+def _objective_of_result(trial: Object, final_state: str | None) -> Objective | None:
+    if final_state not in (SUCCEEDED, EARLY_STOPPED):
+        return None
+    try:
+        return Objective.model_validate(trial["spec"].get("objective"))
+    except ValidationError:
+        return None
+
+
+def _observed_value(trial: Object, final_state: str | None) -> str | None:
+    """For a Trial that Katib has finished, which has only its observation."""
+    if (objective := _objective_of_result(trial, final_state)) is None:
+        return None
+    named = (m for m in _metrics(trial) if m.get("name") == objective.objective_metric_name)
+    return pareto.metric_value(objective, next(named, {}))
+
+
+def _standing(trial: Object, final_state: str | None) -> pareto.Standing | None:
+    written = value_at(trial, "spec", "objective") or {}
+    if not (written.get("additionalObjectives") or written.get("constraints")):
+        return None
+    objective = _objective_of_result(trial, final_state)
+    return pareto.standing(objective, _metrics(trial)) if objective else None
+
+
+def in_order(trials: list[Object]) -> list[TrialState]:
+    return sorted(map(TrialState.of, trials), key=lambda trial: trial.place)

@@ -1,0 +1,1 @@
+"""Takes over the Trials that began under Katib."""

@@ -1,0 +1,142 @@
+"""Runs batch Jobs on this machine, as Kubernetes' own Job controller does on a cluster."""
+
+from collections import Counter
+from copy import deepcopy
+from datetime import datetime, timedelta
+
+from katib_api.kube import conditions
+from katib_api.kube.backoff import backoff
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import FAILED, RUNNING, Cause
+from katib_api.kube.interface import Selector
+from katib_api.kube.objects import (
+    add_metadata,
+    annotations_of,
+    name_of,
+    owner_reference,
+    status_of,
+    uid_of,
+)
+from katib_api.kube.pod_state import container_statuses, crashes_in_place, termination
+from katib_api.models import labels
+from katib_api.models.base import Status
+from katib_api.models.kinds import POD, Object
+from katib_api.models.names import child_name
+from katib_controller.pods.diagnosis import first_failure, likely_main
+from katib_controller.pods.removal import stop_pods
+from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
+
+COMPLETE = "Complete"
+
+_INDEX = labels.BATCH_COMPLETION_INDEX
+
+
+class BatchJobReconciler(Reconciler):
+    progress_fields = ("startTime",)
+
+    def __init__(self, jobs: Cache, pods: Cache, recorder: Recorder, clock: Clock) -> None:
+        super().__init__(jobs, recorder, clock)
+        self._pods = pods
+        self._wake_owner_on_change(pods)
+
+    async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
+        spec, status = obj["spec"], Status.model_validate(status_of(obj))
+        pods = self._pods.children(uid_of(obj))
+        if status.completion_time:
+            await stop_pods(self._pods, _in_phase(pods, "Pending", "Running"))
+            return await self._expire(obj, status.completion_time, now)
+
+        status.start_time = status.start_time or now
+        deadline = None
+        if (seconds := spec.get("activeDeadlineSeconds")) is not None:
+            deadline = status.start_time + timedelta(seconds=seconds)
+        next_try = None
+        if is_late := deadline is not None and now >= deadline:
+            # Its pods may have ended in time, while the runner was paused.
+            own = {labels.BATCH_JOB_NAME: name_of(obj)}
+            await self._pods.fetch_all(Selector(obj["metadata"]["namespace"], own))
+            pods = self._pods.children(uid_of(obj))
+        if ending := _ending(obj, pods, is_late=is_late):
+            conditions.finish(status, *ending, now)
+        else:
+            conditions.set_condition(status, RUNNING, Cause("JobRunning", "It is running."), now)
+            next_try = _next_try(pods)
+            if next_try is None or next_try <= self._clock():
+                next_try = None
+                for pod in _missing_pods(obj, pods):
+                    await self._pods.create(pod)
+        await self._write_status(obj, status)
+        return earliest([deadline, next_try])
+
+    async def _expire(self, obj: Object, ended: datetime, now: datetime) -> datetime | None:
+        seconds = obj["spec"].get("ttlSecondsAfterFinished")
+        if seconds is None:
+            return None
+        if now < (expiry := ended + timedelta(seconds=seconds)):
+            return expiry
+        await self._objects.delete(obj)
+        return None
+
+
+def _in_phase(pods: list[Object], *phases: str) -> list[Object]:
+    return [pod for pod in pods if status_of(pod).get("phase", "Pending") in phases]
+
+
+def _ending(job: Object, pods: list[Object], *, is_late: bool) -> tuple[str, Cause] | None:
+    spec = job["spec"]
+    succeeded = len(_in_phase(pods, "Succeeded"))
+    if succeeded >= spec.get("completions", 1) and not _in_phase(pods, "Pending", "Running"):
+        return COMPLETE, Cause("CompletionsReached", "The Job has completed.")
+    failures = len(_in_phase(pods, "Failed")) + sum(map(crashes_in_place, pods))
+    if failures > spec.get("backoffLimit", 6):
+        failed = [p for p in pods if crashes_in_place(p)] or _in_phase(pods, "Failed")
+        explained = first_failure([(pod, likely_main(pod)) for pod in failed])
+        return FAILED, Cause("BackoffLimitExceeded", f"The backoffLimit is used up: {explained}")
+    if spec.get("parallelism") == 0:
+        return FAILED, Cause("NoParallelism", "Its parallelism is 0, so no pod would ever start.")
+    if is_late:
+        return FAILED, Cause("DeadlineExceeded", "The Job ran past its activeDeadlineSeconds.")
+    return None
+
+
+def _next_try(pods: list[Object]) -> datetime | None:
+    failed = _in_phase(pods, "Failed")
+    ends = (termination(s).get("finishedAt") for pod in failed for s in container_statuses(pod))
+    if last := max(filter(None, ends), default=None):
+        delay = backoff(len(failed) - 1, first=0.25)
+        return datetime.fromisoformat(last) + timedelta(seconds=delay)
+    return None
+
+
+def _missing_pods(job: Object, pods: list[Object]) -> list[Object]:
+    spec = job["spec"]
+    parallelism = spec.get("parallelism", 1)
+    if "completions" not in spec and _in_phase(pods, "Succeeded"):
+        return []  # A work queue is empty once one pod has found it so.
+    taken = {
+        annotations_of(pod)[_INDEX] for pod in _in_phase(pods, "Pending", "Running", "Succeeded")
+    }
+    indexes = [i for i in map(str, range(spec.get("completions", parallelism))) if i not in taken]
+    room = max(parallelism - len(_in_phase(pods, "Pending", "Running")), 0)
+    tries = Counter(annotations_of(pod)[_INDEX] for pod in pods)
+    return [_pod(job, index, tries[index] + 1) for index in indexes[:room]]
+
+
+def _pod(job: Object, index: str, attempt: int) -> Object:
+    template = deepcopy(job["spec"]["template"])
+    pod = {"apiVersion": POD.api_version, "kind": POD.name, **template}
+    add_metadata(pod, "labels", {labels.BATCH_JOB_NAME: name_of(job), "job-name": name_of(job)})
+    add_metadata(pod, "annotations", {_INDEX: index})
+    pod["metadata"] |= {
+        "namespace": job["metadata"]["namespace"],
+        "name": child_name(name_of(job), f"{index}-try{attempt}"),
+        "ownerReferences": [owner_reference(job)],
+    }
+    pod["spec"].setdefault("restartPolicy", "Never")
+    if job["spec"].get("completionMode") == "Indexed":
+        add_metadata(pod, "labels", {_INDEX: index})
+        for container in (*(pod["spec"].get("initContainers") or []), *pod["spec"]["containers"]):
+            variable = {"name": "JOB_COMPLETION_INDEX", "value": index}
+            container["env"] = [*(container.get("env") or []), variable]
+    return pod

@@ -1,0 +1,115 @@
+"""Finds damage in a state folder's two databases, and changes neither.
+
+`objects.db` is always made first, and `metrics.db` before any Trial. So a folder whose first run
+was killed early can be told from one that has lost a file.
+"""
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from katib_api.kube.interface import ClusterError
+
+OBJECTS, METRICS = "objects.db", "metrics.db"
+# Of objects.db, in its user_version.
+FORMAT = 1
+
+_SMALLEST_PAGE_BYTES = 512
+# Checking reads every page, and a look-up should not wait for that.
+_LARGEST_FOR_A_LOOK_UP = 64 * 2**20
+
+
+class Damaged(ClusterError):
+    def __init__(self, path: Path, finding: str) -> None:
+        super().__init__(
+            f"{path} is damaged: {finding}. Nothing was changed. Restore the folder from a backup, "
+            "or choose another with --state."
+        )
+
+
+def check_for_damage(folder: Path, *, thorough: bool) -> None:
+    """Raises ClusterError. A runner may be at work in the folder, even making it."""
+    objects, metrics = folder / OBJECTS, folder / METRICS
+    has_metrics = metrics.exists()
+    has_trials = False
+    with _opened(objects, is_required=has_metrics, thorough=thorough) as db:
+        if db and db.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
+            if thorough or objects.stat().st_size <= _LARGEST_FOR_A_LOOK_UP:
+                _check_rows(db, objects)
+            has_trials = bool(db.execute("SELECT 1 FROM objects WHERE kind = 'Trial'").fetchone())
+    with _opened(metrics, is_required=has_trials, thorough=thorough):
+        pass
+
+
+def sqlite_uri(path: Path) -> str:
+    # To read a database in WAL mode, SQLite makes files beside it, unless told that it is frozen.
+    is_frozen = not os.access(path.parent, os.W_OK) and not _journal(path).exists()
+    return path.absolute().as_uri() + ("?immutable=1" if is_frozen else "?")
+
+
+def explain(path: Path, error: sqlite3.Error) -> ClusterError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return Damaged(path, str(error))
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        fix = "If the disk is full, free some space and run the same command to go on"
+        return ClusterError(f"cannot use {path}: {error}. What has finished is kept. {fix}.")
+    return ClusterError(
+        f"cannot use {path}: {error}. Check the disk's space and the file's permissions, or "
+        "choose another folder with --state."
+    )
+
+
+@contextmanager
+def _opened(
+    path: Path, *, is_required: bool, thorough: bool
+) -> Iterator[sqlite3.Connection | None]:
+    """None for a database that has not been made yet."""
+    # Before SQLite sees it, which would delete the journal of an empty file.
+    size = path.stat().st_size if path.exists() else None
+    if not size:
+        if is_required:
+            raise Damaged(path, "it is missing" if size is None else "it is empty")
+        yield None
+        return
+    has_journal = _journal(path).exists()
+    if size < _SMALLEST_PAGE_BYTES or (size % _SMALLEST_PAGE_BYTES and not has_journal):
+        raise Damaged(path, "it is cut short, or is no database")
+    # A writer would merge the journal into the file on closing. A reader would leave one behind.
+    uri = sqlite_uri(path) + ("&mode=ro" if has_journal else "&mode=rw")
+    try:
+        with closing(sqlite3.connect(uri, uri=True, timeout=30)) as db:
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchall() and is_required:
+                raise Damaged(path, "it has no tables")
+            if thorough or size <= _LARGEST_FOR_A_LOOK_UP:
+                _check_pages(db, path)
+            yield db
+    except UnicodeDecodeError:
+        raise Damaged(path, "its list of tables cannot be read") from None
+    except sqlite3.Error as error:
+        raise explain(path, error) from error
+
+
+def _check_pages(db: sqlite3.Connection, path: Path) -> None:
+    # The full check also compares the indexes with the rows, which takes long for many points.
+    check = "integrity_check" if path.name == OBJECTS else "quick_check"
+    if db.execute(f"PRAGMA {check}(1)").fetchall() != [("ok",)]:
+        raise Damaged(path, "some of its pages are not as they were written")
+
+
+def _check_rows(db: sqlite3.Connection, path: Path) -> None:
+    db.text_factory = lambda text: text.decode(errors="replace")
+    for kind, name, uid, body in db.execute("SELECT kind, name, uid, body FROM objects"):
+        try:
+            is_sound = body.isascii() and json.loads(body)["metadata"]["uid"] == uid
+        except (ValueError, LookupError, TypeError):
+            is_sound = False
+        if not is_sound:
+            raise Damaged(path, f"the {kind} {name} cannot be read")
+
+
+def _journal(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")

@@ -1,0 +1,83 @@
+"""Where a pod's files lie in the state folder. They outlive the pod."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from katib_api.kube.interface import LOG_TAIL_BYTES, Key, LogTail
+from katib_api.kube.objects import labels_of, name_of
+from katib_api.models import labels
+from katib_api.models.kinds import Object
+from katib_controller.local.room import check_room
+
+# In a trial's folder: what it wrote in its working folder, and its KATIB_TRIAL_DIR.
+WORK, FILES = "work", "files"
+
+
+def trial_folder(state: Path, pod: Object) -> Path:
+    found = labels_of(pod)
+    owner = (
+        found.get(labels.TRIAL) or found.get(labels.JOB_NAME) or found.get(labels.BATCH_JOB_NAME)
+    )
+    return state.joinpath("trials", pod["metadata"]["namespace"], owner or name_of(pod))
+
+
+def written_folders(state: Path, trial: Key) -> list[Path]:
+    """Return the folders in which a trial has left files."""
+    folders = (state.joinpath("trials", *trial, name) for name in (WORK, FILES))
+    return [folder for folder in folders if folder.is_dir() and any(folder.iterdir())]
+
+
+def code_folder(state: Path, experiment_uid: str) -> Path:
+    """Return where an Experiment's code is kept."""
+    return state / "code" / experiment_uid
+
+
+def pod_folder(state: Path, pod: Object) -> Path:
+    return trial_folder(state, pod) / "pods" / name_of(pod)
+
+
+def pod_folders(state: Path, job: Object) -> list[Path]:
+    """Of every pod that a job without a Trial has had."""
+    return sorted(state.joinpath("trials", *Key.of(job), "pods").glob("*"))
+
+
+def claim_folder(state: Path, claim: Key) -> Path:
+    return state.joinpath("claims", *claim)
+
+
+def container_log(state: Path, pod: Object, container: str) -> Path:
+    """The output of the container's latest start."""
+    return pod_folder(state, pod) / f"{container}.log"
+
+
+def copy_once(source: Path, target: Path) -> None:
+    """As `katib-launcher --inherit`: the copy appears whole, and never replaces what is there."""
+
+    def is_there() -> bool:
+        return target.is_dir() and any(target.iterdir())
+
+    if is_there():
+        return
+    with tempfile.TemporaryDirectory(prefix=".inherit-", dir=target.parent) as scratch:
+        try:
+            copy = shutil.copytree(source, Path(scratch, "copy"), symlinks=True)
+        except shutil.Error:
+            check_room(target.parent)  # copytree's own error has no errno.
+            raise
+        try:
+            copy.rename(target)
+        except OSError:
+            if not is_there():
+                raise
+
+
+def read_tail(path: Path, limit: int = LOG_TAIL_BYTES) -> LogTail | None:
+    try:
+        with path.open("rb") as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - limit, 0))
+            return LogTail(file.read(limit), truncated=size > limit)
+    except OSError:
+        return None

@@ -1,0 +1,46 @@
+"""The latest writes of this process, so that its watches need not read them back from the file."""
+
+import json
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from katib_api.models.kinds import Object
+
+_KEPT_ROWS = 256
+
+
+@dataclass
+class Row:
+    kind_name: str
+    root: str
+    version: int
+    deleted: bool
+    body: str
+
+    @cached_property
+    def object(self) -> Object:
+        """Shared by the writer and the watches, whose caches never change an object."""
+        parsed: Object = json.loads(self.body)
+        return parsed
+
+
+class Journal:
+    def __init__(self) -> None:
+        # Their versions have no gap, so no other process has written between them.
+        self._rows: deque[Row] = deque(maxlen=_KEPT_ROWS)
+
+    def extend(self, committed: Iterable[Row]) -> None:
+        for row in committed:
+            if self._rows and self._rows[-1].version != row.version - 1:
+                self._rows.clear()
+            self._rows.append(row)
+
+    def after(self, version: int) -> list[Row] | None:
+        """Oldest first. None if only the file can tell what came next."""
+        if not self._rows or self._rows[0].version > version + 1:
+            return None
+        count = max(self._rows[-1].version - version, 0)
+        return list(islice(reversed(self._rows), count))[::-1]

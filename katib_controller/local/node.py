@@ -1,0 +1,130 @@
+"""This machine as a node: runs each pod that appears, and ends each one that goes.
+
+It also runs batch Jobs, which come with any cluster.
+"""
+
+import asyncio
+from collections.abc import Callable
+from datetime import timedelta
+
+from katib_api.jobs.pod_layout import SHARED_METRICS_PATH
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Key, Selector
+from katib_api.kube.objects import annotations_of, uid_of
+from katib_api.kube.pod_state import has_final_phase
+from katib_api.models.kinds import JOB, POD, Object
+from katib_controller.local.batch_job import BatchJobReconciler
+from katib_controller.local.collecting import Collector, Collectors
+from katib_controller.local.gpus import GpuPool
+from katib_controller.local.limits import StartQueue, raise_soft_limits
+from katib_controller.local.pauses import PauseDetector, postpone_deadlines
+from katib_controller.local.pod_run import Machine, PodRun
+from katib_controller.local.ports import Ports
+from katib_controller.local.sandbox import Site
+from katib_controller.local.store import LocalCluster, matches
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.rate_limiter import RateLimiter
+from katib_controller.runtime.reconciler import system_clock
+
+# Someone who presses Ctrl-C will not wait out a pod's whole grace period.
+_SHUTDOWN_GRACE_SECONDS = 5
+_PROMPT_STARTS_A_SECOND = 2
+_PROMPT_STARTS_BURST = 50
+
+
+class Node:
+    def __init__(
+        self,
+        cluster: LocalCluster,
+        site: Site,
+        new_collector: Callable[[list[str]], Collector],
+        watchdog: Watchdog,
+    ) -> None:
+        raise_soft_limits()
+        cluster.before_listing_pods = self._catch_up
+        self._machine = Machine(
+            cluster,
+            site,
+            Collectors(new_collector),
+            watchdog,
+            Ports(),
+            GpuPool(),
+            StartQueue(),
+            prompt_starts=RateLimiter(_PROMPT_STARTS_A_SECOND, _PROMPT_STARTS_BURST),
+        )
+        self._pods = Cache(cluster, POD)
+        self._pods.on_change(self._on_change)
+        self._recorder = Recorder(cluster)
+        self._jobs = Cache(cluster, JOB)
+        self._batch = BatchJobReconciler(self._jobs, self._pods, self._recorder, system_clock)
+        self._runs: dict[Key, PodRun] = {}
+        # The newest task for each pod name. It outlasts those before it.
+        self._tasks: dict[Key, asyncio.Task[None]] = {}
+        self._unfinished: set[PodRun] = set()
+        self._postponing: asyncio.Task[None] | None = None
+        self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def run(self) -> None:
+        """Run pods until cancelled, and then end them. Their status is left as it was."""
+        await self._pods.load()
+        loops = (self._pods, self._jobs, self._batch.queue, self._recorder)
+        working = [asyncio.create_task(loop.run()) for loop in loops]
+        pauses = PauseDetector(self._on_pause)
+        try:
+            await self._crash
+        finally:
+            pauses.close()
+            for task in working:
+                task.cancel()
+            for run in self._unfinished:
+                run.abandon(_SHUTDOWN_GRACE_SECONDS)
+            await asyncio.wait([*working, *self._tasks.values()])
+            self._machine.collectors.close()
+
+    async def _catch_up(self, selector: Selector) -> None:
+        """Report the ends that have happened, so that no deadline is held against a stale pod."""
+        for run in [run for run in self._unfinished if matches(run.pod, selector)]:
+            await run.catch_up()
+
+    def _on_pause(self, began: float, length: timedelta) -> None:
+        held_up = [run.pod for run in self._unfinished if run.make_up_for_pause(began, length)]
+        postponing = postpone_deadlines(self._machine.cluster, held_up, length)
+        self._postponing = asyncio.create_task(postponing)
+
+    def _on_change(self, changed: Object) -> None:
+        key = Key.of(changed)
+        pod, run = self._pods.get(key), self._runs.get(key)
+        if run and pod and run.uid == uid_of(pod):
+            run.observe(pod)
+            return
+        if run:
+            del self._runs[key]
+            if run in self._unfinished:
+                run.abandon()
+            if not any(other.job_uid == run.job_uid for other in self._runs.values()):
+                self._machine.ports.release(run.job_uid)
+        if pod and not has_final_phase(pod):
+            # A deleted pod's trainer goes on through its grace period. A namesake has the folder
+            # and the port, and any may write to a metrics path that trials share.
+            waits_for_all = SHARED_METRICS_PATH in annotations_of(pod)
+            leaving = self._tasks.keys() - self._runs.keys() if waits_for_all else {key}
+            earlier = [self._tasks[other] for other in leaving if other in self._tasks]
+            run = self._runs[key] = PodRun(pod, self._machine)
+            self._unfinished.add(run)
+            self._tasks[key] = asyncio.create_task(self._run_pod(key, run, earlier))
+
+    async def _run_pod(self, key: Key, run: PodRun, earlier: list[asyncio.Task[None]]) -> None:
+        try:
+            if earlier:
+                await asyncio.wait(earlier)
+            await run.run()
+        except Exception as error:
+            run.abandon(longest_grace=0)
+            # A pod whose end is never reported would be a silent stall.
+            if not self._crash.done():
+                self._crash.set_exception(error)
+        finally:
+            self._unfinished.discard(run)
+            if self._tasks[key] is asyncio.current_task():
+                del self._tasks[key]

@@ -1,0 +1,343 @@
+"""The life of one local pod, from waiting for GPUs to its last status."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+
+from katib_api.jobs import pod_layout
+from katib_api.kube.backoff import backoff
+from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.objects import owner_uid, timestamp, uid_of
+from katib_api.models.kinds import POD, Object
+from katib_controller.local.collecting import Collectors, RunningCollector
+from katib_controller.local.container import Container
+from katib_controller.local.folders import copy_once
+from katib_controller.local.gpus import GPU_RESOURCE, GpuPool, gpus_asked, machine_gpus
+from katib_controller.local.limits import LimitReached, StartQueue, shortage_behind
+from katib_controller.local.ports import Ports
+from katib_controller.local.process import in_own_thread
+from katib_controller.local.room import DiskFull, check_room, is_lack_of_room
+from katib_controller.local.sandbox import Sandbox, Site
+from katib_controller.local.watchdog import Watchdog
+from katib_controller.pods.diagnosis import LIMIT_REACHED
+from katib_controller.runtime.rate_limiter import RateLimiter
+from katib_controller.runtime.waiting import is_set_within
+
+log = logging.getLogger(__name__)
+
+_NO_GPU = {
+    "type": "PodScheduled",
+    "status": "False",
+    "reason": "Unschedulable",
+    "message": "the GPUs of this machine are in use",
+}
+# They run the launcher, a Linux binary in our image.
+_PLAYED_HERE = (
+    pod_layout.LAUNCHER_CONTAINER,
+    pod_layout.INHERIT_INSTALLER,
+    pod_layout.INHERIT_CONTAINER,
+)
+_LATE_START_SECONDS = 0.25
+_DEADLINE_RETRY_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Machine:
+    """What all pods share."""
+
+    cluster: Cluster
+    site: Site
+    collectors: Collectors
+    watchdog: Watchdog
+    ports: Ports
+    gpus: GpuPool
+    starts: StartQueue
+    # Past it, a first start is reported a moment late, so that it may go out with the end.
+    prompt_starts: RateLimiter
+
+
+class PodRun:
+    def __init__(self, pod: Object, machine: Machine) -> None:
+        self.uid = uid_of(pod)
+        self.job_uid = owner_uid(pod) or self.uid
+        self._pod = pod
+        self._machine = machine
+        self._status: Object = {"phase": "Pending"}
+        self._init: list[Container] = []
+        self._main: list[Container] = []
+        self._collector: RunningCollector | None = None
+        self._started: datetime | None = None
+        self._stopping = asyncio.Event()
+        self._is_abandoned = False
+        self._timers: list[asyncio.TimerHandle] = []
+        self._late_reports: list[asyncio.Task[None]] = []
+        self._waiting_for_gpus: asyncio.Task[object] | None = None
+        self._starting: set[asyncio.Task[asyncio.Task[int]]] = set()
+        # The main containers that have started, and whose end the pod's status does not show.
+        self._unreported: set[Container] = set()
+        self._published = asyncio.Event()
+
+    @property
+    def pod(self) -> Object:
+        return self._pod
+
+    async def catch_up(self) -> None:
+        """Return once the pod's status shows every trainer's end that has happened."""
+        while self._is_behind():
+            self._published.clear()
+            await self._published.wait()
+
+    def observe(self, pod: Object) -> None:
+        """Take up the one edit that a running pod allows."""
+        is_new = pod["spec"].get("activeDeadlineSeconds") != self._pod["spec"].get(
+            "activeDeadlineSeconds"
+        )
+        self._pod = pod
+        if is_new:
+            self._arm_deadline()
+
+    def make_up_for_pause(self, began: float, length: timedelta) -> bool:
+        """Move its deadline if the runner's pause has held it up, and say whether it has."""
+        containers = (*self._init, *self._main)
+        if self._started and any(container.was_blocked_since(began) for container in containers):
+            self._started += length
+            return True
+        return False
+
+    def abandon(self, longest_grace: float | None = None) -> None:
+        """End the processes and report no more: the pod is deleted, or the runner is stopping."""
+        self._is_abandoned = True
+        self._published.set()
+        for container in self._main:
+            container.interrupt()
+        if self._waiting_for_gpus:
+            self._waiting_for_gpus.cancel()
+        self._stop(longest_grace)
+
+    async def run(self) -> None:
+        if self._is_abandoned:
+            return
+        count = gpus_asked(self._pod["spec"])
+        if count and count > (present := len(machine_gpus())):  # A trial's value may set the count.
+            message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
+            await self._publish(phase="Failed", message=message)
+            return
+        self._waiting_for_gpus = asyncio.current_task()
+        if not self._machine.gpus.can_lend(self.job_uid, count):
+            await self._publish(conditions=[_NO_GPU])
+        async with self._machine.gpus.lend(self.job_uid, count) as gpus:
+            self._waiting_for_gpus = None
+            try:
+                succeeded = await self._run_containers(gpus)
+            except Exception as error:
+                if shortage := shortage_behind(error):
+                    raise LimitReached(shortage) from error
+                if not isinstance(error, OSError):
+                    raise
+                if is_lack_of_room(error):
+                    raise DiskFull(self._machine.site.state, error.strerror) from error
+                succeeded = False
+                self._status["message"] = f"this machine cannot run it: {error}"
+            finally:
+                for timer in self._timers:
+                    timer.cancel()
+                await asyncio.gather(*self._late_reports)
+        is_success = succeeded and "reason" not in self._status
+        self._unreported.clear()
+        await self._publish(phase="Succeeded" if is_success else "Failed")
+
+    async def _run_containers(self, gpus: list[str]) -> bool:
+        machine, spec = self._machine, self._pod["spec"]
+        sandbox = Sandbox(self._pod, machine.site, machine.ports, gpus)
+        check_room(sandbox.folder)
+        self._init, self._main = (
+            [Container(c, sandbox, machine.watchdog, self._wake) for c in spec.get(section) or []]
+            for section in ("initContainers", "containers")
+        )
+        self._status["conditions"] = []
+        policy = spec.get("restartPolicy", "Always")
+        async with AsyncExitStack() as helpers:
+            await helpers.enter_async_context(sandbox.working_folder())
+            for container in self._init:
+                if container.spec["name"] in _PLAYED_HERE:
+                    await _play_launcher(container, sandbox)
+                elif container.spec["name"] in pod_layout.SIDECARS:
+                    await helpers.enter_async_context(self._collecting(container, sandbox))
+                elif container.spec.get("restartPolicy") == "Always":
+                    await helpers.enter_async_context(self._beside(container))
+                elif await self._keep_running(
+                    container, "Never" if policy == "Never" else "OnFailure"
+                ):
+                    return False
+            try:
+                codes = await asyncio.gather(*(self._keep_running(c, policy) for c in self._main))
+            finally:
+                self._signal_all(signal.SIGKILL, self._main)
+            return not any(codes)
+
+    async def _keep_running(self, container: Container, policy: str) -> int:
+        """Run a container as often as the policy says, and return its last exit code."""
+        code = 1
+        while not self._stopping.is_set():
+            code = await self._run_once(container)
+            if self._stopping.is_set() or policy == "Never" or (policy == "OnFailure" and not code):
+                break
+            container.enter({"waiting": {"reason": "CrashLoopBackOff"}})
+            await self._publish()
+            delay = backoff(container.status["restartCount"], first=0.25)
+            await is_set_within(self._stopping, delay)
+        if any("terminated" not in other.status["state"] for other in self._main):
+            await self._publish()
+        return code
+
+    async def _run_once(self, container: Container) -> int:
+        try:
+            if (exited := await self._start(container)) is None:
+                return 1
+            if container.status["restartCount"] or self._machine.prompt_starts.admit():
+                await self._publish()
+            else:
+                self._after(_LATE_START_SECONDS, self._publish_late)
+            return await exited
+        except Exception as error:
+            if shortage_behind(error) or (isinstance(error, OSError) and is_lack_of_room(error)):
+                self.abandon(longest_grace=0)  # The others' ends are not their own.
+            raise
+
+    async def _start(self, container: Container) -> asyncio.Task[int] | None:
+        """Start a container when the runner's limits allow. None if the pod is stopped first."""
+
+        async def report_wait(shortage: str) -> None:
+            container.enter({"waiting": {"reason": LIMIT_REACHED, "message": shortage}})
+            await self._publish()
+
+        starting = asyncio.create_task(
+            self._machine.starts.start(partial(self._start_now, container), report_wait)
+        )
+        self._starting.add(starting)
+        await asyncio.wait([starting])
+        self._starting.remove(starting)
+        return None if starting.cancelled() else starting.result()
+
+    def _start_now(self, container: Container) -> asyncio.Task[int]:
+        exited = container.start()
+        if container in self._main:
+            self._status["phase"] = "Running"
+            self._unreported.add(container)
+        if self._started is None:
+            self._started = datetime.now(UTC)
+            self._status["startTime"] = timestamp(self._started)
+            self._arm_deadline()
+        return exited
+
+    @asynccontextmanager
+    async def _beside(self, container: Container) -> AsyncIterator[None]:
+        """Run a native sidecar for as long as the main containers run."""
+        running = asyncio.create_task(self._keep_running(container, "Always"))
+        try:
+            await asyncio.sleep(0)  # It starts before the next container does.
+            yield
+        finally:
+            self._stop()
+            await running
+
+    @asynccontextmanager
+    async def _collecting(self, container: Container, sandbox: Sandbox) -> AsyncIterator[None]:
+        message = sandbox.folder / "termination-message"
+        _, _, *arguments = sandbox.invocation(container.spec).argv
+        arguments.append(f"--termination-message={message}")
+        collector = self._collector = self._machine.collectors.start(arguments)
+        container.enter({"running": {}})
+        try:
+            yield
+        finally:
+            (error,) = await asyncio.gather(collector.stop(), return_exceptions=True)
+            if error and shortage_behind(error):
+                raise error
+            if error:
+                log.error("the metrics collector of %s failed", Key.of(self._pod), exc_info=error)
+            summary = message.read_text() if message.exists() else ""
+            if not summary:
+                check_room(sandbox.folder)
+            container.enter({"terminated": {"exitCode": int(bool(error)), "message": summary}})
+
+    def _wake(self) -> None:
+        if self._collector:
+            self._collector.wake()
+
+    def _is_behind(self) -> bool:
+        return not self._is_abandoned and any(c.has_exited() for c in self._unreported)
+
+    def _arm_deadline(self) -> None:
+        if (left := self._seconds_left()) is not None:
+            self._after(left, self._expire)
+
+    def _seconds_left(self) -> float | None:
+        seconds: int | None = self._pod["spec"].get("activeDeadlineSeconds")
+        if seconds is None or self._started is None:
+            return None
+        return seconds - (datetime.now(UTC) - self._started).total_seconds()
+
+    def _expire(self) -> None:
+        left = self._seconds_left() or 0
+        # A trainer may have ended in time, while the runner was paused.
+        if left > 0 or self._is_behind():
+            self._after(max(left, _DEADLINE_RETRY_SECONDS), self._expire)
+        elif any("terminated" not in container.status["state"] for container in self._main):
+            self._status["reason"] = "DeadlineExceeded"
+            self._stop()
+
+    def _stop(self, longest_grace: float | None = None) -> None:
+        grace = self._pod["spec"].get("terminationGracePeriodSeconds")
+        grace = 30 if grace is None else grace
+        containers = [*self._init, *self._main]
+        if not self._stopping.is_set():
+            self._stopping.set()
+            for starting in self._starting:
+                starting.cancel()
+            self._signal_all(signal.SIGTERM, containers)
+        wait = grace if longest_grace is None else min(grace, longest_grace)
+        self._after(wait, lambda: self._signal_all(signal.SIGKILL, containers))
+
+    def _after(self, seconds: float, action: Callable[[], None]) -> None:
+        self._timers.append(asyncio.get_running_loop().call_later(seconds, action))
+
+    @staticmethod
+    def _signal_all(number: signal.Signals, containers: list[Container]) -> None:
+        for container in containers:
+            container.signal(number)
+
+    def _publish_late(self) -> None:
+        self._late_reports.append(asyncio.create_task(self._publish()))
+
+    async def _publish(self, **changes: object) -> None:
+        self._status |= changes
+        self._status["initContainerStatuses"] = [container.status for container in self._init]
+        self._status["containerStatuses"] = [container.status for container in self._main]
+        cluster = self._machine.cluster
+        failures = 0
+        while not self._is_abandoned:
+            try:
+                pod = await cluster.get(POD, Key.of(self._pod))
+                if pod and uid_of(pod) == self.uid:
+                    await cluster.update_status(POD, {**pod, "status": self._status})
+                self._unreported = {c for c in self._unreported if "running" in c.status["state"]}
+                self._published.set()
+                return
+            except ClusterError as error:
+                log.warning("cannot record the state of %s: %s", Key.of(self._pod), error)
+                await asyncio.sleep(backoff(failures, first=0.5, longest=5))
+                failures += 1
+
+
+async def _play_launcher(container: Container, sandbox: Sandbox) -> None:
+    if container.spec["name"] == pod_layout.INHERIT_CONTAINER:
+        *_, source, target = sandbox.invocation(container.spec).argv
+        await in_own_thread(lambda: copy_once(Path(source), Path(target)))
+    container.enter({"terminated": {"exitCode": 0, "reason": "Completed"}})

@@ -1,0 +1,171 @@
+"""Runs one container's command as a process group, with both its streams in one log."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from katib_controller.local.output import Log, Stream
+from katib_controller.local.watchdog import Watchdog, kill_families, signal_group
+
+T = TypeVar("T")
+
+_KILLED_BY_SIGNAL = 128
+_STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+# As in the launcher: after the exit, a child such as `tee` may pass on output for this long.
+_LATE_OUTPUT_SECONDS = 1
+_SHORT_RUN_SECONDS = 20
+_FIRST_HANDLER_CHECK_SECONDS = 0.02
+
+_to_kill: set[int] = set()
+
+
+@dataclass(frozen=True)
+class Invocation:
+    argv: list[str]
+    environment: dict[str, str]
+    folder: Path
+
+
+class Process:
+    def __init__(
+        self,
+        invocation: Invocation,
+        log: BinaryIO,
+        watchdog: Watchdog,
+        on_output: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Raises OSError or ValueError if the command cannot be started."""
+        self._watchdog = watchdog
+        self._popen = subprocess.Popen(
+            invocation.argv,
+            env=invocation.environment,
+            cwd=invocation.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            pass_fds=[watchdog.expect()],
+        )
+        watchdog.guard(self._popen.pid)
+        self._started = time.monotonic()
+        self._may_handle_sigterm = False
+        self._on_output = on_output
+        self._log = Log(log, self._note_output)
+        pipes = self._popen.stdout, self._popen.stderr
+        self._streams = [Stream(pipe, self._log) for pipe in pipes if pipe]
+        self._exit = asyncio.create_task(self._finish())
+        self._check_handlers_later()
+
+    @property
+    def log_failure(self) -> OSError | None:
+        """After the exit: why the log is not whole."""
+        return self._log.failure
+
+    @property
+    def may_have_been_stopped(self) -> bool:
+        """After the exit: whether a signal from outside may be why, even with exit code 0."""
+        return self._may_handle_sigterm or self._exit.result() - _KILLED_BY_SIGNAL in _STOP_SIGNALS
+
+    def has_exited(self) -> bool:
+        """Ask the kernel, which knows before the event loop does."""
+        self._check_handlers()
+        return self._popen.poll() is not None
+
+    def was_blocked_since(self, moment: float) -> bool:
+        return any(stream.was_full_since(moment) for stream in self._streams)
+
+    async def wait(self) -> int:
+        """The exit code as a container would have it: 128 + N for signal N."""
+        return await asyncio.shield(self._exit)
+
+    def signal(self, number: int) -> None:
+        if self._exit.done():
+            return
+        if number == signal.SIGKILL and self._popen.returncode is None:
+            _to_kill.add(self._popen.pid)
+            asyncio.get_running_loop().call_soon(_kill_together)
+        else:
+            signal_group(self._popen.pid, number)
+
+    async def _finish(self) -> int:
+        await _until_exit(self._popen)
+        self._check_handlers()
+        code = self._popen.wait()
+        code = _KILLED_BY_SIGNAL - code if code < 0 else code
+        for stream in self._streams:
+            stream.note_exit()
+        await asyncio.wait([s.closed for s in self._streams], timeout=_LATE_OUTPUT_SECONDS)
+        for stream in self._streams:
+            stream.note_kill()
+        # As in a container, nothing outlives the first process.
+        signal_group(self._popen.pid, signal.SIGKILL)
+        self._watchdog.release(self._popen.pid)
+        for stream in self._streams:
+            if code <= _KILLED_BY_SIGNAL:
+                stream.end_line()
+            elif stream.leave_line_open():
+                break  # Only one line can be the log's last.
+        self._log.write(b"")  # What has waited for room.
+        return code
+
+    def _note_output(self) -> None:
+        self._check_handlers()
+        self._on_output()
+
+    def _check_handlers_later(self) -> None:
+        """Check at doubling intervals, as Python removes its handlers before it exits."""
+        self._check_handlers()
+        if self._popen.returncode is None and not self._may_handle_sigterm:
+            delay = max(time.monotonic() - self._started, _FIRST_HANDLER_CHECK_SECONDS)
+            asyncio.get_running_loop().call_later(delay, self._check_handlers_later)
+
+    def _check_handlers(self) -> None:
+        """A long run is assumed to have a handler somewhere, since the doubt costs it little."""
+        if self._popen.returncode is None and not self._may_handle_sigterm:
+            is_long = time.monotonic() - self._started > _SHORT_RUN_SECONDS
+            self._may_handle_sigterm = is_long or _catches_sigterm(self._popen.pid)
+
+
+def _kill_together() -> None:
+    """Finding descendants means reading all of /proc, so once must do for hundreds of trainers."""
+    kill_families(_to_kill)
+    _to_kill.clear()
+
+
+def _catches_sigterm(pid: int) -> bool:
+    """False where there is no /proc."""
+    with suppress(OSError, IndexError, ValueError):
+        caught = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[31]
+        return bool(int(caught) >> (signal.SIGTERM - 1) & 1)
+    return False
+
+
+async def _until_exit(popen: "subprocess.Popen[bytes]") -> None:
+    try:
+        descriptor = os.pidfd_open(popen.pid)
+    except (AttributeError, OSError):  # Not Linux, or an old one.
+        await in_own_thread(popen.wait)
+        return
+    loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(descriptor, has_ended.set)
+    try:
+        await has_ended.wait()
+    finally:
+        loop.remove_reader(descriptor)
+        os.close(descriptor)
+
+
+def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+    """For calls that block as long as a trainer runs, which would use up a shared pool."""
+    executor = ThreadPoolExecutor(1)
+    future = asyncio.get_running_loop().run_in_executor(executor, work)
+    executor.shutdown(wait=False)
+    return future

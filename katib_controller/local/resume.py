@@ -1,0 +1,56 @@
+"""Makes the work that died with the last runner start over, at no cost to any limit."""
+
+from katib_api.kube.conditions import CREATED, RUNNING
+from katib_api.kube.interface import Cluster
+from katib_api.kube.objects import owner_uid, status_of, uid_of
+from katib_api.kube.pod_state import has_final_phase
+from katib_api.models.kinds import POD, TRIAL, Object
+from katib_controller.local.store import JOB_KINDS
+
+_FIELDS_OF_A_RUN = ("jobUid", "runStartTime", "disruption")
+_INTERRUPTED = {"status": "False", "reason": "Interrupted", "message": "It will run again."}
+
+
+async def forget_interrupted_work(cluster: Cluster) -> None:
+    """Call before the controller and the node start. Safe to interrupt and call again."""
+    pods = (await cluster.list(POD)).items
+    interrupted = [pod for pod in pods if not has_final_phase(pod)]
+    interrupted_jobs = {owner_uid(pod) for pod in interrupted}
+    trials = {uid_of(trial): trial for trial in (await cluster.list(TRIAL)).items}
+    for kind in JOB_KINDS:
+        for job in (await cluster.list(kind)).items:
+            trial = trials.get(owner_uid(job) or "")
+            if trial and not _has_ended(trial):
+                if uid_of(job) in interrupted_jobs or not _has_ended(job):
+                    await cluster.update_status(TRIAL, _unstarted(trial))
+                    await cluster.delete(kind, job)
+            elif not owner_uid(job) and not _has_ended(job):
+                # Replicas train together, so those that had ended start over too.
+                await cluster.update_status(kind, {**job, "status": {}})
+                interrupted += [pod for pod in pods if owner_uid(pod) == uid_of(job)]
+    for pod in interrupted:
+        await cluster.delete(POD, pod)
+
+
+async def start_over(cluster: Cluster, trial: Object) -> None:
+    """Make an unfinished Trial run again, even if its job has ended."""
+    await cluster.update_status(TRIAL, _unstarted(trial))
+    for kind in JOB_KINDS:
+        for job in (await cluster.list(kind)).items:
+            if owner_uid(job) == uid_of(trial):
+                await cluster.delete(kind, job)
+
+
+def _has_ended(obj: Object) -> bool:
+    return "completionTime" in status_of(obj)
+
+
+def _unstarted(trial: Object) -> Object:
+    status = {key: value for key, value in status_of(trial).items() if key not in _FIELDS_OF_A_RUN}
+    # The Running condition tells that reports under its name are its own.
+    status["conditions"] = [
+        condition | _INTERRUPTED if condition["type"] == RUNNING else condition
+        for condition in status.get("conditions", [])
+        if condition["type"] in (CREATED, RUNNING)
+    ]
+    return {**trial, "status": status}

@@ -1,0 +1,40 @@
+"""A full disk stops the run. It never becomes a trial's result, so the trial can run again."""
+
+import errno
+import tempfile
+from pathlib import Path
+
+from katib_api.kube.interface import ClusterError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROBE_BYTES = 256 * 1024
+
+
+class DiskFull(ClusterError):
+    def __init__(self, state: Path, cause: object) -> None:
+        super().__init__(
+            f"cannot write in {state}: {cause}. What has finished is kept. Free some space, and "
+            "run the same command to go on."
+        )
+
+
+def is_lack_of_room(error: OSError) -> bool:
+    return error.errno in _NO_ROOM
+
+
+def has_room(folder: Path) -> bool:
+    try:
+        check_room(folder)
+    except OSError:
+        return False
+    return True
+
+
+def check_room(folder: Path) -> None:
+    """Raises OSError if there is none. It writes, as the free space tells nothing of a quota."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        if is_lack_of_room(error):
+            raise

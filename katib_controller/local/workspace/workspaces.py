@@ -1,0 +1,245 @@
+"""The working folders of one run's trials."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from katib_controller.local.folders import WORK
+from katib_controller.local.process import Invocation
+from katib_controller.local.workspace import overlay
+from katib_controller.local.workspace.snapshot import SHELL_WORD, Snapshot, mirrored
+from katib_controller.local.workspace.startup import sitecustomize
+from katib_controller.local.workspace.tree import Layout, Stamp, stamp_of
+
+NO_OVERLAY = "KATIB_NO_OVERLAY"
+
+_ROOT = "root"
+_ROOT_VARIABLE = "KATIB_TRIAL_ROOT"
+# Up to this many files, to copy them all is quicker than a mount.
+_FEW_FILES = 50
+
+
+class Workspaces:
+    def __init__(self, snapshot: Snapshot, notes: Path, version: str) -> None:
+        """`notes` is where trainers note how they use files. `version` names the code."""
+        self.snapshot = snapshot
+        self.notes = notes
+        self.version = version
+        # Trials that end from then on will go on later, so their folders stay as they are.
+        self.is_interrupted = False
+        self.code_names = {path.name for path in snapshot.code.files}
+        homes = {path.parent for path in snapshot.code.files if path.suffix == ".py"}
+        outside = {folder for folder in homes if not folder.is_relative_to(snapshot.top)}
+        self.import_folders = [snapshot.top, *outside]
+        shutil.rmtree(notes / sitecustomize.WRITERS, ignore_errors=True)
+        (notes / sitecustomize.WRITERS).mkdir()
+        has_large = any(path.is_relative_to(snapshot.top) for path in snapshot.large)
+        is_worth_it = has_large or len(snapshot.copies) > _FEW_FILES
+        self.has_overlay = is_worth_it and self._can_mount()
+        self.layout = Layout(snapshot, has_overlay=self.has_overlay)
+        self._open: dict[Path, Workspace] = {}
+
+    @asynccontextmanager
+    async def of_trial(self, folder: Path, *, is_shared: bool) -> AsyncIterator["Workspace"]:
+        """Keep a trial's workspace, which all its pods use, and prune it after the last.
+
+        `is_shared` says that all the pod's containers have a workingDir.
+        """
+        workspace = self._open.setdefault(folder, Workspace(self, folder))
+        workspace.pods += 1
+        for each in self._open.values():
+            each.ran_beside_another |= len(self._open) > 1
+        try:
+            async with workspace.turn:
+                await asyncio.to_thread(workspace.prepare, is_shared=is_shared)
+            yield workspace
+        finally:
+            workspace.pods -= 1
+            async with workspace.turn:
+                if not workspace.pods:
+                    await asyncio.to_thread(workspace.prune)
+            if not workspace.pods:
+                self._open.pop(folder, None)
+
+    def edited_code(self, *, is_shared: bool) -> list[Path]:
+        """Return the code that has changed since the snapshot, and that a trial might reach."""
+        snapshot = self.snapshot
+        files = set(snapshot.code.files)
+        if is_shared:
+            read = self._files_read()
+            files |= {path for path in snapshot.copies if path.suffix == ".py" or path in read}
+        return [
+            path
+            for path in files
+            if path.name not in snapshot.code.outputs
+            and stamp_of(mirrored(snapshot.folder, path)) not in (None, stamp_of(path))
+        ]
+
+    def _files_read(self) -> set[Path]:
+        with suppress(FileNotFoundError):
+            lines = set(os.fsdecode((self.notes / sitecustomize.USES).read_bytes()).splitlines())
+            return {Path(line[1:]) for line in lines if line.startswith(sitecustomize.READ)}
+        return set()
+
+    def mounting(self, trial: Path, folder: Path) -> list[str]:
+        """Return the words before a command that is to start in `folder`, under an overlay."""
+        snapshot = self.snapshot
+        paths = trial, trial / _ROOT, snapshot.folder, snapshot.top, folder, *snapshot.hidden
+        return [sys.executable, "-I", "-S", overlay.__file__, *map(str, paths), "--"]
+
+    def _can_mount(self) -> bool:
+        if sys.platform != "linux" or os.environ.get(NO_OVERLAY) or _has_mounts(self.snapshot.top):
+            return False
+        with tempfile.TemporaryDirectory(dir=self.notes, ignore_cleanup_errors=True) as trial:
+            top = mirrored(Path(trial, _ROOT), self.snapshot.top)
+            top.mkdir(parents=True)
+            tried = subprocess.run(self.mounting(Path(trial), top), capture_output=True)
+            return tried.returncode == 0
+
+
+class Workspace:
+    """One trial's view of the project."""
+
+    def __init__(self, run: Workspaces, trial: Path) -> None:
+        self.pods = 0
+        self.turn = asyncio.Lock()
+        self.is_built = False
+        self.ran_beside_another = False
+        self._run = run
+        self._trial = trial.resolve()
+        self._root = self._trial / _ROOT
+        # The way there that is safe in a shell script.
+        self._written_root = trial / _ROOT
+        self._since = time.time()
+        self._edited: list[Path] = []
+        # Files that other trials can reach too, as they were at its start.
+        self._linked: dict[Path, Stamp | None] = {}
+        self._reloaded: dict[Path, Stamp | None] = {}
+
+    @property
+    def folder(self) -> Path:
+        return mirrored(self._root, self._run.snapshot.project)
+
+    def prepare(self, *, is_shared: bool) -> None:
+        """Build it, unless the trial can run in its workingDir, where the code is as it was."""
+        if self.is_built:
+            return
+        self._edited = self._run.edited_code(is_shared=is_shared)
+        if is_shared and not self._edited:
+            return
+        self._linked = self._run.layout.build(self._root)
+        with suppress(FileExistsError):
+            (self._trial / WORK).symlink_to(self.folder.relative_to(self._trial))
+        self.is_built = True
+
+    def prune(self) -> None:
+        if not self.is_built:
+            return
+        self.is_built = False
+        shutil.rmtree(self._trial / overlay.SCRATCH, ignore_errors=True)
+        if self._run.is_interrupted:
+            return
+        replaced = self._run.layout.prune(self._root)
+        with suppress(OSError):
+            if not self.folder.exists():
+                (self._trial / WORK).unlink()
+            if replaced:
+                with (self._run.notes / sitecustomize.USES).open("ab") as uses:
+                    lines = (f"{sitecustomize.OWN_OUTPUT}{path}\n" for path in replaced)
+                    uses.write(os.fsencode("".join(lines)))
+
+    def enter(self, given: Invocation, fault: Path, *, is_shared: bool) -> Invocation:
+        """Return the invocation as it runs here. A trainer that must fail writes why to `fault`.
+
+        `is_shared` keeps it in its own workingDir.
+        """
+        is_inside = self.is_built and (not is_shared or bool(self._edited))
+        folder = given.folder if is_shared else self.folder
+        environment = {**given.environment, "PWD": str(folder)}
+        settings = self._settings(fault, is_inside=is_inside)
+        environment[sitecustomize.SETTINGS] = "\n".join(f"{k}={v}" for k, v in settings)
+        folders = [str(Path(sitecustomize.__file__).parent), environment.get("PYTHONPATH")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        environment.pop(_ROOT_VARIABLE, None)
+        if not is_inside:
+            return Invocation(given.argv, environment, folder)
+        if not is_shared:
+            environment[_ROOT_VARIABLE] = str(self._root)
+            # git would refresh the project's index, and uv would reinstall it from this folder.
+            environment.setdefault("GIT_OPTIONAL_LOCKS", "0")
+            if self._run.snapshot.project / ".venv" in self._run.snapshot.links:
+                environment.setdefault("UV_NO_SYNC", "1")
+        argv = [self._with_frozen_code(word, folder if is_shared else None) for word in given.argv]
+        mounting = self._run.mounting(self._trial, folder) if self._run.has_overlay else []
+        return Invocation([*mounting, *argv], environment, folder)
+
+    def _with_frozen_code(self, word: str, shared: Path | None) -> str:
+        """Point paths to scripts and config files at the trial's copies, where they are not yet."""
+
+        def frozen(text: str) -> str:
+            folder, name = os.path.split(text)
+            if name not in self._run.code_names or not (shared or text.startswith("/")):
+                return text
+            real = Path(os.path.realpath((shared or Path()) / folder), name)
+            return f"{self._written_root}{real}" if real in self._run.snapshot.code.files else text
+
+        whole = frozen(word)
+        return whole if whole != word else SHELL_WORD.sub(lambda found: frozen(found[0]), word)
+
+    def _settings(self, fault: Path, *, is_inside: bool) -> Iterator[tuple[str, object]]:
+        snapshot = self._run.snapshot
+        yield from (("trial", self._trial), ("root", self._root), ("since", self._since))
+        yield from (("notes", self._run.notes), ("snapshot", snapshot.folder), ("fault", fault))
+        yield from (("edited", path) for path in self._edited)
+        yield from (("shared", path) for path in snapshot.shared)
+        yield "project", snapshot.top
+        if is_inside:
+            yield from (("mirrored", folder) for folder in self._run.import_folders)
+
+    def watch_reloaded(self, folder: Path, rewrite: Callable[[str], str]) -> None:
+        """Note the files that a container in `folder` will write and read back."""
+        for path in (folder / rewrite(text) for text in self._run.snapshot.code.reloaded):
+            self._reloaded.setdefault(path, stamp_of(path))
+        # A path with a variable in it may lead into any folder that is one link.
+        names = {text.rpartition("/")[2] for text in self._run.snapshot.code.reloaded}
+        for path in (f / name for f in self._run.layout.linked_folders for name in names):
+            self._reloaded.setdefault(path, stamp_of(path))
+
+    def unseen_sharing(self) -> str | None:
+        """Return why its result may be another trial's, after writes that Python did not make."""
+        for path, stamp in self._linked.items():
+            own = mirrored(self._root, path)
+            is_linked = own.is_symlink() or (self._run.has_overlay and not own.exists())
+            if stamp_of(path) != stamp and is_linked:
+                self._run.layout.copy_from_now_on(path)
+                return (
+                    f"{path} changed while this trial ran, and all trials share it, so the result "
+                    "may be another's. Later trials get a copy of it."
+                )
+        for path, stamp in self._reloaded.items() if self.ran_beside_another else ():
+            if os.path.isfile(path) and stamp_of(path) != stamp:
+                real = os.path.realpath(path)
+                was_seen = os.path.exists(sitecustomize.writers_of(str(self._run.notes), real))
+                if not was_seen and not Path(real).is_relative_to(self._trial):
+                    return (
+                        f"trials that ran together all write and read {real}, so the result may "
+                        f"be another's. {sitecustomize.SHARING_FIX}"
+                    )
+        return None
+
+
+def _has_mounts(top: Path) -> bool:
+    """An overlay would show an empty folder in the place of each."""
+    try:
+        table = Path("/proc/self/mountinfo").read_bytes()
+    except OSError:
+        return True
+    escaped = os.fsencode(top).replace(b"\\", rb"\134").replace(b" ", rb"\040").rstrip(b"/")
+    return any(line.split()[4].startswith(escaped + b"/") for line in table.splitlines())

@@ -1,0 +1,1 @@
+"""Wires the reconcilers together, and runs them as the controller's process."""

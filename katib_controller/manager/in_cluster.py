@@ -1,0 +1,194 @@
+"""The controller on Kubernetes: its Lease, its probes and metrics, and a clean shutdown."""
+
+import asyncio
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from aiohttp import web
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from katib_api.kube.client import KubernetesCluster
+from katib_api.kube.confined import ConfinedCluster
+from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.token_key import shared_signer
+from katib_api.models.kinds import POD
+from katib_api.rpc.serving import CannotListen
+from katib_controller.manager import last_good_config
+from katib_controller.manager.controller import Controller, Settings
+from katib_controller.manager.prometheus import Metrics
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.runtime.leadership import Leadership
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BrokenConfig:
+    path: Path
+    mistake: str
+
+    def __str__(self) -> str:
+        return f"running on the last good katib-config until this is mended: {self.mistake}"
+
+
+@dataclass(frozen=True)
+class Placement:
+    host: str
+    health_port: int
+    metrics_port: int
+    # With none, this must be the only controller.
+    lease: Key | None = None
+    # Whether the DB manager asks for tokens.
+    signs_tokens: bool = False
+    # The file that the settings would have come from.
+    broken_config: BrokenConfig | None = None
+
+
+class Replica:
+    """Runs a controller for as long as it leads, and a fresh one each time that it does."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        settings: Settings,
+        leadership: Leadership | None,
+        lease: Key | None = None,
+    ) -> None:
+        """A copy of the last good katib-config is kept on `lease`."""
+        self._lease = lease
+        self.metrics = Metrics()
+        self._leadership = leadership
+        may_write = leadership.is_held if leadership else lambda: True
+        self._cluster = ConfinedCluster(cluster, settings.namespace, may_write)
+        self._settings = settings
+        self._controller: Controller | None = None
+
+    def why_not_ready(self) -> str | None:
+        """A replica that stands by is ready if it could take over."""
+        if self._leadership and self._leadership.trouble:
+            return self._leadership.trouble
+        return self._controller.why_not_ready() if self._controller else None
+
+    async def run(self) -> None:
+        if self._leadership is None:
+            await self._control()
+            return
+        try:
+            while True:
+                await self._leadership.acquire()
+                async with asyncio.TaskGroup() as tasks:
+                    controlling = tasks.create_task(self._control())
+                    await self._leadership.keep()
+                    controlling.cancel()
+        finally:
+            await self._leadership.release()
+
+    async def _control(self) -> None:
+        settings, lease = self._settings, self._lease
+        config_map = settings.config_map
+        # A standby has not followed the edits, and the latest may have a mistake.
+        if lease and config_map and (kept := await last_good_config.recall(self._cluster, lease)):
+            settings = replace(settings, runtime=kept.runtime)
+        self._controller = Controller(self._cluster, settings)
+        try:
+            with self.metrics.observing(self._controller):
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._controller.sweeper.run())
+                    if lease and config_map:
+                        tasks.create_task(
+                            last_good_config.keep_copy(self._cluster, lease, config_map)
+                        )
+                    await self._controller.run()
+        finally:
+            self._controller = None
+
+
+async def serve(settings: Settings, placement: Placement) -> None:
+    """Run until SIGTERM or SIGINT. With no image for the collector, this pod's is used."""
+    serving = asyncio.create_task(_serve(settings, placement))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    if broken := placement.broken_config:
+        log.error("%s", broken)
+        # Some settings are read only at the start, so the kubelet is to start us anew.
+        mending = asyncio.create_task(last_good_config.until_mended(broken.path))
+        mending.add_done_callback(lambda _: serving.cancel())
+    with suppress(asyncio.CancelledError):
+        await serving
+    log.info("stopped")
+
+
+async def _serve(settings: Settings, placement: Placement) -> None:
+    async with KubernetesCluster.connect() as cluster:
+        if not settings.collector.image:
+            collector = await _like_own_pod(cluster, settings.home_namespace, settings.collector)
+            settings = replace(settings, collector=collector)
+        if placement.signs_tokens:
+            signer = await shared_signer(cluster, settings.home_namespace)
+            settings = replace(settings, collector=replace(settings.collector, signer=signer))
+        # A container that restarts has its pod's name, and none of its predecessor's knowledge.
+        identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
+        leadership = Leadership(cluster, placement.lease, identity) if placement.lease else None
+        replica = Replica(cluster, settings, leadership, placement.lease)
+        probes = _probes(replica, placement.broken_config)
+        async with (
+            _listening(probes, placement.host, placement.health_port),
+            _listening(_metrics(replica), placement.host, placement.metrics_port),
+        ):
+            await replica.run()
+
+
+@asynccontextmanager
+async def _listening(application: web.Application, host: str, port: int) -> AsyncIterator[None]:
+    runner = web.AppRunner(application, access_log=None)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            fix = "Choose another host or port."
+            raise CannotListen(f"{host}:{port}", error.strerror or str(error), fix) from error
+        yield
+    finally:
+        await runner.cleanup()
+
+
+async def _like_own_pod(cluster: Cluster, home: str, given: CollectorSettings) -> CollectorSettings:
+    """The sidecar is this same image, under whatever name kustomize or a mirror has given it."""
+    key = Key(home, os.environ.get("POD_NAME", ""))
+    pod = await cluster.get(POD, key) if all(key) else None
+    if pod is None:
+        raise ClusterError(
+            "the image for the metrics sidecar is not known outside a pod. Pass --collector-image"
+        )
+    containers = pod["spec"]["containers"]
+    # A mesh may put its proxy first.
+    own = next((c for c in containers if c["name"] == "katib-controller"), containers[0])
+    return replace(given, image=own["image"], image_pull_policy=own["imagePullPolicy"])
+
+
+def _probes(replica: Replica, broken_config: BrokenConfig | None) -> web.Application:
+    async def alive(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        # A rollout must not pass for done while the edit that it is for has no effect.
+        why_not = broken_config or replica.why_not_ready()
+        return web.Response(status=503 if why_not else 200, text=f"{why_not or 'ok'}\n")
+
+    application = web.Application()
+    application.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
+    return application
+
+
+def _metrics(replica: Replica) -> web.Application:
+    application = web.Application()
+    application.add_routes([web.get("/metrics", make_aiohttp_handler(replica.metrics.registry))])
+    return application

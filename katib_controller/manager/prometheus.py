@@ -1,0 +1,137 @@
+"""The controller's metrics. Those of objects have Katib's and the training operator's names."""
+
+from collections import Counter as Totals
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import CREATED, FAILED, SUCCEEDED, WAITING
+from katib_api.kube.objects import status_of, uid_of
+from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB, TRIAL, Object
+from katib_api.results.trial_state import METRICS_UNAVAILABLE
+from katib_controller.manager.controller import Controller
+from katib_controller.training.decision import RESTARTING
+
+_DELETED = "Deleted"
+# The word in a counter's name for each condition that it counts.
+_TUNING_WORDS = {CREATED: "created", SUCCEEDED: "succeeded", FAILED: "failed", _DELETED: "deleted"}
+_JOB_WORDS = _TUNING_WORDS | {SUCCEEDED: "successful", RESTARTING: "restarted"}
+_FRAMEWORKS = {TFJOB: "tensorflow", PYTORCHJOB: "pytorch"}
+_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
+
+
+class Metrics(Collector):
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        self._controller: Controller | None = None
+        for_jobs = self._counters(
+            "training_operator_jobs", _JOB_WORDS, "job_namespace", "framework"
+        )
+        trial_words = _TUNING_WORDS | {METRICS_UNAVAILABLE: "metrics_unavailable"}
+        self._by_kind = dict.fromkeys(_FRAMEWORKS, for_jobs) | {
+            EXPERIMENT: self._counters("katib_experiment", _TUNING_WORDS, "namespace"),
+            TRIAL: self._counters("katib_trial", trial_words, "namespace"),
+        }
+        self._seconds = Histogram(
+            "katib_reconcile_seconds",
+            "The time of one pass over one object.",
+            ["queue"],
+            buckets=_SECONDS,
+            registry=self.registry,
+        )
+        self._errors = Counter(
+            "katib_reconcile_errors", "Passes that failed.", ["queue"], registry=self.registry
+        )
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+
+    @contextmanager
+    def observing(self, controller: Controller) -> Iterator[None]:
+        """Counters go on from those of this process's earlier controllers."""
+        for cache in controller.caches:
+            if cache.kind in self._by_kind:
+                framework = [_FRAMEWORKS[cache.kind]] if cache.kind in _FRAMEWORKS else []
+                _Transitions(cache, self._by_kind[cache.kind], *framework)
+        for name, queue in controller.queues.items():
+            queue.on_pass = partial(self._count_pass, name)
+        self._controller = controller
+        try:
+            yield
+        finally:
+            self._controller = None
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        controller = self._controller
+        is_leader = int(controller is not None)
+        yield GaugeMetricFamily("katib_leader", "1 on the replica that reconciles.", is_leader)
+        if controller is None:
+            return
+        yield from (_census(c) for c in controller.caches if c.kind in (EXPERIMENT, TRIAL))
+        depth = GaugeMetricFamily("katib_queue_depth", "Objects with work.", labels=["queue"])
+        failing = GaugeMetricFamily(
+            "katib_queue_failing", "Objects whose last pass failed.", labels=["queue"]
+        )
+        for name, queue in controller.queues.items():
+            depth.add_metric([name], queue.depth)
+            failing.add_metric([name], queue.failing)
+        yield from (depth, failing)
+
+    def _count_pass(self, queue: str, seconds: float, failed: bool) -> None:
+        self._seconds.labels(queue).observe(seconds)
+        self._errors.labels(queue).inc(failed)
+
+    def _counters(self, prefix: str, words: Mapping[str, str], *labels: str) -> dict[str, Counter]:
+        return {
+            condition: Counter(
+                f"{prefix}_{word}", f"Since the start: {word}.", labels, registry=self.registry
+            )
+            for condition, word in words.items()
+        }
+
+
+class _Transitions:
+    """Counts each condition that comes to hold. What held before the start is not news."""
+
+    def __init__(self, cache: Cache, counters: Mapping[str, Counter], *labels: str) -> None:
+        self._cache = cache
+        self._counters = counters
+        self._labels = labels
+        self._held: dict[str, list[str]] = {}
+        cache.on_change(self._on_change)
+        cache.on_removal(self._on_removal)
+
+    def _on_change(self, obj: Object) -> None:
+        before = self._held.get(uid_of(obj), [])
+        self._held[uid_of(obj)] = now = _holding(obj)
+        if self._cache.synced.is_set():
+            self._count(obj, {*now}.difference(before))
+
+    def _on_removal(self, obj: Object) -> None:
+        del self._held[uid_of(obj)]
+        self._count(obj, {_DELETED})
+
+    def _count(self, obj: Object, conditions: set[str]) -> None:
+        for condition in conditions & self._counters.keys():
+            self._counters[condition].labels(obj["metadata"]["namespace"], *self._labels).inc()
+
+
+def _census(cache: Cache) -> GaugeMetricFamily:
+    name = f"katib_{cache.kind.plural}_current"
+    gauge = GaugeMetricFamily(name, "By last condition.", labels=("namespace", "status"))
+    counts = Totals(
+        (obj["metadata"]["namespace"], (_holding(obj) or [CREATED])[-1]) for obj in cache.all()
+    )
+    for labels, count in counts.items():
+        gauge.add_metric(labels, count)
+    return gauge
+
+
+def _holding(obj: Object) -> list[str]:
+    """Without Waiting, which Katib's dashboards do not know."""
+    conditions = status_of(obj).get("conditions") or []
+    return [c["type"] for c in conditions if c["status"] == "True" and c["type"] != WAITING]

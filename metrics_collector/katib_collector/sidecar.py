@@ -1,0 +1,232 @@
+"""Follows a pod's attempts, one after the other, until it is told to stop."""
+
+import logging
+import queue
+import time
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import suppress
+from typing import BinaryIO, Self
+
+from katib_api.jobs import pod_layout
+from katib_api.metrics.summary import encode_summary
+from katib_api.rpc.results_pb2 import Attempt, ReportRequest
+from katib_collector.attempts import AttemptWatcher, LaunchedAttempt, PodLifetime, has_begun
+from katib_collector.bookmarks import Batch, Bookmarks
+from katib_collector.connection import Connection, DirectReport
+from katib_collector.options import Options, parse_options
+from katib_collector.prometheus import Scraper
+from katib_collector.reading import Reading
+from katib_collector.scrape_file import scrape_file
+from katib_collector.uploader import Uploader
+
+# inotify does not see what other machines write to a shared volume, and a look costs microseconds.
+_LOOK_SECONDS = 0.1
+# Under `katib run`, a trainer's own files are read the less often the longer they have had no news.
+_FILE_LOOK_SECONDS = 1.0, 30.0
+_FILE_LOOK_SHARE = 0.1
+_UNDELIVERED = "The pod ended before all was stored, so the curve and the log may be incomplete."
+
+_log = logging.getLogger(__name__)
+
+
+class Sidecar:
+    """In a pod, call `run`. `katib run` calls `start`, `look` and `finish` from shared threads.
+
+    `stop` may be called from any thread or a signal handler, also before `run`. `direct` is for
+    `katib run`, where a sidecar is never restarted, and so saves no bookmarks.
+    """
+
+    _uploader: Uploader
+
+    def __init__(
+        self,
+        options: Options,
+        echo: BinaryIO | None = None,
+        token: str = "",
+        direct: DirectReport | None = None,
+    ) -> None:
+        self._direct = direct
+        self._options = options
+        self._token = token
+        self._bookmarks = Bookmarks(options, are_saved=direct is None)
+        self._echo_stream = echo
+        # Unlike an Event, a SimpleQueue cannot deadlock when a signal handler interrupts its user.
+        self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._stopped_at: float | None = None
+        self._closed: list[Attempt] = []
+        self._reading: Reading | None = None
+        self._written_summary: str | None = None
+        self._scraper: Scraper | None = None
+        self._last_news = time.monotonic()
+
+    @classmethod
+    def from_arguments(
+        cls,
+        argv: list[str],
+        echo: BinaryIO | None = None,
+        token: str = "",
+        direct: DirectReport | None = None,
+    ) -> Self:
+        """From the arguments of `katib collect`. Raises ValueError if they are wrong."""
+        return cls(parse_options(argv), echo, token, direct)
+
+    def run(self) -> None:
+        """Return after `stop`, once everything is delivered or the grace period is over."""
+        with ThreadPoolExecutor(1, "katib-uploader") as delivery:
+            self.start(delivery)
+            while self._stopped_at is None:
+                self.look(urgent=False)
+                with suppress(queue.Empty):
+                    self._wakes.get(timeout=_LOOK_SECONDS)
+            self.finish()
+
+    def stop(self) -> None:
+        """Make `run` read once more, write the termination message, deliver and return."""
+        if self._stopped_at is None:
+            self._stopped_at = time.monotonic()
+        self._wakes.put(None)
+
+    def start(self, delivery: Executor) -> None:
+        connection = Connection(self._options.db_manager, self._token, self._direct)
+        self._uploader = Uploader(connection, self._bookmarks, self._read_again, delivery)
+        self._scraper = self._start_scraper()
+
+    def look(self, *, urgent: bool) -> None:
+        """Read what is new, and send it at once if `urgent`. An error ends the sidecar."""
+        try:
+            self._read(urgent)
+            self._uploader.raise_if_crashed()
+            if self._scraper:
+                self._scraper.raise_if_crashed()
+        except BaseException:
+            self._shut_down(0)
+            raise
+
+    def seconds_to_next_look(self) -> float | None:
+        """None if only the trainer's output, or its end, can bring news."""
+        if self._options.reads_output:
+            return None
+        shortest, longest = _FILE_LOOK_SECONDS
+        return min(max((time.monotonic() - self._last_news) * _FILE_LOOK_SHARE, shortest), longest)
+
+    def finish(self) -> None:
+        """Read to the end, write the termination message, and deliver within the grace period."""
+        self.stop()
+        assert self._stopped_at is not None
+        seconds_left = 0.0
+        try:
+            self._read(urgent=True)
+            self._write_summary()
+            seconds_left = self._stopped_at + self._options.grace_seconds - time.monotonic()
+        finally:
+            undelivered = self._shut_down(seconds_left)
+        if undelivered:
+            for attempt in self._attempts():
+                if attempt.ref.number in undelivered:
+                    attempt.warnings.append(_UNDELIVERED)
+            self._write_summary()
+        self._uploader.raise_if_crashed()
+
+    def _shut_down(self, seconds_to_deliver: float) -> set[int]:
+        """Return the attempts that were not all stored."""
+        if self._scraper:
+            self._scraper.stop()
+        return self._uploader.dismiss(seconds_to_deliver)
+
+    def _start_scraper(self) -> Scraper | None:
+        options, folder = self._options, self._options.scrape_folder
+        if folder is None:
+            return None
+        scraper = Scraper(
+            options.scrape_port,
+            options.scrape_path,
+            options.scrape_headers,
+            options.metrics,
+            lambda: scrape_file(folder, len(self._closed) + 1),
+        )
+        scraper.start()
+        return scraper
+
+    def _is_stopping(self) -> bool:
+        return self._stopped_at is not None
+
+    def _read(self, urgent: bool) -> None:
+        while reading := self._reading or self._begin_next_attempt():
+            for batch in reading.advance(urgent=urgent):
+                self._bookmarks.note_read(batch)
+                if self._calls_for_summary(batch.request):
+                    self._write_summary()
+                self._uploader.submit(batch)
+                self._last_news = time.monotonic()
+            if not reading.attempt.closed:
+                return
+            self._closed.append(reading.attempt)
+            self._reading = None
+            if folder := self._options.run_folder:
+                with suppress(OSError):
+                    pod_layout.summary_marker(folder, len(self._closed)).touch()
+
+    def _calls_for_summary(self, batch: ReportRequest) -> bool:
+        """We may be killed at any time, so no summary may show an earlier attempt as the last."""
+        number = batch.attempt.ref.number
+        if batch.attempt.closed:
+            return not self._has_begun(number + 1)
+        return self._is_stopping() or (number > 1 and batch.batch == 0)
+
+    def _begin_next_attempt(self) -> Reading | None:
+        number = len(self._closed) + 1
+        if self._has_begun(number):
+            # From the clock, so that it is higher than any of a sidecar that ran before us.
+            serial = time.time_ns() // 1000
+            after = self._bookmarks.last_read(number)
+            watcher = self._watch(number, after)
+            self._reading = Reading(
+                self._options, number, watcher, serial, after=after, echo=self._echo
+            )
+            self._uploader.begin(number, serial, is_resumed=after is not None)
+        return self._reading
+
+    def _read_again(self, number: int, serial: int, after: Batch | None) -> Reading:
+        return Reading(
+            self._options,
+            number,
+            self._watch(number, after),
+            serial,
+            after=after,
+            place_ahead=lambda: self._bookmarks.newest_place(number),
+        )
+
+    def _has_begun(self, number: int) -> bool:
+        run_folder = self._options.run_folder
+        return has_begun(run_folder, number) if run_folder else number == 1
+
+    def _watch(self, number: int, after: Batch | None) -> AttemptWatcher:
+        if not self._options.run_folder:
+            return PodLifetime(self._is_stopping)
+        offset = min(after.log_offset, after.place.line_offset) if after else 0
+        return LaunchedAttempt(self._options.run_folder, number, offset)
+
+    def _echo(self, output: bytes) -> None:
+        if not self._echo_stream:
+            return
+        try:
+            self._echo_stream.write(output)
+            self._echo_stream.flush()
+        except (OSError, ValueError) as error:
+            _log.warning("The trainer's output is no longer echoed: %s", error)
+            self._echo_stream = None
+
+    def _attempts(self) -> list[Attempt]:
+        return [*self._closed, self._reading.attempt] if self._reading else self._closed
+
+    def _write_summary(self) -> None:
+        summary = encode_summary(self._attempts(), by_importance=self._options.metrics)
+        if summary == self._written_summary:
+            return
+        try:
+            # In place, not by renaming: the kubelet mounts this one file.
+            self._options.termination_message.write_text(summary)
+            self._written_summary = summary
+        except OSError as error:
+            self._written_summary = None
+            _log.warning("Could not write the termination message: %s", error)

@@ -1,0 +1,77 @@
+"""The default notation of scoring rule 1, for the Experiments that began under it.
+
+Its values have no labels: a series is a name, and whether `=` or `:` follows it.
+"""
+
+import re
+import string
+from collections.abc import Iterator, Sequence
+
+from katib_api.rpc.results_pb2 import Series
+from katib_collector.text._filters import Finding
+from katib_collector.text._numbers import (
+    NOTHING,
+    NUMBER,
+    SECOND_NUMBER,
+    TENSOR_INDEX,
+    is_part_of_a_number,
+    skipped,
+)
+
+_AFTER_NAME = rb"""(?:[ \t]*=|["']?[ \t]*(?P<colon>:))(?:[ \t]*%b|%b)""" % (NUMBER, NOTHING)
+
+_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+_NAME_BYTES = _WORD_BYTES + b"./"
+_LONGEST_PREFIX = 200
+_PATH_PREFIX = re.compile(rb"[A-Za-z][\w./-]*(?<=[\w-])[./]\Z")
+
+
+class FirstNotation:
+    def __init__(self, metrics: Sequence[str]) -> None:
+        # A pattern for each metric: one that starts with a literal is searched many times faster.
+        self._patterns = [
+            (metric, metric.encode(), re.compile(re.escape(metric.encode()) + _AFTER_NAME))
+            for metric in metrics
+        ]
+
+    def find(self, text: bytes) -> Iterator[Finding]:
+        for metric, literal, pattern in self._patterns:
+            if literal in text:
+                for match in pattern.finditer(text):
+                    if finding := _examine(metric, text, match):
+                        yield finding
+
+
+def _examine(metric: str, text: bytes, match: re.Match[bytes]) -> Finding | None:
+    position = match.start()
+    prefix = _prefix(text, position)
+    if prefix is None:
+        return None
+    colon = match["colon"]
+    if colon and TENSOR_INDEX.match(text, match.start("colon")):
+        return None
+    if prefix:
+        form = Series.COLON_SUFFIX if colon else Series.SUFFIX
+    else:
+        form = Series.COLON if colon else Series.EXACT
+    name = prefix + metric
+
+    start, end = match.span("value")
+    if start < 0:
+        return Finding(position, metric, form, name, "nan")
+    if is_part_of_a_number(text, start, end) or (colon and SECOND_NUMBER.match(text, end)):
+        warning = skipped(text, position - len(prefix), start)
+        return Finding(position, metric, form, name, None, warning)
+    return Finding(position, metric, form, name, text[start:end].decode())
+
+
+def _prefix(text: bytes, position: int) -> str | None:
+    """What belongs to the name before `position`: "", "val/", or None if it is another word."""
+    if position == 0 or text[position - 1] not in _NAME_BYTES:
+        return ""
+    if text[position - 1] in _WORD_BYTES:
+        return None
+    before = text[max(0, position - _LONGEST_PREFIX) : position]
+    # `done...loss` and `acc=0.9/loss` hold the name `loss` itself.
+    word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2].lstrip(b"./-")
+    return word.decode() if _PATH_PREFIX.search(word) else ""

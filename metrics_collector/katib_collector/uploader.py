@@ -1,0 +1,169 @@
+"""Takes batches to the DB manager, in a thread that is held only while there are some.
+
+Reading never waits for delivery, because the termination message must be up to date however slow
+the database is. So the queue between the two is bounded, and the files are the buffer behind it.
+When it overflows, the uploader reads on by itself from its last batch, at the database's pace, and
+a submitted batch only tells it that there is more. If there are no bookmarks, or the DB manager has
+lost earlier batches, it reads the attempt again from the start.
+"""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, field
+
+from katib_collector.bookmarks import Batch, Bookmarks
+from katib_collector.connection import Connection, Outcome
+from katib_collector.reading import Reading
+from katib_collector.sender import Sender
+
+_QUEUE_BYTES = 6 * 1024 * 1024
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Backlog:
+    """What the DB manager still lacks of one attempt."""
+
+    number: int
+    serial: int
+    sender: Sender
+    # Serialized, which is a third of the size.
+    queue: deque[bytes] = field(default_factory=deque)
+    last_sent: Batch | None = None
+    # From then on, the uploader reads the attempt's files itself.
+    queue_given_up: bool = False
+    own_reading: Reading | None = None
+    has_unread: bool = False
+    closed: bool = False
+
+
+class Uploader:
+    """`read_again(number, serial, after)` begins another reading of an attempt."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        bookmarks: Bookmarks,
+        read_again: Callable[[int, int, Batch | None], Reading],
+        threads: Executor,
+    ) -> None:
+        self._connection = connection
+        self._bookmarks = bookmarks
+        self._read_again = read_again
+        self._threads = threads
+
+        # Guards everything below.
+        self._changed = threading.Condition()
+        self._backlogs: dict[int, _Backlog] = {}
+        self._queued_bytes = 0
+        # The one delivery that is under way, or waits for a thread.
+        self._delivery: Future[None] | None = None
+        self._dismissed = False
+        self._crash: Exception | None = None
+
+    def begin(self, number: int, serial: int, *, is_resumed: bool) -> None:
+        """The batches of a reading that is resumed need not follow on those that were sent."""
+        backlog = _Backlog(number, serial, Sender(self._connection), queue_given_up=is_resumed)
+        if is_resumed:
+            backlog.last_sent = self._bookmarks.last_sent(number)
+        with self._changed:
+            self._backlogs[number] = backlog
+
+    def submit(self, batch: Batch) -> None:
+        """Never blocks."""
+        with self._changed:
+            backlog = self._backlogs[batch.request.attempt.ref.number]
+            backlog.closed = batch.request.attempt.closed
+            if backlog.queue_given_up or self._queued_bytes >= _QUEUE_BYTES:
+                self._give_up_queue(backlog)
+            else:
+                backlog.queue.append(batch.encode())
+                self._queued_bytes += len(backlog.queue[-1])
+            self._schedule()
+
+    def raise_if_crashed(self) -> None:
+        if self._crash:
+            raise self._crash
+
+    def dismiss(self, seconds: float) -> set[int]:
+        """Go on for at most `seconds`, then stop. Gives the attempts that were not all stored."""
+        with self._changed:
+            if not self._changed.wait_for(self._is_done, max(seconds, 0)):
+                _log.warning("Gave up on the DB manager. The termination message has the result.")
+            self._dismissed = True
+            self._connection.hang_up()
+            if self._delivery and not self._delivery.cancel():
+                self._changed.wait_for(lambda: self._delivery is None)
+        self._connection.close()
+        return {n for n, backlog in self._backlogs.items() if backlog.queue or backlog.has_unread}
+
+    def _is_done(self) -> bool:
+        return bool(self._crash) or not (self._delivery or self._oldest_backlog())
+
+    def _oldest_backlog(self) -> _Backlog | None:
+        return next((b for b in self._backlogs.values() if b.queue or b.has_unread), None)
+
+    def _give_up_queue(self, backlog: _Backlog) -> None:
+        self._queued_bytes -= sum(map(len, backlog.queue))
+        backlog.queue.clear()
+        backlog.queue_given_up = backlog.has_unread = True
+
+    def _schedule(self) -> None:
+        """Ask for a thread for one batch at a time, so that couriers that share them take turns."""
+        if not (self._delivery or self._dismissed or self._crash) and self._oldest_backlog():
+            try:
+                self._delivery = self._threads.submit(self._run)
+            except RuntimeError as error:  # No thread can be started.
+                self._crash = error
+
+    def _run(self) -> None:
+        try:
+            self._deliver_next()
+        except Exception as error:
+            self._crash = error
+        with self._changed:
+            self._delivery = None
+            self._schedule()
+            self._changed.notify_all()
+
+    def _deliver_next(self) -> None:
+        with self._changed:
+            backlog = self._oldest_backlog()
+            if self._dismissed or self._crash or not backlog:
+                return
+            queued = backlog.queue.popleft() if backlog.queue else b""
+            self._queued_bytes -= len(queued)
+            backlog.has_unread = False
+
+        batches = [Batch.decode(queued)] if queued else self._read_alone(backlog)
+        delivered = all(self._send(backlog, batch) for batch in batches)
+
+        with self._changed:
+            if not delivered:
+                self._give_up_queue(backlog)
+                backlog.own_reading = backlog.last_sent = None
+            elif backlog.closed and not (backlog.queue or backlog.has_unread):
+                del self._backlogs[backlog.number]
+
+    def _read_alone(self, backlog: _Backlog) -> Iterator[Batch]:
+        if not backlog.own_reading:
+            if last := backlog.last_sent:
+                yield last  # It may not have arrived, and a repeat is ignored.
+            else:
+                backlog.serial += 1
+            serial = last.request.reading if last else backlog.serial
+            backlog.own_reading = self._read_again(backlog.number, serial, last)
+        yield from backlog.own_reading.advance(urgent=True)
+
+    def _send(self, backlog: _Backlog, batch: Batch) -> bool:
+        self._bookmarks.note_sending(batch)
+        if backlog.sender.send(batch.request) is not Outcome.STORED:
+            return False
+        self._bookmarks.note_stored(batch)
+        if self._bookmarks.are_kept:
+            backlog.last_sent = batch.without_contents()
+        return True

@@ -1,5 +1,0 @@
-"""Metrics in a trainer's output. Pure: bytes in, points out."""
-
-from metrics_collector.text._reader import TextReader
-
-__all__ = ["TextReader"]

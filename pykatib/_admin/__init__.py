@@ -1,0 +1,1 @@
+"""What an administrator runs: the services, `katib doctor` and `katib migrate`."""

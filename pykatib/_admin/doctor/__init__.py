@@ -1,0 +1,44 @@
+"""`katib doctor`: checks an installation from its CRDs to a trial's result."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Literal
+
+from katib_api.kube.interface import Refused
+from pykatib._admin.doctor.installation import CHECKS, Installation
+from pykatib._admin.doctor.trial_run import run_a_trial
+
+Verdict = Literal["ok", "problem", "skipped"]
+
+
+async def examine(
+    found: Installation,
+    namespace: str,
+    *,
+    with_trial: bool,
+    say: Callable[[Verdict, str, str], None],
+) -> bool:
+    """`say` gets each check's verdict, its subject and a sentence. False if there is a problem."""
+
+    async def passes(subject: str, check: AsyncIterator[str]) -> bool:
+        try:
+            problems = [problem async for problem in check]
+        except Refused as error:
+            say("skipped", subject, f"{error}.")
+            return True
+        for problem in problems:
+            say("problem", subject, problem)
+        if not problems:
+            say("ok", subject, "")
+        return not problems
+
+    async def trial() -> AsyncIterator[str]:
+        if failure := await run_a_trial(found, namespace):
+            yield failure
+
+    results = [await passes(subject, check(found)) for subject, check in CHECKS.items()]
+    subject = f"a trial in {namespace}"
+    if with_trial and all(results):
+        return await passes(subject, trial())
+    if with_trial:
+        say("skipped", subject, "Put the above right first.")
+    return all(results)

@@ -1,0 +1,118 @@
+"""Copies each Trial's rows from Katib's table to our DB manager."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import grpc
+
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import is_being_deleted, name_of, status_of, uid_of
+from katib_api.models.kinds import Object
+from katib_api.rpc.results_pb2 import ImportObservationsRequest, TrialRef
+from katib_db_manager.katib_table import Extent, KatibTable, Row
+from katib_db_manager.tables import ROW_BYTES
+from pykatib._admin.migration.checks import namesakes
+from pykatib._admin.migration.katibs_database import Reader
+from pykatib._admin.migration.steps import Steps
+from pykatib._errors import BadInput
+
+if TYPE_CHECKING:
+    from katib_api.rpc.results_pb2_grpc import ResultsAsyncStub
+
+PAGE_ROWS = 5000
+
+_CALL_SECONDS = 120
+_PAGES_PER_PROGRESS_LINE = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Whose rows are whose. A row has only a trial's name to go by."""
+
+    owners: dict[str, Object]
+    extents: Mapping[str, Extent]
+    shared_names: set[str]
+
+    @classmethod
+    def of(cls, trials: Sequence[Object], extents: Mapping[str, Extent]) -> "Plan":
+        shared = namesakes(list(trials))
+        owners = {
+            name_of(trial): trial
+            for trial in trials
+            # The rows of a trial that has been run again are those of the run that was lost.
+            if not (name_of(trial) in shared or is_being_deleted(trial))
+            and not status_of(trial).get("reruns")
+        }
+        return cls(owners, extents, shared & extents.keys())
+
+    def describe(self, steps: Steps) -> None:
+        owned = self._rows(self.owners.keys() & self.extents.keys())
+        ambiguous = self._rows(self.shared_names)
+        steps.say(f"rows in Katib's table that belong to a Trial: {owned:,}")
+        if rest := self._rows(set(self.extents)) - owned - ambiguous:
+            steps.say(f"rows of Trials that are gone, or of lost runs, which stay behind: {rest:,}")
+        for name in sorted(self.shared_names):
+            steps.say(
+                f"warning: the rows of {name} stay behind, because several namespaces have a "
+                "Trial of that name. Those Trials keep their results, and have no curves."
+            )
+
+    def _rows(self, names: set[str]) -> int:
+        return sum(self.extents[name].rows for name in names)
+
+
+async def copy_rows(steps: Steps, plan: Plan, source: Reader, results: "ResultsAsyncStub") -> None:
+    """The DB manager knows how far each trial has come, so an interrupted copy goes on there."""
+    # Also for a trial with no rows: being known, it gets what is reported under its name.
+    reached = {name: await _send(results, trial, []) for name, trial in plan.owners.items()}
+    due = {
+        name: extent
+        for name, extent in plan.extents.items()
+        if name in reached and extent.last_id > reached[name]
+    }
+    if not due:
+        return
+    steps.begin(f"copy the rows that pykatib lacks, for Trials: {len(due):,}")
+    position = min(max(reached[name], extent.first_id - 1) for name, extent in due.items())
+    end = max(extent.last_id for extent in due.values())
+    copied = pages = 0
+    while position < end and (
+        page := await source.read(partial(KatibTable.page, after_id=position, size=PAGE_ROWS))
+    ):
+        by_trial = defaultdict(list)
+        for name, row in page:
+            if name in due and row.id > reached[name] and _fits(steps, name, row):
+                by_trial[name].append(row)
+        for name, rows in by_trial.items():
+            await _send(results, plan.owners[name], rows)
+            copied += len(rows)
+        position, pages = page[-1][1].id, pages + 1
+        if pages % _PAGES_PER_PROGRESS_LINE == 0:
+            steps.say(f"at row {position:,} of {end:,}")
+    steps.say(f"rows copied: {copied:,}")
+
+
+def _fits(steps: Steps, name: str, row: Row) -> bool:
+    if len(f"{row.metric}{row.value}".encode()) <= ROW_BYTES:
+        return True
+    steps.say(f"warning: row {row.id} of {name} stays behind, because it is over 1 MiB.")
+    return False
+
+
+async def _send(results: "ResultsAsyncStub", trial: Object, rows: list[Row]) -> int:
+    key = Key.of(trial)
+    ref = TrialRef(namespace=key.namespace, name=key.name, uid=uid_of(trial))
+    request = ImportObservationsRequest(trial=ref, rows=rows)
+    try:
+        reply = await results.ImportObservations(request, timeout=_CALL_SECONDS)
+    except grpc.aio.AioRpcError as error:
+        if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+            raise BadInput("the DB manager is older than this command. Upgrade it.") from error
+        raise BadInput(
+            f"the DB manager did not take the rows of {key} ({error.code().name}): "
+            f"{error.details()} Check its pod, and run this again to go on from there."
+        ) from error
+    return int(reply.last_id)

@@ -1,0 +1,1 @@
+"""The one client behind the command line and the Python API."""

@@ -1,0 +1,189 @@
+"""Runs several Experiments at once, and holds the state folder's lock only while any runs."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from typing import TextIO
+
+from katib_api.config.reader import load_config
+from katib_api.jobs.registry import pod_templates
+from katib_api.kube.conditions import Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of, uid_of
+from katib_api.models.kinds import Object
+from katib_api.results.states import INTERRUPTED, QUEUED, Standing, has_ended
+from katib_controller.local.gpus import gpus_asked
+from pykatib._local.following import Snapshot
+from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
+from pykatib._local.runner import Runner
+from pykatib._local.state_folder import FolderInUse, Place, StateFolder
+from pykatib._local.submission import RUNNABLE, job_in
+
+log = logging.getLogger(__name__)
+
+_LOCK_LOOK_SECONDS = 0.5
+_NOT_RUN = Cause("NoRunner", "Nothing is running it. Resume it here, or run its file again.")
+_FOLDER_IN_USE = Cause(
+    "StateFolderInUse",
+    "Another `katib run` or `katib ui` is at work in this state folder. This starts after it.",
+)
+
+
+def plugins_at(place: Place) -> LocalPlugins:
+    """Raises UnreadableFile."""
+    if place.config is None:
+        return NO_LOCAL_PLUGINS
+    return LocalPlugins(load_config(place.config).runtime, place.config.parent)
+
+
+class RunManager:
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+        self._lock: TextIO | None = None
+        self._release = ExitStack()
+        self._holders = 0
+        self._running: list[str] = []
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._one_runner = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._asked_again: set[str] = set()
+        # Why one that was asked for waits, or has been given up.
+        self._held_back: dict[str, Standing] = {}
+        # Each run shares out the GPUs by itself, so runs that use them take turns.
+        self._gpus = asyncio.Lock()
+        self._gpu_user = ""
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything runs, or waits to, in the background."""
+        return bool(self._tasks)
+
+    def absence(self, uid: str) -> Standing | None:
+        """Why nothing is at work on that Experiment, in this process or another."""
+        if uid in self._held_back:
+            state, cause = self._held_back[uid]
+            if state == QUEUED or uid not in self._state.running_uids():
+                return state, cause
+        if uid in self._tasks or uid in self._state.running_uids():
+            return None
+        return INTERRUPTED, _NOT_RUN
+
+    def attend(self, root: Object, place: Place) -> None:
+        """Run it in the background, as soon as that can be done."""
+        uid, is_stopped = uid_of(root), root["spec"].get("stop")
+        earlier = self._tasks.get(uid)
+        if earlier and earlier.done():
+            earlier = None
+        if earlier and is_stopped and uid in self._held_back:
+            earlier.cancel()  # To end, it need not wait for the GPUs.
+        elif earlier:
+            self._asked_again.add(uid)  # That run may be ending, and not have seen the edit.
+            return
+        elif uid in self._state.running_uids() and (is_stopped or not has_ended(root)):
+            return
+        self._held_back.pop(uid, None)
+        task = self._tasks[uid] = asyncio.create_task(self._run_in_background(root, place))
+        task.add_done_callback(lambda _: self._tasks.get(uid) is task and self._tasks.pop(uid))
+
+    async def dismiss(self, uid: str) -> None:
+        if task := self._tasks.get(uid):
+            task.cancel()
+            await asyncio.wait([task])
+        self._held_back.pop(uid, None)
+
+    async def wait_until_idle(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks.values())
+
+    async def aclose(self) -> None:
+        """End the trainers of every run in the background. Nothing that has finished is lost."""
+        await asyncio.gather(*map(self.dismiss, list(self._tasks)))
+
+    @contextmanager
+    def holding(self, *, is_patient: bool = True) -> Iterator[TextIO]:
+        """Raises FolderInUse if another process holds the folder."""
+        if self._lock is None:
+            self._lock = self._release.enter_context(self._state.lock(is_patient=is_patient))
+        self._holders += 1
+        try:
+            yield self._lock
+        finally:
+            self._holders -= 1
+            if not self._holders:
+                self._lock = None
+                self._release.close()
+
+    async def run(
+        self, root: Object, place: Place, plugins: LocalPlugins, show: Callable[[Snapshot], None]
+    ) -> Snapshot:
+        uid = uid_of(root)
+        self._state.record_place(uid, place)
+        async with (
+            self._one_runner[uid],
+            self._turn_at_folder(uid) as lock,
+            self._turn_at_gpus(root, plugins),
+        ):
+            with self._announced(uid, lock), self._state.cluster() as cluster:
+                runner = Runner(self._state, cluster, lock, plugins)
+                return await runner.run(root, place.folder, place.mounts, show)
+
+    async def _run_in_background(self, root: Object, place: Place) -> None:
+        uid = uid_of(root)
+        try:
+            while True:
+                self._asked_again.discard(uid)
+                await self.run(root, place, plugins_at(place), lambda _: None)
+                if uid not in self._asked_again:
+                    return
+        except Exception as error:  # Whatever it is, the page must not go on saying Running.
+            with suppress(Exception), self._state.cluster() as cluster:
+                if not await cluster.get(RUNNABLE[root["kind"]], Key.of(root)):
+                    return
+            log.warning("%s has stopped running: %s", name_of(root), error)
+            self._held_back[uid] = INTERRUPTED, Cause("RunnerFailed", f"Its run broke off: {error}")
+
+    @asynccontextmanager
+    async def _turn_at_folder(self, uid: str) -> AsyncIterator[TextIO]:
+        with ExitStack() as held:
+            while True:
+                try:
+                    lock = held.enter_context(self.holding(is_patient=False))
+                    break
+                except FolderInUse:
+                    with self._queued(uid, _FOLDER_IN_USE):
+                        await asyncio.sleep(_LOCK_LOOK_SECONDS)
+            yield lock
+
+    @asynccontextmanager
+    async def _turn_at_gpus(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
+        specs = [found.template["spec"] for found in pod_templates(job_in(root, plugins))]
+        if not any(map(gpus_asked, specs)) or root["spec"].get("stop"):
+            yield
+            return
+        message = f"{self._gpu_user} has this machine's GPUs. This starts when that has ended."
+        with self._queued(uid_of(root), Cause("GpusInUse", message)):
+            await self._gpus.acquire()
+        self._gpu_user = name_of(root)
+        try:
+            yield
+        finally:
+            self._gpus.release()
+
+    @contextmanager
+    def _queued(self, uid: str, cause: Cause) -> Iterator[None]:
+        self._held_back[uid] = QUEUED, cause
+        try:
+            yield
+        finally:
+            self._held_back.pop(uid, None)
+
+    @contextmanager
+    def _announced(self, uid: str, lock: TextIO) -> Iterator[None]:
+        self._running.append(uid)
+        self._state.announce(lock, self._running)
+        try:
+            yield
+        finally:
+            self._running.remove(uid)
+            self._state.announce(lock, self._running)

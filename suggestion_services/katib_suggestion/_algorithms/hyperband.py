@@ -1,0 +1,194 @@
+"""Hyperband (Li et al., 2018): many points train briefly, and the best of them again for longer.
+
+Brackets are numbered from 0, on through all rounds, and a trial's labels give its bracket and rung.
+The budget goes to brackets in that order, promotions still to come included, so running more
+trials at once starts later brackets early and never takes a trial from an earlier one. Only a
+trial with the whole resource can be the best, so a budget too small for one shrinks the bracket.
+"""
+
+import math
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from fractions import Fraction
+from itertools import count
+from typing import NamedTuple
+
+from katib_api.algorithms import HyperbandSettings, least_resource
+from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._history import History, Outcome, Trial
+from katib_suggestion._space import Point
+
+BRACKET = "hyperband.suggestion.katib.kubeflow.org/bracket"
+RUNG = "hyperband.suggestion.katib.kubeflow.org/rung"
+
+
+class _Rung(NamedTuple):
+    size: int
+    resource: str
+
+
+class _Work(NamedTuple):
+    """What a bracket has yet to start."""
+
+    rung: int
+    # What can start now: new points on the first rung, and promoted ones on the others.
+    new: int
+    promoted: list[Point]
+    # At most this many trials follow on higher rungs.
+    later: int
+
+    @property
+    def total(self) -> int:
+        return self.new + len(self.promoted) + self.later
+
+
+_Trials = dict[int, list[Trial]]
+
+
+def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
+    plan = _plan_round(batch)
+    started = _by_bracket_and_rung(batch.history, plan)
+    budget = math.inf
+    if batch.max_trials and batch.can_wait:
+        budget = max(batch.max_trials - len(batch.history.trials), batch.wanted)
+
+    # Whether a trial with the whole resource has a result, runs, or has its place in the budget.
+    awaiting, is_done, has_full = "", True, False
+    for bracket in _bracket_numbers(batch, started, len(plan)):
+        rungs, trials = plan[bracket % len(plan)], started.get(bracket, {})
+        work = _next_work(rungs, trials, batch.untried)
+        if work.total > budget and not has_full and len(rungs) > 1:
+            rungs = _shrunk(rungs, trials, batch, budget)
+            if not trials and rungs[-2].size < 2:
+                continue  # It would choose too early. The next bracket has one rung less.
+            work = _next_work(rungs, trials, batch.untried)
+        has_full |= bool(work.total or _in_the_race(trials.get(len(rungs) - 1, [])))
+        ready = work.new + len(work.promoted)
+        given = int(min(ready, budget, batch.wanted - len(batch.points)))
+        labels = {BRACKET: str(bracket), RUNG: str(work.rung)}
+        for place in range(given):
+            point = batch.random_point() if work.new else work.promoted[place]
+            batch.add(point, labels, rungs[work.rung].resource)
+
+        budget -= work.total
+        is_done &= given == ready and not work.later
+        if work.later and not awaiting:
+            awaiting = (
+                f"hyperband promotes the best of rung {work.rung} in bracket {bracket} "
+                "once all of that rung's trials have ended."
+            )
+        if len(batch.points) == batch.wanted and not is_done:
+            return Outlook()
+        if budget <= 0 and not is_done:
+            break
+    return Outlook(exhausted=is_done, awaiting=awaiting)
+
+
+def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
+    """In exact arithmetic: log(243) / log(3) is just below 5."""
+    eta, most = Fraction(str(batch.settings.eta)), Fraction(str(batch.settings.r_l))
+    assert batch.space.resource
+    least = least_resource(batch.space.resource)
+    most = max(most, least)
+    depth = next(n for n in count() if max(least, Fraction(1)) * eta ** (n + 1) > most)
+    plan = []
+    for halvings in range(depth, -1, -1):
+        first = math.ceil(eta**halvings * (depth + 1) / (halvings + 1))
+        plan.append(
+            [
+                _Rung(
+                    first // eta**rung, batch.space.spell_resource(most / eta ** (halvings - rung))
+                )
+                for rung in range(halvings + 1)
+            ]
+        )
+    return plan
+
+
+def _shrunk(
+    rungs: list[_Rung], trials: _Trials, batch: Batch[HyperbandSettings], budget: float
+) -> list[_Rung]:
+    """Return the largest bracket with these resources that the budget takes to its top rung."""
+    eta = Fraction(str(batch.settings.eta))
+
+    def starting_with(points: int) -> list[_Rung]:
+        return [rung._replace(size=max(points // eta**n, 1)) for n, rung in enumerate(rungs)]
+
+    def cost(points: int) -> int:
+        return _next_work(starting_with(points), trials, batch.untried).total
+
+    return starting_with(bisect_right(range(1, rungs[0].size + 1), budget, key=cost))
+
+
+def _bracket_numbers(
+    batch: Batch[HyperbandSettings], started: Collection[int], per_round: int
+) -> Iterator[int]:
+    """New brackets open for as long as there are points for them, and started ones are finished."""
+    limit = math.inf if batch.max_trials or not batch.can_wait else per_round
+    number = 0
+    while number < limit and batch.untried:
+        yield number
+        number += 1
+    yield from sorted(bracket for bracket in started if bracket >= number)
+
+
+def _next_work(rungs: list[_Rung], trials: _Trials, untried: float) -> _Work:
+    # A rung is closed once the next has begun, so a Trial deleted from it is not made up for.
+    rung = max(trials, default=0)
+    new = int(min(max(rungs[0].size - len(trials.get(0, [])), 0), untried)) if rung == 0 else 0
+    promoted = _promotions(rungs, trials, rung)
+    is_open = new or promoted or any(t.outcome is Outcome.PENDING for t in trials.get(rung, []))
+    if not is_open and rung + 1 < len(rungs):
+        rung += 1
+        promoted = _promotions(rungs, trials, rung)
+    in_the_race = _in_the_race(trials.get(rung, [])) + new + len(promoted)
+    later = sum(min(higher.size, in_the_race) for higher in rungs[rung + 1 :])
+    return _Work(rung, new, promoted, later)
+
+
+def _in_the_race(trials: list[Trial]) -> int:
+    return sum(trial.outcome in (Outcome.PENDING, Outcome.SCORED) for trial in trials)
+
+
+def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Point]:
+    """The best points of the rung below that this one lacks."""
+    below = [trial for trial in trials.get(rung - 1, []) if trial.outcome is Outcome.SCORED]
+    best = sorted(below, key=lambda trial: trial.rank)[: rungs[rung].size]
+    present = [trial.point for trial in trials.get(rung, [])]
+    lacking = Counter(trial.point for trial in best) - Counter(present)
+    return list(lacking.elements())[: max(rungs[rung].size - len(present), 0)]
+
+
+def _by_bracket_and_rung(history: History, plan: list[list[_Rung]]) -> dict[int, _Trials]:
+    started: dict[int, _Trials] = defaultdict(dict)
+    unlabelled = []
+    for trial in history.trials.values():
+        bracket, rung = trial.number_in(BRACKET), trial.number_in(RUNG)
+        rungs = plan[(bracket or 0) % len(plan)]
+        if bracket is None or rung is None or rung >= len(rungs):
+            unlabelled.append(trial)
+        elif trial.resource != float(rungs[rung].resource):
+            unlabelled.append(trial)  # Its labels are of a round with other rungs.
+        else:
+            started[bracket].setdefault(rung, []).append(trial)
+    _place_by_resource(unlabelled, plan, started)
+    return started
+
+
+def _place_by_resource(
+    trials: list[Trial], plan: list[list[_Rung]], started: dict[int, _Trials]
+) -> None:
+    """Katib's controller sends no labels back, but a point's least resource tells its bracket."""
+    levels = {float(rung.resource): level for level, rung in enumerate(plan[0])}
+    placeable = [(levels[t.resource], t) for t in trials if t.resource in levels]
+    # The nth bracket of a round starts at the nth level.
+    filling = list(range(len(plan)))
+    brackets: dict[Point, int] = {}
+    for level, trial in sorted(placeable, key=lambda pair: pair[0]):
+        bracket = brackets.get(trial.point)
+        if bracket is None or bracket % len(plan) == level:
+            while len(started.get(filling[level], {}).get(0, [])) >= plan[level][0].size:
+                filling[level] += len(plan)
+            bracket = brackets[trial.point] = filling[level]
+        started[bracket].setdefault(level - bracket % len(plan), []).append(trial)

@@ -1,0 +1,267 @@
+"""Protobuf messages to domain objects and back. The algorithms never see protobuf."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from katib_api.algorithms import (
+    HyperbandSettings,
+    canonical_name,
+    check_algorithm,
+    check_features,
+    early_stopping,
+    read_settings,
+)
+from katib_api.metrics.values import number_or_nan
+from katib_api.models.base import Model
+from katib_api.models.experiment import Parameter
+from katib_api.models.problems import Problem, choose_from, quote
+from katib_api.models.tuning import Algorithm, Objective
+from katib_api.rpc import api_pb2, search_pb2
+from katib_api.validation.conditions import check_when
+from katib_api.validation.parameters import check_parameters
+from katib_api.validation.shape import read
+from katib_suggestion._batch import Batch
+from katib_suggestion._borrowing import borrow, share_of_trials
+from katib_suggestion._goal import Goal
+from katib_suggestion._history import BorrowedTrial, Outcome, Trial
+from katib_suggestion._search import Search
+from katib_suggestion._space import Space
+
+_TYPES = {
+    api_pb2.INT: "int",
+    api_pb2.DOUBLE: "double",
+    api_pb2.DISCRETE: "discrete",
+    api_pb2.CATEGORICAL: "categorical",
+}
+_DISTRIBUTIONS = {
+    api_pb2.LOG_UNIFORM: "logUniform",
+    api_pb2.NORMAL: "normal",
+    api_pb2.LOG_NORMAL: "logNormal",
+}
+_DIRECTIONS = {api_pb2.MINIMIZE: "minimize", api_pb2.MAXIMIZE: "maximize"}
+_OWN_LABEL = ".suggestion.katib.kubeflow.org/"
+_Condition = api_pb2.TrialStatus
+_OUTCOMES = {
+    _Condition.SUCCEEDED: Outcome.SCORED,
+    _Condition.EARLYSTOPPED: Outcome.SCORED,
+    _Condition.FAILED: Outcome.FAILED,
+    _Condition.METRICSUNAVAILABLE: Outcome.FAILED,
+    _Condition.KILLED: Outcome.KILLED,
+}
+
+
+class InvalidExperiment(Exception):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        super().__init__("\n".join(str(problem.under("spec")) for problem in problems))
+
+
+class _SearchSpec(Model):
+    algorithm: Algorithm
+    parameters: list[Parameter]
+
+
+def read_search(request: search_pb2.SuggestRequest) -> Search:
+    """Raises InvalidExperiment."""
+    experiment = request.experiment
+    spec, problems = read(_SearchSpec, _as_manifest(experiment.spec, request.conditions))
+    if spec:
+        problems += check_parameters(spec.parameters)
+        faulty = {problem.path[1] for problem in problems if problem.severity == "error"}
+        problems += check_when(spec.parameters, faulty)
+        problems += _check_conditions(request.conditions, spec.parameters)
+        problems += check_algorithm(spec.algorithm, spec.parameters)
+        is_plain = not (request.additional_objectives or request.constraints)
+        objective = None if is_plain else _read_objective(request)
+        problems += check_features(
+            spec.algorithm, spec.parameters, objective, warm_start=bool(request.borrowed)
+        )
+        if not spec.parameters:
+            problems.append(Problem(("parameters",), "is empty", "Add a parameter to tune."))
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if errors or not spec:
+        raise InvalidExperiment(errors)
+    name = canonical_name(spec.algorithm.algorithm_name)
+    assert name is not None
+    parallel = max(experiment.spec.parallel_trial_count, 1)
+    settings = read_settings(spec.algorithm)
+    resource = settings.resource_name if isinstance(settings, HyperbandSettings) else None
+    space = Space(spec.parameters, resource)
+    seed = request.uid or experiment.name
+    return Search(name, settings, space, seed, parallel, max(experiment.spec.max_trial_count, 0))
+
+
+def _check_conditions(
+    conditions: Sequence[search_pb2.Condition], parameters: list[Parameter]
+) -> Iterator[Problem]:
+    free = [parameter.name for parameter in parameters]
+    for name in (condition.parameter for condition in conditions):
+        if name in free:
+            free.remove(name)
+        else:
+            message = f"a condition is for {quote(name)}, which is unknown or has one already"
+            yield Problem(("parameters",), message, choose_from(name, free))
+
+
+def read_goal(request: search_pb2.SuggestRequest) -> Goal:
+    """Raises InvalidExperiment."""
+    if request.additional_objectives or request.constraints:
+        objective = _read_objective(request)
+        return Goal(objective.directions, objective.constraints)
+    first = request.experiment.spec.objective
+    return Goal({first.objective_metric_name: "maximize" if is_maximized(first) else "minimize"})
+
+
+def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
+    def aim(spec: api_pb2.ObjectiveSpec | search_pb2.AdditionalObjective) -> dict[str, Any]:
+        direction = _DIRECTIONS.get(spec.type, "unknown")
+        return {"type": direction, "objectiveMetricName": spec.objective_metric_name}
+
+    manifest = aim(request.experiment.spec.objective)
+    manifest["additionalObjectives"] = list(map(aim, request.additional_objectives))
+    manifest["constraints"] = [
+        {
+            "metricName": constraint.metric_name,
+            "min": constraint.min if constraint.HasField("min") else None,
+            "max": constraint.max if constraint.HasField("max") else None,
+        }
+        for constraint in request.constraints
+    ]
+    objective, problems = read(Objective, manifest)
+    if not objective:
+        raise InvalidExperiment(problem.under("objective") for problem in problems)
+    return objective
+
+
+def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> early_stopping.Settings:
+    """Raises InvalidExperiment."""
+    algorithm, problems = read(Algorithm, _algorithm_manifest(spec))
+    problems = [problem.under("earlyStopping") for problem in problems]
+    if algorithm:
+        problems += early_stopping.check_early_stopping(algorithm)
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if errors or not algorithm:
+        raise InvalidExperiment(errors)
+    return early_stopping.read_settings(algorithm)
+
+
+def is_maximized(objective: api_pb2.ObjectiveSpec) -> bool:
+    """Raises InvalidExperiment."""
+    if objective.type not in (api_pb2.MINIMIZE, api_pb2.MAXIMIZE):
+        problem = Problem(("objective", "type"), "is unknown", "Use minimize or maximize.")
+        raise InvalidExperiment([problem])
+    return objective.type == api_pb2.MAXIMIZE
+
+
+def _algorithm_manifest(spec: api_pb2.AlgorithmSpec | api_pb2.EarlyStoppingSpec) -> dict[str, Any]:
+    settings = [{"name": s.name, "value": s.value} for s in spec.algorithm_settings]
+    return {"algorithmName": spec.algorithm_name, "algorithmSettings": settings}
+
+
+def _as_manifest(
+    spec: api_pb2.ExperimentSpec, conditions: Iterable[search_pb2.Condition]
+) -> dict[str, Any]:
+    # A default is the job's affair, so none is sent. Validation asks for one.
+    conditional = {
+        c.parameter: {"when": {"parameter": c.parent, "values": list(c.values)}, "default": ""}
+        for c in conditions
+    }
+    parameters = [
+        {
+            "name": parameter.name,
+            "parameterType": _TYPES.get(parameter.parameter_type, "unknown"),
+            "feasibleSpace": {
+                "min": parameter.feasible_space.min or None,
+                "max": parameter.feasible_space.max or None,
+                "step": parameter.feasible_space.step or None,
+                "list": list(parameter.feasible_space.list) or None,
+                "distribution": _DISTRIBUTIONS.get(parameter.feasible_space.distribution),
+            },
+            **conditional.get(parameter.name, {}),
+        }
+        for parameter in spec.parameter_specs.parameters
+    ]
+    return {"algorithm": _algorithm_manifest(spec.algorithm), "parameters": parameters}
+
+
+def read_trials(messages: Iterable[api_pb2.Trial], space: Space, goal: Goal) -> dict[str, Trial]:
+    """By name. Trials with values that are foreign to the space are left out."""
+    trials = {}
+    for place, message in enumerate(messages):
+        spec, status, values = message.spec, message.status, _values(message)
+        if reading := space.read(values):
+            point, exact = reading
+            outcome, losses, overruns = _read_result(status, goal)
+            labels = {key: spec.labels[key] for key in spec.labels if _OWN_LABEL in key}
+            resource = (
+                number_or_nan(values.get(space.resource.name, "")) if space.resource else None
+            )
+            trials[message.name or f"#{place}"] = Trial(
+                point,
+                outcome,
+                losses[0],
+                _seconds(status),
+                exact,
+                labels or None,
+                resource,
+                losses[1:],
+                overruns,
+                status.condition == _Condition.EARLYSTOPPED,
+            )
+    return trials
+
+
+def read_borrowed(
+    experiments: Sequence[search_pb2.BorrowedTrials], space: Space, goal: Goal
+) -> list[list[BorrowedTrial]]:
+    """Of each earlier Experiment, the trials that can teach, if it has any."""
+    lent = []
+    for experiment in experiments:
+        results = (
+            (_values(trial), goal.read(_metrics(trial.status)))
+            for trial in experiment.trials
+            if _OUTCOMES.get(trial.status.condition) is Outcome.SCORED
+        )
+        lent.append(borrow(results, space, share_of_trials(len(experiments))))
+    return [trials for trials in lent if trials]
+
+
+def _values(trial: api_pb2.Trial) -> dict[str, str]:
+    return {item.name: item.value for item in trial.spec.parameter_assignments.assignments}
+
+
+def _metrics(status: api_pb2.TrialStatus) -> dict[str, str]:
+    return {metric.name: metric.value for metric in status.observation.metrics}
+
+
+def _read_result(
+    status: api_pb2.TrialStatus, goal: Goal
+) -> tuple[Outcome, tuple[float, ...], tuple[float, ...]]:
+    outcome = _OUTCOMES.get(status.condition, Outcome.PENDING)
+    if outcome is not Outcome.SCORED:
+        return outcome, (math.inf,), ()
+    losses, overruns = goal.read(_metrics(status))
+    if any(map(math.isnan, losses + overruns)):
+        return Outcome.FAILED, (math.inf,), ()
+    return Outcome.SCORED, losses, overruns
+
+
+def _seconds(status: api_pb2.TrialStatus) -> float | None:
+    try:
+        start, end = map(datetime.fromisoformat, (status.start_time, status.completion_time))
+        return max((end - start).total_seconds(), 0)
+    except (ValueError, TypeError):
+        return None
+
+
+def write_points(batch: Batch[Any]) -> list[api_pb2.GetSuggestionsReply.ParameterAssignments]:
+    messages = []
+    for point, (labels, resource) in zip(batch.points, batch.extras, strict=True):
+        message = api_pb2.GetSuggestionsReply.ParameterAssignments(labels=labels)
+        for name, value in batch.space.spell(point).items():
+            message.assignments.add(name=name, value=value)
+        if batch.space.resource and resource:
+            message.assignments.add(name=batch.space.resource.name, value=resource)
+        messages.append(message)
+    return messages

@@ -1,0 +1,106 @@
+"""Fill a batch in time: in this thread if that is instant, in a worker if it needs a library."""
+
+from dataclasses import replace
+from typing import Any
+
+from katib_api.algorithms import Settings
+from katib_suggestion._algorithms import ALGORITHMS, Algorithm, fill
+from katib_suggestion._algorithms.openings import opening_point, unrun_best
+from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._history import History
+from katib_suggestion._space import Space
+from katib_suggestion._workers import Deadline, WorkerPool
+
+_LARGEST_BATCH = 10_000
+
+
+class NotInTime(Exception):
+    """Deadline ran out before the batch had a point."""
+
+
+class Search:
+    """An algorithm with its settings, over a space."""
+
+    def __init__(
+        self,
+        algorithm_name: str,
+        settings: Settings,
+        space: Space,
+        seed: str,
+        parallel: int = 1,
+        max_trials: int = 0,
+    ) -> None:
+        self.space = space
+        self.name = algorithm_name
+        self._max_trials = max_trials
+        self._parallel = parallel
+        self._algorithm: Algorithm = ALGORITHMS[algorithm_name]
+        self._settings = settings
+        self._seed = seed if settings.random_state is None else str(settings.random_state)
+
+    @property
+    def is_scheduler(self) -> bool:
+        return self._algorithm.schedule is not None
+
+    def batch(
+        self, history: History, count: int, allow_duplicates: bool = False, issued: int = 0
+    ) -> Batch[Any]:
+        """An empty batch. `issued` counts the points so far, if the history leaves some out."""
+        # Whoever runs a one-point space more than once means to repeat it.
+        repeats = (allow_duplicates or self.space.size == 1) and not self._algorithm.never_repeats
+        return Batch(
+            self.space,
+            self._settings,
+            self._seed,
+            history if self.is_scheduler else history.with_stopped_behind(),
+            first_number=max(len(history.trials), issued),
+            wanted=min(max(count, 0), _LARGEST_BATCH),
+            allow_duplicates=repeats,
+            parallel=self._parallel,
+            max_trials=self._max_trials,
+        )
+
+    def fill(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> Outlook:
+        """Complete the batch, or as much of it as patience allows.
+
+        Raises NotInTime if that is nothing, and FitFailed.
+        """
+        if self._algorithm.schedule:
+            return self._algorithm.schedule(batch)
+        self._sample(batch, workers, patience)
+        return Outlook(batch.exhausted)
+
+    def _sample(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> None:
+        algorithm = self._algorithm
+        if not algorithm.in_worker:
+            list(fill(batch, algorithm.module))
+            return
+
+        while not batch.complete and (best := unrun_best(batch)):
+            batch.add(best)
+        while not batch.complete and (self.space.size == 1 or algorithm.starts_at_random(batch)):
+            batch.add(opening_point(batch))
+        if batch.complete:
+            return
+        if algorithm.ignores_history:
+            self._follow_sequence(batch, workers, patience)
+        else:
+            workers.fill(batch, algorithm.module, patience)
+        if not batch.points:
+            raise NotInTime(
+                f"{self.name} had no point ready in time. Give the suggestion service more CPU, "
+                "or choose a faster algorithm."
+            )
+
+    def _follow_sequence(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> None:
+        sequence = replace(
+            batch,
+            history=History(),
+            first_number=batch.next_number,
+            wanted=int(min(batch.wanted - len(batch.points), batch.untried)),
+            allow_duplicates=True,
+        )
+        workers.fill(sequence, self._algorithm.module, patience)
+        for point in sequence.points:
+            # Skipping on would take the place of a later trial, and the next batch could not know.
+            batch.add(point if batch.allows(point) else batch.random_point())

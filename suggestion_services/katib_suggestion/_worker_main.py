@@ -1,0 +1,40 @@
+"""A worker process: it takes one batch at a time, and sends each point as soon as it has it."""
+
+import os
+import sys
+import threading
+import time
+import traceback
+import warnings
+from multiprocessing.connection import Connection
+
+from katib_suggestion._algorithms import fill
+
+
+def main() -> None:
+    threading.Thread(target=_exit_with_the_server, daemon=True).start()
+    # PYTHONWARNINGS=error is inherited, and must not turn a convergence warning into a failure.
+    warnings.simplefilter("ignore")
+    connection = Connection(int(sys.argv[1]))
+    while True:
+        batch, module, working_seconds = connection.recv()
+        stop_at = time.monotonic() + working_seconds
+        try:
+            for point in fill(batch, module):
+                connection.send(("point", point))
+                if time.monotonic() >= stop_at:
+                    break
+        except Exception as error:
+            connection.send(("error", traceback.format_exception_only(error)[-1].strip()))
+        else:
+            connection.send(("done", None))
+
+
+def _exit_with_the_server() -> None:
+    """The server holds standard input open and never writes. However it dies, the pipe closes."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

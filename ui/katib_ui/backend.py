@@ -1,0 +1,62 @@
+"""Where the UI's Experiments live. A cluster needs no more than this; one machine extends it."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from katib_api.config.reader import load_config
+from katib_api.kube.interface import Cluster
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.problems import Problem
+from katib_api.results.states import Standing
+from katib_api.rpc.tokens import Metadata
+from katib_api.validation import NO_PLUGINS, check_experiment
+
+# Gives the DB manager's address.
+OpenDbManager = Callable[[], AbstractAsyncContextManager[str]]
+# What a new Experiment was made from: an example's folder, or another Experiment.
+Origin = Path | Object | None
+
+
+class Backend:
+    def __init__(
+        self,
+        cluster: Cluster,
+        open_db_manager: OpenDbManager,
+        label: str,
+        namespace: str | None,
+        config: Path | None = None,
+        db_token: Metadata = (),
+    ) -> None:
+        """Nothing outside `namespace` is served, if one is given."""
+        self.cluster = cluster
+        self.open_db_manager = open_db_manager
+        self.db_token = db_token
+        self.label = label
+        self.namespace = namespace
+        self._config = config
+
+    def absence(self, experiment_uid: str) -> Standing | None:
+        """Why nothing is at work on that Experiment, if nothing is."""
+        return None
+
+    def folder_for(self, origin: Origin) -> Path | None:
+        """The working folder that a new Experiment's trials get, where images have no say."""
+        return None
+
+    def problems(self, experiment: Object, origin: Origin) -> list[Problem]:
+        """Raises UnreadableFile. The configuration is read each time, since it may be edited."""
+        plugins = load_config(self._config).runtime.plugin_names if self._config else NO_PLUGINS
+        return check_experiment(experiment, plugins).problems
+
+    async def create(self, author: Cluster, experiment: Object, origin: Origin) -> Object:
+        return await author.create(EXPERIMENT, experiment)
+
+    def check_can_attend(self, experiment: Object) -> None:
+        """Raise, before an edit is made, if nothing could act on it."""
+
+    def attend(self, experiment: Object) -> None:
+        """See to it that an edit is acted on."""
+
+    async def delete(self, author: Cluster, experiment: Object) -> None:
+        await author.delete(EXPERIMENT, experiment)

@@ -1,0 +1,124 @@
+"""What a new Experiment starts from, and the check of its text."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from katib_api.conversion import convert
+from katib_api.files.documents import Document, UnreadableFile, parse_documents
+from katib_api.models.job_fields import value_at
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.problems import Problem
+from katib_api.results.errors import Rejected
+from katib_api.results.schemas import Finding
+
+_PACKAGE = Path(__file__).parent
+# pyproject.toml puts these into the wheel.
+_EXAMPLES = ("stdout", "tensorflow")
+_FILE_ERROR = re.compile(r"(?::(\d+))?: error: (.*)", re.DOTALL)
+_WRITTEN_METADATA = ("name", "generateName", "namespace", "labels", "annotations")
+_KUBECTL_NOTE = "kubectl.kubernetes.io/last-applied-configuration"
+_CLONE_NUMBER = re.compile(r"(.*)-(\d{1,4})")
+
+BLANK = """\
+apiVersion: kubeflow.org/v1beta1
+kind: Experiment
+metadata:
+  name: my-search
+spec:
+  objective:
+    type: minimize
+    objectiveMetricName: loss
+  algorithm:
+    algorithmName: auto
+  maxTrialCount: 20
+  parallelTrialCount: 3
+  maxFailedTrialCount: 3
+  parameters:
+    - name: lr
+      parameterType: double
+      feasibleSpace: {min: "0.0001", max: "0.1", distribution: logUniform}
+  trialTemplate:
+    trialParameters:
+      - {name: lr, reference: lr}
+    trialSpec:
+      apiVersion: batch/v1
+      kind: Job
+      spec:
+        template:
+          spec:
+            restartPolicy: Never
+            containers:
+              - name: trainer
+                image: python:3.12-slim
+                command: [python3, train.py, "--lr=${trialParameters.lr}"]
+"""
+
+
+class Unfit(Rejected):
+    status = 422
+
+    def __init__(self, findings: list[Finding]) -> None:
+        first = next(finding for finding in findings if finding.severity == "error")
+        super().__init__(f"{first.field}: {first.message}" if first.field else first.message)
+        self.findings = findings
+
+
+@cache
+def examples() -> dict[str, Path]:
+    """Each example's file. A wheel has them inside this package, and a checkout beside it."""
+    inside = _PACKAGE / "examples"
+    folder = inside if inside.is_dir() else _PACKAGE.parents[1] / "examples"
+    return {name: folder / name / "experiment.yaml" for name in _EXAMPLES}
+
+
+def read(text: str) -> Document:
+    try:
+        document, *others = parse_documents(re.sub(r"\r\n?", "\n", text), Path(), "an Experiment")
+    except UnreadableFile as error:
+        found = _FILE_ERROR.search(str(error))
+        line, message = found.groups() if found else (None, str(error))
+        finding = Finding(severity="error", line=line, path=[], field="", message=message)
+        raise Unfit([finding]) from None
+    if others:
+        fix = f"Give one {EXPERIMENT.name} here, and apply anything else with kubectl."
+        raise Unfit(findings(others[0], [Problem((), "this is a second object", fix)]))
+    return document
+
+
+def findings(document: Document, problems: Iterable[Problem]) -> list[Finding]:
+    return [
+        Finding(
+            severity=problem.severity,
+            line=document.locate(problem),
+            path=list(problem.path),
+            field=problem.field,
+            message=str(problem).removeprefix(f"{problem.field}: "),
+        )
+        for problem in sorted(problems, key=document.locate)
+    ]
+
+
+def as_written(obj: Object) -> Object:
+    """Without the status, and what else a server has added."""
+    given = obj["metadata"]
+    metadata = {key: given[key] for key in _WRITTEN_METADATA if given.get(key)}
+    notes = {k: v for k, v in metadata.pop("annotations", {}).items() if k != _KUBECTL_NOTE}
+    if notes:
+        metadata["annotations"] = notes
+    head = {"apiVersion": obj["apiVersion"], "kind": obj["kind"], "metadata": metadata}
+    return {**head, "spec": obj.get("spec")}
+
+
+def clone(experiment: Object, taken: set[str]) -> Object:
+    """The same search under the next free name, ready to run."""
+    written = as_written(convert(experiment).content or experiment)
+    numbered = _CLONE_NUMBER.fullmatch(name := written["metadata"]["name"])
+    stem, number = (numbered[1], int(numbered[2]) + 1) if numbered else (name, 2)
+    while f"{stem[:56]}-{number}" in taken:
+        number += 1
+    written["metadata"].pop("generateName", None)
+    written["metadata"]["name"] = f"{stem[:56]}-{number}"
+    spec = value_at(written, "spec") or {}
+    return {**written, "spec": {k: v for k, v in spec.items() if k not in ("suspend", "stop")}}

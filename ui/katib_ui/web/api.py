@@ -1,0 +1,166 @@
+"""The JSON API. Its docstrings are the descriptions in openapi.json."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+
+from katib_api.kube.objects import uid_of
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results import editing, export, table
+from katib_api.results.best import verdicts
+from katib_api.results.schemas import (
+    Budget,
+    Curve,
+    Draft,
+    Error,
+    ExperimentSummary,
+    Importance,
+    Log,
+    Overview,
+    TrialChanges,
+    TrialDetail,
+    TrialPage,
+    Verdict,
+)
+from katib_ui import drafts
+from katib_ui.web.context import Context
+
+router = APIRouter(
+    prefix="/api/v1",
+    responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+_EXPERIMENT = "/experiments/{namespace}/{name}"
+_TRIAL = "/trials/{namespace}/{name}"
+
+
+class ExportQuery(table.TrialFilter):
+    format: Literal["csv", "json"] = "csv"
+    sort: str = "number"
+
+
+@router.get("/experiments")
+async def list_experiments(context: Context, namespace: str = "") -> list[ExperimentSummary]:
+    """The Experiments that you may see, the newest first."""
+    return await context.summaries(namespace)
+
+
+@router.post("/experiments", status_code=201)
+async def create_experiment(context: Context, draft: Draft) -> ExperimentSummary:
+    """Create an Experiment. An invalid one gives 422, with every problem."""
+    return await context.create(draft)
+
+
+@router.post("/validate")
+async def validate_experiment(context: Context, draft: Draft) -> Verdict:
+    """What `katib validate` would say, and on one machine what `katib run` would add."""
+    try:
+        _, findings = await context.check(draft)
+    except drafts.Unfit as unfit:
+        findings = unfit.findings
+    return Verdict(is_valid=all(f.severity != "error" for f in findings), problems=findings)
+
+
+@router.get(_EXPERIMENT)
+async def get_experiment(context: Context, namespace: str, name: str) -> Overview:
+    """Its state, progress and best trial, with causes of failure, warnings and hints."""
+    return context.overview(await context.study(namespace, name))
+
+
+@router.get(f"{_EXPERIMENT}/object")
+async def get_experiment_object(context: Context, namespace: str, name: str) -> Object:
+    """The Experiment as it is stored."""
+    return await context.get(EXPERIMENT, namespace, name)
+
+
+@router.delete(_EXPERIMENT, status_code=204)
+async def delete_experiment(context: Context, namespace: str, name: str) -> None:
+    """Delete it with its trials, their metrics and their logs."""
+    await context.delete(namespace, name)
+
+
+@router.patch(f"{_EXPERIMENT}/budget")
+async def set_budget(
+    context: Context, namespace: str, name: str, budget: Budget
+) -> ExperimentSummary:
+    """Change the counts. An Experiment that had used up its trials goes on if it gets more."""
+    counts = budget.model_dump(by_alias=True, exclude_unset=True)
+    return await context.edit(namespace, name, editing.set_budget(counts))
+
+
+@router.post(f"{_EXPERIMENT}/suspend")
+async def suspend_experiment(context: Context, namespace: str, name: str) -> ExperimentSummary:
+    """Start no new trial. Those that run are left to finish."""
+    return await context.edit(namespace, name, editing.suspend)
+
+
+@router.post(f"{_EXPERIMENT}/resume")
+async def resume_experiment(context: Context, namespace: str, name: str) -> ExperimentSummary:
+    """Go on after a suspension or, on one machine, an interruption."""
+    return await context.edit(namespace, name, editing.resume)
+
+
+@router.post(f"{_EXPERIMENT}/stop")
+async def stop_experiment(context: Context, namespace: str, name: str) -> ExperimentSummary:
+    """Kill the running trials and end for good. The results so far are kept."""
+    return await context.edit(namespace, name, editing.stop)
+
+
+@router.get(f"{_EXPERIMENT}/trials")
+async def list_trials(
+    context: Context, namespace: str, name: str, query: Annotated[table.TrialQuery, Query()]
+) -> TrialPage:
+    """One page of its trials."""
+    study = await context.study(namespace, name)
+    return table.page_of(study.select(query), len(study.trials), query)
+
+
+@router.get(f"{_EXPERIMENT}/changes")
+async def list_trial_changes(
+    context: Context, namespace: str, name: str, since: Annotated[str, Query(max_length=40)] = ""
+) -> TrialChanges:
+    """All its trials, or only those that have changed since an earlier reply's cursor."""
+    study = await context.study(namespace, name)
+    return study.trials.changes(since, is_attended=study.is_attended)
+
+
+@router.get(f"{_EXPERIMENT}/export", responses={200: {"content": {"text/csv": {}}}})
+async def export_trials(
+    context: Context, namespace: str, name: str, query: Annotated[ExportQuery, Query()]
+) -> Response:
+    """Its trials as a file, as `katib export` writes them."""
+    study = await context.study(namespace, name)
+    rows, is_csv = study.select(query), query.format == "csv"
+    judged = verdicts(study.experiment, study.trials.rows())
+    return Response(
+        export.as_csv(rows, study.columns, judged) if is_csv else export.as_json(rows, judged),
+        media_type="text/csv" if is_csv else "application/json",
+        headers={"Content-Disposition": f'attachment; filename="{name}.{query.format}"'},
+    )
+
+
+@router.get(f"{_EXPERIMENT}/importance")
+async def get_importance(context: Context, namespace: str, name: str) -> Importance:
+    """How much each parameter decides which trials do well by the first objective."""
+    study = await context.study(namespace, name)
+    results = study.trials.by_score(study.objective.type)
+    return await context.services.importances.of(uid_of(study.experiment), study.columns, results)
+
+
+@router.get(_TRIAL)
+async def get_trial(context: Context, namespace: str, name: str) -> TrialDetail:
+    """Its values, result, conditions, Events, replicas and attempts."""
+    return await context.trial_detail(await context.get(TRIAL, namespace, name))
+
+
+@router.get(f"{_TRIAL}/curves")
+async def get_curves(context: Context, namespace: str, name: str) -> list[Curve]:
+    """The points that count towards its result, also while it runs."""
+    return await context.curves(await context.get(TRIAL, namespace, name))
+
+
+@router.get(f"{_TRIAL}/logs")
+async def get_logs(context: Context, namespace: str, name: str) -> list[Log]:
+    """The end of each attempt's output, also after its pods are gone."""
+    return await context.logs(await context.get(TRIAL, namespace, name))

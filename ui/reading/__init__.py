@@ -1,1 +1,0 @@
-"""Turns Experiments, Trials and their stored results into what is shown."""
