@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
 import grpc
@@ -16,10 +16,12 @@ from katib_api.results.schemas import Curve
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.rpc.tokens import Metadata
-from katib_ui.backend import OpenDbManager
 
 if TYPE_CHECKING:
     from katib_api.rpc.results_pb2_grpc import ResultsAsyncStub
+
+# Gives the DB manager's address.
+OpenDbManager = Callable[[], AbstractAsyncContextManager[str]]
 
 _TIMEOUT_SECONDS = 30
 _STRETCHES = 250

@@ -16,7 +16,8 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 import pykatib
 import pykatib.plugin
-from katib_api import algorithms, early_stopping
+from katib_api import algorithms
+from katib_api.algorithms import early_stopping
 from katib_api.models import labels
 from katib_api.models.schema import schema_of
 from katib_api.rpc import results_pb2, search_pb2

@@ -1,7 +1,5 @@
 """Where the UI's Experiments live. A cluster needs no more than this; one machine extends it."""
 
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from katib_api.config.reader import load_config
@@ -9,11 +7,10 @@ from katib_api.kube.interface import Cluster
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem
 from katib_api.results.states import Standing
+from katib_api.results.stored import OpenDbManager
 from katib_api.rpc.tokens import Metadata
 from katib_api.validation import NO_PLUGINS, check_experiment
 
-# Gives the DB manager's address.
-OpenDbManager = Callable[[], AbstractAsyncContextManager[str]]
 # What a new Experiment was made from: an example's folder, or another Experiment.
 Origin = Path | Object | None
 
