@@ -1,4 +1,8 @@
-"""Generate the CRDs, the editor schema and the field reference from the models.
+"""Generate the CRDs, the editor schema and the field reference from the models, and the lists of
+job kinds in manifests/ from the registry.
+
+In a manifest, the field under a comment `# generated: TEMPLATE` is replaced by that template,
+filled from `manifest_values`.
 
 Usage: generate_crds.py [OUTPUT_ROOT]
 """
@@ -6,26 +10,30 @@ Usage: generate_crds.py [OUTPUT_ROOT]
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
+from textwrap import indent
 from typing import Any
 
 import yaml
 
 from katib_api.files import documents, yaml_nodes
+from katib_api.jobs.registry import FRAMEWORKS, JOB_KINDS, TRAINING_KINDS
+from katib_api.jobs.training.base import TrainingJob
 from katib_api.models import kinds
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
-from katib_api.models.pytorchjob import PyTorchJob
 from katib_api.models.schema import Schema, schema_of
 from katib_api.models.suggestion import Suggestion
-from katib_api.models.tfjob import TFJob
 from katib_api.models.trial import Trial
 from katib_api.models.values import INT32_MAX, fold
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Generated from katib_api/models by scripts/generate_crds.py. Run `make generate`."
+# The comment, and then the field with the more deeply indented lines of its value.
+GENERATED_FIELD = re.compile(r"(?m)^(( *)# generated: (.*)\n).*\n(?:\2 .*\n)*")
 KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -50,6 +58,16 @@ class Resource:
     columns: tuple[dict[str, Any], ...]
     categories: tuple[str, ...] = ("all", "kubeflow", "katib")
     scale: dict[str, str] | None = None
+
+
+def training_resource(framework: type[TrainingJob]) -> Resource:
+    paths = {
+        "specReplicasPath": f".spec.{framework.specs_key}.Worker.replicas",
+        "statusReplicasPath": ".status.replicaStatuses.Worker.active",
+        "labelSelectorPath": ".status.replicaStatuses.Worker.selector",
+    }
+    scale = paths if framework.is_scalable else None
+    return Resource(framework.kind, framework.model, (STATE, REASON), ("all", "kubeflow"), scale)
 
 
 RESOURCES = (
@@ -80,18 +98,7 @@ RESOURCES = (
             column("Assigned", ".status.suggestionCount", "integer"),
         ),
     ),
-    Resource(kinds.TFJOB, TFJob, (STATE, REASON), ("all", "kubeflow")),
-    Resource(
-        kinds.PYTORCHJOB,
-        PyTorchJob,
-        (STATE, REASON),
-        ("all", "kubeflow"),
-        scale={
-            "specReplicasPath": ".spec.pytorchReplicaSpecs.Worker.replicas",
-            "statusReplicasPath": ".status.replicaStatuses.Worker.active",
-            "labelSelectorPath": ".status.replicaStatuses.Worker.selector",
-        },
-    ),
+    *map(training_resource, FRAMEWORKS.values()),
 )
 
 
@@ -265,7 +272,7 @@ REFERENCE_INTRODUCTION = f"""\
 
 # Field reference
 
-Every field of the five resources. `kubectl explain experiment.spec` prints the same text. For
+Every field of pykatib's resources. `kubectl explain experiment.spec` prints the same text. For
 completion in an editor, start a file with a comment that points to
 [`pykatib.schema.json`](pykatib.schema.json):
 
@@ -324,8 +331,72 @@ def type_name(field: Schema) -> str:
     return "time" if field.get("format") == "date-time" else name.replace("string", "text")
 
 
+def manifest_values() -> dict[str, str]:
+    """Return the YAML text of each $name that a manifest's `# generated:` comment can use."""
+    plurals = [kind.plural for kind in TRAINING_KINDS]
+    allowed = [
+        (entry.kind, *entry.kind.api_version.rpartition("/")[::2])
+        for entry in JOB_KINDS
+        if entry.is_in_manifests
+    ]
+    policies = sorted(path.name for path in (ROOT / "manifests/crds").glob("policy-*.yaml"))
+    defaults = [
+        f"{json.dumps(key)}: dyn({json.dumps(field.get('default'))})"
+        for framework in FRAMEWORKS.values()
+        for key, field in schema_of(framework.model)["properties"]["spec"]["properties"].items()
+        if key not in ("runPolicy", framework.specs_key)
+    ]
+    return {
+        "crd_files": yaml_list([*sorted(f"{r.kind.plural}.yaml" for r in RESOURCES), *policies]),
+        "trial_resources": yaml_list(f"{k.name}.{v}.{group}" for k, group, v in allowed),
+        "kubeflow_trial_plurals": ", ".join(
+            dict.fromkeys(kind.plural for kind, group, _ in allowed if group == "kubeflow.org")
+        ),
+        "training_plurals": ", ".join(plurals),
+        "training_pattern": "|".join(plurals),
+        "training_subresources": yaml_list(
+            f"{plural}/{part}" for plural in plurals for part in ("status", "finalizers")
+        ),
+        "training_names": f">-\n  {json.dumps(list(FRAMEWORKS))}",
+        "training_defaults": cel_map(dict.fromkeys(defaults)),
+        **{
+            attribute: cel_map(
+                f"{json.dumps(name)}: {json.dumps(getattr(framework, attribute))}"
+                for name, framework in FRAMEWORKS.items()
+            )
+            + "[request.kind.kind]"
+            for attribute in ("specs_key", "replica_types", "deciding_types", "container_name")
+        },
+    }
+
+
+def yaml_list(items: Iterable[str]) -> str:
+    return "".join(f"\n  - {item}" for item in items)
+
+
+def cel_map(entries: Iterable[str]) -> str:
+    return ">-\n  {" + ",\n   ".join(entries) + "}"
+
+
+def filled_manifests() -> dict[str, str]:
+    """Return the new text of each hand-written manifest that has generated fields, by its path."""
+    values = manifest_values()
+
+    def fill(found: re.Match[str]) -> str:
+        field = Template(found[3]).substitute(values).replace(" \n", "\n")
+        return f"{found[1]}{indent(field, found[2])}\n"
+
+    texts = {path: path.read_text(encoding="utf-8") for path in ROOT.glob("manifests/*/*.yaml")}
+    return {
+        str(path.relative_to(ROOT)): GENERATED_FIELD.sub(fill, text)
+        for path, text in texts.items()
+        if GENERATED_FIELD.search(text)
+    }
+
+
 def generate(root: Path) -> None:
     files = {
+        **filled_manifests(),
         "docs/reference.md": reference(),
         "docs/pykatib.schema.json": json.dumps(editor_schema(), indent=2) + "\n",
     }

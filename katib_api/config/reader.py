@@ -8,8 +8,9 @@ from typing import Any
 
 from katib_api.config.runtime import Runtime, check_runtime, read_runtime
 from katib_api.files.documents import Document, UnreadableFile, load_documents, parse_documents
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.models.job_fields import value_at
-from katib_api.models.kinds import CONFIG_MAP, JOB, POD, PYTORCHJOB, TFJOB
+from katib_api.models.kinds import CONFIG_MAP
 from katib_api.models.problems import FieldPath, Problem, quote
 from katib_api.validation.shape import unknown_key, wrong_type
 
@@ -17,7 +18,7 @@ from katib_api.validation.shape import unknown_key, wrong_type
 CONFIG_KEY = "katib-config.yaml"
 
 _KIND = "KatibConfig"
-_DEFAULT_TRIAL_RESOURCES = tuple((k.api_version, k.name) for k in (JOB, POD, TFJOB, PYTORCHJOB))
+_DEFAULT_TRIAL_RESOURCES = tuple((k.api_version, k.name) for k in BUILT_IN_KINDS)
 _CONTROLLER = ("init", "controller")
 _TRIAL_RESOURCES = (*_CONTROLLER, "trialResources")
 _RESOURCE = re.compile(r"([A-Za-z][A-Za-z0-9]*)\.(v[0-9][a-z0-9]*)(?:\.([a-z0-9][a-z0-9.-]*)?)?")

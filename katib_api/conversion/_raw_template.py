@@ -11,6 +11,7 @@ from katib_api.models.job_fields import value_at, walk, wants_text
 from katib_api.models.kinds import JOB, PYTORCHJOB, TFJOB, Object
 from katib_api.models.problems import FieldPath, quote
 
+# All that v1alpha3 could run.
 _KINDS = (JOB, TFJOB, PYTORCHJOB)
 _METADATA_REFERENCES = {
     "trialName": "${trialSpec.Name}",

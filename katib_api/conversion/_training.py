@@ -1,10 +1,11 @@
-"""TFJobs and PyTorchJobs from before `runPolicy`."""
+"""Converts training jobs from before `runPolicy`."""
 
 from typing import Any
 
 from katib_api.conversion._record import Record, replace_key
 from katib_api.conversion._tfjob_v1alpha1 import is_v1alpha1, upgrade_v1alpha1
-from katib_api.models.kinds import OLD_VERSIONS, PYTORCHJOB, TFJOB, Object
+from katib_api.jobs.registry import TRAINING_KINDS
+from katib_api.models.kinds import OLD_VERSIONS, TFJOB, Object
 from katib_api.models.problems import Problem
 
 _MOVED_TO_RUN_POLICY = (
@@ -19,10 +20,10 @@ def upgrade_job(job: Object, record: Record) -> None:
     has_old_version = is_v1alpha1(job)
     if has_old_version:
         upgrade_v1alpha1(job, record)
-    kind = next((kind for kind in (TFJOB, PYTORCHJOB) if kind.name == job.get("kind")), None)
+    kind = next((kind for kind in TRAINING_KINDS if kind.name == job.get("kind")), None)
     if kind is None:
         return
-    if job.get("apiVersion") in OLD_VERSIONS[kind]:
+    if job.get("apiVersion") in OLD_VERSIONS.get(kind, ()):
         record.found_old(("apiVersion",), f"{job['apiVersion']} is an old version")
         job["apiVersion"], has_old_version = kind.api_version, True
     spec = job.get("spec")

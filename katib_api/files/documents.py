@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.files.yaml_nodes import BadYaml, Node, kubectl_value, parse, to_json
+from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.models import job_fields
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.problems import FieldPath, Problem, quote
-from katib_api.models.pytorchjob import PyTorchJob
 from katib_api.models.schema import Schema, schema_at, schema_of
-from katib_api.models.tfjob import TFJob
 from katib_api.models.trial import Trial
 
 MAX_BYTES = 1024 * 1024
@@ -23,8 +22,7 @@ MAX_BYTES = 1024 * 1024
 _MODELS: dict[str, type[Model]] = {
     "Experiment": Experiment,
     "Trial": Trial,
-    "TFJob": TFJob,
-    "PyTorchJob": PyTorchJob,
+    **{name: framework.model for name, framework in FRAMEWORKS.items()},
 }
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

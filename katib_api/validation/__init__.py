@@ -1,8 +1,10 @@
 """Check what a user wrote, and say everything that is wrong with it at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.models import kinds
 from katib_api.models.kinds import Object
 from katib_api.validation.batch import check_job, check_pod
@@ -13,15 +15,14 @@ from katib_api.validation.experiment import (
     assumed_plugins,
     check_experiment,
 )
-from katib_api.validation.training import check_pytorchjob, check_tfjob
+from katib_api.validation.training import check_training_job
 from katib_api.validation.trial import check_trial
 
 # By the name of the kind.
 CHECKS: dict[str, Callable[[Any], Checked[Any]]] = {
     kinds.EXPERIMENT.name: check_experiment,
     kinds.TRIAL.name: check_trial,
-    kinds.TFJOB.name: check_tfjob,
-    kinds.PYTORCHJOB.name: check_pytorchjob,
+    **{name: partial(check_training_job, framework) for name, framework in FRAMEWORKS.items()},
     kinds.JOB.name: check_job,
     kinds.POD.name: check_pod,
 }
@@ -44,7 +45,5 @@ __all__ = [
     "check_job",
     "check_object",
     "check_pod",
-    "check_pytorchjob",
-    "check_tfjob",
     "check_trial",
 ]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB, Object
+from katib_api.jobs.registry import FRAMEWORKS
+from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import FieldPath, Problem, quote
 from katib_api.validation import check_object
 
@@ -55,8 +56,10 @@ def _job_may_change(path: FieldPath) -> bool:
     match path:
         case ("runPolicy", "managedBy"):
             return False
-        case ("runPolicy", *_) | ("tfReplicaSpecs" | "pytorchReplicaSpecs", _, "replicas"):
+        case ("runPolicy", *_):
             return True
+        case (key, _, "replicas"):
+            return any(key == framework.specs_key for framework in FRAMEWORKS.values())
     return False
 
 
@@ -66,8 +69,7 @@ def _nothing_may_change(path: FieldPath) -> bool:
 
 _RULES = {
     EXPERIMENT.name: (_experiment_may_change, ", ".join(_EDITABLE_IN_EXPERIMENT)),
-    TFJOB.name: (_job_may_change, "replicas and runPolicy"),
-    PYTORCHJOB.name: (_job_may_change, "replicas and runPolicy"),
+    **dict.fromkeys(FRAMEWORKS, (_job_may_change, "replicas and runPolicy")),
 }
 
 

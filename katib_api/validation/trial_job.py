@@ -2,28 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from katib_api.jobs import pod_layout
 from katib_api.jobs.end_conditions import ConditionError, compile_condition
-from katib_api.jobs.registry import JOB_KINDS, JobKind, PodTemplate, job_kind, main_container
+from katib_api.jobs.registry import (
+    FRAMEWORKS,
+    JOB_KINDS,
+    JobKind,
+    PodTemplate,
+    job_kind,
+    main_container,
+)
 from katib_api.models.base import Model
 from katib_api.models.job_fields import tidy
-from katib_api.models.kinds import JOB, POD, PYTORCHJOB, TFJOB, Kind, Object
+from katib_api.models.kinds import JOB, POD, Kind, Object
 from katib_api.models.problems import Problem, quote
-from katib_api.models.pytorchjob import PyTorchJob
-from katib_api.models.tfjob import TFJob
 from katib_api.models.tuning import MetricsCollector, TrialRules
 from katib_api.validation.batch import Job, Pod, check_job_spec, check_pod_spec
 from katib_api.validation.metrics import mounted_volumes
 from katib_api.validation.pods import check_job_metadata, check_pod_template
 from katib_api.validation.primary_pods import check_primary_pods, labels_in_effect, select
 from katib_api.validation.shape import read, without_echoes
-from katib_api.validation.training import check_pytorchjob_spec, check_tfjob_spec
+from katib_api.validation.training import check_training_spec
 
 # The kinds that pykatib can run itself. Of any other, its operator is the judge.
 _JOB_RULES: dict[Kind, tuple[type[Model], Callable[[Object], Iterable[Problem]]]] = {
-    TFJOB: (TFJob, check_tfjob_spec),
-    PYTORCHJOB: (PyTorchJob, check_pytorchjob_spec),
+    **{f.kind: (f.model, partial(check_training_spec, f)) for f in FRAMEWORKS.values()},
     JOB: (Job, check_job_spec),
     POD: (Pod, check_pod_spec),
 }

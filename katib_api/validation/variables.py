@@ -1,71 +1,30 @@
-"""Environment variables that a container never sees, because a later entry replaces them."""
+"""Warns of environment variables that a container never sees, as a later entry replaces them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from katib_api.jobs.registry import main_container, pod_templates
+from katib_api.jobs.training.base import TrainingJob
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import FieldPath, Problem
 
-_REMOVE = "Remove it."
-_OF_EVERY_TORCH_JOB = {
-    "PYTHONUNBUFFERED": _REMOVE,
-    "PET_NNODES": "Set the replicas, or elasticPolicy, instead.",
-    "PET_NPROC_PER_NODE": "Set spec.nprocPerNode instead.",
-}
-_WITH_A_MASTER = {
-    **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR", "RANK", "PET_NODE_RANK"), _REMOVE),
-    **dict.fromkeys(
-        ("MASTER_PORT", "PET_MASTER_PORT"), "Give a port named pytorchjob-port instead."
-    ),
-    "WORLD_SIZE": "Set the replicas and spec.nprocPerNode instead.",
-}
-# With the field of elasticPolicy that each comes from.
-_ELASTIC = {
-    "PET_RDZV_ENDPOINT": "rdzvHost",
-    "PET_RDZV_BACKEND": "rdzvBackend",
-    "PET_RDZV_ID": "rdzvId",
-    "PET_RDZV_CONF": "rdzvConf",
-    "PET_MAX_RESTARTS": "maxRestarts",
-    "PET_STANDALONE": "standalone",
-}
-_ALWAYS_ELASTIC = ("PET_RDZV_ENDPOINT", "PET_RDZV_BACKEND")
 
-
-def check_tensorflow_variables(job: Object) -> Iterator[Problem]:
-    """Paths start at the job's spec."""
+def check_reserved_variables(framework: type[TrainingJob], job: Object) -> Iterator[Problem]:
+    """Warn of each variable that the operator replaces. Paths start at the job's spec."""
     templates = pod_templates(job)
-    fix = "Remove it: each replica is given its own."
-    for pod in templates if sum(pod.replicas for pod in templates) > 1 else ():
-        if main := main_container(pod.template, "tensorflow"):
-            path = (
-                *pod.path[1:],
-                "spec",
-                "containers",
-                pod.template["spec"]["containers"].index(main),
-            )
-            yield from _check_replaced(main, path, {"TF_CONFIG": fix})
-
-
-def check_pytorch_variables(job: Object) -> Iterator[Problem]:
-    """Paths start at the job's spec."""
-    templates, fixes = pod_templates(job), dict(_OF_EVERY_TORCH_JOB)
-    if any(pod.replica_type == "Master" and pod.replicas for pod in templates):
-        fixes |= _WITH_A_MASTER
-    if isinstance(elastic := value_at(job, "spec", "elasticPolicy"), dict):
-        for name, field in _ELASTIC.items():
-            if name in _ALWAYS_ELASTIC or elastic.get(field) not in (None, [], ""):
-                fixes[name] = f"Set elasticPolicy.{field} instead."
+    fixes = framework.reserved_variables(job.get("spec"), templates)
     for pod in templates:
+        main = main_container(pod.template, framework.container_name)
         containers = value_at(pod.template, "spec", "containers")
         for index, container in enumerate(containers if isinstance(containers, list) else ()):
-            path = (*pod.path[1:], "spec", "containers", index)
-            yield from _check_replaced(container, path, fixes)
+            if container is main or framework.sets_variables_in_all_containers:
+                path = (*pod.path[1:], "spec", "containers", index)
+                yield from _check_replaced(container, path, fixes)
 
 
 def check_repeated_variables(container: Any) -> Iterator[Problem]:
-    """Paths start at the container."""
+    """Warn of each variable that is set twice. Paths start at the container."""
     entries = _entries(container)
     last = {name: index for index, name in entries}
     for index, name in entries:

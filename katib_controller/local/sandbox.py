@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from katib_api.jobs import pod_layout
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import annotations_of, labels_of, name_of, owner_uid, uid_of
+from katib_api.kube.objects import annotations_of, labels_of, name_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_controller.local.folders import FILES, claim_folder, pod_folder, trial_folder
@@ -105,10 +105,9 @@ class Sandbox:
         return self.folder / "volumes" / name
 
     def invocation(self, container: Object) -> Invocation:
-        given = self._environment(container)
+        given = self._ports.localise(self._pod, self._environment(container))
         paths = _PathRewriter(self._mounted_paths(container, given))
         variables = {name: paths.rewrite(value) for name, value in given.items()}
-        variables = self._ports.localise(owner_uid(self._pod) or uid_of(self._pod), variables)
         if self._gpus:
             variables[_VISIBLE_GPUS] = _among_lent(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]

@@ -15,6 +15,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.interface import (
     EVERYTHING,
     Change,
@@ -30,12 +31,12 @@ from katib_api.kube.interface import (
 )
 from katib_api.kube.objects import labels_of, owner_uid, timestamp, uid_of, version_of
 from katib_api.models.job_fields import value_at
-from katib_api.models.kinds import EVENT, JOB, POD, PYTORCHJOB, TFJOB, Kind, Object
+from katib_api.models.kinds import EVENT, POD, Kind, Object
 from katib_controller.local.damage import FORMAT, OBJECTS, Damaged, explain, sqlite_uri
 from katib_controller.local.folders import container_log, read_tail
 from katib_controller.local.journal import Journal, Row
 
-JOB_KINDS = (TFJOB, PYTORCHJOB, JOB, POD)
+JOB_KINDS = BUILT_IN_KINDS
 
 _SCHEMA = (
     """CREATE TABLE objects (

@@ -9,6 +9,7 @@ from typing import Any
 import grpc
 
 from katib_api.config.runtime import Runtime
+from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import EVERYTHING, Cluster, Key, Selector
 from katib_api.kube.objects import labels_of, name_of, owner_uid
@@ -45,10 +46,7 @@ from katib_controller.suggestion.plugin_host import OF_A_SUGGESTION, PluginHost,
 from katib_controller.suggestion.reconciler import SuggestionReconciler
 from katib_controller.suggestion.warm_start import WarmStarts
 from katib_controller.training.gang import GangScheduler, PodGroups
-from katib_controller.training.job import TrainingJob
-from katib_controller.training.pytorch import TorchJob
 from katib_controller.training.reconciler import TrainingReconciler
-from katib_controller.training.tensorflow import TensorFlowJob
 from katib_controller.trial.common_series import CommonSeries
 from katib_controller.trial.reconciler import TrialReconciler
 from katib_controller.trial.results_client import ResultsClient
@@ -56,15 +54,13 @@ from katib_controller.trial.workloads import OF_A_TRIAL, TrialResources, Workloa
 
 log = logging.getLogger(__name__)
 
-_FRAMEWORKS: tuple[type[TrainingJob], ...] = (TensorFlowJob, TorchJob)
-
 
 @dataclass(frozen=True)
 class Settings:
     suggestion_service: str
     collector: CollectorSettings
     trial_resources: TrialResources
-    # False leaves TFJobs and PyTorchJobs to an operator that is already there.
+    # False leaves training jobs to an operator that is already there.
     operate_training_jobs: bool = True
     gang_scheduler: str | None = None
     runtime: Runtime = field(default_factory=Runtime)
@@ -126,10 +122,9 @@ class Controller:
         pods, services = self._watch(POD, replicas), self._watch(SERVICE, replicas)
         scheduler = self._settings.gang_scheduler
         pod_groups = PodGroups(GangScheduler(scheduler), self._late) if scheduler else None
-        job_caches = [self._watch(framework.kind) for framework in _FRAMEWORKS]
-        for framework, jobs in zip(_FRAMEWORKS, job_caches, strict=True):
+        job_caches = [self._watch(kind) for kind in TRAINING_KINDS]
+        for jobs in job_caches:
             reconciler = TrainingReconciler(
-                framework,
                 jobs=jobs,
                 pods=pods,
                 services=services,

@@ -9,10 +9,11 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import CREATED, FAILED, SUCCEEDED, WAITING
 from katib_api.kube.objects import status_of, uid_of
-from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB, TRIAL, Object
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results.trial_state import METRICS_UNAVAILABLE
 from katib_controller.manager.controller import Controller
 from katib_controller.training.decision import RESTARTING
@@ -21,7 +22,7 @@ _DELETED = "Deleted"
 # The word in a counter's name for each condition that it counts.
 _TUNING_WORDS = {CREATED: "created", SUCCEEDED: "succeeded", FAILED: "failed", _DELETED: "deleted"}
 _JOB_WORDS = _TUNING_WORDS | {SUCCEEDED: "successful", RESTARTING: "restarted"}
-_FRAMEWORKS = {TFJOB: "tensorflow", PYTORCHJOB: "pytorch"}
+_FRAMEWORK_LABELS = {framework.kind: framework.container_name for framework in FRAMEWORKS.values()}
 _SECONDS = (0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60)
 
 
@@ -33,7 +34,7 @@ class Metrics(Collector):
             "training_operator_jobs", _JOB_WORDS, "job_namespace", "framework"
         )
         trial_words = _TUNING_WORDS | {METRICS_UNAVAILABLE: "metrics_unavailable"}
-        self._by_kind = dict.fromkeys(_FRAMEWORKS, for_jobs) | {
+        self._by_kind = dict.fromkeys(_FRAMEWORK_LABELS, for_jobs) | {
             EXPERIMENT: self._counters("katib_experiment", _TUNING_WORDS, "namespace"),
             TRIAL: self._counters("katib_trial", trial_words, "namespace"),
         }
@@ -55,7 +56,9 @@ class Metrics(Collector):
         """Counters go on from those of this process's earlier controllers."""
         for cache in controller.caches:
             if cache.kind in self._by_kind:
-                framework = [_FRAMEWORKS[cache.kind]] if cache.kind in _FRAMEWORKS else []
+                framework = (
+                    [_FRAMEWORK_LABELS[cache.kind]] if cache.kind in _FRAMEWORK_LABELS else []
+                )
                 _Transitions(cache, self._by_kind[cache.kind], *framework)
         for name, queue in controller.queues.items():
             queue.on_pass = partial(self._count_pass, name)

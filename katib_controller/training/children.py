@@ -2,11 +2,11 @@
 
 from copy import deepcopy
 
+from katib_api.jobs.training.base import Replica, TrainingJob
 from katib_api.kube.objects import owner_reference
 from katib_api.models import labels
 from katib_api.models.kinds import POD, SERVICE, Kind, Object
 from katib_controller.pods.collector_injection import drop_collector_unless_primary
-from katib_controller.training.job import Replica, TrainingJob
 
 _IDENTITY = (labels.OPERATOR_NAME, labels.JOB_NAME, labels.REPLICA_TYPE, labels.REPLICA_INDEX)
 
@@ -24,7 +24,10 @@ def replica_pod(job: TrainingJob, replica: Replica) -> Object:
     main["ports"] = _ports(job, replica)
     # Brings a failed trainer's last output into the pod's status, where diagnosis reads it.
     main.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
-    job.add_environment(replica, spec)
+    entries = [{"name": name, "value": value} for name, value in job.variables(replica).items()]
+    for container in spec["containers"] if job.sets_variables_in_all_containers else [main]:
+        if entries:
+            container["env"] = [*(container.get("env") or []), *entries]
     drop_collector_unless_primary(pod)
     return pod
 

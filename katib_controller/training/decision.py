@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from katib_api.jobs.training.base import Replica, ReplicaStates, TrainingJob
 from katib_api.kube import conditions
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUSPENDED, Cause
 from katib_api.kube.objects import is_being_deleted, name_of, uid_of
 from katib_api.kube.pod_state import PodState, crashes_in_place, pod_state
+from katib_api.models import labels
 from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, ReplicaStatus
 from katib_controller.pods import diagnosis
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training import restarts
-from katib_controller.training.job import Replica, ReplicaStates, TrainingJob
 
 RESTARTING = "Restarting"
 
@@ -111,14 +112,15 @@ def _suspend(
 
 def _count(job: TrainingJob, states: ReplicaStates) -> dict[str, ReplicaStatus]:
     seen = Counter((replica.type, state) for replica, state in states.items())
+    of_job = f"{labels.JOB_NAME}={job.name}"
     return {
         name: ReplicaStatus(
-            selector=job.selector(name),
+            selector=f"{of_job},{labels.REPLICA_TYPE}={name.lower()}" if job.is_scalable else None,
             active=seen[name, PodState.ACTIVE] or None,
             succeeded=seen[name, PodState.SUCCEEDED] or None,
             failed=seen[name, PodState.FAILED] + seen[name, PodState.DISRUPTED] or None,
         )
-        for name in job.replica_types
+        for name in job.replica_specs
     }
 
 
@@ -159,7 +161,7 @@ def _ending(
     lost = [
         replica
         for replica, state in states.items()
-        if state is PodState.FAILED and not job.can_do_without(replica, states)
+        if state is PodState.FAILED and not job.tolerates_failure(replica, states)
     ]
     if lost:
         return FAILED, Cause(reason, diagnosis.first_failure(_mains(lost, pods)))
@@ -200,13 +202,12 @@ def _mark_progress(
     replaceable: Mapping[Replica, datetime],
     now: datetime,
 ) -> None:
-    leaders = job.of_type("Chief", "Master") or job.of_type("Worker")
     if replaceable:
         message = diagnosis.first_failure(_mains(list(replaceable), pods))
         conditions.remove_condition(status, RUNNING)
         conditions.set_condition(
             status, RESTARTING, Cause(f"{job.kind.name}Restarting", message), now
         )
-    elif any(states[leader] is PodState.ACTIVE for leader in leaders):
+    elif any(states[replica] is PodState.ACTIVE for replica in job.deciding_replicas()):
         conditions.remove_condition(status, RESTARTING)
         conditions.set_condition(status, RUNNING, _cause(job, "Running", "is running"), now)

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from katib_api.kube.objects import name_of
 from katib_api.kube.pod_state import pod_state
 from katib_api.models.kinds import Object
-from katib_controller.training.pytorch import TorchJob
-from katib_controller.training.tensorflow import TensorFlowJob
+from katib_api.validation.training import parse_training_job
 
 
 def will_succeed(obj: Object, pods: Sequence[Object]) -> bool:
-    framework = TensorFlowJob if obj["kind"] == TensorFlowJob.kind.name else TorchJob
-    if (job := framework.check(obj).value) is None:
+    if (job := parse_training_job(obj).value) is None:
         return False
     by_name = {name_of(pod): pod for pod in pods}
     return job.has_succeeded(

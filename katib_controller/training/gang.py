@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
+from katib_api.jobs.training.base import Replica, TrainingJob
 from katib_api.kube.cache import Cache, Listener
 from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import NotFound, Refused, Selector
@@ -23,7 +24,6 @@ from katib_api.models.training import SchedulingPolicy
 from katib_controller.pods.creation import create_child
 from katib_controller.pods.diagnosis import not_served, why_refused
 from katib_controller.runtime.late_caches import LateCaches
-from katib_controller.training.job import Replica, TrainingJob
 
 _KIND = "PodGroup"
 

@@ -1,10 +1,11 @@
-"""Carries out the decisions on a TFJob or PyTorchJob, and cleans up after its end."""
+"""Carries out the decisions on a training job, and cleans up after its end."""
 
 import asyncio
 from collections.abc import Coroutine
 from datetime import datetime
 from typing import Any
 
+from katib_api.jobs.training.base import Replica, TrainingJob
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, SUCCEEDED, Cause
@@ -13,6 +14,7 @@ from katib_api.kube.objects import is_being_deleted, name_of, status_of, uid_of
 from katib_api.models import labels
 from katib_api.models.kinds import Object
 from katib_api.models.training import OWN_MANAGER, JobStatus, RunPolicy
+from katib_api.validation.training import parse_training_job
 from katib_controller.pods import diagnosis
 from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.pods.removal import remove_pods, stop_pods
@@ -23,7 +25,6 @@ from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.cleanup import plan_cleanup
 from katib_controller.training.decision import Decision, deadline_of, decide
 from katib_controller.training.gang import PodGroups
-from katib_controller.training.job import Replica, TrainingJob
 
 _NO_GANG_SCHEDULER = (
     "runPolicy.schedulingPolicy has no effect, as the controller runs with no "
@@ -36,7 +37,6 @@ class TrainingReconciler(Reconciler):
 
     def __init__(
         self,
-        framework: type[TrainingJob],
         *,
         jobs: Cache,
         pods: Cache,
@@ -47,7 +47,7 @@ class TrainingReconciler(Reconciler):
         clock: Clock,
     ) -> None:
         super().__init__(jobs, recorder, clock)
-        self._readings = ParseCache(jobs, framework.check)
+        self._parsed = ParseCache(jobs, parse_training_job)
         self._pods = pods
         self._services = services
         self._warnings = warnings
@@ -60,7 +60,7 @@ class TrainingReconciler(Reconciler):
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         status = JobStatus.model_validate(status_of(obj))
-        checked = self._readings.of(obj)
+        checked = self._parsed.of(obj)
         job = checked.value
         if job and job.run_policy.managed_by not in (None, OWN_MANAGER):
             return None

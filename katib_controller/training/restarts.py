@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
+from katib_api.jobs.training.base import Replica
 from katib_api.kube.backoff import backoff
 from katib_api.kube.objects import uid_of
 from katib_api.kube.pod_state import PodState, crashes_in_place, exit_code
 from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, ReplicaRestarts
-from katib_controller.training.job import Replica
 
 
 def is_retried(replica: Replica, pod: Object, state: PodState) -> bool:

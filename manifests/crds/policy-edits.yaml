@@ -64,6 +64,7 @@ spec:
     resourceRules:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
+        # generated: resources: [$training_plurals]
         resources: [tfjobs, pytorchjobs]
         operations: [UPDATE]
   matchConditions:
@@ -75,7 +76,10 @@ spec:
     - name: new
       expression: dyn(object.spec)
     - name: key
-      expression: "request.kind.kind == 'TFJob' ? 'tfReplicaSpecs' : 'pytorchReplicaSpecs'"
+      # generated: expression: $specs_key
+      expression: >-
+        {"TFJob": "tfReplicaSpecs",
+         "PyTorchJob": "pytorchReplicaSpecs"}[request.kind.kind]
     - name: oldReplicas
       expression: variables.old[?variables.key].orValue({})
     - name: newReplicas
@@ -87,9 +91,12 @@ spec:
         variables.newReplicas.filter(key, !(key in variables.oldReplicas) ||
           variables.oldReplicas[key].?restartPolicy != variables.newReplicas[key].?restartPolicy)
     - name: defaults
+      # generated: expression: $training_defaults
       expression: >-
-        {'successPolicy': dyn(''), 'enableDynamicWorker': dyn(false), 'nprocPerNode': dyn('auto'),
-         'elasticPolicy': dyn(null)}
+        {"successPolicy": dyn(""),
+         "enableDynamicWorker": dyn(false),
+         "nprocPerNode": dyn("auto"),
+         "elasticPolicy": dyn(null)}
     - name: changed
       expression: >-
         variables.changedReplicas.map(key, 'spec.' + variables.key + '.' + key) +

@@ -84,10 +84,14 @@ spec:
         variables.ranges.map(p,
           p.step != '' && !(p.step.matches(variables.number) && double(p.step) > 0.0),
           p.field + '.step: ' + p.step + ' is not a number above 0. Use a positive step.')
+    - name: trainingKinds
+      # generated: expression: $training_names
+      expression: >-
+        ["TFJob", "PyTorchJob"]
     - name: jobProblems
       expression: >-
         [variables.spec.trialTemplate.?trialSpec.orValue({})].map(job,
-          job.?kind.orValue('') in ['TFJob', 'PyTorchJob'] &&
+          job.?kind.orValue('') in variables.trainingKinds &&
             !string(job.?apiVersion.orValue('')).startsWith('kubeflow.org/'),
           'spec.trialTemplate.trialSpec.apiVersion: does not suit a ' + job.kind + '. ' +
           'Write kubeflow.org/v1.')

@@ -1,5 +1,5 @@
-# Mistakes in a new TFJob or PyTorchJob that the CRD's schema cannot see. The controller checks the
-# rest. Each variable is a list of sentences, so that a single validation reports them all.
+# Mistakes in a new training job that the CRD's schema cannot see. The controller checks the rest.
+# Each variable is a list of sentences, so that a single validation reports them all.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -11,22 +11,36 @@ spec:
     resourceRules:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
+        # generated: resources: [$training_plurals]
         resources: [tfjobs, pytorchjobs]
         operations: [CREATE]
   variables:
     - name: spec
       expression: dyn(object.spec)
-    - name: isTF
-      expression: request.kind.kind == 'TFJob'
-    - name: field
-      expression: "variables.isTF ? 'spec.tfReplicaSpecs' : 'spec.pytorchReplicaSpecs'"
-    - name: replicas
-      expression: "variables.isTF ? variables.spec.tfReplicaSpecs : variables.spec.pytorchReplicaSpecs"
-    - name: knownTypes
+    - name: key
+      # generated: expression: $specs_key
       expression: >-
-        variables.isTF ? ['Chief', 'Master', 'PS', 'Worker', 'Evaluator'] : ['Master', 'Worker']
+        {"TFJob": "tfReplicaSpecs",
+         "PyTorchJob": "pytorchReplicaSpecs"}[request.kind.kind]
+    - name: knownTypes
+      # generated: expression: $replica_types
+      expression: >-
+        {"TFJob": ["Chief", "Master", "PS", "Worker", "Evaluator"],
+         "PyTorchJob": ["Master", "Worker"]}[request.kind.kind]
+    - name: decidingTypes
+      # generated: expression: $deciding_types
+      expression: >-
+        {"TFJob": ["Chief", "Master", "Worker"],
+         "PyTorchJob": ["Master", "Worker"]}[request.kind.kind]
     - name: main
-      expression: "variables.isTF ? 'tensorflow' : 'pytorch'"
+      # generated: expression: $container_name
+      expression: >-
+        {"TFJob": "tensorflow",
+         "PyTorchJob": "pytorch"}[request.kind.kind]
+    - name: field
+      expression: "'spec.' + variables.key"
+    - name: replicas
+      expression: variables.spec[variables.key]
     - name: types
       expression: variables.replicas.map(key, key.lowerAscii())
     - name: pods
@@ -44,10 +58,12 @@ spec:
           !variables.knownTypes.exists(name, name.lowerAscii() == key.lowerAscii()),
           variables.field + '.' + key + ': is not a replica type. ' +
           'Use one of: ' + variables.knownTypes.join(', ') + '.') +
-        (variables.isTF && 'chief' in variables.types && 'master' in variables.types ?
+        ('Chief' in variables.knownTypes &&
+          'chief' in variables.types && 'master' in variables.types ?
           [variables.field + ': has both a Chief and a Master. Keep the Chief.'] : []) +
-        (variables.types.exists(name, name in ['chief', 'master', 'worker']) ? [] :
-          [variables.field + ': has no replica that can make it succeed. Add a Worker.'])
+        (variables.decidingTypes.exists(name, name.lowerAscii() in variables.types) ? [] :
+          [variables.field + ': has no replica that can make it succeed. ' +
+           'Add a ' + variables.decidingTypes[size(variables.decidingTypes) - 1] + '.'])
     - name: containerProblems
       expression: >-
         variables.pods.map(pod, size(pod.containers) == 0,
@@ -72,7 +88,7 @@ spec:
           ['spec.runPolicy.managedBy: is not known. Remove it, or use kueue.x-k8s.io/multikueue.']
     - name: elasticProblems
       expression: >-
-        variables.isTF || variables.spec.?elasticPolicy.orValue(null) == null ||
+        request.kind.kind != 'PyTorchJob' || variables.spec.?elasticPolicy.orValue(null) == null ||
         'worker' in variables.types ? [] :
           ['spec.elasticPolicy: needs workers. Add a Worker, or remove it.']
     - name: problems

@@ -1,4 +1,4 @@
-# pykatib beside Kubeflow's training operator, which keeps TFJobs, PyTorchJobs and their CRDs:
+# pykatib beside Kubeflow's training operator, which keeps the training jobs and their CRDs:
 # kubectl apply -k manifests/external-training-operator
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -12,6 +12,7 @@ patches:
         value: --no-training-operator
   - target:
       kind: CustomResourceDefinition|ValidatingAdmissionPolicy|ValidatingAdmissionPolicyBinding|ClusterRole
+      # generated: name: ($training_pattern)\.kubeflow\.org|katib-training-job.*|katib-controller-training
       name: (tfjobs|pytorchjobs)\.kubeflow\.org|katib-training-job.*|katib-controller-training
     patch: |-
       $patch: delete

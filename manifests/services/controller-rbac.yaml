@@ -85,7 +85,8 @@ rules:
     resources: [jobs]
     verbs: *run-as-trial
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs, pytorchjobs, mpijobs, xgboostjobs]
+    # generated: resources: [$kubeflow_trial_plurals]
+    resources: [tfjobs, pytorchjobs, xgboostjobs, mpijobs]
     verbs: *run-as-trial
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs]
@@ -123,7 +124,12 @@ metadata:
     katib.kubeflow.org/aggregate-to-controller: "true"
 rules:
   - apiGroups: [kubeflow.org]
-    resources: [tfjobs/status, tfjobs/finalizers, pytorchjobs/status, pytorchjobs/finalizers]
+    # generated: resources: $training_subresources
+    resources:
+      - tfjobs/status
+      - tfjobs/finalizers
+      - pytorchjobs/status
+      - pytorchjobs/finalizers
     verbs: [update]
   - apiGroups: [""]
     resources: [services]

@@ -7,6 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [kubeflow.org]
+    # generated: resources: [experiments, trials, suggestions, $training_plurals]
     resources: [experiments, trials, suggestions, tfjobs, pytorchjobs]
     verbs: [get, list, watch]
 ---
@@ -20,5 +21,6 @@ metadata:
 rules:
   # Not their status, which only the controller writes.
   - apiGroups: [kubeflow.org]
+    # generated: resources: [experiments, trials, suggestions, $training_plurals]
     resources: [experiments, trials, suggestions, tfjobs, pytorchjobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from katib_api.models.kinds import JOB, PYTORCHJOB, TFJOB
+from katib_api.jobs.registry import TRAINING_KINDS
+from katib_api.models.kinds import JOB
 from katib_controller.local.damage import METRICS, OBJECTS, check_for_damage
 from katib_controller.local.room import DiskFull, is_lack_of_room
 from katib_controller.local.store import LocalCluster
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from katib_api.rpc.serving import RunningServer
 
 # The jobs that run without an Experiment.
-BARE_JOB_KINDS = (TFJOB, PYTORCHJOB, JOB)
+BARE_JOB_KINDS = (*TRAINING_KINDS, JOB)
 
 # For a runner that is just ending, and for the trainers of one that was killed.
 _RUNNER_PATIENCE_SECONDS = 2

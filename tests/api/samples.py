@@ -6,6 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from katib_api.validation import CHECKS
+
+check_tfjob, check_pytorchjob = CHECKS["TFJob"], CHECKS["PyTorchJob"]
+
 GONE = object()
 
 JOB = "spec.trialTemplate.trialSpec"

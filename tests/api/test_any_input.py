@@ -14,8 +14,6 @@ from katib_api.validation import (
     check_experiment,
     check_job,
     check_pod,
-    check_pytorchjob,
-    check_tfjob,
     check_trial,
 )
 from tests.api.samples import (
@@ -24,6 +22,8 @@ from tests.api.samples import (
     TRAINER,
     batch_job,
     changed,
+    check_pytorchjob,
+    check_tfjob,
     experiment,
     experiment_with,
     first_tfjob,

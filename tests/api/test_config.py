@@ -2,6 +2,7 @@ import pytest
 
 from katib_api.config.reader import Config, load_config
 from katib_api.files.documents import UnreadableFile
+from katib_api.jobs.registry import FRAMEWORKS
 
 HEADER = "apiVersion: config.kubeflow.org/v1beta1\nkind: KatibConfig\n"
 
@@ -23,7 +24,7 @@ def resources(listed):
 @pytest.mark.parametrize("text", [HEADER, f"{HEADER}init:\n", resources("[]")])
 def test_defaults(load, text):
     assert load(text) == Config()
-    assert [kind for _, kind in Config().trial_resources] == ["Job", "Pod", "TFJob", "PyTorchJob"]
+    assert {kind for _, kind in Config().trial_resources} == {"Job", "Pod", *FRAMEWORKS}
 
 
 def test_trial_resources(load):

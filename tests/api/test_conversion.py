@@ -9,12 +9,13 @@ from katib_api.files.documents import load_documents
 from katib_api.jobs.template import render_job
 from katib_api.models.job_fields import value_at
 from katib_api.models.tuning import ParameterAssignment
-from katib_api.validation import CHECKS, check_experiment, check_tfjob, check_trial
+from katib_api.validation import CHECKS, check_experiment, check_trial
 from tests.api.samples import (
     GO_TEMPLATE,
     GONE,
     JOB,
     batch_job,
+    check_tfjob,
     container,
     dotted,
     experiment,

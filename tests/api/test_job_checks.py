@@ -5,8 +5,6 @@ from katib_api.validation import (
     CHECKS,
     check_job,
     check_pod,
-    check_pytorchjob,
-    check_tfjob,
     check_trial,
 )
 from tests.api.samples import (
@@ -16,6 +14,8 @@ from tests.api.samples import (
     REPLICAS,
     TORCH,
     batch_job,
+    check_pytorchjob,
+    check_tfjob,
     container,
     dotted,
     pod,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from katib_api.validation import check_experiment, check_pytorchjob, check_tfjob
-from katib_controller.training.pytorch import TorchJob
+from katib_api.validation import check_experiment
+from katib_api.validation.training import parse_training_job
 from pykatib._cli.files import valid_documents, validate_files
 from tests.api.samples import (
     CONTAINER,
@@ -12,6 +12,8 @@ from tests.api.samples import (
     REPLICAS,
     TORCH,
     TRAINER,
+    check_pytorchjob,
+    check_tfjob,
     dotted,
     experiment,
     pytorchjob,
@@ -72,10 +74,8 @@ def test_a_wrong_field_is_named_with_its_fix(field, value, said, is_refused):
 
 @pytest.mark.parametrize("elastic", [None, {}, {"maxRestarts": 0, "rdzvId": "a"}])
 def test_just_the_variables_that_the_operator_sets_are_named(elastic):
-    job = TorchJob.check(pytorchjob({"spec.elasticPolicy": elastic, "metadata": PLACED})).value
-    pod = {"containers": [{}]}
-    job.add_environment(job.replicas[0], pod)
-    replaced = [entry["name"] for entry in pod["containers"][0]["env"]]
+    job = parse_training_job(pytorchjob({"spec.elasticPolicy": elastic, "metadata": PLACED})).value
+    replaced = list(job.variables(job.replicas[0]))
     own = [{"name": name, "value": "0"} for name in (*replaced, "PET_RDZV_CONF", "MINE")]
     changes = {f"{TORCH}.Master.template.spec.containers.0.env": own, "spec.elasticPolicy": elastic}
 

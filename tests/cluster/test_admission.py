@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from katib_api.validation import CHECKS, check_experiment, check_tfjob
+from katib_api.validation import CHECKS, check_experiment
 from tests.api.samples import (
     CHOICES,
     CONTAINER,
@@ -17,6 +17,7 @@ from tests.api.samples import (
     TORCH,
     batch_job,
     changed,
+    check_tfjob,
     container,
     experiment,
     experiment_with,

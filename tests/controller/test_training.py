@@ -4,11 +4,10 @@ import pytest
 
 from katib_api.kube.objects import labels_of, name_of
 from katib_api.models.training import JobStatus
+from katib_api.validation.training import parse_training_job
 from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.decision import decide
 from katib_controller.training.gang import GangScheduler
-from katib_controller.training.pytorch import TorchJob
-from katib_controller.training.tensorflow import TensorFlowJob
 from tests.controller.builders import NOW, being_deleted, evicted, exited, later, pod, stored
 from tests.scenarios.manifests import container, pytorchjob, replica, tfjob
 
@@ -20,7 +19,7 @@ def job(spec=None, restart="Never", **counts):
     replicas = {
         name: replica("true", replicas=count, restart=restart) for name, count in counts.items()
     }
-    return TensorFlowJob.check(stored(tfjob(spec=spec, **replicas))).value
+    return parse_training_job(stored(tfjob(spec=spec, **replicas))).value
 
 
 def state_after(found, pods, status=None, now=NOW):
@@ -150,7 +149,7 @@ def test_tf_config_is_upstreams_to_the_letter(monkeypatch):
 def test_users_port_is_used_for_that_replica_type_alone():
     ports = [{"name": "tfjob-port", "containerPort": 9000}, {"containerPort": 6006}]
     raw = tfjob(PS=replica(container("true", ports=ports)), Worker=replica("true"))
-    found = TensorFlowJob.check(stored(raw)).value
+    found = parse_training_job(stored(raw)).value
 
     cluster = json.loads(environment(found, 0)["TF_CONFIG"])["cluster"]
 
@@ -177,7 +176,7 @@ def torch_job(spec=None, **counts):
     replicas = {
         n: replica(container("true", name="pytorch"), replicas=c) for n, c in counts.items()
     }
-    return TorchJob.check(stored(pytorchjob(spec, **replicas))).value
+    return parse_training_job(stored(pytorchjob(spec, **replicas))).value
 
 
 @pytest.mark.parametrize(
@@ -237,7 +236,7 @@ def test_pod_group_asks_for_what_its_members_need(scheduler, own_fields, mark):
         ),
         PS=replica(asking(requests={"cpu": "250m", "memory": "1Ki"})),
     )
-    found, gang = TensorFlowJob.check(stored(raw)).value, GangScheduler(scheduler)
+    found, gang = parse_training_job(stored(raw)).value, GangScheduler(scheduler)
     member = replica_pod(found, found.replicas[0])
 
     gang.enrol(member, found, found.replicas[0])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.kube.interface import Cluster, Conflict, Key, Selector
 from katib_api.kube.objects import name_of, status_of, true_condition
 from katib_api.models import kinds
@@ -11,6 +12,7 @@ from tests.scenarios.manifests import replica
 from tests.waiting import eventually
 
 KINDS = {kind.name: kind for kind in vars(kinds).values() if isinstance(kind, kinds.Kind)}
+KINDS |= {kind.name: kind for kind in TRAINING_KINDS}
 
 
 @dataclass

@@ -4,20 +4,24 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from katib_api.jobs.registry import PodTemplate, main_container, pod_templates
+from katib_api.jobs.registry import FRAMEWORKS, PodTemplate, main_container, pod_templates
 from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.job_fields import value_at
-from katib_api.models.kinds import JOB, PYTORCHJOB, TFJOB, Object
+from katib_api.models.kinds import JOB, Kind, Object
 from katib_api.models.problems import FieldPath
 from katib_api.results.schemas import Finding
 from katib_ui.drafts import Unfit
 
 _GPU = "nvidia.com/gpu"
-# For each kind: its main container's name, and the key of its replica specs.
-_KINDS = {
+# For each kind: its main container's name, and the key of its replica specs. The form shows one
+# pod template, so it offers the kinds that can consist of workers alone.
+_KINDS: dict[str, tuple[Kind, str, str | None]] = {
     JOB.name: (JOB, "trainer", None),
-    TFJOB.name: (TFJOB, "tensorflow", "tfReplicaSpecs"),
-    PYTORCHJOB.name: (PYTORCHJOB, "pytorch", "pytorchReplicaSpecs"),
+    **{
+        name: (framework.kind, framework.container_name, framework.specs_key)
+        for name, framework in FRAMEWORKS.items()
+        if "Worker" in framework.deciding_types
+    },
 }
 KIND_NAMES = tuple(_KINDS)
 _RULES_OF_A_KIND = ("primaryPodLabels", "successCondition", "failureCondition")

@@ -52,7 +52,8 @@ def controller(
     namespace: OnlyNamespace = None,
     tenancy: Tenancy = False,
     training_operator: Annotated[
-        bool, typer.Option(help="Run TFJobs and PyTorchJobs, or leave them to another operator.")
+        bool,
+        typer.Option(help="Run training jobs such as TFJobs, or leave them to another operator."),
     ] = True,
     gang_scheduler_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="Make a PodGroup for each training job.")
