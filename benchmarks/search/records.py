@@ -44,4 +44,5 @@ def _version(optimizer: str) -> str:
         library = _LIBRARIES[optimizer]
         return installed(library) if library else ""
     sources = sorted((_ROOT / "suggestion_services").rglob("*.py"))
+    sources.append(_ROOT / "katib_api" / "algorithms" / "search.py")
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]

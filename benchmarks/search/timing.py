@@ -14,22 +14,10 @@ import psutil  # type: ignore[import-untyped]
 from benchmarks.search.optimizers import OPTUNA_SAMPLERS, Optuna, Service, experiment
 from benchmarks.search.parameters import Choice, Number, Parameter, Values
 from benchmarks.search.report import rounded
+from katib_api.algorithms import ALGORITHMS
 from katib_api.rpc import api_pb2, api_pb2_grpc
 
-OPTIMIZERS = (
-    "auto",
-    *OPTUNA_SAMPLERS,
-    "random",
-    "grid",
-    "sobol",
-    "tpe",
-    "multivariate-tpe",
-    "bayesianoptimization",
-    "cmaes",
-    "nsga2",
-    "hyperband",
-    "pbt",
-)
+OPTIMIZERS = tuple(dict.fromkeys(["auto", *OPTUNA_SAMPLERS, *ALGORITHMS]))
 _HISTORIES = (100, 1000, 10_000)
 _BATCH = 8
 # A worker's clock ticks in hundredths, so a quick batch is repeated for this long.
@@ -75,7 +63,7 @@ def _optuna_row(name: str) -> list[str]:
 def _our_row(channel: grpc.Channel, name: str) -> list[str]:
     def with_history(trials: int) -> Service:
         service = Service(channel, spec, uid=f"{name}-{trials}")
-        if name in _SETTINGS:
+        if ALGORITHMS[name].is_scheduler:
             # A scheduler knows its trials by their labels, so it must have started them itself.
             while (started := len(service.trials)) < trials:
                 for number, point in enumerate(service.ask(trials - started), started):

@@ -1,11 +1,16 @@
-"""The built-in early-stopping algorithms' names and settings, and what they compare."""
+"""The built-in early-stopping algorithms' specs, and the value that they compare.
+
+To add one, register a spec here, and write the module that it names in
+`katib_suggestion/_early_stopping/`.
+"""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from katib_api.algorithms.catalog import Catalog, DeclaredSettings, setting_values
+from katib_api.algorithms.registry import AlgorithmSpec, DeclaredSettings, Registry
+from katib_api.models.experiment import Parameter
 from katib_api.models.problems import Problem
 from katib_api.models.tuning import Algorithm, Direction, Strategy
 
@@ -18,7 +23,7 @@ _STEP = f"a whole number from 1 to {_LAST_STEP}"
 
 
 class Settings(DeclaredSettings):
-    """What every early-stopping algorithm takes."""
+    """The settings that every early-stopping algorithm takes."""
 
     # The service weighs at most this many trials, so a higher number could never be met.
     min_trials_required: int = Field(
@@ -26,8 +31,21 @@ class Settings(DeclaredSettings):
     )
 
 
+STOPPERS = Registry[AlgorithmSpec[Settings]]("earlyStopping", "early-stopping algorithm")
+
+
 class MedianSettings(Settings):
     start_step: int = Field(default=4, ge=1, le=_LAST_STEP, description=_STEP)
+
+
+STOPPERS.register(
+    AlgorithmSpec(
+        name="medianstop",
+        module="medianstop",
+        settings=MedianSettings,
+        aliases=("median", "medianstopping"),
+    )
+)
 
 
 class AshaSettings(Settings):
@@ -41,10 +59,21 @@ class AshaSettings(Settings):
         return self.min_resource or self.start_step or 1
 
 
-BUILT_IN: dict[str, type[Settings]] = {"medianstop": MedianSettings, "asha": AshaSettings}
+def _check_one_first_rung(algorithm: Algorithm, _: Sequence[Parameter]) -> Iterator[Problem]:
+    if algorithm.settings.keys() >= {"min_resource", "start_step"}:
+        message = "start_step is another name for min_resource, which is set too"
+        yield Problem(STOPPERS.value_path(algorithm, "start_step"), message, "Remove one of them.")
 
-_ALIASES = {"median": "medianstop", "medianstopping": "medianstop", "successivehalving": "asha"}
-_CATALOG = Catalog("earlyStopping", "early-stopping algorithm", BUILT_IN, _ALIASES)
+
+STOPPERS.register(
+    AlgorithmSpec(
+        name="asha",
+        module="asha",
+        settings=AshaSettings,
+        aliases=("successivehalving",),
+        checks=(_check_one_first_rung,),
+    )
+)
 
 
 def best_strategy(direction: Direction) -> Strategy:
@@ -56,29 +85,3 @@ def value_after(curve: Sequence[float], steps: int, strategy: Strategy) -> float
     """Return what a trial would have scored had it ended after so many steps, or nan."""
     counted = curve[steps - 1 : steps] if strategy == "latest" else curve[:steps]
     return (max if strategy == "max" else min)(filter(math.isfinite, counted), default=math.nan)
-
-
-def canonical_name(name: str) -> str | None:
-    """The built-in early-stopping algorithm that `name` plainly means, if any."""
-    return _CATALOG.canonical_name(name)
-
-
-def read_settings(algorithm: Algorithm) -> Settings:
-    """The typed settings of a built-in in which `check_early_stopping` found no error."""
-    return _CATALOG.read_settings(algorithm)
-
-
-def check_early_stopping(algorithm: Algorithm, plugins: Collection[str] = ()) -> list[Problem]:
-    """Everything wrong with it, with paths that start at the Experiment's spec.
-
-    A name in `plugins` is a plugin's, even if a built-in has it too, and is not checked.
-    """
-    if algorithm.algorithm_name in plugins:
-        return []
-    problems = _CATALOG.check(algorithm, plugins)
-    has_both = setting_values(algorithm).keys() >= {"min_resource", "start_step"}
-    if has_both and canonical_name(algorithm.algorithm_name) == "asha":
-        path = _CATALOG.value_path(algorithm, "start_step")
-        message = "start_step is another name for min_resource, which is set too"
-        problems.append(Problem(path, message, "Remove one of them."))
-    return problems

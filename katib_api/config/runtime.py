@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from katib_api import algorithms
-from katib_api.algorithms import early_stopping
+from katib_api.algorithms import ALGORITHMS
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.models.job_fields import tidy, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, quote
@@ -21,8 +21,8 @@ from katib_api.validation.shape import wrong_type
 _KATIBS_IMAGE = re.compile(r"(.*/)?(kubeflowkatib|kubeflow/katib)/[^/]+")
 _ENDPOINT = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>[0-9]{1,5})", re.ASCII)
 _SECTIONS: Mapping[str, Callable[[str], str | None]] = {
-    "suggestions": algorithms.canonical_name,
-    "earlyStoppings": early_stopping.canonical_name,
+    "suggestions": ALGORITHMS.canonical_name,
+    "earlyStoppings": STOPPERS.canonical_name,
 }
 _NAMED_BY = {**dict.fromkeys(_SECTIONS, "algorithmName"), "metricsCollectors": "kind"}
 # What an entry may have beside the fields of a container.

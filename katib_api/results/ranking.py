@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from katib_api.algorithms import canonical_name
+from katib_api.algorithms import ALGORITHMS
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_lenient
@@ -35,8 +35,8 @@ class Ranking:
 
     @classmethod
     def under(cls, algorithm: Algorithm | None, *, has_tiers: bool = True) -> Self:
-        is_hyperband = algorithm and canonical_name(algorithm.algorithm_name) == "hyperband"
-        settings = algorithm.settings if algorithm and is_hyperband else {}
+        spec = ALGORITHMS.find(algorithm.algorithm_name) if algorithm else None
+        settings = algorithm.settings if algorithm and spec and spec.has_resource else {}
         full = as_number(settings.get("r_l")) or 0.0
         return cls(settings.get("resource_name") if full > 0 else None, full, has_tiers)
 

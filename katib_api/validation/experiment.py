@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from katib_api import algorithms
-from katib_api.algorithms import early_stopping
+from katib_api.algorithms import ALGORITHMS, check_features
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.jobs.registry import job_kind
 from katib_api.jobs.template import PLACEHOLDER, metadata_references, preview_job, written_values
 from katib_api.models.conditional import with_defaults
@@ -49,7 +49,6 @@ MAX_PARAMETERS = 1000
 # The template is tried with this many of each parameter's values.
 _SAMPLES = 8
 _ANY_VALUE = "1"
-_FINITE = ("grid", "hyperband")
 
 
 @dataclass(frozen=True)
@@ -76,9 +75,9 @@ def check_experiment(raw: Any, plugins: PluginNames = NO_PLUGINS) -> Checked[Exp
         fill_defaults(template, next(jobs))
         _respell_values(spec)
         if (name := algorithm.algorithm_name) not in plugins.suggestions:
-            algorithm.algorithm_name = algorithms.canonical_name(name) or name
+            algorithm.algorithm_name = ALGORITHMS.canonical_name(name) or name
         if stopping and (name := stopping.algorithm_name) not in plugins.early_stoppings:
-            stopping.algorithm_name = early_stopping.canonical_name(name) or name
+            stopping.algorithm_name = STOPPERS.canonical_name(name) or name
     return checked
 
 
@@ -88,8 +87,8 @@ def assumed_plugins(raw: Object, known: PluginNames = NO_PLUGINS) -> PluginNames
         str(value_at(raw, "spec", key, "algorithmName")) for key in ("algorithm", "earlyStopping")
     )
     return PluginNames(
-        known.suggestions if algorithms.canonical_name(search) else (search,),
-        known.early_stoppings if early_stopping.canonical_name(stopping) else (stopping,),
+        known.suggestions if ALGORITHMS.find(search) else (search,),
+        known.early_stoppings if STOPPERS.find(stopping) else (stopping,),
     )
 
 
@@ -127,7 +126,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         in_faulty = [("parameters", index) for index in faulty]
         yield from without_echoes(_at_own_index(problems, parameters), (), in_faulty)
     if stopping := parse_lenient(EarlyStopping, spec.get("earlyStopping")):
-        yield from early_stopping.check_early_stopping(stopping, plugins.early_stoppings)
+        yield from STOPPERS.check(stopping, plugins=plugins.early_stoppings)
         if objective:
             yield from check_stopping_suits(objective)
     yield from _check_what_is_searched(spec, algorithm, plugins)
@@ -150,8 +149,8 @@ def _check_algorithm(
     names = plugins.suggestions
     is_warm = bool(value_at(spec, "warmStart", "experiments"))
     return [
-        *algorithms.check_algorithm(algorithm, parameters, names),
-        *algorithms.check_features(algorithm, parameters, objective, is_warm, names),
+        *ALGORITHMS.check(algorithm, parameters, names),
+        *check_features(algorithm, parameters, objective, is_warm, names),
         *(check_takes_initial_trials(algorithm, names) if spec.get("initialTrials") else ()),
     ]
 
@@ -205,7 +204,7 @@ def _check_what_is_searched(
             yield Problem(("parameters",), state, "List the parameters to search.")
     elif spec.get("parameters"):
         yield Problem(("nasConfig",), "cannot stand beside parameters", "Remove one of the two.")
-    elif name not in plugins.suggestions and algorithms.canonical_name(name):
+    elif name not in plugins.suggestions and ALGORITHMS.find(name):
         fix = "Name a plugin from katib-config as the algorithm, or search parameters."
         yield Problem(("nasConfig",), f"{name} does not search architectures", fix)
     for path, value in walk(spec.get("nasConfig")):
@@ -215,7 +214,8 @@ def _check_what_is_searched(
 
 
 def _check_budget(spec: dict[str, Any], algorithm: Algorithm | None) -> Iterator[Problem]:
-    ends_by_itself = algorithm and algorithms.canonical_name(algorithm.algorithm_name) in _FINITE
+    built_in = ALGORITHMS.find(algorithm.algorithm_name) if algorithm else None
+    ends_by_itself = built_in and built_in.ends_by_itself
     if not (spec.get("maxTrialCount") or spec.get("activeDeadlineSeconds") or ends_by_itself):
         yield Problem(
             ("maxTrialCount",),

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from katib_api import algorithms
+from katib_api.algorithms import ALGORITHMS
 from katib_api.models.conditional import active_parameters
 from katib_api.models.experiment import InitialTrial, Parameter, WarmStart
 from katib_api.models.job_fields import value_at
@@ -15,7 +15,6 @@ from katib_api.validation.parameters import outside_space, spelling
 
 MAX_INITIAL_TRIALS = 1000
 MAX_SOURCES = 10
-_SCHEDULERS = ("hyperband", "pbt")
 
 
 def check_initial_trials(spec: dict[str, Any], parameters: list[Parameter]) -> Iterator[Problem]:
@@ -51,11 +50,11 @@ def check_takes_initial_trials(algorithm: Algorithm, plugins: Collection[str]) -
     if name in plugins:
         # Katib's own Optuna plugin fails on one.
         message = f"the plugin {quote(name)} cannot be shown trials that it did not suggest"
-    elif (built_in := algorithms.canonical_name(name)) in _SCHEDULERS:
-        message = f"{built_in} has no place in its schedule for trials that it did not suggest"
+    elif (spec := ALGORITHMS.find(name)) and spec.is_scheduler:
+        message = f"{spec.name} has no place in its schedule for trials that it did not suggest"
     else:
         return
-    able = ", ".join(other for other in algorithms.BUILT_IN if other not in _SCHEDULERS)
+    able = ", ".join(ALGORITHMS.names(lambda other: not other.is_scheduler))
     yield Problem(("initialTrials",), message, f"Remove them, or use one of: {able}.")
 
 

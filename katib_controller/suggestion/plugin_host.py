@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from katib_api import algorithms
-from katib_api.algorithms import early_stopping
+from katib_api.algorithms import ALGORITHMS
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.config.runtime import Plugin, Storage
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import STARTING, Cause
@@ -195,11 +195,11 @@ class PluginHost:
 
 def _lost_plugin(experiment: Experiment, plugins: dict[int, Plugin]) -> str | None:
     search, stopping = experiment.spec.algorithm.algorithm_name, experiment.spec.early_stopping
-    if SUGGESTION_PORT not in plugins and search not in algorithms.BUILT_IN:
+    if SUGGESTION_PORT not in plugins and search not in ALGORITHMS:
         return search
     if stopping is None or EARLY_STOPPING_PORT in plugins:
         return None
-    return None if stopping.algorithm_name in early_stopping.BUILT_IN else stopping.algorithm_name
+    return None if stopping.algorithm_name in STOPPERS else stopping.algorithm_name
 
 
 async def _ensure(cache: Cache, wanted: Object, now: datetime) -> Object | Cause:

@@ -5,14 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from katib_api.algorithms import (
-    HyperbandSettings,
-    canonical_name,
-    check_algorithm,
-    check_features,
-    early_stopping,
-    read_settings,
-)
+from katib_api.algorithms import ALGORITHMS, check_features
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.metrics.values import number_or_nan
 from katib_api.models.base import Model
 from katib_api.models.experiment import Parameter
@@ -57,7 +51,7 @@ class InvalidExperiment(Exception):
         super().__init__("\n".join(str(problem.under("spec")) for problem in problems))
 
 
-class _SearchSpec(Model):
+class _SearchFields(Model):
     algorithm: Algorithm
     parameters: list[Parameter]
 
@@ -65,13 +59,13 @@ class _SearchSpec(Model):
 def read_search(request: search_pb2.SuggestRequest) -> Search:
     """Raises InvalidExperiment."""
     experiment = request.experiment
-    spec, problems = read(_SearchSpec, _as_manifest(experiment.spec, request.conditions))
+    spec, problems = read(_SearchFields, _as_manifest(experiment.spec, request.conditions))
     if spec:
         problems += check_parameters(spec.parameters)
         faulty = {problem.path[1] for problem in problems if problem.severity == "error"}
         problems += check_when(spec.parameters, faulty)
         problems += _check_conditions(request.conditions, spec.parameters)
-        problems += check_algorithm(spec.algorithm, spec.parameters)
+        problems += ALGORITHMS.check(spec.algorithm, spec.parameters)
         is_plain = not (request.additional_objectives or request.constraints)
         objective = None if is_plain else _read_objective(request)
         problems += check_features(
@@ -82,14 +76,16 @@ def read_search(request: search_pb2.SuggestRequest) -> Search:
     errors = [problem for problem in problems if problem.severity == "error"]
     if errors or not spec:
         raise InvalidExperiment(errors)
-    name = canonical_name(spec.algorithm.algorithm_name)
-    assert name is not None
+    built_in = ALGORITHMS.find(spec.algorithm.algorithm_name)
+    assert built_in
     parallel = max(experiment.spec.parallel_trial_count, 1)
-    settings = read_settings(spec.algorithm)
-    resource = settings.resource_name if isinstance(settings, HyperbandSettings) else None
+    settings = built_in.read_settings(spec.algorithm)
+    resource = spec.algorithm.settings["resource_name"] if built_in.has_resource else None
     space = Space(spec.parameters, resource)
     seed = request.uid or experiment.name
-    return Search(name, settings, space, seed, parallel, max(experiment.spec.max_trial_count, 0))
+    return Search(
+        built_in, settings, space, seed, parallel, max(experiment.spec.max_trial_count, 0)
+    )
 
 
 def _check_conditions(
@@ -134,16 +130,16 @@ def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
     return objective
 
 
-def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> early_stopping.Settings:
+def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
     """Raises InvalidExperiment."""
     algorithm, problems = read(Algorithm, _algorithm_manifest(spec))
     problems = [problem.under("earlyStopping") for problem in problems]
     if algorithm:
-        problems += early_stopping.check_early_stopping(algorithm)
+        problems += STOPPERS.check(algorithm)
     errors = [problem for problem in problems if problem.severity == "error"]
     if errors or not algorithm:
         raise InvalidExperiment(errors)
-    return early_stopping.read_settings(algorithm)
+    return algorithm
 
 
 def is_maximized(objective: api_pb2.ObjectiveSpec) -> bool:

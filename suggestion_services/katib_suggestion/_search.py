@@ -3,9 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from katib_api.algorithms import Settings
-from katib_suggestion._algorithms import ALGORITHMS, Algorithm, fill
-from katib_suggestion._algorithms.openings import opening_point, unrun_best
+from katib_api.algorithms import SearchSpec, Settings
+from katib_suggestion._algorithms import fill, schedule
+from katib_suggestion._algorithms.initial_design import (
+    is_in_initial_design,
+    opening_point,
+    unrun_best,
+)
 from katib_suggestion._batch import Batch, Outlook
 from katib_suggestion._history import History
 from katib_suggestion._space import Space
@@ -23,7 +27,7 @@ class Search:
 
     def __init__(
         self,
-        algorithm_name: str,
+        spec: SearchSpec,
         settings: Settings,
         space: Space,
         seed: str,
@@ -31,28 +35,23 @@ class Search:
         max_trials: int = 0,
     ) -> None:
         self.space = space
-        self.name = algorithm_name
+        self.spec = spec
         self._max_trials = max_trials
         self._parallel = parallel
-        self._algorithm: Algorithm = ALGORITHMS[algorithm_name]
         self._settings = settings
         self._seed = seed if settings.random_state is None else str(settings.random_state)
-
-    @property
-    def is_scheduler(self) -> bool:
-        return self._algorithm.schedule is not None
 
     def batch(
         self, history: History, count: int, allow_duplicates: bool = False, issued: int = 0
     ) -> Batch[Any]:
         """An empty batch. `issued` counts the points so far, if the history leaves some out."""
         # Whoever runs a one-point space more than once means to repeat it.
-        repeats = (allow_duplicates or self.space.size == 1) and not self._algorithm.never_repeats
+        repeats = (allow_duplicates or self.space.size == 1) and not self.spec.never_repeats
         return Batch(
             self.space,
             self._settings,
             self._seed,
-            history if self.is_scheduler else history.with_stopped_behind(),
+            history if self.spec.is_scheduler else history.with_stopped_behind(),
             first_number=max(len(history.trials), issued),
             wanted=min(max(count, 0), _LARGEST_BATCH),
             allow_duplicates=repeats,
@@ -65,30 +64,30 @@ class Search:
 
         Raises NotInTime if that is nothing, and FitFailed.
         """
-        if self._algorithm.schedule:
-            return self._algorithm.schedule(batch)
+        if self.spec.is_scheduler:
+            return schedule(batch, self.spec.module)
         self._sample(batch, workers, patience)
         return Outlook(batch.exhausted)
 
     def _sample(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> None:
-        algorithm = self._algorithm
-        if not algorithm.in_worker:
-            list(fill(batch, algorithm.module))
+        spec = self.spec
+        if not spec.needs_worker:
+            list(fill(batch, spec.module))
             return
 
         while not batch.complete and (best := unrun_best(batch)):
             batch.add(best)
-        while not batch.complete and (self.space.size == 1 or algorithm.starts_at_random(batch)):
+        while not batch.complete and (self.space.size == 1 or is_in_initial_design(batch, spec)):
             batch.add(opening_point(batch))
         if batch.complete:
             return
-        if algorithm.ignores_history:
+        if spec.ignores_history:
             self._follow_sequence(batch, workers, patience)
         else:
-            workers.fill(batch, algorithm.module, patience)
+            workers.fill(batch, spec.module, patience)
         if not batch.points:
             raise NotInTime(
-                f"{self.name} had no point ready in time. Give the suggestion service more CPU, "
+                f"{spec.name} had no point ready in time. Give the suggestion service more CPU, "
                 "or choose a faster algorithm."
             )
 
@@ -100,7 +99,7 @@ class Search:
             wanted=int(min(batch.wanted - len(batch.points), batch.untried)),
             allow_duplicates=True,
         )
-        workers.fill(sequence, self._algorithm.module, patience)
+        workers.fill(sequence, self.spec.module, patience)
         for point in sequence.points:
             # Skipping on would take the place of a later trial, and the next batch could not know.
             batch.add(point if batch.allows(point) else batch.random_point())

@@ -32,9 +32,9 @@ _HEALTH_NAMES = (*SUGGESTION_HEALTH_NAMES, EARLY_STOPPING_HEALTH_NAME, "pykatib.
 
 # Katib's controller puts a point's labels on its Trial.
 _STAND_IN_LABELS = {"katib.kubeflow.org/random-stand-in": "true"}
-_PBT_NEEDS_LABELS = (
-    "pbt needs a caller that sends each trial's labels back and copies its parent's checkpoints. "
-    "Katib's controller does neither: use pykatib's, or Katib's own pbt image."
+_NEEDS_LABELS = (
+    "{0} needs a caller that sends each trial's labels back and copies its parent's checkpoints. "
+    "Katib's controller does neither: use pykatib's, or Katib's own {0} image."
 )
 
 _CALL_SECONDS = 60
@@ -110,17 +110,22 @@ class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):
             search = read_search(plain)
             # Katib's controller lists trials in no order. Those yet to start are the latest.
             by_start = sorted(request.trials, key=lambda trial: trial.status.start_time or "~")
-            messages = by_start if search.is_scheduler else request.trials
+            messages = by_start if search.spec.is_scheduler else request.trials
             trials = read_trials(messages, search.space, read_goal(plain))
-            if search.name == "pbt" and trials and not any(t.labels for t in trials.values()):
-                context.abort(grpc.StatusCode.INVALID_ARGUMENT, _PBT_NEEDS_LABELS)
+            if (
+                search.spec.needs_checkpoints
+                and trials
+                and not any(t.labels for t in trials.values())
+            ):
+                message = _NEEDS_LABELS.format(search.spec.name)
+                context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
             # It leaves some trials out, but its running total counts them.
             issued = request.total_request_number - count
             batch = search.batch(History().updated(trials), count, issued=issued)
             # It also throws a short batch away and asks again, for ever.
             batch.can_wait = False
             search.fill(batch, self._workers, patience)
-        while not (batch.complete or search.is_scheduler):
+        while not (batch.complete or search.spec.is_scheduler):
             batch.add(batch.random_point(), _STAND_IN_LABELS)
         return api_pb2.GetSuggestionsReply(parameter_assignments=write_points(batch))
 

@@ -7,21 +7,38 @@ from random import Random
 import grpc
 import pytest
 
-from katib_api.algorithms import BUILT_IN
+from katib_api.algorithms import ALGORITHMS
 from katib_api.rpc import api_pb2, search_pb2, search_pb2_grpc
 
-# The settings that the algorithms need which also decide how long, or from where, a trial trains.
-SCHEDULERS = {
-    "hyperband": {"resource_name": "epochs", "r_l": 9},
-    "pbt": {
-        "suggestion_trial_dir": "/checkpoints",
-        "n_population": 12,
-        "truncation_threshold": 0.25,
-    },
-}
-SAMPLERS = [name for name in BUILT_IN if name not in SCHEDULERS]
+
+def required_settings(spec):
+    fields = spec.settings.model_fields
+    return {key: field.examples[0] for key, field in fields.items() if field.is_required()}
+
+
+def quick_settings(spec):
+    """Return the required settings, and any that cuts the initial design to four trials."""
+
+    def design_size(**settings):
+        return spec.initial_design(spec.settings.model_construct(**settings), 100, False)
+
+    quick = {key: 4 for key in spec.settings.model_fields if design_size(**{key: 4}) == 4}
+    return required_settings(spec) | quick
+
+
+SETTINGS = {name: quick_settings(spec) for name, spec in ALGORITHMS.items()}
+SCHEDULERS = ALGORITHMS.names(lambda spec: spec.is_scheduler)
+SAMPLERS = ALGORITHMS.names(lambda spec: not spec.is_scheduler)
+# Those that learn from results, and so begin with an initial design.
+LEARNERS = ALGORITHMS.names(
+    lambda spec: spec.initial_design(spec.settings.model_construct(), 1, False) is not None
+)
 
 START = datetime(2024, 1, 31, 12, tzinfo=UTC)
+
+
+def honouring(feature):
+    return ALGORITHMS.names(lambda spec: feature in spec.features)
 
 
 def parameter(name, kind, **space):

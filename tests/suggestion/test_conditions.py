@@ -3,15 +3,17 @@ from itertools import product
 import grpc
 import pytest
 
-from katib_api.algorithms import CONDITIONS
-from tests.suggestion.study import categorical, discrete, double, integer, when
-
-EAGER = {
-    "auto": {},
-    "tpe": {"n_startup_trials": 4},
-    "multivariate-tpe": {"n_startup_trials": 4},
-    "nsga2": {"population_size": 4},
-}
+from katib_api.algorithms import Feature
+from tests.suggestion.study import (
+    LEARNERS,
+    SETTINGS,
+    categorical,
+    discrete,
+    double,
+    honouring,
+    integer,
+    when,
+)
 
 # Children come before their parents here, and one parent has a single value.
 TREE = [
@@ -47,7 +49,7 @@ SIDES = [when("x", "side", "left"), when("y", "side", "right")]
 @pytest.fixture
 def study_of(new_study):
     def study_of(algorithm, space, conditions):
-        study = new_study(algorithm, space, **EAGER.get(algorithm, {}))
+        study = new_study(algorithm, space, **SETTINGS[algorithm])
         study.features["conditions"] = conditions
         return study
 
@@ -58,7 +60,7 @@ def in_order(points):
     return sorted(sorted(point.items()) for point in points)
 
 
-@pytest.mark.parametrize("algorithm", CONDITIONS.honoured_by)
+@pytest.mark.parametrize("algorithm", honouring(Feature.CONDITIONS))
 def test_each_leaf_of_a_tree_runs_once(study_of, algorithm):
     study = study_of(algorithm, TREE, BRANCHES)
     study.run(lambda point: len("".join(point.values())), trials=len(LEAVES) - 1, parallel=5)
@@ -85,7 +87,7 @@ def test_a_vast_tree_is_not_built(study_of):
     assert len({point["x"] for point in points}) == 20
 
 
-@pytest.mark.parametrize("algorithm", EAGER)
+@pytest.mark.parametrize("algorithm", [n for n in honouring(Feature.CONDITIONS) if n in LEARNERS])
 def test_each_parameter_is_learnt_from_the_trials_in_which_it_is_active(study_of, algorithm):
     study = study_of(algorithm, FORK, SIDES)
     for step in range(-9, 10):

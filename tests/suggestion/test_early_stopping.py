@@ -5,12 +5,14 @@ from contextlib import ExitStack
 import grpc
 import pytest
 
-from katib_api.algorithms.early_stopping import MedianSettings
+from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.models.tuning import Algorithm
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_api.rpc.serving import start_server
 from katib_db_manager.server import serve
 from katib_suggestion._early_stopping.curves import Curves, Source
-from katib_suggestion._early_stopping.policies import policy_for
+from katib_suggestion._early_stopping.policy import policy_for
+from tests.suggestion.study import required_settings
 from tests.suggestion.test_service import failure
 
 
@@ -138,6 +140,19 @@ def test_asha_keeps_the_best_share_at_each_rung_that_enough_have_reached(trials)
     assert trials.rules("asha", direction="MAXIMIZE") == {1: "score < 8.0", 4: "score < 9.0"}
 
 
+@pytest.mark.parametrize("algorithm", STOPPERS)
+@pytest.mark.parametrize(("direction", "sign"), [("MINIMIZE", ">"), ("MAXIMIZE", "<")])
+def test_every_algorithm_waits_for_results_and_cuts_among_them(trials, algorithm, direction, sign):
+    settings = required_settings(STOPPERS[algorithm]) | {"direction": direction}
+    assert trials.rules(algorithm, **settings) == {}
+
+    for score in range(1, 10):
+        trials.add([score] * 20)
+    rules = [rule.split() for rule in trials.rules(algorithm, **settings).values()]
+
+    assert rules and all(r[:2] == ["score", sign] and 1 <= float(r[2]) <= 9 for r in rules)
+
+
 def test_asha_makes_no_rule_of_diverged_trials(trials):
     for _ in range(3):
         trials.add(["nan"], "RUNNING")
@@ -184,7 +199,8 @@ def test_the_cache_forgets_the_least_recently_used_curve(trials):
         trials.add([value])
     a, b, c = trials.messages
     curves = Curves(most_trials=2)
-    source = Source(trials.server.address, None, "score", False, policy_for(MedianSettings()))
+    policy = policy_for(Algorithm(algorithm_name="medianstop"))
+    source = Source(trials.server.address, None, "score", False, policy)
     for trial in (a, b, a, c, a, b):
         curves.digests(source, [trial], seconds=60)
 

@@ -1,4 +1,4 @@
-"""What holds for all the algorithms. A new one joins by being declared."""
+"""What holds for all the algorithms. A new one joins by being registered."""
 
 import math
 import statistics
@@ -9,31 +9,24 @@ from random import Random
 import grpc
 import pytest
 
-from katib_api.algorithms import BUILT_IN
+from katib_api.algorithms import ALGORITHMS
 from katib_suggestion.server import serve
 from tests.suggestion.study import (
+    LEARNERS,
     SAMPLERS,
     SCHEDULERS,
+    SETTINGS,
     Study,
     categorical,
     discrete,
     double,
     integer,
     label,
+    required_settings,
     values,
 )
 
-# Settings that bring in the model after four trials, or as soon as may be.
-LEARNERS = {
-    "auto": {},
-    "tpe": {"n_startup_trials": 4},
-    "multivariate-tpe": {"n_startup_trials": 4},
-    "bayesianoptimization": {"n_initial_points": 4},
-    "cmaes": {},
-    "nsga2": {"population_size": 4},
-}
-
-every_algorithm = pytest.mark.parametrize("algorithm", BUILT_IN)
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 every_scheduler = pytest.mark.parametrize("algorithm", SCHEDULERS)
 # A scheduler comes back to a good point, to train it further.
 every_one_shot = pytest.mark.parametrize("algorithm", SAMPLERS)
@@ -52,8 +45,8 @@ FINE = [double("x", "-1", "1", step="0.001"), categorical("c", *"abc")]
 @pytest.fixture
 def study_of(new_study, algorithm):
     def study_of(space, **options):
-        resource = [integer("epochs", "1", "9")] if algorithm == "hyperband" else []
-        settings = (LEARNERS | SCHEDULERS).get(algorithm, {}) | options
+        resource = [integer("epochs", "1", "9")] if ALGORITHMS[algorithm].has_resource else []
+        settings = SETTINGS[algorithm] | options
         return new_study(algorithm, [*space, *resource], **settings)
 
     return study_of
@@ -93,9 +86,9 @@ def test_values_are_in_bounds_on_steps_and_spelt_cleanly(study_of, algorithm):
         "typed": {"1e-3", "0.10", "010"},
         "words": {"on", "two words", "$(x)"},
     }
-    if algorithm == "hyperband":
+    if ALGORITHMS[algorithm].has_resource:
         allowed["epochs"] = {"1", "3", "9"}
-    trials = 120 if algorithm == "pbt" else 12
+    trials = 120 if ALGORITHMS[algorithm].needs_checkpoints else 12
     study = study_of(space)
     study.run(any_score, trials, parallel=6)
 
@@ -105,11 +98,11 @@ def test_values_are_in_bounds_on_steps_and_spelt_cleanly(study_of, algorithm):
         assert all(value in allowed[name] for name, value in point.items()), point
 
 
-@pytest.mark.parametrize("algorithm", [name for name in BUILT_IN if name != "grid"])
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "grid"])
 def test_doubles_stay_in_bounds_when_the_best_is_at_a_bound(study_of, algorithm):
     names = ("UNIFORM", "LOG_UNIFORM", "NORMAL", "LOG_NORMAL")
     study = study_of([double(name, "0.01", "0.7", distribution=name) for name in names])
-    trials = 120 if algorithm == "pbt" else 15
+    trials = 120 if ALGORITHMS[algorithm].needs_checkpoints else 15
     study.run(lambda point: -sum(map(float, point.values())), trials, parallel=5)
 
     assert all(0.01 <= float(point[name]) <= 0.7 for point in study.points for name in names)
@@ -164,7 +157,7 @@ def test_a_restart_loses_only_the_cache(study_of, restarted, algorithm):
     assert after.stub.Suggest(after.request(4)) == reply
 
 
-@pytest.mark.parametrize("algorithm", [*SAMPLERS, "hyperband"])
+@pytest.mark.parametrize("algorithm", ALGORITHMS.names(lambda spec: not spec.needs_checkpoints))
 def test_thirty_of_sixty_combinations_hold_no_repeat(study_of):
     study = study_of(SIXTY)
     study.experiment.spec.max_trial_count = 100
@@ -242,20 +235,23 @@ def test_the_search_goes_on_when_every_trial_has_failed(study_of):
 
 
 @every_one_shot
-def test_only_grid_ends_when_duplicates_are_allowed(study_of, algorithm):
+def test_only_one_that_never_repeats_ends_when_duplicates_are_allowed(study_of, algorithm):
     study = study_of(EIGHT)
     study.run(any_score, trials=8, parallel=8)
     points = study.ask(3, allow_duplicates=True)
 
-    assert (len(points), study.exhausted) == ((0, True) if algorithm == "grid" else (3, False))
+    ends = ALGORITHMS[algorithm].never_repeats
+    assert (len(points), study.exhausted) == ((0, True) if ends else (3, False))
 
 
 @every_one_shot
-def test_only_grid_ends_in_a_space_of_one_point(study_of, algorithm):
+def test_only_one_that_never_repeats_ends_in_a_space_of_one_point(study_of, algorithm):
     study = study_of([categorical("c", "only"), integer("n", "3", "3")])
     study.run(any_score, trials=8, parallel=3)
 
-    assert study.points == [{"c": "only", "n": "3"}] * (1 if algorithm == "grid" else 8)
+    assert study.points == [{"c": "only", "n": "3"}] * (
+        1 if ALGORITHMS[algorithm].never_repeats else 8
+    )
 
 
 @every_algorithm
@@ -331,7 +327,8 @@ def test_learning_beats_random(new_study, algorithm):
     trials, seeds = (24, 3) if algorithm in ("auto", "bayesianoptimization") else (80, 5)
 
     def typical_best(name):
-        studies = [new_study(name, space, random_state=seed) for seed in range(seeds)]
+        required = required_settings(ALGORITHMS[name])
+        studies = [new_study(name, space, random_state=seed, **required) for seed in range(seeds)]
         return statistics.median(min(study.run(loss, trials, parallel=4)) for study in studies)
 
     assert typical_best(algorithm) < typical_best("random") / 2
@@ -393,7 +390,7 @@ def test_pbt_beats_random_at_equal_training(new_study, parallel):
             checkpoints[trial.name] = train(checkpoints[label(trial, "parent")], values(trial))
             return checkpoints[trial.name]
 
-        study = new_study("pbt", space, **SCHEDULERS["pbt"], random_state=seed)
+        study = new_study("pbt", space, **SETTINGS["pbt"], random_state=seed)
         study.race(resume, parallel, max_trials=12 * generations)
         return min(checkpoints.values())
 

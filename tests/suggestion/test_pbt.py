@@ -3,7 +3,7 @@ import pytest
 
 from katib_api.models import labels
 from tests.suggestion.study import (
-    SCHEDULERS,
+    SETTINGS,
     categorical,
     discrete,
     double,
@@ -21,7 +21,7 @@ X = double("x", "0.001", "1000")
 def pbt(new_study):
     def pbt(space=(X,), **settings):
         five = {"n_population": 5, "truncation_threshold": 0.2}
-        return new_study("pbt", space, **SCHEDULERS["pbt"] | five | settings)
+        return new_study("pbt", space, **SETTINGS["pbt"] | five | settings)
 
     return pbt
 

@@ -6,6 +6,7 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from katib_api.algorithms import ALGORITHMS
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._history_cache import HistoryCache
@@ -20,6 +21,7 @@ from tests.suggestion.study import (
     finish,
     integer,
     parameter,
+    required_settings,
 )
 
 SPACE = [double("x", "0", "1", step="0.0001")]
@@ -60,7 +62,7 @@ def test_health(channel, name):
 
 @pytest.mark.parametrize("algorithm", SAMPLERS)
 def test_katibs_controller_gets_the_number_it_asks_for(channel, new_study, algorithm):
-    study = new_study(algorithm, SPACE)
+    study = new_study(algorithm, SPACE, **required_settings(ALGORITHMS[algorithm]))
     for count in (11, 3):
         for point in ask_as_katib(channel, study, count, total=len(study.trials) + count):
             study.record(point, score=point["x"])

@@ -1,16 +1,9 @@
 import pytest
 
-from katib_api.algorithms import (
-    BUILT_IN,
-    canonical_name,
-    check_algorithm,
-    check_features,
-    read_settings,
-)
-from katib_api.algorithms.early_stopping import check_early_stopping
+from katib_api.algorithms import ALGORITHMS, Feature, check_features
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.models.experiment import FeasibleSpace, Parameter
 from katib_api.models.tuning import Algorithm, AlgorithmSetting, Objective
-from katib_suggestion._algorithms import ALGORITHMS
 from tests.suggestion.study import categorical, double, when
 
 
@@ -19,8 +12,10 @@ def algorithm(name, *settings):
     return Algorithm(algorithm_name=name, algorithm_settings=pairs)
 
 
-def test_every_declared_algorithm_is_served():
-    assert ALGORITHMS.keys() == BUILT_IN.keys()
+@pytest.mark.parametrize("registry", [ALGORITHMS, STOPPERS])
+def test_no_two_algorithms_share_a_name_or_an_alias(registry):
+    for spec in registry.values():
+        assert all(registry.find(name) is spec for name in (spec.name, *spec.aliases))
 
 
 @pytest.mark.parametrize(
@@ -35,9 +30,9 @@ def test_every_declared_algorithm_is_served():
     ],
 )
 def test_an_obvious_name_is_taken_with_a_warning(typed, meant):
-    [problem] = check_algorithm(algorithm(typed), [])
+    [problem] = ALGORITHMS.check(algorithm(typed), [])
 
-    assert canonical_name(typed) == meant
+    assert ALGORITHMS.canonical_name(typed) == meant
     assert (problem.severity, problem.fix) == ("warning", f"Write {meant}.")
 
 
@@ -52,9 +47,9 @@ def test_an_obvious_name_is_taken_with_a_warning(typed, meant):
     ],
 )
 def test_an_unknown_name_is_refused(typed, advice):
-    [problem] = check_algorithm(algorithm(typed), [])
+    [problem] = ALGORITHMS.check(algorithm(typed), [])
 
-    assert canonical_name(typed) is None
+    assert ALGORITHMS.canonical_name(typed) is None
     assert (problem.severity, problem.path) == ("error", ("algorithm", "algorithmName"))
     assert advice in str(problem)
 
@@ -77,7 +72,7 @@ def test_an_unknown_name_is_refused(typed, advice):
     ],
 )
 def test_a_wrong_setting_is_refused_where_it_stands(name, setting, value, key, advice):
-    [problem] = check_algorithm(algorithm(name, (setting, value)), [])
+    [problem] = ALGORITHMS.check(algorithm(name, (setting, value)), [])
 
     assert (problem.severity, problem.path) == ("error", ("algorithm", "algorithmSettings", 0, key))
     assert advice in problem.fix
@@ -86,17 +81,17 @@ def test_a_wrong_setting_is_refused_where_it_stands(name, setting, value, key, a
 @pytest.mark.parametrize("name", ["cmaes", "sobol"])
 def test_an_unknown_setting_that_katib_ignores_gets_a_warning(name):
     misspelt = algorithm(name, ("random_sate", "1"))
-    [problem] = check_algorithm(misspelt, [])
+    [problem] = ALGORITHMS.check(misspelt, [])
 
     assert (problem.severity, problem.fix) == ("warning", 'Did you mean "random_state"?')
-    assert read_settings(misspelt).random_state is None
+    assert ALGORITHMS[name].read_settings(misspelt).random_state is None
 
 
 def test_the_last_of_two_values_counts():
     twice = algorithm("tpe", ("gamma", "0.1"), ("gamma", "0.5"))
 
-    assert [problem.severity for problem in check_algorithm(twice, [])] == ["warning"]
-    assert read_settings(twice).gamma == 0.5
+    assert [problem.severity for problem in ALGORITHMS.check(twice, [])] == ["warning"]
+    assert ALGORITHMS["tpe"].read_settings(twice).gamma == 0.5
 
 
 def test_grid_needs_a_step_on_doubles():
@@ -105,21 +100,19 @@ def test_grid_needs_a_step_on_doubles():
         return Parameter(name="x", parameter_type=kind, feasible_space=space)
 
     parameters = [parameter("int"), parameter("double", step="0.5"), parameter("double")]
-    [problem] = check_algorithm(algorithm("grid"), parameters)
+    [problem] = ALGORITHMS.check(algorithm("grid"), parameters)
 
     assert problem.path == ("parameters", 2, "feasibleSpace")
-    assert check_algorithm(algorithm("random"), parameters) == []
+    assert ALGORITHMS.check(algorithm("random"), parameters) == []
 
 
-@pytest.mark.parametrize(
-    "check", [check_early_stopping, lambda named, plugins: check_algorithm(named, [], plugins)]
-)
-def test_a_plugins_name_and_settings_are_its_own(check):
+@pytest.mark.parametrize("registry", [ALGORITHMS, STOPPERS])
+def test_a_plugins_name_and_settings_are_its_own(registry):
     plugins = {"mine", "tpe", "asha"}
     for name in plugins:
-        assert check(algorithm(name, ("anything", "goes")), plugins) == []
+        assert registry.check(algorithm(name, ("anything", "goes")), plugins=plugins) == []
 
-    [problem] = check(algorithm("mime"), plugins)
+    [problem] = registry.check(algorithm("mime"), plugins=plugins)
     assert problem.fix == (
         'Did you mean "mine"? A plugin must be in katib-config, which has asha, mine, tpe.'
     )
@@ -133,7 +126,7 @@ def test_a_plugins_name_and_settings_are_its_own(check):
     ],
 )
 def test_each_missing_setting_is_named(name, needed):
-    problems = check_algorithm(algorithm(name), [])
+    problems = ALGORITHMS.check(algorithm(name), [])
 
     assert [p.message for p in problems] == [f"{name} needs the setting {n}" for n in needed]
 
@@ -159,9 +152,9 @@ def test_one_wrong_setting_among_required_ones_is_one_error(name, setting, value
     space = FeasibleSpace(min="1", max="9")
     parameters = [Parameter(name="epochs", parameter_type="int", feasible_space=space)]
     wrong = right | {setting: value}
-    [problem] = check_algorithm(algorithm(name, *wrong.items()), parameters)
+    [problem] = ALGORITHMS.check(algorithm(name, *wrong.items()), parameters)
 
-    assert check_algorithm(algorithm(name, *right.items()), parameters) == []
+    assert ALGORITHMS.check(algorithm(name, *right.items()), parameters) == []
     assert problem.path == ("algorithm", "algorithmSettings", list(wrong).index(setting), "value")
     assert advice in problem.fix
 
@@ -170,7 +163,7 @@ def test_one_wrong_setting_among_required_ones_is_one_error(name, setting, value
     ("named", "field", "advice"),
     [
         (algorithm("median-stop"), "algorithmName", "Write medianstop."),
-        (algorithm("patience"), "algorithmName", "Use one of: medianstop, asha."),
+        (algorithm("patience"), "algorithmName", "Use one of: medianstop, asha"),
         (algorithm("medianstop", ("start_step", "0")), "algorithmSettings[0].value", "from 1"),
         (algorithm("asha", ("min_resources", "2")), "algorithmSettings[0].name", "min_resource"),
         (algorithm("asha", ("reduction_factor", "1")), "algorithmSettings[0].value", "2 or more"),
@@ -182,7 +175,7 @@ def test_one_wrong_setting_among_required_ones_is_one_error(name, setting, value
     ],
 )
 def test_early_stopping_is_checked_alike(named, field, advice):
-    [problem] = check_early_stopping(named)
+    [problem] = STOPPERS.check(named)
 
     assert problem.field == f"earlyStopping.{field}"
     assert advice in problem.fix
@@ -202,10 +195,15 @@ def features_refused(name, *used, plugins=()):
 
 
 def test_a_feature_is_refused_by_name_with_the_algorithms_that_have_all_in_use():
+    able = ALGORITHMS.names(
+        lambda spec: {Feature.CONDITIONS, Feature.CONSTRAINTS} <= {*spec.features}
+    )
+
     assert features_refused("TPE", "when", "constraints") == [
         "objective.constraints: tpe cannot honour constraints. "
-        "Remove it, or use one of: auto, random, grid, nsga2."
+        f"Remove it, or use one of: {', '.join(able)}."
     ]
+    assert {"auto", "random", "grid", "nsga2"} <= {*able} and "sobol" not in able
 
 
 @pytest.mark.parametrize("feature", ["when", "objectives", "constraints", "warm"])

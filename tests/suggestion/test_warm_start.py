@@ -3,12 +3,12 @@ from random import Random
 
 import pytest
 
-from katib_api.algorithms import WARM_START
+from katib_api.algorithms import ALGORITHMS, Feature
 from katib_api.models.experiment import Parameter
 from katib_suggestion._borrowing import borrow
 from katib_suggestion._goal import Result
 from katib_suggestion._space import Space
-from tests.suggestion.study import categorical, double, integer, when
+from tests.suggestion.study import categorical, double, honouring, integer, required_settings, when
 
 AXES = "abcd"
 CUBE = [double(name, "-1", "1") for name in AXES]
@@ -27,7 +27,7 @@ def scattered(count, score, seed=0):
 @pytest.fixture
 def study_of(new_study):
     def study_of(algorithm, space, *lenders, **settings):
-        study = new_study(algorithm, space, **settings)
+        study = new_study(algorithm, space, **required_settings(ALGORITHMS[algorithm]), **settings)
         study.features["borrowed"] = []
         for number, results in enumerate(lenders):
             earlier = new_study("random", space)
@@ -41,7 +41,7 @@ def study_of(new_study):
     return study_of
 
 
-@pytest.mark.parametrize("algorithm", WARM_START.honoured_by)
+@pytest.mark.parametrize("algorithm", honouring(Feature.WARM_START))
 def test_the_best_runs_again_and_nothing_counts_as_tried(study_of, algorithm):
     earlier = [({"n": n}, abs(n - 4)) for n in range(1, 7)]
     study = study_of(algorithm, [integer("n", "1", "6")], earlier)

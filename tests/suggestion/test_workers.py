@@ -11,7 +11,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from katib_api.algorithms import TpeSettings
+from katib_api.algorithms.search import ALGORITHMS, TpeSettings
 from katib_api.models.experiment import FeasibleSpace, Parameter
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._search import NotInTime, Search
@@ -149,7 +149,7 @@ def search_and_batch():
     parameter = Parameter(
         name="n", parameter_type="int", feasible_space=FeasibleSpace(min="0", max="99")
     )
-    search = Search("tpe", TpeSettings(), Space([parameter]), "seed")
+    search = Search(ALGORITHMS["tpe"], TpeSettings(), Space([parameter]), "seed")
     history = History().updated({str(n): Trial((n,), Outcome.SCORED, n) for n in range(10)})
     return search, search.batch(history, count=5)
 

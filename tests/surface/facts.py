@@ -16,8 +16,8 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto
 
 import pykatib
 import pykatib.plugin
-from katib_api import algorithms
-from katib_api.algorithms import early_stopping
+from katib_api.algorithms import ALGORITHMS
+from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.models import labels
 from katib_api.models.schema import schema_of
 from katib_api.rpc import results_pb2, search_pb2
@@ -113,8 +113,8 @@ def _resources():
 
 
 def _algorithms():
-    for name, settings in (algorithms.BUILT_IN | early_stopping.BUILT_IN).items():
-        fields = settings.model_fields
+    for name, spec in (ALGORITHMS | STOPPERS).items():
+        fields = spec.settings.model_fields
         yield _demands(f"algorithm {name}", [key for key in fields if fields[key].is_required()])
         yield from (f"algorithm {name} takes {key}" for key in fields)
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import minimize
 from skopt.acquisition import _gaussian_acquisition, gaussian_acquisition_1D
 
-from katib_api.algorithms import BayesianSettings
+from katib_api.algorithms.search import BayesianSettings
 from katib_suggestion._algorithms.surrogates import (
     Array,
     Features,

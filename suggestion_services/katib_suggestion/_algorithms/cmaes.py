@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import islice
 from random import Random
 
-from katib_api.algorithms import CmaesSettings
+from katib_api.algorithms.search import CmaesSettings
 from katib_suggestion._algorithms.evolution import Evolution, usual_population
 from katib_suggestion._batch import Batch
 from katib_suggestion._history import Trial

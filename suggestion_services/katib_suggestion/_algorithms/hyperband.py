@@ -14,7 +14,7 @@ from fractions import Fraction
 from itertools import count
 from typing import NamedTuple
 
-from katib_api.algorithms import HyperbandSettings, least_resource
+from katib_api.algorithms.search import HyperbandSettings, least_resource
 from katib_suggestion._batch import Batch, Outlook
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._space import Point

@@ -7,7 +7,7 @@ import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
 
-from katib_api.algorithms import MultivariateTpeSettings
+from katib_api.algorithms.search import MultivariateTpeSettings
 from katib_suggestion._algorithms.parzen import propose_from
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import INACTIVE, Point, Space

@@ -7,7 +7,7 @@ it did not start.
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from katib_api.algorithms import Nsga2Settings
+from katib_api.algorithms.search import Nsga2Settings
 from katib_suggestion._algorithms.dominance import fittest, results_of
 from katib_suggestion._batch import Batch
 from katib_suggestion._dimensions import Dimension

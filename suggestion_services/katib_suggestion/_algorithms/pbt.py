@@ -8,7 +8,7 @@ and so measures how much training a result has behind it.
 import math
 from typing import NamedTuple
 
-from katib_api.algorithms import PbtSettings
+from katib_api.algorithms.search import PbtSettings
 from katib_api.models.labels import PBT_GENERATION, PBT_PARENT
 from katib_suggestion._batch import Batch, Outlook
 from katib_suggestion._history import Outcome, Trial

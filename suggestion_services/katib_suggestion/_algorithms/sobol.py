@@ -5,7 +5,7 @@ from random import Random
 
 from scipy.stats.qmc import Sobol
 
-from katib_api.algorithms import SobolSettings
+from katib_api.algorithms.search import SobolSettings
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
 

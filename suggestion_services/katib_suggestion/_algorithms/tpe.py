@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import hyperopt
 
-from katib_api.algorithms import TpeSettings
+from katib_api.algorithms.search import TpeSettings
 from katib_suggestion._algorithms.parzen import propose_from
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import INACTIVE, Point, Space

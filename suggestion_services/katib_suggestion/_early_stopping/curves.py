@@ -7,11 +7,11 @@ import time
 from collections import OrderedDict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from katib_api.metrics.curve_reader import CurveReader
 from katib_api.rpc import api_pb2
-from katib_suggestion._early_stopping.policies import Digest, Policy
+from katib_suggestion._early_stopping.policy import BasePolicy, Digest
 
 # A running trial's curve can only be read whole, so a long one is read less often.
 _ALWAYS_READ_POINTS = 1000
@@ -26,7 +26,7 @@ class Source:
     authorization: str | None
     metric: str
     maximize: bool
-    policy: Policy
+    policy: BasePolicy[Any]
 
 
 class _Entry(NamedTuple):

@@ -7,7 +7,7 @@ from katib_api.metrics.curve_reader import authorization_of
 from katib_api.models.tuning import Strategy
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_suggestion._early_stopping.curves import Curves, Source
-from katib_suggestion._early_stopping.policies import policy_for
+from katib_suggestion._early_stopping.policy import policy_for
 from katib_suggestion._messages import is_maximized, read_early_stopping
 from katib_suggestion._statuses import errors_as_status
 
@@ -35,9 +35,9 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             message = "db_manager_address and the objective's metric name are both required."
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
         with errors_as_status(context):
-            settings = read_early_stopping(spec.early_stopping)
+            algorithm = read_early_stopping(spec.early_stopping)
             maximize = is_maximized(spec.objective)
-            policy = policy_for(settings, _strategy_for_losses(context, maximize=maximize))
+            policy = policy_for(algorithm, _strategy_for_losses(context, maximize=maximize))
             source = Source(
                 request.db_manager_address, authorization_of(context), metric, maximize, policy
             )

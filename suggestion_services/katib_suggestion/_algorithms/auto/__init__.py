@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from katib_api.algorithms import Settings
+from katib_api.algorithms.search import WARM_DESIGN_SIZE, Settings, auto_design_size
 from katib_suggestion._algorithms.auto.acquisition import Acquisition, Safety, Term
 from katib_suggestion._algorithms.auto.candidates import ranked_rows
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
@@ -20,7 +20,6 @@ from katib_suggestion._algorithms.auto.optimum import OptimumSearch
 from katib_suggestion._algorithms.auto.transfer import Lenders
 from katib_suggestion._algorithms.auto.views import first_guess, representatives
 from katib_suggestion._algorithms.auto.warping import excesses
-from katib_suggestion._algorithms.openings import BORROWED_OPENINGS, auto_openings
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
 
@@ -82,7 +81,9 @@ class _Search:
     def _needs_random_start(self) -> bool:
         """Borrowed trials took the place of random ones, which are due if they prove no help."""
         batch = self._batch
-        is_early = batch.next_number < BORROWED_OPENINGS + auto_openings(batch.space)
+        is_early = batch.next_number < WARM_DESIGN_SIZE + auto_design_size(
+            len(batch.space.dimensions)
+        )
         return bool(batch.history.borrowed) and is_early and not self._search.is_informed
 
     def _step(self, point: Point, pending: Array) -> float:

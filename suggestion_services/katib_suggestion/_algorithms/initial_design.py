@@ -11,22 +11,23 @@ from itertools import chain
 from random import Random
 from typing import Any
 
+from katib_api.algorithms.search import WARM_DESIGN_SIZE, SearchSpec
 from katib_suggestion._batch import Batch
 from katib_suggestion._borrowing import Ranks
 from katib_suggestion._history import BorrowedTrial
 from katib_suggestion._space import INACTIVE, Point, Space
 
-# After this many, every other opening is random.
-BORROWED_OPENINGS = 4
 _MOST_BORROWED_OPENINGS = 20
 # Each opening may come from this much more of the lender's trials, best first, up to a half.
 _WIDENING = 0.2
 _MOST_CANDIDATES = 50
 
 
-def auto_openings(space: Space) -> int:
-    """How many `auto` needs if nothing else informs it."""
-    return min(len(space.dimensions) + 3, 10)
+def is_in_initial_design(batch: Batch[Any], spec: SearchSpec) -> bool:
+    """Return whether the next point is a random or prior one, which needs no model."""
+    history = batch.history
+    size = spec.initial_design(batch.settings, len(batch.space.dimensions), bool(history.borrowed))
+    return size is not None and (batch.next_number < size or not history.can_teach)
 
 
 def unrun_best(batch: Batch[Any]) -> Point | None:
@@ -40,7 +41,8 @@ def unrun_best(batch: Batch[Any]) -> Point | None:
 def opening_point(batch: Batch[Any]) -> Point:
     """An allowed point. The batch must not be exhausted."""
     number, lenders = batch.next_number, batch.history.borrowed
-    turn = min(number, (number + BORROWED_OPENINGS) / 2)
+    # After the first few points, every other one is random.
+    turn = min(number, (number + WARM_DESIGN_SIZE) / 2)
     if not lenders or turn % 1 or turn >= _MOST_BORROWED_OPENINGS:
         return batch.random_point()
     ranked = _best_first(lenders[int(turn) % len(lenders)], batch.rng("weights"))

@@ -1,0 +1,54 @@
+"""The interface of an early-stopping algorithm: it turns trials' curves into cut-offs.
+
+A curve is a trial's reports of the objective, as losses: lower is better. A report that is no
+finite number is a step all the same, and its loss is infinity. A policy's strategy is in terms of
+losses too, so `min` is the best so far.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Generic, TypeVar
+
+from katib_api.algorithms.early_stopping import STOPPERS, Settings, value_after
+from katib_api.models.tuning import Algorithm, Strategy
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+# The few numbers that a policy keeps of a curve.
+Digest = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class BasePolicy(ABC, Generic[SettingsT]):
+    """Its fields decide how a curve is digested, and so are part of a cached digest's key."""
+
+    name: str
+    settings: SettingsT
+    strategy: Strategy
+
+    @abstractmethod
+    def weighs(self, condition: int) -> bool:
+        """Return whether trials in this `TrialStatus` condition count towards the cut-offs."""
+
+    @abstractmethod
+    def digest(self, curve: Sequence[float]) -> Digest:
+        """Return what `cut_offs` needs to know of a curve."""
+
+    @abstractmethod
+    def cut_offs(self, digests: Sequence[Digest]) -> dict[int, float]:
+        """Return, by the step from which it holds, the loss above which a trial is stopped."""
+
+    def loss_after(self, curve: Sequence[float], steps: int) -> float:
+        loss = value_after(curve, steps, self.strategy)
+        return math.inf if math.isnan(loss) else loss
+
+
+def policy_for(algorithm: Algorithm, strategy: Strategy = "min") -> BasePolicy[Any]:
+    """Return the `Policy` of the module that a valid algorithm's spec names."""
+    spec = STOPPERS.find(algorithm.algorithm_name)
+    assert spec
+    policy: type[BasePolicy[Any]] = import_module(f"{__package__}.{spec.module}").Policy
+    return policy(spec.name, spec.read_settings(algorithm), strategy)
