@@ -39,7 +39,7 @@ _State = Literal["pending", "running", "succeeded", "stopped", "failed", "killed
 
 @dataclass(frozen=True)
 class Int:
-    """`min`, `min` + `step`, and so on up to `max`."""
+    """An integer parameter: `min`, `min` + `step`, and so on up to `max`."""
 
     name: str
     min: int
@@ -50,7 +50,7 @@ class Int:
 
 @dataclass(frozen=True)
 class Double:
-    """Any number from `min` to `max`, or with a `step` only `min` plus a multiple of it."""
+    """A number from `min` to `max`, or with a `step` only `min` plus a multiple of it."""
 
     name: str
     min: float
@@ -120,12 +120,16 @@ class _Plugin:
 
 
 class Suggester(_Plugin, ABC):
+    """The base class of a search algorithm."""
+
     @abstractmethod
     def suggest(self, experiment: Experiment, count: int) -> Iterable[Mapping[str, Value]]:
         """Return or yield points, each a value for every parameter. The first `count` are used."""
 
 
 class Stopper(_Plugin, ABC):
+    """The base class of an early-stopping algorithm."""
+
     @abstractmethod
     def rules(
         self, experiment: Experiment, curve: Callable[[Trial], Sequence[float]]

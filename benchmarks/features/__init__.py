@@ -1,1 +1,1 @@
-"""Whether conditions, several objectives, a warm start and `asha` earn their place."""
+"""Benchmarks of conditions, several objectives, a warm start and `asha`, against their targets."""

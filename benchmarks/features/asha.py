@@ -61,8 +61,8 @@ class Search(NamedTuple):
 DEFAULT_RUNG = AshaSettings().first_rung
 FULL = Search(TRIALS)
 # With the same points `asha` can at best tie, so the target is for the one that tries more.
-CONTENDER = Search(2 * TRIALS, DEFAULT_RUNG)
-SEARCHES = (FULL, Search(TRIALS // 2), Search(TRIALS, DEFAULT_RUNG), Search(TRIALS, 3), CONTENDER)
+CANDIDATE = Search(2 * TRIALS, DEFAULT_RUNG)
+SEARCHES = (FULL, Search(TRIALS // 2), Search(TRIALS, DEFAULT_RUNG), Search(TRIALS, 3), CANDIDATE)
 
 
 class Outcome(NamedTuple):
@@ -107,7 +107,7 @@ def manifest(seed: int, search: Search, trainer_flags: Sequence[str] = ()) -> Ob
 
 
 class _Trial:
-    """Plays a trainer and its sidecar."""
+    """Simulates a trainer and its sidecar."""
 
     def __init__(self, name: str, training: Training) -> None:
         self.message = api_pb2.Trial(name=name, status=TrialStatus(condition=TrialStatus.RUNNING))
@@ -211,16 +211,16 @@ def _mean_accuracy(by_seed: Sequence[dict[Search, Outcome]], search: Search) -> 
 
 
 def _misses(by_seed: Sequence[dict[Search, Outcome]]) -> Iterator[str]:
-    share = max(outcomes[CONTENDER].epochs / outcomes[FULL].epochs for outcomes in by_seed)
+    share = max(outcomes[CANDIDATE].epochs / outcomes[FULL].epochs for outcomes in by_seed)
     if share > MOST_SHARE_OF_EPOCHS:
         yield f"epochs (up to {share:.0%} of the full search's)"
-    reached, wanted = (_mean_accuracy(by_seed, search).validation for search in (CONTENDER, FULL))
+    reached, wanted = (_mean_accuracy(by_seed, search).validation for search in (CANDIDATE, FULL))
     if reached < wanted and not math.isclose(reached, wanted):
         yield f"validation accuracy ({reached:.2%} against {wanted:.2%})"
 
 
 def main() -> None:
-    """Prints a table of means over the seeds, and exits 1 if the target is missed."""
+    """Print a table of means over the seeds, and exit 1 if the target is missed."""
     by_seed = []
     with running_services() as services:
         for seed in runs.SEEDS:

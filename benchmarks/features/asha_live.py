@@ -31,7 +31,7 @@ EPOCH_SECONDS = 3.0
 
 
 def run_live(epoch_seconds: float) -> tuple[int, float]:
-    """The epochs that the trainers began, and the best validation accuracy."""
+    """Return the epochs that the trainers began, and the best validation accuracy."""
     with tempfile.TemporaryDirectory() as folder:
         file, ledger = Path(folder, "digits.yaml"), Path(folder, "ledger")
         flags = [f"--epoch-seconds={epoch_seconds}", f"--ledger={ledger}"]

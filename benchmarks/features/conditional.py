@@ -126,7 +126,7 @@ def main() -> None:
 
 
 def both_ways(channel: grpc.Channel, algorithm: str, tree: Tree, seed: int) -> tuple[float, float]:
-    """The best loss with the conditions, and without."""
+    """Return the best loss with the conditions, and without."""
     spec = experiment(algorithm, tree.parameters, seed, PARALLEL, TRIALS)
     conditions = [
         {"parameter": name, "parent": parent, "values": [value]}

@@ -21,7 +21,7 @@ class Accuracy(NamedTuple):
 
 
 class Training:
-    """Goes only as far as it is asked to. The seed splits the data and draws the first weights."""
+    """A training that runs only the epochs asked for. The seed sets the split and the weights."""
 
     def __init__(
         self, seed: int, rate: float, decay: float, width: int, batch: int, activation: str
@@ -48,7 +48,7 @@ class Training:
 
 @cache
 def _split(seed: int) -> list[tuple[Any, Any]]:
-    """Pixels and labels: half to train on, a quarter to validate, and a quarter to test."""
+    """Return pixels and labels: half to train on, a quarter to validate, a quarter to test."""
     pixels, labels = load_digits(return_X_y=True)
     train, rest = train_test_split(range(len(labels)), train_size=0.5, random_state=seed)
     validation, test = train_test_split(rest, train_size=0.5, random_state=seed)

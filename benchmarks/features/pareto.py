@@ -19,7 +19,7 @@ from benchmarks.features import runs
 from benchmarks.features.pareto_problems import PROBLEMS, Numbers, Problem
 from benchmarks.search.optimizers import Service, distribution, experiment
 from benchmarks.search.parameters import Values
-from benchmarks.search.schedule import PARALLEL, endings
+from benchmarks.search.schedule import PARALLEL, completions
 
 TRIALS = 60
 
@@ -45,15 +45,15 @@ def main() -> None:
     with runs.suggestion_service() as channel:
         for title, problem in PROBLEMS.items():
             ours = [
-                [run_ours(channel, problem, seed, *way) for seed in runs.SEEDS]
-                for way in _OURS.values()
+                [run_ours(channel, problem, seed, *options) for seed in runs.SEEDS]
+                for options in _OURS.values()
             ]
             peers = [[peer_volume(name, title, s) for s in runs.SEEDS] for name in _SAMPLERS]
-            auto, rival = ours[0], max(peers, key=statistics.median)
+            auto, best_peer = ours[0], max(peers, key=statistics.median)
             medians = [f"{statistics.median(volumes):.4g}" for volumes in ours + peers]
-            won = sum(mine >= theirs for mine, theirs in zip(auto, rival, strict=True))
+            won = sum(mine >= theirs for mine, theirs in zip(auto, best_peer, strict=True))
             runs.print_row(title, *medians, f"{won} of {len(auto)}")
-            if statistics.median(auto) < statistics.median(rival):
+            if statistics.median(auto) < statistics.median(best_peer):
                 misses.append(title)
     runs.exit_if_missed(misses)
 
@@ -70,10 +70,12 @@ def run_ours(
         constraints=[{"metric_name": name, "max": 0} for name in bounded],
     )
     results = []
-    for number, (losses, overruns) in endings(search.ask, problem.evaluate, TRIALS, seed, parallel):
-        metrics = zip(others + bounded, [*losses[1:], *overruns], strict=True)
+    for number, (losses, constraint_values) in completions(
+        search.ask, problem.evaluate, TRIALS, seed, parallel
+    ):
+        metrics = zip(others + bounded, [*losses[1:], *constraint_values], strict=True)
         search.tell(number, losses[0], **dict(metrics))
-        results.append((losses, overruns))
+        results.append((losses, constraint_values))
     return _feasible_volume(results, problem)
 
 
@@ -101,21 +103,25 @@ def _run_peer(name: str, problem: Problem, seed: int) -> float:
         return [trial.params for trial in trials[-count:]]
 
     results = []
-    for number, (losses, overruns) in endings(ask, problem.evaluate, TRIALS, seed, parallel=1):
-        for place, overrun in enumerate(overruns):
-            trials[number].set_constraint(str(place), overrun)
+    for number, (losses, constraint_values) in completions(
+        ask, problem.evaluate, TRIALS, seed, parallel=1
+    ):
+        for index, value in enumerate(constraint_values):
+            trials[number].set_constraint(str(index), value)
         study.tell(number, losses)
-        results.append((losses, overruns))
+        results.append((losses, constraint_values))
     return _feasible_volume(results, problem)
 
 
 def _feasible_volume(results: Iterable[tuple[Numbers, Numbers]], problem: Problem) -> float:
-    feasible = [losses for losses, overruns in results if max(overruns, default=0) <= 0]
+    feasible = [
+        losses for losses, constraint_values in results if max(constraint_values, default=0) <= 0
+    ]
     return hypervolume(feasible, problem.reference)
 
 
 def hypervolume(points: Sequence[Numbers], reference: Numbers) -> float:
-    """Exact, as the sum of slices along the first objective."""
+    """Return the exact hypervolume, as the sum of slices along the first objective."""
     inside = sorted((p for p in points if p[0] < reference[0]), key=lambda point: point[0])
     if len(reference) == 1:
         return reference[0] - inside[0][0] if inside else 0

@@ -9,7 +9,7 @@ import grpc
 
 from benchmarks.search.optimizers import Service
 from benchmarks.search.parameters import Values
-from benchmarks.search.schedule import endings
+from benchmarks.search.schedule import completions
 from katib_suggestion.server import serve
 
 SEEDS = range(10)
@@ -24,9 +24,9 @@ def suggestion_service() -> Iterator[grpc.Channel]:
 def best_losses(
     search: Service, loss_of: Callable[[Values], float], trials: int, seed: int
 ) -> list[float]:
-    """The best so far, as each trial ends."""
+    """Run a search, and return the best loss so far as each trial ends."""
     best = [math.inf]
-    for number, loss in endings(search.ask, loss_of, trials, seed):
+    for number, loss in completions(search.ask, loss_of, trials, seed):
         search.tell(number, loss)
         best.append(loss if loss < best[-1] else best[-1])
     return best[1:]

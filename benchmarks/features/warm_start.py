@@ -38,7 +38,7 @@ class Tuning:
 
 
 def _hartmann(x: Sequence[float]) -> float:
-    """Its least value is 0."""
+    """Return the six-dimensional Hartmann function, shifted so that its least value is 0."""
     return _HARTMANN_DEPTH - sum(
         depth * math.exp(-sum(s * (v - c) ** 2 for s, v, c in zip(slopes, x, centre, strict=True)))
         for depth, slopes, centre in _HARTMANN_WELLS
@@ -48,7 +48,7 @@ def _hartmann(x: Sequence[float]) -> float:
 def synthetic(
     function: Callable[[Sequence[float]], float], dimensions: int, seed: int
 ) -> tuple[Tuning, Tuning]:
-    """The earlier and the present tuning of a function on the unit cube.
+    """Return the earlier and the present tuning of a function on the unit cube.
 
     In the earlier one, the function is shifted by up to 0.05 on each axis and is on another scale,
     each range is moved by up to 0.2, and the third parameter is held at 0.5.
@@ -71,7 +71,7 @@ def synthetic(
 
 
 def real(name: str, fixed: Values, moved: Sequence[Number], seed: int) -> tuple[Tuning, Tuning]:
-    """The earlier tuning trained on another sample of the data."""
+    """Return the earlier and the present tuning of a task, on different samples of its data."""
     task, ranges = TASKS[name], {parameter.name: parameter for parameter in moved}
     earlier = replace(task, model=partial(task.model, **fixed), split=seed + 1)
     parameters = [ranges.get(p.name, p) for p in task.parameters if p.name not in fixed]
@@ -121,15 +121,15 @@ def median_curve(curves: Sequence[Sequence[float]]) -> list[float]:
 def three_runs(
     channel: grpc.Channel, earlier: Tuning, present: Tuning, seed: int
 ) -> list[list[float]]:
-    """The best loss after each trial of a cold run, a warm one and a misled one."""
+    """Return the best loss after each trial of a cold run, a warm one and a misled one."""
     # With the same seed, the two Experiments would begin at the same points.
-    lender = Service(channel, experiment("auto", earlier.parameters, seed + 1000, PARALLEL, TRIALS))
-    runs.best_losses(lender, earlier.loss, TRIALS, seed)
+    source = Service(channel, experiment("auto", earlier.parameters, seed + 1000, PARALLEL, TRIALS))
+    runs.best_losses(source, earlier.loss, TRIALS, seed)
     spec = experiment("auto", present.parameters, seed, PARALLEL, TRIALS)
     searches = [
         Service(channel, spec),
-        Service(channel, spec, borrowed=[{"trials": lender.trials}]),
-        Service(channel, spec, borrowed=[{"trials": map(_negated, lender.trials)}]),
+        Service(channel, spec, borrowed=[{"trials": source.trials}]),
+        Service(channel, spec, borrowed=[{"trials": map(_negated, source.trials)}]),
     ]
     return [runs.best_losses(search, present.loss, TRIALS, seed) for search in searches]
 

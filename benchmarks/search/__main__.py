@@ -17,7 +17,7 @@ from benchmarks.search.problems import HALVES, PROBLEMS
 from benchmarks.search.records import Records
 from katib_suggestion.server import serve
 
-_RACERS = ("auto", "optuna-gp", "tpe", "random")
+_COMPARED = ("auto", "optuna-gp", "tpe", "random")
 
 
 def main() -> None:
@@ -36,7 +36,7 @@ def _parser() -> argparse.ArgumentParser:
     measures = parser.add_subparsers(dest="measure", required=True)
 
     regret = measures.add_parser("regret", help="how good the points are; saves each run")
-    regret.add_argument("--optimizers", nargs="+", choices=timing.OPTIMIZERS, default=_RACERS)
+    regret.add_argument("--optimizers", nargs="+", choices=timing.OPTIMIZERS, default=_COMPARED)
     regret.add_argument(
         "--problems",
         nargs="+",

@@ -22,7 +22,7 @@ class Optimizer(Protocol):
 
 
 class Optuna:
-    """With the sampler's defaults."""
+    """One of Optuna's samplers, with its defaults."""
 
     def __init__(self, name: str, parameters: Sequence[Parameter], seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)

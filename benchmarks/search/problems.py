@@ -1,4 +1,4 @@
-"""What is minimised. `auto` is tuned on one half of the problems and reported on the other.
+"""The benchmark's problems. `auto` is tuned on one half of them and reported on the other.
 
 Each seed gets another instance of a synthetic function, with its optimum in another place.
 """
@@ -94,7 +94,7 @@ _NOISELESS_TWINS = {101: 1, 104: 8, 107: 1, 109: 1, 110: 8, 119: 14, 122: 17, 12
 def _half(
     bbob: Mapping[int, int], mixint: Mapping[int, int], noisy: Mapping[int, int], real: list[str]
 ) -> dict[str, Callable[[int], Instance]]:
-    """From each suite's functions with their dimensions."""
+    """Return the problems by name, given each suite's functions with their dimensions."""
     suites = {"bbob": (_bbob, bbob), "mixint": (_mixint, mixint), "noisy": (_noisy, noisy)}
     synthetic: dict[str, Callable[[int], Instance]] = {
         f"{suite}-f{function}-d{dimensions}": partial(make, function, dimensions)

@@ -1,4 +1,4 @@
-"""One optimizer on one problem."""
+"""Runs one optimizer on one problem."""
 
 import math
 
@@ -6,7 +6,7 @@ import grpc
 
 from benchmarks.search.optimizers import OPTUNA_SAMPLERS, Optimizer, Optuna, Service, experiment
 from benchmarks.search.problems import PROBLEMS, Instance, Result
-from benchmarks.search.schedule import PARALLEL, endings
+from benchmarks.search.schedule import PARALLEL, completions
 
 TRIALS = 100
 CHECKPOINTS = range(10, TRIALS + 1, 10)
@@ -21,9 +21,9 @@ def run(channel: grpc.Channel, name: str, problem: str, seed: int) -> list[float
 
 
 def race(optimizer: Optimizer, instance: Instance, seed: int) -> list[float]:
-    """At each checkpoint, the true regret of the trial that looks best, which a user would take."""
+    """Return, at each checkpoint, the true regret of the trial that looks best."""
     best, regrets = Result(math.inf, math.inf), []
-    results = endings(optimizer.ask, instance.evaluate, TRIALS, seed)
+    results = completions(optimizer.ask, instance.evaluate, TRIALS, seed)
     for ended, (number, result) in enumerate(results, 1):
         optimizer.tell(number, result.observed)
         if result.observed < best.observed:

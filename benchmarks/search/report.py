@@ -10,7 +10,7 @@ from benchmarks.search.records import Records
 # By problem and optimizer, the median regret at each checkpoint.
 Medians = Mapping[str, Mapping[str, Sequence[float]]]
 
-_YARDSTICK = "optuna-gp"
+_BASELINE = "optuna-gp"
 _REPORTED = (CHECKPOINTS.index(50), CHECKPOINTS.index(100))
 # Smaller regrets count as this much, so that digits that nobody needs cannot carry a mean.
 _SOLVED = 1e-3
@@ -44,18 +44,18 @@ def medians(records: Mapping[str, Records], problems: Sequence[str], seeds: int)
 
 
 def table(regrets: Medians) -> Iterator[str]:
-    """Each cell has the regret after 50 trials, and after 100."""
+    """Yield a Markdown table whose cells have the regret after 50 trials, and after 100."""
     names = list(next(iter(regrets.values())))
     rows = {
-        problem: [[curves[name][place] for place in _REPORTED] for name in names]
+        problem: [[curves[name][index] for index in _REPORTED] for name in names]
         for problem, curves in regrets.items()
     }
-    if _YARDSTICK in names:
+    if _BASELINE in names:
         for title, mean in _MEANS.items():
-            rows[f"**{title} of the ratios to `{_YARDSTICK}`**"] = [
+            rows[f"**{title} of the ratios to `{_BASELINE}`**"] = [
                 [
-                    mean([c[name][place] / c[_YARDSTICK][place] for c in regrets.values()])
-                    for place in _REPORTED
+                    mean([c[name][index] / c[_BASELINE][index] for c in regrets.values()])
+                    for index in _REPORTED
                 ]
                 for name in names
             ]

@@ -1,4 +1,4 @@
-"""Trials that run side by side and take unequal times."""
+"""Simulates trials that run side by side and take unequal times."""
 
 import heapq
 from collections.abc import Callable, Iterator
@@ -12,14 +12,14 @@ PARALLEL = 3
 ResultT = TypeVar("ResultT")
 
 
-def endings(
+def completions(
     ask: Callable[[int], list[Values]],
     evaluate: Callable[[Values], ResultT],
     trials: int,
     seed: int,
     parallel: int = PARALLEL,
 ) -> Iterator[tuple[int, ResultT]]:
-    """Each trial's number and result as it ends. Tell the optimizer before taking the next."""
+    """Yield each trial's number and result as it ends. Tell the optimizer before the next."""
     durations = Random(seed)
     running: list[tuple[float, int, ResultT]] = []
     started, now = 0, 0.0

@@ -28,7 +28,7 @@ class Task:
     split: int = 0
 
     def loss(self, values: Values) -> float:
-        """On held-out rows: a classifier's log loss, or a regressor's squared error."""
+        """Return a classifier's log loss, or a regressor's squared error, on held-out rows."""
         train, test, train_labels, test_labels = _split(self.dataset, self.split)
         with warnings.catch_warnings(action="ignore"):
             try:

@@ -76,12 +76,12 @@ def _our_row(channel: grpc.Channel, name: str) -> list[str]:
         return service
 
     spec = _experiment(name)
-    # Neither are the worker's start and its imports.
+    # The worker's start and its imports are not timed.
     with_history(12).suggest(1)
     cells = []
     for trials in _HISTORIES:
         service = with_history(trials)
-        cells.append(_seconds(partial(_batch_after_news, service)))
+        cells.append(_seconds(partial(_batch_after_change, service)))
     whole = api_pb2.GetSuggestionsRequest(
         experiment=spec,
         trials=service.trials,
@@ -92,7 +92,7 @@ def _our_row(channel: grpc.Channel, name: str) -> list[str]:
     return [*cells, _seconds(partial(stub.GetSuggestions, whole))]
 
 
-def _batch_after_news(service: Service) -> None:
+def _batch_after_change(service: Service) -> None:
     service.changed.add(len(service.trials) - 1)
     service.suggest(_BATCH)
 
@@ -130,7 +130,7 @@ def _loss(point: Values) -> float:
 
 
 def _seconds(batch: Callable[[], object], repeat: bool = True) -> str:
-    """Of the caller and the service, which share this process, and of the service's workers."""
+    """Return a batch's CPU seconds in the caller, the service and the service's workers."""
     workers = psutil.Process().children()
 
     def clock() -> float:

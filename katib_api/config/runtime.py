@@ -72,7 +72,7 @@ class Runtime:
 
 
 def read_runtime(raw: Any) -> Runtime:
-    """For a section in which `check_runtime` found no error."""
+    """Return the parsed section, in which `check_runtime` must have found no error."""
     runtime = tidy(raw or {})
     for section, key in _NAMED_BY.items():
         runtime[section] = {entry[key]: entry for entry in runtime.get(section, ())}.values()
@@ -144,14 +144,14 @@ def _is_plugin(entry: Object, section: str) -> bool:
 
 
 def _check_plugin(entry: Object, section: str) -> Iterator[Problem]:
-    misshapen = [
+    type_problems = [
         wrong_type((key,), entry[key], type_name)
         for key, (wanted, type_name) in _OWN_FIELDS.items()
         if key in entry and not isinstance(entry[key], wanted)
     ]
-    misshapen += check_container_fields(_container_fields(entry))
-    yield from misshapen
-    if any(problem.severity == "error" for problem in misshapen):
+    type_problems += check_container_fields(_container_fields(entry))
+    yield from type_problems
+    if any(problem.severity == "error" for problem in type_problems):
         return
     endpoint = entry.get("endpoint")
     if not entry.get("algorithmName"):

@@ -1,4 +1,4 @@
-"""Which results compete to be the best.
+"""Sorts results into full and partial ones, which decides those that compete to be the best.
 
 A result is partial if its trial was stopped early, or ran on a lower rung of Hyperband. Its value
 comes from less training, and its model may never have been saved. So results are sorted into tiers
@@ -27,6 +27,8 @@ _STOPPED = 2.0
 
 @dataclass(frozen=True)
 class Ranking:
+    """How an Experiment tells a full result from a partial one."""
+
     # Under Hyperband: the parameter that sets how long a trial trains, and its value in full.
     resource: str | None = None
     full_resource: float = 0.0

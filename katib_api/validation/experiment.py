@@ -1,4 +1,4 @@
-"""The rules of an Experiment, its job template included."""
+"""Validates an Experiment, its job template included."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -63,9 +63,10 @@ NO_PLUGINS = PluginNames()
 
 
 def check_experiment(raw: Any, plugins: PluginNames = NO_PLUGINS) -> Checked[Experiment]:
-    """The value has its template's defaults, and canonical names of algorithms and values.
+    """Check an Experiment, and return its problems and its parsed value.
 
-    A template in a ConfigMap is not read: see `stored_templates`.
+    The value has its template's defaults, and canonical names of algorithms and values. A template
+    in a ConfigMap is not read: see `stored_templates`.
     """
     checked = check_resource(raw, EXPERIMENT, Experiment, partial(_check_spec, plugins=plugins))
     if experiment := checked.value:
@@ -73,7 +74,7 @@ def check_experiment(raw: Any, plugins: PluginNames = NO_PLUGINS) -> Checked[Exp
         template, algorithm, stopping = spec.trial_template, spec.algorithm, spec.early_stopping
         jobs = _sample_jobs(template.trial_spec, template.trial_parameters, spec.parameters)
         fill_defaults(template, next(jobs))
-        _respell_values(spec)
+        _normalize_values(spec)
         if (name := algorithm.algorithm_name) not in plugins.suggestions:
             algorithm.algorithm_name = ALGORITHMS.canonical_name(name) or name
         if stopping and (name := stopping.algorithm_name) not in plugins.early_stoppings:
@@ -82,7 +83,7 @@ def check_experiment(raw: Any, plugins: PluginNames = NO_PLUGINS) -> Checked[Exp
 
 
 def assumed_plugins(raw: Object, known: PluginNames = NO_PLUGINS) -> PluginNames:
-    """For an Experiment that was accepted once: a name that is not built in is a plugin's."""
+    """Return the plugins of an Experiment that was accepted once: each name not built in."""
     search, stopping = (
         str(value_at(raw, "spec", key, "algorithmName")) for key in ("algorithm", "earlyStopping")
     )
@@ -92,7 +93,7 @@ def assumed_plugins(raw: Object, known: PluginNames = NO_PLUGINS) -> PluginNames
     )
 
 
-def _respell_values(spec: ExperimentSpec) -> None:
+def _normalize_values(spec: ExperimentSpec) -> None:
     by_name = {parameter.name: parameter for parameter in spec.parameters}
     for when in filter(None, (parameter.when for parameter in spec.parameters)):
         when.values = [spelling(by_name[when.parameter], text) or text for text in when.values]
@@ -111,20 +112,20 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         yield Problem(("parameters",), message, "Fix those that matter least in the template.")
         return
     parameters = parse_each_lenient(Parameter, spec.get("parameters"))
-    problems = _at_own_index(check_parameters(list(parameters.values())), parameters)
+    problems = _restore_indices(check_parameters(list(parameters.values())), parameters)
     yield from problems
     yield from _check_categories_are_quoted(spec.get("parameters"), parameters)
-    faulty = {problem.path[1] for problem in problems if problem.severity == "error"}
-    sound = {index: parameter for index, parameter in parameters.items() if index not in faulty}
-    yield from _check_dependents(spec, parameters, faulty)
+    invalid = {problem.path[1] for problem in problems if problem.severity == "error"}
+    valid = {index: parameter for index, parameter in parameters.items() if index not in invalid}
+    yield from _check_dependents(spec, parameters, invalid)
     yield from check_warm_start(experiment)
 
     algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
     objective = parse_lenient(Objective, spec.get("objective"), type="minimize")
     if algorithm:
         problems = _check_algorithm(spec, algorithm, list(parameters.values()), objective, plugins)
-        in_faulty = [("parameters", index) for index in faulty]
-        yield from without_echoes(_at_own_index(problems, parameters), (), in_faulty)
+        invalid_paths = [("parameters", index) for index in invalid]
+        yield from without_echoes(_restore_indices(problems, parameters), (), invalid_paths)
     if stopping := parse_lenient(EarlyStopping, spec.get("earlyStopping")):
         yield from STOPPERS.check(stopping, plugins=plugins.early_stoppings)
         if objective:
@@ -136,7 +137,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         parse_lenient(MetricsCollector, spec.get("metricsCollectorSpec")) or MetricsCollector()
     )
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
-    yield from _check_template(spec, list(sound.values()), collector)
+    yield from _check_template(spec, list(valid.values()), collector)
 
 
 def _check_algorithm(
@@ -155,7 +156,7 @@ def _check_algorithm(
     ]
 
 
-def _at_own_index(problems: list[Problem], parameters: Mapping[int, Parameter]) -> list[Problem]:
+def _restore_indices(problems: list[Problem], parameters: Mapping[int, Parameter]) -> list[Problem]:
     """Point problems that were found in some of the parameters at their place among all."""
     indexes = list(parameters)
 
@@ -169,17 +170,17 @@ def _at_own_index(problems: list[Problem], parameters: Mapping[int, Parameter]) 
 
 
 def _check_dependents(
-    spec: dict[str, Any], parameters: Mapping[int, Parameter], faulty: Collection[str | int]
+    spec: dict[str, Any], parameters: Mapping[int, Parameter], invalid: Collection[str | int]
 ) -> Iterator[Problem]:
-    """Conditions and initial trials refer to parameters, so they wait until those can be read."""
+    """Check conditions and initial trials, once the parameters that they name can be read."""
     written = spec.get("parameters")
     if not (parameters and isinstance(written, list) and len(written) == len(parameters)):
         return
     if any(value_at(written, i, "when") is not None and not p.when for i, p in parameters.items()):
         return
-    problems = list(check_when(list(parameters.values()), faulty))
+    problems = list(check_when(list(parameters.values()), invalid))
     yield from problems
-    if not (faulty or any(problem.path[2] == "when" for problem in problems)):
+    if not (invalid or any(problem.path[2] == "when" for problem in problems)):
         yield from check_initial_trials(spec, list(parameters.values()))
 
 
@@ -303,15 +304,18 @@ def _check_checkpoints_can_be_mounted(spec: dict[str, Any], job: Object) -> Iter
 def _sample_jobs(
     job: Object, declared: Iterable[TrialParameter], parameters: list[Parameter]
 ) -> Iterator[Object]:
-    """The template under values that trials can get. A broken placeholder gets any value."""
+    """Yield the template filled with values that trials can get.
+
+    A broken placeholder gets any value.
+    """
     choices = {key: [value] for key, value in metadata_references(job, "trial", None).items()}
     choices |= {parameter.name: _sample_values(parameter) for parameter in parameters}
     for name, default in with_defaults(parameters, {}).items():
         choices[name] = [*choices[name], default]
     values = {name: [_ANY_VALUE] for name in PLACEHOLDER.findall(str(job))}
     values |= {entry.name: choices.get(entry.reference, [_ANY_VALUE]) for entry in declared}
-    for turn in range(max(map(len, values.values()), default=1)):
-        yield preview_job(job, {name: some[turn % len(some)] for name, some in values.items()})
+    for index in range(max(map(len, values.values()), default=1)):
+        yield preview_job(job, {name: some[index % len(some)] for name, some in values.items()})
 
 
 def _sample_values(parameter: Parameter) -> list[str]:

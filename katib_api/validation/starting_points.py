@@ -1,4 +1,4 @@
-"""The rules of initialTrials and warmStart. Paths are relative to the Experiment's spec."""
+"""Validates initialTrials and warmStart. Paths are relative to the Experiment's spec."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -18,7 +18,7 @@ MAX_SOURCES = 10
 
 
 def check_initial_trials(spec: dict[str, Any], parameters: list[Parameter]) -> Iterator[Problem]:
-    """The parameters and their conditions must be sound."""
+    """Yield the problems of initialTrials. The parameters and their conditions must be valid."""
     listed, budget = spec.get("initialTrials"), spec.get("maxTrialCount")
     count = len(listed) if isinstance(listed, list) else 0
     if count > MAX_INITIAL_TRIALS:
@@ -54,12 +54,12 @@ def check_takes_initial_trials(algorithm: Algorithm, plugins: Collection[str]) -
         message = f"{spec.name} has no place in its schedule for trials that it did not suggest"
     else:
         return
-    able = ", ".join(ALGORITHMS.names(lambda other: not other.is_scheduler))
-    yield Problem(("initialTrials",), message, f"Remove them, or use one of: {able}.")
+    others = ", ".join(ALGORITHMS.names(lambda other: not other.is_scheduler))
+    yield Problem(("initialTrials",), message, f"Remove them, or use one of: {others}.")
 
 
 def as_suggested(trial: InitialTrial, parameters: list[Parameter]) -> list[ParameterAssignment]:
-    """A valid trial's values in the order and spelling that an algorithm would give them."""
+    """Return a valid trial's values in the order and format that an algorithm would give."""
     values = {each.name: each.value for each in trial.parameter_assignments}
     return [
         ParameterAssignment(name=p.name, value=spelling(p, values[p.name]) or values[p.name])
@@ -71,12 +71,12 @@ def as_suggested(trial: InitialTrial, parameters: list[Parameter]) -> list[Param
 def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list[Problem]:
     by_name = {parameter.name: parameter for parameter in parameters}
     problems = []
-    places: dict[str, int] = {}
+    indices: dict[str, int] = {}
     for index, each in enumerate(trial.parameter_assignments):
         if each.name not in by_name:
             message = f"there is no parameter {quote(each.name)}"
             problems.append(Problem((index, "name"), message, choose_from(each.name, by_name)))
-        elif places.setdefault(each.name, index) != index:
+        elif indices.setdefault(each.name, index) != index:
             message = f"{quote(each.name)} already has a value"
             problems.append(Problem((index, "name"), message, "Keep one of the two."))
     if problems:
@@ -88,7 +88,7 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
         if name not in values:
             problems.append(Problem((), f"has no value for {quote(name)}", "Add one."))
         elif spelling(parameter, values[name]) is None:
-            problems.append(outside_space(parameter, values[name]).under(places[name], "value"))
+            problems.append(outside_space(parameter, values[name]).under(indices[name], "value"))
     # A parent's wrong value would make its children look inactive.
     return problems or [
         Problem(
@@ -96,7 +96,7 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
             f"{quote(name)} is inactive under this trial's other values",
             "Remove it: its placeholder gets its default.",
         )
-        for name, index in places.items()
+        for name, index in indices.items()
         if name not in active
     ]
 

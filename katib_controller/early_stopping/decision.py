@@ -1,4 +1,4 @@
-"""Whether a running trial is to be stopped, as a function of its metrics so far and the rules."""
+"""Decides whether a running trial is to be stopped, from its metrics so far and the rules."""
 
 import math
 import operator
@@ -19,7 +19,7 @@ _COMPARISONS = {
 
 @dataclass(frozen=True)
 class Progress:
-    """Of one metric. A step is one report of it."""
+    """How far one metric has come. A step is one report of it."""
 
     steps: int
     # The objective under its strategy, and the latest of any other. NaN meets no rule.
@@ -29,7 +29,10 @@ class Progress:
 def why_stop(
     rules: Sequence[StoppingRule], series: Sequence[Series], objective: Objective
 ) -> str | None:
-    """Every metric that has rules must meet one: the last of them that it has reached."""
+    """Return why the trial is to be stopped, or None.
+
+    Every metric that has rules must meet one: the last of them that it has reached.
+    """
     findings = []
     for name in dict.fromkeys(rule.name for rule in rules):
         is_objective = name == objective.objective_metric_name
@@ -51,7 +54,7 @@ def why_stop(
 
 
 def was_behind(rules: Sequence[StoppingRule], curve: Sequence[float], objective: Objective) -> bool:
-    """Whether the objective also met its last rule at that rule's own step.
+    """Return whether the objective also met its last rule at that rule's own step.
 
     A built-in rule is made of the other trials' values at that step. Unlike a best value, a latest
     one can get worse afterwards in every trial, as a running mean over folds does.

@@ -1,7 +1,7 @@
 """The series by which a running trial is judged, and the trials that it may be held against.
 
 A trainer may print its training loss long before its first validation loss. Until it is plain
-which series counts, a trial must neither be stopped by the first nor set the pace with it.
+which series counts, a trial must neither be stopped by the first nor set cut-offs with it.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class LiveSeries:
 
     @classmethod
     def of(cls, attempts: Sequence[Attempt], run: int) -> "LiveSeries":
-        """With no series if a trainer has ended, as its own end then decides."""
+        """Return a running trial's series, or none if a trainer has ended: its exit decides."""
         selection = select(attempts)
         counted = [(attempt, series) for attempt, series in selection.curves if series.count]
         newest = {replica_name(attempt): attempt for attempt, _ in counted}
@@ -48,12 +48,12 @@ class LiveSeries:
 
 
 def curve_identities(attempts: Sequence[Attempt]) -> frozenset[Identity]:
-    """Of the curves of a trial that has ended."""
+    """Return the identities of the curves of a trial that has ended."""
     selection = select(attempts)
     return frozenset(identity(one, selection.rule) for _, one in selection.curves if one.count)
 
 
 def is_outranked(own: frozenset[Identity], others: frozenset[Identity]) -> bool:
-    """Whether another trial has come to a more trusted series."""
+    """Return whether another trial reports a more trusted kind of series."""
     best = min((kind_rank(series.kind) for series in own), default=0)
     return any(kind_rank(series.kind) < best for series in others)

@@ -55,9 +55,9 @@ class EarlyStoppingReconciler(Reconciler):
         self._specs = specs
         self._rules = rules
         self._results = results
-        self._readings = ParseCache(trials, check_trial)
+        self._parsed = ParseCache(trials, check_trial)
         # By the UID of each running trial: its objective's series when it was last looked at.
-        self._seen: dict[str, frozenset[Identity]] = {}
+        self._last_series: dict[str, frozenset[Identity]] = {}
         trials.on_removal(self._forget)
         experiments.on_removal(lambda experiment: rules.forget(uid_of(experiment)))
 
@@ -69,11 +69,11 @@ class EarlyStoppingReconciler(Reconciler):
         experiment = self._with_live_rules(obj)
         if not experiment and not obj["spec"].get("earlyStoppingRules"):
             return None
-        if (checked := self._readings.of(obj).value) is None:
+        if (checked := self._parsed.of(obj).value) is None:
             return None
         trial = checked.model_copy(update={"status": TrialStatus.model_validate(status_of(obj))})
         try:
-            await self._judge(obj, trial, experiment)
+            await self._check(obj, trial, experiment)
         except (ResultsUnavailable, SearchUnavailable, SearchRefused) as error:
             message = f"The trial runs on unjudged: {error}"
             self._recorder.record(obj, "EarlyStoppingUnavailable", message, warning=True)
@@ -81,7 +81,7 @@ class EarlyStoppingReconciler(Reconciler):
         return self._clock() + min(max(age / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE)
 
     def _forget(self, trial: Object) -> None:
-        self._seen.pop(uid_of(trial), None)
+        self._last_series.pop(uid_of(trial), None)
 
     def _with_live_rules(self, trial: Object) -> Experiment | None:
         key = owner_key(trial, EXPERIMENT.name)
@@ -94,27 +94,27 @@ class EarlyStoppingReconciler(Reconciler):
         is_built_in = stopping and stopping.algorithm_name not in plugins
         return experiment if is_built_in else None
 
-    async def _judge(self, obj: Object, trial: Trial, experiment: Experiment | None) -> None:
+    async def _check(self, obj: Object, trial: Trial, experiment: Experiment | None) -> None:
         attempts = await self._attempts(trial)
         objective = trial.spec.objective
         live = LiveSeries.of(attempts, trial.status.reruns)
-        was_silent = not self._seen.get(uid_of(obj))
-        own = self._seen[uid_of(obj)] = live.identities([objective.objective_metric_name])
+        had_no_series = not self._last_series.get(uid_of(obj))
+        own = self._last_series[uid_of(obj)] = live.identities([objective.objective_metric_name])
         if not live.series:
             return
         rules = trial.spec.early_stopping_rules or []
         if experiment:
-            if was_silent and len(attempts) > 1:
+            if had_no_series and len(attempts) > 1:
                 # An attempt of its own that has crashed may have set the present cut-offs.
                 self._rules.forget(experiment.metadata.uid or "")
-            if not await self._is_settled(obj, live, [objective.objective_metric_name]):
+            if not await self._has_final_series(obj, live, [objective.objective_metric_name]):
                 return
             rules = await self._rules.of(experiment, lambda: self._peers(obj, own))
             # That may have taken a while, in which the trial has moved on.
             attempts = await self._attempts(trial) if rules else attempts
             live = LiveSeries.of(attempts, trial.status.reruns)
         reason = why_stop(rules, live.series, objective)
-        if not reason or not await self._is_settled(obj, live, [rule.name for rule in rules]):
+        if not reason or not await self._has_final_series(obj, live, [rule.name for rule in rules]):
             return
         if not experiment or await confirm_stop(trial, rules, self._results):
             await self._stop(obj, trial, attempts, reason)
@@ -133,19 +133,24 @@ class EarlyStoppingReconciler(Reconciler):
         return self._indexes.of(owner_uid(trial) or "")
 
     def _peers(self, trial: Object, own: frozenset[Identity]) -> list[TrialState]:
-        """Without the running trials whose curves are still of a lesser series."""
-        # One that has not been looked at yet is given the benefit of the doubt only by `loss=0.5`.
+        """Return the Experiment's trials, less those that run and report another series."""
+        # One that has not been looked at yet counts only if the series is as plain as `loss=0.5`.
         is_plain = all(one.kind == "unlabelled" and one.is_plain for one in own)
         return [
             other
             for other in self._siblings(trial).in_order
             if other.state != RUNNING
-            or (seen := self._seen.get(uid_of(other.object))) == own
+            or (seen := self._last_series.get(uid_of(other.object))) == own
             or (is_plain and not seen)
         ]
 
-    async def _is_settled(self, trial: Object, live: LiveSeries, metrics: Sequence[str]) -> bool:
-        """Whether these metrics' series are those that will count, which a finished trial tells."""
+    async def _has_final_series(
+        self, trial: Object, live: LiveSeries, metrics: Sequence[str]
+    ) -> bool:
+        """Return whether these metrics' series are those that will count in the end.
+
+        A finished trial shows which those are.
+        """
         own, siblings = live.identities(metrics), self._siblings(trial)
         if finished := siblings.with_state(SUCCEEDED):
             attempts = await self._results.attempts(uid_of(finished[-1].object))
@@ -155,7 +160,9 @@ class EarlyStoppingReconciler(Reconciler):
             if final and live.rule > 1:
                 self._warn_if_no_curve(trial, attempts, metrics)
                 return False
-        running = (self._seen.get(uid_of(t.object), ()) for t in siblings.with_state(RUNNING))
+        running = (
+            self._last_series.get(uid_of(t.object), ()) for t in siblings.with_state(RUNNING)
+        )
         return live.is_certain(metrics) and not is_outranked(own, frozenset().union(*running))
 
     def _warn_if_no_curve(

@@ -1,4 +1,4 @@
-"""The present rules of Experiments with built-in early stopping.
+"""Fetches and caches the present rules of Experiments with built-in early stopping.
 
 Katib fixes a trial's rules when it is suggested, so the trials that start together are never
 judged. These are asked for again as the trials go on.
@@ -24,18 +24,18 @@ from katib_controller.early_stopping.decision import was_behind
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.reconciler import Clock
 from katib_controller.suggestion import wire
-from katib_controller.suggestion.calls import TIMEOUT_SECONDS, explain
+from katib_controller.suggestion.calls import TIMEOUT_SECONDS, search_error
 from katib_controller.trial.results_client import ResultsClient
 
 _LATEST_TRIALS = 1000
 _FRESH_FOR = timedelta(seconds=1)
 # Long curves take long to read, and should not keep the DB manager busy.
-_REST_FACTOR = 10
+_PAUSE_FACTOR = 10
 
 
 @dataclass
-class _Known:
-    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+class _CachedRules:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     rules: list[StoppingRule] = field(default_factory=list)
     fresh_until: datetime | None = None
 
@@ -48,26 +48,26 @@ class LiveRules:
         self._service = f"The suggestion service at {address}"
         self._db_manager = db_manager
         self._clock = clock
-        self._known: dict[str, _Known] = {}
+        self._cache: dict[str, _CachedRules] = {}
 
     async def of(
         self, experiment: Experiment, trials: Callable[[], Sequence[TrialState]]
     ) -> list[StoppingRule]:
-        """Raises SearchUnavailable or SearchRefused."""
-        known = self._known.setdefault(experiment.metadata.uid or "", _Known())
-        async with known.asking:
+        """Return the rules, asking again if stale. Raises SearchUnavailable or SearchRefused."""
+        cached = self._cache.setdefault(experiment.metadata.uid or "", _CachedRules())
+        async with cached.lock:
             began = self._clock()
-            if known.fresh_until is None or began >= known.fresh_until:
+            if cached.fresh_until is None or began >= cached.fresh_until:
                 try:
-                    known.rules = await self._ask(experiment, trials()[-_LATEST_TRIALS:])
+                    cached.rules = await self._ask(experiment, trials()[-_LATEST_TRIALS:])
                 finally:
                     ended = self._clock()
-                    rest = min((ended - began) * _REST_FACTOR, timedelta(minutes=1))
-                    known.fresh_until = ended + max(_FRESH_FOR, rest)
-            return known.rules
+                    pause = min((ended - began) * _PAUSE_FACTOR, timedelta(minutes=1))
+                    cached.fresh_until = ended + max(_FRESH_FOR, pause)
+            return cached.rules
 
     def forget(self, experiment_uid: str) -> None:
-        self._known.pop(experiment_uid, None)
+        self._cache.pop(experiment_uid, None)
 
     async def _ask(
         self, experiment: Experiment, trials: Sequence[TrialState]
@@ -88,12 +88,12 @@ class LiveRules:
                 request, timeout=TIMEOUT_SECONDS, metadata=metadata
             )
         except grpc.aio.AioRpcError as error:
-            raise explain(error, self._service) from error
+            raise search_error(error, self._service) from error
         return wire.read_rules(reply)
 
 
 async def confirm_stop(trial: Trial, rules: Sequence[StoppingRule], results: ResultsClient) -> bool:
-    """Whether a trial that meets a built-in rule now is to be stopped for it.
+    """Return whether a trial that meets a built-in rule now is to be stopped for it.
 
     Raises ResultsUnavailable.
     """

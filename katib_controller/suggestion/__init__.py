@@ -1,1 +1,10 @@
-"""Asks the suggestion service for values, and records them before their Trials exist."""
+"""Asks a search algorithm for values, and records them before their Trials exist.
+
+reconciler                   keeps a Suggestion's values up with its requests; start here
+client                       calls the built-in algorithms
+plugin_client                calls a plugin, and checks its reply
+calls, wire                  the errors and the protobuf messages of both
+plugin_host, plugin_objects  runs plugins as Deployments, and provides an algorithm's volume
+live_config                  follows the plugins in katib-config
+warm_start, loans            reads earlier Experiments, and selects their trials
+"""

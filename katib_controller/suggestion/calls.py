@@ -1,4 +1,4 @@
-"""What the calls to built-in algorithms and to plugins have in common."""
+"""The result, errors and options that calls to built-in algorithms and to plugins share."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class SearchRefused(Exception):
 
 
 class SearchUnavailable(Exception):
-    pass
+    """The call failed, and asking again may help."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Proposal:
     settings: list[AlgorithmSetting] | None = None
 
 
-def explain(error: grpc.aio.AioRpcError, service: str) -> Exception:
-    """`service` begins a sentence."""
+def search_error(error: grpc.aio.AioRpcError, service: str) -> Exception:
+    """Return the exception for a failed call. `service` begins its message."""
     match error.code():
         case grpc.StatusCode.INVALID_ARGUMENT:
             return SearchRefused(error.details() or f"{service} refuses the Experiment.")

@@ -12,7 +12,12 @@ from katib_api.results.trial_state import TrialState
 from katib_api.rpc.search_pb2 import SuggestReply, SuggestRequest
 from katib_api.rpc.search_pb2_grpc import SearchStub
 from katib_controller.suggestion import wire
-from katib_controller.suggestion.calls import TIMEOUT_SECONDS, Proposal, SearchUnavailable, explain
+from katib_controller.suggestion.calls import (
+    TIMEOUT_SECONDS,
+    Proposal,
+    SearchUnavailable,
+    search_error,
+)
 from katib_controller.suggestion.loans import Loan
 
 
@@ -20,9 +25,9 @@ from katib_controller.suggestion.loans import Loan
 class _Sent:
     revision: str
     # A trial's assignments never change, and the index tells when its state or result has.
-    roster_revision: int
+    index_revision: int
     records: set[str]
-    loans: Sequence[Loan]
+    priors: Sequence[Loan]
 
 
 _NOTHING = _Sent("", 0, set(), [])
@@ -40,15 +45,15 @@ class SearchClient:
         trials: TrialIndex,
         records: Sequence[TrialAssignment],
         count: int,
-        loans: Sequence[Loan],
+        priors: Sequence[Loan],
     ) -> Proposal:
         uid = experiment.metadata.uid or ""
         records = [record for record in records if record.name not in trials]
-        recorded, roster_revision = {record.name for record in records}, trials.revision
+        recorded, index_revision = {record.name for record in records}, trials.revision
         sent = self._sent.pop(uid, _NOTHING)
-        changed: Sequence[TrialState] | None = trials.changed_since(sent.roster_revision)
+        changed: Sequence[TrialState] | None = trials.changed_since(sent.index_revision)
         is_record_lost = not all(name in trials for name in sent.records - recorded)
-        if changed is None or is_record_lost or loans != sent.loans:
+        if changed is None or is_record_lost or priors != sent.priors:
             sent, changed = _NOTHING, trials.in_order
         objective = experiment.spec.objective.objective_metric_name
         request = SuggestRequest(
@@ -64,17 +69,17 @@ class SearchClient:
             ],
         )
         wire.add_extensions(request, experiment.spec)
-        for loan in () if sent.revision else loans:
-            request.borrowed.add(experiment=loan.source, trials=loan.trials)
+        for prior in () if sent.revision else priors:
+            request.borrowed.add(experiment=prior.source, trials=prior.trials)
         try:
             reply: SuggestReply = await self._stub.Suggest(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.FAILED_PRECONDITION and sent.revision:
-                return await self.suggest(experiment, trials, records, count, loans)
-            raise explain(error, self._service) from error
+                return await self.suggest(experiment, trials, records, count, priors)
+            raise search_error(error, self._service) from error
         if not (reply.points or reply.exhausted or reply.awaiting):
             raise SearchUnavailable(f"{self._service} gave no values.")
-        self._sent[uid] = _Sent(reply.revision, roster_revision, recorded, loans)
+        self._sent[uid] = _Sent(reply.revision, index_revision, recorded, priors)
         return Proposal(list(map(wire.read_point, reply.points)), reply.exhausted, reply.awaiting)
 
     def forget(self, experiment_uid: str) -> None:

@@ -1,4 +1,4 @@
-"""Which trials of an earlier Experiment are lent to a warm start, and why others are not."""
+"""Selects the trials of an earlier Experiment for a warm start, and says why others are unused."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -24,33 +24,41 @@ _MOST_VALUES = 100_000
 
 @dataclass(frozen=True)
 class Loan:
+    """The trials that a warm start takes from one earlier Experiment, its source."""
+
     source: str
     trials: list[pb.Trial] = field(default_factory=list)
-    # Why it teaches less than the user may expect.
-    shortfalls: list[Problem] = field(default_factory=list)
-    ending: tuple[str, str] | None = None
+    # Why it helps less than the user may expect.
+    warnings: list[Problem] = field(default_factory=list)
+    completion: tuple[str, str] | None = None
 
 
 class _Result(NamedTuple):
     trial: TrialState
-    # Under the borrower's objectives and constraints.
+    # Under the new Experiment's objectives and constraints.
     standing: pareto.Standing
 
 
-def share(spec: ExperimentSpec) -> int:
-    """How many trials each source may lend."""
+def max_trials_per_source(spec: ExperimentSpec) -> int:
+    """Return how many trials to take from each earlier Experiment."""
     assert spec.warm_start
     in_all = min(_MOST_TRIALS, _MOST_VALUES // len(spec.parameters))
     return in_all // len(spec.warm_start.experiments)
 
 
-def ending_of(experiment: Object) -> tuple[str, str] | None:
-    """Its UID and completion time: a namesake, or a resumed one, ends anew."""
+def completion_of(experiment: Object) -> tuple[str, str] | None:
+    """Return an ended Experiment's UID and completion time.
+
+    They change when it is resumed, or replaced by another of the same name, and ends again.
+    """
     ended = status_of(experiment).get("completionTime")
     return (uid_of(experiment), ended) if ended else None
 
 
-def lend(source: Object, trials: Sequence[TrialState], spec: ExperimentSpec, most: int) -> Loan:
+def select_prior_trials(
+    source: Object, trials: Sequence[TrialState], spec: ExperimentSpec, most: int
+) -> Loan:
+    """Return at most `most` of a source's trials, scored by the objective of `spec`."""
     names, objectives = {p.name for p in spec.parameters}, spec.objective.directions.keys()
     ended = [trial for trial in trials if trial.state in (SUCCEEDED, EARLY_STOPPED)]
     related = [
@@ -59,48 +67,51 @@ def lend(source: Object, trials: Sequence[TrialState], spec: ExperimentSpec, mos
         if not names.isdisjoint(trial.assignments)
     ]
     usable = [result for result in related if objectives & result.standing.values.keys()]
-    told = _with_partial_behind(usable, Ranking.of(source, has_tiers=True), spec.objective)
-    lent = _most_telling(told, spec.objective, most)
-    shortfalls = [
-        *_why_few(source, len(ended), len(related)),
-        *_why_weak(source, related, usable, spec),
+    adjusted = _with_partial_penalized(usable, Ranking.of(source, has_tiers=True), spec.objective)
+    selected = _subsample(adjusted, spec.objective, most)
+    warnings = [
+        *_explain_missing(source, len(ended), len(related)),
+        *_explain_mismatch(source, related, usable, spec),
     ]
-    messages = [wire.borrowed_trial_message(trial, standing.values) for trial, standing in lent]
-    return Loan(name_of(source), messages, shortfalls, ending_of(source))
+    messages = [wire.prior_trial_message(trial, standing.values) for trial, standing in selected]
+    return Loan(name_of(source), messages, warnings, completion_of(source))
 
 
 def _standing(trial: TrialState, objective: Objective) -> pareto.Standing:
-    """A stored `value` is from the step of the lender's objective, so a strategy overrides it."""
+    """Score a source's trial by this objective.
+
+    A stored `value` is from the step of the source's own objective, so a strategy overrides it.
+    """
     own = {objective.objective_metric_name, *(s.name for s in objective.metric_strategies)}
     metrics = (m | {"value": None} if m.get("name") in own else m for m in trial.metrics)
     return pareto.standing(objective, metrics)
 
 
-def _with_partial_behind(
+def _with_partial_penalized(
     results: list[_Result], ranking: Ranking, objective: Objective
 ) -> list[_Result]:
-    """Hold back the values of the results that could not be the lender's best for their tier."""
+    """Worsen the values of the results below the source's top tier, so that none looks best."""
     tiers = [result.trial.tier(ranking) for result in results]
     top = min(tiers, default=FULL)
-    leaders = [result.standing for result, tier in zip(results, tiers, strict=True) if tier == top]
-    leaders = [standing for standing in leaders if not standing.broken] or leaders
+    complete = [result.standing for result, tier in zip(results, tiers, strict=True) if tier == top]
+    complete = [standing for standing in complete if not standing.broken] or complete
     signs = {name: 1 if way == "minimize" else -1 for name, way in objective.directions.items()}
     limits = {
-        name: best_partial_loss([sign * s.values[name] for s in leaders if name in s.values])
+        name: best_partial_loss([sign * s.values[name] for s in complete if name in s.values])
         for name, sign in signs.items()
     }
 
-    def held_back(result: _Result) -> _Result:
+    def penalize(result: _Result) -> _Result:
         values = dict(result.standing.values)
         for name in signs.keys() & values.keys():
             values[name] = signs[name] * max(signs[name] * values[name], limits[name])
         return _Result(result.trial, pareto.standing_by(objective, values))
 
-    return [r if tier == top else held_back(r) for r, tier in zip(results, tiers, strict=True)]
+    return [r if tier == top else penalize(r) for r, tier in zip(results, tiers, strict=True)]
 
 
-def _most_telling(results: list[_Result], objective: Objective, most: int) -> list[_Result]:
-    """In order. Of too many, half are the best and half an even spread of the others."""
+def _subsample(results: list[_Result], objective: Objective, most: int) -> list[_Result]:
+    """Return at most `most` results in order: half the best, half an even sample of the rest."""
     if len(results) <= most:
         return results
     front = set(pareto.front([result.standing.costs for result in results]))
@@ -118,9 +129,9 @@ def _most_telling(results: list[_Result], objective: Objective, most: int) -> li
     return [results[index] for index in sorted(best + spread)]
 
 
-def _why_few(source: Object, results: int, related: int) -> Iterator[Problem]:
+def _explain_missing(source: Object, results: int, related: int) -> Iterator[Problem]:
     name = quote(name_of(source))
-    if ending_of(source) is None:
+    if completion_of(source) is None:
         message = f"{name} has not ended, so only its results so far ({results}) are read"
         yield Problem((), message, "To learn from them all, start this Experiment after it.")
     elif not results:
@@ -131,7 +142,7 @@ def _why_few(source: Object, results: int, related: int) -> Iterator[Problem]:
         yield Problem((), message, "Give like parameters the same name in both.")
 
 
-def _why_weak(
+def _explain_mismatch(
     source: Object, related: list[_Result], usable: list[_Result], spec: ExperimentSpec
 ) -> Iterator[Problem]:
     name = quote(name_of(source))

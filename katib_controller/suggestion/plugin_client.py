@@ -1,4 +1,4 @@
-"""Calls a plugin as Katib's controller does, and believes nothing of its reply unchecked."""
+"""Calls a plugin as Katib's controller does, and checks everything in its reply."""
 
 from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -25,7 +25,7 @@ from katib_controller.suggestion.calls import (
     TIMEOUT_SECONDS,
     Proposal,
     SearchUnavailable,
-    explain,
+    search_error,
 )
 
 # What comes back goes into objects, and into this process's memory.
@@ -51,11 +51,13 @@ async def ask_for_points(
         current_request_number=count,
         total_request_number=status.suggestion_count + count,
     )
-    async with _calling(address, plugin) as channel:
+    async with _channel_to(address, plugin) as channel:
         stub = SuggestionStub(channel)
         if not status.suggestion_count:
             first = pb.ValidateAlgorithmSettingsRequest(experiment=request.experiment)
-            await _if_served(stub.ValidateAlgorithmSettings(first, timeout=TIMEOUT_SECONDS))
+            await _ignore_unimplemented(
+                stub.ValidateAlgorithmSettings(first, timeout=TIMEOUT_SECONDS)
+            )
         try:
             reply = await stub.GetSuggestions(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:
@@ -64,7 +66,7 @@ async def ask_for_points(
             raise
     points = list(map(wire.read_point, reply.parameter_assignments[:count]))
     taken = {trial.name for trial in trials} | {record.name for record in status.suggestions}
-    if fault := next(_faults(points, experiment, taken), None):
+    if fault := next(_invalid_parts(points, experiment, taken), None):
         raise SearchUnavailable(f"{plugin} gave {fault}.")
     settings |= {s.name: s.value for s in reply.algorithm.algorithm_settings if s.name}
     kept = [AlgorithmSetting(name=name, value=value) for name, value in settings.items()]
@@ -90,12 +92,14 @@ async def ask_for_rules(
         db_manager_address=db_manager.db_manager,
     )
     reader = db_manager.signer.metadata(Grant("read", experiment.metadata.namespace or ""))
-    async with _calling(address, plugin) as channel:
+    async with _channel_to(address, plugin) as channel:
         stub = EarlyStoppingStub(channel)
         if not trials:
             settings = request.experiment.spec.early_stopping
             first = pb.ValidateEarlyStoppingSettingsRequest(early_stopping=settings)
-            await _if_served(stub.ValidateEarlyStoppingSettings(first, timeout=TIMEOUT_SECONDS))
+            await _ignore_unimplemented(
+                stub.ValidateEarlyStoppingSettings(first, timeout=TIMEOUT_SECONDS)
+            )
         reply = await stub.GetEarlyStoppingRules(request, timeout=TIMEOUT_SECONDS, metadata=reader)
     try:
         rules = wire.read_rules(reply)
@@ -109,15 +113,15 @@ async def ask_for_rules(
 
 
 @asynccontextmanager
-async def _calling(address: str, plugin: str) -> AsyncIterator[grpc.aio.Channel]:
+async def _channel_to(address: str, plugin: str) -> AsyncIterator[grpc.aio.Channel]:
     try:
         async with grpc.aio.insecure_channel(address, _OPTIONS) as channel:
             yield channel
     except grpc.aio.AioRpcError as error:
-        raise explain(error, plugin) from error
+        raise search_error(error, plugin) from error
 
 
-async def _if_served(call: Awaitable[object]) -> None:
+async def _ignore_unimplemented(call: Awaitable[object]) -> None:
     try:
         await call
     except grpc.aio.AioRpcError as error:
@@ -126,14 +130,14 @@ async def _if_served(call: Awaitable[object]) -> None:
 
 
 def _history(experiment: Experiment, trials: Sequence[TrialState]) -> Iterator[pb.Trial]:
-    """Katib leaves out the trials with no metrics, and some of its plugins fail on one."""
+    """Yield the trials but those with no metrics, as Katib does: some plugins fail on one."""
     for trial in trials:
         if trial.state != METRICS_UNAVAILABLE:
             yield wire.full_trial_message(trial, experiment.spec.objective)
 
 
 def _with_stopped_behind(history: Iterable[pb.Trial], objective: Objective) -> list[pb.Trial]:
-    """Hold back the values of stopped trials, which Katib's plugins take for full results."""
+    """Worsen the values of stopped trials, which Katib's plugins take for full results."""
     trials, sign = list(history), 1 if objective.type == "minimize" else -1
     losses = [
         (trial.status.condition, metric, sign * value)
@@ -149,17 +153,17 @@ def _with_stopped_behind(history: Iterable[pb.Trial], objective: Objective) -> l
     return trials
 
 
-def _faults(
+def _invalid_parts(
     points: Sequence[TrialAssignment], experiment: Experiment, taken: set[str]
 ) -> Iterator[str]:
     # Hyperband sets how long to train by its own schedule.
-    free = experiment.spec.algorithm.settings.get("resource_name")
+    resource = experiment.spec.algorithm.settings.get("resource_name")
     for point in points:
         values = {a.name: a.value for a in point.parameter_assignments}
         for parameter in experiment.spec.parameters:
             if parameter.name not in values:
                 yield f"no value for {quote(parameter.name)}"
-            elif parameter.name != free and not is_within(parameter, values[parameter.name]):
+            elif parameter.name != resource and not is_within(parameter, values[parameter.name]):
                 value = quote(values[parameter.name])
                 yield f"{value} for {quote(parameter.name)}, which is outside its feasibleSpace"
         if point.name and (point.name in taken or not is_dns_label(point.name)):

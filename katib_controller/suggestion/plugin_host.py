@@ -36,14 +36,14 @@ _STARTING = Cause(STARTING, "The plugin's pod is starting.")
 
 @dataclass(frozen=True)
 class Addresses:
-    """Of an Experiment's plugins. None for what is built in, or not asked for."""
+    """The addresses of an Experiment's plugins. None for what is built in, or not asked for."""
 
     suggestion: str | None
     early_stopping: str | None
 
 
 def suggestion_of(obj: Object) -> str:
-    """The key of the Suggestion that a plugin's object belongs to, as text."""
+    """Return the key of the Suggestion that a plugin's object belongs to, as text."""
     return str(_suggestion_key(obj))
 
 
@@ -76,10 +76,11 @@ class PluginHost:
     async def prepare(
         self, suggestion: Object, experiment: Experiment, now: datetime
     ) -> Addresses | Cause:
+        """Create the plugins and the volume. Return their addresses, or why they are not ready."""
         spec, name = experiment.spec, plugin_objects.object_name(experiment)
         plugins, hosted = self._plugins(experiment), self._hosted(experiment)
-        if lost := _lost_plugin(experiment, plugins):
-            message = f"The plugin {lost} is not in katib-config. Add it."
+        if missing := _missing_plugin(experiment, plugins):
+            message = f"The plugin {missing} is not in katib-config. Add it."
             return Cause(diagnosis.CONFIGURATION_ERROR, message)
         keeps_state = spec.resume_policy == "FromVolume" and SUGGESTION_PORT in hosted
         has_claim = keeps_state or bool(spec.algorithm.checkpoint_folder)
@@ -94,7 +95,7 @@ class PluginHost:
         return Addresses(addresses.get(SUGGESTION_PORT), addresses.get(EARLY_STOPPING_PORT))
 
     async def release(self, suggestion: Object, experiment: Experiment | None) -> None:
-        """For an Experiment that has ended. This also clears away what Katib had started."""
+        """Delete an ended Experiment's plugins, Katib's too, unless it may be resumed."""
         may_resume = experiment and experiment.spec.resume_policy == "LongRunning"
         if experiment and may_resume and self._hosted(experiment):
             return
@@ -148,7 +149,7 @@ class PluginHost:
         has_claim: bool,
         now: datetime,
     ) -> str | Cause:
-        """The host at which the plugins answer."""
+        """Create the Service and the Deployment, and return their host or why it is not ready."""
         wanted = plugin_objects.new_service(suggestion, name, plugins)
         service = await _ensure(self._services, wanted, now)
         if isinstance(service, Cause):
@@ -193,7 +194,7 @@ class PluginHost:
         return diagnosis.why_waiting(pod, self._warnings.children(uid_of(pod)), now)
 
 
-def _lost_plugin(experiment: Experiment, plugins: dict[int, Plugin]) -> str | None:
+def _missing_plugin(experiment: Experiment, plugins: dict[int, Plugin]) -> str | None:
     search, stopping = experiment.spec.algorithm.algorithm_name, experiment.spec.early_stopping
     if SUGGESTION_PORT not in plugins and search not in ALGORITHMS:
         return search

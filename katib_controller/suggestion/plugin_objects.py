@@ -1,4 +1,4 @@
-"""What an Experiment's plugins run in, and its volume, under Katib's names."""
+"""Builds the Deployment, Service and volume of an Experiment's plugins, under Katib's names."""
 
 import hashlib
 import json
@@ -45,7 +45,7 @@ def object_name(experiment: Experiment) -> str:
 def new_deployment(
     suggestion: Object, name: str, plugins: dict[int, Plugin], *, has_claim: bool
 ) -> Object:
-    """`plugins` are by port."""
+    """Return a Deployment with a container for each plugin. `plugins` are by port."""
     pod: Object = {
         "containers": [_container(port, plugin) for port, plugin in plugins.items()],
         "terminationGracePeriodSeconds": _GRACE_SECONDS,
@@ -88,7 +88,10 @@ def new_claim(suggestion: Object, name: str, storage: Storage) -> Object:
 
 
 def new_volume(suggestion: Object, claim_name: str, storage: Storage) -> Object:
-    """Nothing owns it, so it is named apart from one that an earlier namesake has left."""
+    """Return a PersistentVolume for the claim.
+
+    Nothing owns it, so its name has the Suggestion's UID: an earlier one may have been left behind.
+    """
     namespace = suggestion["metadata"]["namespace"]
     return {
         "apiVersion": VOLUME.api_version,

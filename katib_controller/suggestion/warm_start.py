@@ -1,4 +1,4 @@
-"""The trials that an Experiment borrows from earlier ones.
+"""Reads and caches the prior trials of each Experiment that has a warm start.
 
 They are read once and then kept in memory, so deleting a source takes nothing from a search that
 is under way. They are not copied into any object: after a restart they are read again, and the
@@ -18,7 +18,12 @@ from katib_api.models.problems import Problem, field_name, quote
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import in_order
 from katib_controller.runtime.events import Recorder
-from katib_controller.suggestion.loans import Loan, ending_of, lend, share
+from katib_controller.suggestion.loans import (
+    Loan,
+    completion_of,
+    max_trials_per_source,
+    select_prior_trials,
+)
 
 log = logging.getLogger(__name__)
 
@@ -33,39 +38,39 @@ class WarmStarts:
         self._experiments = experiments
         self._indexes = indexes
         self._recorder = recorder
-        # By borrower, and then by the source's name.
-        self._loans: dict[Key, dict[str, Loan]] = {}
+        # By the warm-started Experiment, and then by the source's name.
+        self._priors: dict[Key, dict[str, Loan]] = {}
         self._listeners: list[Callable[[Key], None]] = []
-        experiments.on_change(self._note_ending)
+        experiments.on_change(self._on_completion)
         experiments.on_removal(self._forget)
 
     def on_source_end(self, listener: Callable[[Key], None]) -> None:
-        """`listener` is called with each borrower's key."""
+        """Call `listener` with the key of each Experiment whose source ends."""
         self._listeners.append(listener)
 
     async def of(self, obj: Object, experiment: Experiment) -> list[Loan]:
-        """A loan stays the same object until its source ends anew."""
+        """Return each source's prior trials: the same object until that source ends again."""
         names = experiment.spec.warm_start.experiments if experiment.spec.warm_start else []
-        loans = self._loans.setdefault(Key.of(obj), {}) if names else {}
+        priors = self._priors.setdefault(Key.of(obj), {}) if names else {}
         for name in names:
             key = Key(obj["metadata"]["namespace"], name)
-            old, watched = loans.get(name), self._experiments.get(key)
-            if old is None or (watched and ending_of(watched) not in (None, old.ending)):
-                new = await self._borrow(key, experiment.spec)
-                if loans.get(name) is old:
-                    loans[name] = new
-                    self._announce(obj, new)
-        return [loans[name] for name in names]
+            old, watched = priors.get(name), self._experiments.get(key)
+            if old is None or (watched and completion_of(watched) not in (None, old.completion)):
+                new = await self._load(key, experiment.spec)
+                if priors.get(name) is old:
+                    priors[name] = new
+                    self._report(obj, new)
+        return [priors[name] for name in names]
 
-    async def _borrow(self, key: Key, spec: ExperimentSpec) -> Loan:
+    async def _load(self, key: Key, spec: ExperimentSpec) -> Loan:
         try:
             return await self._read(key, spec)
         except (AttributeError, KeyError, TypeError) as error:
-            # Nothing checks a status that was edited by hand, and it must not hold up a borrower.
+            # Nothing checks a status that was edited by hand, and it must not hold up this search.
             message = (
                 f"a Trial of {quote(key.name)} cannot be read ({error!r}), so none is borrowed"
             )
-            return Loan(key.name, shortfalls=[Problem((), message, "Delete that Trial.")])
+            return Loan(key.name, warnings=[Problem((), message, "Delete that Trial.")])
 
     async def _read(self, key: Key, spec: ExperimentSpec) -> Loan:
         if source := self._experiments.get(key):
@@ -78,35 +83,35 @@ class WarmStarts:
         else:
             message = f"there is no Experiment {quote(key.name)}, so nothing is borrowed from it"
             fix = "It must be in the same namespace, and on one machine in the same state folder."
-            return Loan(key.name, shortfalls=[Problem((), message, fix)])
-        return lend(source, trials, spec, share(spec))
+            return Loan(key.name, warnings=[Problem((), message, fix)])
+        return select_prior_trials(source, trials, spec, max_trials_per_source(spec))
 
-    def _announce(self, obj: Object, loan: Loan) -> None:
-        for shortfall in loan.shortfalls:
-            log.warning("The warm start of %s: %s", name_of(obj), shortfall)
-        if loan.trials:
-            message = f"Borrowed {len(loan.trials)} of the trials of {loan.source}."
+    def _report(self, obj: Object, prior: Loan) -> None:
+        for problem in prior.warnings:
+            log.warning("The warm start of %s: %s", name_of(obj), problem)
+        if prior.trials:
+            message = f"Borrowed {len(prior.trials)} of the trials of {prior.source}."
             self._recorder.record(obj, "WarmStarted", message)
 
-    def _note_ending(self, obj: Object) -> None:
-        if ending_of(obj) is None:
+    def _on_completion(self, obj: Object) -> None:
+        if completion_of(obj) is None:
             return
         self._forget(obj)
         namespace, name = Key.of(obj)
-        for borrower, loans in self._loans.items():
-            if borrower.namespace == namespace and name in loans:
+        for target, priors in self._priors.items():
+            if target.namespace == namespace and name in priors:
                 for listener in self._listeners:
-                    listener(borrower)
+                    listener(target)
 
     def _forget(self, obj: Object) -> None:
-        self._loans.pop(Key.of(obj), None)
+        self._priors.pop(Key.of(obj), None)
 
 
-def show_loans(status: ExperimentStatus, loans: Sequence[Loan]) -> None:
-    """The warnings about loans take the place of earlier ones."""
-    status.borrowed_trials = {loan.source: len(loan.trials) for loan in loans}
+def show_loans(status: ExperimentStatus, priors: Sequence[Loan]) -> None:
+    """Write `borrowedTrials`, and replace the status's warnings about the warm start."""
+    status.borrowed_trials = {prior.source: len(prior.trials) for prior in priors}
     ours = f"{field_name(_SOURCES)}["
     warnings = [warning for warning in status.warnings or () if not warning.startswith(ours)]
-    for index, loan in enumerate(loans):
-        warnings += [str(shortfall.under(*_SOURCES, index)) for shortfall in loan.shortfalls]
+    for index, prior in enumerate(priors):
+        warnings += [str(problem.under(*_SOURCES, index)) for problem in prior.warnings]
     status.warnings = warnings or None

@@ -1,4 +1,4 @@
-"""Experiments and Trials in the form that suggestion services take, and their replies."""
+"""Converts Experiments and Trials to the suggestion services' messages, and reads the replies."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -23,7 +23,7 @@ _COMPARISONS = {pb.EQUAL: "equal", pb.LESS: "less", pb.GREATER: "greater"}
 def experiment_message(
     experiment: Experiment, own_settings: Mapping[str, str] | None = None
 ) -> pb.Experiment:
-    """`own_settings` are those that a plugin has asked to be sent again."""
+    """Return Katib's message, with the `own_settings` that a plugin asked to be sent again."""
     spec, stopping = experiment.spec, experiment.spec.early_stopping
     settings = {**spec.algorithm.settings, **(own_settings or {})}
     message = pb.ExperimentSpec(
@@ -45,7 +45,7 @@ def experiment_message(
 
 
 def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
-    """What Katib's message for an Experiment has no field for."""
+    """Add the conditions, objectives and constraints that Katib's message has no field for."""
     for parameter in spec.parameters:
         if when := parameter.when:
             request.conditions.add(
@@ -61,7 +61,7 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
 
 
 def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
-    """All that a built-in algorithm reads."""
+    """Return a trial's message, with all that a built-in algorithm reads."""
     status = status_of(trial.object)
     state = "CREATED" if trial.state == PENDING else trial.state.upper()
     message = pb.Trial(
@@ -81,8 +81,8 @@ def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
     return message
 
 
-def borrowed_trial_message(trial: TrialState, values: Mapping[str, float]) -> pb.Trial:
-    """`values` are its metrics under the borrower's strategies."""
+def prior_trial_message(trial: TrialState, values: Mapping[str, float]) -> pb.Trial:
+    """Return the message of an earlier Experiment's trial, with `values` as its metrics."""
     metrics = [pb.Metric(name=name, value=repr(number)) for name, number in values.items()]
     status = pb.TrialStatus(
         condition=pb.TrialStatus.TrialConditionType.Value(trial.state.upper()),
@@ -92,7 +92,7 @@ def borrowed_trial_message(trial: TrialState, values: Mapping[str, float]) -> pb
 
 
 def full_trial_message(trial: TrialState, objective: Objective) -> pb.Trial:
-    """With the objective and the additional metrics too, as Katib sends it to a plugin."""
+    """Return a trial's message as Katib sends it to a plugin, with all its metrics."""
     message = trial_message(trial, objective.objective_metric_name)
     message.spec.objective.CopyFrom(_objective(objective))
     others = set(objective.metric_names).difference(objective.deciding_metric_names)
@@ -113,7 +113,7 @@ def peers(trials: Sequence[TrialState], objective: Objective) -> Sequence[TrialS
 
 
 def recorded_trial_message(record: TrialAssignment) -> pb.Trial:
-    """A trial that has its values and has not been created yet."""
+    """Return the message of a trial that has its values and has not been created yet."""
     values = {assignment.name: assignment.value for assignment in record.parameter_assignments}
     return pb.Trial(name=record.name, spec=_trial_spec(values, record.labels))
 
@@ -126,7 +126,7 @@ def read_point(point: pb.GetSuggestionsReply.ParameterAssignments) -> TrialAssig
 
 
 def read_rules(reply: pb.GetEarlyStoppingRulesReply) -> list[StoppingRule]:
-    """Raises ValueError for one that is not complete."""
+    """Return the reply's rules. Raises ValueError for one that is not complete."""
     return [
         StoppingRule.model_validate(
             {

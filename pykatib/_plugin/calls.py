@@ -29,11 +29,11 @@ _EXPECTED = {
 }
 
 
-class Calls:
+class MainThreadQueue:
     def __init__(self) -> None:
         self._waiting: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
 
-    def make(self, work: Callable[[], ReplyT], context: grpc.ServicerContext) -> ReplyT:
+    def run(self, work: Callable[[], ReplyT], context: grpc.ServicerContext) -> ReplyT:
         """Wait for the main thread to do the work. An error becomes the call's status."""
         reply: Future[ReplyT] = Future()
         is_over = threading.Event()
@@ -48,7 +48,7 @@ class Calls:
             _abort(context, error)
         return reply.result()
 
-    def answer_for_ever(self) -> NoReturn:
+    def run_forever(self) -> NoReturn:
         while True:
             work, reply = self._waiting.get()
             if not reply.set_running_or_notify_cancel():

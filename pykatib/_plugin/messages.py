@@ -1,4 +1,4 @@
-"""Katib's messages to a plugin's objects, and its answers back."""
+"""Converts Katib's messages to a plugin's objects, and its answers back."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from katib_api.metrics.values import number_or_nan
-from katib_api.models.values import format_float
+from katib_api.models.values import as_number, format_float
 from katib_api.rpc import api_pb2 as pb
 from pykatib.plugin import (
     Choice,
@@ -80,14 +80,13 @@ def _read_trial(message: pb.Trial, parameters: Mapping[str, Parameter], metric: 
     }
     state = _STATES.get(message.status.condition, "pending")
     metrics = {item.name: item.value for item in message.status.observation.metrics}
-    result = number_or_nan(metrics.get(metric, ""))
-    counts = state in ("succeeded", "stopped") and math.isfinite(result)
-    return Trial(name=message.name, values=values, state=state, result=result if counts else None)
+    result = as_number(metrics.get(metric)) if state in ("succeeded", "stopped") else None
+    return Trial(name=message.name, values=values, state=state, result=result)
 
 
 def _read_value(text: str, parameter: Parameter | None) -> Value:
-    number = number_or_nan(text)
-    if not isinstance(parameter, Int | Double) or not math.isfinite(number):
+    number = as_number(text)
+    if not isinstance(parameter, Int | Double) or number is None:
         return text
     return int(number) if isinstance(parameter, Int) and number.is_integer() else number
 
@@ -95,21 +94,21 @@ def _read_value(text: str, parameter: Parameter | None) -> Value:
 def write_point(
     point: object, parameters: Sequence[Parameter]
 ) -> pb.GetSuggestionsReply.ParameterAssignments:
-    """Raises ValueError, so that a plugin's mistake shows in its own log."""
+    """Return a point's message. Raises ValueError, so that a mistake shows in the plugin's log."""
     names = [parameter.name for parameter in parameters]
     if not isinstance(point, Mapping) or set(point) != set(names):
         raise ValueError(f"suggest must give dicts with the keys {names}, and gave {point!r}")
     message = pb.GetSuggestionsReply.ParameterAssignments()
     for parameter in parameters:
         value = point[parameter.name]
-        text = _spell(value, parameter)
+        text = _format_value(value, parameter)
         if text is None:
             raise ValueError(f"suggest gave {value!r}, which is outside {parameter}")
         message.assignments.add(name=parameter.name, value=text)
     return message
 
 
-def _spell(value: Any, parameter: Parameter) -> str | None:
+def _format_value(value: Any, parameter: Parameter) -> str | None:
     number = number_or_nan(str(value))
     if isinstance(parameter, Choice):
         same_number = (text for text in parameter.values if number_or_nan(text) == number)

@@ -17,7 +17,7 @@ from katib_api.rpc.serving import (
     add_health,
     start_server,
 )
-from pykatib._plugin.calls import Calls, log
+from pykatib._plugin.calls import MainThreadQueue, log
 from pykatib._plugin.services import EarlyStoppingService, SuggestionService
 from pykatib.plugin import Stopper, Suggester
 
@@ -29,14 +29,14 @@ _THREADS = 256
 
 
 class _Stop(BaseException):
-    """Passes through a plugin's `except Exception`."""
+    """Raised by a stop signal. It passes through a plugin's `except Exception`."""
 
 
 def serve_until_stopped(plugin: Suggester | Stopper) -> None:
     if not isinstance(plugin, Suggester | Stopper):
         raise TypeError(f"serve takes an instance of a Suggester or a Stopper, not {plugin!r}")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    calls = Calls()
+    calls = MainThreadQueue()
 
     def register(server: grpc.Server) -> None:
         if isinstance(plugin, Suggester):
@@ -52,7 +52,7 @@ def serve_until_stopped(plugin: Suggester | Stopper) -> None:
         _on_stop_signals(_stop)
         with suppress(_Stop), start_server(host, port, register, threads=_THREADS) as server:
             log.info("listening on %s", server.address)
-            calls.answer_for_ever()
+            calls.run_forever()
     except CannotListen as error:
         sys.exit(f"{error} {_PORT_VARIABLE} sets the port.")
 

@@ -8,25 +8,25 @@ from katib_api.metrics.curve_reader import CurveReader, authorization_of
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc import api_pb2_grpc
 from pykatib._plugin import messages
-from pykatib._plugin.calls import Calls
+from pykatib._plugin.calls import MainThreadQueue
 from pykatib.plugin import Exhausted, Stopper, Suggester
 
 
 class SuggestionService(api_pb2_grpc.SuggestionServicer):
-    def __init__(self, plugin: Suggester, calls: Calls) -> None:
+    def __init__(self, plugin: Suggester, calls: MainThreadQueue) -> None:
         self._plugin, self._calls = plugin, calls
 
     def ValidateAlgorithmSettings(
         self, request: pb.ValidateAlgorithmSettingsRequest, context: grpc.ServicerContext
     ) -> pb.ValidateAlgorithmSettingsReply:
         settings = messages.read_settings(request.experiment.spec.algorithm)
-        self._calls.make(lambda: self._plugin.check_settings(settings), context)
+        self._calls.run(lambda: self._plugin.check_settings(settings), context)
         return pb.ValidateAlgorithmSettingsReply()
 
     def GetSuggestions(
         self, request: pb.GetSuggestionsRequest, context: grpc.ServicerContext
     ) -> pb.GetSuggestionsReply:
-        return self._calls.make(lambda: self._suggest(request), context)
+        return self._calls.run(lambda: self._suggest(request), context)
 
     def _suggest(self, request: pb.GetSuggestionsRequest) -> pb.GetSuggestionsReply:
         settings = messages.read_settings(request.experiment.spec.algorithm)
@@ -45,21 +45,21 @@ class SuggestionService(api_pb2_grpc.SuggestionServicer):
 
 
 class EarlyStoppingService(api_pb2_grpc.EarlyStoppingServicer):
-    def __init__(self, plugin: Stopper, calls: Calls) -> None:
+    def __init__(self, plugin: Stopper, calls: MainThreadQueue) -> None:
         self._plugin, self._calls = plugin, calls
 
     def ValidateEarlyStoppingSettings(
         self, request: pb.ValidateEarlyStoppingSettingsRequest, context: grpc.ServicerContext
     ) -> pb.ValidateEarlyStoppingSettingsReply:
         settings = messages.read_settings(request.early_stopping)
-        self._calls.make(lambda: self._plugin.check_settings(settings), context)
+        self._calls.run(lambda: self._plugin.check_settings(settings), context)
         return pb.ValidateEarlyStoppingSettingsReply()
 
     def GetEarlyStoppingRules(
         self, request: pb.GetEarlyStoppingRulesRequest, context: grpc.ServicerContext
     ) -> pb.GetEarlyStoppingRulesReply:
         authorization = authorization_of(context)
-        return self._calls.make(lambda: self._rules(request, authorization), context)
+        return self._calls.run(lambda: self._rules(request, authorization), context)
 
     def SetTrialStatus(
         self, request: pb.SetTrialStatusRequest, context: grpc.ServicerContext

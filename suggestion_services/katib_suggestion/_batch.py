@@ -1,4 +1,4 @@
-"""All that an algorithm is given: the batch that it is to fill."""
+"""The batch of points that an algorithm is to fill, with all that it may read."""
 
 import math
 from collections.abc import Mapping
@@ -15,16 +15,16 @@ SettingsT = TypeVar("SettingsT", bound=Settings)
 _DRAWS_BEFORE_SCANNING = 64
 
 
-class Outlook(NamedTuple):
-    """What can follow a batch."""
+class BatchStatus(NamedTuple):
+    """Whether more points can follow a batch, and what they wait for."""
 
     exhausted: bool = False
     # Why the batch is short, if the next point depends on pending trials.
     awaiting: str = ""
 
 
-class Extras(NamedTuple):
-    """What a scheduler gives a trial besides its point."""
+class TrialExtras(NamedTuple):
+    """The labels and the resource that a scheduler gives a trial besides its point."""
 
     labels: Mapping[str, str] | None
     resource: str | None
@@ -47,7 +47,7 @@ class Batch(Generic[SettingsT]):
     # False for a caller that cannot be told to ask again later.
     can_wait: bool = True
     points: list[Point] = field(default_factory=list, init=False)
-    extras: list[Extras] = field(default_factory=list, init=False)
+    extras: list[TrialExtras] = field(default_factory=list, init=False)
     # Those of the points that the history lacks.
     _new: set[Point] = field(default_factory=set, init=False)
 
@@ -55,7 +55,7 @@ class Batch(Generic[SettingsT]):
         self, point: Point, labels: Mapping[str, str] | None = None, resource: str | None = None
     ) -> None:
         self.points.append(point)
-        self.extras.append(Extras(labels, resource))
+        self.extras.append(TrialExtras(labels, resource))
         if point not in self.history.tried:
             self._new.add(point)
 
@@ -64,7 +64,7 @@ class Batch(Generic[SettingsT]):
 
     @property
     def untried(self) -> float:
-        """How many more points are allowed."""
+        """The number of points that are still allowed."""
         taken = len(self.history.tried) + len(self._new)
         return math.inf if self.allow_duplicates else self.space.size - taken
 
@@ -81,16 +81,16 @@ class Batch(Generic[SettingsT]):
         return self.first_number + len(self.points)
 
     def pending(self, limit: int) -> list[Point]:
-        """The latest points with no result yet, this batch's among them."""
-        waiting = [trial.point for trial in self.history.having(Outcome.PENDING)]
+        """Return the latest points with no result yet, this batch's among them."""
+        waiting = [trial.point for trial in self.history.with_outcome(Outcome.PENDING)]
         return (waiting + self.points)[-limit:]
 
     def rng(self, purpose: str) -> Random:
-        """Randomness for the next point, whichever batch or process that point falls in."""
+        """Return a generator that depends only on the seed, the point's number and `purpose`."""
         return Random(f"{self.seed}/{self.next_number}/{purpose}")
 
     def random_point(self) -> Point:
-        """An allowed point. The batch must not be exhausted."""
+        """Return a random allowed point. The batch must not be exhausted."""
         rng = self.rng("point")
         for _ in range(_DRAWS_BEFORE_SCANNING):
             if self.allows(point := self.space.draw(rng)):

@@ -1,4 +1,4 @@
-"""The values of one parameter: how they are counted, drawn, spelt and read back.
+"""The values of one parameter: how they are counted, drawn, formatted and parsed.
 
 Algorithms never see a type, a step or a distribution. They see each value's *quantile*, from 0
 to 1, under the parameter's distribution, so those mean the same in all of them.
@@ -14,28 +14,28 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from katib_api.models.experiment import Parameter
-from katib_api.models.values import format_float
+from katib_api.models.values import as_number, format_float
 
 _EXACT = Context(prec=MAX_PREC)
 _HALF = Decimal("0.5")
 
 # On a range's scale of 0 to 1, the bounds lie three standard deviations from the middle.
-_BELL = NormalDist(0.5, 1 / 6)
-_BELL_TAIL = _BELL.cdf(0)
-_BELL_MASS = 1 - 2 * _BELL_TAIL
+_NORMAL = NormalDist(0.5, 1 / 6)
+_NORMAL_TAIL = _NORMAL.cdf(0)
+_NORMAL_MASS = 1 - 2 * _NORMAL_TAIL
 
 _DIGITS_WITHIN_RANGE = 7
 
 
-class Reading(NamedTuple):
-    """The value nearest to a text, and whether the text is a spelling of it."""
+class Match(NamedTuple):
+    """The index of the value nearest to a text, and whether the text is exactly that value."""
 
     position: int
     exact: bool
 
 
 class Location(NamedTuple):
-    """The value nearest to a text, and the text's own quantile: past 0 or 1 if out of range."""
+    """The index of the value nearest to a text, and its quantile: past 0 or 1 if out of range."""
 
     position: int
     quantile: float
@@ -52,7 +52,7 @@ class Dimension(ABC):
     def spell(self, index: int) -> str: ...
 
     @abstractmethod
-    def read(self, text: str) -> Reading | None: ...
+    def read(self, text: str) -> Match | None: ...
 
     @abstractmethod
     def quantile(self, index: int) -> float: ...
@@ -61,17 +61,17 @@ class Dimension(ABC):
     def at_quantile(self, quantile: float) -> int: ...
 
     def locate(self, text: str) -> Location | None:
-        """Where a value of another space lies, or None if it is nothing like these."""
-        reading = self.read(text)
-        return reading and Location(reading.position, self.quantile(reading.position))
+        """Return where a value of another space lies, or None if it is nothing like these."""
+        match = self.read(text)
+        return match and Location(match.position, self.quantile(match.position))
 
     def perturbed(self, index: int, factor: float) -> int:
-        """The value nearest to this one times `factor`, or else its neighbour on that side."""
+        """Return the index nearest to the value times `factor`, or else the next on that side."""
         value = float(self.spell(index))
         scaled = format(value * factor, f".{_DIGITS_WITHIN_RANGE}g")
-        reading = self.read(scaled)
-        if reading and reading.position != index:
-            return reading.position
+        match = self.read(scaled)
+        if match and match.position != index:
+            return match.position
         return self._neighbour(index, up=(factor > 1) == (value >= 0))
 
     def _neighbour(self, index: int, up: bool) -> int:
@@ -79,7 +79,7 @@ class Dimension(ABC):
 
 
 def make_dimension(parameter: Parameter) -> Dimension:
-    """The dimension of a parameter in which `check_parameters` found no error."""
+    """Return the dimension of a parameter in which `check_parameters` found no error."""
     space, kind = parameter.feasible_space, parameter.parameter_type
     if kind in ("discrete", "categorical"):
         return _Listed(space.values or [], by_number=kind == "discrete")
@@ -100,8 +100,8 @@ class _Distribution:
 
     def number(self, quantile: float) -> float:
         share = quantile
-        if self._is_bell:
-            share = _BELL.inv_cdf(_BELL_TAIL + quantile * _BELL_MASS)
+        if self._is_normal:
+            share = _NORMAL.inv_cdf(_NORMAL_TAIL + quantile * _NORMAL_MASS)
         share = min(max(share, 0), 1)
         low, high = self._scaled(self.low), self._scaled(self.high)
         scaled = low * (1 - share) + high * share
@@ -110,12 +110,12 @@ class _Distribution:
     def quantile(self, number: float) -> float:
         low, high = self._scaled(self.low), self._scaled(self.high)
         share = (self._scaled(number) - low) / (high - low) if low < high else 0.5
-        if self._is_bell:
-            share = (_BELL.cdf(share) - _BELL_TAIL) / _BELL_MASS
+        if self._is_normal:
+            share = (_NORMAL.cdf(share) - _NORMAL_TAIL) / _NORMAL_MASS
         return min(max(share, 0), 1)
 
     def extended_quantile(self, number: float) -> float:
-        """Outside the range, it goes on by 1 for each width of the range."""
+        """Return the quantile, which outside the range goes on by 1 for each range's width."""
         if self._is_log and number <= 0:
             return -math.inf
         low, high = self._scaled(self.low), self._scaled(self.high)
@@ -131,29 +131,29 @@ class _Distribution:
         return self.name in ("logUniform", "logNormal")
 
     @property
-    def _is_bell(self) -> bool:
+    def _is_normal(self) -> bool:
         return self.name in ("normal", "logNormal")
 
 
 class _Listed(Dimension):
     def __init__(self, values: list[str], by_number: bool) -> None:
         self._values = list(dict.fromkeys(values))
-        self.ordered = by_number and all(_number(value) is not None for value in values)
+        self.ordered = by_number and all(as_number(value) is not None for value in values)
         if self.ordered:
             self._values.sort(key=float)
         self.size = len(self._values)
         self._by_text = {value: index for index, value in enumerate(self._values)}
-        self._by_number = {_number(value): index for value, index in self._by_text.items()}
+        self._by_number = {as_number(value): index for value, index in self._by_text.items()}
         self._by_number.pop(None, None)
 
     def spell(self, index: int) -> str:
         return self._values[index]
 
-    def read(self, text: str) -> Reading | None:
+    def read(self, text: str) -> Match | None:
         index = self._by_text.get(text)
         if index is None:
-            index = self._by_number.get(_number(text))
-        return None if index is None else Reading(index, exact=True)
+            index = self._by_number.get(as_number(text))
+        return None if index is None else Match(index, exact=True)
 
     def quantile(self, index: int) -> float:
         return (index + 0.5) / self.size
@@ -162,7 +162,7 @@ class _Listed(Dimension):
         return min(int(quantile * self.size), self.size - 1)
 
     def locate(self, text: str) -> Location | None:
-        listed, number = super().locate(text), _number(text)
+        listed, number = super().locate(text), as_number(text)
         if listed or number is None or not self.ordered or self.size == 1:
             return listed
         # In line with the two values that it is between, or the two at that end.
@@ -179,10 +179,8 @@ class _Range(Dimension):
     _distribution: _Distribution
 
     def locate(self, text: str) -> Location | None:
-        reading = self.read(text)
-        return reading and Location(
-            reading.position, self._distribution.extended_quantile(float(text))
-        )
+        match = self.read(text)
+        return match and Location(match.position, self._distribution.extended_quantile(float(text)))
 
 
 class _Stepped(_Range):
@@ -199,7 +197,7 @@ class _Stepped(_Range):
             start = max(start, low / 2)
         self._distribution = _Distribution(_finite(start), _finite(end), distribution)
         # Exact arithmetic is slow, and a long history has the same few texts again and again.
-        self._readings: dict[str, Reading | None] = {}
+        self._matches: dict[str, Match | None] = {}
 
     def spell(self, index: int) -> str:
         value = self._value(index)
@@ -208,20 +206,20 @@ class _Stepped(_Range):
         shortest = format_float(float(value))
         return shortest if Decimal(shortest) == value else str(_EXACT.normalize(value))
 
-    def read(self, text: str) -> Reading | None:
-        if text not in self._readings:
-            self._readings[text] = self._read(text)
-        return self._readings[text]
+    def read(self, text: str) -> Match | None:
+        if text not in self._matches:
+            self._matches[text] = self._read(text)
+        return self._matches[text]
 
-    def _read(self, text: str) -> Reading | None:
-        number = _number(text)
+    def _read(self, text: str) -> Match | None:
+        number = as_number(text)
         if number is None:
             return None
         # A text such as 1e-999999999 would take as many digits to subtract exactly.
         index = self._nearest(Decimal(text) if number else Decimal(0))
         # Others add steps up in doubles, and so write 0.3 as 0.30000000000000004.
         rounding = float(self._step) * 1e-6
-        return Reading(index, abs(float(self._value(index)) - number) <= rounding)
+        return Match(index, abs(float(self._value(index)) - number) <= rounding)
 
     def quantile(self, index: int) -> float:
         return self._distribution.quantile(float(self._value(index)))
@@ -252,13 +250,13 @@ class _Continuous(_Range):
     def spell(self, index: int) -> str:
         return format_float(self._value(index))
 
-    def read(self, text: str) -> Reading | None:
-        number = _number(text)
+    def read(self, text: str) -> Match | None:
+        number = as_number(text)
         if number is None:
             return None
         if self._low <= number <= self._high:
-            return Reading(_rank(number) - self._first, True)
-        return Reading(self._nearest(number), False)
+            return Match(_rank(number) - self._first, True)
+        return Match(self._nearest(number), False)
 
     def quantile(self, index: int) -> float:
         return self._distribution.quantile(self._value(index))
@@ -274,7 +272,7 @@ class _Continuous(_Range):
 
 
 def _rank(double: float) -> int:
-    """How many doubles from zero this one is: IEEE 754 orders magnitudes as it does their bits."""
+    """Return how many doubles from zero this one is. IEEE 754 orders magnitudes as their bits."""
     magnitude = int.from_bytes(struct.pack(">d", abs(double)))
     return -magnitude if double < 0 else magnitude
 
@@ -284,14 +282,6 @@ def _double(rank: int) -> float:
 
 
 def _finite(number: Decimal) -> float:
-    """The nearest double that is finite, and is zero only if `number` is."""
+    """Return the nearest double that is finite, and is zero only if `number` is."""
     magnitude = min(max(abs(float(number)), math.ulp(0)), math.nextafter(math.inf, 0))
     return math.copysign(magnitude, number) if number else 0.0
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None

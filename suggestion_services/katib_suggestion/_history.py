@@ -1,4 +1,4 @@
-"""What an Experiment has tried so far, and what came of it."""
+"""An Experiment's trials so far, with their results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,9 +13,9 @@ from katib_suggestion._space import Point
 class Outcome(Enum):
     PENDING = auto()
     SCORED = auto()
-    # Crashed, diverged or reported no number: the place is taken to be a bad one.
+    # Crashed, diverged or reported no number: the point is taken to be a bad one.
     FAILED = auto()
-    # Ended from outside, which says nothing about the place.
+    # Ended from outside, which says nothing about the point.
     KILLED = auto()
 
 
@@ -34,22 +34,22 @@ class Trial(NamedTuple):
     # Of a scored trial: the additional objectives' losses, and how far it is past each bound of
     # the constraints, which is 0 or less within it.
     other_losses: tuple[float, ...] = ()
-    overruns: tuple[float, ...] = ()
+    constraint_values: tuple[float, ...] = ()
     # Stopped early, so its loss is from less training than the others'.
     is_stopped: bool = False
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """Sorts scored trials, the best first."""
+        """The key that sorts scored trials, the best first."""
         return self.is_stopped, self.loss
 
-    def number_in(self, label: str) -> int | None:
+    def int_label(self, label: str) -> int | None:
         text = (self.labels or {}).get(label, "")
         return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
-class BorrowedTrial(NamedTuple):
-    """A trial of an earlier Experiment, as this one's space and objectives see it."""
+class PriorTrial(NamedTuple):
+    """A trial of an earlier Experiment, mapped to this one's space and objectives."""
 
     # The nearest values. It may have none for an active parameter too, marked as INACTIVE.
     point: Point
@@ -57,7 +57,7 @@ class BorrowedTrial(NamedTuple):
     quantiles: tuple[float, ...]
     # Of all the objectives and bounds, with NaN for what it did not report.
     losses: tuple[float, ...]
-    overruns: tuple[float, ...]
+    constraint_values: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -66,49 +66,49 @@ class History:
     trials: Mapping[str, Trial] = field(default_factory=dict)
     tried: frozenset[Point] = frozenset()
     # Of each earlier Experiment that has any of use, the best first. They do not count as tried.
-    borrowed: Sequence[Sequence[BorrowedTrial]] = ()
+    prior_trials: Sequence[Sequence[PriorTrial]] = ()
 
     def updated(self, changes: Mapping[str, Trial]) -> "History":
         trials = {**self.trials, **changes}
         if any(_moved(self.trials.get(name), trial) for name, trial in changes.items()):
-            return History(borrowed=self.borrowed).updated(trials)
+            return History(prior_trials=self.prior_trials).updated(trials)
         tried = self.tried | {t.point for t in changes.values() if t.exact}
-        return History(trials, tried, self.borrowed)
+        return History(trials, tried, self.prior_trials)
 
-    def with_stopped_behind(self) -> "History":
-        """Return the history as a model is to see it: no stopped trial looks like the best."""
+    def with_stopped_penalized(self) -> "History":
+        """Return the history with stopped trials' losses raised, so that none looks best."""
         if not any(trial.is_stopped for trial in self.trials.values()):
             return self
-        full = [trial for trial in self.having(Outcome.SCORED) if not trial.is_stopped]
-        feasible = [trial for trial in full if max(trial.overruns, default=0) <= 0]
+        full = [trial for trial in self.with_outcome(Outcome.SCORED) if not trial.is_stopped]
+        feasible = [trial for trial in full if max(trial.constraint_values, default=0) <= 0]
         limit = best_partial_loss([trial.loss for trial in feasible or full])
-        held_back = {
+        penalized = {
             name: trial._replace(loss=limit)
             for name, trial in self.trials.items()
             if trial.is_stopped and trial.loss < limit
         }
-        return replace(self, trials={**self.trials, **held_back})
+        return replace(self, trials={**self.trials, **penalized})
 
-    def having(self, outcome: Outcome) -> list[Trial]:
+    def with_outcome(self, outcome: Outcome) -> list[Trial]:
         return [trial for trial in self.trials.values() if trial.outcome is outcome]
 
     @cached_property
-    def can_teach(self) -> bool:
-        """Whether a model has anything to compare: a result, and another result or a failure."""
-        scored = len(self.having(Outcome.SCORED))
-        return scored > 1 or (scored == 1 and bool(self.having(Outcome.FAILED)))
+    def can_fit(self) -> bool:
+        """Whether a model can be fitted: there is a result, and another result or a failure."""
+        scored = len(self.with_outcome(Outcome.SCORED))
+        return scored > 1 or (scored == 1 and bool(self.with_outcome(Outcome.FAILED)))
 
     def finished(self) -> list[Trial]:
-        """The scored and failed trials, in order."""
+        """Return the scored and failed trials, in order."""
         return [trial for trial in self.trials.values() if trial.outcome in _INFORMATIVE]
 
-    def lessons(self, limit: int) -> list[Trial]:
-        """At most `limit` scored and failed trials, in order: the best, and then the latest."""
+    def observations(self, limit: int) -> list[Trial]:
+        """Return at most `limit` scored and failed trials, in order: the best and the latest."""
         finished = self.finished()
-        by_loss = sorted(range(len(finished)), key=lambda place: finished[place].loss)
+        by_loss = sorted(range(len(finished)), key=lambda index: finished[index].loss)
         best, others = by_loss[: limit // 2], by_loss[limit // 2 :]
         latest = sorted(others, reverse=True)[: limit - len(best)]
-        return [finished[place] for place in sorted(best + latest)]
+        return [finished[index] for index in sorted(best + latest)]
 
 
 _INFORMATIVE = (Outcome.SCORED, Outcome.FAILED)

@@ -1,4 +1,4 @@
-"""Histories already read, so that a caller may send only what has changed."""
+"""Caches parsed histories, so that a caller may send only what has changed."""
 
 import threading
 from collections import OrderedDict
@@ -37,5 +37,5 @@ class HistoryCache:
 
 def _cost(revisions: dict[str, History]) -> int:
     # The revisions of one Experiment share most of their trials.
-    counts = (len(h.trials) + sum(map(len, h.borrowed)) for h in revisions.values())
+    counts = (len(h.trials) + sum(map(len, h.prior_trials)) for h in revisions.values())
     return max((_OVERHEAD + count for count in counts), default=0)

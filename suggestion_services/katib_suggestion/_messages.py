@@ -1,4 +1,4 @@
-"""Protobuf messages to domain objects and back. The algorithms never see protobuf."""
+"""Converts protobuf messages to domain objects and back. The algorithms never see protobuf."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,19 +7,19 @@ from typing import Any
 
 from katib_api.algorithms import ALGORITHMS, check_features
 from katib_api.algorithms.early_stopping import STOPPERS
-from katib_api.metrics.values import number_or_nan
 from katib_api.models.base import Model
 from katib_api.models.experiment import Parameter
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Algorithm, Objective
+from katib_api.models.values import as_number
 from katib_api.rpc import api_pb2, search_pb2
 from katib_api.validation.conditions import check_when
 from katib_api.validation.parameters import check_parameters
 from katib_api.validation.shape import read
 from katib_suggestion._batch import Batch
-from katib_suggestion._borrowing import borrow, share_of_trials
-from katib_suggestion._goal import Goal
-from katib_suggestion._history import BorrowedTrial, Outcome, Trial
+from katib_suggestion._history import Outcome, PriorTrial, Trial
+from katib_suggestion._objectives import Objectives
+from katib_suggestion._prior_trials import max_trials_per_source, select_prior_trials
 from katib_suggestion._search import Search
 from katib_suggestion._space import Space
 
@@ -57,7 +57,7 @@ class _SearchFields(Model):
 
 
 def read_search(request: search_pb2.SuggestRequest) -> Search:
-    """Raises InvalidExperiment."""
+    """Return the request's algorithm, settings and space. Raises InvalidExperiment."""
     experiment = request.experiment
     spec, problems = read(_SearchFields, _as_manifest(experiment.spec, request.conditions))
     if spec:
@@ -100,22 +100,26 @@ def _check_conditions(
             yield Problem(("parameters",), message, choose_from(name, free))
 
 
-def read_goal(request: search_pb2.SuggestRequest) -> Goal:
-    """Raises InvalidExperiment."""
+def read_objectives(request: search_pb2.SuggestRequest) -> Objectives:
+    """Return the request's objectives and constraints. Raises InvalidExperiment."""
     if request.additional_objectives or request.constraints:
         objective = _read_objective(request)
-        return Goal(objective.directions, objective.constraints)
+        return Objectives(objective.directions, objective.constraints)
     first = request.experiment.spec.objective
-    return Goal({first.objective_metric_name: "maximize" if is_maximized(first) else "minimize"})
+    return Objectives(
+        {first.objective_metric_name: "maximize" if is_maximized(first) else "minimize"}
+    )
 
 
 def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
-    def aim(spec: api_pb2.ObjectiveSpec | search_pb2.AdditionalObjective) -> dict[str, Any]:
+    def objective_manifest(
+        spec: api_pb2.ObjectiveSpec | search_pb2.AdditionalObjective,
+    ) -> dict[str, Any]:
         direction = _DIRECTIONS.get(spec.type, "unknown")
         return {"type": direction, "objectiveMetricName": spec.objective_metric_name}
 
-    manifest = aim(request.experiment.spec.objective)
-    manifest["additionalObjectives"] = list(map(aim, request.additional_objectives))
+    manifest = objective_manifest(request.experiment.spec.objective)
+    manifest["additionalObjectives"] = list(map(objective_manifest, request.additional_objectives))
     manifest["constraints"] = [
         {
             "metricName": constraint.metric_name,
@@ -131,7 +135,7 @@ def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
 
 
 def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
-    """Raises InvalidExperiment."""
+    """Return the checked early-stopping algorithm. Raises InvalidExperiment."""
     algorithm, problems = read(Algorithm, _algorithm_manifest(spec))
     problems = [problem.under("earlyStopping") for problem in problems]
     if algorithm:
@@ -143,7 +147,7 @@ def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
 
 
 def is_maximized(objective: api_pb2.ObjectiveSpec) -> bool:
-    """Raises InvalidExperiment."""
+    """Return whether higher is better. Raises InvalidExperiment for an unknown type."""
     if objective.type not in (api_pb2.MINIMIZE, api_pb2.MAXIMIZE):
         problem = Problem(("objective", "type"), "is unknown", "Use minimize or maximize.")
         raise InvalidExperiment([problem])
@@ -158,7 +162,7 @@ def _algorithm_manifest(spec: api_pb2.AlgorithmSpec | api_pb2.EarlyStoppingSpec)
 def _as_manifest(
     spec: api_pb2.ExperimentSpec, conditions: Iterable[search_pb2.Condition]
 ) -> dict[str, Any]:
-    # A default is the job's affair, so none is sent. Validation asks for one.
+    # Only the job uses a default, so none is sent, but validation asks for one.
     conditional = {
         c.parameter: {"when": {"parameter": c.parent, "values": list(c.values)}, "default": ""}
         for c in conditions
@@ -181,19 +185,19 @@ def _as_manifest(
     return {"algorithm": _algorithm_manifest(spec.algorithm), "parameters": parameters}
 
 
-def read_trials(messages: Iterable[api_pb2.Trial], space: Space, goal: Goal) -> dict[str, Trial]:
-    """By name. Trials with values that are foreign to the space are left out."""
+def read_trials(
+    messages: Iterable[api_pb2.Trial], space: Space, objectives: Objectives
+) -> dict[str, Trial]:
+    """Return the trials by name, leaving out those whose values do not fit the space."""
     trials = {}
-    for place, message in enumerate(messages):
+    for index, message in enumerate(messages):
         spec, status, values = message.spec, message.status, _values(message)
-        if reading := space.read(values):
-            point, exact = reading
-            outcome, losses, overruns = _read_result(status, goal)
+        if match := space.read(values):
+            point, exact = match
+            outcome, losses, constraint_values = _read_result(status, objectives)
             labels = {key: spec.labels[key] for key in spec.labels if _OWN_LABEL in key}
-            resource = (
-                number_or_nan(values.get(space.resource.name, "")) if space.resource else None
-            )
-            trials[message.name or f"#{place}"] = Trial(
+            resource = as_number(values.get(space.resource.name)) if space.resource else None
+            trials[message.name or f"#{index}"] = Trial(
                 point,
                 outcome,
                 losses[0],
@@ -202,25 +206,27 @@ def read_trials(messages: Iterable[api_pb2.Trial], space: Space, goal: Goal) -> 
                 labels or None,
                 resource,
                 losses[1:],
-                overruns,
+                constraint_values,
                 status.condition == _Condition.EARLYSTOPPED,
             )
     return trials
 
 
-def read_borrowed(
-    experiments: Sequence[search_pb2.BorrowedTrials], space: Space, goal: Goal
-) -> list[list[BorrowedTrial]]:
-    """Of each earlier Experiment, the trials that can teach, if it has any."""
-    lent = []
+def read_prior_trials(
+    experiments: Sequence[search_pb2.BorrowedTrials], space: Space, objectives: Objectives
+) -> list[list[PriorTrial]]:
+    """Return the usable trials of each earlier Experiment that has any."""
+    by_source = []
     for experiment in experiments:
         results = (
-            (_values(trial), goal.read(_metrics(trial.status)))
+            (_values(trial), objectives.read(_metrics(trial.status)))
             for trial in experiment.trials
             if _OUTCOMES.get(trial.status.condition) is Outcome.SCORED
         )
-        lent.append(borrow(results, space, share_of_trials(len(experiments))))
-    return [trials for trials in lent if trials]
+        by_source.append(
+            select_prior_trials(results, space, max_trials_per_source(len(experiments)))
+        )
+    return [trials for trials in by_source if trials]
 
 
 def _values(trial: api_pb2.Trial) -> dict[str, str]:
@@ -232,15 +238,15 @@ def _metrics(status: api_pb2.TrialStatus) -> dict[str, str]:
 
 
 def _read_result(
-    status: api_pb2.TrialStatus, goal: Goal
+    status: api_pb2.TrialStatus, objectives: Objectives
 ) -> tuple[Outcome, tuple[float, ...], tuple[float, ...]]:
     outcome = _OUTCOMES.get(status.condition, Outcome.PENDING)
     if outcome is not Outcome.SCORED:
         return outcome, (math.inf,), ()
-    losses, overruns = goal.read(_metrics(status))
-    if any(map(math.isnan, losses + overruns)):
+    losses, constraint_values = objectives.read(_metrics(status))
+    if any(map(math.isnan, losses + constraint_values)):
         return Outcome.FAILED, (math.inf,), ()
-    return Outcome.SCORED, losses, overruns
+    return Outcome.SCORED, losses, constraint_values
 
 
 def _seconds(status: api_pb2.TrialStatus) -> float | None:
@@ -255,7 +261,7 @@ def write_points(batch: Batch[Any]) -> list[api_pb2.GetSuggestionsReply.Paramete
     messages = []
     for point, (labels, resource) in zip(batch.points, batch.extras, strict=True):
         message = api_pb2.GetSuggestionsReply.ParameterAssignments(labels=labels)
-        for name, value in batch.space.spell(point).items():
+        for name, value in batch.space.format(point).items():
             message.assignments.add(name=name, value=value)
         if batch.space.resource and resource:
             message.assignments.add(name=batch.space.resource.name, value=resource)

@@ -1,4 +1,4 @@
-"""Fill a batch in time: in this thread if that is instant, in a worker if it needs a library."""
+"""Runs an algorithm on a batch: in this thread if it is instant, or else in a worker."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from katib_api.algorithms import SearchSpec, Settings
 from katib_suggestion._algorithms import fill, schedule
 from katib_suggestion._algorithms.initial_design import (
+    initial_point,
     is_in_initial_design,
-    opening_point,
-    unrun_best,
+    untried_prior_best,
 )
-from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import History
 from katib_suggestion._space import Space
 from katib_suggestion._workers import Deadline, WorkerPool
@@ -19,7 +19,7 @@ _LARGEST_BATCH = 10_000
 
 
 class NotInTime(Exception):
-    """Deadline ran out before the batch had a point."""
+    """The deadline passed before the batch had a point."""
 
 
 class Search:
@@ -44,14 +44,14 @@ class Search:
     def batch(
         self, history: History, count: int, allow_duplicates: bool = False, issued: int = 0
     ) -> Batch[Any]:
-        """An empty batch. `issued` counts the points so far, if the history leaves some out."""
+        """Return an empty batch. `issued` counts the points so far, if the history lacks some."""
         # Whoever runs a one-point space more than once means to repeat it.
         repeats = (allow_duplicates or self.space.size == 1) and not self.spec.never_repeats
         return Batch(
             self.space,
             self._settings,
             self._seed,
-            history if self.spec.is_scheduler else history.with_stopped_behind(),
+            history if self.spec.is_scheduler else history.with_stopped_penalized(),
             first_number=max(len(history.trials), issued),
             wanted=min(max(count, 0), _LARGEST_BATCH),
             allow_duplicates=repeats,
@@ -59,39 +59,39 @@ class Search:
             max_trials=self._max_trials,
         )
 
-    def fill(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> Outlook:
-        """Complete the batch, or as much of it as patience allows.
+    def fill(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> BatchStatus:
+        """Complete the batch, or as much of it as the deadline allows.
 
         Raises NotInTime if that is nothing, and FitFailed.
         """
         if self.spec.is_scheduler:
             return schedule(batch, self.spec.module)
-        self._sample(batch, workers, patience)
-        return Outlook(batch.exhausted)
+        self._sample(batch, workers, deadline)
+        return BatchStatus(batch.exhausted)
 
-    def _sample(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> None:
+    def _sample(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> None:
         spec = self.spec
         if not spec.needs_worker:
             list(fill(batch, spec.module))
             return
 
-        while not batch.complete and (best := unrun_best(batch)):
+        while not batch.complete and (best := untried_prior_best(batch)):
             batch.add(best)
         while not batch.complete and (self.space.size == 1 or is_in_initial_design(batch, spec)):
-            batch.add(opening_point(batch))
+            batch.add(initial_point(batch))
         if batch.complete:
             return
         if spec.ignores_history:
-            self._follow_sequence(batch, workers, patience)
+            self._follow_sequence(batch, workers, deadline)
         else:
-            workers.fill(batch, spec.module, patience)
+            workers.fill(batch, spec.module, deadline)
         if not batch.points:
             raise NotInTime(
                 f"{spec.name} had no point ready in time. Give the suggestion service more CPU, "
                 "or choose a faster algorithm."
             )
 
-    def _follow_sequence(self, batch: Batch[Any], workers: WorkerPool, patience: Deadline) -> None:
+    def _follow_sequence(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> None:
         sequence = replace(
             batch,
             history=History(),
@@ -99,7 +99,7 @@ class Search:
             wanted=int(min(batch.wanted - len(batch.points), batch.untried)),
             allow_duplicates=True,
         )
-        workers.fill(sequence, self.spec.module, patience)
+        workers.fill(sequence, self.spec.module, deadline)
         for point in sequence.points:
             # Skipping on would take the place of a later trial, and the next batch could not know.
             batch.add(point if batch.allows(point) else batch.random_point())

@@ -12,7 +12,7 @@ from katib_api.models.experiment import Parameter
 from katib_api.models.values import format_float
 from katib_suggestion._dimensions import make_dimension
 
-# One index per dimension. Spellings stay outside, so equal points always compare equal.
+# One index per dimension. It holds no text, so equal points always compare equal.
 Point = tuple[int, ...]
 # The index of a parameter whose condition is not met, so that it tells no two points apart.
 INACTIVE = -1
@@ -26,10 +26,10 @@ class Condition(NamedTuple):
 
 
 class Space:
-    """Its axes have each parent before its children."""
+    """The points that an algorithm may try. Its axes have each parent before its children."""
 
     def __init__(self, parameters: Sequence[Parameter], resource_name: str | None = None) -> None:
-        """The resource parameter is no dimension: an algorithm sets it, and does not search it."""
+        """Make a dimension of each parameter but the resource, which is set and not searched."""
         self.resource = next((p for p in parameters if p.name == resource_name), None)
         parameters = parents_first([p for p in parameters if p is not self.resource])
         self.names = [parameter.name for parameter in parameters]
@@ -43,8 +43,8 @@ class Space:
                 self._add_condition(axis, parent, parameters[parent], parameter.when.values)
         self._roots = [axis for axis in range(len(parameters)) if axis not in self.conditions]
 
-        # By axis: how many ways there are to set it and all that depends on it, and the most
-        # dimensions of several values that one of those ways has.
+        # By axis: how many variants it has with all that depends on it, and the most
+        # dimensions of several values that one of those variants has.
         self._sizes, depths = [0] * len(parameters), [0] * len(parameters)
         for axis in reversed(range(len(parameters))):
             own, branches = self.dimensions[axis].size, self._children[axis].values()
@@ -58,11 +58,11 @@ class Space:
         self, axis: int, parent: int, parameter: Parameter, values: list[str]
     ) -> None:
         dimension = self.dimensions[parent]
-        readings = map(dimension.read, parameter.feasible_space.values or values)
+        matches = map(dimension.read, parameter.feasible_space.values or values)
         indices = {
-            reading.position
-            for reading in readings
-            if reading and is_among(parameter, dimension.spell(reading.position), values)
+            match.position
+            for match in matches
+            if match and is_among(parameter, dimension.spell(match.position), values)
         }
         self.conditions[axis] = Condition(parent, frozenset(indices))
         for index in indices:
@@ -72,27 +72,31 @@ class Space:
         return math.prod(self._sizes[axis] for axis in axes)
 
     def is_active(self, axis: int, earlier: Sequence[int]) -> bool:
-        """`earlier` is a point's indices, at least up to this axis."""
+        """Return whether an axis is active, given a point's indices at least up to it."""
         condition = self.conditions.get(axis)
         return condition is None or earlier[condition.parent] in condition.indices
 
     def pruned(self, indices: Iterable[int]) -> Point:
-        """The point with those of the indices that are active."""
+        """Return the point with these indices, and INACTIVE on the axes that are not active."""
         point = list(indices)
         for axis in self.conditions:
             if not self.is_active(axis, point):
                 point[axis] = INACTIVE
         return tuple(point)
 
-    def spell(self, point: Point) -> dict[str, str]:
+    def format(self, point: Point) -> dict[str, str]:
+        """Return a point's active values as text, by parameter name."""
         return {
             name: dimension.spell(index)
             for name, dimension, index in zip(self.names, self.dimensions, point, strict=True)
             if index != INACTIVE
         }
 
-    def spell_resource(self, amount: Fraction) -> str:
-        """As the parameter's type has it, whatever its max. A whole number is rounded down."""
+    def format_resource(self, amount: Fraction) -> str:
+        """Return the amount as a value of the resource's type, whatever its max.
+
+        A whole number is rounded down.
+        """
         assert self.resource
         listed = self.resource.feasible_space.values or []
         if self.resource.parameter_type == "double" or not all(v.isdecimal() for v in listed):
@@ -100,7 +104,7 @@ class Space:
         return str(max(math.floor(amount), 1))
 
     def read(self, assignments: Mapping[str, str]) -> tuple[Point, bool] | None:
-        """The nearest point, and whether the assignments are that very point.
+        """Return the nearest point, and whether the assignments are that very point.
 
         None if an active value is missing, or is nothing like its parameter's values.
         """
@@ -110,15 +114,15 @@ class Space:
             if self.conditions and not self.is_active(len(point), point):
                 point.append(INACTIVE)
                 continue
-            reading = dimension.read(assignments[name]) if name in assignments else None
-            if reading is None:
+            match = dimension.read(assignments[name]) if name in assignments else None
+            if match is None:
                 return None
-            point.append(reading.position)
-            exact &= reading.exact
+            point.append(match.position)
+            exact &= match.exact
         return tuple(point), exact
 
     def quantiles(self, point: Point) -> list[float]:
-        """Of a point in which all are active."""
+        """Return the quantiles of a point in which every axis is active."""
         return [d.quantile(index) for d, index in zip(self.dimensions, point, strict=True)]
 
     def at_quantiles(self, quantiles: Sequence[float]) -> Point:
@@ -127,35 +131,35 @@ class Space:
         )
 
     def draw(self, rng: Random) -> Point:
-        """A point from the parameters' distributions."""
+        """Return a random point from the parameters' distributions."""
         return self.pruned(dimension.at_quantile(rng.random()) for dimension in self.dimensions)
 
     def shuffled(self, seed: str, start: int = 0) -> Iterator[Point]:
-        """Every point once, in the seed's order, from place `start` round to it again."""
-        for place in range(start, start + self.size):
-            yield self._numbered(_permute(place % self.size, self.size, seed))
+        """Yield every point once, in the seed's order, from position `start` and round to it."""
+        for position in range(start, start + self.size):
+            yield self._point_at(_permute(position % self.size, self.size, seed))
 
-    def _numbered(self, number: int) -> Point:
+    def _point_at(self, number: int) -> Point:
         point = [INACTIVE] * len(self.dimensions)
         unset = [(self._roots, number)]
         while unset:
             axes, number = unset.pop()
             for axis in axes:
-                number, way = divmod(number, self._sizes[axis])
-                point[axis], way_below = self._split(axis, way)
-                unset.append((self._children[axis].get(point[axis], []), way_below))
+                number, variant = divmod(number, self._sizes[axis])
+                point[axis], child_variant = self._split(axis, variant)
+                unset.append((self._children[axis].get(point[axis], []), child_variant))
         return tuple(point)
 
-    def _split(self, axis: int, way: int) -> tuple[int, int]:
-        """The index that one of an axis's numbered ways has, and which way its children take."""
+    def _split(self, axis: int, variant: int) -> tuple[int, int]:
+        """Return the index that an axis has in a numbered variant, and its children's variant."""
         for index, branch in sorted(self._children[axis].items()):
-            if way < index:
+            if variant < index:
                 break
-            ways_below = self._size_of(branch)
-            if way < index + ways_below:
-                return index, way - index
-            way -= ways_below - 1
-        return way, 0
+            child_variants = self._size_of(branch)
+            if variant < index + child_variants:
+                return index, variant - index
+            variant -= child_variants - 1
+        return variant, 0
 
 
 def _permute(number: int, size: int, seed: str) -> int:
@@ -168,8 +172,8 @@ def _permute(number: int, size: int, seed: str) -> int:
     mask = (1 << half_width) - 1
     while True:
         left, right = number >> half_width, number & mask
-        for turn in range(4):
-            noise = hashlib.shake_128(f"{seed}/{turn}/{right:x}".encode())
+        for round_number in range(4):
+            noise = hashlib.shake_128(f"{seed}/{round_number}/{right:x}".encode())
             left, right = right, left ^ int.from_bytes(noise.digest(half_width // 8 + 1)) & mask
         number = left << half_width | right
         if number < size:

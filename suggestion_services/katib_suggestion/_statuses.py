@@ -1,4 +1,4 @@
-"""Which gRPC status each error becomes."""
+"""Turns each of the service's errors into a gRPC status."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

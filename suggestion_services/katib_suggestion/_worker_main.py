@@ -31,7 +31,7 @@ def main() -> None:
 
 
 def _exit_with_the_server() -> None:
-    """The server holds standard input open and never writes. However it dies, the pipe closes."""
+    """Exit when standard input closes, as it does however the server dies."""
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 

@@ -36,11 +36,11 @@ class Deadline:
     # After this many seconds of work, a worker finishes its point and starts no other.
     working_seconds: float
     # At this `time.monotonic()`, or when the caller has gone, the worker is killed.
-    deadline: float
-    caller_waits: Callable[[], bool]
+    kill_at: float
+    is_caller_waiting: Callable[[], bool]
 
-    def lasts(self) -> bool:
-        return time.monotonic() < self.deadline and self.caller_waits()
+    def has_time(self) -> bool:
+        return time.monotonic() < self.kill_at and self.is_caller_waiting()
 
 
 class WorkerPool:
@@ -52,15 +52,15 @@ class WorkerPool:
         self._idle: list[_Worker] = []
         self._closed = False
 
-    def fill(self, batch: Batch[Any], module: str, patience: Deadline) -> None:
-        """Add the algorithm's points to the batch, for as long as patience lasts."""
+    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
+        """Add the algorithm's points to the batch until it is complete or the deadline passes."""
         while not self._slots.acquire(timeout=_CHECK_CALLER_EVERY):
-            if not patience.lasts():
+            if not deadline.has_time():
                 return
         try:
             worker = self._take()
             try:
-                worker.fill(batch, module, patience)
+                worker.fill(batch, module, deadline)
             finally:
                 self._put_back(worker)
         finally:
@@ -117,11 +117,11 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def fill(self, batch: Batch[Any], module: str, patience: Deadline) -> None:
+    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
         self.idle_since = None
         try:
-            self._connection.send((batch, module, patience.working_seconds))
-            while self.idle_since is None and patience.lasts():
+            self._connection.send((batch, module, deadline.working_seconds))
+            while self.idle_since is None and deadline.has_time():
                 if self._connection.poll(_CHECK_CALLER_EVERY):
                     self._receive(batch, module)
         except (EOFError, OSError) as error:

@@ -17,8 +17,8 @@ from katib_suggestion._early_stopping.service import EarlyStopping
 from katib_suggestion._history import History
 from katib_suggestion._history_cache import HistoryCache
 from katib_suggestion._messages import (
-    read_borrowed,
-    read_goal,
+    read_objectives,
+    read_prior_trials,
     read_search,
     read_trials,
     write_points,
@@ -31,7 +31,7 @@ __all__ = ["serve"]
 _HEALTH_NAMES = (*SUGGESTION_HEALTH_NAMES, EARLY_STOPPING_HEALTH_NAME, "pykatib.v1.Search")
 
 # Katib's controller puts a point's labels on its Trial.
-_STAND_IN_LABELS = {"katib.kubeflow.org/random-stand-in": "true"}
+_FALLBACK_LABELS = {"katib.kubeflow.org/random-stand-in": "true"}
 _NEEDS_LABELS = (
     "{0} needs a caller that sends each trial's labels back and copies its parent's checkpoints. "
     "Katib's controller does neither: use pykatib's, or Katib's own {0} image."
@@ -64,28 +64,35 @@ class _Search(search_pb2_grpc.SearchServicer):
     def Suggest(
         self, request: search_pb2.SuggestRequest, context: grpc.ServicerContext
     ) -> search_pb2.SuggestReply:
-        patience = _patience(context, _SECONDS_PER_BATCH)
+        deadline = _deadline(context, _SECONDS_PER_BATCH)
         with errors_as_status(context):
-            search, goal = read_search(request), read_goal(request)
-            changes = read_trials(request.trials, search.space, goal)
+            search, objectives = read_search(request), read_objectives(request)
+            changes = read_trials(request.trials, search.space, objectives)
 
-            key = (request.namespace, request.uid, _terms_of(request), tuple(search.space.names))
+            key = (
+                request.namespace,
+                request.uid,
+                _problem_digest(request),
+                tuple(search.space.names),
+            )
             base = self._cache.get(key, request.base_revision)
             if base is None and request.base_revision:
                 message = "base_revision is unknown. Send the whole history."
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, message)
-            base = base or History(borrowed=read_borrowed(request.borrowed, search.space, goal))
+            base = base or History(
+                prior_trials=read_prior_trials(request.borrowed, search.space, objectives)
+            )
             history = base.updated(changes)
             revision = _digest(request.SerializeToString(deterministic=True))
             self._cache.put(key, revision, history, request.base_revision)
 
             batch = search.batch(history, request.count, request.allow_duplicates)
-            outlook = search.fill(batch, self._workers, patience)
+            status = search.fill(batch, self._workers, deadline)
         return search_pb2.SuggestReply(
             points=write_points(batch),
-            exhausted=outlook.exhausted,
+            exhausted=status.exhausted,
             revision=revision,
-            awaiting=outlook.awaiting,
+            awaiting=status.awaiting,
         )
 
 
@@ -103,7 +110,7 @@ class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):
     def GetSuggestions(
         self, request: api_pb2.GetSuggestionsRequest, context: grpc.ServicerContext
     ) -> api_pb2.GetSuggestionsReply:
-        patience = _patience(context, _CALL_SECONDS / 2)
+        deadline = _deadline(context, _CALL_SECONDS / 2)
         plain = search_pb2.SuggestRequest(experiment=request.experiment)
         count = request.current_request_number
         with errors_as_status(context):
@@ -111,7 +118,7 @@ class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):
             # Katib's controller lists trials in no order. Those yet to start are the latest.
             by_start = sorted(request.trials, key=lambda trial: trial.status.start_time or "~")
             messages = by_start if search.spec.is_scheduler else request.trials
-            trials = read_trials(messages, search.space, read_goal(plain))
+            trials = read_trials(messages, search.space, read_objectives(plain))
             if (
                 search.spec.needs_checkpoints
                 and trials
@@ -124,30 +131,30 @@ class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):
             batch = search.batch(History().updated(trials), count, issued=issued)
             # It also throws a short batch away and asks again, for ever.
             batch.can_wait = False
-            search.fill(batch, self._workers, patience)
+            search.fill(batch, self._workers, deadline)
         while not (batch.complete or search.spec.is_scheduler):
-            batch.add(batch.random_point(), _STAND_IN_LABELS)
+            batch.add(batch.random_point(), _FALLBACK_LABELS)
         return api_pb2.GetSuggestionsReply(parameter_assignments=write_points(batch))
 
 
-def _patience(context: grpc.ServicerContext, working_seconds: float) -> Deadline:
-    """Leave the last fifth of the caller's time for the reply."""
+def _deadline(context: grpc.ServicerContext, working_seconds: float) -> Deadline:
+    """Return a deadline that leaves the last fifth of the caller's time for the reply."""
     allowed = min(context.time_remaining(), _CALL_SECONDS)
-    deadline = time.monotonic() + allowed * 0.8
-    return Deadline(min(working_seconds, allowed / 2), deadline, context.is_active)
+    kill_at = time.monotonic() + allowed * 0.8
+    return Deadline(min(working_seconds, allowed / 2), kill_at, context.is_active)
 
 
-def _terms_of(request: search_pb2.SuggestRequest) -> str:
-    """A history is cached as read, so it is only good for the same space and objectives."""
+def _problem_digest(request: search_pb2.SuggestRequest) -> str:
+    """Return a digest of the space and objectives, for which alone a cached history is valid."""
     spec = request.experiment.spec
-    terms = search_pb2.SuggestRequest(
+    problem = search_pb2.SuggestRequest(
         conditions=request.conditions,
         additional_objectives=request.additional_objectives,
         constraints=request.constraints,
     )
-    terms.experiment.spec.parameter_specs.CopyFrom(spec.parameter_specs)
-    terms.experiment.spec.objective.CopyFrom(spec.objective)
-    return _digest(terms.SerializeToString(deterministic=True))
+    problem.experiment.spec.parameter_specs.CopyFrom(spec.parameter_specs)
+    problem.experiment.spec.objective.CopyFrom(spec.objective)
+    return _digest(problem.SerializeToString(deterministic=True))
 
 
 def _digest(content: bytes) -> str:

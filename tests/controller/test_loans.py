@@ -2,7 +2,7 @@ import pytest
 
 from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
-from katib_controller.suggestion.loans import lend
+from katib_controller.suggestion.loans import select_prior_trials
 from tests.controller.builders import stored
 from tests.controller.test_experiment import trial
 from tests.controller.test_objectives import result
@@ -14,30 +14,30 @@ ENDED = stored({"status": {"completionTime": "2030-01-01T00:00:00Z"}}, "earlier"
 def loan(trials, source=ENDED, metric="loss", direction="minimize", most=100, xs="1", **fields):
     objective = {"type": direction, "objectiveMetricName": metric, **fields}
     spec = check_experiment(experiment("true", xs, objective=objective)).value.spec
-    return lend(source, in_order(trials), spec, most)
+    return select_prior_trials(source, in_order(trials), spec, most)
 
 
-def values(lent):
-    return [float(m.value) for each in lent.trials for m in each.status.observation.metrics]
+def values(selected):
+    return [float(m.value) for each in selected.trials for m in each.status.observation.metrics]
 
 
-def test_results_are_valued_by_the_borrowers_metric_and_strategy():
-    # The first breaks a constraint of its own Experiment, which is nothing to the borrower.
+def test_results_are_valued_by_the_new_experiments_metric_and_strategy():
+    # The first breaks a constraint of its own Experiment, which the new one ignores.
     trials = [result(1, (1, 2, 9)), trial(2, "fail"), trial(3, "run")]
 
     assert values(loan(trials, metric="time")) == [2]
     assert values(loan(trials, metric="time", direction="maximize")) == [99]
-    assert loan(trials).shortfalls == []
+    assert loan(trials).warnings == []
 
 
-def test_of_too_many_the_best_and_a_spread_are_lent_in_order():
+def test_of_too_many_the_best_and_a_spread_are_kept_in_order():
     trials = [result(n, (23 - n,)) for n in range(1, 24)]
 
     assert values(loan(trials, most=6)) == [16, 9, 3, 2, 1, 0]
 
 
 @pytest.mark.parametrize(
-    ("trials", "options", "lent", "words"),
+    ("trials", "options", "selected", "words"),
     [
         ([trial(1, "fail")], {}, 0, "no trial with a result"),
         ([trial(1, "0.5")], {}, 0, "shares no parameter"),
@@ -47,9 +47,9 @@ def test_of_too_many_the_best_and_a_spread_are_lent_in_order():
         ([result(1, (1,))], {"xs": "23"}, 1, "within this search space"),
     ],
 )
-def test_what_is_not_borrowed_is_explained(trials, options, lent, words):
+def test_what_is_not_borrowed_is_explained(trials, options, selected, words):
     found = loan(trials, **options)
 
-    (shortfall,) = found.shortfalls
-    assert len(found.trials) == lent
-    assert words in shortfall.message
+    (problem,) = found.warnings
+    assert len(found.trials) == selected
+    assert words in problem.message

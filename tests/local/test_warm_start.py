@@ -37,7 +37,7 @@ def suggestions(monkeypatch, sent):
 
     def counting(self, request, context):
         if request.experiment.name == "later":
-            sent.append(sum(len(loan.trials) for loan in request.borrowed))
+            sent.append(sum(len(prior.trials) for prior in request.borrowed))
         return suggest(self, request, context)
 
     monkeypatch.setattr(server._Search, "Suggest", counting)
@@ -60,7 +60,7 @@ async def test_a_controller_confined_to_its_own_run_borrows_from_another(
     assert (sent[0], sent[-1]) == (2, 0), "they are sent only with the whole history"
 
 
-async def test_a_source_that_cannot_be_read_does_not_hold_up_the_borrower(world):
+async def test_a_source_that_cannot_be_read_does_not_hold_up_the_search(world):
     await world.run(earlier())
     trial = (await world.first_trial()).object
     await world.cluster.update_status(TRIAL, trial | {"status": {"conditions": [{"type": "Odd"}]}})

@@ -162,7 +162,7 @@ class Study:
                 self.record(point, scores[-1])
         return scores
 
-    def race(self, objective, parallel, max_trials=0):
+    def run_to_end(self, objective, parallel, max_trials=0):
         """Run to the end as the controller does, with trials that end one by one in any order.
 
         `objective` takes the trial, and fails it by giving None. Returns the most run at once.

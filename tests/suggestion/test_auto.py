@@ -1,4 +1,4 @@
-"""What `auto` adds to the shared suite: it finds good values in few trials, on awkward ground."""
+"""What `auto` adds to the shared suite: it finds good values in few trials, on hard functions."""
 
 import math
 import statistics
@@ -26,7 +26,7 @@ def tried(new_study):
 
     def tried(space, loss, trials, seed=0):
         study = new_study("auto", space, random_state=seed)
-        study.race(lambda trial: loss(values(trial)), parallel=3, max_trials=trials)
+        study.run_to_end(lambda trial: loss(values(trial)), parallel=3, max_trials=trials)
         return study.points
 
     return tried

@@ -8,24 +8,24 @@ from scipy.stats import norm
 
 from katib_suggestion._algorithms.auto.acquisition import (
     Acquisition,
-    Feasibility,
-    Improvement,
-    Safety,
+    ExpectedImprovement,
+    FailurePenalty,
+    ProbabilityOfFeasibility,
 )
-from katib_suggestion._algorithms.auto.fitting import Evidence, fit
-from katib_suggestion._algorithms.auto.hypervolume import HypervolumeGain
-from katib_suggestion._algorithms.auto.kernel import Kernel, Metric
-from katib_suggestion._algorithms.auto.process import Process
-from katib_suggestion._algorithms.auto.warping import Scale, excesses
+from katib_suggestion._algorithms.auto.fitting import FitObjective, fit
+from katib_suggestion._algorithms.auto.gaussian_process import GaussianProcess
+from katib_suggestion._algorithms.auto.hypervolume import ExpectedHypervolumeImprovement
+from katib_suggestion._algorithms.auto.kernel import DistanceMetric, Kernel
+from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 
 # Three numbers and two categories.
-METRIC = Metric(
+METRIC = DistanceMetric(
     axes=np.array([[2, 0.5, 0], [0, 1, 0.3], [0.2, 0, 3]]),
     category_gaps=np.array([0.4, 0.1]),
     origin=np.full(5, 0.4),
 )
 # Targets that are the logarithms of the values, but for an offset.
-WARP = Scale(np.expm1(np.linspace(0, 3, 20)), np.linspace(0, 3, 20))
+WARP = Warp(np.expm1(np.linspace(0, 3, 20)), np.linspace(0, 3, 20))
 
 
 def mixed_rows(count, seed=0):
@@ -39,36 +39,36 @@ def mixed_losses(rows):
 
 def mixed_process(noise):
     rows = mixed_rows(25)
-    return Process(Kernel(METRIC, 0.1, noise), rows, mixed_losses(rows), np.full(25, noise))
+    return GaussianProcess(Kernel(METRIC, 0.1, noise), rows, mixed_losses(rows), np.full(25, noise))
 
 
 def fitted(losses_of, count=60):
     """A model of a function of two numbers."""
     rows = np.random.default_rng(0).random((count, 2))
-    guess = Metric(np.eye(2) * 2, np.empty(0), np.full(2, 0.5))
-    return fit(rows, excesses(losses_of(*rows.T)), guess)
+    guess = DistanceMetric(np.eye(2) * 2, np.empty(0), np.full(2, 0.5))
+    return fit(rows, normalized_gaps(losses_of(*rows.T)), guess)
 
 
 @pytest.mark.parametrize("warp", [True, False])
-def test_the_evidence_has_the_gradient_that_it_gives(warp):
+def test_the_fit_objective_has_the_gradient_that_it_gives(warp):
     rows = mixed_rows(25)
-    evidence = Evidence(rows, excesses(mixed_losses(rows)), METRIC, warp)
-    at = evidence.start + np.random.default_rng(1).normal(0, 0.3, len(evidence.start))
+    objective = FitObjective(rows, normalized_gaps(mixed_losses(rows)), METRIC, warp)
+    at = objective.start + np.random.default_rng(1).normal(0, 0.3, len(objective.start))
 
-    expected = approx_fprime(at, lambda parameters: evidence.cost(parameters)[0], 1e-6)
-    assert evidence.cost(at)[1] == pytest.approx(expected, rel=1e-3, abs=1e-3)
+    expected = approx_fprime(at, lambda parameters: objective.cost(parameters)[0], 1e-6)
+    assert objective.cost(at)[1] == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 @pytest.mark.parametrize("to_beat", [-30, -1, 3])
-def test_the_acquisition_has_the_slope_that_it_gives(to_beat):
+def test_the_acquisition_has_the_gradient_that_it_gives(incumbent):
     process = mixed_process(noise=0.01)
-    front = np.array([[0, 1], [0.5, 0.2], [1, 0]]) + to_beat / 5
+    front = np.array([[0, 1], [0.5, 0.2], [1, 0]]) + incumbent / 5
     acquisition = Acquisition(
         [
-            Improvement(process, to_beat),
-            Safety(process, -0.5, 0.7),
-            Feasibility(process, to_beat),
-            HypervolumeGain(
+            ExpectedImprovement(process, incumbent),
+            FailurePenalty(process, -0.5, 0.7),
+            ProbabilityOfFeasibility(process, incumbent),
+            ExpectedHypervolumeImprovement(
                 [process, mixed_process(0.1)],
                 [WARP] * 2,
                 front,
@@ -79,18 +79,18 @@ def test_the_acquisition_has_the_slope_that_it_gives(to_beat):
     )
     rows = mixed_rows(4, seed=1)
 
-    for row, slope in zip(rows, acquisition.worth_and_slope(rows)[1], strict=True):
-        expected = approx_fprime(row, lambda at: acquisition.worth(at[None])[0], 1e-7)[:3]
-        assert slope == pytest.approx(expected, rel=1e-3, abs=1e-3)
+    for row, gradient in zip(rows, acquisition.score_and_gradient(rows)[1], strict=True):
+        expected = approx_fprime(row, lambda at: acquisition.score(at[None])[0], 1e-7)[:3]
+        assert gradient == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
 @pytest.mark.parametrize("mean", [-4, -0.3, 0, 0.5, 1.5])
 def test_the_expected_improvement_is_the_integral(mean):
-    improvement = Improvement(mixed_process(noise=0), to_beat=0)
-    [worth], _, _ = improvement.worth(np.array([mean]), np.array([0.5]))
+    improvement = ExpectedImprovement(mixed_process(noise=0), incumbent=0)
+    [score], _, _ = improvement.score(np.array([mean]), np.array([0.5]))
 
     integral, _ = quad(lambda gain: gain * norm.pdf(-gain, mean, 0.5), 0, 10, epsabs=0)
-    assert worth == pytest.approx(np.log(integral), abs=1e-6)
+    assert score == pytest.approx(np.log(integral), abs=1e-6)
 
 
 @pytest.mark.parametrize("objectives", [2, 3, 4])
@@ -98,7 +98,7 @@ def test_the_hypervolume_gain_is_that_of_sampled_results(objectives):
     rng = np.random.default_rng(0)
     front = rng.dirichlet(np.ones(objectives), 25).round(2)
     mean, deviation = np.full((objectives, 1), 0.25), np.full((objectives, 1), 0.1)
-    gain = HypervolumeGain(
+    gain = ExpectedHypervolumeImprovement(
         [], [WARP] * objectives, front, np.full(objectives, 1.1), np.ones(objectives)
     )
 
@@ -107,13 +107,13 @@ def test_the_hypervolume_gain_is_that_of_sampled_results(objectives):
     probes = rng.uniform(results, 1.1)
     is_new = ~(front <= probes[:, None]).all(axis=2).any(axis=1)
     sampled = np.mean(is_new * np.prod(1.1 - results, axis=1))
-    assert np.exp(gain.worth(mean, deviation)[0]) == pytest.approx([sampled], rel=0.08)
+    assert np.exp(gain.score(mean, deviation)[0]) == pytest.approx([sampled], rel=0.08)
 
 
 def test_a_process_is_sure_of_what_it_saw_and_of_what_it_assumes():
     process, others = mixed_process(noise=1e-10), mixed_rows(3, seed=1)
     seen, unseen = process.predict(process.rows), process.predict(others)
-    assumed = process.assuming(others, np.array([1, 2, 3])).predict(others)
+    assumed = process.conditioned_on(others, np.array([1, 2, 3])).predict(others)
 
     assert seen.mean == pytest.approx(process.targets, abs=1e-6)
     assert assumed.mean == pytest.approx([1, 2, 3], abs=1e-6)
@@ -147,8 +147,8 @@ def test_a_fit_tells_noise_from_signal():
         [0.1] + [0.9] * 9,
     ],
 )
-def test_excesses_are_moderate_and_in_order(losses):
-    values = excesses(np.array(losses, dtype=float))
+def test_normalized_gaps_are_moderate_and_in_order(losses):
+    values = normalized_gaps(np.array(losses, dtype=float))
 
     assert values[0] == 0 < values[1]
     assert list(values) == sorted(values)

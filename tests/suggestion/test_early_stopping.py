@@ -10,7 +10,7 @@ from katib_api.models.tuning import Algorithm
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_api.rpc.serving import start_server
 from katib_db_manager.server import serve
-from katib_suggestion._early_stopping.curves import Curves, Source
+from katib_suggestion._early_stopping.curves import CurveQuery, DigestCache
 from katib_suggestion._early_stopping.policy import policy_for
 from tests.suggestion.study import required_settings
 from tests.suggestion.test_service import failure
@@ -198,11 +198,11 @@ def test_the_cache_forgets_the_least_recently_used_curve(trials):
     for value in (1, 2, 3):
         trials.add([value])
     a, b, c = trials.messages
-    curves = Curves(most_trials=2)
+    curves = DigestCache(most_trials=2)
     policy = policy_for(Algorithm(algorithm_name="medianstop"))
-    source = Source(trials.server.address, None, "score", False, policy)
+    query = CurveQuery(trials.server.address, None, "score", False, policy)
     for trial in (a, b, a, c, a, b):
-        curves.digests(source, [trial], seconds=60)
+        curves.digests(query, [trial], seconds=60)
 
     assert trials.relay.reads == [a.name, b.name, c.name, b.name]
 

@@ -67,7 +67,7 @@ def distinct(points):
 
 
 @every_algorithm
-def test_values_are_in_bounds_on_steps_and_spelt_cleanly(study_of, algorithm):
+def test_values_are_in_bounds_on_steps_and_formatted_cleanly(study_of, algorithm):
     space = [
         double("tenths", "0.1", "0.3", step="0.1"),
         double("short", "-1", "1", step="0.75", distribution="NORMAL"),
@@ -339,7 +339,7 @@ def test_learning_beats_random(new_study, algorithm):
 def test_a_scheduler_uses_its_budget_however_many_trials_fail(study_of, parallel):
     for failing in (0, 5, 17):
         study = study_of(FINE)
-        study.race(
+        study.run_to_end(
             lambda trial, below=failing: (
                 None if (score := any_score(values(trial))) < below else score
             ),
@@ -391,7 +391,7 @@ def test_pbt_beats_random_at_equal_training(new_study, parallel):
             return checkpoints[trial.name]
 
         study = new_study("pbt", space, **SETTINGS["pbt"], random_state=seed)
-        study.race(resume, parallel, max_trials=12 * generations)
+        study.run_to_end(resume, parallel, max_trials=12 * generations)
         return min(checkpoints.values())
 
     # No number of random points could do better than the best rate that stays as it is.

@@ -38,7 +38,9 @@ def at(study, bracket, rung):
 @pytest.mark.parametrize("max_trials", [0, 22])
 def test_every_bracket_completes_though_a_trial_fails(hyperband, parallel, max_trials):
     study = hyperband()
-    most = study.race(lambda t: None if t.name == "trial-1" else x_of(t), parallel, max_trials)
+    most = study.run_to_end(
+        lambda t: None if t.name == "trial-1" else x_of(t), parallel, max_trials
+    )
 
     assert Counter(map(place, study.trials)) == ROUND
     assert study.exhausted == (not max_trials)
@@ -52,7 +54,7 @@ def test_every_bracket_completes_though_a_trial_fails(hyperband, parallel, max_t
 @at_any_parallelism
 def test_more_rounds_use_up_the_budget_in_order(hyperband, parallel):
     study = hyperband(direction="MAXIMIZE")
-    study.race(x_of, parallel, max_trials=22 + 13 + 2)
+    study.run_to_end(x_of, parallel, max_trials=22 + 13 + 2)
 
     second = {(3, 0, 1): 9, (3, 1, 3): 3, (3, 2, 9): 1, (4, 0, 3): 2}
     assert Counter(map(place, study.trials)) == ROUND | second
@@ -75,7 +77,7 @@ def test_it_says_what_it_awaits_and_ends_only_after_the_last_promotion(hyperband
 @at_any_parallelism
 def test_a_bracket_with_no_result_ends_there(hyperband, parallel):
     study = hyperband()
-    study.race(lambda trial: "nan" if place(trial)[0] == 0 else x_of(trial), parallel)
+    study.run_to_end(lambda trial: "nan" if place(trial)[0] == 0 else x_of(trial), parallel)
 
     lost = {(0, 1, 3): 3, (0, 2, 9): 1}
     assert Counter(map(place, study.trials)) == Counter(ROUND) - Counter(lost)
@@ -84,7 +86,7 @@ def test_a_bracket_with_no_result_ends_there(hyperband, parallel):
 @at_any_parallelism
 def test_a_small_space_ends_with_its_best_point_trained_in_full(hyperband, parallel):
     study = hyperband([integer("x", "1", "4"), EPOCHS])
-    study.race(x_of, parallel, max_trials=100)
+    study.run_to_end(x_of, parallel, max_trials=100)
 
     assert study.exhausted
     assert sorted((p["epochs"], p["x"]) for p in study.points) == [
@@ -118,13 +120,13 @@ def test_no_deletion_or_stray_label_stalls_it(hyperband, seed):
             victim.spec.labels[key] = rng.choice(["", "-1", "7", "9" * 18])
         return x_of(trial)
 
-    study.race(meddle, parallel=4, max_trials=30)
+    study.run_to_end(meddle, parallel=4, max_trials=30)
 
     assert len(study.trials) == 30
 
 
 @pytest.mark.parametrize(
-    ("resource", "r_l", "spellings"),
+    ("resource", "r_l", "texts"),
     [
         (EPOCHS, 243, ["1", "3", "9", "27", "81", "243"]),
         (EPOCHS, 8, ["2", "8"]),
@@ -134,10 +136,10 @@ def test_no_deletion_or_stray_label_stalls_it(hyperband, seed):
         (discrete("epochs", "0.5"), 3, ["1.0", "3.0"]),
     ],
 )
-def test_the_resource_is_spelt_to_suit_its_type(hyperband, resource, r_l, spellings):
+def test_the_resource_is_formatted_to_suit_its_type(hyperband, resource, r_l, texts):
     points = hyperband([resource, X], r_l=r_l).ask(1000)
 
-    assert list(dict.fromkeys(point["epochs"] for point in points)) == spellings
+    assert list(dict.fromkeys(point["epochs"] for point in points)) == texts
 
 
 def test_a_vast_first_rung_is_not_built(hyperband):

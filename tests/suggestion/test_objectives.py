@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from katib_api.results.pareto import front
-from katib_suggestion._algorithms.dominance import fittest
+from katib_suggestion._algorithms.dominance import select_best
 from tests.suggestion.study import categorical, double, when
 
 both = pytest.mark.parametrize("algorithm", ["auto", "nsga2"])
@@ -34,7 +34,7 @@ def xy(point):
     return float(point["x"]), float(point["y"])
 
 
-def two_wishes(point):
+def two_objectives(point):
     """The front is the line from (-0.5, 0.3) to (0.5, 0.3)."""
     x, y = xy(point)
     return {
@@ -46,7 +46,7 @@ def two_wishes(point):
 @pytest.mark.parametrize(("algorithm", "trials"), [("auto", 24), ("nsga2", 200)])
 def test_the_search_spreads_along_the_front(study_of, algorithm, trials):
     study = study_of(algorithm, others={"speed": "MAXIMIZE"})
-    study.run(two_wishes, trials, parallel=4)
+    study.run(two_objectives, trials, parallel=4)
 
     near = sorted(x for x, y in map(xy, study.points) if abs(y - 0.3) < 0.06 and abs(x) < 0.55)
     assert len(near) > trials / 3
@@ -68,14 +68,14 @@ def test_one_objective_is_pursued_up_to_a_bound(study_of, algorithm, trials):
 def test_auto_keeps_to_the_part_of_the_front_where_a_count_is_zero(study_of):
     constraints = [{"metric_name": "errors", "max": 0}]
     study = study_of("auto", others={"speed": "MAXIMIZE"}, constraints=constraints)
-    study.run(lambda p: two_wishes(p) | {"errors": max(math.ceil(xy(p)[0] * 20), 0)}, 24, 3)
+    study.run(lambda p: two_objectives(p) | {"errors": max(math.ceil(xy(p)[0] * 20), 0)}, 24, 3)
 
     assert sum(-0.6 < x <= 0 and abs(y - 0.3) < 0.1 for x, y in map(xy, study.points)) >= 8
 
 
 def test_auto_gives_pending_trials_their_part_of_the_front(study_of):
     study = study_of("auto", others={"speed": "MAXIMIZE"})
-    study.run(two_wishes, trials=10, parallel=5)
+    study.run(two_objectives, trials=10, parallel=5)
     places = sorted(xy(point)[0] for point in study.ask(4))
 
     assert np.diff(places).min() > 0.04
@@ -141,8 +141,8 @@ def test_the_fittest_are_feasible_then_undominated_then_uncrowded():
         ("roomy", (5, 5), 0),
         ("other end", (9, 1), 0),
     ]
-    names, losses, overruns = zip(*results, strict=True)
-    order = fittest(np.array(losses, dtype=float), np.array(overruns)[:, None], 7)
+    names, losses, constraints = zip(*results, strict=True)
+    order = select_best(np.array(losses, dtype=float), np.array(constraints)[:, None], 7)
 
     assert [names[place] for place in order] == [
         *("end", "other end", "roomy", "crowded"),
@@ -154,4 +154,4 @@ def test_the_fittest_of_a_long_history_begin_with_its_front():
     losses = np.random.default_rng(0).random((3000, 2))
     expected = front([tuple(row) for row in losses])
 
-    assert set(fittest(losses, np.empty((3000, 0)), 40)[: len(expected)]) == set(expected)
+    assert set(select_best(losses, np.empty((3000, 0)), 40)[: len(expected)]) == set(expected)

@@ -1,4 +1,4 @@
-"""Stopped trials teach less than full ones, and hyperband makes sure of a full one."""
+"""Stopped trials rank behind full ones, and hyperband always runs a full one."""
 
 # ruff: noqa: F811
 
@@ -59,7 +59,7 @@ def test_a_stopped_member_of_a_population_is_a_loser(new_study):
 )
 def test_no_trial_gets_less_than_the_resources_min(hyperband, resource, r_l, given):
     study = hyperband([X, resource], r_l=r_l)
-    study.race(x_of, parallel=3)
+    study.run_to_end(x_of, parallel=3)
 
     assert {point["epochs"] for point in study.points} == given
 
@@ -93,7 +93,7 @@ def test_a_search_that_began_below_the_min_goes_on_to_the_whole_resource(hyperba
 def test_any_budget_trains_a_point_in_full(hyperband, r_l, budgets, parallel):
     for budget in budgets:
         study = hyperband(r_l=r_l)
-        study.race(x_of, parallel, max_trials=budget)
+        study.run_to_end(x_of, parallel, max_trials=budget)
 
         full = [x_of(trial) for trial in study.trials if int(values(trial)["epochs"]) == r_l]
         first = [
@@ -105,7 +105,7 @@ def test_any_budget_trains_a_point_in_full(hyperband, r_l, budgets, parallel):
 
 def test_a_bracket_shrinks_to_the_budget(hyperband):
     study = hyperband([X, EPOCHS])
-    study.race(x_of, parallel=2, max_trials=11)
+    study.run_to_end(x_of, parallel=2, max_trials=11)
 
     assert Counter(point["epochs"] for point in study.points) == {"1": 8, "3": 2, "9": 1}
 

@@ -98,7 +98,7 @@ def test_a_parent_has_a_result_and_is_one_generation_older(pbt, parallel):
         scored[trial.name] = int(label(trial, "generation"))
         return values(trial)["x"]
 
-    assert study.race(objective, parallel, max_trials=60) == min(parallel, 5)
+    assert study.run_to_end(objective, parallel, max_trials=60) == min(parallel, 5)
     assert max(scored.values()) >= 9
 
 

@@ -28,7 +28,7 @@ EXAMPLE = ROOT / "examples/plugin/plugin.py"
 SNIPPETS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL)
 
 # The setting `do` is the body of its method.
-PUPPET = """
+SCRIPTED = """
 import math, threading
 from pykatib.plugin import *
 
@@ -43,7 +43,7 @@ def hang():
     print("hanging", flush=True)
     threading.Event().wait()
 
-class Puppet(Suggester):
+class Scripted(Suggester):
     def check_settings(self, settings):
         if "do" not in settings:
             raise InvalidSettings("Set do.")
@@ -51,7 +51,7 @@ class Puppet(Suggester):
     def suggest(self, experiment, count):
         return eval(experiment.settings["do"])
 
-serve(Puppet())
+serve(Scripted())
 """
 
 
@@ -75,8 +75,8 @@ def serving(*arguments):
 
 
 @pytest.fixture(scope="module")
-def puppet():
-    with serving("-c", PUPPET) as process:
+def scripted():
+    with serving("-c", SCRIPTED) as process:
         yield process
 
 
@@ -88,14 +88,14 @@ def refusal(process, do, *space):
     return failure(lambda _: ask(process, do, *space), None)
 
 
-def test_a_plugin_sees_typed_parameters_and_trials(puppet):
+def test_a_plugin_sees_typed_parameters_and_trials(scripted):
     space = [
         integer("n", "1", "9", step="2"),
         double("x", "1e-3", "1", distribution="LOG_UNIFORM"),
         discrete("d", "08", "16"),
     ]
     do = "print(experiment, flush=True) or []"
-    study = Study(puppet.channel, "mine", space, direction="MAXIMIZE", do=do)
+    study = Study(scripted.channel, "mine", space, direction="MAXIMIZE", do=do)
     endings = [
         ("SUCCEEDED", "0.5", "succeeded", 0.5),
         ("SUCCEEDED", "inf", "succeeded", None),
@@ -106,7 +106,7 @@ def test_a_plugin_sees_typed_parameters_and_trials(puppet):
     ]
     for condition, score, *_ in endings:
         study.record({"n": "3", "x": "1", "d": "08"}, score, condition)
-    ask_as_katib(puppet.channel, study, 1, 1)
+    ask_as_katib(scripted.channel, study, 1, 1)
 
     expected = plugin.Experiment(
         name="tuning",
@@ -123,11 +123,11 @@ def test_a_plugin_sees_typed_parameters_and_trials(puppet):
             for n, (_, _, s, r) in enumerate(endings)
         ),
     )
-    assert puppet.stdout.readline() == f"{expected}\n"
+    assert scripted.stdout.readline() == f"{expected}\n"
 
 
 @pytest.mark.parametrize(
-    ("parameter", "given", "spelt"),
+    ("parameter", "given", "formatted"),
     [
         (integer("v", "1", "8", step="2"), "[1, 3.0, 4.2, 8]", ["1", "3", "5", "7"]),
         (double("v", "0.1", "0.3", step="0.1"), "[0.1 + 0.2, 0.17]", ["0.3", "0.2"]),
@@ -137,10 +137,10 @@ def test_a_plugin_sees_typed_parameters_and_trials(puppet):
         (integer("v", "0", "9"), "range(10**12)", list("01234")),
     ],
 )
-def test_values_are_spelt_for_their_parameter(puppet, parameter, given, spelt):
-    points = ask(puppet, f"({{'v': v}} for v in {given})", parameter)
+def test_values_are_formatted_for_their_parameter(scripted, parameter, given, formatted):
+    points = ask(scripted, f"({{'v': v}} for v in {given})", parameter)
 
-    assert [point["v"] for point in points] == spelt
+    assert [point["v"] for point in points] == formatted
 
 
 @pytest.mark.parametrize(
@@ -154,34 +154,34 @@ def test_values_are_spelt_for_their_parameter(puppet, parameter, given, spelt):
         ("fail(OSError('é' * 9000))", "OSError: éé"),
     ],
 )
-def test_a_mistake_is_returned_and_logged_with_its_traceback(puppet, do, message):
-    code, details = refusal(puppet, do, integer("v", "0", "9"))
+def test_a_mistake_is_returned_and_logged_with_its_traceback(scripted, do, message):
+    code, details = refusal(scripted, do, integer("v", "0", "9"))
 
     assert (code, details[: len(message)]) == (grpc.StatusCode.INTERNAL, message)
-    logged = iter(puppet.stderr.readline, "")
+    logged = iter(scripted.stderr.readline, "")
     assert any(line.startswith("Traceback") for line in logged)
     assert any(line.startswith(message) for line in logged)
 
 
-def test_settings_can_be_refused(puppet):
-    stub = api_pb2_grpc.SuggestionStub(puppet.channel)
+def test_settings_can_be_refused(scripted):
+    stub = api_pb2_grpc.SuggestionStub(scripted.channel)
     validate, request = stub.ValidateAlgorithmSettings, api_pb2.ValidateAlgorithmSettingsRequest
     wrong, refused = experiment("mine", []), (grpc.StatusCode.INVALID_ARGUMENT, "Set do.")
 
     assert validate(request(experiment=experiment("mine", [], do=""))).ByteSize() == 0
     assert failure(validate, request(experiment=wrong)) == refused
     assert failure(stub.GetSuggestions, api_pb2.GetSuggestionsRequest(experiment=wrong)) == refused
-    assert refusal(puppet, "fail(InvalidSettings('Set do.'))") == refused
+    assert refusal(scripted, "fail(InvalidSettings('Set do.'))") == refused
 
 
-def test_the_last_points_come_before_the_end(puppet):
-    assert ask(puppet, "last({'v': 1})", integer("v", "0", "9")) == [{"v": "1"}]
-    assert refusal(puppet, "last()")[0] == grpc.StatusCode.OUT_OF_RANGE
+def test_the_last_points_come_before_the_end(scripted):
+    assert ask(scripted, "last({'v': 1})", integer("v", "0", "9")) == [{"v": "1"}]
+    assert refusal(scripted, "last()")[0] == grpc.StatusCode.OUT_OF_RANGE
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_plugin_that_hangs_still_answers_probes_and_ends_cleanly(number):
-    with serving("-c", PUPPET) as process:
+    with serving("-c", SCRIPTED) as process:
         request = api_pb2.GetSuggestionsRequest(experiment=experiment("mine", [], do="hang()"))
         stub = api_pb2_grpc.SuggestionStub(process.channel)
         calls = [stub.GetSuggestions.future(request) for _ in range(2)]
@@ -199,12 +199,12 @@ def test_a_plugin_that_hangs_still_answers_probes_and_ends_cleanly(number):
         assert all(call.exception() for call in calls)
 
 
-def test_a_taken_port_is_one_line(puppet):
-    with running("-c", PUPPET, port=puppet.address.split(":")[1]) as process:
+def test_a_taken_port_is_one_line(scripted):
+    with running("-c", SCRIPTED, port=scripted.address.split(":")[1]) as process:
         assert process.wait(60) == 1
         [line] = process.stderr.read().splitlines()
 
-    assert line.startswith(f"Cannot listen on {puppet.address}: address already in use")
+    assert line.startswith(f"Cannot listen on {scripted.address}: address already in use")
 
 
 def test_the_address_suits_the_kind_and_the_place():

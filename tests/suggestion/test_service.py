@@ -78,9 +78,11 @@ def test_trials_that_katibs_controller_leaves_out_are_not_repeated(channel, new_
     assert len({point["x"] for point in points}) == 6
 
 
-def test_katibs_controller_is_told_which_points_stand_in(channel, new_study, monkeypatch):
-    one_point_only = Deadline(working_seconds=0, deadline=math.inf, caller_waits=lambda: True)
-    monkeypatch.setattr("katib_suggestion.server._patience", lambda *_: one_point_only)
+def test_katibs_controller_is_told_which_points_are_random_fallbacks(
+    channel, new_study, monkeypatch
+):
+    one_point_only = Deadline(working_seconds=0, kill_at=math.inf, is_caller_waiting=lambda: True)
+    monkeypatch.setattr("katib_suggestion.server._deadline", lambda *_: one_point_only)
     request = api_pb2.GetSuggestionsRequest(
         experiment=new_study("sobol", SPACE).experiment, current_request_number=3
     )
@@ -91,8 +93,8 @@ def test_katibs_controller_is_told_which_points_stand_in(channel, new_study, mon
 
 
 def test_a_missed_deadline_reaches_the_caller(monkeypatch):
-    spent = Deadline(working_seconds=0, deadline=-math.inf, caller_waits=lambda: True)
-    monkeypatch.setattr("katib_suggestion.server._patience", lambda *_: spent)
+    spent = Deadline(working_seconds=0, kill_at=-math.inf, is_caller_waiting=lambda: True)
+    monkeypatch.setattr("katib_suggestion.server._deadline", lambda *_: spent)
     with serve() as server, grpc.insecure_channel(server.address) as channel:
         study = Study(channel, "sobol", SPACE)
         code, details = failure(study.stub.Suggest, study.request(1))

@@ -21,7 +21,7 @@ def parameter(kind, **space):
 
 def values(kind, **fields):
     space = Space([parameter(kind, **fields)])
-    return [space.spell((index,))["x"] for index in range(space.size)]
+    return [space.format((index,))["x"] for index in range(space.size)]
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def test_the_ends_of_a_stepped_range_are_as_likely_as_the_middle():
 def test_drawn_doubles_are_short_but_resolve_a_narrow_range():
     wide, narrow = (Space([parameter("double", min="1", max=high)]) for high in ("9", "1.000001"))
 
-    assert wide.spell(wide.at_quantiles([1 / 3])) == {"x": "3.666667"}
-    assert narrow.spell(narrow.at_quantiles([1 / 3])) == {"x": "1.000000333333"}
+    assert wide.format(wide.at_quantiles([1 / 3])) == {"x": "3.666667"}
+    assert narrow.format(narrow.at_quantiles([1 / 3])) == {"x": "1.000000333333"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
@@ -74,8 +74,8 @@ def test_any_valid_range_gives_values_in_bounds_that_read_back(
     space = Space([valid])
     point = space.at_quantiles([quantile])
 
-    assert low <= float(space.spell(point)["x"]) <= high
-    assert space.read(space.spell(point)) == (point, True)
+    assert low <= float(space.format(point)["x"]) <= high
+    assert space.read(space.format(point)) == (point, True)
     assert 0 <= space.quantiles(point)[0] <= 1
 
 
@@ -100,7 +100,7 @@ def test_a_long_history_is_cut_to_the_best_and_the_latest():
         {str(place): Trial((place,), Outcome.SCORED, loss) for place, loss in enumerate(losses)}
     )
 
-    assert [trial.loss for trial in history.lessons(4)] == [1, 2, 148, 149]
+    assert [trial.loss for trial in history.observations(4)] == [1, 2, 148, 149]
 
 
 def test_a_trial_that_is_given_other_values_frees_its_point():
@@ -131,6 +131,6 @@ def test_a_tree_has_exactly_the_points_that_differ_in_an_active_parameter(seed):
         for point in flat
     }
     space = Space(parameters)
-    listed = [frozenset(space.spell(point).items()) for point in space.shuffled("seed")]
+    listed = [frozenset(space.format(point).items()) for point in space.shuffled("seed")]
 
     assert (set(listed), len(listed)) == (expected, len(expected))

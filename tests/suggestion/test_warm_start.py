@@ -5,8 +5,8 @@ import pytest
 
 from katib_api.algorithms import ALGORITHMS, Feature
 from katib_api.models.experiment import Parameter
-from katib_suggestion._borrowing import borrow
-from katib_suggestion._goal import Result
+from katib_suggestion._objectives import Result
+from katib_suggestion._prior_trials import select_prior_trials
 from katib_suggestion._space import Space
 from tests.suggestion.study import categorical, double, honouring, integer, required_settings, when
 
@@ -26,10 +26,10 @@ def scattered(count, score, seed=0):
 
 @pytest.fixture
 def study_of(new_study):
-    def study_of(algorithm, space, *lenders, **settings):
+    def study_of(algorithm, space, *sources, **settings):
         study = new_study(algorithm, space, **required_settings(ALGORITHMS[algorithm]), **settings)
         study.features["borrowed"] = []
-        for number, results in enumerate(lenders):
+        for number, results in enumerate(sources):
             earlier = new_study("random", space)
             for point, score in results:
                 earlier.record(point, score)
@@ -51,7 +51,7 @@ def test_the_best_runs_again_and_nothing_counts_as_tried(study_of, algorithm):
     assert (len(study.points), study.exhausted) == (6, True)
 
 
-def test_each_lender_gives_its_best_whatever_its_scale(study_of):
+def test_each_source_gives_its_best_whatever_its_scale(study_of):
     first = [({"n": n}, 1000 + abs(n - 20)) for n in range(50)]
     second = [({"n": n}, abs(n - 40) / 1000) for n in range(50)]
     study = study_of("auto", [integer("n", "0", "50")], first, [({"other": 1}, 0)], second)
@@ -90,7 +90,7 @@ def test_a_changed_space_gets_the_nearest_values(study_of):
     assert point == {"x": "1.0", "kind": "b"}
 
 
-def test_borrowed_trials_are_kept_with_the_history(study_of):
+def test_prior_trials_are_kept_with_the_history(study_of):
     study = study_of("auto", CUBE, scattered(30, bowl))
     study.run(bowl, trials=5, parallel=5)
     revision = study.stub.Suggest(study.request(1, trials=[])).revision
@@ -107,13 +107,13 @@ def test_auto_learns_more_than_the_best_point_from_a_related_task(study_of):
     assert min(warm) < min(*warm[:4], *cold) / 4
 
 
-def test_auto_recovers_from_a_lender_that_misleads(study_of):
+def test_auto_recovers_from_a_source_that_misleads(study_of):
     study = study_of("auto", CUBE, scattered(60, lambda point: bowl(point, centre=-0.7)))
 
     assert min(study.run(bowl, trials=30, parallel=2)) < 0.01
 
 
-def test_auto_borrows_for_the_objectives_that_a_lender_has(study_of):
+def test_auto_uses_the_objectives_that_a_source_has(study_of):
     study = study_of("auto", CUBE, scattered(40, bowl), scattered(2, bowl), scattered(9, len))
     study.features["additional_objectives"] = [{"objective_metric_name": "b", "type": "MINIMIZE"}]
     study.run(lambda point: {"score": bowl(point), "b": point["b"]}, trials=14, parallel=2)
@@ -136,22 +136,22 @@ def space_of(kind, **fields):
         (space_of("discrete", list=["16", "64"]), "4", "16", 0.125),
     ],
 )
-def test_a_value_keeps_its_own_place(space, text, nearest, quantile):
-    [trial] = borrow([({"x": text}, Result((1,), ()))], space, most=10)
+def test_a_value_keeps_its_own_quantile(space, text, nearest, quantile):
+    [trial] = select_prior_trials([({"x": text}, Result((1,), ()))], space, most=10)
 
-    assert space.spell(trial.point) == {"x": nearest}
+    assert space.format(trial.point) == {"x": nearest}
     assert trial.quantiles == pytest.approx([quantile])
 
 
 @pytest.mark.parametrize(("text", "loss"), [("0", 1), ("1e9", 1), ("high", 1), ("5", math.nan)])
-def test_a_trial_that_cannot_teach_is_left_out(text, loss):
+def test_an_unusable_trial_is_left_out(text, loss):
     space = space_of("double", min="1", max="100", distribution="logUniform")
 
-    assert borrow([({"x": text}, Result((loss,), ()))], space, most=10) == []
+    assert select_prior_trials([({"x": text}, Result((loss,), ()))], space, most=10) == []
 
 
 def test_of_many_trials_the_best_and_a_spread_are_kept():
     trials = [({"x": str(n)}, Result((-n,), ())) for n in range(1000)]
-    kept = borrow(trials, space_of("int", min="0", max="999"), most=8)
+    kept = select_prior_trials(trials, space_of("int", min="0", max="999"), most=8)
 
     assert [trial.point[0] for trial in kept] == [999, 998, 997, 996, 995, 746, 497, 248]

@@ -154,14 +154,14 @@ def search_and_batch():
     return search, search.batch(history, count=5)
 
 
-def patience(working_seconds=60, seconds_left=60):
+def deadline(working_seconds=60, seconds_left=60):
     return Deadline(working_seconds, time.monotonic() + seconds_left, lambda: True)
 
 
 def test_a_slow_batch_is_cut_to_the_start_of_the_full_one(pool):
     (search, full), (_, short) = search_and_batch(), search_and_batch()
-    search.fill(full, pool, patience())
-    search.fill(short, pool, patience(working_seconds=0))
+    search.fill(full, pool, deadline())
+    search.fill(short, pool, deadline(working_seconds=0))
 
     assert len(full.points) == 5
     assert (short.points, short.exhausted) == (full.points[:1], False)
@@ -169,12 +169,12 @@ def test_a_slow_batch_is_cut_to_the_start_of_the_full_one(pool):
 
 def test_an_error_in_a_worker_is_reported(pool):
     with pytest.raises(FitFailed, match="ModuleNotFoundError"):
-        pool.fill(search_and_batch()[1], "absent", patience())
+        pool.fill(search_and_batch()[1], "absent", deadline())
 
 
 def test_a_missed_deadline_is_an_error_and_not_a_random_point(pool):
     search, batch = search_and_batch()
     with pytest.raises(NotInTime, match="tpe had no point ready in time"):
-        search.fill(batch, pool, patience(seconds_left=0))
+        search.fill(batch, pool, deadline(seconds_left=0))
 
     assert batch.points == []

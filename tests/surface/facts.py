@@ -1,6 +1,6 @@
 """The public surface, as lines that stay true when something is added and not otherwise.
 
-What a caller must give is one line, so that a new demand changes it.
+What a caller must give is one line, so that a new requirement changes it.
 """
 
 import enum
@@ -37,7 +37,7 @@ def present():
     return {*_python(), *_commands(), *_resources(), *_algorithms(), *_routes(), *_rpcs()}
 
 
-def _demands(owner, names):
+def _required(owner, names):
     return f"{owner} needs {', '.join(names) or 'nothing'}"
 
 
@@ -57,7 +57,7 @@ def _class(path, cls):
     ours = [base for base in cls.__mro__ if base.__module__.startswith("pykatib")]
     yield from (f"{path} is an {base.__name__}" for base in ours[1:] if issubclass(base, Exception))
     if abstract := getattr(cls, "__abstractmethods__", None):
-        yield _demands(path, sorted(abstract))
+        yield _required(path, sorted(abstract))
     elif cls not in (pykatib.Run, pykatib.Trial) and not issubclass(cls, Exception):
         yield from _function(path, cls)
     for name in {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}:
@@ -70,20 +70,20 @@ def _class(path, cls):
 def _function(path, function):
     parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
     named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
-    yield _demands(f"{path}()", [p.name for p in named if p.default is p.empty])
-    for place, parameter in enumerate(parameters, 1):
-        spelt = str(parameter.replace(annotation=parameter.empty))
-        places = {
-            parameter.POSITIONAL_ONLY: f" is argument {place}, with no name",
-            parameter.POSITIONAL_OR_KEYWORD: f" is argument {place}",
+    yield _required(f"{path}()", [p.name for p in named if p.default is p.empty])
+    for position, parameter in enumerate(parameters, 1):
+        text = str(parameter.replace(annotation=parameter.empty))
+        positions = {
+            parameter.POSITIONAL_ONLY: f" is argument {position}, with no name",
+            parameter.POSITIONAL_OR_KEYWORD: f" is argument {position}",
         }
-        yield f"{path}({spelt}){places.get(parameter.kind, '')}"
+        yield f"{path}({text}){positions.get(parameter.kind, '')}"
 
 
 def _commands():
     for name, command in typer.main.get_command(app).commands.items():
         path = f"command katib {name}"
-        yield _demands(path, [p.metavar or p.opts[0] for p in command.params if p.required])
+        yield _required(path, [p.metavar or p.opts[0] for p in command.params if p.required])
         hints = typing.get_type_hints(inspect.unwrap(command.callback))
         for option in command.params:
             if not option.opts[0].startswith("-"):
@@ -115,7 +115,7 @@ def _resources():
 def _algorithms():
     for name, spec in (ALGORITHMS | STOPPERS).items():
         fields = spec.settings.model_fields
-        yield _demands(f"algorithm {name}", [key for key in fields if fields[key].is_required()])
+        yield _required(f"algorithm {name}", [key for key in fields if fields[key].is_required()])
         yield from (f"algorithm {name} takes {key}" for key in fields)
 
 
@@ -129,7 +129,7 @@ def _fields(path, schema, *, is_input):
         path, schema = f"{path}[]", inner
         yield from (f"{path} may be {word!r}" for word in schema.get("enum", ()))
     if is_input and schema.get("properties"):
-        yield _demands(path, sorted(schema.get("required", ())))
+        yield _required(path, sorted(schema.get("required", ())))
     for name, field in schema.get("properties", {}).items():
         yield from _fields(f"{path}.{name}", field, is_input=is_input)
 
@@ -153,7 +153,7 @@ def _routes():
             query = [p for p in operation.get("parameters", ()) if p["in"] == "query"]
             bodies = _bodies(operation.get("requestBody", {}))
             inputs.update(bodies)
-            yield _demands(path, [*(p["name"] for p in query if p["required"]), *bodies])
+            yield _required(path, [*(p["name"] for p in query if p["required"]), *bodies])
             for parameter in query:
                 yield from _fields(
                     f"{path}?{parameter['name']}", parameter["schema"], is_input=True

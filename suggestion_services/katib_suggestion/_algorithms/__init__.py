@@ -6,7 +6,7 @@ once the batch is complete. An algorithm keeps nothing between batches and takes
 from the batch. `random` is the shortest example.
 
 A scheduler, which also decides how long or from where a trial trains, has the function
-`schedule(batch: Batch) -> Outlook` instead. It adds to the batch what can start now.
+`schedule(batch: Batch) -> BatchStatus` instead. It adds to the batch what can start now.
 
 The other modules serve those:
 
@@ -21,7 +21,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._space import Point
 
 
@@ -34,7 +34,7 @@ def fill(batch: Batch[Any], module: str) -> Iterator[Point]:
         yield point
 
 
-def schedule(batch: Batch[Any], module: str) -> Outlook:
+def schedule(batch: Batch[Any], module: str) -> BatchStatus:
     """Add to the batch the trials that a scheduler's module can start."""
-    status: Outlook = import_module(f"{__name__}.{module}").schedule(batch)
+    status: BatchStatus = import_module(f"{__name__}.{module}").schedule(batch)
     return status

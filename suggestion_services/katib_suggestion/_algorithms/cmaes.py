@@ -41,7 +41,7 @@ def _new_point(evolution: Evolution, batch: Batch[CmaesSettings]) -> Point:
 
 
 def _replay(batch: Batch[CmaesSettings]) -> Evolution | None:
-    """The run that the results so far lead to, or None while points are to be random."""
+    """Return the run that the results so far lead to, or None while points are to be random."""
     results = batch.history.finished()
     epoch_start = len(results) - len(results) % _EPOCH
     rng = Random(f"{batch.seed}/{epoch_start}")
@@ -62,7 +62,7 @@ def _replay(batch: Batch[CmaesSettings]) -> Evolution | None:
 
 
 class _Runs:
-    """Where each run starts, how widely and with what population."""
+    """The restart strategy: each run's centre, sigma and population."""
 
     def __init__(self, batch: Batch[CmaesSettings], rng: Random) -> None:
         self._space, self._rng = batch.space, rng
@@ -81,7 +81,7 @@ class _Runs:
         return Evolution(self._space, centre, self._sigma, self._smallest)
 
     def following(self, trials_of_last_run: int) -> Evolution:
-        """IPOP doubles the population. BIPOP gives as many trials to small, narrow runs."""
+        """Return the next run. IPOP doubles the population; BIPOP also has small, narrow runs."""
         self._lead += -trials_of_last_run if self._is_small else trials_of_last_run
         self._is_small = self._alternates and self._lead > 0
         if self._is_small:

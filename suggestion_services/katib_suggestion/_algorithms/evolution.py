@@ -18,7 +18,7 @@ from katib_suggestion._space import Point, Space
 
 Array = NDArray[np.float64]
 
-# As quantiles. Doubles are spelt to seven digits, so the package's own limit is never reached.
+# As quantiles. Doubles are written to seven digits, so the package's own limit is never reached.
 _CONVERGED_SPREAD = 1e-5
 _FINEST_STEP = 1e-7
 
@@ -27,7 +27,7 @@ _CHANCE_OF_ANY_CATEGORY = 0.2
 
 
 def usual_population(space: Space) -> int:
-    """Hansen's rule, which is also the package's."""
+    """Return the population size by Hansen's rule, which is also the package's."""
     return 4 + int(3 * math.log(sum(dimension.size > 1 for dimension in space.dimensions)))
 
 
@@ -50,15 +50,15 @@ class Evolution:
         return self._gaussian is not None and self._gaussian.converged
 
     def draw(self, rng: Random, stretch: float) -> Point:
-        """A point, `stretch` times as far from the centre as usual."""
+        """Return a random point, `stretch` times as far from the centre as usual."""
         point = [0] * len(self._space.dimensions)
         if self._gaussian:
             quantiles = self._gaussian.draw(rng.getrandbits(32), stretch)
             for (axis, dimension), quantile in zip(self._ordered.items(), quantiles, strict=True):
                 point[axis] = dimension.at_quantile(float(quantile))
         for axis, shares in self._shares.items():
-            strays = rng.random() < _CHANCE_OF_ANY_CATEGORY * stretch / len(self._shares)
-            [point[axis]] = rng.choices(range(len(shares)), None if strays else shares.tolist())
+            is_uniform = rng.random() < _CHANCE_OF_ANY_CATEGORY * stretch / len(self._shares)
+            [point[axis]] = rng.choices(range(len(shares)), None if is_uniform else shares.tolist())
         return tuple(point)
 
     def advance(self, generation: Sequence[Trial], rng: Random) -> None:
@@ -66,7 +66,7 @@ class Evolution:
         ranked = sorted(generation, key=lambda trial: trial.loss)
         if self._gaussian:
             rows = [
-                [_blurred(d, trial.point[axis], rng) for axis, d in self._ordered.items()]
+                [_jittered(d, trial.point[axis], rng) for axis, d in self._ordered.items()]
                 for trial in ranked
             ]
             self._gaussian.learn(np.array(rows), [trial.loss for trial in ranked])
@@ -76,8 +76,8 @@ class Evolution:
             shares += _SHARE_DRIFT * (counts - len(parents) * shares) / (self.population // 2)
 
 
-def _blurred(dimension: Dimension, index: int, rng: Random) -> float:
-    """A quantile near the value's own.
+def _jittered(dimension: Dimension, index: int, rng: Random) -> float:
+    """Return a random quantile near the value's own.
 
     Once all trials round to one value, their exact quantiles would shrink the Gaussian to nothing
     along that dimension, and the neighbouring values would never be tried again.
@@ -106,16 +106,16 @@ class _Gaussian(CMA):  # type: ignore[misc]
         return quantiles
 
     def learn(self, ranked: Array, losses: Sequence[float]) -> None:
-        """`ranked` has a row for each loss, the lowest first."""
+        """Update the distribution from `ranked`, which has a row for each loss, lowest first."""
         steps = ranked - self.mean
         # The mean moves towards the better half. Where failures reach into it, it moves away.
         in_better_half = np.arange(len(losses)) < len(losses) // 2
         steps[in_better_half & np.isinf(losses)] *= -1
-        rows = np.clip(self.mean + self._plausible(steps), 0, 1)
+        rows = np.clip(self.mean + self._clip_steps(steps), 0, 1)
         self.tell(list(zip(rows, losses, strict=True)))
 
-    def _plausible(self, steps: Array) -> Array:
-        """The steps, each cut to a length that a draw could have, lest one blow the Gaussian up."""
+    def _clip_steps(self, steps: Array) -> Array:
+        """Cut each step to a length that a draw could have, so that none inflates sigma."""
         axes, lengths = self._eigen_decomposition()
         deviations = np.linalg.norm(steps @ axes / (self._sigma * lengths), axis=1, keepdims=True)
         longest = math.sqrt(self.dim) + 2

@@ -15,7 +15,7 @@ from itertools import count
 from typing import NamedTuple
 
 from katib_api.algorithms.search import HyperbandSettings, least_resource
-from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._space import Point
 
@@ -46,7 +46,7 @@ class _Work(NamedTuple):
 _Trials = dict[int, list[Trial]]
 
 
-def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
+def schedule(batch: Batch[HyperbandSettings]) -> BatchStatus:
     plan = _plan_round(batch)
     started = _by_bracket_and_rung(batch.history, plan)
     budget = math.inf
@@ -63,12 +63,12 @@ def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
             if not trials and rungs[-2].size < 2:
                 continue  # It would choose too early. The next bracket has one rung less.
             work = _next_work(rungs, trials, batch.untried)
-        has_full |= bool(work.total or _in_the_race(trials.get(len(rungs) - 1, [])))
+        has_full |= bool(work.total or _count_promotable(trials.get(len(rungs) - 1, [])))
         ready = work.new + len(work.promoted)
         given = int(min(ready, budget, batch.wanted - len(batch.points)))
         labels = {BRACKET: str(bracket), RUNG: str(work.rung)}
-        for place in range(given):
-            point = batch.random_point() if work.new else work.promoted[place]
+        for index in range(given):
+            point = batch.random_point() if work.new else work.promoted[index]
             batch.add(point, labels, rungs[work.rung].resource)
 
         budget -= work.total
@@ -79,14 +79,14 @@ def schedule(batch: Batch[HyperbandSettings]) -> Outlook:
                 "once all of that rung's trials have ended."
             )
         if len(batch.points) == batch.wanted and not is_done:
-            return Outlook()
+            return BatchStatus()
         if budget <= 0 and not is_done:
             break
-    return Outlook(exhausted=is_done, awaiting=awaiting)
+    return BatchStatus(exhausted=is_done, awaiting=awaiting)
 
 
 def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
-    """In exact arithmetic: log(243) / log(3) is just below 5."""
+    """Return each bracket's rungs, in exact arithmetic: log(243) / log(3) is just below 5."""
     eta, most = Fraction(str(batch.settings.eta)), Fraction(str(batch.settings.r_l))
     assert batch.space.resource
     least = least_resource(batch.space.resource)
@@ -98,7 +98,7 @@ def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
         plan.append(
             [
                 _Rung(
-                    first // eta**rung, batch.space.spell_resource(most / eta ** (halvings - rung))
+                    first // eta**rung, batch.space.format_resource(most / eta ** (halvings - rung))
                 )
                 for rung in range(halvings + 1)
             ]
@@ -124,7 +124,7 @@ def _shrunk(
 def _bracket_numbers(
     batch: Batch[HyperbandSettings], started: Collection[int], per_round: int
 ) -> Iterator[int]:
-    """New brackets open for as long as there are points for them, and started ones are finished."""
+    """Yield new brackets while there are points for them, and then those already started."""
     limit = math.inf if batch.max_trials or not batch.can_wait else per_round
     number = 0
     while number < limit and batch.untried:
@@ -142,17 +142,17 @@ def _next_work(rungs: list[_Rung], trials: _Trials, untried: float) -> _Work:
     if not is_open and rung + 1 < len(rungs):
         rung += 1
         promoted = _promotions(rungs, trials, rung)
-    in_the_race = _in_the_race(trials.get(rung, [])) + new + len(promoted)
-    later = sum(min(higher.size, in_the_race) for higher in rungs[rung + 1 :])
+    promotable = _count_promotable(trials.get(rung, [])) + new + len(promoted)
+    later = sum(min(higher.size, promotable) for higher in rungs[rung + 1 :])
     return _Work(rung, new, promoted, later)
 
 
-def _in_the_race(trials: list[Trial]) -> int:
+def _count_promotable(trials: list[Trial]) -> int:
     return sum(trial.outcome in (Outcome.PENDING, Outcome.SCORED) for trial in trials)
 
 
 def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Point]:
-    """The best points of the rung below that this one lacks."""
+    """Return the best points of the rung below that this one lacks."""
     below = [trial for trial in trials.get(rung - 1, []) if trial.outcome is Outcome.SCORED]
     best = sorted(below, key=lambda trial: trial.rank)[: rungs[rung].size]
     present = [trial.point for trial in trials.get(rung, [])]
@@ -164,7 +164,7 @@ def _by_bracket_and_rung(history: History, plan: list[list[_Rung]]) -> dict[int,
     started: dict[int, _Trials] = defaultdict(dict)
     unlabelled = []
     for trial in history.trials.values():
-        bracket, rung = trial.number_in(BRACKET), trial.number_in(RUNG)
+        bracket, rung = trial.int_label(BRACKET), trial.int_label(RUNG)
         rungs = plan[(bracket or 0) % len(plan)]
         if bracket is None or rung is None or rung >= len(rungs):
             unlabelled.append(trial)
@@ -179,7 +179,10 @@ def _by_bracket_and_rung(history: History, plan: list[list[_Rung]]) -> dict[int,
 def _place_by_resource(
     trials: list[Trial], plan: list[list[_Rung]], started: dict[int, _Trials]
 ) -> None:
-    """Katib's controller sends no labels back, but a point's least resource tells its bracket."""
+    """Add unlabelled trials to `started`, in the bracket that a point's least resource implies.
+
+    Katib's controller sends no labels back.
+    """
     levels = {float(rung.resource): level for level, rung in enumerate(plan[0])}
     placeable = [(levels[t.resource], t) for t in trials if t.resource in levels]
     # The nth bracket of a round starts at the nth level.

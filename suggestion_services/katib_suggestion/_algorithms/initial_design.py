@@ -1,8 +1,8 @@
-"""The points that a learner tries before it has results to learn from.
+"""The initial design: the points that an algorithm tries before it has results to learn from.
 
-They are random, unless earlier Experiments lend trials. Then the best of those runs again, and so
-do others that did well elsewhere in the space. Only their order is trusted, and the learner sees
-what they give now, so misleading results cost no more than these few trials.
+They are random, unless there are prior trials from earlier Experiments. Then the best of those runs
+again, and so do others that did well elsewhere in the space. Only their order is trusted, and the
+algorithm sees their new results, so misleading ones cost no more than these few trials.
 """
 
 import math
@@ -13,44 +13,46 @@ from typing import Any
 
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, SearchSpec
 from katib_suggestion._batch import Batch
-from katib_suggestion._borrowing import Ranks
-from katib_suggestion._history import BorrowedTrial
+from katib_suggestion._history import PriorTrial
+from katib_suggestion._prior_trials import Ranks
 from katib_suggestion._space import INACTIVE, Point, Space
 
-_MOST_BORROWED_OPENINGS = 20
-# Each opening may come from this much more of the lender's trials, best first, up to a half.
-_WIDENING = 0.2
+_MOST_PRIOR_POINTS = 20
+# Each point may come from this much more of a source's trials, best first, up to a half.
+_SHARE_PER_POINT = 0.2
 _MOST_CANDIDATES = 50
 
 
 def is_in_initial_design(batch: Batch[Any], spec: SearchSpec) -> bool:
     """Return whether the next point is a random or prior one, which needs no model."""
     history = batch.history
-    size = spec.initial_design(batch.settings, len(batch.space.dimensions), bool(history.borrowed))
-    return size is not None and (batch.next_number < size or not history.can_teach)
+    size = spec.initial_design(
+        batch.settings, len(batch.space.dimensions), bool(history.prior_trials)
+    )
+    return size is not None and (batch.next_number < size or not history.can_fit)
 
 
-def unrun_best(batch: Batch[Any]) -> Point | None:
-    """A lender's best point, if no trial has had it. It is due whatever took the first places."""
-    for best, *_ in batch.history.borrowed:
-        if not any(_has(point, best) for point in _taken(batch)):
-            return _completed([best], batch)[0]
+def untried_prior_best(batch: Batch[Any]) -> Point | None:
+    """Return an earlier Experiment's best point that no trial has had, however many have run."""
+    for best, *_ in batch.history.prior_trials:
+        if not any(_matches(point, best) for point in _taken(batch)):
+            return _fill_missing([best], batch)[0]
     return None
 
 
-def opening_point(batch: Batch[Any]) -> Point:
-    """An allowed point. The batch must not be exhausted."""
-    number, lenders = batch.next_number, batch.history.borrowed
+def initial_point(batch: Batch[Any]) -> Point:
+    """Return the design's next point. The batch must not be exhausted."""
+    number, sources = batch.next_number, batch.history.prior_trials
     # After the first few points, every other one is random.
-    turn = min(number, (number + WARM_DESIGN_SIZE) / 2)
-    if not lenders or turn % 1 or turn >= _MOST_BORROWED_OPENINGS:
+    prior_number = min(number, (number + WARM_DESIGN_SIZE) / 2)
+    if not sources or prior_number % 1 or prior_number >= _MOST_PRIOR_POINTS:
         return batch.random_point()
-    ranked = _best_first(lenders[int(turn) % len(lenders)], batch.rng("weights"))
-    good = ranked[: 1 + math.ceil(min(turn * _WIDENING, 0.5) * len(ranked))]
-    candidates = _completed(good[:: math.ceil(len(good) / _MOST_CANDIDATES)], batch)
+    ranked = _best_first(sources[int(prior_number) % len(sources)], batch.rng("weights"))
+    good = ranked[: 1 + math.ceil(min(prior_number * _SHARE_PER_POINT, 0.5) * len(ranked))]
+    candidates = _fill_missing(good[:: math.ceil(len(good) / _MOST_CANDIDATES)], batch)
     if allowed := list(filter(batch.allows, candidates)):
         taken = list(_taken(batch))
-        return max(allowed, key=lambda point: _gap(point, taken, batch.space))
+        return max(allowed, key=lambda point: _nearest_distance(point, taken, batch.space))
     return batch.random_point()
 
 
@@ -58,20 +60,23 @@ def _taken(batch: Batch[Any]) -> Iterator[Point]:
     return chain((trial.point for trial in batch.history.trials.values()), batch.points)
 
 
-def _best_first(trials: Sequence[BorrowedTrial], rng: Random) -> list[BorrowedTrial]:
-    """Several objectives are weighed anew for each point, to reach all parts of the front."""
+def _best_first(trials: Sequence[PriorTrial], rng: Random) -> list[PriorTrial]:
+    """Sort trials under random weights of the objectives, to reach all parts of the front."""
     ranks = Ranks(trials)
     weights = [rng.expovariate(1) for _ in trials[0].losses]
 
-    def badness(at: int) -> tuple[int, float]:
-        weighted = zip(weights, ranks.shares[at], strict=True)
-        return ranks.breaches[at], max(weight * share for weight, share in weighted)
+    def rank(index: int) -> tuple[int, float]:
+        weighted = zip(weights, ranks.shares[index], strict=True)
+        return ranks.violations[index], max(weight * share for weight, share in weighted)
 
-    return [trials[at] for at in sorted(range(len(trials)), key=badness)]
+    return [trials[index] for index in sorted(range(len(trials)), key=rank)]
 
 
-def _completed(trials: Sequence[BorrowedTrial], batch: Batch[Any]) -> list[Point]:
-    """One draw stands in for all that they lack, so that chance does not choose among them."""
+def _fill_missing(trials: Sequence[PriorTrial], batch: Batch[Any]) -> list[Point]:
+    """Return the trials' points, with random values for those that they lack.
+
+    All share one draw, so that chance does not choose among them.
+    """
     rng = batch.rng("opening")
     drawn = [dimension.at_quantile(rng.random()) for dimension in batch.space.dimensions]
     return [
@@ -80,13 +85,13 @@ def _completed(trials: Sequence[BorrowedTrial], batch: Batch[Any]) -> list[Point
     ]
 
 
-def _has(point: Point, trial: BorrowedTrial) -> bool:
+def _matches(point: Point, trial: PriorTrial) -> bool:
     pairs = zip(point, trial.point, strict=True)
     return all(ours == theirs or INACTIVE in (ours, theirs) for ours, theirs in pairs)
 
 
-def _gap(point: Point, others: Sequence[Point], space: Space) -> float:
-    """The squared distance to the nearest. Another category is as far as a third of a range."""
+def _nearest_distance(point: Point, others: Sequence[Point], space: Space) -> float:
+    """Return the squared distance to the nearest. Another category is a third of a range away."""
 
     def squared_distance(other: Point) -> float:
         return sum(

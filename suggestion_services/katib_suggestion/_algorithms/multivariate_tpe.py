@@ -20,7 +20,7 @@ def propose(batch: Batch[MultivariateTpeSettings]) -> Iterator[Point]:
 
 
 class _Estimator:
-    """Optuna sees an ordered dimension as its quantile, and any other as its index."""
+    """Adapts Optuna, which sees an ordered dimension as its quantile and others as an index."""
 
     def __init__(self, space: Space) -> None:
         self._dimensions = {str(axis): d for axis, d in enumerate(space.dimensions)}

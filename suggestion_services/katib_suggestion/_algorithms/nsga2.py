@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from katib_api.algorithms.search import Nsga2Settings
-from katib_suggestion._algorithms.dominance import fittest, results_of
+from katib_suggestion._algorithms.dominance import results_of, select_best
 from katib_suggestion._batch import Batch
 from katib_suggestion._dimensions import Dimension
 from katib_suggestion._history import Outcome
@@ -23,9 +23,9 @@ _ATTEMPTS = 20
 
 
 def propose(batch: Batch[Nsga2Settings]) -> Iterator[Point]:
-    scored = batch.history.having(Outcome.SCORED)
-    places = fittest(*results_of(scored), batch.settings.population_size)
-    population = [scored[place].point for place in places]
+    scored = batch.history.with_outcome(Outcome.SCORED)
+    indices = select_best(*results_of(scored), batch.settings.population_size)
+    population = [scored[index].point for index in indices]
     while True:
         rng = batch.rng("nsga2")
         children = (_child(population, batch.space, rng) for _ in range(_ATTEMPTS))
@@ -49,12 +49,12 @@ def _child(population: Sequence[Point], space: Space, rng: Random) -> Point:
 
 
 def _tournament(population: Sequence[Point], rng: Random) -> Point:
-    """The population has the best first."""
+    """Return the better of two random members. The population has the best first."""
     return population[min(rng.randrange(len(population)) for _ in range(2))]
 
 
 def _crossed(dimension: Dimension, gene: int, other: int, rng: Random) -> int:
-    """Simulated binary crossover: a value near the other parent's, as near as the two are."""
+    """Return a value near the other parent's, by simulated binary crossover."""
     if not dimension.ordered or gene == other:
         return other
     ours, theirs, draw = dimension.quantile(gene), dimension.quantile(other), rng.random()
@@ -63,12 +63,12 @@ def _crossed(dimension: Dimension, gene: int, other: int, rng: Random) -> int:
 
 
 def _mutated(dimension: Dimension, gene: int, rng: Random) -> int:
-    """Polynomial mutation, by at least one step. A category is drawn anew."""
+    """Return a value at least one step away, by polynomial mutation. A category is drawn anew."""
     if not dimension.ordered:
         return rng.randrange(dimension.size)
     side = rng.choice((-1, 1))
-    reach = 1 - rng.random() ** (1 / (_MUTATION_INDEX + 1))
-    moved = _nearest(dimension, dimension.quantile(gene) + side * reach)
+    step = 1 - rng.random() ** (1 / (_MUTATION_INDEX + 1))
+    moved = _nearest(dimension, dimension.quantile(gene) + side * step)
     return moved if moved != gene else min(max(gene + side, 0), dimension.size - 1)
 
 

@@ -11,21 +11,21 @@ from typing import Any, Protocol
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
 
-_MOST_LESSONS = 1000
+_MOST_OBSERVATIONS = 1000
 _MOST_PENDING = 200
 _ATTEMPTS = 8
 
 
 class Estimator(Protocol):
     def tell(self, point: Point, loss: float) -> None:
-        """A point with an infinite loss never counts among the best."""
+        """Add an observation. A point with an infinite loss never counts among the best."""
 
     def ask(self, candidates: int, seed: int) -> Point:
-        """The most promising of so many draws."""
+        """Return the most promising of so many draws."""
 
 
 def propose_from(estimator: Estimator, batch: Batch[Any], candidates: int) -> Iterator[Point]:
-    for trial in batch.history.lessons(_MOST_LESSONS):
+    for trial in batch.history.observations(_MOST_OBSERVATIONS):
         estimator.tell(trial.point, trial.loss)
     for point in batch.pending(_MOST_PENDING):
         estimator.tell(point, math.inf)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from katib_api.algorithms.search import PbtSettings
 from katib_api.models.labels import PBT_GENERATION, PBT_PARENT
-from katib_suggestion._batch import Batch, Outlook
+from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import Outcome, Trial
 from katib_suggestion._space import Point
 
@@ -19,21 +19,21 @@ MEMBER = "pbt.suggestion.katib.kubeflow.org/member"
 _FACTORS = (0.8, 1.2)
 
 
-class _Link(NamedTuple):
+class _MemberTrial(NamedTuple):
     name: str
     trial: Trial
     generation: int
 
 
-def schedule(batch: Batch[PbtSettings]) -> Outlook:
+def schedule(batch: Batch[PbtSettings]) -> BatchStatus:
     size = batch.settings.n_population
     # In the order of their turns: members with no trial, then the one that last started earliest.
-    chains: dict[int, list[_Link]] = {member: [] for member in range(size)}
+    chains: dict[int, list[_MemberTrial]] = {member: [] for member in range(size)}
     for name, trial in batch.history.trials.items():
-        member = trial.number_in(MEMBER)
+        member = trial.int_label(MEMBER)
         if member is not None and member < size:
             chains[member] = chains.pop(member)
-            chains[member].append(_Link(name, trial, trial.number_in(PBT_GENERATION) or 0))
+            chains[member].append(_MemberTrial(name, trial, trial.int_label(PBT_GENERATION) or 0))
 
     idle = [m for m, chain in chains.items() if not chain or _has_ended(chain[-1])]
     for member in idle[: batch.wanted]:
@@ -41,47 +41,47 @@ def schedule(batch: Batch[PbtSettings]) -> Outlook:
         parent = _choose_parent(batch, last, list(chains.values())) if last else None
         labels = {MEMBER: str(member), PBT_GENERATION: str(parent.generation + 1 if parent else 0)}
         if parent is None:
-            batch.add(_fresh_point(batch), labels)
+            batch.add(_new_point(batch), labels)
         else:
             point = parent.trial.point if parent is last else _explore(batch, parent.trial.point)
             batch.add(point, labels | {PBT_PARENT: parent.name})
     if len(idle) >= batch.wanted:
-        return Outlook()
-    return Outlook(
+        return BatchStatus()
+    return BatchStatus(
         awaiting=f"pbt runs one trial at a time for each of its {size} members (n_population)."
     )
 
 
-def _has_ended(link: _Link) -> bool:
-    return link.trial.outcome is not Outcome.PENDING
+def _has_ended(entry: _MemberTrial) -> bool:
+    return entry.trial.outcome is not Outcome.PENDING
 
 
 def _choose_parent(
-    batch: Batch[PbtSettings], last: _Link, chains: list[list[_Link]]
-) -> _Link | None:
+    batch: Batch[PbtSettings], last: _MemberTrial, chains: list[list[_MemberTrial]]
+) -> _MemberTrial | None:
     # A member that lags is not measured against results with more training behind them.
-    field = _standings(chains, last.generation)
-    share = round(len(field) * batch.settings.truncation_threshold, 9)
-    cut = min(math.ceil(share), len(field) // 2)
+    ranked = _latest_results(chains, last.generation)
+    share = round(len(ranked) * batch.settings.truncation_threshold, 9)
+    cut = min(math.ceil(share), len(ranked) // 2)
     if last.trial.outcome is not Outcome.SCORED:
-        winners = (field or _standings(chains, math.inf))[: max(cut, 1)]
+        winners = (ranked or _latest_results(chains, math.inf))[: max(cut, 1)]
         return batch.rng("parent").choice(winners) if winners else None
-    worse = sum(link.trial.rank > last.trial.rank for link in field)
-    winners = [link for link in field[:cut] if link.trial.rank < last.trial.rank]
+    worse = sum(entry.trial.rank > last.trial.rank for entry in ranked)
+    winners = [entry for entry in ranked[:cut] if entry.trial.rank < last.trial.rank]
     return batch.rng("parent").choice(winners) if worse < cut and winners else last
 
 
-def _standings(chains: list[list[_Link]], generation: float) -> list[_Link]:
-    """Each member's latest result up to that generation, best first."""
+def _latest_results(chains: list[list[_MemberTrial]], generation: float) -> list[_MemberTrial]:
+    """Return each member's latest result up to that generation, best first."""
 
-    def counts(link: _Link) -> bool:
-        return link.generation <= generation and link.trial.outcome is Outcome.SCORED
+    def counts(entry: _MemberTrial) -> bool:
+        return entry.generation <= generation and entry.trial.outcome is Outcome.SCORED
 
     latest = (next(filter(counts, reversed(chain)), None) for chain in chains)
-    return sorted(filter(None, latest), key=lambda link: (link.trial.rank, link.name))
+    return sorted(filter(None, latest), key=lambda entry: (entry.trial.rank, entry.name))
 
 
-def _fresh_point(batch: Batch[PbtSettings]) -> Point:
+def _new_point(batch: Batch[PbtSettings]) -> Point:
     return batch.random_point() if batch.untried else batch.space.draw(batch.rng("point"))
 
 

@@ -20,7 +20,7 @@ _FOREST_SIZE = 32
 
 
 class Features:
-    """Points as rows: first the ordered dimensions' quantiles, then a column per category."""
+    """Encodes points as rows: the ordered dimensions' quantiles, then a column per category."""
 
     def __init__(self, space: Space) -> None:
         self._dimensions = space.dimensions
@@ -41,7 +41,7 @@ class Features:
         return rows
 
     def moved(self, point: Point, row: Array) -> Point:
-        """`point`, with its ordered dimensions at the values nearest to the row's."""
+        """Return `point`, with its ordered dimensions at the values nearest to the row's."""
         indices = list(point)
         for column, axis in enumerate(self._ordered):
             indices[axis] = self._dimensions[axis].at_quantile(float(row[column]))
@@ -49,7 +49,7 @@ class Features:
 
 
 def standard_losses(trials: Sequence[Trial]) -> Array:
-    """Losses with mean 0 and deviation 1, a failed trial's being as bad as any."""
+    """Return the losses with mean 0 and deviation 1, a failed trial's being as bad as any."""
     losses = np.array([trial.loss for trial in trials])
     scored = np.isfinite(losses)
     losses[scored] /= np.abs(losses[scored]).max() or 1
@@ -63,7 +63,7 @@ def standard_losses(trials: Sequence[Trial]) -> Array:
 
 
 def ranked_losses(trials: Sequence[Trial]) -> Array:
-    """Losses by rank alone, spread as a bell.
+    """Return the losses' ranks as normal scores.
 
     Trees split where the values differ most. On the losses themselves that is among the bad trials,
     and the trees' deviation would lead the search there too.
@@ -78,7 +78,7 @@ def standardized(values: Array) -> Array:
 
 
 def fit(kind: str, rows: Array, targets: Array, seed: int) -> Any:
-    """A model whose `predict` gives a mean and a deviation."""
+    """Return a fitted model whose `predict` gives a mean and a deviation."""
     if kind == "GP":
         cube = [(0.0, 1.0)] * rows.shape[1]
         return cook_estimator(kind, cube, random_state=seed, normalize_y=False).fit(rows, targets)
@@ -89,8 +89,8 @@ def fit(kind: str, rows: Array, targets: Array, seed: int) -> Any:
     return forest.fit(rows, targets)
 
 
-def expecting(process: Any, pending: Array) -> Any:
-    """The fitted Gaussian process, had the pending rows given a mildly disappointing result.
+def with_pending(process: Any, pending: Array) -> Any:
+    """Return the Gaussian process, conditioned on a mildly poor result for each pending row.
 
     The kernel is kept, which makes this far cheaper than a fit. A kept kernel cannot bend to a
     result that it finds implausible, so each guess stays near the prediction.
@@ -105,8 +105,8 @@ def expecting(process: Any, pending: Array) -> Any:
     return frozen.fit(rows, targets)
 
 
-def uncrowded(rows: Array, pending: Array) -> NDArray[np.bool_]:
-    """Which rows are not among the nearest to a pending one, unless that leaves none."""
+def far_from_pending(rows: Array, pending: Array) -> NDArray[np.bool_]:
+    """Return a mask of the rows that are not among the nearest to a pending one, or of all."""
     if len(pending):
         distances = cdist(pending, rows)
         radii = np.quantile(distances, min(_CROWDED_SHARE, 0.5 / len(pending)), axis=1)

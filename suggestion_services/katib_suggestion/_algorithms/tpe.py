@@ -17,7 +17,7 @@ def propose(batch: Batch[TpeSettings]) -> Iterator[Point]:
 
 
 class _Estimator:
-    """hyperopt sees an ordered dimension as its quantile, and any other as its index.
+    """Adapts hyperopt, which sees an ordered dimension as its quantile and others as an index.
 
     It learns each parameter from the trials that have it, so an inactive one is just left out.
     """

@@ -9,11 +9,11 @@ from katib_suggestion._early_stopping.policy import BasePolicy, Digest
 
 
 class Policy(BasePolicy[AshaSettings]):
-    def weighs(self, condition: int) -> bool:
+    def counts(self, condition: int) -> bool:
         return condition in (TrialStatus.RUNNING, TrialStatus.EARLYSTOPPED, TrialStatus.SUCCEEDED)
 
     def digest(self, curve: Sequence[float]) -> Digest:
-        """The loss under the strategy at each rung reached."""
+        """Return the loss under the strategy at each rung reached."""
         reached: list[float] = []
         while (step := self._step(len(reached))) <= len(curve):
             reached.append(self.loss_after(curve, step))

@@ -1,4 +1,4 @@
-"""Reads trials' curves from the DB manager, and remembers the digests."""
+"""Reads trials' curves from the DB manager, and caches their digests."""
 
 import hashlib
 import math
@@ -19,8 +19,8 @@ _POINTS_PER_SECOND = 1000
 
 
 @dataclass(frozen=True)
-class Source:
-    """Whose curves are read, from where, and what is kept of them."""
+class CurveQuery:
+    """Which metric's curves to read, from which DB manager, and which policy digests them."""
 
     address: str
     authorization: str | None
@@ -35,7 +35,7 @@ class _Entry(NamedTuple):
     stale_at: float
 
 
-class Curves:
+class DigestCache:
     """Holds `most_trials` digests, and forgets the least recently used first."""
 
     def __init__(self, most_trials: int = 100_000) -> None:
@@ -44,13 +44,14 @@ class Curves:
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
 
     def digests(
-        self, source: Source, trials: Sequence[api_pb2.Trial], seconds: float
+        self, query: CurveQuery, trials: Sequence[api_pb2.Trial], seconds: float
     ) -> list[Digest] | None:
-        """Start reads for at most `seconds`, the stalest first. Raises DbManagerUnavailable.
+        """Return the trials' digests, or None if a finished trial's curve is still unread.
 
-        None if a finished trial is still unread after that: the next call goes on from here.
+        Reads start for at most `seconds`, the stalest first, and the next call goes on from there.
+        Raises DbManagerUnavailable.
         """
-        scope = hashlib.blake2b(repr(source).encode(), digest_size=16).digest()
+        scope = hashlib.blake2b(repr(query).encode(), digest_size=16).digest()
         # A name can come again, but not with the same times.
         keys = [
             (scope, t.name, t.status.start_time, t.status.completion_time, _is_running(t))
@@ -59,11 +60,11 @@ class Curves:
         entries = [self._get(key) for key in keys]
         now = time.monotonic()
         stale_at = [entry.stale_at if entry else -math.inf for entry in entries]
-        due = sorted((at, place) for place, at in enumerate(stale_at) if at <= now)
-        with CurveReader(source.address, source.authorization) as reader:
-            for _, place in due:
-                entries[place] = entry = _read(reader, source, trials[place])
-                self._put(keys[place], entry)
+        due = sorted((at, index) for index, at in enumerate(stale_at) if at <= now)
+        with CurveReader(query.address, query.authorization) as reader:
+            for _, index in due:
+                entries[index] = entry = _read(reader, query, trials[index])
+                self._put(keys[index], entry)
                 if time.monotonic() >= now + seconds:
                     break
         if not all(e or _is_running(t) for e, t in zip(entries, trials, strict=True)):
@@ -87,10 +88,10 @@ def _is_running(trial: api_pb2.Trial) -> bool:
     return trial.status.condition == api_pb2.TrialStatus.RUNNING
 
 
-def _read(reader: CurveReader, source: Source, trial: api_pb2.Trial) -> _Entry:
-    sign = -1 if source.maximize else 1
-    values = reader.read(trial.name, source.metric)
+def _read(reader: CurveReader, query: CurveQuery, trial: api_pb2.Trial) -> _Entry:
+    sign = -1 if query.maximize else 1
+    values = reader.read(trial.name, query.metric)
     curve = [sign * value if math.isfinite(value) else math.inf for value in values]
     rest = max(len(curve) - _ALWAYS_READ_POINTS, 0) / _POINTS_PER_SECOND
     stale_at = time.monotonic() + rest if _is_running(trial) else math.inf
-    return _Entry(source.policy.digest(curve), stale_at)
+    return _Entry(query.policy.digest(curve), stale_at)

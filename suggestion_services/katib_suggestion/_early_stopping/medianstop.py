@@ -10,7 +10,7 @@ from katib_suggestion._early_stopping.policy import BasePolicy, Digest
 
 
 class Policy(BasePolicy[MedianSettings]):
-    def weighs(self, condition: int) -> bool:
+    def counts(self, condition: int) -> bool:
         return condition == TrialStatus.SUCCEEDED
 
     def digest(self, curve: Sequence[float]) -> Digest:

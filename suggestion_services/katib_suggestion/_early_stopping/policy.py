@@ -30,7 +30,7 @@ class BasePolicy(ABC, Generic[SettingsT]):
     strategy: Strategy
 
     @abstractmethod
-    def weighs(self, condition: int) -> bool:
+    def counts(self, condition: int) -> bool:
         """Return whether trials in this `TrialStatus` condition count towards the cut-offs."""
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""`api.v1.beta1.EarlyStopping`."""
+"""Serves Katib's `api.v1.beta1.EarlyStopping` with the built-in policies."""
 
 import grpc
 
@@ -6,7 +6,7 @@ from katib_api.algorithms.early_stopping import STRATEGY_KEY
 from katib_api.metrics.curve_reader import authorization_of
 from katib_api.models.tuning import Strategy
 from katib_api.rpc import api_pb2, api_pb2_grpc
-from katib_suggestion._early_stopping.curves import Curves, Source
+from katib_suggestion._early_stopping.curves import CurveQuery, DigestCache
 from katib_suggestion._early_stopping.policy import policy_for
 from katib_suggestion._messages import is_maximized, read_early_stopping
 from katib_suggestion._statuses import errors_as_status
@@ -17,7 +17,7 @@ _READING_SECONDS = 5
 
 class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
     def __init__(self) -> None:
-        self._curves = Curves()
+        self._curves = DigestCache()
 
     def ValidateEarlyStoppingSettings(
         self, request: api_pb2.ValidateEarlyStoppingSettingsRequest, context: grpc.ServicerContext
@@ -38,12 +38,12 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             algorithm = read_early_stopping(spec.early_stopping)
             maximize = is_maximized(spec.objective)
             policy = policy_for(algorithm, _strategy_for_losses(context, maximize=maximize))
-            source = Source(
+            query = CurveQuery(
                 request.db_manager_address, authorization_of(context), metric, maximize, policy
             )
-            trials = [t for t in request.trials if t.name and policy.weighs(t.status.condition)]
+            trials = [t for t in request.trials if t.name and policy.counts(t.status.condition)]
             seconds = min(_READING_SECONDS, context.time_remaining() / 2)
-            digests = self._curves.digests(source, trials[-_MOST_TRIALS:], seconds)
+            digests = self._curves.digests(query, trials[-_MOST_TRIALS:], seconds)
         # A stop cannot be undone, so no rule comes from a part of the history.
         rules = [
             api_pb2.EarlyStoppingRule(
@@ -64,7 +64,7 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
 
 
 def _strategy_for_losses(context: grpc.ServicerContext, *, maximize: bool) -> Strategy:
-    """Katib's clients name none, and get the best so far."""
+    """Return the caller's strategy in terms of losses. Katib's name none, and get `min`."""
     named = next((value for key, value in context.invocation_metadata() if key == STRATEGY_KEY), "")
     if named == "latest":
         return "latest"

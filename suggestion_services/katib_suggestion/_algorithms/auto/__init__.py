@@ -1,8 +1,14 @@
-"""Gaussian-process search, for one objective's `optimum` or for the `front` of several.
+"""The default algorithm: Bayesian optimisation with Gaussian processes and trust regions.
 
-`encoding` turns points into rows. `warping`, `kernel`, `fitting` and `process` model results,
-`views` chooses which, and `transfer` adds borrowed ones. `acquisition` and `hypervolume` say what a
-row is worth, and `candidates` finds the best.
+optimum, front            the search for one objective, and for several or with constraints
+encoding                  points as rows of numbers
+warping                   losses on a scale that a Gaussian process can model
+kernel, gaussian_process  the model
+fitting                   its hyperparameters
+regions                   the global model, and the local ones with their trust regions
+transfer                  a multi-task model with prior trials, for a warm start
+acquisition, hypervolume  the acquisition function's terms
+candidates                its maximisation
 """
 
 from collections.abc import Iterator
@@ -11,27 +17,27 @@ from functools import cached_property
 import numpy as np
 
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, Settings, auto_design_size
-from katib_suggestion._algorithms.auto.acquisition import Acquisition, Safety, Term
+from katib_suggestion._algorithms.auto.acquisition import Acquisition, FailurePenalty, Term
 from katib_suggestion._algorithms.auto.candidates import ranked_rows
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.fitting import fit
 from katib_suggestion._algorithms.auto.front import FrontSearch
 from katib_suggestion._algorithms.auto.optimum import OptimumSearch
-from katib_suggestion._algorithms.auto.transfer import Lenders
-from katib_suggestion._algorithms.auto.views import first_guess, representatives
-from katib_suggestion._algorithms.auto.warping import excesses
+from katib_suggestion._algorithms.auto.regions import prior_metric, select_subset
+from katib_suggestion._algorithms.auto.transfer import SourceTasks
+from katib_suggestion._algorithms.auto.warping import normalized_gaps
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
 
-_MOST_LESSONS = 2000
+_MOST_OBSERVATIONS = 2000
 _MOST_PENDING = 100
 _MOST_FAILURES = 100
 
 # A step shorter than the first share of a range is not worth a trial, and one longer than the
-# second is. Between them chance decides, so polishing fades out and does not stop at once.
+# second is. Between them chance decides, so refinement fades out and does not stop at once.
 _LEAST_STEPS = np.log([2e-4, 3e-3])
 
-# How much likelier to fail a place may be than those that have worked.
+# How much likelier to fail a point may be than those that have worked.
 _EXTRA_RISK = 0.2
 _RISK_SOFTNESS = 0.02
 
@@ -43,23 +49,23 @@ def propose(batch: Batch[Settings]) -> Iterator[Point]:
 
 
 class _Search:
-    """Each model is fitted once, and serves all the points of a batch."""
+    """Chooses the points of a batch. Each model is fitted once, and serves them all."""
 
     def __init__(self, batch: Batch[Settings]) -> None:
         self._batch = batch
         self._encoding = Encoding(batch.space)
-        lessons = batch.history.lessons(_MOST_LESSONS)
-        self._rows = self._encoding.rows([trial.point for trial in lessons])
-        self._losses = np.array([trial.loss for trial in lessons])
+        observations = batch.history.observations(_MOST_OBSERVATIONS)
+        self._rows = self._encoding.rows([trial.point for trial in observations])
+        self._losses = np.array([trial.loss for trial in observations])
         self._scored = scored = np.isfinite(self._losses)
-        lenders = Lenders(self._encoding, batch.history.borrowed)
+        sources = SourceTasks(self._encoding, batch.history.prior_trials)
         failed = self._rows[~scored][-_MOST_FAILURES:]
         self._search: FrontSearch | OptimumSearch
-        if any(trial.other_losses or trial.overruns for trial in lessons):
-            self._search = FrontSearch(self._encoding, batch.history, lenders, failed)
+        if any(trial.other_losses or trial.constraint_values for trial in observations):
+            self._search = FrontSearch(self._encoding, batch.history, sources, failed)
         else:
             rows, losses = self._rows[scored], self._losses[scored]
-            self._search = OptimumSearch(self._encoding, rows, losses, lenders, failed)
+            self._search = OptimumSearch(self._encoding, rows, losses, sources, failed)
 
     def next_point(self) -> Point:
         batch, encoding = self._batch, self._encoding
@@ -69,8 +75,8 @@ class _Search:
         pending = encoding.rows(batch.pending(_MOST_PENDING))
         least_step = np.exp(rng.uniform(*_LEAST_STEPS))
         too_close = []
-        for terms, region in self._search.aims(batch.next_number, pending):
-            rows = ranked_rows(Acquisition([*terms, *self._safety]), region, encoding, rng)
+        for terms, region in self._search.subproblems(batch.next_number, pending):
+            rows = ranked_rows(Acquisition([*terms, *self._failure_penalty]), region, encoding, rng)
             if point := next(filter(batch.allows, map(encoding.point, rows)), None):
                 if self._step(point, pending) >= least_step:
                     return point
@@ -79,30 +85,33 @@ class _Search:
 
     @property
     def _needs_random_start(self) -> bool:
-        """Borrowed trials took the place of random ones, which are due if they prove no help."""
+        """Whether the random initial design is due after all, as prior trials proved no help."""
         batch = self._batch
         is_early = batch.next_number < WARM_DESIGN_SIZE + auto_design_size(
             len(batch.space.dimensions)
         )
-        return bool(batch.history.borrowed) and is_early and not self._search.is_informed
+        return bool(batch.history.prior_trials) and is_early and not self._search.uses_prior_trials
 
     def _step(self, point: Point, pending: Array) -> float:
-        """How far a point is from the nearest one tried, in the column that differs most."""
+        """Return the distance to the nearest point tried, in the column that differs most."""
         offsets = np.abs(np.vstack([self._rows, pending]) - self._encoding.rows([point]))
         return float((offsets * self._search.importances).max(axis=1).min())
 
     @cached_property
-    def _safety(self) -> list[Term]:
-        """A model of its own, as a made-up bad result would put a cliff in that of the losses."""
+    def _failure_penalty(self) -> list[Term]:
+        """The term that steers away from failures, if there are any.
+
+        It has a model of its own, as a made-up bad result would put a cliff in that of the losses.
+        """
         if self._scored.all():
             return []
-        guess = first_guess(self._encoding)
-        kept = representatives(self._rows, self._losses, guess)
+        prior = prior_metric(self._encoding)
+        kept = select_subset(self._rows, self._losses, prior)
         worked = self._scored[kept]
-        process = fit(self._rows[kept], excesses(1.0 - worked), guess, warp=False)
+        process = fit(self._rows[kept], normalized_gaps(1.0 - worked), prior, warp=False)
         certain_failure = np.ptp(process.targets)
         if not certain_failure:
             return []
-        # Where trials fail by chance, even the places that worked have some risk.
+        # Where trials fail by chance, even the points that worked have some risk.
         limit = np.median(process.fitted[worked]) + _EXTRA_RISK * certain_failure
-        return [Safety(process, limit, _RISK_SOFTNESS * certain_failure)]
+        return [FailurePenalty(process, limit, _RISK_SOFTNESS * certain_failure)]

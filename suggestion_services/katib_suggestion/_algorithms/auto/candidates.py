@@ -1,4 +1,4 @@
-"""Search a region for the rows that an acquisition values most: draw many, and climb from a few."""
+"""Maximises the acquisition function in a region: random draws, then L-BFGS-B from the best."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 
 _DRAWS_ANYWHERE = 150
 _DRAWS_NEARBY = 250
-_CLIMBERS = 4
+_STARTS = 4
 _STEPS = 15
 _MOST_MOVES = 48
 # In many dimensions, a draw that changes them all is nearly always worse.
@@ -37,15 +37,15 @@ class Region:
         numbers = rows[:, : len(self.low)]
         return np.asarray(((self.low <= numbers) & (numbers <= self.high)).all(axis=1))
 
-    def round_best(self, reach: float) -> "Region":
-        """The part within reach of the first anchor."""
+    def around_best(self, reach: float) -> "Region":
+        """Return the part within `reach` of the first anchor."""
         centre = self.anchors[0, : len(self.low)]
         low, high = np.maximum(centre - reach, self.low), np.minimum(centre + reach, self.high)
         return Region(low, high, self.categories, self.anchors[:1], np.eye(len(low)) * reach)
 
 
-class Aim(NamedTuple):
-    """What to look for, and where."""
+class Subproblem(NamedTuple):
+    """The acquisition terms to maximise, and the region in which to do it."""
 
     terms: Sequence[Term]
     region: Region
@@ -64,29 +64,31 @@ def whole_space(encoding: Encoding, anchors: Array) -> Region:
 def ranked_rows(
     acquisition: Acquisition, region: Region, encoding: Encoding, rng: np.random.Generator
 ) -> Array:
-    """Rows on the space's steps, the most valued first."""
+    """Return candidate rows on the space's steps, the highest score first."""
     rows = encoding.on_steps(np.vstack([_anywhere(region, rng), _nearby(region, rng)]))
-    worths = acquisition.worth(rows)
-    # Far from all trials the slope leads to the corners, which are the least known places only
+    scores = acquisition.score(rows)
+    # Far from all trials the gradient leads to the corners, which are the least known points only
     # because they have the fewest neighbours. So those draws compete as they fell.
-    starts = _top(worths[_DRAWS_ANYWHERE:], _CLIMBERS) + _DRAWS_ANYWHERE
-    peaks = _climb(acquisition, rows[starts], region, encoding, fixed=[])
+    starts = _top(scores[_DRAWS_ANYWHERE:], _STARTS) + _DRAWS_ANYWHERE
+    maxima = _maximize(acquisition, rows[starts], region, encoding, fixed=[])
 
     if encoding.levels or region.categories:
-        peaks = np.vstack([peaks, rows[_top(worths, _CLIMBERS)]])
-        around = np.vstack([_one_move_away(peak, region, encoding, rng) for peak in peaks])
-        around = np.unique(np.vstack([peaks, encoding.on_steps(around)]), axis=0)
-        best = _top(acquisition.worth(around), _CLIMBERS // 2)
-        settled = _climb(acquisition, around[best], region, encoding, fixed=list(encoding.levels))
-        peaks = np.vstack([around, settled])
+        maxima = np.vstack([maxima, rows[_top(scores, _STARTS)]])
+        around = np.vstack([_neighbours_of(maximum, region, encoding, rng) for maximum in maxima])
+        around = np.unique(np.vstack([maxima, encoding.on_steps(around)]), axis=0)
+        best = _top(acquisition.score(around), _STARTS // 2)
+        settled = _maximize(
+            acquisition, around[best], region, encoding, fixed=list(encoding.levels)
+        )
+        maxima = np.vstack([around, settled])
 
-    worths = np.append(worths, acquisition.worth(peaks))
-    ranked: Array = np.vstack([rows, peaks])[_top(worths, len(worths))]
+    scores = np.append(scores, acquisition.score(maxima))
+    ranked: Array = np.vstack([rows, maxima])[_top(scores, len(scores))]
     return ranked
 
 
-def _top(worths: Array, count: int) -> NDArray[np.intp]:
-    return np.argsort(-worths, kind="stable")[:count]
+def _top(scores: Array, count: int) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")[:count]
 
 
 def _anywhere(region: Region, rng: np.random.Generator) -> Array:
@@ -108,16 +110,16 @@ def _nearby(region: Region, rng: np.random.Generator) -> Array:
 
 
 def _mirrored(numbers: Array, region: Region) -> Array:
-    """Clipping would pile the draws up on the region's faces."""
+    """Reflect numbers into the region. Clipping would pile the draws up on its faces."""
     width = region.high - region.low
     inside: Array = region.high - np.abs((numbers - region.low) % (2 * width) - width)
     return inside
 
 
-def _one_move_away(
+def _neighbours_of(
     row: Array, region: Region, encoding: Encoding, rng: np.random.Generator
 ) -> Array:
-    """Rows with one other category, or with one number a step up or down."""
+    """Return the rows with one other category, or with one number a step up or down."""
     moves = []
     for column, levels in encoding.levels.items():
         level = int(encoding.nearest_levels(column, row[column]))
@@ -127,17 +129,17 @@ def _one_move_away(
     [active] = encoding.active(row[None])
     moves = [(column, value) for column, value in moves if active[column]]
     if len(moves) > _MOST_MOVES:
-        moves = [moves[place] for place in rng.choice(len(moves), _MOST_MOVES, replace=False)]
+        moves = [moves[index] for index in rng.choice(len(moves), _MOST_MOVES, replace=False)]
     rows = np.tile(row, (len(moves), 1))
     for moved, (column, value) in zip(rows, moves, strict=True):
         moved[column] = value
     return rows
 
 
-def _climb(
+def _maximize(
     acquisition: Acquisition, starts: Array, region: Region, encoding: Encoding, fixed: list[int]
 ) -> Array:
-    """Follow the slope from all starts as one problem, which costs little more than from one."""
+    """Run L-BFGS-B from all starts as one problem, which costs little more than from one."""
     free = np.setdiff1d(np.arange(len(region.low)), fixed).astype(int)
     if not len(free):
         return starts
@@ -149,8 +151,8 @@ def _climb(
 
     def cost(flat: Array) -> tuple[float, Array]:
         rows[:, free] = np.where(active, flat.reshape(len(rows), -1) * unit, starts[:, free])
-        worths, slopes = acquisition.worth_and_slope(rows)
-        return -worths.sum(), -(slopes[:, free] * active * unit).ravel()
+        scores, gradients = acquisition.score_and_gradient(rows)
+        return -scores.sum(), -(gradients[:, free] * active * unit).ravel()
 
     result = minimize(
         cost,

@@ -1,11 +1,11 @@
-"""Points as rows of numbers, and back."""
+"""Encodes points as rows of numbers, and decodes them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from katib_suggestion._history import BorrowedTrial
+from katib_suggestion._history import PriorTrial
 from katib_suggestion._space import INACTIVE, Point, Space
 
 Array = NDArray[np.float64]
@@ -55,14 +55,14 @@ class Encoding:
             rows[:, column] = [point[axis] for point in points]
         return rows
 
-    def borrowed_rows(self, trials: Sequence[BorrowedTrial]) -> Array:
-        """A number that is out of range stays where it is."""
+    def prior_rows(self, trials: Sequence[PriorTrial]) -> Array:
+        """Return the rows of prior trials. A number that is out of range stays where it is."""
         quantiles = np.array([trial.quantiles for trial in trials])[:, self._ordered]
         categories = [[trial.point[axis] for axis in self._unordered] for trial in trials]
         return np.hstack([np.nan_to_num(quantiles, nan=_MIDDLE), categories])
 
     def point(self, row: Array) -> Point:
-        """The point nearest to a row."""
+        """Return the point nearest to a row."""
         indices = [0] * len(self._dimensions)
         for column, axis in enumerate(self._ordered):
             if column in self.levels:
@@ -74,7 +74,7 @@ class Encoding:
         return self._space.pruned(indices)
 
     def on_steps(self, rows: Array) -> Array:
-        """A model must be asked about what would be tried, and not about a place between steps."""
+        """Round rows to the space's steps, so that a model is asked about what would be tried."""
         rows = rows.copy()
         for column, levels in self.levels.items():
             rows[:, column] = levels[self.nearest_levels(column, rows[:, column])]
@@ -88,7 +88,7 @@ class Encoding:
         return np.where(self.active(rows), rows, blanks)
 
     def active(self, rows: Array) -> NDArray[np.bool_]:
-        """For each row and column."""
+        """Return whether each column of each row is active."""
         active = np.ones((len(rows), len(self._dimensions)), dtype=bool)
         for axis, (parent, indices) in self._space.conditions.items():
             active[:, axis] = active[:, parent] & np.isin(self._indices(rows, parent), [*indices])

@@ -1,4 +1,4 @@
-"""How alike two rows' results are expected to be: Matérn 5/2, on top of a quadratic trend."""
+"""The covariance of two rows' results: Matérn 5/2, on top of a quadratic trend."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from katib_suggestion._algorithms.auto.encoding import Array
 
 
 @dataclass(frozen=True)
-class Metric:
+class DistanceMetric:
     """Distance between rows, in length scales."""
 
-    # Takes a row's numbers to its place. Off the diagonal, it turns the axes to follow a valley.
+    # Takes a row's numbers to its coordinates. Off the diagonal, it rotates to follow a valley.
     axes: Array
     # For each categorical column, the squared distance between two of its categories.
     category_gaps: Array
@@ -22,11 +22,11 @@ class Metric:
     def numbers(self) -> int:
         return len(self.axes)
 
-    def places(self, rows: Array) -> Array:
+    def coordinates(self, rows: Array) -> Array:
         return (rows[:, : self.numbers] - self.origin[: self.numbers]) @ self.axes
 
     def mismatches(self, rows: Array, others: Array) -> Array:
-        """For each categorical column, which pairs differ in it."""
+        """Return, for each categorical column, which pairs differ in it."""
         ours, theirs = rows.T[self.numbers :, :, None], others.T[self.numbers :, None, :]
         differ: Array = (ours != theirs).astype(float)
         return differ
@@ -37,8 +37,8 @@ class Metric:
         distances: Array = np.sqrt((offsets**2).sum(axis=1) + gaps)
         return distances
 
-    def zoomed(self, origin: Array, unit: float) -> "Metric":
-        """The same shape, in which what was `unit` away is 1 away."""
+    def zoomed(self, origin: Array, unit: float) -> "DistanceMetric":
+        """Return the metric about another origin, scaled so that `unit` becomes 1."""
         return replace(
             self, axes=self.axes / unit, category_gaps=self.category_gaps / unit**2, origin=origin
         )
@@ -54,16 +54,16 @@ class Covariance(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """In units of the Matérn part's variance."""
+    """The kernel's hyperparameters, in units of the Matérn part's variance."""
 
-    metric: Metric
+    metric: DistanceMetric
     # Near its optimum a smooth objective is a bowl, which a trend pins down from few results.
     trend: float
     noise: float
 
-    def between(self, places: Array, others: Array, mismatches: Array) -> Covariance:
-        products = places @ others.T
-        squares = (places**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * products
+    def between(self, coordinates: Array, others: Array, mismatches: Array) -> Covariance:
+        products = coordinates @ others.T
+        squares = (coordinates**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * products
         if len(mismatches):
             squares += np.einsum("c,cij->ij", self.metric.category_gaps, mismatches)
         squares = 5 * np.maximum(squares, 0)

@@ -1,4 +1,4 @@
-"""Losses on a scale that a Gaussian process can model."""
+"""Puts losses on a scale that a Gaussian process can model."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from katib_suggestion._algorithms.auto.encoding import Array
 _FENCE = 10
 
 
-def excesses(losses: Array) -> Array:
-    """How far each loss is above the best, the typical one being 1 above. Zeros if all are equal.
+def normalized_gaps(losses: Array) -> Array:
+    """Return how far each loss is above the best, the median gap being 1. Zeros if all are equal.
 
-    A run that blew up to 1e30 is drawn in, or it would make all the others look the same.
+    An outlier such as 1e30 is compressed, or it would make all the others look the same.
     """
     # Halved, as the difference of two large doubles may overflow.
     above = losses / 2 - losses.min() / 2
@@ -22,11 +22,11 @@ def excesses(losses: Array) -> Array:
     with np.errstate(divide="ignore"):
         logs = np.log(above) - np.log(typical)
     fence = np.log(_FENCE) + min(np.log(high) - np.log(typical), np.log(1e6))
-    drawn_in: Array = np.exp(np.minimum(logs, fence)) * (1 + np.maximum(logs - fence, 0))
-    return drawn_in
+    compressed: Array = np.exp(np.minimum(logs, fence)) * (1 + np.maximum(logs - fence, 0))
+    return compressed
 
 
-class Scale:
+class Warp:
     """Converts between values and a model's targets for them, in lines through the known pairs."""
 
     def __init__(self, values: Array, targets: Array) -> None:
@@ -41,7 +41,7 @@ class Scale:
 
 
 def _interpolated(at: Array, known: Array, images: Array) -> Array:
-    """Past each end, it goes on with the slope of the quarter of the pairs at that end."""
+    """Interpolate, and past each end go on with the slope of the quarter of the pairs there."""
     if len(known) == 1:
         return np.asarray(at - known[0] + images[0])
     span = max(len(known) // 4, 1)

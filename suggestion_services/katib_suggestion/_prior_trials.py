@@ -1,62 +1,69 @@
-"""Trials of an earlier Experiment, placed in a space that may have changed since."""
+"""Selects an earlier Experiment's trials for a warm start, and maps them into this space."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 
-from katib_suggestion._goal import Result
-from katib_suggestion._history import BorrowedTrial
+from katib_suggestion._history import PriorTrial
+from katib_suggestion._objectives import Result
 from katib_suggestion._space import INACTIVE, Space
 
 _MOST_TRIALS = 1000
-_LEAST_SHARE = 20
+_LEAST_PER_SOURCE = 20
 # In widths of a range. A trial that is farther out says nothing about what is inside.
 _MOST_OVERSHOOT = 1
 
 
-def share_of_trials(experiments: int) -> int:
-    """How many trials each of so many earlier Experiments may lend."""
-    return max(_MOST_TRIALS // experiments, _LEAST_SHARE)
+def max_trials_per_source(experiments: int) -> int:
+    """Return how many trials to keep of each of so many earlier Experiments."""
+    return max(_MOST_TRIALS // experiments, _LEAST_PER_SOURCE)
 
 
-def borrow(
+def select_prior_trials(
     trials: Iterable[tuple[Mapping[str, str], Result]], space: Space, most: int
-) -> list[BorrowedTrial]:
-    """Those that can teach, best first. Of too many, the best half and a spread of the rest."""
+) -> list[PriorTrial]:
+    """Return the trials that have a result and fit the space, the best first.
+
+    Of more than `most`, keep the best half and an even sample of the rest.
+    """
     scored = [trial for trial in trials if not all(map(math.isnan, trial[1].losses))]
     if not scored:
         return []
     results = [result for _, result in scored]
     ranks = Ranks(results)
     # The best by any one objective come first.
-    order = sorted(range(len(scored)), key=lambda at: (ranks.breaches[at], min(ranks.shares[at])))
-    places = iter(order)
-    best = (trial for at in places if (trial := _placed(*scored[at], space)))
+    order = sorted(
+        range(len(scored)), key=lambda index: (ranks.violations[index], min(ranks.shares[index]))
+    )
+    indices = iter(order)
+    best = (trial for index in indices if (trial := _map_to_space(*scored[index], space)))
     kept = list(islice(best, most // 2))
-    others = list(places)
+    others = list(indices)
     spread = others[:: max(math.ceil(len(others) / (most - len(kept))), 1)]
-    return kept + [trial for at in spread if (trial := _placed(*scored[at], space))]
+    return kept + [trial for index in spread if (trial := _map_to_space(*scored[index], space))]
 
 
 class Ranks:
-    """How the results of one Experiment compare, which no change of scale alters."""
+    """The ranks of one Experiment's results, which do not depend on their scale."""
 
-    def __init__(self, results: Sequence[Result | BorrowedTrial]) -> None:
+    def __init__(self, results: Sequence[Result | PriorTrial]) -> None:
         # For each result: how many bounds it is known to be past,
-        self.breaches = [sum(overrun > 0 for overrun in result.overruns) for result in results]
+        self.violations = [
+            sum(value > 0 for value in result.constraint_values) for result in results
+        ]
         # and by each objective that it has, the share of the others that are better.
         columns = zip(*(result.losses for result in results), strict=True)
         self.shares = list(zip(*map(_shares_better, columns), strict=True))
 
 
 def _shares_better(losses: Sequence[float]) -> list[float]:
-    """A result that lacks the loss counts as middling."""
+    """Return for each loss the share of the losses that are lower, or 0.5 for NaN."""
     known = sorted(loss for loss in losses if not math.isnan(loss))
     return [0.5 if math.isnan(loss) else bisect_left(known, loss) / len(known) for loss in losses]
 
 
-def _placed(values: Mapping[str, str], result: Result, space: Space) -> BorrowedTrial | None:
+def _map_to_space(values: Mapping[str, str], result: Result, space: Space) -> PriorTrial | None:
     point, quantiles = [INACTIVE] * len(space.names), [math.nan] * len(space.names)
     inactive = set()
     for axis, (name, dimension) in enumerate(zip(space.names, space.dimensions, strict=True)):
@@ -72,4 +79,4 @@ def _placed(values: Mapping[str, str], result: Result, space: Space) -> Borrowed
                 return None
     if all(index == INACTIVE for index in point):
         return None
-    return BorrowedTrial(tuple(point), tuple(quantiles), *result)
+    return PriorTrial(tuple(point), tuple(quantiles), *result)

@@ -1,0 +1,102 @@
+"""A Gaussian process with a known kernel, and its posterior."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from katib_suggestion._algorithms.auto.encoding import Array
+from katib_suggestion._algorithms.auto.kernel import Kernel
+
+_JITTERS = (1e-11, 1e-9, 1e-7, 1e-5, 1e-3)
+_LEAST_VARIANCE = 1e-12
+
+
+class Posterior(NamedTuple):
+    """The mean and deviation at some rows, without noise, and their gradients by the numbers."""
+
+    mean: Array
+    deviation: Array
+    mean_gradient: Array
+    deviation_gradient: Array
+
+
+class Surrogate(Protocol):
+    """A `GaussianProcess`, or one task of a multi-task one."""
+
+    kernel: Kernel
+    rows: Array
+    targets: Array
+    fitted: Array
+
+    def conditioned_on(self, rows: Array, targets: Array) -> "Surrogate": ...
+
+    def predict(self, rows: Array, gradients: bool = False) -> Posterior: ...
+
+
+def inverse_root(covariance: Array, noise: Array | float) -> Array:
+    """Return the inverse of the lower Cholesky factor, with the least jitter that works."""
+    diagonal = covariance.diagonal()
+    for jitter in _JITTERS:
+        noisy = covariance.copy()
+        noisy.flat[:: len(noisy) + 1] = diagonal * (1 + jitter) + noise
+        root, failed = dpotrf(noisy.T, lower=True, overwrite_a=True)
+        if not failed:
+            inverse: Array = dtrtri(root, lower=True, overwrite_c=True)[0]
+            return inverse
+    raise np.linalg.LinAlgError("the covariance is not positive definite")
+
+
+class GaussianProcess:
+    """A process whose targets have a prior mean of 0, on the kernel's scale."""
+
+    def __init__(self, kernel: Kernel, rows: Array, targets: Array, noises: Array) -> None:
+        self.kernel = kernel
+        self.rows = rows
+        self.targets = targets
+        self._noises = noises
+        self._coordinates = coordinates = kernel.metric.coordinates(rows)
+        covariance = kernel.between(
+            coordinates, coordinates, kernel.metric.mismatches(rows, rows)
+        ).values
+        self._whiten = inverse_root(covariance, noises)
+        self._weights = self._whiten.T @ (self._whiten @ targets)
+        # The targets, with the noise taken out.
+        self.fitted: Array = covariance @ self._weights
+
+    def conditioned_on(self, rows: Array, targets: Array) -> "GaussianProcess":
+        """Return the process with these results added as certain. Far cheaper than a fit."""
+        if not len(rows):
+            return self
+        noises = np.append(self._noises, np.full(len(rows), self.kernel.noise / 100))
+        all_rows, all_targets = np.vstack([self.rows, rows]), np.append(self.targets, targets)
+        return GaussianProcess(self.kernel, all_rows, all_targets, noises)
+
+    def predict(self, rows: Array, gradients: bool = False) -> Posterior:
+        """Return the posterior at the rows. Its gradients are empty unless asked for."""
+        kernel, metric = self.kernel, self.kernel.metric
+        coordinates = metric.coordinates(rows)
+        covariance = kernel.between(
+            coordinates, self._coordinates, metric.mismatches(rows, self.rows)
+        )
+        white = covariance.values @ self._whiten.T
+        own_product = 1 + (coordinates**2).sum(axis=1)
+        variance = 1 + kernel.trend * own_product**2 - (white**2).sum(axis=1)
+        mean = covariance.values @ self._weights
+        deviation = np.sqrt(np.maximum(variance, _LEAST_VARIANCE))
+        if not gradients:
+            return Posterior(mean, deviation, np.empty(0), np.empty(0))
+
+        by_known = kernel.trend * covariance.products - covariance.decay
+
+        def gradient(weights: Array) -> Array:
+            """Return the gradient of a weighted sum of covariances, by the coordinates."""
+            by_own = (weights * covariance.decay).sum(axis=1, keepdims=True)
+            half: Array = by_own * coordinates + (weights * by_known) @ self._coordinates
+            return 2 * half
+
+        prior_gradient = 2 * kernel.trend * own_product[:, None] * coordinates
+        deviation_gradient = (prior_gradient - gradient(white @ self._whiten)) / deviation[:, None]
+        deviation_gradient[variance < _LEAST_VARIANCE] = 0
+        back = metric.axes.T
+        return Posterior(mean, deviation, gradient(self._weights) @ back, deviation_gradient @ back)
