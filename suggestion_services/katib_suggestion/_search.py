@@ -71,17 +71,15 @@ class Search:
 
     def _sample(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> None:
         spec = self.spec
-        if not spec.needs_worker:
-            list(fill(batch, spec.module))
-            return
-
         while not batch.complete and (best := untried_prior_best(batch)):
             batch.add(best)
         while not batch.complete and (self.space.size == 1 or is_in_initial_design(batch, spec)):
             batch.add(initial_point(batch))
         if batch.complete:
             return
-        if spec.ignores_history:
+        if not spec.needs_worker:
+            list(fill(batch, spec.module))
+        elif spec.ignores_history:
             self._follow_sequence(batch, workers, deadline)
         else:
             workers.fill(batch, spec.module, deadline)
