@@ -59,7 +59,7 @@ def test_the_fit_objective_has_the_gradient_that_it_gives(warp):
     assert objective.cost(at)[1] == pytest.approx(expected, rel=1e-3, abs=1e-3)
 
 
-@pytest.mark.parametrize("to_beat", [-30, -1, 3])
+@pytest.mark.parametrize("incumbent", [-30, -1, 3])
 def test_the_acquisition_has_the_gradient_that_it_gives(incumbent):
     process = mixed_process(noise=0.01)
     front = np.array([[0, 1], [0.5, 0.2], [1, 0]]) + incumbent / 5
