@@ -7,9 +7,9 @@ ARG BASE_IMAGE=python:3.12-slim
 
 FROM ${BASE_IMAGE} AS launcher
 RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev
-COPY metrics_collector/katib_collector/launcher.c /launcher.c
+COPY metrics_collector/launcher /launcher
 # Static, because it is copied into trainers' containers, whatever C library they have.
-RUN cc -O2 -static -Wall -Wextra -Werror -s -o /katib-launcher /launcher.c
+RUN cc -O2 -static -Wall -Wextra -Werror -s -o /katib-launcher /launcher/*.c
 
 
 FROM ${BASE_IMAGE} AS package

@@ -1,6 +1,6 @@
 """The sidecar that reads a trainer's metrics and sends them to the DB manager.
 
-An *attempt* is one start of the trainer, which `launcher.c` marks in the run folder. A *reading* is
+An *attempt* is one start of the trainer, which the launcher marks in the run folder. A *reading* is
 one pass over an attempt's files, and goes to the DB manager in numbered *batches*.
 
     command, options, sidecar   start up, follow the attempts, write the termination message

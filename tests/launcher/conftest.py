@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-import katib_collector
 from tests.requirements import require
 
-SOURCE = Path(katib_collector.__file__).with_name("launcher.c")
+SOURCES = sorted(Path(__file__).parents[2].glob("metrics_collector/launcher/*.c"))
 # What the small launcher takes for a mebibyte, in all its limits.
 SMALL_MIB = 8 * 1024
 
@@ -20,7 +19,7 @@ def build(tmp_path_factory, *extra_flags):
     require(sys.platform == "linux" and shutil.which("cc"), "Linux and a C compiler")
     program = tmp_path_factory.mktemp("build") / "katib-launcher"
     flags = ["-O2", "-static", "-Wall", "-Wextra", "-Werror", *extra_flags]
-    subprocess.run(["cc", *flags, "-o", program, SOURCE], check=True)
+    subprocess.run(["cc", *flags, "-o", program, *SOURCES], check=True)
     return program
 
 
