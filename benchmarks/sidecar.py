@@ -35,7 +35,7 @@ START_SECONDS = 0.3
 STARTS = 7
 POINTS = 200_000
 TRAINING_STEPS = POINTS // 5
-PATIENCE_SECONDS = 300
+TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -136,10 +136,10 @@ CASES = [
 
 
 def wait_for(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            sys.exit(f"The sidecar did not get there in {PATIENCE_SECONDS} s.")
+            sys.exit(f"The sidecar did not get there in {TIMEOUT_SECONDS} s.")
         time.sleep(0.01)
 
 
@@ -167,7 +167,7 @@ class Pod:
         return self._cleanup.enter_context(serve(f"sqlite:///{self.folder}/katib.db", port=port))
 
     def start_sidecar(self, *, reads_events: bool, metrics: Sequence[str] = ("loss",)) -> int:
-        """Gives its process id, once it has reported."""
+        """Start the sidecar, and return its process id once it has reported."""
         names = ("namespace", "trial", "trial-uid", "pod", "pod-uid")
         command = [*KATIB, "collect", f"--db-manager={self.server.address}"]
         command += [f"--scoring-rule={LATEST_RULE}"]
@@ -213,8 +213,10 @@ def measure(case: Case, pod: Pod, table: Table) -> None:
     def so_far() -> Time:
         return Time(time.monotonic() - began, cpu_seconds(pid) - cpu_before)
 
-    place = folder / "events/a.tfevents" if case.is_events else pod_layout.attempt_log(folder, 1)
-    (folder / "input").rename(place)
+    destination = (
+        folder / "events/a.tfevents" if case.is_events else pod_layout.attempt_log(folder, 1)
+    )
+    (folder / "input").rename(destination)
     (folder / "exit").rename(pod_layout.exit_marker(folder, 1))
     wait_for(lambda: decode_summary((folder / "summary").read_text()))
     read = so_far()
@@ -230,7 +232,7 @@ def measure(case: Case, pod: Pod, table: Table) -> None:
 
 
 def main() -> None:
-    """Arguments keep only the cases whose names hold one of them."""
+    """Run the cases, or those whose names contain one of the arguments."""
     with byte_code_kept(), Table() as table:
         start = median_run([time_start() for _ in range(STARTS)])
         table.add(f"Start, median of {STARTS}", start, start.wall, "s", at_most=START_SECONDS)

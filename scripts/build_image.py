@@ -26,7 +26,7 @@ class Engine:
     program: str
 
     def works(self) -> bool:
-        """Being installed is not enough: Docker's client is often there without its daemon."""
+        """Return whether the engine answers. Docker's client is often there without its daemon."""
         return shutil.which(self.program) is not None and self._succeeds("info")
 
     def has(self, image: str) -> bool:
@@ -64,7 +64,7 @@ class Engine:
 
 
 def debian_source() -> tuple[str, str]:
-    """The release and the mirror that this machine's apt uses."""
+    """Return the release and the mirror that this machine's apt uses."""
     query = ["apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)", "Label: Debian"]
     lines = subprocess.run(query, capture_output=True, text=True, check=True).stdout.splitlines()
     for release, mirror in map(str.split, lines):

@@ -1,7 +1,8 @@
-"""Stores trials' metrics and log tails, served over gRPC.
+"""Stores trials' metrics and log tails, and serves them over gRPC.
 
-    server, health                    open the database, and serve the two below
-    results_service, katib_service    our API and Katib's, behind `access` and `statuses`
+    server, health                    open the database, and start the gRPC services
+    results_service, katib_service    our API and Katib's
+    access, errors, statuses          who may call, and the gRPC status of each error
     trials, attempts, points, logs    the queries, each on a connection that it is given
     observations                      the same for values that come through Katib's API
     database                          transactions; `sqlite`, `postgresql` and `mysql` adapt it

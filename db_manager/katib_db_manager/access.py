@@ -1,4 +1,4 @@
-"""Who is calling, and what they may reach. The namespace is the boundary."""
+"""Identifies a caller and checks what it may do. Access is granted by namespace."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,20 +11,20 @@ from katib_api.rpc.results_pb2 import TrialRef
 from katib_api.rpc.tokens import Grant, Signer
 from katib_db_manager.errors import Denied, UnknownCaller
 
-# A mesh proxy hands on strangers' calls from other loopback addresses, such as 127.0.0.6.
+# A mesh proxy forwards other pods' calls from other loopback addresses, such as 127.0.0.6.
 _TRUSTED = ("127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
 class Gate:
-    """With no `namespace_at`, everybody is let in, as in Katib."""
+    """Authorizes calls. With no `namespace_at`, all are allowed, as in Katib."""
 
     signer: Signer = field(default_factory=Signer)
     # Takes a caller's address and port to its pod's namespace, or raises UnknownCaller.
     namespace_at: Callable[[str, str], str] | None = None
 
-    def to_read(self, context: grpc.ServicerContext, *, by_address: bool = False) -> str:
-        """The namespace to which the caller is confined, or "" for none.
+    def authorize_read(self, context: grpc.ServicerContext, *, by_address: bool = False) -> str:
+        """Return the namespace to which the caller is confined, or "" for none.
 
         With `by_address`, a caller that has no token gets the namespace of its pod.
         """
@@ -33,14 +33,14 @@ class Gate:
             raise Denied("A trial's token is only good for reporting its metrics.")
         return grant.namespace
 
-    def to_write(self, context: grpc.ServicerContext, *, by_address: bool = False) -> str:
-        """The same for a caller that may also store and delete."""
+    def authorize_write(self, context: grpc.ServicerContext, *, by_address: bool = False) -> str:
+        """Like `authorize_read`, for a call that stores or deletes."""
         grant = self._grant(context, by_address=by_address)
         if grant.role != "all":
             raise Denied("This token is not good for that change.")
         return grant.namespace
 
-    def to_report(self, context: grpc.ServicerContext, trial: TrialRef) -> None:
+    def authorize_report(self, context: grpc.ServicerContext, trial: TrialRef) -> None:
         grant = self._grant(context, by_address=False)
         own = Grant("report", trial.namespace, trial.name, trial.uid)
         if grant not in (own, Grant("all"), Grant("all", trial.namespace)):
@@ -51,7 +51,7 @@ class Gate:
             return Grant("all")
         for key, value in context.invocation_metadata():
             if key == "authorization":
-                if grant := self.signer.read(str(value).removeprefix("Bearer ")):
+                if grant := self.signer.verify(str(value).removeprefix("Bearer ")):
                     return grant
                 raise UnknownCaller("The token is not one of this installation's.")
         host, port = _host_and_port(context.peer())
@@ -63,7 +63,7 @@ class Gate:
 
 
 def _host_and_port(peer: str) -> tuple[str, str]:
-    """From ipv4:10.0.0.7:4242 or ipv6:%5Bfd00::7%5D:4242."""
+    """Parse a peer such as ipv4:10.0.0.7:4242 or ipv6:%5Bfd00::7%5D:4242."""
     host, _, port = unquote(peer).partition(":")[2].rpartition(":")
     address = ip_address(host.strip("[]"))
     return str((isinstance(address, IPv6Address) and address.ipv4_mapped) or address), port

@@ -26,7 +26,7 @@ class StoredAttempt(NamedTuple):
     log_skipped: bool
 
 
-class BatchPlace(NamedTuple):
+class BatchOffsets(NamedTuple):
     """Where a batch's points and output go."""
 
     attempt_id: int
@@ -36,8 +36,8 @@ class BatchPlace(NamedTuple):
 
 def accept_batch(
     connection: sa.Connection, trial_id: int, batch: ReportRequest
-) -> BatchPlace | None:
-    """Move the attempt past this batch. None if the batch is a repeat, or of an old reading."""
+) -> BatchOffsets | None:
+    """Record a batch in its attempt's row. Return None for a repeat or an outdated reading."""
     ref = batch.attempt.ref
     key = {"trial_id": trial_id, "run": ref.run, "pod_uid": ref.pod_uid, "number": ref.number}
     row = connection.execute(_LOOK_UP, key).first()
@@ -61,7 +61,7 @@ def accept_batch(
         if row:  # The earlier reading's points and log go with its row.
             connection.execute(sa.delete(attempts).filter_by(id=row.id))
         added = connection.execute(_INSERT, {**key, **state, "reading": batch.reading})
-        return BatchPlace(new_id(added), 0, len(batch.log))
+        return BatchOffsets(new_id(added), 0, len(batch.log))
 
     log_length = (0 if batch.log_skipped else row.log_length) + len(batch.log)
     state |= {
@@ -70,11 +70,11 @@ def accept_batch(
         "log_skipped": row.log_skipped or batch.log_skipped,
     }
     connection.execute(_UPDATE, {**state, "attempt_id": row.id})
-    return BatchPlace(row.id, row.point_count, log_length)
+    return BatchOffsets(row.id, row.point_count, log_length)
 
 
 def of_trial(connection: sa.Connection, trial_id: int) -> list[StoredAttempt]:
-    """Oldest first."""
+    """Return a trial's attempts, oldest first."""
     stored = [
         StoredAttempt(
             row.id,

@@ -32,12 +32,12 @@ class Database:
 
     def __init__(self, url: str, connect_seconds: float = CONNECT_SECONDS) -> None:
         self._url = parse_url(url)
-        self._place = place_of(self._url)
+        self._location = location_of(self._url)
         # None for SQLite.
         self._server = SERVERS.get(self._url.get_backend_name())
         self._engine = self._create_engine()
         # SQLite has one writer. Threads queue here, because its own waiting is unfair polling.
-        self._sqlite_turn = threading.Lock()
+        self._sqlite_write_lock = threading.Lock()
         try:
             self._wait_for_server(connect_seconds)
             self._prepare()
@@ -47,8 +47,8 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """One snapshot, however many queries it takes."""
-        with self._failures_explained(), self._engine.connect() as connection:
+        """Open a read transaction, whose queries all see one snapshot."""
+        with self._as_database_errors(), self._engine.connect() as connection:
             if self._server is None:
                 sqlite.begin(connection, to_write=False)
             else:
@@ -57,16 +57,16 @@ class Database:
 
     @contextmanager
     def writing(self, lock_name: str | None = None) -> Iterator[sa.Connection]:
-        """All of it is on disk when the block ends, or none of it.
+        """Open a write transaction. All of it is on disk when the block ends, or none of it.
 
-        Blocks with one `lock_name` take turns, across all DB managers of this database.
+        Blocks with one `lock_name` run one at a time, across all DB managers of this database.
         """
-        with self._failures_explained(), self._transaction(lock_name) as connection:
+        with self._as_database_errors(), self._transaction(lock_name) as connection:
             yield connection
 
     def write(self, work: Callable[[sa.Connection], None], lock_name: str | None = None) -> None:
-        """`writing`, but `work` starts over if it loses to a concurrent transaction."""
-        with self._failures_explained():
+        """Run `work` in a write transaction, again if it loses to a concurrent one."""
+        with self._as_database_errors():
             for tries_left in reversed(range(_WRITE_TRIES)):
                 try:
                     with self._transaction(lock_name) as connection:
@@ -82,7 +82,7 @@ class Database:
     @contextmanager
     def _transaction(self, lock_name: str | None) -> Iterator[sa.Connection]:
         if self._server is None:
-            with self._sqlite_turn, self._engine.begin() as connection:
+            with self._sqlite_write_lock, self._engine.begin() as connection:
                 sqlite.begin(connection, to_write=True)
                 yield connection
         else:
@@ -135,19 +135,19 @@ class Database:
         while error := self._failure_to_connect():
             cause = cause_of(error, self._url)
             if not (
-                isinstance(error, sa.exc.OperationalError) and self._server.may_come_up(error.orig)
+                isinstance(error, sa.exc.OperationalError) and self._server.is_transient(error.orig)
             ):
                 raise DatabaseError(
-                    f"Cannot use the database {self._place}: {cause}. "
+                    f"Cannot use the database {self._location}: {cause}. "
                     "Check the user, the password, the database's name and the options."
                 )
             if time.monotonic() >= deadline:
                 raise DatabaseError(
-                    f"The database {self._place} did not answer within {seconds:g} s: {cause}. "
+                    f"The database {self._location} did not answer within {seconds:g} s: {cause}. "
                     "Start the server, or correct the host and port."
                 )
             if cause != last_cause:
-                _log.warning("Waiting up to %g s for %s: %s.", seconds, self._place, cause)
+                _log.warning("Waiting up to %g s for %s: %s.", seconds, self._location, cause)
             last_cause = cause
             time.sleep(0.5)
 
@@ -164,16 +164,16 @@ class Database:
         with self.reading() as connection:
             if self._server is None:
                 sqlite.check_for_damage(connection)
-            elif problem := self._server.unfitness(connection):
-                raise DatabaseError(f"Cannot use the database {self._place}: {problem}")
+            elif problem := self._server.configuration_problem(connection):
+                raise DatabaseError(f"Cannot use the database {self._location}: {problem}")
             revision = migrations.stored_revision(connection)
         if revision is not None and revision not in migrations.REVISIONS:
             raise DatabaseError(
-                f"The database {self._place} has schema {revision}, from a newer release of "
+                f"The database {self._location} has schema {revision}, from a newer release of "
                 f"pykatib; this one knows up to {migrations.REVISIONS[-1]}. Upgrade pykatib."
             )
         if self._server is None:
-            with self._failures_explained():
+            with self._as_database_errors():
                 sqlite.use_write_ahead_log(self._engine)
         if revision != migrations.REVISIONS[-1]:
             # It looks again under the write lock, so it sees if another process was first.
@@ -181,17 +181,19 @@ class Database:
                 migrations.upgrade(connection)
 
     @contextmanager
-    def _failures_explained(self) -> Iterator[None]:
+    def _as_database_errors(self) -> Iterator[None]:
         try:
             yield
         except sa.exc.DBAPIError as error:
             fix = "Check the server." if self._server else sqlite.fix_for(error.orig or error)
             cause = cause_of(error, self._url)
-            raise DatabaseError(f"Cannot use the database {self._place}: {cause}. {fix}") from None
+            raise DatabaseError(
+                f"Cannot use the database {self._location}: {cause}. {fix}"
+            ) from None
 
 
-def place_of(url: sa.URL) -> str:
-    """Where a database is, without the parts of its URL that can hold a secret."""
+def location_of(url: sa.URL) -> str:
+    """Return where a database is, without the parts of its URL that can hold a secret."""
     kind = url.get_backend_name()
     if kind not in SERVERS:
         return str(url.database)
@@ -201,7 +203,7 @@ def place_of(url: sa.URL) -> str:
 def cause_of(error: Exception, url: sa.URL) -> str:
     # The driver's own words: SQLAlchemy's add the statement and the trainer's data.
     text = str(error.orig if isinstance(error, sa.exc.DBAPIError) else error)
-    public = f"{url.username} {place_of(url)}"
+    public = f"{url.username} {location_of(url)}"
     for password in (url.password, *url.normalized_query.get("password", ())):
         # Katib's stock password is also its user's name: masking that would give it away.
         if password and password not in public:
@@ -210,7 +212,7 @@ def cause_of(error: Exception, url: sa.URL) -> str:
 
 
 def parse_url(text: str) -> sa.URL:
-    """A plain `postgresql://` or `mysql://` gets our driver. Raises DatabaseError."""
+    """Parse a URL, adding our driver to a plain scheme. Raises DatabaseError."""
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):

@@ -26,13 +26,13 @@ _LAST_MICROS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 class KatibService(DBManagerServicer):
     def __init__(self, database: Database, gate: Gate) -> None:
         self._database = database
-        self._gate = gate
+        self._authorizer = gate
 
     @with_statuses
     def ReportObservationLog(
         self, request: pb.ReportObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.ReportObservationLogReply:
-        namespace = self._gate.to_write(context, by_address=True)
+        namespace = self._authorizer.authorize_write(context, by_address=True)
         _require_name(request.trial_name)
         arrival = time.time_ns() // 1000
         report = [
@@ -44,7 +44,7 @@ class KatibService(DBManagerServicer):
             for entry in request.observation_log.metric_logs
         ]
         for metric, value, _ in report:
-            observations.check_fits(metric, value)
+            observations.check_observation_size(metric, value)
         name = request.trial_name
         self._database.write(
             lambda connection: observations.store(connection, name, namespace, report), name
@@ -55,7 +55,7 @@ class KatibService(DBManagerServicer):
     def GetObservationLog(
         self, request: pb.GetObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.GetObservationLogReply:
-        namespace = self._gate.to_read(context, by_address=True)
+        namespace = self._authorizer.authorize_read(context, by_address=True)
         _require_name(request.trial_name)
         start = _parse_time(request.start_time) if request.start_time else -math.inf
         end = _parse_time(request.end_time) if request.end_time else math.inf
@@ -74,7 +74,7 @@ class KatibService(DBManagerServicer):
     def DeleteObservationLog(
         self, request: pb.DeleteObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.DeleteObservationLogReply:
-        namespace = self._gate.to_write(context, by_address=True)
+        namespace = self._authorizer.authorize_write(context, by_address=True)
         _require_name(request.trial_name)
         name = request.trial_name
         self._database.write(
@@ -91,8 +91,8 @@ def _read(
         return observations.of_unknown_trial(connection, trial_name, namespace, only_metric)
     collected = [
         Observation(metric, point.value, point.time_micros)
-        for _, metric, its_points in points.counted(connection, trial_id, only_metric)
-        for point in its_points
+        for _, metric, metric_points in points.counted(connection, trial_id, only_metric)
+        for point in metric_points
     ]
     return collected + observations.of_trial(connection, trial_id, only_metric)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from katib_api.rpc.results_pb2 import ImportObservationsRequest
-from katib_db_manager.database import SERVERS, cause_of, place_of
+from katib_db_manager.database import SERVERS, cause_of, location_of
 from katib_db_manager.errors import DatabaseError
 
 Row = ImportObservationsRequest.Row
@@ -24,7 +24,7 @@ _READ_SECONDS = 3600
 
 
 class Extent(NamedTuple):
-    """The rows under one trial name."""
+    """The count and the id range of the rows under one trial name."""
 
     rows: int
     first_id: int
@@ -32,10 +32,10 @@ class Extent(NamedTuple):
 
 
 class KatibTable:
-    """Uses one connection, because a forwarded port takes only one."""
+    """A reader of the table. It uses one connection, because a forwarded port takes only one."""
 
     def __init__(self, url: sa.URL, via: tuple[str, int] | None = None) -> None:
-        """`via` is an address that leads to the URL's server."""
+        """Connect to the URL's server, through the address `via` if one is given."""
         self._url = url
         server = SERVERS.get(url.get_backend_name())
         if server is None:
@@ -50,7 +50,7 @@ class KatibTable:
             is_postgresql = url.get_backend_name() == "postgresql"
             arguments |= {"hostaddr" if is_postgresql else "host": via[0], "port": via[1]}
         # For an option that it cannot use, a driver raises whatever it meets.
-        with self._failures_explained(Exception):
+        with self._as_database_errors(Exception):
             self._connection = sa.create_engine(
                 url, connect_args=arguments, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
             ).connect()
@@ -62,7 +62,7 @@ class KatibTable:
         return {name: Extent(*extent) for name, *extent in found}
 
     def page(self, after_id: int, size: int) -> list[tuple[str, Row]]:
-        """The next rows by rising id, each with its trial's name."""
+        """Return the next rows by rising id, each with its trial's name."""
         query = sa.select(_LOGS).where(_LOGS.c.id > after_id).order_by(_LOGS.c.id).limit(size)
         return [
             (name, Row(id=row_id, metric=metric, value=value, time_micros=_micros(time)))
@@ -73,19 +73,19 @@ class KatibTable:
         self._connection.close()
 
     def _fetch(self, query: sa.Executable) -> list[Any]:
-        with self._failures_explained(sa.exc.DBAPIError):
+        with self._as_database_errors(sa.exc.DBAPIError):
             return list(self._connection.execute(query))
 
     @contextmanager
-    def _failures_explained(self, failure: type[Exception]) -> Iterator[None]:
+    def _as_database_errors(self, failure: type[Exception]) -> Iterator[None]:
         try:
             yield
         except failure as error:
-            place, cause = place_of(self._url), cause_of(error, self._url)
-            raise DatabaseError(f"cannot read Katib's metrics in {place}: {cause}.") from None
+            location, cause = location_of(self._url), cause_of(error, self._url)
+            raise DatabaseError(f"cannot read Katib's metrics in {location}: {cause}.") from None
 
 
 def _micros(time: object) -> int:
-    """The column may be null, and MySQL's zero date comes as text."""
+    """Convert a row's time, which may be null, or text for MySQL's zero date."""
     moment = time if isinstance(time, datetime) else _NO_TIME
     return (moment - _EPOCH) // timedelta(microseconds=1)

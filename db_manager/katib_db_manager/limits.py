@@ -1,10 +1,11 @@
-"""How much one trial may store. The figures are far above what real trainers bring."""
+"""Limits what one trial may store, counting what the current transaction has added too."""
 
 import sqlalchemy as sa
 
 from katib_db_manager.errors import OverLimit
 from katib_db_manager.tables import attempts, observations, pod_logs
 
+# Far above what real trainers report.
 POINTS = 5_000_000
 # Each has a log tail of its own.
 ATTEMPTS = 2_000
@@ -19,13 +20,12 @@ _ATTEMPT_COUNTS = sa.select(
 )
 
 
-def check_room_for_points(connection: sa.Connection, trial_id: int) -> None:
-    """Like the others here, it counts what the transaction has added too."""
+def check_points(connection: sa.Connection, trial_id: int) -> None:
     total = connection.scalar(_POINT_COUNT, {"trial_id": trial_id})
     _check(total or 0, POINTS, "values", "Report less often.")
 
 
-def check_room_for_observations(connection: sa.Connection, owner: sa.ColumnElement[bool]) -> None:
+def check_observations(connection: sa.Connection, owner: sa.ColumnElement[bool]) -> None:
     # Counting at every report would be quadratic, and the range of the ids comes from an index.
     first, last = (
         connection.scalar(sa.select(end(observations.c.id)).where(owner))
@@ -37,7 +37,7 @@ def check_room_for_observations(connection: sa.Connection, owner: sa.ColumnEleme
     _check(connection.scalar(total) or 0, POINTS, "values", "Report less often.")
 
 
-def check_room_for_attempts(connection: sa.Connection, trial_id: int) -> None:
+def check_attempts(connection: sa.Connection, trial_id: int) -> None:
     total = sum(connection.execute(_ATTEMPT_COUNTS, {"trial_id": trial_id}).one())
     _check(total, ATTEMPTS, "attempts and pods' logs", "Lower the job's backoffLimit.")
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from katib_api.metrics.attempt_order import oldest_first
 from katib_api.rpc.results_pb2 import GetLogsReply, ReportRequest, StoreLogRequest
 from katib_db_manager import attempts
-from katib_db_manager.attempts import BatchPlace, StoredAttempt
+from katib_db_manager.attempts import BatchOffsets, StoredAttempt
 from katib_db_manager.tables import log_chunks, pod_logs
 
 _TAIL_BYTES = 2**20
@@ -17,8 +17,8 @@ _DELETE_CHUNKS = sa.delete(log_chunks).filter_by(attempt_id=sa.bindparam("attemp
 _DELETE_OLD_CHUNKS = _DELETE_CHUNKS.where(log_chunks.c.end_offset <= sa.bindparam("kept_from"))
 
 
-def append(connection: sa.Connection, place: BatchPlace, batch: ReportRequest) -> None:
-    owner, end = {"attempt_id": place.attempt_id}, place.log_end_offset
+def append(connection: sa.Connection, offsets: BatchOffsets, batch: ReportRequest) -> None:
+    owner, end = {"attempt_id": offsets.attempt_id}, offsets.log_end_offset
     if batch.log_skipped:
         connection.execute(_DELETE_CHUNKS, owner)
     elif batch.log and end > _KEPT_BYTES:
@@ -46,7 +46,7 @@ def store_pod_log(connection: sa.Connection, trial_id: int, request: StoreLogReq
 
 
 def of_trial(connection: sa.Connection, trial_id: int) -> list[GetLogsReply]:
-    """Oldest first. A pod's stored log stands in for its collector's last attempt."""
+    """Return a trial's logs, oldest first. A pod's stored log replaces its last attempt's."""
     messages = connection.scalars(sa.select(pod_logs.c.message).filter_by(trial_id=trial_id))
     logs = [GetLogsReply.FromString(message) for message in messages]
     collected = attempts.of_trial(connection, trial_id)

@@ -1,4 +1,4 @@
-"""What is particular to MySQL and MariaDB. `db_manager.postgresql` answers the same questions."""
+"""The MySQL and MariaDB backend. `postgresql` has the same functions."""
 
 import hashlib
 from collections.abc import Iterator
@@ -36,8 +36,8 @@ def connect_args(url: sa.URL) -> dict[str, object]:
     return {**args, "password": password.encode()}
 
 
-def may_come_up(error: BaseException) -> bool:
-    """Whether waiting could cure this failure to connect."""
+def is_transient(error: BaseException) -> bool:
+    """Return whether waiting could cure this failure to connect."""
     return _code(error) in _NOT_UP_CODES
 
 
@@ -45,8 +45,8 @@ def is_deadlock(error: BaseException) -> bool:
     return _code(error) == _DEADLOCK_CODE
 
 
-def unfitness(connection: sa.Connection) -> str | None:
-    """Why this database could not store every report, and the fix."""
+def configuration_problem(connection: sa.Connection) -> str | None:
+    """Return why this database could not store every report, with the fix, or None."""
     database, packet = connection.exec_driver_sql("SELECT database(), @@max_allowed_packet").one()
     if database is None:
         return "the URL names only the server. Add /DATABASE to it."
@@ -57,7 +57,7 @@ def unfitness(connection: sa.Connection) -> str | None:
 
 @contextmanager
 def transaction(connection: sa.Connection, lock_name: str | None) -> Iterator[None]:
-    """Commits at the end. No other transaction with this `lock_name` runs meanwhile."""
+    """Open a transaction that excludes all others with this `lock_name`."""
     if lock_name is None:
         with connection.begin():
             yield

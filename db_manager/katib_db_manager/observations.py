@@ -25,7 +25,7 @@ class Observation(NamedTuple):
     time_micros: int
 
 
-def check_fits(metric: str, value: str) -> None:
+def check_observation_size(metric: str, value: str) -> None:
     check_size("A metric's name with its value", len(f"{metric}{value}".encode()))
 
 
@@ -49,7 +49,7 @@ def store(
     if report and connection.scalar(last.limit(1)) != key["report_digest"]:
         rows = [{**key, "namespace": namespace, **entry._asdict()} for entry in report]
         connection.execute(observations.insert(), rows)
-        limits.check_room_for_observations(connection, owner)
+        limits.check_observations(connection, owner)
 
 
 def import_rows(
@@ -93,11 +93,11 @@ def _read(
     connection: sa.Connection, owner: sa.ColumnElement[bool], only_metric: str
 ) -> list[Observation]:
     # What Katib was told came before anything that we were, though it may be stored later.
-    era = sa.case((_IS_IMPORTED, 0), else_=1)
+    imported_first = sa.case((_IS_IMPORTED, 0), else_=1)
     query = (
         sa.select(observations.c.metric, observations.c.value, observations.c.time_micros)
         .where(owner)
-        .order_by(observations.c.time_micros, era, observations.c.id)
+        .order_by(observations.c.time_micros, imported_first, observations.c.id)
     )
     if not only_metric:
         return [Observation(*row) for row in connection.execute(query)]

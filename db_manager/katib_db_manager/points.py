@@ -9,18 +9,18 @@ from sqlalchemy.dialects import sqlite
 from katib_api.metrics.scoring import counted_series
 from katib_api.rpc.results_pb2 import AttemptRef, Point
 from katib_db_manager import attempts
-from katib_db_manager.attempts import BatchPlace, StoredAttempt
+from katib_db_manager.attempts import BatchOffsets, StoredAttempt
 from katib_db_manager.tables import points, storable
 
 _ROWS_PER_FETCH = 5000
 _SQLITE_INSERT = str(points.insert().compile(dialect=sqlite.dialect()))
 
 
-def append(connection: sa.Connection, place: BatchPlace, new_points: Iterable[Point]) -> None:
+def append(connection: sa.Connection, offsets: BatchOffsets, new_points: Iterable[Point]) -> None:
     # In the order of the table's columns.
     rows = [
         (
-            place.attempt_id,
+            offsets.attempt_id,
             position,
             point.series_id,
             storable(point.value),
@@ -28,7 +28,7 @@ def append(connection: sa.Connection, place: BatchPlace, new_points: Iterable[Po
             point.step or (0 if point.HasField("step") else None),
             point.time_micros,
         )
-        for position, point in enumerate(new_points, place.first_position)
+        for position, point in enumerate(new_points, offsets.first_position)
     ]
     if not rows:
         return
@@ -43,7 +43,7 @@ def append(connection: sa.Connection, place: BatchPlace, new_points: Iterable[Po
 def counted(
     connection: sa.Connection, trial_id: int, only_metric: str
 ) -> Iterator[tuple[AttemptRef, str, Iterator[Point]]]:
-    """For each attempt and sought metric, the points that count, in the order they were read."""
+    """Yield the points that count for each attempt and metric, in the order they were read."""
     stored = attempts.of_trial(connection, trial_id)
     chosen = counted_series([each.attempt for each in stored])
     for each in stored:

@@ -1,4 +1,4 @@
-"""What is particular to PostgreSQL. `db_manager.mysql` answers the same questions."""
+"""The PostgreSQL backend. `mysql` has the same functions."""
 
 import hashlib
 from collections.abc import Iterator
@@ -40,8 +40,8 @@ def connect_args(url: sa.URL) -> dict[str, object]:
     return {name: value for name, value in _CONNECTION_DEFAULTS.items() if name not in url.query}
 
 
-def may_come_up(error: BaseException) -> bool:
-    """Whether waiting could cure this failure to connect."""
+def is_transient(error: BaseException) -> bool:
+    """Return whether waiting could cure this failure to connect."""
     return not any(words in str(error) for words in _REFUSALS)
 
 
@@ -49,8 +49,8 @@ def is_deadlock(error: BaseException) -> bool:
     return getattr(error, "sqlstate", None) in _CONFLICT_CODES
 
 
-def unfitness(connection: sa.Connection) -> str | None:
-    """Why this database could not store every report, and the fix."""
+def configuration_problem(connection: sa.Connection) -> str | None:
+    """Return why this database could not store every report, with the fix, or None."""
     encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
     if encoding != "UTF8":
         return f"its encoding is {encoding}. Name a database that was made with ENCODING 'UTF8'."
@@ -59,7 +59,7 @@ def unfitness(connection: sa.Connection) -> str | None:
 
 @contextmanager
 def transaction(connection: sa.Connection, lock_name: str | None) -> Iterator[None]:
-    """Commits at the end. No other transaction with this `lock_name` runs meanwhile."""
+    """Open a transaction that excludes all others with this `lock_name`."""
     with connection.begin():
         connection.execute(_LIMIT_WAITS)
         if lock_name is not None:

@@ -24,11 +24,11 @@ _TRIALS_PER_REPLY = 1000
 class ResultsService(ResultsServicer):
     def __init__(self, database: Database, gate: Gate) -> None:
         self._database = database
-        self._gate = gate
+        self._authorizer = gate
 
     @with_statuses
     def Report(self, request: pb.ReportRequest, context: grpc.ServicerContext) -> pb.ReportReply:
-        self._gate.to_report(context, request.trial)
+        self._authorizer.authorize_report(context, request.trial)
         ref = request.attempt.ref
         _require(request.trial.uid, "trial.uid")
         _require(ref.pod_uid, "attempt.ref.pod_uid")
@@ -39,14 +39,14 @@ class ResultsService(ResultsServicer):
             check_size("A value", max(len(point.value.encode()) for point in request.points))
 
         def store(connection: sa.Connection) -> None:
-            trial_id = trials.claim(connection, request.trial, ref.start_micros)
-            if place := attempts.accept_batch(connection, trial_id, request):
+            trial_id = trials.get_or_create(connection, request.trial, ref.start_micros)
+            if offsets := attempts.accept_batch(connection, trial_id, request):
                 if request.batch == 0:
-                    limits.check_room_for_attempts(connection, trial_id)
+                    limits.check_attempts(connection, trial_id)
                 if request.points:
-                    limits.check_room_for_points(connection, trial_id)
-                points.append(connection, place, request.points)
-                logs.append(connection, place, request)
+                    limits.check_points(connection, trial_id)
+                points.append(connection, offsets, request.points)
+                logs.append(connection, offsets, request)
 
         self._database.write(store, request.trial.name)
         return pb.ReportReply()
@@ -55,7 +55,7 @@ class ResultsService(ResultsServicer):
     def ListAttempts(
         self, request: pb.ListAttemptsRequest, context: grpc.ServicerContext
     ) -> pb.ListAttemptsReply:
-        namespace = self._gate.to_read(context)
+        namespace = self._authorizer.authorize_read(context)
         _require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
@@ -66,7 +66,7 @@ class ResultsService(ResultsServicer):
     def GetPoints(
         self, request: pb.GetPointsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetPointsReply]:
-        namespace = self._gate.to_read(context)
+        namespace = self._authorizer.authorize_read(context)
         _require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
@@ -79,14 +79,14 @@ class ResultsService(ResultsServicer):
         by_metric: dict[str, list[pb.Point]] = defaultdict(list)
         for metric, value, time_micros in reported:
             by_metric[metric].append(pb.Point(value=value, time_micros=time_micros))
-        for metric, its_points in by_metric.items():
-            yield from _replies(None, metric, its_points)
+        for metric, metric_points in by_metric.items():
+            yield from _replies(None, metric, metric_points)
 
     @with_statuses
     def GetLogs(
         self, request: pb.GetLogsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetLogsReply]:
-        namespace = self._gate.to_read(context)
+        namespace = self._authorizer.authorize_read(context)
         _require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
@@ -97,14 +97,14 @@ class ResultsService(ResultsServicer):
     def StoreLog(
         self, request: pb.StoreLogRequest, context: grpc.ServicerContext
     ) -> pb.StoreLogReply:
-        self._gate.to_report(context, request.trial)
+        self._authorizer.authorize_report(context, request.trial)
         _require(request.trial.uid, "trial.uid")
         _require(request.attempt.pod_uid, "attempt.pod_uid")
 
         def store(connection: sa.Connection) -> None:
-            trial_id = trials.claim(connection, request.trial, request.attempt.start_micros)
+            trial_id = trials.get_or_create(connection, request.trial, request.attempt.start_micros)
             logs.store_pod_log(connection, trial_id, request)
-            limits.check_room_for_attempts(connection, trial_id)
+            limits.check_attempts(connection, trial_id)
 
         self._database.write(store, request.trial.name)
         return pb.StoreLogReply()
@@ -113,7 +113,7 @@ class ResultsService(ResultsServicer):
     def DeleteTrial(
         self, request: pb.DeleteTrialRequest, context: grpc.ServicerContext
     ) -> pb.DeleteTrialReply:
-        namespace = self._gate.to_write(context)
+        namespace = self._authorizer.authorize_write(context)
         _require(request.trial_uid or request.unclaimed.name, "trial_uid")
 
         def delete(connection: sa.Connection) -> None:
@@ -129,7 +129,7 @@ class ResultsService(ResultsServicer):
     def ListTrials(
         self, request: pb.ListTrialsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.ListTrialsReply]:
-        namespace = self._gate.to_read(context)
+        namespace = self._authorizer.authorize_read(context)
         with self._database.reading() as connection:
             found = trials.stored(connection, namespace)
         for first in range(0, len(found), _TRIALS_PER_REPLY):
@@ -140,7 +140,7 @@ class ResultsService(ResultsServicer):
         self, request: pb.ImportObservationsRequest, context: grpc.ServicerContext
     ) -> pb.ImportObservationsReply:
         trial, rows = request.trial, request.rows
-        confined_to = self._gate.to_write(context)
+        confined_to = self._authorizer.authorize_write(context)
         if confined_to:
             raise Denied("Only an administrator's port forward may import.")
         _require(trial.uid, "trial.uid")
@@ -148,11 +148,11 @@ class ResultsService(ResultsServicer):
         if any(before >= after for before, after in pairwise([0, *(row.id for row in rows)])):
             raise BadRequest("The rows' ids must rise, from 1.")
         for row in rows:
-            observations.check_fits(row.metric, row.value)
+            observations.check_observation_size(row.metric, row.value)
         reply = pb.ImportObservationsReply()
 
         def store(connection: sa.Connection) -> None:
-            trial_id = trials.claim(connection, trial, start_micros=0)
+            trial_id = trials.get_or_create(connection, trial, start_micros=0)
             reply.last_id = observations.import_rows(connection, trial_id, trial.name, rows)
 
         self._database.write(store, trial.name)
@@ -165,11 +165,11 @@ def _require(value: str, field: str) -> None:
 
 
 def _replies(
-    ref: pb.AttemptRef | None, metric: str, its_points: Iterable[pb.Point]
+    ref: pb.AttemptRef | None, metric: str, metric_points: Iterable[pb.Point]
 ) -> Iterator[pb.GetPointsReply]:
     page: list[pb.Point] = []
     size = 0
-    for point in its_points:
+    for point in metric_points:
         page.append(point)
         size += point.ByteSize() + 2  # Its tag and length.
         if size >= _REPLY_BYTES:

@@ -51,7 +51,7 @@ def check_for_damage(connection: sa.Connection) -> None:
 
 
 def use_write_ahead_log(engine: sa.Engine) -> None:
-    """Lets readers run beside a writer. It lasts in the file."""
+    """Switch the file to WAL mode for good, so that readers run beside a writer."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
@@ -91,13 +91,13 @@ def _prepare_folder(path: Path) -> None:
             "Choose a folder that this user can write to."
         ) from error
     # SQLite would open it read-only, and fail only when the first result arrives.
-    for place in (path.parent, path):
-        if os.access(place, os.F_OK) and not os.access(place, os.W_OK):
-            raise DatabaseError(f"Cannot use the database: {place} is not writable. {_PERMIT}")
+    for needed in (path.parent, path):
+        if os.access(needed, os.F_OK) and not os.access(needed, os.W_OK):
+            raise DatabaseError(f"Cannot use the database: {needed} is not writable. {_PERMIT}")
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    # Each commit reaches the disk before it returns: a pod may be deleted on our word.
+    # Each commit reaches the disk before it returns: a pod may be deleted once we have replied.
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
     # Some builds overwrite every freed page, which takes as much room again in the journal.

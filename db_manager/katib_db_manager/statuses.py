@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 def with_statuses(method: _Method) -> _Method:
-    """Decorates a servicer's method, unary or streaming."""
+    """Decorate a servicer's method, unary or streaming, to abort with the status of its error."""
 
     def unary(self: object, request: object, context: grpc.ServicerContext) -> object:
         with _aborting(context):

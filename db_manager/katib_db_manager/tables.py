@@ -25,7 +25,7 @@ def check_size(what: str, size: int) -> None:
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, so it is replaced on every engine."""
+    """Replace NUL, which PostgreSQL refuses, so that every engine stores the same."""
     return text.replace("\0", "\N{REPLACEMENT CHARACTER}")
 
 
@@ -53,7 +53,7 @@ class _Key(sa.TypeDecorator[str]):
 
 
 class _Text(sa.TypeDecorator[str]):
-    """Whatever a trainer printed."""
+    """A column type for any text that a trainer may print."""
 
     impl = sa.Text().with_variant(mysql.LONGTEXT(collation=_EXACT), *_MYSQL)
     cache_ok = True
@@ -67,7 +67,7 @@ _ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _BYTES = sa.LargeBinary().with_variant(mysql.LONGBLOB(), *_MYSQL)
 
 
-def _owner(name: str, column: str) -> sa.Column[int]:
+def _foreign_key(name: str, column: str) -> sa.Column[int]:
     return sa.Column(name, _ID, sa.ForeignKey(column, ondelete="CASCADE"), nullable=False)
 
 
@@ -95,7 +95,7 @@ attempts = sa.Table(
     "pykatib_attempts",
     metadata,
     sa.Column("id", _ID, primary_key=True),
-    _owner("trial_id", "pykatib_trials.id"),
+    _foreign_key("trial_id", "pykatib_trials.id"),
     sa.Column("run", sa.Integer, nullable=False),
     sa.Column("pod_uid", _Key, nullable=False),
     sa.Column("number", sa.Integer, nullable=False),
@@ -113,7 +113,7 @@ attempts = sa.Table(
 points = sa.Table(
     "pykatib_points",
     metadata,
-    _owner("attempt_id", "pykatib_attempts.id"),
+    _foreign_key("attempt_id", "pykatib_attempts.id"),
     sa.Column("position", sa.BigInteger, nullable=False),
     sa.Column("series_id", sa.Integer, nullable=False),
     sa.Column("value", _Text, nullable=False),
@@ -126,7 +126,7 @@ points = sa.Table(
 log_chunks = sa.Table(
     "pykatib_log_chunks",
     metadata,
-    _owner("attempt_id", "pykatib_attempts.id"),
+    _foreign_key("attempt_id", "pykatib_attempts.id"),
     sa.Column("end_offset", sa.BigInteger, nullable=False),
     sa.Column("data", _BYTES, nullable=False),
     sa.PrimaryKeyConstraint("attempt_id", "end_offset"),
@@ -136,7 +136,7 @@ log_chunks = sa.Table(
 pod_logs = sa.Table(
     "pykatib_pod_logs",
     metadata,
-    _owner("trial_id", "pykatib_trials.id"),
+    _foreign_key("trial_id", "pykatib_trials.id"),
     sa.Column("pod_uid", _Key, nullable=False),
     # A GetLogsReply message.
     sa.Column("message", _BYTES, nullable=False),

@@ -29,7 +29,7 @@ def find(connection: sa.Connection, uid: str, namespace: str) -> int | None:
     return trial_id
 
 
-def claim(connection: sa.Connection, trial: TrialRef, start_micros: int) -> int:
+def get_or_create(connection: sa.Connection, trial: TrialRef, start_micros: int) -> int:
     """Find or add the trial, and hold off its other writers until the transaction ends.
 
     The transaction must hold the lock of the trial's name, as must one that stores by name:
@@ -52,7 +52,7 @@ def claim(connection: sa.Connection, trial: TrialRef, start_micros: int) -> int:
 
 
 def unclaimed(name: str, namespace: str) -> sa.ColumnElement[bool]:
-    """The observations under a name of which no trial is known."""
+    """Return the condition for observations under a name that no known trial has."""
     return sa.and_(
         observations.c.trial_name == name,
         observations.c.trial_id.is_(None),
@@ -61,22 +61,22 @@ def unclaimed(name: str, namespace: str) -> sa.ColumnElement[bool]:
 
 
 def newest_named(connection: sa.Connection, name: str, namespace: str) -> int | None:
-    """The trial that a caller of Katib's API means: older ones were deleted and made again."""
-    namesakes = connection.execute(
+    """Return the newest trial of a name, which is the one that a caller of Katib's API means."""
+    same_name = connection.execute(
         sa.select(trials.c.id, trials.c.namespace)
         .where(trials.c.name == name, _within(trials, namespace))
         .order_by(trials.c.start_micros.desc(), trials.c.id.desc())
     ).all()
-    if len({trial.namespace for trial in namesakes}) > 1:
+    if len({trial.namespace for trial in same_name}) > 1:
         raise AmbiguousName(
             f"Several namespaces have a trial named {name}, and this call does not say which is "
             "meant. Give their Experiments different names."
         )
-    return namesakes[0].id if namesakes else None
+    return same_name[0].id if same_name else None
 
 
 def stored(connection: sa.Connection, namespace: str) -> list[TrialRef]:
-    """With no UID for each name that has only unclaimed observations."""
+    """Return all trials, and a ref with no UID for each name with only unclaimed observations."""
     known = sa.select(trials.c.namespace, trials.c.name, trials.c.uid)
     named = sa.select(observations.c.namespace, observations.c.trial_name, sa.literal("")).where(
         observations.c.trial_id.is_(None), _within(observations, namespace)
@@ -96,7 +96,7 @@ def delete_unclaimed(connection: sa.Connection, ref: TrialRef, namespace: str) -
 
 
 def delete_named(connection: sa.Connection, name: str, namespace: str) -> None:
-    """Older namesakes go too, or the next read by name would return theirs."""
+    """Delete all trials of a name, or the next read by name would return an older one's values."""
     if newest_named(connection, name, namespace) is not None:
         connection.execute(trials.delete().where(trials.c.name == name, _within(trials, namespace)))
     connection.execute(observations.delete().where(unclaimed(name, namespace)))

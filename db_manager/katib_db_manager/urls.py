@@ -9,7 +9,7 @@ _DEFAULT = "sqlite:///metrics.db"
 
 
 def database_url(given: str | None, environment: Mapping[str, str]) -> str:
-    """`given`, or else KATIB_DATABASE_URL, Katib's variables, or a file in the working folder.
+    """Return `given`, or else KATIB_DATABASE_URL, Katib's variables, or a local file's URL.
 
     An empty variable counts as unset. Raises DatabaseError if Katib's variables make no sense.
     """

@@ -1,4 +1,4 @@
-"""What a reader has found in one attempt, in memory that does not grow with the input."""
+"""Accumulates the series that a reader finds in one attempt, in bounded memory."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ from itertools import product
 from typing import NamedTuple, Self, TypeAlias
 
 from katib_api.metrics.qualifiers import Form, Label, Split, Statistic
-from katib_api.metrics.same_step import Recent, Step
+from katib_api.metrics.same_step import RecentValues, Step
 from katib_api.metrics.values import number_or_nan
 from katib_api.rpc.results_pb2 import Attempt, Series
 
@@ -20,7 +20,7 @@ Notation: TypeAlias = Series.Notation.ValueType
 LATEST_RULE = 2
 
 # Two already make a metric ambiguous; a few more make a better message.
-_MAX_ALIKE = 8
+_MAX_VARIANTS = 8
 _MAX_NAMES_SEEN = 20
 _MAX_WARNINGS = 10
 _MAX_RECENT_SERIES = 24
@@ -34,11 +34,11 @@ class Point(NamedTuple):
 
 
 # The same fields, for a reader that has no time to make a Point of each.
-BarePoint: TypeAlias = tuple[int, str, int | None, int]
+PointTuple: TypeAlias = tuple[int, str, int | None, int]
 
 
 class SeriesKey(NamedTuple):
-    """All that tells one series from another. `Series` in results.proto explains the fields."""
+    """The fields that tell one series from another. results.proto explains them, in `Series`."""
 
     metric: str
     form: Form
@@ -64,7 +64,9 @@ class SeriesKey(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class SeriesTally:
+class SeriesAccumulator:
+    """The count, min, max and latest of one series. `describe` gives them as a `Series`."""
+
     id: int
     key: SeriesKey
     qualifier: str = ""
@@ -83,10 +85,10 @@ class SeriesTally:
     has_gap: bool = False
     by_epoch: bool = False
     warnings: dict[str, str] = field(default_factory=dict)
-    # Of its "min" and its "max".
+    # The steps of its "min" and its "max".
     steps: dict[str, Step] = field(default_factory=dict)
-    # Kept only while several metrics are sought.
-    recent: Recent | None = None
+    # Kept only while several metrics are collected.
+    recent: RecentValues | None = None
     # The objective's steps for which `same_step` was last filled in.
     matched: dict[tuple[int, str], Step] = field(default_factory=dict)
     same_step: dict[int, Series.SameStep] = field(default_factory=dict)
@@ -113,7 +115,7 @@ class SeriesTally:
     def add_all(
         self, numbers: list[float], steps: list[int], last_value: str, last_micros: int, file: str
     ) -> None:
-        """As `add` for each, when none is dated after the last."""
+        """Count many values at once. None may be dated after the last."""
         *earlier, last_number = numbers
         if earlier:
             if not self.count:
@@ -152,36 +154,36 @@ class SeriesTally:
 
     @classmethod
     def of(cls, series: Series) -> Self:
-        """As it was when it was described."""
-        tally = cls(series.id, SeriesKey.of(series), latest_order=(series.latest_micros, ""))
+        """Restore the accumulator whose `describe` returned `series`."""
+        restored = cls(series.id, SeriesKey.of(series), latest_order=(series.latest_micros, ""))
         for name in _PLAIN_FIELDS:
-            setattr(tally, name, getattr(series, name))
+            setattr(restored, name, getattr(series, name))
         if series.HasField("min"):
-            tally.lowest, tally.highest = series.min, series.max
-        tally.warnings = {warning: warning for warning in series.warnings[:_MAX_WARNINGS]}
-        tally.same_step = {entry.offset: entry for entry in series.same_step}
-        return tally
+            restored.lowest, restored.highest = series.min, series.max
+        restored.warnings = {warning: warning for warning in series.warnings[:_MAX_WARNINGS]}
+        restored.same_step = {entry.offset: entry for entry in series.same_step}
+        return restored
 
-    def match_steps(self, objective: "SeriesTally") -> None:
-        """Note its values at the objective's lowest, highest and latest."""
+    def match_steps(self, objective: "SeriesAccumulator") -> None:
+        """Record this series' values at the steps of the objective's min, max and latest."""
         if not (self.recent and objective.recent and self.count and objective.count):
             return
         offset = objective.id - self.id
         entry = self.same_step.setdefault(offset, Series.SameStep(offset=offset))
-        trails = self.first_position > objective.first_position
+        comes_after = self.first_position > objective.first_position
         latest = objective.last_position, objective.count - 1
         for which, step in [*objective.steps.items(), ("latest", latest)]:
-            number = self.recent.at(step, objective.recent, trails=trails)
+            number = self.recent.at(step, objective.recent, comes_after=comes_after)
             if number is not None:
                 setattr(entry, which, repr(number))
             elif self.matched.get((offset, which)) != step:
                 setattr(entry, which, "")
             self.matched[offset, which] = step
 
-    def remember_latest(self) -> None:
-        """Begin its recent values with the last, whose step may yet get other metrics' values."""
+    def seed_recent(self) -> None:
+        """Start `recent` with the latest value, whose step may yet get other metrics' values."""
         number, step = number_or_nan(self.latest), (self.last_position, self.count - 1)
-        self.recent = Recent(forgotten=self.count - 1)
+        self.recent = RecentValues(forgotten=self.count - 1)
         self.recent.append(self.last_position, number)
         ends = {"min": number == self.lowest, "max": number == self.highest}
         self.steps = {which: step for which, is_last in ends.items() if is_last}
@@ -193,32 +195,34 @@ _PLAIN_FIELDS = (
 )
 
 
-class Tally:
+class AttemptAccumulator:
+    """The series and warnings of one attempt. `describe` gives them as an `Attempt`."""
+
     def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
         self.metrics = tuple(dict.fromkeys(metrics))
         self.rule = rule
-        self._series: dict[SeriesKey, SeriesTally] = {}
-        self._in_order: list[SeriesTally] = []
-        self._alike: Counter[SeriesKey] = Counter()
+        self._series: dict[SeriesKey, SeriesAccumulator] = {}
+        self._in_order: list[SeriesAccumulator] = []
+        self._variant_counts: Counter[SeriesKey] = Counter()
         self._warnings: dict[str, str] = {}
 
-    def series(self, key: SeriesKey) -> SeriesTally | None:
-        """Find or begin a series; None when too many differ from it only in name or subject."""
+    def series(self, key: SeriesKey) -> SeriesAccumulator | None:
+        """Find or add a series. Return None if too many differ from it only in name or subject."""
         if series := self._series.get(key):
             return series
-        if self._alike[_likes_of(key)] >= _MAX_ALIKE:
+        if self._variant_counts[_variant_group(key)] >= _MAX_VARIANTS:
             return None
-        return self._keep(SeriesTally(len(self._series) + 1, key))
+        return self._register(SeriesAccumulator(len(self._series) + 1, key))
 
-    def with_id(self, series_id: int) -> SeriesTally:
+    def with_id(self, series_id: int) -> SeriesAccumulator:
         return self._in_order[series_id - 1]
 
     def restore(self, attempt: Attempt) -> None:
-        """Go on from where `describe` gave this."""
+        """Load the series of an `Attempt` that `describe` returned."""
         for series in attempt.series:
-            kept = self._keep(SeriesTally.of(series))
+            kept = self._register(SeriesAccumulator.of(series))
             if kept.recent and kept.count:
-                kept.remember_latest()
+                kept.seed_recent()
         for one, other in product(self._in_order, repeat=2):
             offset = other.id - one.id
             one.matched |= {(offset, which): step for which, step in other.steps.items()}
@@ -230,15 +234,15 @@ class Tally:
         if len(self._warnings) < _MAX_WARNINGS:
             self._warnings.setdefault(kind, warning)
 
-    def withdraw_warning(self, kind: str) -> None:
+    def remove_warning(self, kind: str) -> None:
         self._warnings.pop(kind, None)
 
     def describe(self, names_seen: Iterable[str] = ()) -> Attempt:
-        """`names_seen` is consumed only when a metric is missing, which is when it is of use."""
+        """Return the attempt so far. `names_seen` is consumed only if a metric is missing."""
         found = {key.metric for key in self._series if self.rule > 1 or key.name == key.metric}
         missing = tuple(metric for metric in self.metrics if metric not in found)
         others = set(names_seen).difference(self.metrics) if missing else set()
-        nearest = sorted(others, key=lambda name: (-likeness(missing[:3], name), name))
+        nearest = sorted(others, key=lambda name: (-similarity(missing[:3], name), name))
         all_series = self._in_order
         for objective in (s for s in all_series if s.recent and s.key.metric == self.metrics[0]):
             for series in all_series:
@@ -252,21 +256,21 @@ class Tally:
             warnings=self._warnings.values(),
         )
 
-    def _keep(self, series: SeriesTally) -> SeriesTally:
+    def _register(self, series: SeriesAccumulator) -> SeriesAccumulator:
         of_metric = sum(key.metric == series.key.metric for key in self._series)
         if self.rule > 1 and len(self.metrics) > 1 and of_metric < _MAX_RECENT_SERIES:
-            series.recent = Recent()
+            series.recent = RecentValues()
         self._series[series.key] = series
         self._in_order.append(series)
-        self._alike[_likes_of(series.key)] += 1
+        self._variant_counts[_variant_group(series.key)] += 1
         return series
 
 
-def _likes_of(key: SeriesKey) -> SeriesKey:
+def _variant_group(key: SeriesKey) -> SeriesKey:
     return key._replace(name="", subject="?" if key.subject else "")
 
 
 @lru_cache(maxsize=4096)
-def likeness(metrics: tuple[str, ...], name: str) -> float:
-    """From 0 to 1: how like the nearest of the metrics a name is spelt."""
+def similarity(metrics: tuple[str, ...], name: str) -> float:
+    """Return how close a name is to the nearest of the metrics, from 0 to 1."""
     return max(SequenceMatcher(a=metric.lower(), b=name.lower()).ratio() for metric in metrics)

@@ -9,7 +9,7 @@ _Item = TypeVar("_Item")
 
 
 def oldest_first(items: list[_Item], ref_of: Callable[[_Item], AttemptRef]) -> list[_Item]:
-    """Pod by pod. Within a pod the numbers decide, because its node's clock can be set back."""
+    """Sort by run, pod and attempt number. Within a pod, the node's clock may be set back."""
     pod_start: dict[str, int] = {}
     for ref in sorted(map(ref_of, items), key=lambda ref: ref.number):
         pod_start.setdefault(ref.pod_uid, ref.start_micros)

@@ -16,12 +16,13 @@ class DbManagerUnavailable(Exception):
 
 
 def authorization_of(context: grpc.ServicerContext) -> str | None:
+    """Return the caller's `authorization` header, to pass on to the DB manager."""
     metadata = context.invocation_metadata()
     return next((str(value) for key, value in metadata if key == "authorization"), None)
 
 
 class CurveReader:
-    """Connects at the first read. As a context manager, it disconnects on exit."""
+    """A DB manager client that connects at the first read, and disconnects on exit."""
 
     def __init__(self, address: str, authorization: str | None) -> None:
         self._address = address
@@ -30,7 +31,7 @@ class CurveReader:
         self._stub = api_pb2_grpc.DBManagerStub(self._channel)
 
     def read(self, trial_name: str, metric: str) -> list[float]:
-        """In order, with nan for a report that is text. Raises DbManagerUnavailable."""
+        """Return the values in order, with nan for text. Raises DbManagerUnavailable."""
         request = api_pb2.GetObservationLogRequest(trial_name=trial_name, metric_name=metric)
         try:
             reply = self._stub.GetObservationLog(

@@ -14,6 +14,8 @@ TAIL_BYTES = 4096
 
 
 class Baseline(NamedTuple):
+    """A file's size, date and last bytes."""
+
     size: int = 0
     modified_nanos: int = 0
     # If these bytes are no longer just before `size`, the file was written anew.
@@ -34,7 +36,7 @@ class Baseline(NamedTuple):
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
-        """Raises ValueError."""
+        """Parse what `encode` or the launcher wrote. Raises ValueError."""
         header, _, tail = data.partition(b"\n")
         size, modified_nanos = map(int, header.split())
         return cls(size, modified_nanos, tail)
@@ -42,6 +44,6 @@ class Baseline(NamedTuple):
     def encode(self) -> bytes:
         return b"%d %d\n%b" % self
 
-    def holds_in(self, descriptor: int) -> bool:
-        """Whether an open file has at most been appended to since."""
+    def is_prefix_of(self, descriptor: int) -> bool:
+        """Return whether an open file has at most been appended to since."""
         return os.pread(descriptor, len(self.tail), self.size - len(self.tail)) == self.tail

@@ -15,27 +15,27 @@ Statistic: TypeAlias = Series.Statistic.ValueType
 Form: TypeAlias = Series.Form.ValueType
 
 
-def vocabulary(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 SPLITS: dict[str, Split] = {
-    **dict.fromkeys(vocabulary("train training trainset trn tr learn"), Series.TRAINING),
+    **dict.fromkeys(word_set("train training trainset trn tr learn"), Series.TRAINING),
     **dict.fromkeys(
-        vocabulary("val vali valid validation validating validate valset vld va dev devset"),
+        word_set("val vali valid validation validating validate valset vld va dev devset"),
         Series.VALIDATION,
     ),
-    **dict.fromkeys(vocabulary("eval evaluation evaluating evaluate"), Series.EVALUATION),
-    **dict.fromkeys(vocabulary("test testing testset tst te holdout heldout"), Series.TEST),
+    **dict.fromkeys(word_set("eval evaluation evaluating evaluate"), Series.EVALUATION),
+    **dict.fromkeys(word_set("test testing testset tst te holdout heldout"), Series.TEST),
 }
 STATISTICS: dict[str, Statistic] = {
     **dict.fromkeys(
-        vocabulary("mean avg average averaged overall all oof cv agg cross"), Series.MEAN
+        word_set("mean avg average averaged overall all oof cv agg cross"), Series.MEAN
     ),
     "best": Series.BEST,
-    **dict.fromkeys(vocabulary("initial before untrained sanity"), Series.INITIAL),
+    **dict.fromkeys(word_set("initial before untrained sanity"), Series.INITIAL),
     **dict.fromkeys(
-        vocabulary("std stdev stddev stdv sd variance delta target threshold"), Series.SPREAD
+        word_set("std stdev stddev stdv sd variance delta target threshold"), Series.SPREAD
     ),
 }
 # What may have a split as its value, the most telling first.
@@ -43,22 +43,22 @@ SPLIT_KEYS = (
     *("split", "partition", "subset", "set", "dataset", "loader"),
     *("phase", "mode", "stage", "type", "kind", "event", "tag"),
 )
-_CROSS_VALIDATED = vocabulary("cv oof")
+_CROSS_VALIDATED = word_set("cv oof")
 # With a number, each of these names one repeat of the same experiment.
-FOLDS = vocabulary("fold cv split seed repeat run")
+FOLDS = word_set("fold cv split seed repeat run")
 # With a number or a letter, each of these names what was measured.
-SUBJECTS = vocabulary("model class task head dataset agent client net top")
-EPOCHS = vocabulary("epoch epochs ep e round generation gen episode")
-BATCHES = vocabulary("batch batches minibatch")
-STEPS = vocabulary("step steps iter iters iteration iterations it update updates")
-_FILLERS = vocabulary(
+SUBJECTS = word_set("model class task head dataset agent client net top")
+EPOCHS = word_set("epoch epochs ep e round generation gen episode")
+BATCHES = word_set("batch batches minibatch")
+STEPS = word_set("step steps iter iters iteration iterations it update updates")
+_FILLERS = word_set(
     "final last current total running new this global local set data subset images samples "
     "examples folds inner result results metric metrics score value summary stats progress "
     "checkpoint rank worker gpu process trial phase stage time elapsed eta learning grad weight "
     "s ms sec secs seconds dataloader loader logs ckpt cycle tree trees full "
     "mon tue wed thu fri sat sun jan feb mar apr may jun jul aug sep oct nov dec"
 )
-_MEANINGLESS = _FILLERS | EPOCHS | BATCHES | STEPS | FOLDS | SUBJECTS
+_NEUTRAL_WORDS = _FILLERS | EPOCHS | BATCHES | STEPS | FOLDS | SUBJECTS
 # What may be joined to a name, as in `val_loss_epoch`, and leave it the same quantity.
 _AFFIXES = SPLITS.keys() | STATISTICS.keys() | {"fold", "epoch", "step", "score"}
 
@@ -72,12 +72,12 @@ _TRAILING_SPLIT = re.compile(rf"(?<=.)[_/ -](?:{_SPLIT})\Z", re.IGNORECASE)
 
 @lru_cache(maxsize=4096)
 def parts_of(word: str) -> tuple[str, ...]:
-    """The runs of letters and of digits in a word, in lower case."""
+    """Return the runs of letters and of digits in a word, in lower case."""
     return tuple(_PART.findall(word.lower().removesuffix("'s")))
 
 
 def split_of(word: str) -> Split:
-    """The split that a word names, as `valid_1's` does and `train.py` or `val_loss` does not."""
+    """Return the split that a word names: `valid_1's` does, and `train.py` or `val_loss` do not."""
     parts = parts_of(word)
     named = {SPLITS[part] for part in parts if part in SPLITS}
     # `train_eval` is an evaluation on the training data.
@@ -86,15 +86,15 @@ def split_of(word: str) -> Split:
 
 
 def is_known(word: str) -> bool:
-    """Whether a word has no part that could name a model, or another quantity."""
+    """Return whether a word has no part that could name a model, or another quantity."""
     return all(
-        part.isdigit() or part in SPLITS or part in STATISTICS or part in _MEANINGLESS
+        part.isdigit() or part in SPLITS or part in STATISTICS or part in _NEUTRAL_WORDS
         for part in parts_of(word)
     )
 
 
 def is_counter(word: str) -> bool:
-    """Whether a word counts the progress of a training, and so names no metric."""
+    """Return whether a word counts the progress of a training, and so names no metric."""
     return word.lower() in EPOCHS | BATCHES | STEPS | FOLDS
 
 
@@ -133,7 +133,7 @@ class Label:
 
     @property
     def words(self) -> list[str]:
-        """Those that select the series."""
+        """The words that select the series."""
         words = (self.fold, *self.unknown, self.split_word, self.statistic_word)
         return list(dict.fromkeys(filter(None, words)))
 
@@ -143,11 +143,11 @@ class Label:
 
 @dataclass(frozen=True)
 class Sought:
-    """A metric as its user has named it: the quantity, and the words that it must come with."""
+    """A metric name that the user asks for: the quantity, and the words it must come with."""
 
     metric: str
     base: str
-    wanted: frozenset[str]
+    required_words: frozenset[str]
 
     @classmethod
     def of(cls, metric: str) -> Self:
@@ -158,10 +158,10 @@ class Sought:
         around = rest[: len(rest) - len(base)] + " " + metric[len(rest) :]
         return cls(metric, base, _canonical(around.split()))
 
-    def fit(self, name: str, label: Label) -> tuple[Form, Label] | None:
-        """How a name fits, and its label with what the name adds. None if it is another metric.
+    def match(self, name: str, label: Label) -> tuple[Form, Label] | None:
+        """Return the form in which a name matches, and its label. None if it is another metric.
 
-        `name` is the whole of what the trainer wrote, with `base` in it.
+        `name` is all that the trainer wrote, with `base` in it. What it adds goes into the label.
         """
         # As in `ValLoss`.
         spaced = _CAMEL_CASE.sub(r"\g<0>_", name) if name.lower() != self.metric.lower() else name
@@ -179,21 +179,21 @@ class Sought:
         for word in (*filter(None, path.split("/")), *affixes):
             if is_known(word) or not is_literal:
                 label.add(word)
-        if not (is_literal or self.wanted <= _canonical([*label.words, lead, tail])):
+        if not (is_literal or self.required_words <= _canonical([*label.words, lead, tail])):
             return None
-        if not self.wanted.isdisjoint(_canonical([label.statistic_word])):
-            label.statistic = Series.VALUE  # It is what was asked for, not a stand-in.
+        if not self.required_words.isdisjoint(_canonical([label.statistic_word])):
+            label.statistic = Series.VALUE  # It is what was asked for, so it counts as the value.
         if name == self.metric:
             return Series.EXACT, label
         return (Series.OTHER_CASE if is_literal else Series.RELATED), label
 
     def _may_join(self, affix: str) -> bool:
         first = parts_of(affix)[0]
-        return first in _AFFIXES or first in self.wanted
+        return first in _AFFIXES or first in self.required_words
 
 
 def _canonical(words: list[str]) -> frozenset[str]:
-    """The parts of the words, with one spelling for each split and statistic."""
+    """Return the parts of the words, with one word for each split and statistic."""
     return frozenset(
         f"split {SPLITS[part]}"
         if part in SPLITS

@@ -15,13 +15,13 @@ _KEPT = 16_384
 Step = tuple[int, int]
 
 
-class Recent:
+class RecentValues:
     """A series' latest values, at least `_KEPT` of them."""
 
-    def __init__(self, forgotten: int = 0) -> None:
+    def __init__(self, dropped: int = 0) -> None:
         self._positions = array("q")
         self._numbers = array("d")
-        self._forgotten = forgotten
+        self._dropped = dropped
 
     def append(self, position: int, number: float) -> None:
         self._positions.append(position)
@@ -34,12 +34,12 @@ class Recent:
         self._numbers.extend(numbers)
         if (excess := len(self._numbers) - _KEPT) > _KEPT:
             del self._positions[:excess], self._numbers[:excess]
-            self._forgotten += excess
+            self._dropped += excess
 
-    def at(self, step: Step, objective: "Recent", *, trails: bool) -> float | None:
-        """The value at a step of the objective, or None if it is forgotten.
+    def at(self, step: Step, objective: "RecentValues", *, comes_after: bool) -> float | None:
+        """Return the value at a step of the objective, or None if it was dropped.
 
-        A series `trails` if its values come after the objective's of the same step.
+        `comes_after` says that this series is printed after the objective within a step.
         """
         positions, numbers = self._positions, self._numbers
         position, rank = step
@@ -48,13 +48,13 @@ class Recent:
             return None
         if after and positions[after - 1] == position:
             return numbers[after - 1]
-        if not self._forgotten and positions[0] > objective._positions[-1]:
+        if not self._dropped and positions[0] > objective._positions[-1]:
             return numbers[-1]  # It was measured after the training.
-        if self._count == objective._count and rank >= self._forgotten:
-            return numbers[rank - self._forgotten]
-        if self._forgotten and not after:
+        if self._count == objective._count and rank >= self._dropped:
+            return numbers[rank - self._dropped]
+        if self._dropped and not after:
             return None
-        if trails and after < len(numbers):
+        if comes_after and after < len(numbers):
             following = bisect_left(objective._positions, position + 1)
             if following == len(objective._positions) or (
                 positions[after] < objective._positions[following]
@@ -64,4 +64,4 @@ class Recent:
 
     @property
     def _count(self) -> int:
-        return self._forgotten + len(self._numbers)
+        return self._dropped + len(self._numbers)

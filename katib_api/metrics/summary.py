@@ -32,7 +32,7 @@ _METRICS_LEFT_OUT = "Some additional metrics did not fit in the sidecar's termin
 
 
 def encode_summary(attempts: Sequence[Attempt], by_importance: Sequence[str] = ()) -> str:
-    """At most 4,096 bytes of JSON that score as `attempts` do, or else hold no attempt.
+    """Return at most 4,096 bytes of JSON that score as `attempts` do, or else hold no attempt.
 
     If metrics must be left out, the first of `by_importance` are the last to go.
     """
@@ -42,12 +42,15 @@ def encode_summary(attempts: Sequence[Attempt], by_importance: Sequence[str] = (
     essential = {attempt.objective for attempt in attempts if attempt.objective} or {
         series.metric for attempt in attempts for series in attempt.series
     }
-    expected = _values(attempts, essential)
+    expected = _objective_values(attempts, essential)
     last_resort = _encode([])
     copies = [copy.deepcopy(attempt) for attempt in attempts]
-    for shorter in _ever_shorter(copies, essential, by_importance):
+    for shorter in _shorter_versions(copies, essential, by_importance):
         text = _encode(shorter)
-        if len(text) <= _MAX_BYTES and _values(decode_summary(text), essential) == expected:
+        if (
+            len(text) <= _MAX_BYTES
+            and _objective_values(decode_summary(text), essential) == expected
+        ):
             if len(text) <= _SAFE_BYTES:
                 return text
             last_resort = text
@@ -55,7 +58,7 @@ def encode_summary(attempts: Sequence[Attempt], by_importance: Sequence[str] = (
 
 
 def decode_summary(text: str) -> list[Attempt]:
-    """The attempts in a whole summary; none for any other text."""
+    """Return the attempts in a whole summary, and none for any other text."""
     try:
         summary = json.loads(text)
         if summary[_VERSION_KEY] != _VERSION:
@@ -69,7 +72,7 @@ def decode_summary(text: str) -> list[Attempt]:
 
 
 def _encode(attempts: Sequence[Attempt]) -> str:
-    """ASCII only, so that characters are bytes. Fit for a person to read, where that fits."""
+    """Return JSON in ASCII, so that characters are bytes. It is compressed only if too long."""
     summary = {_VERSION_KEY: _VERSION, "attempts": [json_format.MessageToDict(a) for a in attempts]}
     if len(text := json.dumps(summary, separators=(",", ":"))) <= _SAFE_BYTES:
         return text
@@ -77,7 +80,9 @@ def _encode(attempts: Sequence[Attempt]) -> str:
     return json.dumps({**summary, "attempts": [], "packed": packed.decode()}, separators=(",", ":"))
 
 
-def _values(attempts: Sequence[Attempt], metrics: set[str]) -> list[tuple[str | None, str]]:
+def _objective_values(
+    attempts: Sequence[Attempt], metrics: set[str]
+) -> list[tuple[str | None, str]]:
     scores = (
         score(attempts, [metric], strategy, with_strategy)
         for metric in sorted(metrics)
@@ -87,7 +92,7 @@ def _values(attempts: Sequence[Attempt], metrics: set[str]) -> list[tuple[str | 
     return [(each.objective_value, each.reason) for each in scores]
 
 
-def _ever_shorter(
+def _shorter_versions(
     attempts: list[Attempt], essential: set[str], by_importance: Sequence[str]
 ) -> Iterator[list[Attempt]]:
     """Trim `attempts` in place, the least important detail first, and yield after each step."""
@@ -119,13 +124,15 @@ def _ever_shorter(
         # A quarter at a time, which keeps the steps few when there are hundreds.
         del additional[len(additional) * 3 // 4 :]
         for attempt in attempts:
-            _keep(attempt, [s for s in attempt.series if s.metric in (*essential, *additional)])
+            _set_series(
+                attempt, [s for s in attempt.series if s.metric in (*essential, *additional)]
+            )
             attempt.warnings[:] = [_METRICS_LEFT_OUT]
         yield attempts
 
 
 def _drop_outranked_series(attempts: list[Attempt], essential: set[str]) -> None:
-    """Of the objective's, only those that nothing in another pod could make count."""
+    """Drop series that do not count, but keep the objective's if another pod could change that."""
     selection = select(attempts)
     counted = {SeriesKey.of(series) for _, series in selection.curves}
     settled = {
@@ -134,7 +141,7 @@ def _drop_outranked_series(attempts: list[Attempt], essential: set[str]) -> None
         if (key.metric not in essential if selection.rule > 1 else key.form == Series.EXACT)
     }
     for attempt in attempts:
-        _keep(
+        _set_series(
             attempt,
             [
                 s
@@ -147,7 +154,7 @@ def _drop_outranked_series(attempts: list[Attempt], essential: set[str]) -> None
 
 
 def _supersedes(later: Attempt, earlier: Attempt) -> bool:
-    """Whether `later` would count wherever `earlier` could."""
+    """Return whether `later` would count wherever `earlier` could."""
     return (
         later.ref.pod_uid == earlier.ref.pod_uid
         and later.ref.number > earlier.ref.number
@@ -156,7 +163,7 @@ def _supersedes(later: Attempt, earlier: Attempt) -> bool:
     )
 
 
-def _keep(attempt: Attempt, series: list[Series]) -> None:
+def _set_series(attempt: Attempt, series: list[Series]) -> None:
     kept = copy.deepcopy(series)
     del attempt.series[:]
     attempt.series.extend(kept)

@@ -123,7 +123,7 @@ def add_health(server: grpc.Server, names: Iterable[str]) -> None:
 
 
 def fit_for_status(message: str) -> str:
-    """Clients refuse a status above 8 KiB, and escaping can triple its bytes."""
+    """Truncate a status message. Clients refuse over 8 KiB, and escaping can triple its bytes."""
     return message.encode(errors="replace")[:2500].decode(errors="ignore")
 
 
@@ -158,7 +158,7 @@ class _Aborted(grpc.aio.AioRpcError):
 
 
 class _ServiceRecorder:
-    """Stands in for a server while services are added, since a server does not list its own."""
+    """Wraps a server to record the names of its services, which a server does not list."""
 
     def __init__(self, server: grpc.Server) -> None:
         self.names: list[str] = []
@@ -181,7 +181,7 @@ class _ServiceRecorder:
 
 
 class _BothPools:
-    """Reflection takes one pool. Our descriptors are in POOL, and gRPC's own in the default one."""
+    """Joins POOL and the default descriptor pool, which has gRPC's own. Reflection takes one."""
 
     def FindFileContainingSymbol(self, symbol: str) -> Any:
         try:

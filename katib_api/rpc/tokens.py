@@ -13,6 +13,8 @@ Metadata = tuple[tuple[str, str], ...]
 
 @dataclass(frozen=True)
 class Grant:
+    """What a token's bearer may do."""
+
     role: Role
     # Empty for every namespace.
     namespace: str = ""
@@ -23,7 +25,7 @@ class Grant:
 
 @dataclass(frozen=True)
 class Signer:
-    """With no key, as on one machine, it issues no token and knows none."""
+    """Signs and verifies tokens. With no key, as on one machine, it issues and accepts none."""
 
     key: bytes = field(default=b"", repr=False)
 
@@ -35,7 +37,7 @@ class Signer:
         token = self.token(grant)
         return (("authorization", f"Bearer {token}"),) if token else ()
 
-    def read(self, token: str) -> Grant | None:
+    def verify(self, token: str) -> Grant | None:
         claims, _, signature = token.rpartition("/")
         if not self.key or not hmac.compare_digest(
             signature.encode(), self._signature(claims).encode()

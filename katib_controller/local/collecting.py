@@ -1,7 +1,7 @@
 """Runs the metrics sidecars of all local pods in a few shared threads.
 
 The node writes a trainer's log itself, so it knows when there is something to read. A trainer that
-prints nothing costs no thread and no look.
+prints nothing costs no thread and no polling.
 """
 
 import asyncio
@@ -13,36 +13,36 @@ from typing import Protocol
 from katib_controller.runtime.waiting import is_set_within
 
 _THREADS = 8
-# Output comes in bursts, and one look reads them whole.
+# Output comes in bursts, and one poll reads them whole.
 _GATHER_SECONDS = 0.1
-# A look may keep what it has read for its next batch, which is then due.
+# A poll may keep what it has read for its next batch, which is then due.
 _FLUSH_SECONDS = 1.0
 
 
 class Collector(Protocol):
-    """The metrics sidecar. `look` and `finish` block, and are never called at once."""
+    """The metrics sidecar. `poll` and `finish` block, and are never called at once."""
 
-    def start(self, delivery: Executor) -> None: ...
-    def look(self, *, urgent: bool) -> None: ...
-    def seconds_to_next_look(self) -> float | None: ...
+    def start(self, upload_threads: Executor) -> None: ...
+    def poll(self, *, flush: bool) -> None: ...
+    def seconds_to_next_poll(self) -> float | None: ...
     def finish(self) -> None: ...
 
 
 class Collectors:
     def __init__(self, new_collector: Callable[[list[str]], Collector]) -> None:
         self._new_collector = new_collector
-        self._reading = ThreadPoolExecutor(_THREADS, "katib-reading")
-        # Apart, as reading must go on however slow the database is.
-        self._delivery = ThreadPoolExecutor(_THREADS, "katib-delivery")
+        self._poll_threads = ThreadPoolExecutor(_THREADS, "katib-poll")
+        # A separate pool, as reading must go on however slow the database is.
+        self._upload_threads = ThreadPoolExecutor(_THREADS, "katib-upload")
 
     def start(self, arguments: list[str]) -> "RunningCollector":
         collector = self._new_collector(arguments)
-        collector.start(self._delivery)
-        return RunningCollector(collector, self._reading)
+        collector.start(self._upload_threads)
+        return RunningCollector(collector, self._poll_threads)
 
     def close(self) -> None:
-        self._reading.shutdown(wait=False)
-        self._delivery.shutdown(wait=False)
+        self._poll_threads.shutdown(wait=False)
+        self._upload_threads.shutdown(wait=False)
 
 
 class RunningCollector:
@@ -70,6 +70,6 @@ class RunningCollector:
             if await is_set_within(self._stopping, _GATHER_SECONDS if is_woken else 0):
                 break
             self._woken.clear()
-            await self._in_thread(partial(self._collector.look, urgent=not is_woken))
-            delay = _FLUSH_SECONDS if is_woken else self._collector.seconds_to_next_look()
+            await self._in_thread(partial(self._collector.poll, flush=not is_woken))
+            delay = _FLUSH_SECONDS if is_woken else self._collector.seconds_to_next_poll()
         await self._in_thread(self._collector.finish)

@@ -18,7 +18,7 @@ from katib_controller.local.collecting import Collector, Collectors
 from katib_controller.local.gpus import GpuPool
 from katib_controller.local.limits import StartQueue, raise_soft_limits
 from katib_controller.local.pauses import PauseDetector, postpone_deadlines
-from katib_controller.local.pod_run import Machine, PodRun
+from katib_controller.local.pod_run import NodeResources, PodRun
 from katib_controller.local.ports import Ports
 from katib_controller.local.sandbox import Site
 from katib_controller.local.store import LocalCluster, matches
@@ -42,8 +42,8 @@ class Node:
         watchdog: Watchdog,
     ) -> None:
         raise_soft_limits()
-        cluster.before_listing_pods = self._catch_up
-        self._machine = Machine(
+        cluster.before_listing_pods = self._wait_for_statuses
+        self._resources = NodeResources(
             cluster,
             site,
             Collectors(new_collector),
@@ -80,16 +80,18 @@ class Node:
             for run in self._unfinished:
                 run.abandon(_SHUTDOWN_GRACE_SECONDS)
             await asyncio.wait([*working, *self._tasks.values()])
-            self._machine.collectors.close()
+            self._resources.collectors.close()
 
-    async def _catch_up(self, selector: Selector) -> None:
-        """Report the ends that have happened, so that no deadline is held against a stale pod."""
+    async def _wait_for_statuses(self, selector: Selector) -> None:
+        """Wait until pods' statuses show their exits, so that no finished pod misses a deadline."""
         for run in [run for run in self._unfinished if matches(run.pod, selector)]:
-            await run.catch_up()
+            await run.wait_for_status()
 
     def _on_pause(self, began: float, length: timedelta) -> None:
-        held_up = [run.pod for run in self._unfinished if run.make_up_for_pause(began, length)]
-        postponing = postpone_deadlines(self._machine.cluster, held_up, length)
+        blocked = [
+            run.pod for run in self._unfinished if run.extend_deadline_for_pause(began, length)
+        ]
+        postponing = postpone_deadlines(self._resources.cluster, blocked, length)
         self._postponing = asyncio.create_task(postponing)
 
     def _on_change(self, changed: Object) -> None:
@@ -103,14 +105,14 @@ class Node:
             if run in self._unfinished:
                 run.abandon()
             if not any(other.job_uid == run.job_uid for other in self._runs.values()):
-                self._machine.ports.release(run.job_uid)
+                self._resources.ports.release(run.job_uid)
         if pod and not has_final_phase(pod):
-            # A deleted pod's trainer goes on through its grace period. A namesake has the folder
-            # and the port, and any may write to a metrics path that trials share.
+            # A deleted pod's trainer goes on through its grace period. A new pod of its name
+            # needs its folder and port, and any pod may write to a metrics path that trials share.
             waits_for_all = SHARED_METRICS_PATH in annotations_of(pod)
-            leaving = self._tasks.keys() - self._runs.keys() if waits_for_all else {key}
-            earlier = [self._tasks[other] for other in leaving if other in self._tasks]
-            run = self._runs[key] = PodRun(pod, self._machine)
+            terminating = self._tasks.keys() - self._runs.keys() if waits_for_all else {key}
+            earlier = [self._tasks[other] for other in terminating if other in self._tasks]
+            run = self._runs[key] = PodRun(pod, self._resources)
             self._unfinished.add(run)
             self._tasks[key] = asyncio.create_task(self._run_pod(key, run, earlier))
 

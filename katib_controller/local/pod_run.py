@@ -1,4 +1,4 @@
-"""The life of one local pod, from waiting for GPUs to its last status."""
+"""Runs one local pod as a kubelet would, from waiting for GPUs to its last status."""
 
 import asyncio
 import logging
@@ -38,7 +38,7 @@ _NO_GPU = {
     "message": "the GPUs of this machine are in use",
 }
 # They run the launcher, a Linux binary in our image.
-_PLAYED_HERE = (
+_EMULATED_CONTAINERS = (
     pod_layout.LAUNCHER_CONTAINER,
     pod_layout.INHERIT_INSTALLER,
     pod_layout.INHERIT_CONTAINER,
@@ -48,7 +48,7 @@ _DEADLINE_RETRY_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Machine:
+class NodeResources:
     """What all pods share."""
 
     cluster: Cluster
@@ -63,11 +63,11 @@ class Machine:
 
 
 class PodRun:
-    def __init__(self, pod: Object, machine: Machine) -> None:
+    def __init__(self, pod: Object, resources: NodeResources) -> None:
         self.uid = uid_of(pod)
         self.job_uid = owner_uid(pod) or self.uid
         self._pod = pod
-        self._machine = machine
+        self._resources = resources
         self._status: Object = {"phase": "Pending"}
         self._init: list[Container] = []
         self._main: list[Container] = []
@@ -81,20 +81,20 @@ class PodRun:
         self._starting: set[asyncio.Task[asyncio.Task[int]]] = set()
         # The main containers that have started, and whose end the pod's status does not show.
         self._unreported: set[Container] = set()
-        self._published = asyncio.Event()
+        self._status_written = asyncio.Event()
 
     @property
     def pod(self) -> Object:
         return self._pod
 
-    async def catch_up(self) -> None:
+    async def wait_for_status(self) -> None:
         """Return once the pod's status shows every trainer's end that has happened."""
-        while self._is_behind():
-            self._published.clear()
-            await self._published.wait()
+        while self._has_unreported_exit():
+            self._status_written.clear()
+            await self._status_written.wait()
 
     def observe(self, pod: Object) -> None:
-        """Take up the one edit that a running pod allows."""
+        """Apply a change of `activeDeadlineSeconds`, the one edit that a running pod allows."""
         is_new = pod["spec"].get("activeDeadlineSeconds") != self._pod["spec"].get(
             "activeDeadlineSeconds"
         )
@@ -102,8 +102,8 @@ class PodRun:
         if is_new:
             self._arm_deadline()
 
-    def make_up_for_pause(self, began: float, length: timedelta) -> bool:
-        """Move its deadline if the runner's pause has held it up, and say whether it has."""
+    def extend_deadline_for_pause(self, began: float, length: timedelta) -> bool:
+        """Extend the deadline if the runner's pause blocked a container. Return whether it did."""
         containers = (*self._init, *self._main)
         if self._started and any(container.was_blocked_since(began) for container in containers):
             self._started += length
@@ -113,7 +113,7 @@ class PodRun:
     def abandon(self, longest_grace: float | None = None) -> None:
         """End the processes and report no more: the pod is deleted, or the runner is stopping."""
         self._is_abandoned = True
-        self._published.set()
+        self._status_written.set()
         for container in self._main:
             container.interrupt()
         if self._waiting_for_gpus:
@@ -126,12 +126,12 @@ class PodRun:
         count = gpus_asked(self._pod["spec"])
         if count and count > (present := len(machine_gpus())):  # A trial's value may set the count.
             message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
-            await self._publish(phase="Failed", message=message)
+            await self._write_status(phase="Failed", message=message)
             return
         self._waiting_for_gpus = asyncio.current_task()
-        if not self._machine.gpus.can_lend(self.job_uid, count):
-            await self._publish(conditions=[_NO_GPU])
-        async with self._machine.gpus.lend(self.job_uid, count) as gpus:
+        if not self._resources.gpus.can_lend(self.job_uid, count):
+            await self._write_status(conditions=[_NO_GPU])
+        async with self._resources.gpus.lend(self.job_uid, count) as gpus:
             self._waiting_for_gpus = None
             try:
                 succeeded = await self._run_containers(gpus)
@@ -141,7 +141,7 @@ class PodRun:
                 if not isinstance(error, OSError):
                     raise
                 if is_lack_of_room(error):
-                    raise DiskFull(self._machine.site.state, error.strerror) from error
+                    raise DiskFull(self._resources.site.state, error.strerror) from error
                 succeeded = False
                 self._status["message"] = f"this machine cannot run it: {error}"
             finally:
@@ -150,27 +150,27 @@ class PodRun:
                 await asyncio.gather(*self._late_reports)
         is_success = succeeded and "reason" not in self._status
         self._unreported.clear()
-        await self._publish(phase="Succeeded" if is_success else "Failed")
+        await self._write_status(phase="Succeeded" if is_success else "Failed")
 
     async def _run_containers(self, gpus: list[str]) -> bool:
-        machine, spec = self._machine, self._pod["spec"]
-        sandbox = Sandbox(self._pod, machine.site, machine.ports, gpus)
+        resources, spec = self._resources, self._pod["spec"]
+        sandbox = Sandbox(self._pod, resources.site, resources.ports, gpus)
         check_room(sandbox.folder)
         self._init, self._main = (
-            [Container(c, sandbox, machine.watchdog, self._wake) for c in spec.get(section) or []]
+            [Container(c, sandbox, resources.watchdog, self._wake) for c in spec.get(section) or []]
             for section in ("initContainers", "containers")
         )
         self._status["conditions"] = []
         policy = spec.get("restartPolicy", "Always")
-        async with AsyncExitStack() as helpers:
-            await helpers.enter_async_context(sandbox.working_folder())
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(sandbox.working_folder())
             for container in self._init:
-                if container.spec["name"] in _PLAYED_HERE:
-                    await _play_launcher(container, sandbox)
+                if container.spec["name"] in _EMULATED_CONTAINERS:
+                    await _emulate_launcher(container, sandbox)
                 elif container.spec["name"] in pod_layout.SIDECARS:
-                    await helpers.enter_async_context(self._collecting(container, sandbox))
+                    await stack.enter_async_context(self._collecting(container, sandbox))
                 elif container.spec.get("restartPolicy") == "Always":
-                    await helpers.enter_async_context(self._beside(container))
+                    await stack.enter_async_context(self._native_sidecar(container))
                 elif await self._keep_running(
                     container, "Never" if policy == "Never" else "OnFailure"
                 ):
@@ -189,25 +189,25 @@ class PodRun:
             if self._stopping.is_set() or policy == "Never" or (policy == "OnFailure" and not code):
                 break
             container.enter({"waiting": {"reason": "CrashLoopBackOff"}})
-            await self._publish()
+            await self._write_status()
             delay = backoff(container.status["restartCount"], first=0.25)
             await is_set_within(self._stopping, delay)
         if any("terminated" not in other.status["state"] for other in self._main):
-            await self._publish()
+            await self._write_status()
         return code
 
     async def _run_once(self, container: Container) -> int:
         try:
             if (exited := await self._start(container)) is None:
                 return 1
-            if container.status["restartCount"] or self._machine.prompt_starts.admit():
-                await self._publish()
+            if container.status["restartCount"] or self._resources.prompt_starts.admit():
+                await self._write_status()
             else:
                 self._after(_LATE_START_SECONDS, self._publish_late)
             return await exited
         except Exception as error:
             if shortage_behind(error) or (isinstance(error, OSError) and is_lack_of_room(error)):
-                self.abandon(longest_grace=0)  # The others' ends are not their own.
+                self.abandon(longest_grace=0)  # So that no container counts as failed.
             raise
 
     async def _start(self, container: Container) -> asyncio.Task[int] | None:
@@ -215,10 +215,10 @@ class PodRun:
 
         async def report_wait(shortage: str) -> None:
             container.enter({"waiting": {"reason": LIMIT_REACHED, "message": shortage}})
-            await self._publish()
+            await self._write_status()
 
         starting = asyncio.create_task(
-            self._machine.starts.start(partial(self._start_now, container), report_wait)
+            self._resources.starts.start(partial(self._start_now, container), report_wait)
         )
         self._starting.add(starting)
         await asyncio.wait([starting])
@@ -237,7 +237,7 @@ class PodRun:
         return exited
 
     @asynccontextmanager
-    async def _beside(self, container: Container) -> AsyncIterator[None]:
+    async def _native_sidecar(self, container: Container) -> AsyncIterator[None]:
         """Run a native sidecar for as long as the main containers run."""
         running = asyncio.create_task(self._keep_running(container, "Always"))
         try:
@@ -252,7 +252,7 @@ class PodRun:
         message = sandbox.folder / "termination-message"
         _, _, *arguments = sandbox.invocation(container.spec).argv
         arguments.append(f"--termination-message={message}")
-        collector = self._collector = self._machine.collectors.start(arguments)
+        collector = self._collector = self._resources.collectors.start(arguments)
         container.enter({"running": {}})
         try:
             yield
@@ -271,7 +271,7 @@ class PodRun:
         if self._collector:
             self._collector.wake()
 
-    def _is_behind(self) -> bool:
+    def _has_unreported_exit(self) -> bool:
         return not self._is_abandoned and any(c.has_exited() for c in self._unreported)
 
     def _arm_deadline(self) -> None:
@@ -287,7 +287,7 @@ class PodRun:
     def _expire(self) -> None:
         left = self._seconds_left() or 0
         # A trainer may have ended in time, while the runner was paused.
-        if left > 0 or self._is_behind():
+        if left > 0 or self._has_unreported_exit():
             self._after(max(left, _DEADLINE_RETRY_SECONDS), self._expire)
         elif any("terminated" not in container.status["state"] for container in self._main):
             self._status["reason"] = "DeadlineExceeded"
@@ -314,13 +314,13 @@ class PodRun:
             container.signal(number)
 
     def _publish_late(self) -> None:
-        self._late_reports.append(asyncio.create_task(self._publish()))
+        self._late_reports.append(asyncio.create_task(self._write_status()))
 
-    async def _publish(self, **changes: object) -> None:
+    async def _write_status(self, **changes: object) -> None:
         self._status |= changes
         self._status["initContainerStatuses"] = [container.status for container in self._init]
         self._status["containerStatuses"] = [container.status for container in self._main]
-        cluster = self._machine.cluster
+        cluster = self._resources.cluster
         failures = 0
         while not self._is_abandoned:
             try:
@@ -328,7 +328,7 @@ class PodRun:
                 if pod and uid_of(pod) == self.uid:
                     await cluster.update_status(POD, {**pod, "status": self._status})
                 self._unreported = {c for c in self._unreported if "running" in c.status["state"]}
-                self._published.set()
+                self._status_written.set()
                 return
             except ClusterError as error:
                 log.warning("cannot record the state of %s: %s", Key.of(self._pod), error)
@@ -336,7 +336,7 @@ class PodRun:
                 failures += 1
 
 
-async def _play_launcher(container: Container, sandbox: Sandbox) -> None:
+async def _emulate_launcher(container: Container, sandbox: Sandbox) -> None:
     if container.spec["name"] == pod_layout.INHERIT_CONTAINER:
         *_, source, target = sandbox.invocation(container.spec).argv
         await in_own_thread(lambda: copy_once(Path(source), Path(target)))

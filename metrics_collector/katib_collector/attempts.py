@@ -12,21 +12,21 @@ from katib_collector.log_segments import LogReader, Output
 _WRITTEN_AT_POD_START = Path("/etc/hostname")
 
 
-class Ending(NamedTuple):
+class Termination(NamedTuple):
     exit_code: int | None
 
 
 class AttemptWatcher(Protocol):
     start_micros: int
 
-    def ending(self) -> Ending | None:
-        """None while the attempt may still write."""
+    def termination(self) -> Termination | None:
+        """Return how the attempt ended, or None while it may still write."""
 
     def next_start_micros(self) -> int | None:
-        """None until another attempt has begun."""
+        """Return when the next attempt began, or None if none has."""
 
     def read_output(self) -> Iterator[Output]:
-        """What was printed between the last call and this one."""
+        """Yield what was printed between the last call and this one."""
 
     def warnings(self) -> list[str]: ...
 
@@ -52,13 +52,13 @@ class LaunchedAttempt:
         self._unreadable: dict[Path, str] = {}
         self.start_micros = self._read_start(number)
 
-    def ending(self) -> Ending | None:
+    def termination(self) -> Termination | None:
         # In this order, as the exit marker is written before the next start marker.
         was_followed = has_begun(self._folder, self._number + 1)
         marker = pod_layout.exit_marker(self._folder, self._number)
         if _modified_micros(marker) is not None:
-            return Ending(self._read_number(marker))
-        return Ending(None) if was_followed else None
+            return Termination(self._read_number(marker))
+        return Termination(None) if was_followed else None
 
     def next_start_micros(self) -> int | None:
         following = self._number + 1
@@ -90,14 +90,14 @@ class LaunchedAttempt:
 
 
 class PodLifetime:
-    """With no launcher, all that happens in the pod is one attempt, and it ends at SIGTERM."""
+    """The one attempt of a pod with no launcher, from the pod's start until SIGTERM."""
 
     def __init__(self, is_stopping: Callable[[], bool]) -> None:
         self._is_stopping = is_stopping
         self.start_micros = _modified_micros(_WRITTEN_AT_POD_START) or 0
 
-    def ending(self) -> Ending | None:
-        return Ending(None) if self._is_stopping() else None
+    def termination(self) -> Termination | None:
+        return Termination(None) if self._is_stopping() else None
 
     def next_start_micros(self) -> int | None:
         return None

@@ -1,4 +1,4 @@
-"""Where reading and sending can go on from, once the start of an attempt's log is deleted.
+"""Saves how far a log was read and sent, so that a restarted sidecar can resume there.
 
 The two bookmarks are `attempt-N.read` and `attempt-N.sent` in the run folder, which outlives a
 sidecar. A batch is put in the second before it is sent, so the next sidecar can send the same one
@@ -18,45 +18,51 @@ from katib_api.rpc.results_pb2 import ReportRequest
 from katib_collector.log_segments import delete_behind
 from katib_collector.options import Options
 
+# The key of `LogCursor.attempt` in a bookmark file.
+_ATTEMPT_KEY = "tally"
+
 _log = logging.getLogger(__name__)
 
 
-class Place(NamedTuple):
-    """A place in an attempt's log, and what was found before it."""
+class LogCursor(NamedTuple):
+    """An offset in an attempt's log, with all that is needed to resume parsing there."""
 
-    # Of the first line that is not in `tally`.
+    # Where the first line begins that is not in `attempt`.
     line_offset: int = 0
     # A serialized Attempt.
-    tally: bytes = b""
-    # A long line gives points before its end.
+    attempt: bytes = b""
+    # The points already taken from that line, as a long one gives some before its end.
     points_of_line: int = 0
-    # Deleted before anyone had read them.
+    # Output that was deleted before anyone had read it.
     lost_bytes: int = 0
-    # They are in `tally`, but in no batch.
+    # Points that are counted in `attempt`, but in no batch.
     dropped_points: int = 0
-    # What the reader keeps beside the tally, such as the header of a table.
+    # What the reader keeps beside `attempt`, such as the header of a table.
     reader_state: str = ""
 
 
 class Batch(NamedTuple):
+    """One report to the DB manager, and where reading resumes after it."""
+
     request: ReportRequest
     # How far the log was read, and how far the metrics in it, when this batch was cut.
     log_offset: int
-    place: Place
+    cursor: LogCursor
 
     def encode(self) -> bytes:
-        place = {**self.place._asdict(), "tally": b64encode(self.place.tally).decode()}
+        cursor = self.cursor._asdict()
+        cursor[_ATTEMPT_KEY] = b64encode(cursor.pop("attempt")).decode()
         request = self.request.SerializeToString()
-        return b"%b\n%b" % (json.dumps([self.log_offset, place, len(request)]).encode(), request)
+        return b"%b\n%b" % (json.dumps([self.log_offset, cursor, len(request)]).encode(), request)
 
     @classmethod
     def decode(cls, data: bytes) -> Self:
         head, _, request = data.partition(b"\n")
-        log_offset, place, length = json.loads(head)
+        log_offset, cursor, length = json.loads(head)
         if length != len(request):
             raise ValueError("it is cut short")
-        place["tally"] = b64decode(place["tally"])
-        return cls(ReportRequest.FromString(request), log_offset, Place(**place))
+        cursor["attempt"] = b64decode(cursor.pop(_ATTEMPT_KEY))
+        return cls(ReportRequest.FromString(request), log_offset, LogCursor(**cursor))
 
     def without_contents(self) -> Self:
         old = self.request
@@ -67,37 +73,37 @@ class Batch(NamedTuple):
 
 
 class Bookmarks:
-    """Keeps none for metrics in the trainer's own files, which can be read again from the start."""
+    """The bookmarks of a pod's log. Metrics files need none, as they can be read again."""
 
     def __init__(self, options: Options, *, are_saved: bool = True) -> None:
         """Unless they `are_saved`, the run folder is left as it is."""
         self._run_folder = options.run_folder if are_saved else None
-        self.are_kept = options.reads_output
-        self._newest: dict[int, Place] = {}
+        self.is_enabled = options.reads_output
+        self._newest: dict[int, LogCursor] = {}
         self._saved_offsets: dict[int, int] = {}
         self._has_failed = False
 
-    def newest_place(self, number: int) -> Place:
-        return self._newest.get(number, Place())
+    def newest_cursor(self, number: int) -> LogCursor:
+        return self._newest.get(number, LogCursor())
 
-    def note_read(self, batch: Batch) -> None:
+    def record_read(self, batch: Batch) -> None:
         number = batch.request.attempt.ref.number
-        self._newest[number] = batch.place
+        self._newest[number] = batch.cursor
         if self._save("read", batch.without_contents()):
-            self._saved_offsets[number] = batch.place.line_offset
+            self._saved_offsets[number] = batch.cursor.line_offset
 
-    def note_sending(self, batch: Batch) -> None:
+    def record_sending(self, batch: Batch) -> None:
         path = self._path("sent", batch.request.attempt.ref.number)
         if path and not self._save("sent", batch):
             # Going on from an older one would repeat batch numbers, and those are ignored.
             with suppress(OSError):
                 path.unlink()
 
-    def note_stored(self, batch: Batch) -> None:
-        """Deletes the part of the log that neither bookmark can lead back to."""
+    def record_stored(self, batch: Batch) -> None:
+        """Delete the part of the log that neither bookmark can lead back to."""
         number, offset = batch.request.attempt.ref.number, batch.log_offset
-        if self.are_kept:
-            offset = min(offset, batch.place.line_offset, self._saved_offsets.get(number, 0))
+        if self.is_enabled:
+            offset = min(offset, batch.cursor.line_offset, self._saved_offsets.get(number, 0))
         if self._run_folder:
             delete_behind(self._run_folder, number, offset)
         if batch.request.attempt.closed:
@@ -111,7 +117,7 @@ class Bookmarks:
 
     def _path(self, kind: str, number: int) -> Path | None:
         folder = self._run_folder
-        return folder / f"attempt-{number}.{kind}" if folder and self.are_kept else None
+        return folder / f"attempt-{number}.{kind}" if folder and self.is_enabled else None
 
     def _load(self, kind: str, number: int) -> Batch | None:
         if path := self._path(kind, number):
@@ -123,15 +129,15 @@ class Bookmarks:
         path = self._path(kind, batch.request.attempt.ref.number)
         if path is None:
             return False
-        draft = path.with_name(f".{path.name}")
+        temporary = path.with_name(f".{path.name}")
         try:
-            draft.write_bytes(batch.encode())
-            draft.replace(path)
+            temporary.write_bytes(batch.encode())
+            temporary.replace(path)
         except OSError as error:
             if not self._has_failed:
                 _log.info("Could not write %s: %s. Reading goes on.", path, error.strerror)
             self._has_failed = True
             with suppress(OSError):
-                draft.unlink()
+                temporary.unlink()
             return False
         return True

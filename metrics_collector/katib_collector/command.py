@@ -33,7 +33,7 @@ def main(argv: list[str]) -> int:
 
 
 def _token() -> str:
-    """Read only here, so that a sidecar in a thread of `katib run` never sends the user's."""
+    """Return the token from the environment. A sidecar in a thread of `katib run` has none."""
     from katib_api.jobs.pod_layout import TOKEN_VARIABLE
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip()

@@ -1,4 +1,4 @@
-"""Calls to the DB manager: each is tried again until it is answered, or until we hang up."""
+"""Calls the DB manager, and retries each call until it is answered or cancelled."""
 
 import logging
 import threading
@@ -14,8 +14,8 @@ from katib_api.rpc.results_pb2 import ReportReply, ReportRequest
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 
 _CALL_SECONDS = 60
-_FIRST_PAUSE_SECONDS = 0.05
-_LONGEST_PAUSE_SECONDS = 1.0
+_FIRST_BACKOFF_SECONDS = 0.05
+_LONGEST_BACKOFF_SECONDS = 1.0
 _CHANNEL_OPTIONS = (
     # A trainer's proxy settings are not meant for us.
     ("grpc.enable_http_proxy", 0),
@@ -35,29 +35,29 @@ class Outcome(Enum):
     # The same batch would be refused again.
     REFUSED = auto()
     EARLIER_BATCHES_MISSING = auto()
-    HUNG_UP = auto()
+    CANCELLED = auto()
 
 
-class Answer(NamedTuple):
+class Response(NamedTuple):
     outcome: Outcome
     details: str = ""
 
 
 class Connection:
-    """For one thread, except that any may call `hang_up`."""
+    """A client for one thread, except that any thread may call `cancel`."""
 
     def __init__(self, address: str, token: str, direct: DirectReport | None = None) -> None:
         self._direct = direct
         self._address = address
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._channel: grpc.Channel | None = None
-        self._trouble = ""
-        self._pause = _FIRST_PAUSE_SECONDS
-        self._hung_up = threading.Event()
-        self._calling = threading.Lock()
+        self._last_error = ""
+        self._backoff = _FIRST_BACKOFF_SECONDS
+        self._cancelled = threading.Event()
+        self._call_lock = threading.Lock()
         self._call: grpc.Future[ReportReply] | Future[ReportReply] | None = None
 
-    def report(self, batch: ReportRequest) -> Answer:
+    def report(self, batch: ReportRequest) -> Response:
         while call := self._start_call(batch):
             try:
                 call.result()
@@ -65,24 +65,24 @@ class Connection:
                 break
             except grpc.RpcError as error:
                 if error.code() in _REFUSALS:
-                    return Answer(Outcome.REFUSED, error.details() or error.code().name)
+                    return Response(Outcome.REFUSED, error.details() or error.code().name)
                 self._recover_from(error)
                 if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
-                    return Answer(Outcome.EARLIER_BATCHES_MISSING)
+                    return Response(Outcome.EARLIER_BATCHES_MISSING)
             else:
-                if self._trouble:
+                if self._last_error:
                     _log.info("The DB manager takes reports again.")
-                self._trouble, self._pause = "", _FIRST_PAUSE_SECONDS
-                return Answer(Outcome.STORED)
-        return Answer(Outcome.HUNG_UP)
+                self._last_error, self._backoff = "", _FIRST_BACKOFF_SECONDS
+                return Response(Outcome.STORED)
+        return Response(Outcome.CANCELLED)
 
-    def rest(self, seconds: float) -> None:
-        self._hung_up.wait(seconds)
+    def sleep(self, seconds: float) -> None:
+        self._cancelled.wait(seconds)
 
-    def hang_up(self) -> None:
+    def cancel(self) -> None:
         """End the call that is under way, and all later ones."""
-        with self._calling:
-            self._hung_up.set()
+        with self._call_lock:
+            self._cancelled.set()
             if self._call:
                 self._call.cancel()
 
@@ -95,8 +95,8 @@ class Connection:
         self, batch: ReportRequest
     ) -> "grpc.Future[ReportReply] | Future[ReportReply] | None":
         report = self._direct or self._connect()
-        with self._calling:
-            if self._hung_up.is_set():
+        with self._call_lock:
+            if self._cancelled.is_set():
                 return None
             self._call = report(batch)
             return self._call
@@ -107,15 +107,15 @@ class Connection:
         return partial(report.future, timeout=_CALL_SECONDS, metadata=self._metadata)
 
     def _recover_from(self, error: grpc.RpcError) -> None:
-        if error.code().name != self._trouble:
-            self._trouble = error.code().name
+        if error.code().name != self._last_error:
+            self._last_error = error.code().name
             _log.warning(
                 "The DB manager at %s did not take a report, so it will be sent again. %s: %s",
                 self._address,
-                self._trouble,
+                self._last_error,
                 error.details(),
             )
         # A fresh channel tries at once. An old one backs off for minutes, from DNS failures too.
         self.close()
-        self.rest(self._pause)
-        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
+        self.sleep(self._backoff)
+        self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF_SECONDS)

@@ -18,7 +18,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 _LAST_PLAUSIBLE_SECONDS = 1e11
 _STEP_KEYS = ("step", "global_step")
 _LABEL_KEYS = frozenset({*SPLIT_KEYS, "fold", "model"})
-# The first that a record has says how often its like comes.
+# The first that a record has says how often such records come.
 _COUNTER_KEYS: dict[str, Interval] = {
     **dict.fromkeys(("batch", "batch_idx"), "batch"),
     **dict.fromkeys((*_STEP_KEYS, "iter", "iteration"), "step"),
@@ -26,12 +26,12 @@ _COUNTER_KEYS: dict[str, Interval] = {
 }
 _MAX_STEP_DIGITS = 18
 _CONTAINERS: dict[type, str] = {list: "[...]", dict: "{...}"}
-# Numbers stay as they were spelt.
+# Numbers stay as they were written.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
 
 
 class JsonLinesReader:
-    """The points do not depend on how the file is cut into chunks."""
+    """Parses JSON lines into points, however the file is cut into chunks."""
 
     def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
         self._values = NamedValues(metrics, rule)
@@ -77,17 +77,17 @@ class JsonLinesReader:
         step = _step(record)
         self._values.next_step(_interval_of(record))
         points = []
-        for label, values in self._labelled(record):
+        for label, values in self._split_by_label(record):
             self._label = label
             for name, value in values.items():
-                if (name, label) not in self._values.unsought:
+                if (name, label) not in self._values.ignored:
                     points += self._add(name, value, time_micros, step)
         return points
 
-    def _labelled(
+    def _split_by_label(
         self, record: dict[str, Any]
     ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
-        """The record with the words of its label, and each object in it that a split names."""
+        """Return the record, and each object in it that a split names, with their labels."""
         words = () if _LABEL_KEYS.isdisjoint(record) else _label_of(record)
         labelled: list[tuple[tuple[str, ...] | None, dict[str, Any]]] = [(words, record)]
         if dict in map(type, record.values()) and self._rule > 1:
@@ -134,7 +134,7 @@ def _step(record: dict[str, Any]) -> int | None:
 
 
 def _time_micros(stamp: Any) -> int | None:
-    """From seconds since the epoch, or from RFC 3339."""
+    """Parse a timestamp given in seconds since the epoch or in RFC 3339."""
     if not isinstance(stamp, str):
         return None
     try:

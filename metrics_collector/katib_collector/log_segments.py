@@ -1,8 +1,8 @@
 """An attempt's log as the launcher writes it: in segments, so that its start can be deleted.
 
 The first segment has the log's own name, and each later one adds its offset in the whole, as in
-`attempt-1.log.4194390`. Each begins with a line. The launcher deletes the oldest when the log takes
-too much room, read or not, but always leaves one, even if empty, that tells where the log ends.
+`attempt-1.log.4194390`. Each begins with a line. The launcher deletes the oldest when the log grows
+too large, read or not, but always leaves one, even if empty, that tells where the log ends.
 """
 
 import os
@@ -19,7 +19,9 @@ _SEGMENTS_KEPT_BEHIND = 3
 
 
 class Output(NamedTuple):
-    # Beyond the end of the last one, if what lay between was deleted.
+    """A chunk of a log."""
+
+    # Beyond the end of the last chunk, if what lay between was deleted.
     offset: int
     data: bytes
     written_micros: int
@@ -31,7 +33,7 @@ class LogReader:
         self._offset = offset
 
     def read(self) -> Iterator[Output]:
-        """What was written between the last call and this one. Raises OSError."""
+        """Yield what was written since the last call. Raises OSError."""
         segments = _segments(self.path)
         while segments:
             start, path = segments.pop(0)
@@ -59,7 +61,7 @@ class LogReader:
 
 
 def delete_behind(run_folder: Path, number: int, offset: int) -> None:
-    """Free the room of what is well before `offset`."""
+    """Delete the segments that are well before `offset`."""
     with suppress(OSError):  # The launcher's limit still holds.
         segments = _segments(pod_layout.attempt_log(run_folder, number))
         begun = [path for start, path in segments if start <= offset]

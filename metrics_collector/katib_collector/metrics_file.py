@@ -26,7 +26,7 @@ class LineReader(Protocol):
 
 
 class MetricsFile:
-    """With no `run_folder` there is no launcher, and all of the file is the attempt's."""
+    """Reads a metrics file. With no `run_folder`, all of the file is the attempt's."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class MetricsFile:
         self._number = number
         self._reader = new_reader()
         # Series of an earlier content keep their ids, so that their stored points count for none.
-        self._spent_ids = 0
+        self._id_offset = 0
         self._start = self._baseline(number) or Baseline()
         self._position = self._start
         self._modified_nanos: int | None = None
@@ -51,7 +51,7 @@ class MetricsFile:
         self._is_identical_copy = False
 
     def read(self) -> Iterator[list[Point]]:
-        """The points written since the last call, a chunk at a time."""
+        """Yield the points written since the last call, a chunk at a time."""
         try:
             # Opening a named pipe must not block.
             descriptor = os.open(self._path, os.O_RDONLY | os.O_NONBLOCK)
@@ -82,8 +82,8 @@ class MetricsFile:
     def describe(self) -> Attempt:
         attempt = self._reader.describe()
         for series in attempt.series:
-            series.id += self._spent_ids
-        attempt.source = attempt.source or f"the file {self._path}{self._emptiness()}"
+            series.id += self._id_offset
+        attempt.source = attempt.source or f"the file {self._path}{self._why_empty()}"
         attempt.warnings.extend(self._warnings())
         return attempt
 
@@ -96,10 +96,10 @@ class MetricsFile:
             # Only up to the size it had, or a fast trainer could keep us here for ever.
             length = max(0, min(_CHUNK_BYTES, status.st_size - position.size))
             chunk = os.pread(descriptor, length, position.size)
-            is_continued = position.holds_in(descriptor)
+            is_continued = position.is_prefix_of(descriptor)
             # Asked after the read: if no attempt has followed yet, none wrote these bytes.
             following = self._baseline(self._number + 1)
-            if following and not following.holds_in(descriptor):
+            if following and not following.is_prefix_of(descriptor):
                 # That attempt has replaced the file, so what we have not read by now is gone.
                 self._end_is_lost = (
                     following.size != position.size or following.tail != position.tail
@@ -109,7 +109,7 @@ class MetricsFile:
             if following and not following.size:
                 return
             if not is_continued:
-                self._begin_again()
+                self._restart()
                 continue
             if following:
                 chunk = chunk[: max(0, following.size - position.size)]
@@ -119,16 +119,16 @@ class MetricsFile:
             self._position = Baseline(position.size + len(chunk), tail=tail)
             yield self._renumbered(self._reader.feed(chunk, self._modified_nanos // 1000))
 
-    def _begin_again(self) -> None:
+    def _restart(self) -> None:
         series = self._reader.describe().series
         self._was_rewritten |= bool(series)
-        self._spent_ids += len(series)
+        self._id_offset += len(series)
         self._reader = self._new_reader()
         self._start = self._position = Baseline()
 
     def _renumbered(self, points: list[Point]) -> list[Point]:
-        spent = self._spent_ids
-        return [p._replace(series_id=p.series_id + spent) for p in points] if spent else points
+        offset = self._id_offset
+        return [p._replace(series_id=p.series_id + offset) for p in points] if offset else points
 
     def _baseline(self, number: int) -> Baseline | None:
         if self._run_folder is None:
@@ -138,7 +138,7 @@ class MetricsFile:
         except FileNotFoundError:
             return None
 
-    def _emptiness(self) -> str:
+    def _why_empty(self) -> str:
         if self._position != self._start:
             return ""
         if self._unreadable:

@@ -41,13 +41,13 @@ class Options:
 
     @property
     def is_primary(self) -> bool:
-        """The kubelet has put the value of one of the pod's labels before each `=`."""
+        """Whether the pod's metrics count. The kubelet puts a label's value before each `=`."""
         tests = (test.partition("=") for test in self.metrics_if)
         return all(value == wanted for value, _, wanted in tests)
 
 
 def parse_options(argv: list[str]) -> Options:
-    """Raises ValueError, as the caller may be a thread that must not exit the process."""
+    """Parse the arguments. Raises ValueError, as the caller may be a thread that must not exit."""
     options = Options(**vars(_parser().parse_args(argv)))
     sources = [path for path in (options.events, options.file, options.scrape_folder) if path]
     if not sources and not options.run_folder:

@@ -1,32 +1,34 @@
-"""The metrics in an attempt's log, of which the start may be known only from a bookmark."""
+"""Parses the metrics in an attempt's log, resuming from a cursor and across deleted output."""
 
 from collections.abc import Callable
 
 from katib_api.metrics.accumulator import Point
 from katib_api.rpc.results_pb2 import Attempt, Series
-from katib_collector.bookmarks import Place
+from katib_collector.bookmarks import LogCursor
 from katib_collector.log_segments import Output
 from katib_collector.options import Options
 from katib_collector.text import TextReader
 
 
 class PrintedMetrics:
-    """`place_ahead` gives the place of a reading that has seen what this one finds deleted."""
+    """A TextReader that can resume. `newest_cursor` tells how far any reader has come."""
 
-    def __init__(self, options: Options, place: Place, place_ahead: Callable[[], Place]) -> None:
+    def __init__(
+        self, options: Options, cursor: LogCursor, newest_cursor: Callable[[], LogCursor]
+    ) -> None:
         self._options = options
-        self._place_ahead = place_ahead
-        self._go_on_from(place)
+        self._newest_cursor = newest_cursor
+        self._resume_from(cursor)
 
-    def _go_on_from(self, place: Place) -> None:
-        self._start = place
-        options, after = self._options, (place.tally, place.reader_state)
+    def _resume_from(self, cursor: LogCursor) -> None:
+        self._start = cursor
+        options, after = self._options, (cursor.attempt, cursor.reader_state)
         self._reader = TextReader(options.metrics, options.filters, options.scoring_rule, after)
-        self._offset = self._line_offset = place.line_offset
+        self._offset = self._line_offset = cursor.line_offset
         # The reader as it was before a long line, which gives points before it ends.
         self._before_line: tuple[bytes, str] | None = None
         self._points_of_line = 0
-        self._points_to_skip = place.points_of_line
+        self._points_to_skip = cursor.points_of_line
 
     def feed(self, output: Output) -> list[Point]:
         if output.offset > self._offset:
@@ -44,18 +46,18 @@ class PrintedMetrics:
         else:
             self._points_of_line += len(points)
         self._offset += len(data)
-        return self._news(points)
+        return self._unseen(points)
 
     def finish(self, *, last_line_is_whole: bool) -> list[Point]:
-        points = self._news(self._reader.finish()) if last_line_is_whole else []
+        points = self._unseen(self._reader.finish()) if last_line_is_whole else []
         self._line_offset, self._before_line, self._points_of_line = self._offset, None, 0
         return points
 
-    def place(self) -> Place:
-        tally, reader_state = self._before_line or self._reader.snapshot()
+    def cursor(self) -> LogCursor:
+        attempt, reader_state = self._before_line or self._reader.snapshot()
         return self._start._replace(
             line_offset=self._line_offset,
-            tally=tally,
+            attempt=attempt,
             reader_state=reader_state,
             points_of_line=self._points_of_line + self._points_to_skip,
         )
@@ -72,31 +74,32 @@ class PrintedMetrics:
         return attempt
 
     def _cross_gap(self, end: int) -> None:
-        """What the reading ahead has seen of it costs only points. The rest costs the result."""
-        place, ahead = self.place(), self._place_ahead()
-        if ahead.line_offset > place.line_offset:
-            dropped = place.dropped_points + max(0, _point_count(ahead) - _point_count(place))
-            place = ahead._replace(dropped_points=dropped)
-        if end > place.line_offset:
-            lost = place.lost_bytes + end - place.line_offset
-            place = place._replace(line_offset=end, lost_bytes=lost, points_of_line=0)
-        self._go_on_from(place)
+        """Skip deleted output. That loses points, and the result too if no reader had seen it."""
+        cursor, ahead = self.cursor(), self._newest_cursor()
+        if ahead.line_offset > cursor.line_offset:
+            dropped = cursor.dropped_points + max(0, _point_count(ahead) - _point_count(cursor))
+            cursor = ahead._replace(dropped_points=dropped)
+        if end > cursor.line_offset:
+            lost = cursor.lost_bytes + end - cursor.line_offset
+            cursor = cursor._replace(line_offset=end, lost_bytes=lost, points_of_line=0)
+        self._resume_from(cursor)
 
-    def _news(self, points: list[Point]) -> list[Point]:
-        """Without those that came before the bookmark."""
+    def _unseen(self, points: list[Point]) -> list[Point]:
+        """Return the points without those that came before the cursor."""
         skipped = min(self._points_to_skip, len(points))
         self._points_to_skip -= skipped
         return points[skipped:]
 
 
-def _point_count(place: Place) -> int:
-    return sum(s.count for s in Attempt.FromString(place.tally).series) + place.points_of_line
+def _point_count(cursor: LogCursor) -> int:
+    return sum(s.count for s in Attempt.FromString(cursor.attempt).series) + cursor.points_of_line
 
 
 def _withheld(attempt: Attempt, lost_bytes: int) -> Attempt:
-    """The best value may have been in the gap, and a mere warning may not fit in a summary.
+    """Return the attempt with no result, because the best value may have been in the gap.
 
-    A series with no value also keeps an earlier attempt's values from being taken instead.
+    A mere warning may not fit in a summary. A series with no value also keeps an earlier attempt's
+    values from being taken instead.
     """
     reason = (
         f"{lost_bytes:,} bytes of the trainer's output were deleted unread, to keep the pod's disk "

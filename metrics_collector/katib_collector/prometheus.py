@@ -26,7 +26,7 @@ _LONGEST_LINE = 64 * 1024
 _MAX_OTHER_NAMES = 200
 _LONGEST_OTHER_NAME = 200
 # No metric can have this name.
-_TROUBLE = "# trouble"
+_ERROR_KEY = "# trouble"
 _SAMPLE = re.compile(
     rb'[ \t]*(?P<name>[A-Za-z_:][\w:]*+)(?P<labels>\{(?:[^"}]|"(?:[^"\\]|\\.)*+")*+\})?'
     rb"[ \t]+(?P<value>\S+)"
@@ -39,7 +39,7 @@ _NOTICE = (
 
 
 def samples(lines: Iterable[bytes]) -> Iterator[tuple[str, str]]:
-    """Each sample's name, with its labels as they were written, and its value."""
+    """Yield each sample's name, with its labels as they were written, and its value."""
     starts_a_line = True
     for line in lines:
         is_whole = line.endswith(b"\n")
@@ -60,7 +60,7 @@ def pause_after(has_changed: bool, scrape_seconds: float) -> float:
 
 
 class Scraper:
-    """`current_file` names the file of the attempt that is running."""
+    """Scrapes an endpoint in a thread, into the file that `current_file` names for the attempt."""
 
     def __init__(
         self,
@@ -114,22 +114,22 @@ class Scraper:
             connection.request("GET", self._path, headers=self._headers)
             with connection.getresponse() as response:
                 if response.status != HTTPStatus.OK:
-                    return {_TROUBLE: f"HTTP status {response.status}"}
+                    return {_ERROR_KEY: f"HTTP status {response.status}"}
                 lines = iter(lambda: response.readline(_LONGEST_LINE), b"")
                 return {name: value for name, value in samples(lines) if self._is_kept(name)}
         except (OSError, HTTPException, ValueError) as error:
-            return {_TROUBLE: getattr(error, "strerror", None) or str(error)[:100]}
+            return {_ERROR_KEY: getattr(error, "strerror", None) or str(error)[:100]}
         finally:
             connection.close()
 
     def _is_kept(self, name: str) -> bool:
-        """Other names are written once, for the message when a metric is missing."""
+        """Keep the metrics, and each other name once, for the message when a metric is missing."""
         if name in self._metrics:
             return True
-        # However many others there are, a sought name with labels is the likely mistake.
-        room = _MAX_OTHER_NAMES * (2 if name.partition("{")[0] in self._metrics else 1)
+        # However many others there are, a metric's name with labels is the likely mistake.
+        limit = _MAX_OTHER_NAMES * (2 if name.partition("{")[0] in self._metrics else 1)
         is_new = name not in self._other_names and len(name) <= _LONGEST_OTHER_NAME
-        if not is_new or len(self._other_names) >= room:
+        if not is_new or len(self._other_names) >= limit:
             return False
         self._other_names.add(name)
         return True
@@ -143,13 +143,13 @@ class ScrapeReader(JsonLinesReader):
     ) -> None:
         super().__init__(metrics, rule)
         self._source = f"http://{_HOST}:{port}{path}"
-        self._trouble: str | None = "never scraped"
+        self._error: str | None = "never scraped"
         self._last: dict[str, str | None] = dict.fromkeys(metrics)
         self._still_zero: set[str] = set()
 
     def describe(self) -> Attempt:
         attempt = super().describe()
-        attempt.source = f"{self._source} ({self._trouble})" if self._trouble else self._source
+        attempt.source = f"{self._source} ({self._error})" if self._error else self._source
         attempt.warnings.append(_NOTICE)
         attempt.warnings.extend(
             f'"{name}" was never anything but 0, which is taken for a gauge that was not set.'
@@ -158,11 +158,11 @@ class ScrapeReader(JsonLinesReader):
         return attempt
 
     def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
-        if name == _TROUBLE:
+        if name == _ERROR_KEY:
             # Once it has answered, refusals only mean that the trainer has ended.
-            self._trouble = self._trouble and value
+            self._error = self._error and value
             return []
-        self._trouble = None
+        self._error = None
         if name in self._last:
             # A gauge reads 0 until it is first set, and that would be the best loss of all.
             if self._last[name] is None and _ZERO.fullmatch(value):
@@ -174,8 +174,8 @@ class ScrapeReader(JsonLinesReader):
             self._last[name] = value
         return super()._add(name, value, time_micros, step)
 
-    def _labelled(
+    def _split_by_label(
         self, record: dict[str, Any]
     ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
-        """A sample is named in full, with its labels, so only that name counts."""
+        """Give no label: a sample is named in full, so only that name counts."""
         return [(None, record)]

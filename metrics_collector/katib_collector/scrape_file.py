@@ -1,4 +1,4 @@
-"""The JSON lines in which an attempt's scrapes are kept, in a bounded room on the pod's disk.
+"""The JSON lines in which an attempt's scrapes are kept, with a limit on their size.
 
 A line holds what has changed since the last scrape. Once the file is full, a second one is written
 anew each time, with only the samples that min, max and latest rest on.
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from katib_api.metrics.accumulator import Point
-from katib_api.metrics.named_values import is_number
+from katib_api.metrics.values import is_number
 from katib_api.rpc.results_pb2 import Attempt
 from katib_collector.metrics_file import LineReader, MetricsFile
 
@@ -63,7 +63,7 @@ class ScrapeWriter:
         kept = {
             sample
             for metric in self._metrics
-            for sample in _decisive([each for each in samples if each.name == metric])
+            for sample in _needed_for_result([each for each in samples if each.name == metric])
         }
         draft = self.path.with_name(f".{self.path.name}")
         draft.write_text("".join(_line({s.name: s.value}, s.seconds) for s in samples if s in kept))
@@ -79,9 +79,9 @@ class ScrapeFile(MetricsFile):
         # Asked first: if there are any, the first file is complete, and is read to its end.
         lines = _overflow_lines(self._path)
         yield from super().read()
-        news, self._overflow = [line for line in lines if line not in self._overflow], lines
-        if news:
-            yield self._renumbered(self._reader.feed(b"".join(news)))
+        new_lines, self._overflow = [line for line in lines if line not in self._overflow], lines
+        if new_lines:
+            yield self._renumbered(self._reader.feed(b"".join(new_lines)))
 
     def describe(self) -> Attempt:
         attempt = super().describe()
@@ -90,16 +90,16 @@ class ScrapeFile(MetricsFile):
         return attempt
 
 
-def _decisive(samples: list[_Sample]) -> list[_Sample]:
-    """Zeros count only after some other value, so the first of those is kept, and the last zero."""
-    zeros = [sample for sample in samples if _number(sample) == 0]
-    others = [sample for sample in samples if _number(sample) != 0]
-    finite = sorted((sample for sample in others if math.isfinite(_number(sample))), key=_number)
+def _needed_for_result(samples: list[_Sample]) -> list[_Sample]:
+    """Return the samples that give the same min, max and latest as all of them.
+
+    Zeros count only after some other value, so the first of those is kept, and the last zero.
+    """
+    zeros = [sample for sample in samples if float(sample.value) == 0]
+    others = [sample for sample in samples if float(sample.value) != 0]
+    finite = [sample for sample in others if math.isfinite(float(sample.value))]
+    finite.sort(key=lambda sample: float(sample.value))
     return [*others[:1], *zeros[-1:], *finite[:1], *finite[-1:], *samples[-1:]]
-
-
-def _number(sample: _Sample) -> float:
-    return float(sample.value)
 
 
 def _line(values: Mapping[str, str], seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""Gets an attempt's state stored even when the DB manager refuses what travels with it."""
+"""Sends a batch, and smaller versions of it if the DB manager refuses it."""
 
 import copy
 import logging
@@ -9,7 +9,7 @@ from katib_api.rpc.results_pb2 import ReportRequest
 from katib_collector.connection import Connection, Outcome
 
 # Only a change on the other side, such as an upgrade, can cure a refusal of the barest batch.
-_REST_SECONDS = 30
+_RETRY_SECONDS = 30
 _LONGEST_CAUSE = 300
 
 _log = logging.getLogger(__name__)
@@ -24,16 +24,16 @@ class Sender:
         self._log_has_a_gap = False
 
     def send(self, batch: ReportRequest) -> Outcome:
-        """Never REFUSED: it leaves out points, log and detail until the batch is taken."""
+        """Send a batch, leaving out points, log and detail until it is not refused."""
         batch.log_skipped |= self._log_has_a_gap and bool(batch.log)
         while True:
-            for leaner in _ever_leaner(batch):
-                outcome = self._send_once(leaner)
+            for smaller in _smaller_versions(batch):
+                outcome = self._send_once(smaller)
                 if outcome is Outcome.STORED and batch.log:
-                    self._log_has_a_gap = not leaner.log
+                    self._log_has_a_gap = not smaller.log
                 if outcome is not Outcome.REFUSED:
                     return outcome
-            self._connection.rest(_REST_SECONDS)
+            self._connection.sleep(_RETRY_SECONDS)
 
     def _send_once(self, batch: ReportRequest) -> Outcome:
         if self._cause:
@@ -48,7 +48,7 @@ class Sender:
         return outcome
 
 
-def _ever_leaner(batch: ReportRequest) -> Iterator[ReportRequest]:
+def _smaller_versions(batch: ReportRequest) -> Iterator[ReportRequest]:
     yield _without(batch)
     if batch.points:
         yield _without(batch, "points")
@@ -63,8 +63,8 @@ def _ever_leaner(batch: ReportRequest) -> Iterator[ReportRequest]:
 
 
 def _without(batch: ReportRequest, *fields: str) -> ReportRequest:
-    """A copy, even with no field named: sending may add a warning to it."""
-    leaner = copy.deepcopy(batch)
+    """Return a copy without these fields. It is always a copy, as sending may add a warning."""
+    smaller = copy.deepcopy(batch)
     for name in fields:
-        leaner.ClearField(name)  # type: ignore[arg-type]
-    return leaner
+        smaller.ClearField(name)  # type: ignore[arg-type]
+    return smaller

@@ -11,26 +11,26 @@ from katib_api.jobs import pod_layout
 from katib_api.metrics.summary import encode_summary
 from katib_api.rpc.results_pb2 import Attempt, ReportRequest
 from katib_collector.attempts import AttemptWatcher, LaunchedAttempt, PodLifetime, has_begun
+from katib_collector.batch_reader import BatchReader
 from katib_collector.bookmarks import Batch, Bookmarks
 from katib_collector.connection import Connection, DirectReport
 from katib_collector.options import Options, parse_options
 from katib_collector.prometheus import Scraper
-from katib_collector.reading import Reading
 from katib_collector.scrape_file import scrape_file
 from katib_collector.uploader import Uploader
 
-# inotify does not see what other machines write to a shared volume, and a look costs microseconds.
-_LOOK_SECONDS = 0.1
-# Under `katib run`, a trainer's own files are read the less often the longer they have had no news.
-_FILE_LOOK_SECONDS = 1.0, 30.0
-_FILE_LOOK_SHARE = 0.1
+# inotify does not see what other machines write to a shared volume, and a poll costs microseconds.
+_POLL_SECONDS = 0.1
+# Under `katib run`, a trainer's own files are polled less often the longer they are idle.
+_FILE_POLL_SECONDS = 1.0, 30.0
+_FILE_POLL_SHARE = 0.1
 _UNDELIVERED = "The pod ended before all was stored, so the curve and the log may be incomplete."
 
 _log = logging.getLogger(__name__)
 
 
 class Sidecar:
-    """In a pod, call `run`. `katib run` calls `start`, `look` and `finish` from shared threads.
+    """In a pod, call `run`. `katib run` calls `start`, `poll` and `finish` from shared threads.
 
     `stop` may be called from any thread or a signal handler, also before `run`. `direct` is for
     `katib run`, where a sidecar is never restarted, and so saves no bookmarks.
@@ -51,13 +51,13 @@ class Sidecar:
         self._bookmarks = Bookmarks(options, are_saved=direct is None)
         self._echo_stream = echo
         # Unlike an Event, a SimpleQueue cannot deadlock when a signal handler interrupts its user.
-        self._wakes: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
         self._stopped_at: float | None = None
         self._closed: list[Attempt] = []
-        self._reading: Reading | None = None
+        self._reader: BatchReader | None = None
         self._written_summary: str | None = None
         self._scraper: Scraper | None = None
-        self._last_news = time.monotonic()
+        self._last_batch_time = time.monotonic()
 
     @classmethod
     def from_arguments(
@@ -67,34 +67,34 @@ class Sidecar:
         token: str = "",
         direct: DirectReport | None = None,
     ) -> Self:
-        """From the arguments of `katib collect`. Raises ValueError if they are wrong."""
+        """Build a sidecar from the arguments of `katib collect`. Raises ValueError."""
         return cls(parse_options(argv), echo, token, direct)
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
-        with ThreadPoolExecutor(1, "katib-uploader") as delivery:
-            self.start(delivery)
+        with ThreadPoolExecutor(1, "katib-uploader") as upload_threads:
+            self.start(upload_threads)
             while self._stopped_at is None:
-                self.look(urgent=False)
+                self.poll(flush=False)
                 with suppress(queue.Empty):
-                    self._wakes.get(timeout=_LOOK_SECONDS)
+                    self._wakeups.get(timeout=_POLL_SECONDS)
             self.finish()
 
     def stop(self) -> None:
         """Make `run` read once more, write the termination message, deliver and return."""
         if self._stopped_at is None:
             self._stopped_at = time.monotonic()
-        self._wakes.put(None)
+        self._wakeups.put(None)
 
-    def start(self, delivery: Executor) -> None:
+    def start(self, upload_threads: Executor) -> None:
         connection = Connection(self._options.db_manager, self._token, self._direct)
-        self._uploader = Uploader(connection, self._bookmarks, self._read_again, delivery)
+        self._uploader = Uploader(connection, self._bookmarks, self._read_again, upload_threads)
         self._scraper = self._start_scraper()
 
-    def look(self, *, urgent: bool) -> None:
-        """Read what is new, and send it at once if `urgent`. An error ends the sidecar."""
+    def poll(self, *, flush: bool) -> None:
+        """Read what is new, and send it at once if `flush`. An error ends the sidecar."""
         try:
-            self._read(urgent)
+            self._read(flush)
             self._uploader.raise_if_crashed()
             if self._scraper:
                 self._scraper.raise_if_crashed()
@@ -102,12 +102,14 @@ class Sidecar:
             self._shut_down(0)
             raise
 
-    def seconds_to_next_look(self) -> float | None:
-        """None if only the trainer's output, or its end, can bring news."""
+    def seconds_to_next_poll(self) -> float | None:
+        """Return when to poll again, or None if only output or the trainer's exit calls for it."""
         if self._options.reads_output:
             return None
-        shortest, longest = _FILE_LOOK_SECONDS
-        return min(max((time.monotonic() - self._last_news) * _FILE_LOOK_SHARE, shortest), longest)
+        shortest, longest = _FILE_POLL_SECONDS
+        return min(
+            max((time.monotonic() - self._last_batch_time) * _FILE_POLL_SHARE, shortest), longest
+        )
 
     def finish(self) -> None:
         """Read to the end, write the termination message, and deliver within the grace period."""
@@ -115,7 +117,7 @@ class Sidecar:
         assert self._stopped_at is not None
         seconds_left = 0.0
         try:
-            self._read(urgent=True)
+            self._read(flush=True)
             self._write_summary()
             seconds_left = self._stopped_at + self._options.grace_seconds - time.monotonic()
         finally:
@@ -128,10 +130,10 @@ class Sidecar:
         self._uploader.raise_if_crashed()
 
     def _shut_down(self, seconds_to_deliver: float) -> set[int]:
-        """Return the attempts that were not all stored."""
+        """Stop scraping and uploading, and return the attempts that were not all stored."""
         if self._scraper:
             self._scraper.stop()
-        return self._uploader.dismiss(seconds_to_deliver)
+        return self._uploader.shut_down(seconds_to_deliver)
 
     def _start_scraper(self) -> Scraper | None:
         options, folder = self._options, self._options.scrape_folder
@@ -150,50 +152,53 @@ class Sidecar:
     def _is_stopping(self) -> bool:
         return self._stopped_at is not None
 
-    def _read(self, urgent: bool) -> None:
-        while reading := self._reading or self._begin_next_attempt():
-            for batch in reading.advance(urgent=urgent):
-                self._bookmarks.note_read(batch)
-                if self._calls_for_summary(batch.request):
+    def _read(self, flush: bool) -> None:
+        while reader := self._reader or self._begin_next_attempt():
+            for batch in reader.read_batches(flush=flush):
+                self._bookmarks.record_read(batch)
+                if self._needs_summary(batch.request):
                     self._write_summary()
                 self._uploader.submit(batch)
-                self._last_news = time.monotonic()
-            if not reading.attempt.closed:
+                self._last_batch_time = time.monotonic()
+            if not reader.attempt.closed:
                 return
-            self._closed.append(reading.attempt)
-            self._reading = None
+            self._closed.append(reader.attempt)
+            self._reader = None
             if folder := self._options.run_folder:
                 with suppress(OSError):
                     pod_layout.summary_marker(folder, len(self._closed)).touch()
 
-    def _calls_for_summary(self, batch: ReportRequest) -> bool:
-        """We may be killed at any time, so no summary may show an earlier attempt as the last."""
+    def _needs_summary(self, batch: ReportRequest) -> bool:
+        """Return whether to write the termination message for this batch.
+
+        We may be killed at any time, so no summary may show an earlier attempt as the last.
+        """
         number = batch.attempt.ref.number
         if batch.attempt.closed:
             return not self._has_begun(number + 1)
         return self._is_stopping() or (number > 1 and batch.batch == 0)
 
-    def _begin_next_attempt(self) -> Reading | None:
+    def _begin_next_attempt(self) -> BatchReader | None:
         number = len(self._closed) + 1
         if self._has_begun(number):
             # From the clock, so that it is higher than any of a sidecar that ran before us.
-            serial = time.time_ns() // 1000
+            reading_id = time.time_ns() // 1000
             after = self._bookmarks.last_read(number)
             watcher = self._watch(number, after)
-            self._reading = Reading(
-                self._options, number, watcher, serial, after=after, echo=self._echo
+            self._reader = BatchReader(
+                self._options, number, watcher, reading_id, after=after, echo=self._echo
             )
-            self._uploader.begin(number, serial, is_resumed=after is not None)
-        return self._reading
+            self._uploader.begin(number, reading_id, is_resumed=after is not None)
+        return self._reader
 
-    def _read_again(self, number: int, serial: int, after: Batch | None) -> Reading:
-        return Reading(
+    def _read_again(self, number: int, reading_id: int, after: Batch | None) -> BatchReader:
+        return BatchReader(
             self._options,
             number,
             self._watch(number, after),
-            serial,
+            reading_id,
             after=after,
-            place_ahead=lambda: self._bookmarks.newest_place(number),
+            newest_cursor=lambda: self._bookmarks.newest_cursor(number),
         )
 
     def _has_begun(self, number: int) -> bool:
@@ -203,7 +208,7 @@ class Sidecar:
     def _watch(self, number: int, after: Batch | None) -> AttemptWatcher:
         if not self._options.run_folder:
             return PodLifetime(self._is_stopping)
-        offset = min(after.log_offset, after.place.line_offset) if after else 0
+        offset = min(after.log_offset, after.cursor.line_offset) if after else 0
         return LaunchedAttempt(self._options.run_folder, number, offset)
 
     def _echo(self, output: bytes) -> None:
@@ -217,7 +222,7 @@ class Sidecar:
             self._echo_stream = None
 
     def _attempts(self) -> list[Attempt]:
-        return [*self._closed, self._reading.attempt] if self._reading else self._closed
+        return [*self._closed, self._reader.attempt] if self._reader else self._closed
 
     def _write_summary(self) -> None:
         summary = encode_summary(self._attempts(), by_importance=self._options.metrics)

@@ -35,7 +35,7 @@ from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import StateFolder
 from pykatib._local.submission import RUNNABLE
 
-_USUAL_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
+_DEFAULT_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
 
 
 class Runner:
@@ -117,7 +117,7 @@ class Runner:
 
     @asynccontextmanager
     async def _site(self, folder: Path, mounts: Mapping[str, Path]) -> AsyncIterator[Site]:
-        """Freeze an Experiment's code. Raises ChangedCode."""
+        """Snapshot an Experiment's code, and yield where its pods run. Raises ChangedCode."""
         root = self._root
         with ExitStack() as stack:
             state = stack.enter_context(_shell_safe(self._state.path))
@@ -130,11 +130,11 @@ class Runner:
                     if is_lack_of_room(error):
                         raise DiskFull(self._state.path, error.strerror) from error
                     raise
-                await self._adopt_version(workspaces.version)
+                await self._switch_to_version(workspaces.version)
                 site = replace(site, workspaces=workspaces, trainers=self._trainers_at_once)
             yield site
 
-    async def _adopt_version(self, version: str) -> None:
+    async def _switch_to_version(self, version: str) -> None:
         """Restart unfinished trials of other code, without its metrics and checkpoints."""
         if outdated := await trials_of_other_code(self._cluster, self._root, version):
             from pykatib._local.removal import remove_trial_data
@@ -146,7 +146,7 @@ class Runner:
 
     def _trainers_at_once(self) -> int:
         spec = self._root["spec"]
-        parallel = spec.get("parallelTrialCount") or _USUAL_PARALLEL
+        parallel = spec.get("parallelTrialCount") or _DEFAULT_PARALLEL
         counts = [parallel, spec.get("maxTrialCount")]
         replicas = sum(
             found.replicas for found in pod_templates(spec["trialTemplate"]["trialSpec"])
@@ -156,7 +156,7 @@ class Runner:
 
 @contextmanager
 def _shell_safe(folder: Path) -> Iterator[Path]:
-    """A path to `folder` with no spaces or the like, since it is written into users' scripts."""
+    """Yield a path to `folder` that needs no quoting, since it is written into users' scripts."""
     if quote(str(folder)) == str(folder):
         yield folder
         return

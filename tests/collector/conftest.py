@@ -57,7 +57,7 @@ class DbManager:
 
 
 class Pod:
-    """Plays the launcher, and holds what the kubelet would keep of the sidecar."""
+    """Emulates the launcher, and holds what the kubelet would keep of the sidecar."""
 
     def __init__(self, folder, db_manager):
         self.run_folder = folder / "run"
@@ -141,7 +141,7 @@ def start_process(pod):
 
 @pytest.fixture
 def start_thread(pod):
-    """Gives a function that stops the sidecar and waits for it."""
+    """Return a function that stops the sidecar and waits for it."""
     stops = []
     with ThreadPoolExecutor() as threads:
 

@@ -63,7 +63,7 @@ def test_a_scalar_is_read_in_any_encoding(value, expected):
 
 @seeded
 @given(st.floats(width=32, allow_nan=False, allow_subnormal=False))
-def test_a_float32_is_spelt_as_numpy_spells_it(number):
+def test_a_float32_is_formatted_as_numpy_formats_it(number):
     (text,), _ = read(scalar("loss", number))
     assert np.float32(text) == np.float32(number)
     if not number.is_integer():
@@ -114,7 +114,7 @@ def test_scalars_of_all_kinds_and_tags_keep_their_order_and_steps():
 
 @seeded
 @given(st.lists(st.tuples(st.sampled_from(["a", "b"]), st.floats(width=32), st.integers(0, 3))))
-def test_a_chunk_is_tallied_as_its_records_would_be_one_by_one(events):
+def test_a_chunk_is_accumulated_as_its_records_would_be_one_by_one(events):
     records = [scalar(tag, number, at=at) for tag, number, at in events]
     together, apart = EventReader(["a", "b"]), EventReader(["a", "b"])
 
@@ -133,7 +133,7 @@ def test_a_chunk_is_tallied_as_its_records_would_be_one_by_one(events):
         Tensor(type=7, tensor_content=b"text"),
     ],
 )
-def test_a_tensor_that_is_not_one_number_is_passed_over(tensor):
+def test_a_tensor_that_is_not_one_number_is_skipped(tensor):
     assert read(scalar("loss", tensor), scalar("loss", 0.5)) == (["0.5"], [])
 
 
@@ -258,7 +258,7 @@ def test_a_record_that_lacks_only_a_last_byte_of_zero_is_not_whole_yet():
 
 
 @pytest.mark.parametrize(("field", "warns"), [(b"\x22", False), (b"\x2a", True)])
-def test_an_oversized_record_is_passed_over_with_a_warning_if_it_is_a_summary(field, warns):
+def test_an_oversized_record_is_skipped_with_a_warning_if_it_is_a_summary(field, warns):
     data = FIRST + record(b"\x09" + bytes(8) + field + bytes(5 * 2**20)) + LAST
     values, warnings = read(*(data[at : at + 65536] for at in range(0, len(data), 65536)))
     assert values == ["0.25", "0.75"]

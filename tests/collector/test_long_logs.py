@@ -8,14 +8,14 @@ import pytest
 from katib_api.jobs import pod_layout
 from katib_api.metrics.scoring import score
 from katib_collector import uploader
-from katib_collector.bookmarks import Bookmarks, Place
+from katib_collector.bookmarks import Bookmarks, LogCursor
 from katib_collector.log_segments import Output
 from katib_collector.options import parse_options
 from katib_collector.printed_metrics import PrintedMetrics
 from katib_collector.text import TextReader
 from tests.collector.event_bytes import append, scalar
 from tests.launcher.conftest import small_launcher  # noqa: F401
-from tests.launcher.test_room import LIMIT, room
+from tests.launcher.test_size_limit import LIMIT, disk_usage
 from tests.waiting import wait_until
 
 CHATTER = "nothing to see here, but a lot of it\n" * 30
@@ -45,7 +45,7 @@ class Trainer:
         for _ in range(times):
             self.print(1000)
             wait_until(lambda: self._offset_read() == len(self.printed))
-            assert room(self._pod.run_folder) < LIMIT + 2**21  # With the batch in flight.
+            assert disk_usage(self._pod.run_folder) < LIMIT + 2**21  # With the batch in flight.
 
     def exit(self):
         self.process.communicate()
@@ -53,7 +53,7 @@ class Trainer:
 
     def _offset_read(self):
         last = self._bookmarks.last_read(1)
-        return last and last.place.line_offset
+        return last and last.cursor.line_offset
 
 
 @pytest.fixture
@@ -92,10 +92,10 @@ def test_killed_sidecars_store_each_point_and_byte_once(pod, db_manager, trainer
     assert db_manager.values() == trainer.values
     [log] = db_manager.logs()
     assert log.truncated and len(log.tail) > 10**6 and trainer.printed.endswith(log.tail)
-    wait_until(lambda: room(pod.run_folder) < LIMIT / 4)
+    wait_until(lambda: disk_usage(pod.run_folder) < LIMIT / 4)
 
 
-def test_a_batch_that_a_killed_sidecar_had_in_hand_is_not_lost(
+def test_a_batch_that_a_killed_sidecar_was_sending_is_not_lost(
     pod, db_manager, trainer, start_process
 ):
     sidecar = start_process()
@@ -179,7 +179,7 @@ def test_metrics_in_event_files_do_not_depend_on_the_log(pod, db_manager, traine
     scored = score(db_manager.attempts(), ["loss"], "min")
     assert (scored.objective_value, scored.warnings) == ("0.25", [])
     assert db_manager.logs()[0].truncated
-    assert room(pod.run_folder) < LIMIT / 4
+    assert disk_usage(pod.run_folder) < LIMIT / 4
 
 
 def test_nothing_is_deleted_while_no_bookmark_can_be_written(
@@ -196,7 +196,7 @@ def test_nothing_is_deleted_while_no_bookmark_can_be_written(
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_going_on_from_any_place_is_the_same_as_reading_in_one_go(pod, seed):
+def test_resuming_from_any_cursor_is_the_same_as_reading_in_one_go(pod, seed):
     chance = random.Random(seed)
     names = ["loss=", "loss: ", "val/loss=", "acc=", "other="]
     values = ["nan", "1,234", *(str(chance.uniform(-9, 9)) for _ in range(200))]
@@ -212,14 +212,14 @@ def test_going_on_from_any_place_is_the_same_as_reading_in_one_go(pod, seed):
     whole = TextReader(options.metrics)
     expected = whole.feed(log, 1)
 
-    reader, points, offset, restarts = PrintedMetrics(options, Place(), Place), [], 0, 0
+    reader, points, offset, restarts = PrintedMetrics(options, LogCursor(), LogCursor), [], 0, 0
     while offset < len(log):
         size = chance.choice([50, 5000, 65536, 65536])
         points += reader.feed(Output(offset, log[offset : offset + size], 1))
         offset += size
         if restarts < 10 and chance.random() < 0.3:
-            place, restarts = reader.place(), restarts + 1
-            reader, offset = PrintedMetrics(options, place, Place), place.line_offset
+            cursor, restarts = reader.cursor(), restarts + 1
+            reader, offset = PrintedMetrics(options, cursor, LogCursor), cursor.line_offset
 
     assert restarts and points == expected
     found, wanted = reader.describe().series, whole.describe().series
@@ -229,19 +229,19 @@ def test_going_on_from_any_place_is_the_same_as_reading_in_one_go(pod, seed):
     assert list(found) == list(wanted)
 
 
-def test_going_on_from_each_line_keeps_what_the_lines_before_it_mean(pod):
+def test_resuming_from_each_line_keeps_what_the_lines_before_it_mean(pod):
     rows = [(0.9, 0.1), (0.4, 0.8), (0.6, 0.7)]
     epochs = "".join(
         f"Test: [1/3] loss: 0 (9)\nTest: [3/3] loss: 0 ({loss})\nValidation:\n  acc: {acc}\n"
         for loss, acc in rows
     )
     options = parse_options(pod.arguments("--metric=acc", "--metric=lr"))
-    place, offset = Place(), 0
+    cursor, offset = LogCursor(), 0
 
     for line in f"epoch  lr\n1      0.5\n{epochs}".encode().splitlines(keepends=True):
-        reader = PrintedMetrics(options, place, Place)
+        reader = PrintedMetrics(options, cursor, LogCursor)
         reader.feed(Output(offset, line, 1))
-        place, offset = reader.place(), offset + len(line)
+        cursor, offset = reader.cursor(), offset + len(line)
     reader.finish(last_line_is_whole=True)
 
     scored = score([reader.describe()], options.metrics, "min")

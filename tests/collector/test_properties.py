@@ -21,7 +21,7 @@ FORMS = ["loss={}", "loss = {}", "loss=tensor({})", "loss=np.float32({})"]
 
 @seeded
 @given(st.lists(st.tuples(*map(st.sampled_from, (BEFORE, FORMS, AFTER)), spelt), min_size=1))
-def test_text_gives_each_number_as_it_was_spelt(lines):
+def test_text_gives_each_number_as_it_was_printed(lines):
     output = "\n".join(before + form.format(n) + after for before, form, after, n in lines).encode()
     printed = [line[-1] for line in lines]
 

@@ -1,4 +1,4 @@
-"""The sidecar against a gate that sees each report before the real DB manager does."""
+"""The sidecar against a proxy that sees each report before the real DB manager does."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,7 +15,7 @@ from katib_api.rpc.results_pb2_grpc import (
 from tests.waiting import wait_until
 
 
-class Gate(ResultsServicer):
+class Proxy(ResultsServicer):
     def __init__(self, channel):
         self._behind = ResultsStub(channel)
         self.refusal = lambda batch: None
@@ -29,31 +29,31 @@ class Gate(ResultsServicer):
 
 
 @pytest.fixture
-def gate(db_manager):
+def proxy(db_manager):
     with grpc.insecure_channel(db_manager.address) as channel, ThreadPoolExecutor() as threads:
-        gate, server = Gate(channel), grpc.server(threads)
-        add_ResultsServicer_to_server(gate, server)
-        gate.flag = f"--db-manager=127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+        proxy, server = Proxy(channel), grpc.server(threads)
+        add_ResultsServicer_to_server(proxy, server)
+        proxy.flag = f"--db-manager=127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
         server.start()
-        yield gate
+        yield proxy
         server.stop(0).wait()
 
 
 @pytest.mark.parametrize("code", [StatusCode.UNAUTHENTICATED, StatusCode.PERMISSION_DENIED])
 def test_every_call_has_the_token_and_a_denial_is_an_outage(
-    pod, db_manager, gate, start_process, monkeypatch, code
+    pod, db_manager, proxy, start_process, monkeypatch, code
 ):
     monkeypatch.setenv("KATIB_TRIAL_TOKEN", "abc.def\n")
-    gate.refusal = lambda _: code
+    proxy.refusal = lambda _: code
     pod.train("loss=0.5\n")
-    start_process(gate.flag)
-    wait_until(lambda: len(gate.authorizations) >= 3 and pod.summary())
+    start_process(proxy.flag)
+    wait_until(lambda: len(proxy.authorizations) >= 3 and pod.summary())
     assert pod.summary()[0].series[0].latest == "0.5"
 
-    gate.refusal = lambda _: None
+    proxy.refusal = lambda _: None
     db_manager.wait_until_closed()
     assert db_manager.values() == ["0.5"]
-    assert set(gate.authorizations) == {"Bearer abc.def"}
+    assert set(proxy.authorizations) == {"Bearer abc.def"}
     assert pod.stderr.read_text().count("the gate says no") == 1
     assert "abc.def" not in pod.stderr.read_text()
 
@@ -65,12 +65,12 @@ def test_a_token_that_fits_no_header_is_refused(pod, start_process, monkeypatch)
 
 
 def test_a_sidecar_in_a_thread_takes_no_token_from_the_environment(
-    pod, gate, start_thread, monkeypatch
+    pod, proxy, start_thread, monkeypatch
 ):
     monkeypatch.setenv("KATIB_TRIAL_TOKEN", "the user's")
     pod.train("loss=0.5\n")
-    start_thread(gate.flag)()
-    assert set(gate.authorizations) == {None}
+    start_thread(proxy.flag)()
+    assert set(proxy.authorizations) == {None}
 
 
 @pytest.mark.parametrize("code", [StatusCode.INVALID_ARGUMENT, StatusCode.RESOURCE_EXHAUSTED])
@@ -84,11 +84,11 @@ def test_a_sidecar_in_a_thread_takes_no_token_from_the_environment(
     ids=["points", "log", "both"],
 )
 def test_the_closing_record_arrives_without_what_is_refused(
-    pod, db_manager, gate, start_thread, code, is_refused, values, has_log
+    pod, db_manager, proxy, start_thread, code, is_refused, values, has_log
 ):
-    gate.refusal = lambda batch: is_refused(batch) and code
+    proxy.refusal = lambda batch: is_refused(batch) and code
     pod.train("loss=0.1\nloss=0.9\nloss=0.5\n")
-    start_thread(gate.flag)()
+    start_thread(proxy.flag)()
     scored = score(db_manager.wait_until_closed(), ["loss"], "min")
     [loss] = scored.metrics
     assert (loss.min, loss.max, loss.latest) == ("0.1", "0.9", "0.5")
@@ -97,11 +97,11 @@ def test_the_closing_record_arrives_without_what_is_refused(
     assert any(log.tail for log in db_manager.logs()) == has_log
 
 
-def test_a_refusal_of_everything_is_not_sent_again_at_once(pod, gate, start_thread):
-    gate.refusal = lambda _: StatusCode.INVALID_ARGUMENT
+def test_a_refusal_of_everything_is_not_sent_again_at_once(pod, proxy, start_thread):
+    proxy.refusal = lambda _: StatusCode.INVALID_ARGUMENT
     pod.train("loss=0.5\n")
-    stop = start_thread(gate.flag, "--grace-seconds=0.5")
-    wait_until(lambda: gate.authorizations)
+    stop = start_thread(proxy.flag, "--grace-seconds=0.5")
+    wait_until(lambda: proxy.authorizations)
     stop()
-    assert len(gate.authorizations) <= 2
+    assert len(proxy.authorizations) <= 2
     assert pod.summary()[0].closed

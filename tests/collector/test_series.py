@@ -121,7 +121,7 @@ def test_a_name_with_a_split_selects_it(metric, expected):
     assert values(b"Train loss: 0.1 Val loss: 0.6\nTest loss: 0.7\n", metric) == [expected]
 
 
-def test_a_name_that_is_printed_to_the_letter_means_itself():
+def test_a_name_that_is_printed_exactly_means_itself():
     scored = result(b"loss=0.1 val_loss=0.6\n")
 
     assert scored.objective_value == "0.1"
@@ -286,7 +286,7 @@ def test_a_validation_between_training_steps_is_no_batch_of_its_own(template):
     assert result(b"val loss=2.3\n" + curve).objective_value == "0.3"
 
 
-def test_a_closing_line_that_repeats_a_validation_curve_does_not_displace_it():
+def test_a_final_line_that_repeats_a_validation_curve_does_not_displace_it():
     curve = epochs("[val] step {n}00/300 loss={0}", (0.8,), (0.3,), (0.7,))
 
     assert result(curve + b"final val loss=0.7\n").objective_value == "0.3"
@@ -389,19 +389,19 @@ def test_a_value_from_before_the_training_does_not_hide_the_curve(opening):
 
 
 @pytest.mark.parametrize("closing", ["loss=0.7", "loss = 0.7", "final loss=0.7"])
-def test_a_closing_value_wins_over_a_librarys_log(closing):
+def test_a_final_value_wins_over_a_librarys_log(closing):
     assert result(f"{KERAS}{closing}\n".encode()).objective_value == "0.7"
     assert values(f"{KERAS}{closing}\n".encode()) == ["0.7"]
 
 
-def test_a_closing_value_ends_the_curve_of_its_own_split():
+def test_a_final_value_ends_the_curve_of_its_own_split():
     output = f"{KERAS}val_loss=0.61\n".encode()
 
     assert result(output, ["val_loss"]).objective_value == "0.61"
     assert values(output, "val_loss") == ["0.42", "0.61", "0.61"]
 
 
-def test_a_closing_table_that_repeats_the_curve_is_part_of_it():
+def test_a_final_table_that_repeats_the_curve_is_part_of_it():
     output = b"{'eval_loss': 0.5}\n{'eval_loss': 0.712345}\n  eval_loss   =     0.7123\n"
 
     assert values(output, "eval_loss") == ["0.5", "0.712345", "0.7123"]

@@ -78,7 +78,7 @@ def test_a_keras_progress_line():
 
 
 @pytest.mark.parametrize("name", ["val/loss", "Validation accuracy", "acc@1", "a+b", "точность"])
-def test_any_name_can_be_sought(name):
+def test_any_name_can_be_a_metric(name):
     assert values(f"epoch 1 {name}=0.5\n".encode(), name) == ["0.5"]
 
 
@@ -105,11 +105,11 @@ def test_endless_names_do_not_make_endless_series(line):
         b"loss=0.1" + b"\b" * 8 + b"\rloss=0.5\n",
         b"loss=0.1" + b"\b" * 8 + b"loss=0.5" + b"\b" * 2 + b"\n",
         b"loss=0.1\b\b\b0.5\n",
-        pytest.param(b"\rloss=0.1 " * 100_000 + b"\rloss=0.5\n", id="hours of redrawing"),
+        pytest.param(b"\rloss=0.1 " * 100_000 + b"\rloss=0.5\n", id="hours of reframe"),
         pytest.param((b"loss=0.1" + b"\b" * 8) * 50_000 + b"loss=0.5", id="hours of backspaces"),
     ],
 )
-def test_only_the_last_drawing_of_a_line_counts(output):
+def test_only_the_last_frame_of_a_line_counts(output):
     assert values(output) == ["0.5"]
 
 

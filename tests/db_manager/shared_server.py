@@ -21,11 +21,11 @@ def shared_server(engine, meeting_folder):
         with record.with_suffix(".starting").open("w") as starting:
             fcntl.flock(starting, fcntl.LOCK_EX)
             if not record.exists():
-                _start_keeper(engine, record)
+                _start_supervisor(engine, record)
         yield SERVERS[engine](record.read_text())
 
 
-def _start_keeper(engine, record):
+def _start_supervisor(engine, record):
     log = record.with_suffix(".log")
     with log.open("w") as errors:
         keeper = subprocess.Popen(
@@ -40,7 +40,7 @@ def _start_keeper(engine, record):
         assert keeper.stdout.readline(), log.read_text()
 
 
-def _keep(engine, record):
+def _supervise(engine, record):
     with SERVERS[engine].running() as server, record.with_suffix(".users").open() as users:
         record.write_text(str(server.folder))
         print("ready", flush=True)
@@ -49,4 +49,4 @@ def _keep(engine, record):
 
 
 if __name__ == "__main__":
-    _keep(sys.argv[1], Path(sys.argv[2]))
+    _supervise(sys.argv[1], Path(sys.argv[2]))

@@ -29,7 +29,7 @@ class Bearer(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientInterceptor
     intercept_unary_stream = intercept_unary_unary
 
 
-class Guarded:
+class SecuredDbManager:
     """A DB manager to which this machine is a pod of the namespace `here`."""
 
     here = None
@@ -43,7 +43,7 @@ class Guarded:
             raise UnknownCaller(f"No pod has the address {host}.")
         return self.here
 
-    def bearing(self, grant, signer=SIGNER):
+    def with_token(self, grant, signer=SIGNER):
         return Client(grpc.intercept_channel(self._channel, Bearer(signer.metadata(grant))))
 
     def pod_in(self, namespace):
@@ -52,33 +52,33 @@ class Guarded:
 
 
 @pytest.fixture
-def guarded(url, monkeypatch):
+def secured(url, monkeypatch):
     monkeypatch.setattr(access, "_TRUSTED", ())
     with ExitStack() as stack:
-        yield Guarded(url, stack)
+        yield SecuredDbManager(url, stack)
 
 
 def sidecar_of(trial):
     return Grant("report", trial.namespace, trial.name, trial.uid)
 
 
-def test_pods_with_no_token_reach_only_their_own_namespace(guarded):
-    controller = guarded.bearing(Grant("all"))
+def test_pods_with_no_token_reach_only_their_own_namespace(secured):
+    controller = secured.with_token(Grant("all"))
     controller.report("0.5")
 
-    rival = guarded.pod_in("rivals")
+    rival = secured.pod_in("rivals")
     assert rival.katib_values() == []
     rival.katib_report((NOON, "loss", "-9"))
     assert rival.katib_values() == ["-9"]
     rival.katib_delete()
 
-    assert guarded.pod_in("team").katib_values() == controller.values() == ["0.5"]
+    assert secured.pod_in("team").katib_values() == controller.values() == ["0.5"]
 
 
-def test_early_report_goes_only_to_the_trial_of_its_namespace(guarded):
-    guarded.pod_in("rivals").katib_report((NOON, "loss", "-9"))
-    guarded.pod_in("team").katib_report((NOON, "loss", "-9"), (NOON, "loss", "1"))
-    controller = guarded.bearing(Grant("all"))
+def test_early_report_goes_only_to_the_trial_of_its_namespace(secured):
+    secured.pod_in("rivals").katib_report((NOON, "loss", "-9"))
+    secured.pod_in("team").katib_report((NOON, "loss", "-9"), (NOON, "loss", "1"))
+    controller = secured.with_token(Grant("all"))
 
     for trial in (TRIAL, NAMESAKE):
         controller.report(trial=trial)
@@ -86,35 +86,35 @@ def test_early_report_goes_only_to_the_trial_of_its_namespace(guarded):
     assert (controller.values(), controller.values(uid=NAMESAKE.uid)) == (["-9", "1"], ["-9"])
 
 
-def test_sidecars_token_writes_for_its_one_trial_and_reads_nothing(guarded):
-    sidecar = guarded.bearing(sidecar_of(TRIAL))
+def test_sidecars_token_writes_for_its_one_trial_and_reads_nothing(secured):
+    sidecar = secured.with_token(sidecar_of(TRIAL))
     sibling = pb.TrialRef(namespace="team", name="tune-2", uid="uid-3")
 
     sidecar.report("0.5")
 
-    assert guarded.bearing(Grant("read", "team")).values() == ["0.5"]
+    assert secured.with_token(Grant("read", "team")).values() == ["0.5"]
     assert {status_of(sidecar.report, trial=other) for other in (NAMESAKE, sibling)} == {DENIED}
     calls = (sidecar.values, sidecar.delete, sidecar.katib_values, sidecar.katib_delete)
     assert set(map(status_of, calls)) == {DENIED}
 
 
-def test_token_of_a_namespace_sees_and_changes_nothing_in_another(guarded):
-    guarded.bearing(Grant("all")).report("0.5", log=b"secret")
-    reader, owner = (guarded.bearing(Grant(role, "rivals")) for role in ("read", "all"))
+def test_token_of_a_namespace_sees_and_changes_nothing_in_another(secured):
+    secured.with_token(Grant("all")).report("0.5", log=b"secret")
+    reader, owner = (secured.with_token(Grant(role, "rivals")) for role in ("read", "all"))
 
     owner.delete()
 
     assert (reader.values(), reader.attempts(), reader.logs(), reader.katib_values()) == ([],) * 4
     assert list(reader.results.ListTrials(pb.ListTrialsRequest())) == []
     assert status_of(owner.report) == status_of(reader.report, trial=NAMESAKE) == DENIED
-    assert guarded.bearing(Grant("read")).values() == ["0.5"]
+    assert secured.with_token(Grant("read")).values() == ["0.5"]
 
 
-def test_stranger_is_told_what_it_takes(guarded):
-    assert status_of(guarded.pod_in(None).katib_values) == UNKNOWN
-    assert status_of(guarded.pod_in("team").values) == UNKNOWN
-    assert status_of(guarded.bearing(Grant("all"), Signer(b"other")).values) == UNKNOWN
-    assert guarded.pod_in(None).health() == "SERVING"
+def test_an_unknown_caller_is_told_what_is_required(secured):
+    assert status_of(secured.pod_in(None).katib_values) == UNKNOWN
+    assert status_of(secured.pod_in("team").values) == UNKNOWN
+    assert status_of(secured.with_token(Grant("all"), Signer(b"other")).values) == UNKNOWN
+    assert secured.pod_in(None).health() == "SERVING"
 
 
 def test_loopback_is_trusted(url):
@@ -128,8 +128,8 @@ def test_loopback_is_trusted(url):
 def test_token_cannot_be_widened():
     token = SIGNER.token(Grant("read", "team"))
 
-    assert SIGNER.read(token) == Grant("read", "team")
-    assert [SIGNER.read(text) for text in (token.replace("team", ""), "", "é/é")] == [None] * 3
+    assert SIGNER.verify(token) == Grant("read", "team")
+    assert [SIGNER.verify(text) for text in (token.replace("team", ""), "", "é/é")] == [None] * 3
     assert Signer().read(f"all////{Signer()._signature('all///')}") is None
 
 

@@ -10,7 +10,7 @@ NO_TIME = "0001-01-01T00:00:00Z"
 EARLY, NOON, LATE = (f"2024-01-31T{hour}:00:00Z" for hour in (11, 12, 13))
 
 
-def namesake(namespace):
+def trial_of_same_name(namespace):
     return pb.TrialRef(namespace=namespace, name=TRIAL.name, uid="namesake")
 
 
@@ -107,7 +107,7 @@ def test_both_apis_see_what_came_through_either(client):
 def test_a_name_means_the_newest_trial_of_that_name(client):
     client.report("old", state=attempt(ref(1)))
     client.katib_report((NOON, "loss", "old push"))
-    client.report("new", trial=namesake(TRIAL.namespace), state=attempt(ref(2)))
+    client.report("new", trial=trial_of_same_name(TRIAL.namespace), state=attempt(ref(2)))
     client.katib_report((NOON, "loss", "new push"))
     client.report("old and late", batch=1)
 
@@ -117,7 +117,7 @@ def test_a_name_means_the_newest_trial_of_that_name(client):
 
 def test_a_name_in_two_namespaces_is_refused(client):
     client.report("ours")
-    client.report("theirs", trial=namesake("other"))
+    client.report("theirs", trial=trial_of_same_name("other"))
 
     refused = StatusCode.FAILED_PRECONDITION
     assert status_of(client.katib_report, (NOON, "loss", "1")) == refused
@@ -128,7 +128,7 @@ def test_a_name_in_two_namespaces_is_refused(client):
 
 def test_delete_removes_everything_of_that_name_only(client):
     client.report("1")
-    client.report("2", trial=namesake(TRIAL.namespace))
+    client.report("2", trial=trial_of_same_name(TRIAL.namespace))
     for name in (TRIAL.name, "pushed", "kept"):
         client.katib_report((NOON, "loss", "3"), name=name)
 

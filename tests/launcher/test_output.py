@@ -42,7 +42,7 @@ def test_stderr_never_splits_a_line_of_stdout(start, folder, padding):
     assert len(list(folder.iterdir())) == 3
 
 
-def test_drawings_and_the_other_streams_lines_stay_whole(run, folder):
+def test_frames_and_the_other_streams_lines_stay_whole(run, folder):
     run(
         *python(
             "for step in range(20_000):\n"
@@ -58,7 +58,7 @@ def test_drawings_and_the_other_streams_lines_stay_whole(run, folder):
 
 
 @pytest.mark.parametrize("back", ["\r", "\x1b[1G"])
-def test_a_drawing_is_logged_as_soon_as_the_next_begins(start, folder, back):
+def test_a_frame_is_logged_as_soon_as_the_next_begins(start, folder, back):
     start("sh", "-c", f"printf '{back}val_loss=9{back}val_loss=8{back}val_loss=7.'; read end")
     log = attempt_log(folder, 1)
     wait_until(lambda: log.exists() and log.read_bytes())
@@ -73,7 +73,7 @@ def test_a_drawing_is_logged_as_soon_as_the_next_begins(start, folder, back):
         ("\rloss=8\r", "\nnote\n", "\nnote\n\rloss=8\r\n"),
     ],
 )
-def test_the_other_stream_does_not_change_which_drawing_is_the_last(
+def test_the_other_stream_does_not_change_which_frame_is_the_last(
     start, folder, drawn, printed, logged
 ):
     script = 'printf "$0" >&2; read next; printf "$1"; read next; echo >&2'

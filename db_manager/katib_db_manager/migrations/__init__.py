@@ -1,4 +1,4 @@
-"""Brings a database to the schema in `db_manager.tables`.
+"""Brings a database to the schema in `katib_db_manager.tables`.
 
 Importing Alembic is slow, so it happens only when there is an earlier schema to migrate.
 """
@@ -27,7 +27,7 @@ _one_at_a_time = threading.Lock()
 
 
 def stored_revision(connection: sa.Connection) -> str | None:
-    """None in a database that we have not used yet."""
+    """Return the schema's revision, or None in a database that we have not used yet."""
     if not sa.inspect(connection).has_table(VERSION_TABLE):
         return None
     revision: str | None = connection.scalar(sa.select(_VERSIONS.c.version_num))
@@ -44,7 +44,7 @@ def upgrade(connection: sa.Connection) -> None:
 
 
 def _create_tables(connection: sa.Connection) -> None:
-    """The same as all revisions in turn would make."""
+    """Create the schema that all revisions in turn would make."""
     _drop_unused_tables(connection)
     _VERSIONS.create(connection, checkfirst=True)
     metadata.create_all(connection, checkfirst=False)
@@ -61,7 +61,7 @@ def _migrate(connection: sa.Connection) -> None:
 
 
 def _drop_unused_tables(connection: sa.Connection) -> None:
-    """MySQL commits each table as it is made, so a first start that was cut short leaves some."""
+    """Drop the empty tables that an interrupted first start leaves, as MySQL commits each."""
     present = sa.inspect(connection).get_table_names()
     leftovers = [table for table in metadata.sorted_tables if table.name in present]
     if not any(connection.scalar(sa.select(1).select_from(each).limit(1)) for each in leftovers):

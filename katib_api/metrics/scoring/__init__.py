@@ -1,4 +1,11 @@
-"""From what the collectors read to a trial's result. docs/metrics.md states the rules."""
+"""Turns a trial's attempts into its result. docs/metrics.md states the rules.
+
+_choice, _rule1    which of a metric's series counts
+_selection         which attempts count
+_result            the values of those series, or the reason why there is none
+_explanations      the message for a missing or ambiguous metric
+_names             a series' name, and which series of different trials are the same
+"""
 
 from katib_api.metrics.scoring._names import (
     Identity,
@@ -7,8 +14,7 @@ from katib_api.metrics.scoring._names import (
     kind_rank,
     selecting_name,
 )
-from katib_api.metrics.scoring._selection import counted_series, replica_name, select
-from katib_api.metrics.scoring._verdict import (
+from katib_api.metrics.scoring._result import (
     AMBIGUOUS,
     UNAVAILABLE,
     MetricSummary,
@@ -18,6 +24,7 @@ from katib_api.metrics.scoring._verdict import (
     score_in_full,
     score_objective,
 )
+from katib_api.metrics.scoring._selection import counted_series, replica_name, select
 
 __all__ = [
     "AMBIGUOUS",

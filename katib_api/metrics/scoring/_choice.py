@@ -1,4 +1,4 @@
-"""Which of a metric's series counts: the one that a person would pick from the log, or none."""
+"""Chooses which of a metric's series counts: the one that a person would pick, or none."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -26,12 +26,12 @@ _FORMS_BY_TRUST = (
 )
 _OTHER_NAMES = (Series.TAG_VARIANT, Series.RELATED)
 _EQUALS = (Series.EQUALS, Series.PADDED_EQUALS)
-_STAND_INS = (Series.BEST, Series.INITIAL, Series.SPREAD)
+_OTHER_STATISTICS = (Series.BEST, Series.INITIAL, Series.SPREAD)
 
 
 @dataclass(eq=False)
 class Candidate:
-    """A series, with its like in the other attempts. Their folders may be named after the time."""
+    """One series across a trial's attempts, whose folders may differ by a timestamp."""
 
     key: SeriesKey
     # By the attempt's index. Only event folders can give one attempt several.
@@ -53,28 +53,28 @@ class Candidate:
     def by_epoch(self) -> bool:
         return any(series.by_epoch for series in self.series)
 
-    def beside(self, other: "Candidate") -> list[tuple[Series, Series]]:
-        """The two in each attempt that has both."""
+    def pairs_with(self, other: "Candidate") -> list[tuple[Series, Series]]:
+        """Return the series of both candidates in each attempt that has both."""
         return [(self.parts[n][-1], other.parts[n][-1]) for n in self.parts if n in other.parts]
 
     def follows(self, other: "Candidate") -> bool:
-        pairs = self.beside(other)
+        pairs = self.pairs_with(other)
         if not pairs:
             return min(self.parts) > max(other.parts) and self.key.notation in _EQUALS
         return all(own.first_position > its.last_position for own, its in pairs)
 
-    def opens(self, other: "Candidate") -> bool:
-        """Whether it only comes before a longer series, as a value from before training does."""
-        pairs = self.beside(other)
+    def precedes(self, other: "Candidate") -> bool:
+        """Return whether it ends before a longer series begins, as a value before training does."""
+        pairs = self.pairs_with(other)
         return bool(pairs) and all(
             own.last_position < its.first_position and own.count < its.count for own, its in pairs
         )
 
     def repeats(self, other: "Candidate") -> bool:
-        """Whether it ends on a value that the other has given, rounded or as a percentage."""
+        """Return whether it ends on a value of the other, perhaps rounded or as a percentage."""
         return any(
             _is_rounded(own.latest, value)
-            for own, its in self.beside(other)
+            for own, its in self.pairs_with(other)
             for value in (its.latest, repr(its.min), repr(its.max))
             if its.HasField("min")
         )
@@ -82,19 +82,21 @@ class Candidate:
 
 @dataclass
 class Choice:
+    """The candidates that count for a metric, or those that make it ambiguous."""
+
     # The result is taken from these.
     result: list[Candidate] = field(default_factory=list)
-    # They may lead up to it, where the result is a closing value.
+    # The curve, which also has the earlier series where the result is a final value.
     curve: list[Candidate] = field(default_factory=list)
     # With no result: the series that fit equally well, or that are of single folds.
-    rivals: list[Candidate] = field(default_factory=list)
+    tied: list[Candidate] = field(default_factory=list)
     folds: list[Candidate] = field(default_factory=list)
     # Validation values under another name, such as `val_loss` beside the `loss` that was asked for.
-    passed_over: list[Candidate] = field(default_factory=list)
+    unused_validation: list[Candidate] = field(default_factory=list)
 
 
 def candidates_of(attempts: Sequence[Attempt]) -> dict[str, list[Candidate]]:
-    """By metric. `attempts` are oldest first."""
+    """Group the series into candidates, by metric. `attempts` are oldest first."""
     found: dict[SeriesKey, Candidate] = {}
     for index, attempt in enumerate(attempts):
         for series in filterfalse(is_withheld, attempt.series):
@@ -107,7 +109,7 @@ def candidates_of(attempts: Sequence[Attempt]) -> dict[str, list[Candidate]]:
 
 
 def is_withheld(series: Series) -> bool:
-    """Whether it stands for output that was lost unread, which may have held any series."""
+    """Return whether it marks output that was lost unread, which may have held any series."""
     return series.has_gap and not series.id
 
 
@@ -116,31 +118,36 @@ def candidate_key(series: Series) -> SeriesKey:
 
 
 def choose(candidates: Sequence[Candidate]) -> Choice:
+    """Choose among one metric's candidates: by fold, by name, by a final value, then by label."""
     usable = _without_preliminaries(list(candidates))
     if folds := _of_single_folds([c for c in usable if c.key.split != Series.TRAINING]):
-        usable = [c for c in usable if c not in folds and _sums_up(c, folds)]
-        usable = _unless_none(usable, lambda c: c.key.statistic == Series.MEAN)
+        usable = [c for c in usable if c not in folds and _aggregates(c, folds)]
+        usable = _prefer(usable, lambda c: c.key.statistic == Series.MEAN)
         if not usable:
             return Choice(folds=folds)
 
-    # A name that is there to the letter means itself, unless its label says that it is not meant.
+    # A name that matches exactly means itself, unless its label says that it is not meant.
     own = [
-        c for c in usable if c.key.form not in _OTHER_NAMES and c.key.statistic not in _STAND_INS
+        c
+        for c in usable
+        if c.key.form not in _OTHER_NAMES and c.key.statistic not in _OTHER_STATISTICS
     ]
     others = [c for c in usable if c.key.form in _OTHER_NAMES]
     if any(c.key.split == Series.TRAINING and not c.key.in_pass for c in others):
         own = [c for c in own if not c.key.in_pass]  # They are the batches of `train_loss`.
-    passed_over = []
+    unused_validation = []
     if own and min(map(_split_rank, own)) == SPLITS_BY_TRUST.index(Series.NO_SPLIT):
-        passed_over = [c for c in others if c.key.split in (Series.VALIDATION, Series.EVALUATION)]
+        unused_validation = [
+            c for c in others if c.key.split in (Series.VALIDATION, Series.EVALUATION)
+        ]
         usable = [c for c in usable if c not in others]
 
-    for closing in sorted(usable, key=_notation_rank):
-        rest = [c for c in usable if c is not closing]
-        if rest and _closes(closing, rest, curve := _choose_by_label(rest)):
-            return _with_closing(closing, curve.result, is_joined=not passed_over)
+    for final in sorted(usable, key=_notation_rank):
+        rest = [c for c in usable if c is not final]
+        if rest and _is_final_value(final, rest, curve := _choose_by_label(rest)):
+            return _with_final_value(final, curve.result, is_joined=not unused_validation)
     choice = _choose_by_label(usable)
-    choice.passed_over = passed_over
+    choice.unused_validation = unused_validation
     return choice
 
 
@@ -148,10 +155,10 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
     def is_preliminary(one: Candidate) -> bool:
         key = one.key
         return any(
-            one.opens(other)
+            one.precedes(other)
             for other in candidates
             if key.subject in ("", other.key.subject)
-            and other.key.statistic not in _STAND_INS
+            and other.key.statistic not in _OTHER_STATISTICS
             and not other.key.in_fold
             and (not other.key.in_pass or _may_be_results(other))
             and other.key._replace(by_step=key.by_step, statistic=key.statistic) != key
@@ -165,14 +172,14 @@ def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:
     def is_unreadable(one: Candidate) -> bool:
         return not any(series.count or series.has_gap for series in one.series)
 
-    kept = _unless_none(candidates, lambda c: c.key.statistic not in _STAND_INS[1:])
+    kept = _prefer(candidates, lambda c: c.key.statistic not in _OTHER_STATISTICS[1:])
     if any(c.key.notation in _EQUALS and c.key.split != Series.TRAINING for c in kept):
-        kept = _unless_none(kept, lambda c: not is_unreadable(c))
-    return _unless_none(kept, lambda c: not is_preliminary(c))
+        kept = _prefer(kept, lambda c: not is_unreadable(c))
+    return _prefer(kept, lambda c: not is_preliminary(c))
 
 
 def _of_single_folds(candidates: list[Candidate]) -> list[Candidate]:
-    """Those with values of several folds, in one series or in one each."""
+    """Return the candidates with values of several folds, in one series or in one each."""
 
     def spans_folds(group: list[Candidate]) -> bool:
         found = [series for candidate in group for series in candidate.series]
@@ -182,7 +189,7 @@ def _of_single_folds(candidates: list[Candidate]) -> list[Candidate]:
     return [c for c in candidates if spans_folds(named if c.key.in_fold else [c])]
 
 
-def _sums_up(candidate: Candidate, folds: list[Candidate]) -> bool:
+def _aggregates(candidate: Candidate, folds: list[Candidate]) -> bool:
     key = candidate.key
     if key.in_fold or key.split == Series.TRAINING:
         return False
@@ -190,86 +197,88 @@ def _sums_up(candidate: Candidate, folds: list[Candidate]) -> bool:
     return key.statistic == Series.MEAN or (key.statistic == Series.VALUE and is_last)
 
 
-def _closes(closing: Candidate, rest: list[Candidate], curve: Choice) -> bool:
-    """Whether it is the trainer's own verdict: `loss=0.5` or a mean, after a library's log."""
-    key = closing.key
-    if key.in_pass or key.in_fold or closing.is_in_several_folders:
+def _is_final_value(final: Candidate, rest: list[Candidate], curve: Choice) -> bool:
+    """Return whether the trainer printed it as its result: `loss=0.5` or a mean, after a log."""
+    key = final.key
+    if key.in_pass or key.in_fold or final.is_in_several_folders:
         return False
-    for other in (c.key for c in curve.result or curve.rivals):
+    for other in (c.key for c in curve.result or curve.tied):
         if key.split not in (Series.NO_SPLIT, other.split):
             return False
         if key.subject and other.subject not in ("", key.subject):
             return False
-    is_last = all(map(closing.follows, rest))
+    is_last = all(map(final.follows, rest))
     if key.statistic == Series.MEAN and key.notation != Series.NAMED:
-        is_one_value = all(series.count == 1 for series in closing.series)
+        is_one_value = all(series.count == 1 for series in final.series)
         return is_last and is_one_value and all(c.key.statistic != Series.MEAN for c in rest)
     # Katib reads no other notation, so this is what its users print for the tuner.
     is_alone = not any(
         c.key.notation in _EQUALS
-        and (not c.key.in_pass or (_may_be_results(c) and closing.repeats(c)))
+        and (not c.key.in_pass or (_may_be_results(c) and final.repeats(c)))
         for c in rest
     )
-    is_copy = key.notation == Series.EQUALS and any(map(closing.repeats, curve.result))
+    is_copy = key.notation == Series.EQUALS and any(map(final.repeats, curve.result))
     return key.notation in _EQUALS and is_alone and (is_last or is_copy)
 
 
-def _with_closing(closing: Candidate, curve: list[Candidate], *, is_joined: bool) -> Choice:
-    key = closing.key
+def _with_final_value(final: Candidate, curve: list[Candidate], *, is_joined: bool) -> Choice:
+    key = final.key
     is_one_curve = is_joined and all(
         c.key.unit == key.unit
         and c.key.split != Series.TRAINING
         and not (c.key.in_pass and c.key.split)
-        and closing.follows(c)
+        and final.follows(c)
         for c in curve
     )
     if not is_one_curve or key.statistic == Series.MEAN:
-        return Choice([closing], [closing])
+        return Choice([final], [final])
     # A table or a message that says again what the curve has said, as Transformers prints one.
-    is_remark = key.notation == Series.PADDED_EQUALS or closing.series[0].by_epoch
-    if is_remark and any(map(closing.repeats, curve)):
-        return Choice([*curve, closing], [*curve, closing])
-    return Choice([closing], [*curve, closing])
+    is_repeat = key.notation == Series.PADDED_EQUALS or final.series[0].by_epoch
+    if is_repeat and any(map(final.repeats, curve)):
+        return Choice([*curve, final], [*curve, final])
+    return Choice([final], [*curve, final])
 
 
 def _choose_by_label(candidates: list[Candidate]) -> Choice:
     if any(not c.key.in_pass and c.key.split != Series.TRAINING for c in candidates):
         candidates = [c for c in candidates if c.key.statistic != Series.LAST_BATCH]
-    best = _first_by(candidates, _split_rank)
-    best = _first_by(best, lambda c: c.key.in_fold)
-    best = [c for c in best if not any(_gives_way(c, other) for other in best)]
-    best = _first_by(best, lambda c: bool(c.key.subject))
+    best = _best_ranked(candidates, _split_rank)
+    best = _best_ranked(best, lambda c: c.key.in_fold)
+    best = [c for c in best if not any(_is_superseded_by(c, other) for other in best)]
+    best = _best_ranked(best, lambda c: bool(c.key.subject))
     if len({c.key.subject for c in best}) == 1:
-        best = _choose_spelling(best)
+        best = _choose_notation(best)
     is_one = len({(c.key.subject, c.key.name.lower(), c.key.unit) for c in best}) == 1
     if is_one and not any(c.is_in_several_folders for c in best):
         return Choice(best, best)
-    return Choice(rivals=best)
+    return Choice(tied=best)
 
 
-def _gives_way(fine: Candidate, coarse: Candidate) -> bool:
-    """Whether the first has the values of batches or steps, and the second sums them up."""
+def _is_superseded_by(fine: Candidate, coarse: Candidate) -> bool:
+    """Return whether `fine` has the values of batches or steps that `coarse` aggregates."""
     if (fine.key.in_pass, fine.key.by_step) <= (coarse.key.in_pass, coarse.key.by_step):
         return False
     if coarse.key.in_pass:
         return False
     if fine.key.in_pass and not _may_be_results(fine):
         return True
-    later = coarse.count - sum(a.first_position < b.first_position for a, b in coarse.beside(fine))
+    later = coarse.count - sum(
+        a.first_position < b.first_position for a, b in coarse.pairs_with(fine)
+    )
     if later == 1:  # It may be a remark at the end.
         return (fine.key.in_pass or coarse.by_epoch) and not coarse.repeats(fine)
     return later > 1 and bool(fine.key.in_pass or coarse.by_epoch or coarse.key.split)
 
 
 def _may_be_results(candidate: Candidate) -> bool:
-    """Whether what counts its batches may be the training's progress, or a batch size."""
+    """Return whether its batch counter may only be the training's progress, or a batch size."""
     key = candidate.key
     is_held_out = key.split not in (Series.NO_SPLIT, Series.TRAINING)
     return key.statistic == Series.VALUE and (is_held_out or key.notation == Series.NAMED)
 
 
-def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:
-    """Of series with the same label, those in the most trusted form. They are pooled."""
+def _choose_notation(candidates: list[Candidate]) -> list[Candidate]:
+    """Return the series of one label that have the most trusted form and notation, to pool."""
     # `best loss` is a value of the curve, unless it stands on a line beside the present one.
     lines = {s.last_position for c in candidates if not c.key.statistic for s in c.series}
     best = [
@@ -277,15 +286,15 @@ def _choose_spelling(candidates: list[Candidate]) -> list[Candidate]:
         for c in candidates
         if c.key.statistic != Series.BEST or c.series[-1].last_position not in lines
     ]
-    best = _first_by(best, lambda c: c.key.statistic != Series.MEAN)
+    best = _best_ranked(best, lambda c: c.key.statistic != Series.MEAN)
 
-    def spelling(candidate: Candidate) -> tuple[int, int]:
+    def rank(candidate: Candidate) -> tuple[int, int]:
         return _FORMS_BY_TRUST.index(candidate.key.form), _notation_rank(candidate)
 
-    # A remark at the end, such as `Final Loss: 0.7`, does not displace a curve by its spelling.
+    # A remark at the end, such as `Final Loss: 0.7`, does not displace a curve by its notation.
     curves = [c for c in best if c.count > 1 or c.key.notation <= Series.PADDED_EQUALS]
-    first = min(map(spelling, curves or best))
-    return [c for c in best if spelling(c) == first]
+    first = min(map(rank, curves or best))
+    return [c for c in best if rank(c) == first]
 
 
 def _split_rank(candidate: Candidate) -> int:
@@ -296,19 +305,18 @@ def _notation_rank(candidate: Candidate) -> int:
     return Series.EQUALS if candidate.key.notation in _EQUALS else candidate.key.notation
 
 
-def _first_by(candidates: list[Candidate], rank: Callable[[Candidate], int]) -> list[Candidate]:
+def _best_ranked(candidates: list[Candidate], rank: Callable[[Candidate], int]) -> list[Candidate]:
     first = min(map(rank, candidates))
     return [candidate for candidate in candidates if rank(candidate) == first]
 
 
-def _unless_none(
-    candidates: Iterable[Candidate], keep: Callable[[Candidate], bool]
-) -> list[Candidate]:
+def _prefer(candidates: Iterable[Candidate], keep: Callable[[Candidate], bool]) -> list[Candidate]:
+    """Return the candidates that `keep` accepts, or all of them if it accepts none."""
     return list(filter(keep, candidates)) or list(candidates)
 
 
 def _is_rounded(one: str, other: str) -> bool:
-    """Whether two texts spell one number to the digits that both have, or as a percentage."""
+    """Return whether two texts are one number, rounded or as a percentage."""
     try:
         first, second = Decimal(one), Decimal(other)
         return any(

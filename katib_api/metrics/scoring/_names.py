@@ -19,19 +19,19 @@ _KINDS_BY_TRUST = (*(_KINDS[split] for split in SPLITS_BY_TRUST), _ONE_FOLD)
 
 
 class Identity(NamedTuple):
-    """Equal for a series' like in another trial, whose label may hold the time or a parameter."""
+    """What makes two trials' series the same. Their labels may hold a time or a parameter."""
 
     metric: str
     kind: str
     unit: str
     in_pass: bool
     is_summary: bool
-    # As `loss=0.5` is, which may yet displace `loss: 0.5`.
+    # True for `loss=0.5`, which may yet displace `loss: 0.5`.
     is_plain: bool
 
 
 def selecting_name(series: Series) -> str:
-    """The name by which a user would ask for this series."""
+    """Return the name by which a user would ask for this series."""
     if series.folder not in ("", "."):
         return f"{series.folder}/{series.name}"
     return f"{series.qualifier} {series.name}".lstrip()
@@ -42,7 +42,7 @@ def kind_of(series: Series) -> str:
 
 
 def kind_rank(kind: str | None) -> int:
-    """Of two trials with different kinds, the one with the lower has the Experiment's series."""
+    """Return a kind's rank. An Experiment is scored on the lowest that any of its trials has."""
     return _KINDS_BY_TRUST.index(kind) if kind in _KINDS_BY_TRUST else 0
 
 
@@ -57,15 +57,15 @@ def identity(series: Series, rule: int) -> Identity:
 
 
 def is_certain(series: Series, rule: int) -> bool:
-    """Whether a trial may be judged by it before any has ended, as little can take its place."""
+    """Return whether a series is safe to stop a trial by before any trial has ended."""
     if series.form == Series.FOLDER_AND_TAG:
         return True
     if rule == 1:
         return series.form == Series.EXACT and (
             not series.folder or is_in_validation_folder(series)
         )
-    has_rivals = series.in_fold or (series.subject and not series.split)
-    if series.in_pass or has_rivals or series.statistic == Series.INITIAL:
+    may_be_tied = series.in_fold or (series.subject and not series.split)
+    if series.in_pass or may_be_tied or series.statistic == Series.INITIAL:
         return False
     if series.split in (Series.VALIDATION, Series.EVALUATION):
         return True
@@ -80,7 +80,7 @@ def is_in_validation_folder(series: Series) -> bool:
     return not {"validation", "eval"}.isdisjoint(series.folder.split("/"))
 
 
-def listing(names: Iterable[str]) -> str:
+def quote_list(names: Iterable[str]) -> str:
     quoted = [f'"{name}"' for name in names]
     more = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
     return ", ".join(quoted[:_LISTED]) + more

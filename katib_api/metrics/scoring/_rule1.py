@@ -1,10 +1,10 @@
-"""The choice of scoring rule 1, for Experiments that began under it: by name, then by folder."""
+"""Chooses series by name and then by folder, for Experiments that began under scoring rule 1."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from katib_api.metrics.accumulator import SeriesKey
-from katib_api.metrics.scoring._names import is_in_validation_folder, listing
+from katib_api.metrics.scoring._names import is_in_validation_folder, quote_list
 from katib_api.rpc.results_pb2 import Attempt, Series
 
 _FORMS_BY_TRUST = (
@@ -20,9 +20,9 @@ _GUESSES = {Series.TAG_VARIANT, Series.SUFFIX, Series.COLON_SUFFIX}
 
 
 def accepted(
-    attempts: Sequence[Attempt], rivals: dict[str, list[str]], warnings: list[str]
+    attempts: Sequence[Attempt], tied: dict[str, list[str]], warnings: list[str]
 ) -> set[SeriesKey]:
-    """The series that count. Adds the names that fit a metric equally well to `rivals`."""
+    """Return the series that count, and add to `tied` the names that match equally well."""
     candidates: dict[str, list[Series]] = defaultdict(list)
     for attempt in attempts:
         for series in attempt.series:
@@ -30,12 +30,12 @@ def accepted(
     return {
         SeriesKey.of(series)
         for metric, fitting in candidates.items()
-        for series in _choose_folders(_choose_name(metric, fitting, rivals, warnings), warnings)
+        for series in _choose_folders(_choose_name(metric, fitting, tied, warnings), warnings)
     }
 
 
 def _choose_name(
-    metric: str, candidates: list[Series], rivals: dict[str, list[str]], warnings: list[str]
+    metric: str, candidates: list[Series], tied: dict[str, list[str]], warnings: list[str]
 ) -> list[Series]:
     for form in _FORMS_BY_TRUST:
         fitting = [series for series in candidates if series.form == form]
@@ -45,8 +45,8 @@ def _choose_name(
             return fitting
         names = sorted({series.name for series in fitting})
         if len(names) > 1:
-            rivals.setdefault(metric, names)
-        elif metric not in rivals:
+            tied.setdefault(metric, names)
+        elif metric not in tied:
             warnings.append(
                 f'"{names[0]}" is used for the metric "{metric}". Name it in full to be sure.'
             )
@@ -62,9 +62,9 @@ def _choose_folders(candidates: list[Series], warnings: list[str]) -> list[Serie
     chosen = validation or candidates
     used = sorted({series.folder for series in chosen})
     example = max(chosen, key=lambda series: series.folder)
-    outcome = f"{listing(used)} is used" if len(used) == 1 else f"{listing(used)} are pooled"
+    outcome = f"{quote_list(used)} is used" if len(used) == 1 else f"{quote_list(used)} are pooled"
     warnings.append(
-        f'The tag "{example.name}" is in several runs ({listing(f or "." for f in folders)}); '
+        f'The tag "{example.name}" is in several runs ({quote_list(f or "." for f in folders)}); '
         f'{outcome}. To choose one, name the metric as in "{example.folder}/{example.name}".'
     )
     return chosen

@@ -26,6 +26,8 @@ Counted = list[tuple[Attempt, Series]]
 
 @dataclass
 class Selection:
+    """What `select` has chosen from a trial's attempts."""
+
     # Those that may count, oldest first.
     attempts: list[Attempt]
     rule: int
@@ -34,16 +36,17 @@ class Selection:
     curves: Counted = field(default_factory=list)
     # By metric. Rule 1 has only the names that fit a metric equally well.
     choices: dict[str, Choice] = field(default_factory=dict)
-    rivals: dict[str, list[str]] = field(default_factory=dict)
+    tied: dict[str, list[str]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
 def counted_series(attempts: Sequence[Attempt]) -> Counted:
-    """The series that make up the trial's curves so far, oldest attempt first."""
+    """Return the series that make up the trial's curves so far, oldest attempt first."""
     return [(attempt, series) for attempt, series in select(attempts).curves if series.count]
 
 
 def select(attempts: Sequence[Attempt]) -> Selection:
+    """Choose the series and the attempts that count, by the attempts' scoring rule."""
     rule = max((attempt.rule for attempt in attempts), default=0) or 1
     newest_run = max((attempt.ref.run for attempt in attempts), default=0)
     ordered = [
@@ -53,7 +56,7 @@ def select(attempts: Sequence[Attempt]) -> Selection:
     ]
     selection = Selection(ordered, rule)
     if rule == 1:
-        accepted = _rule1.accepted(ordered, selection.rivals, selection.warnings)
+        accepted = _rule1.accepted(ordered, selection.tied, selection.warnings)
         selection.curves = _of_attempts(selection, lambda s: SeriesKey.of(s) in accepted)
         selection.counted = selection.curves
     else:
@@ -72,7 +75,7 @@ def select(attempts: Sequence[Attempt]) -> Selection:
 
 
 def _of_attempts(selection: Selection, is_accepted: Callable[[Series], bool]) -> Counted:
-    """Of each replica: the last attempt that reports, and the disrupted ones before it."""
+    """Return the series of each replica's last reporting attempt, and of disrupted earlier ones."""
     replicas: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in selection.attempts:
         replicas[replica_name(attempt)].append(attempt)
@@ -84,7 +87,7 @@ def _of_attempts(selection: Selection, is_accepted: Callable[[Series], bool]) ->
         if reporting:
             *earlier, latest = reporting
             counting.append(latest)
-            selection.warnings += _doubts(latest, attempts[-1], newest_run)
+            selection.warnings += _attempt_warnings(latest, attempts[-1], newest_run)
             selection.warnings += latest.warnings
             if selection.rule > 1:
                 counting += [
@@ -102,23 +105,23 @@ def _of_attempts(selection: Selection, is_accepted: Callable[[Series], bool]) ->
     ]
 
 
-def _doubts(reporting: Attempt, last: Attempt, newest_run: int) -> list[str]:
-    doubts = []
+def _attempt_warnings(reporting: Attempt, last: Attempt, newest_run: int) -> list[str]:
+    warnings = []
     if not reporting.closed and reporting.ref.run == newest_run:
         pod = reporting.ref.pod
-        doubts.append(
+        warnings.append(
             f"The trainer in pod {pod} was not seen to end, so later values may be missing."
         )
     if reporting is not last:
-        doubts.append(
+        warnings.append(
             f"The last attempt in pod {last.ref.pod} reported no metric, so the values are those "
             "of an earlier attempt."
         )
-    return doubts
+    return warnings
 
 
 def _was_disrupted(attempt: Attempt, newest_run: int) -> bool:
-    """Whether an attempt that another has followed was ended from outside, and did not crash."""
+    """Return whether an earlier attempt was ended from outside, and did not crash."""
     if attempt.HasField("exit_code"):
         # One that finished is run again if its pod was lost first, and may find nothing left to do.
         was_rerun = attempt.exit_code == 0 and attempt.ref.run < newest_run
@@ -128,17 +131,17 @@ def _was_disrupted(attempt: Attempt, newest_run: int) -> bool:
 
 
 def _repeats(later: Attempt, earlier: Attempt, is_accepted: Callable[[Series], bool]) -> bool:
-    """Whether it has started over and gives the same values again, which must not count twice."""
+    """Return whether `later` started over and gave the same values, which must count once."""
     again = {candidate_key(series): series for series in later.series}
     for series in filter(is_accepted, earlier.series):
-        twin = again.get(candidate_key(series))
-        if twin is None or twin.first != series.first:
+        repeat = again.get(candidate_key(series))
+        if repeat is None or repeat.first != series.first:
             return False
-        if later.closed and not twin.min <= series.min <= series.max <= twin.max:
+        if later.closed and not repeat.min <= series.min <= series.max <= repeat.max:
             return False
     return True
 
 
 def replica_name(attempt: Attempt) -> str:
-    """The same for attempts that succeed each other."""
+    """Return a name that is the same for attempts that succeed each other."""
     return attempt.ref.replica or attempt.ref.pod

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from katib_api.jobs import pod_layout
-from katib_api.metrics.accumulator import LATEST_RULE, BarePoint
+from katib_api.metrics.accumulator import LATEST_RULE, PointTuple
 from katib_api.rpc.results_pb2 import Attempt
 from katib_collector.events._reader import EventReader
 
@@ -33,9 +33,10 @@ class _Progress:
 
 
 class EventFolder:
-    """`next_start` gives the start of the next attempt, or None while there is none.
+    """Reads one attempt's events from the files under `root`.
 
-    `is_shared` says that other trials write under `root` at the same time.
+    `next_start` returns the start of the next attempt, or None while there is none. `is_shared`
+    says that other trials write under `root` at the same time.
     """
 
     def __init__(
@@ -62,13 +63,13 @@ class EventFolder:
         self._files: dict[str, _Progress] = {}
         self._root_exists = False
 
-    def read(self) -> Iterator[list[BarePoint]]:
-        """The points written since the last call, a chunk at a time."""
+    def read(self) -> Iterator[list[PointTuple]]:
+        """Yield the points written since the last call, a chunk at a time."""
         found = {_printable(file.relative_to(self._root)): file for file in self._event_files()}
-        for path in self._own(list(found)):
+        for path in self._of_this_trial(list(found)):
             yield from self._read_file(path, found[path])
 
-    def finish(self) -> Iterator[list[BarePoint]]:
+    def finish(self) -> Iterator[list[PointTuple]]:
         """Read what is left, now that the attempt has ended."""
         yield from self.read()
         for path in self._files:
@@ -83,7 +84,7 @@ class EventFolder:
         # true dates, one with old dates is a copy, as of a pretrained model's folder.
         if self._reader.has_found_nothing() and all(map(self._is_backdated, written)):
             for path, location in written.items():
-                self._reader.adopt(path)
+                self._reader.ignore_dates(path)
                 del self._files[path]
                 yield from self._read_file(path, location)
                 yield self._reader.finish(path)
@@ -100,7 +101,7 @@ class EventFolder:
             attempt.source += " (none was found)" if self._root_exists else " (no such folder)"
         return attempt
 
-    def _own(self, paths: list[str]) -> list[str]:
+    def _of_this_trial(self, paths: list[str]) -> list[str]:
         if self._is_shared:
             return list(filter(self._trial_name.search, paths))
         return [path for path in paths if self._trial_name.search(path.rpartition("/")[0])] or paths
@@ -116,7 +117,7 @@ class EventFolder:
     def _event_files(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._root, onerror=self._warn_unlistable):
             self._root_exists = True
-            self._reader.withdraw_unreadable(_printable(os.path.relpath(folder, self._root)))
+            self._reader.clear_unreadable(_printable(os.path.relpath(folder, self._root)))
             subfolders.sort()
             for name in sorted(names):
                 if "tfevents" in name and not name.endswith(".profile-empty"):
@@ -128,7 +129,7 @@ class EventFolder:
             path = _printable(os.path.relpath(error.filename, self._root))
             self._reader.warn_unreadable(path, error)
 
-    def _read_file(self, path: str, location: Path) -> Iterator[list[BarePoint]]:
+    def _read_file(self, path: str, location: Path) -> Iterator[list[PointTuple]]:
         progress = self._files.setdefault(path, _Progress(location))
         try:
             status = location.stat()
@@ -142,13 +143,13 @@ class EventFolder:
                 return
             yield from self._read_up_to(status.st_size, path, progress)
             progress.modified_micros = modified_micros
-            self._reader.withdraw_unreadable(path)
+            self._reader.clear_unreadable(path)
         except FileNotFoundError:
             pass  # Keras's workers delete their files when they end.
         except OSError as error:
             self._reader.warn_unreadable(path, error)
 
-    def _read_up_to(self, size: int, path: str, progress: _Progress) -> Iterator[list[BarePoint]]:
+    def _read_up_to(self, size: int, path: str, progress: _Progress) -> Iterator[list[PointTuple]]:
         with progress.location.open("rb", buffering=0) as file:
             file.seek(progress.offset - len(progress.fingerprint))
             if file.read(len(progress.fingerprint)) != progress.fingerprint:
@@ -164,5 +165,5 @@ class EventFolder:
 
 
 def _printable(path: Path | str) -> str:
-    """A file name may be any bytes, and a protobuf string may not."""
+    """Decode a path, which may be any bytes, for a protobuf string."""
     return os.fsencode(path).decode(errors="backslashreplace")

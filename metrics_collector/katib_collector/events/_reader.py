@@ -18,12 +18,18 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from katib_api.metrics.accumulator import LATEST_RULE, BarePoint, SeriesKey, SeriesTally, Tally
+from katib_api.metrics.accumulator import (
+    LATEST_RULE,
+    AttemptAccumulator,
+    PointTuple,
+    SeriesAccumulator,
+    SeriesKey,
+)
 from katib_api.metrics.qualifiers import Form, Label, Sought, parts_of, split_of
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Value
 from katib_collector.events._records import LARGEST_RECORD, RecordSplitter
-from katib_collector.events._scalars import Scalar, read_scalar, spell
+from katib_collector.events._scalars import Scalar, format_scalars, read_scalar
 
 _MAX_REMEMBERED_TAGS = 10_000
 _MAX_NAMES = 500
@@ -42,17 +48,17 @@ class _File:
 
 
 @dataclass(slots=True)
-class _Found:
-    """A chunk's points to be, in columns, which are faster to work on than single points."""
+class _PointColumns:
+    """The values of one chunk, in columns, which are faster to work on than single points."""
 
-    series: list[SeriesTally] = field(default_factory=list)
+    series: list[SeriesAccumulator] = field(default_factory=list)
     scalars: list[Scalar] = field(default_factory=list)
     steps: list[int] = field(default_factory=list)
     dates_micros: list[int] = field(default_factory=list)
 
-    def count_as_points(self, path: str) -> list[BarePoint]:
-        """Spell the scalars, and add them to their series."""
-        texts, numbers = spell(self.scalars)
+    def accumulate(self, path: str) -> list[PointTuple]:
+        """Add the values to their series, and return them as points."""
+        texts, numbers = format_scalars(self.scalars)
         distinct = dict.fromkeys(self.series)
         for series in distinct:
             columns: list[list[Any]] = [numbers, self.steps, texts, self.dates_micros]
@@ -66,7 +72,7 @@ class _Found:
 
 
 class EventReader:
-    """Files are named by their path below `root`, and each is fed in order, in any chunks."""
+    """Parses event files, each named by its path below `root` and fed in order in any chunks."""
 
     def __init__(
         self,
@@ -77,23 +83,23 @@ class EventReader:
         rule: int = LATEST_RULE,
     ) -> None:
         self._folder_of = folder_of
-        self._tally = Tally(metrics, rule)
+        self._accumulator = AttemptAccumulator(metrics, rule)
         self._root = PurePosixPath(root)
         self._start_micros = start_micros
         self._files: dict[str, _File] = {}
         # For each folder.
-        self._series_by_tag: dict[str, dict[bytes, list[SeriesTally]]] = {}
+        self._series_by_tag: dict[str, dict[bytes, list[SeriesAccumulator]]] = {}
         self._remembered_tags = 0
         self._names: set[str] = set()
         # The next attempt's start, once it is known.
         self.end_micros = sys.maxsize
 
-    def feed(self, path: str, chunk: bytes) -> list[BarePoint]:
+    def feed(self, path: str, chunk: bytes) -> list[PointTuple]:
         file = self._files.get(path) or self._begin(path, self._start_micros)
         return self._read(file, file.records.feed(chunk))
 
-    def finish(self, path: str) -> list[BarePoint]:
-        """No more is coming in this file. If it is fed again, that is from its first byte."""
+    def finish(self, path: str) -> list[PointTuple]:
+        """Read the rest of a file that has ended. If it is fed again, that is from its start."""
         file = self._files.get(path)
         if file is None:
             return []
@@ -105,20 +111,20 @@ class EventReader:
         return self._files[path].clock_micros if path in self._files else 0
 
     def has_found_nothing(self) -> bool:
-        return self._tally.is_empty()
+        return self._accumulator.is_empty()
 
-    def adopt(self, path: str) -> None:
+    def ignore_dates(self, path: str) -> None:
         """Count a file whatever its dates. Feed it again from its first byte."""
         self._begin(path, start_micros=0)
-        self._tally.withdraw_warning(_EARLIER_EVENTS)
-        self._tally.warn_once(
+        self._accumulator.remove_warning(_EARLIER_EVENTS)
+        self._accumulator.warn_once(
             "adopted",
             f"The events in {self._root / path} are dated before the trainer started. They count "
             "because the file was written while it ran, and it reported nothing else.",
         )
 
     def warn_of_earlier_events(self, path: str) -> None:
-        self._tally.warn_once(
+        self._accumulator.warn_once(
             _EARLIER_EVENTS,
             f"Events from before this attempt started were left out, as in {self._root / path}. "
             "If they are another trial's, give each trial a folder of its own.",
@@ -126,26 +132,26 @@ class EventReader:
 
     def warn_unreadable(self, path: str, error: OSError) -> None:
         warning = f"Could not read {self._root / path}: {error.strerror}."
-        self._tally.warn_once(f"unreadable {path}", warning)
+        self._accumulator.warn_once(f"unreadable {path}", warning)
 
-    def withdraw_unreadable(self, path: str) -> None:
-        self._tally.withdraw_warning(f"unreadable {path}")
+    def clear_unreadable(self, path: str) -> None:
+        self._accumulator.remove_warning(f"unreadable {path}")
 
     def describe(self) -> Attempt:
-        """The series, names and warnings so far."""
-        return self._tally.describe(self._names)
+        """Return the series, names and warnings so far."""
+        return self._accumulator.describe(self._names)
 
     def _begin(self, path: str, start_micros: int) -> _File:
         file = self._files[path] = _File(path, self._folder_of(path), start_micros)
         return file
 
-    def _read(self, file: _File, records: list[bytes]) -> list[BarePoint]:
+    def _read(self, file: _File, records: list[bytes]) -> list[PointTuple]:
         found = self._find(file, records)
         self._warn_of_skipped_records(file)
-        return found.count_as_points(file.path)
+        return found.accumulate(file.path)
 
-    def _find(self, file: _File, records: list[bytes]) -> _Found:
-        found = _Found()
+    def _find(self, file: _File, records: list[bytes]) -> _PointColumns:
+        found = _PointColumns()
         # This loop is much of the sidecar's work, and protobuf is slow to make a Python object. So
         # all records are merged into one message, in which their values follow each other.
         event = Event(summary=Summary())
@@ -176,12 +182,12 @@ class EventReader:
             while index < end:  # A slice would take longer.
                 value = values[index]
                 index += 1
-                fitting = series_by_tag.get(value.tag)
-                if fitting is None:
-                    fitting = self._learn_tag(file.folder, value)
+                matching = series_by_tag.get(value.tag)
+                if matching is None:
+                    matching = self._learn_tag(file.folder, value)
                 # Asking whether a field is there takes longer than reading it.
-                if fitting and (scalar := value.simple_value or read_scalar(value)) is not None:
-                    for series in fitting:
+                if matching and (scalar := value.simple_value or read_scalar(value)) is not None:
+                    for series in matching:
                         found.series.append(series)
                         found.scalars.append(scalar)
                         found.steps.append(event.step)
@@ -189,39 +195,39 @@ class EventReader:
         file.clock_micros = clock_micros
         return found
 
-    def _learn_tag(self, folder: str, value: Value) -> list[SeriesTally]:
+    def _learn_tag(self, folder: str, value: Value) -> list[SeriesAccumulator]:
         if read_scalar(value) is None:
             return []
         tag = value.tag.decode(errors="replace")
         if len(self._names) < _MAX_NAMES and not tag.startswith("_hparams_"):
             self._names.add((f"{folder}/{tag}" if folder else tag)[:200])
-        found = (self._series_for(metric, folder, tag) for metric in self._tally.metrics)
-        fitting = list(filter(None, found))
-        if fitting or self._remembered_tags < _MAX_REMEMBERED_TAGS:
-            self._series_by_tag[folder][value.tag] = fitting
+        found = (self._series_for(metric, folder, tag) for metric in self._accumulator.metrics)
+        matching = list(filter(None, found))
+        if matching or self._remembered_tags < _MAX_REMEMBERED_TAGS:
+            self._series_by_tag[folder][value.tag] = matching
             self._remembered_tags += 1
-        return fitting
+        return matching
 
-    def _series_for(self, metric: str, folder: str, tag: str) -> SeriesTally | None:
-        form = _fit(metric, f"{self._root / folder}", tag)
+    def _series_for(self, metric: str, folder: str, tag: str) -> SeriesAccumulator | None:
+        form = _match_tag(metric, f"{self._root / folder}", tag)
         label = Label()
-        if self._tally.rule > 1:
+        if self._accumulator.rule > 1:
             for word in filter(None, folder.split("/")):
                 label.add(word)
                 # As in `Loss_val`, the folder that `add_scalars` makes.
                 for part in () if split_of(word) else filter(split_of, parts_of(word)):
                     label.add(part)
-            if fit := Sought.of(metric).fit(tag, label):
-                form, label = fit[0] if form is None else form, fit[1]
+            if match := Sought.of(metric).match(tag, label):
+                form, label = match[0] if form is None else form, match[1]
         if form is None:
             return None
-        # Only text has no folder. A tag at the top may yet give way to one in `eval`.
+        # Only text has no folder. A tag at the top may yet be outranked by one in `eval`.
         key = SeriesKey.labelled(metric, form, tag, label)._replace(folder=folder or ".")
         if label.subject and folder:
             # Folders tell series apart by themselves, and their names may change with the attempt.
             key = key._replace(subject="folder")
-        series = self._tally.series(key)
-        if series and self._tally.rule > 1:
+        series = self._accumulator.series(key)
+        if series and self._accumulator.rule > 1:
             series.line, series.fold = f"tag {tag} in the folder {key.folder}"[:160], label.fold
         return series
 
@@ -230,19 +236,19 @@ class EventReader:
             return
         path = self._root / file.path
         if file.records.damaged:
-            self._tally.warn_once(
+            self._accumulator.warn_once(
                 f"damaged {path}", f"Damaged or half-written records were skipped in {path}."
             )
         if file.records.skipped_large_summary:
-            self._tally.warn_once(
+            self._accumulator.warn_once(
                 "large",
                 f"Summaries over {LARGEST_RECORD >> 20} MiB were skipped in {path}, with any "
                 "scalars that were merged into them.",
             )
 
 
-def _fit(metric: str, folder: str, tag: str) -> Form | None:
-    """How `tag` fits `metric`, whose leading parts may name the end of the absolute `folder`."""
+def _match_tag(metric: str, folder: str, tag: str) -> Form | None:
+    """Return how `tag` matches `metric`, whose leading parts may name the end of `folder`."""
     if tag == metric:
         return Series.EXACT
     parts = metric.split("/")

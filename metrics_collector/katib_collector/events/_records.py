@@ -42,11 +42,11 @@ class RecordSplitter:
         return self._split(at_end=False) if self._buffered >= self._needed else []
 
     def finish(self) -> list[bytes]:
-        """The good records that a half-written one claims as its own bytes."""
+        """Return the good records that lie within the length claimed by a half-written one."""
         return self._split(at_end=True) if self._buffered > 0 else []
 
     def _split(self, at_end: bool) -> list[bytes]:
-        # Each record is unpacked together with the next header, so the last needs a stand-in.
+        # Each record is unpacked together with the next header, so the last needs a dummy one.
         data = b"".join([*self._parts, bytes(_HEADER.size)])
         end = len(data) - _HEADER.size
         self._parts.clear()
@@ -78,7 +78,7 @@ class RecordSplitter:
 
 
 def _take_good_records(data: bytes, position: int, records: list[bytes]) -> int:
-    """Gives the position of the first record that is cut short, damaged or oversized."""
+    """Append records up to one that is cut short, damaged or oversized. Return its position."""
     header = data[position : position + _HEADER.size]
     layouts: dict[bytes, _Layout | None] = {}
     with suppress(struct.error):

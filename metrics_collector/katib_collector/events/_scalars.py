@@ -1,4 +1,4 @@
-"""The numbers in summary values, spelt as the trainer would have printed them."""
+"""Reads the numbers in summary values, and formats them as the trainer would print them."""
 
 import math
 import struct
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from katib_api.rpc.tfevents_pb2 import Tensor, Value
 
-# A float32, which is yet to be spelt, or the text of any other number.
+# A float32, which is yet to be formatted, or the text of any other number.
 Scalar: TypeAlias = float | str
 
 _FLOAT32 = struct.Struct("<f")
@@ -24,12 +24,12 @@ _round = float.__round__
 
 
 def read_scalar(value: Value) -> Scalar | None:
-    """None for an image, a histogram, text, or any other value that is not one number."""
+    """Return the number in a value, or None for an image, a histogram, text and the like."""
     return value.simple_value if value.HasField("simple_value") else _read_tensor(value.tensor)
 
 
-def spell(scalars: list[Scalar]) -> tuple[list[str], list[float]]:
-    """The texts, and the numbers that they spell."""
+def format_scalars(scalars: list[Scalar]) -> tuple[list[str], list[float]]:
+    """Return each scalar's text, and the number that this text parses to."""
     # Only a float32 with a fraction takes work. A zero keeps the place of each other scalar.
     fractions = [s if type(s) is float and s % 1.0 > 0.0 else 0.0 for s in scalars]
     numbers = _shortest_decimals(fractions)
@@ -58,10 +58,10 @@ def _read_tensor(tensor: Tensor) -> Scalar | None:
 
 
 def _shortest_decimals(numbers: list[float]) -> list[float]:
-    """For each, the shortest that rounds to the same float32: 0.9, not 0.899999976."""
+    """Return for each float32 the shortest decimal that rounds to it: 0.9, not 0.899999976."""
     as_bits = array("I", array("f", numbers).tobytes())
     scales = [_COARSE_SCALES[bits >> _FRACTION_BITS & 0xFF] for bits in as_bits]
-    # Python divides integers exactly, so these are the very floats that the digits spell.
+    # Python divides integers exactly, so these are the very floats that the digits parse to.
     decimals = list(map(truediv, map(_round, map(mul, numbers, scales)), scales))
     for finer in (10, 100):
         if (read_back := array("f", decimals).tolist()) == numbers:
@@ -76,7 +76,7 @@ def _shortest_decimals(numbers: list[float]) -> list[float]:
 
 
 def _coarse_scale(exponent: int) -> int:
-    """The first power of ten to round by, for the float32 numbers with this stored exponent.
+    """Return the first power of ten to round by, for float32 with this stored exponent.
 
     Its steps are wider than the gap between such numbers. So at most one of its steps rounds to a
     given number, and any shorter decimal that does is that same step.
@@ -98,8 +98,8 @@ def _read_float16(bits: int) -> str:
     (number,) = _FLOAT16.unpack(_BITS16.pack(bits & 0xFFFF))
     if number.is_integer() or not math.isfinite(number):
         return repr(number)
-    spellings = (f"{number:.{digits}g}" for digits in (3, 4, 5))
-    return next(text for text in spellings if _FLOAT16.pack(float(text)) == _FLOAT16.pack(number))
+    texts = (f"{number:.{digits}g}" for digits in (3, 4, 5))
+    return next(text for text in texts if _FLOAT16.pack(float(text)) == _FLOAT16.pack(number))
 
 
 class _Storage(NamedTuple):

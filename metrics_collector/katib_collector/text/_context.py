@@ -1,17 +1,17 @@
-"""What the rest of a line says of a value: its label, and how far a pass over the data has come."""
+"""Reads a value's label, and the epoch and batch counters, from the rest of its line."""
 
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from katib_api.metrics import qualifiers
-from katib_api.metrics.qualifiers import Label, is_known, parts_of, split_of, vocabulary
+from katib_api.metrics.qualifiers import Label, is_known, parts_of, split_of, word_set
 from katib_api.rpc.results_pb2 import Series
 
 Span = tuple[int, int]
 
 # A label ends at any of these: what stands before them is a sentence, or a logger's prefix.
-PROSE = vocabulary(
+PROSE = word_set(
     "a an the and or but with without of on in at to from for by as is was are were be been has "
     "had have gives gave got get not no now so far then than after during over under up down out "
     "off again still yet here we our my its that which while when if until per vs done finished "
@@ -21,18 +21,18 @@ PROSE = vocabulary(
     "reporting reported logged logging finally currently ok okay success status took using info "
     "debug warning warn error critical trace main py log stdout stderr"
 )
-_ENDED = vocabulary("done finished complete completed ended stopped took is has was")
+_ENDED = word_set("done finished complete completed ended stopped took is has was")
 _AROUND = frozenset({"before", "after", "during"})
-_LEVELS = vocabulary("info debug warning")
-_CHANGES = vocabulary("improvement change gain drop decrease increase difference")
+_LEVELS = word_set("info debug warning")
+_CHANGES = word_set("improvement change gain drop decrease increase difference")
 # As in `training=False`.
 _IS_TRAINING = {"true": "train", "false": "eval"}
-_INDEXES = vocabulary("idx index id num no i")
+_INDEXES = word_set("idx index id num no i")
 _TOKEN = re.compile(
     r"(?P<clock>(?:\d{4}-\d\d-\d\d[T ])?\d+:\d\d(?!\d)(?:[:.,]\d+)*(?:Z|[ ]?[AP]M| UTC)?)"
     r"|(?P<number>[+-]?\.?\d[\w.%+-]*(?:[ ]?/[ ]*[\w?]+)?)"
     r"|(?P<word>[^\W\d][\w@]*(?:[./-]\w+)*(?:'s\b)?)"
-    r"|(?P<tie>[:=])"
+    r"|(?P<separator>[:=])"
     r"|(?P<pause>[,;!?]|\.(?=[\s.]))"
 )
 _COUNTER = re.compile(r"\d{1,18} ?/ *\d{1,18}", re.ASCII)
@@ -44,7 +44,7 @@ _ON_SPLIT = re.compile(r"[ ]+on (?:the )?(\w+)|[ |,-]+(\w+)\s*\Z")
 _CLOSING_TAG = re.compile(r"[^(\[]*[(\[](\w+)[)\]]\s*\Z")
 _KEYED = re.compile(r"""\b(\w+)["']?[ ]*[:=][ ]*["']?([\w.-]+)""")
 _LATER_COUNTER = re.compile(r"[ ]*\[[ ]*\d+/[ ]*\d+\]")
-# The spellings that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
+# The forms that the scan does not know: `1st fold`, `KFold 1`, `fold #1`, `1 of kfold 3`.
 FOLD = re.compile(
     r"(?i)\b(\d+)(?:st|nd|rd|th)? (?:of )?k?fold\b"
     r"|\bk?fold[\W_]{0,3}(?:(?:n[or°]|number|idx|index|id)\W{0,2})?(\d+)"
@@ -62,7 +62,7 @@ class _Token(NamedTuple):
 @dataclass
 class Context:
     label: Label = field(default_factory=Label)
-    # Of `3/20`, unless that counts epochs, and of an epoch's number.
+    # The spans of `3/20`, unless that counts epochs, and of the epoch's and the step's number.
     counter: Span | None = None
     epoch: Span | None = None
     step: Span | None = None
@@ -82,12 +82,12 @@ class Context:
 
 
 def context_of(before: str, between: str = "", after: str = "", name: str = "") -> Context:
-    """From the text before a name, up to its value, and after that. Spans are in `before`."""
+    """Parse the text before a name, up to its value, and after that. Spans are in `before`."""
     scan = _Scan(before)
     context = scan.context
     context.is_bracketed = bool(re.search(r"(?i)\b(?:test|val|valid|eval): +\[", before))
     context.has_bar = bool(_BAR.search(before))
-    context.label.unknown = [*scan.subject, *(context.label.unknown or scan.carried)]
+    context.label.unknown = [*scan.subject, *(context.label.unknown or scan.earlier_words)]
     if between:
         inner = _Scan(between, is_prose=True)
         for word in (*inner.subject, *inner.context.label.words):
@@ -136,7 +136,7 @@ class _Scan:
         # As in `model 2`.
         self.subject: list[str] = []
         # The unknown words before an earlier value of the line.
-        self.carried: list[str] = []
+        self.earlier_words: list[str] = []
         self._label = self.context.label
         self._is_prose = is_prose
         self._tokens = [_Token(m.lastgroup or "", m[0], m.span()) for m in _TOKEN.finditer(text)]
@@ -150,28 +150,28 @@ class _Scan:
             self._read_word(token.text)
         elif token.kind == "number":
             self._note_counter(token)
-        elif token.kind != "tie":
+        elif token.kind != "separator":
             self._end_phrase()
             if token.kind == "clock" and not self.context.counter:
-                self.carried = []
+                self.earlier_words = []
 
     def _read_word(self, word: str) -> None:
-        tie = self._peek(0).text if self._peek(0).kind == "tie" else ""
-        value, lowered = self._peek(bool(tie)), word.lower()
-        is_named = value.kind == "word" and (bool(tie) or len(value.text) == 1)
+        separator = self._peek(0).text if self._peek(0).kind == "separator" else ""
+        value, lowered = self._peek(bool(separator)), word.lower()
+        is_named = value.kind == "word" and (bool(separator) or len(value.text) == 1)
         if value.kind == "number" and self._read_numbered(word, value):
-            self._index += 1 + bool(tie)
+            self._index += 1 + bool(separator)
         elif is_named and lowered in qualifiers.SUBJECTS and not split_of(value.text):
             if value.text.lower() not in PROSE or len(value.text) == 1:
                 self.subject = [word, value.text]
-                self._index += 1 + bool(tie)
-        elif tie == "=" and value.kind == "word":
+                self._index += 1 + bool(separator)
+        elif separator == "=" and value.kind == "word":
             self._index += 2
             self._end_phrase()
             is_switch = split_of(lowered.removeprefix("is_")) == Series.TRAINING
             self._add_split(_IS_TRAINING.get(value.text.lower(), "") if is_switch else value.text)
         elif lowered in _LEVELS:
-            self._pass_logger()
+            self._skip_logger()
         elif lowered in _CHANGES and self._peek(0).text in ("in", "of"):
             self._label.statistic = Series.SPREAD
         elif (
@@ -181,8 +181,8 @@ class _Scan:
             or lowered.endswith(".py")
         ):
             if not self._is_prose:
-                self._label.unknown, self.carried = [], []
-        elif not self._tells_when(word):
+                self._label.unknown, self.earlier_words = [], []
+        elif not self._is_time_phrase(word):
             self._add_word(word)
 
     def _add_word(self, word: str) -> None:
@@ -192,10 +192,10 @@ class _Scan:
             self._label.add(word)
             self._note_split(word)
 
-    def _pass_logger(self) -> None:
-        """A logger's name stands before its level, or in `INFO:name:`. It is often `train`."""
+    def _skip_logger(self) -> None:
+        """Skip a logger's name, often `train`, before its level or in `INFO:name:`."""
         label, (colon, name, next_colon) = self._label, map(self._peek, range(3))
-        label.unknown, self.carried = [], []
+        label.unknown, self.earlier_words = [], []
         if label.split == Series.TRAINING:
             label.split, label.split_word = Series.NO_SPLIT, ""
             self.context.is_own_split = False
@@ -204,7 +204,7 @@ class _Scan:
             self._index += 3
 
     def _read_numbered(self, word: str, number: _Token) -> bool:
-        """Whether the number belongs to the word."""
+        """Read a word with the number after it. Return whether the number belongs to the word."""
         # `batch_idx` counts as `batch` does.
         parts = [part for part in parts_of(word) if part not in _INDEXES]
         context, last = self.context, "".join(parts[-1:])
@@ -227,11 +227,11 @@ class _Scan:
         elif is_whole and (is_known(word) or word.lower() in PROSE or "/" in number.text):
             return False
         else:  # Another metric's value.
-            self.carried = self._label.unknown or self.carried
+            self.earlier_words = self._label.unknown or self.earlier_words
             self._end_phrase()
             return True
         self._add_split(word)
-        self.carried, self._label.unknown = self._label.unknown or self.carried, []
+        self.earlier_words, self._label.unknown = self._label.unknown or self.earlier_words, []
         context.is_own_split = False
         return True
 
@@ -251,10 +251,10 @@ class _Scan:
         if split_of(word):
             self.context.is_own_split = True
             # In `D loss=1 val loss=2`, the second is not D's.
-            self.carried = self.carried if not self._label.unknown else []
+            self.earlier_words = self.earlier_words if not self._label.unknown else []
 
-    def _tells_when(self, word: str) -> bool:
-        """As `training` does in `after training` and `training done`, where it names no split."""
+    def _is_time_phrase(self, word: str) -> bool:
+        """Return whether a word tells a time and no split, as in `after training`."""
         previous = self._tokens[self._index - 2].text.lower() if self._index > 1 else ""
         is_a_time = previous in _AROUND or self._peek(0).text.lower() in _ENDED
         return is_a_time and split_of(word) == Series.TRAINING

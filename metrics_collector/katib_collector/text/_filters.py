@@ -9,7 +9,7 @@ import re2
 from katib_api.metrics.qualifiers import Form
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text._lines import OVERLAP
-from katib_collector.text._numbers import FINITE, NOT_FINITE, is_part_of_a_number, skipped
+from katib_collector.text._numbers import FINITE, NOT_FINITE, is_part_of_a_number, skip_warning
 
 # Shorter than the overlap between the pieces of a long line, so no value is ever kept cut.
 _LONGEST_VALUE = OVERLAP // 2
@@ -21,14 +21,16 @@ _ANY_NUMBER = re.compile(rb"(?<![\w.+-])(?:%b|%b)" % (FINITE, NOT_FINITE))
 _PLAIN_NUMBER = re.compile(rb"(?<=[ \t=:])(?>%b)(?![^ \t])(?<!\d{40})" % FINITE)
 _NOT_FINITE = re.compile(NOT_FINITE)
 _PLAIN_FRACTION = re.compile(rb"\d+\.\d+")
-_STAND_IN = b"0.5"
-_MOST_STAND_INS = 8
+_PLACEHOLDER = b"0.5"
+_MOST_PLACEHOLDERS = 8
 _LONGEST_NUMBER = 40
 _ADVICE = r"([+-]?\d*\.?\d+(?:[eE][+-]?\d+)?) would catch"
 
 
-class Finding(NamedTuple):
-    # Of the value, unless it is the default notation's.
+class RawMatch(NamedTuple):
+    """A name and its value, with no label."""
+
+    # Of the value, or under Rule1Notation of the name.
     position: int
     metric: str
     form: Form
@@ -41,8 +43,8 @@ class Finding(NamedTuple):
     is_gap: bool = False
 
 
-class _Match(NamedTuple):
-    """RE2's own takes long over each question that it is asked."""
+class _Spans(NamedTuple):
+    """The spans of a match, copied out because RE2's match object is slow."""
 
     expression: bytes
     whole: tuple[int, int]
@@ -56,37 +58,37 @@ class Filters:
         self._metrics = {metric.encode(): metric for metric in metrics}
         self._patterns = [(expression.encode(), _compile(expression)) for expression in filters]
 
-    def find(self, text: bytes) -> Iterator[Finding]:
+    def find(self, text: bytes) -> Iterator[RawMatch]:
         for offset, line in self._lines_with_a_metric(text):
-            for finding in self.find_in_line(line):
-                yield finding._replace(position=offset + finding.position)
+            for raw in self.find_in_line(line):
+                yield raw._replace(position=offset + raw.position)
 
-    def find_in_line(self, line: bytes) -> list[Finding]:
+    def find_in_line(self, line: bytes) -> list[RawMatch]:
         # Two filters may catch the same value, which is still one point.
-        findings: dict[tuple[int, str], Finding] = {}
+        found: dict[tuple[int, str], RawMatch] = {}
         for match in self._matches(line):
             if metric := self._metrics.get(line[slice(*match.name)].strip()):
-                finding = _examine(metric, line, match, self._rule)
-                findings.setdefault((finding.position, metric), finding)
-        if self._rule > 1 and sum(map(line.count, self._metrics)) > len(findings):
-            self._add_missed_numbers(line, findings)
-        return [findings[key] for key in sorted(findings)]
+                raw = _to_match(metric, line, match, self._rule)
+                found.setdefault((raw.position, metric), raw)
+        if self._rule > 1 and sum(map(line.count, self._metrics)) > len(found):
+            self._add_missed_numbers(line, found)
+        return [found[key] for key in sorted(found)]
 
-    def _add_missed_numbers(self, line: bytes, findings: dict[tuple[int, str], Finding]) -> None:
-        """Add each number, such as 8e-05, that a filter would catch if it were spelt like 0.5."""
+    def _add_missed_numbers(self, line: bytes, found: dict[tuple[int, str], RawMatch]) -> None:
+        """Add each number, such as 8e-05, that a filter would catch if it looked like 0.5."""
         odd = [n for n in _ANY_NUMBER.finditer(line) if not _PLAIN_FRACTION.fullmatch(n[0])]
-        for number in odd[-_MOST_STAND_INS:]:
+        for number in odd[-_MOST_PLACEHOLDERS:]:
             start, end = number.span()
-            plain = line[:start] + _STAND_IN + line[end:]
+            plain = line[:start] + _PLACEHOLDER + line[end:]
             for match in self._matches(plain):
                 metric = self._metrics.get(plain[slice(*match.name)].strip())
-                if metric and match.value == (start, start + len(_STAND_IN)):
+                if metric and match.value == (start, start + len(_PLACEHOLDER)):
                     if is_part_of_a_number(line, start, end):
                         continue
                     value = number[0].decode()
                     warning = f'The filter cannot match "{value}". It is used; {_ADVICE} it.'
-                    finding = Finding(start, metric, Series.EXACT, metric, value, warning)
-                    findings.setdefault((start, metric), finding._replace(name_start=match.name[0]))
+                    raw = RawMatch(start, metric, Series.EXACT, metric, value, warning)
+                    found.setdefault((start, metric), raw._replace(name_start=match.name[0]))
 
     def names(self, text: bytes) -> Iterator[str]:
         for line in text.split(b"\n"):
@@ -104,7 +106,7 @@ class Filters:
                 yield offset, line
             offset += len(line) + 1
 
-    def _matches(self, line: bytes) -> Iterator[_Match]:
+    def _matches(self, line: bytes) -> Iterator[_Spans]:
         if not line.isascii():
             # RE2's `.` stops at a byte that is not UTF-8. This puts `?` for each, keeping offsets.
             line = line.decode(errors="surrogateescape").encode(errors="replace")
@@ -112,7 +114,7 @@ class Filters:
             for match in pattern.finditer(line):
                 name, value = match.span(1), match.span(2)
                 if name[0] >= 0 and value[0] >= 0:
-                    yield _Match(expression, match.span(), name, value)
+                    yield _Spans(expression, match.span(), name, value)
 
 
 def _compile(expression: str) -> Any:
@@ -128,10 +130,10 @@ def _compile(expression: str) -> Any:
     return pattern
 
 
-def _examine(metric: str, line: bytes, match: _Match, rule: int) -> Finding:
+def _to_match(metric: str, line: bytes, match: _Spans, rule: int) -> RawMatch:
     start, end = match.value
     if (plain := _PLAIN_NUMBER.match(line, start)) and plain.end() == end:
-        return Finding(start, metric, Series.EXACT, metric, plain[0].decode(), "", match.name[0])
+        return RawMatch(start, metric, Series.EXACT, metric, plain[0].decode(), "", match.name[0])
     group = line[start:end]
     caught, start = group.strip(), match.value[1] - len(group.lstrip())
     end = start + len(caught)
@@ -148,18 +150,18 @@ def _examine(metric: str, line: bytes, match: _Match, rule: int) -> Finding:
         warning = f'A value of "{metric}" is longer than {_LONGEST_VALUE} bytes and was skipped.'
     elif _FINITE.fullmatch(caught) and (whole := _whole_number(line, start)):
         if match.whole[1] == end and is_part_of_a_number(line, *whole.span()):
-            value, warning, is_gap = None, skipped(line, match.whole[0], start), True
+            value, warning, is_gap = None, skip_warning(line, match.whole[0], start), True
         elif float(whole[0]) != float(caught):
-            # A filter that spells out the sign means to leave it, and searches the other way.
+            # A filter that matches the sign outside its group means to drop it.
             drops_sign = rule == 1 or bool(re.search(rb"-\??\(", match.expression))
             value, warning = _amend(caught.decode(), whole[0].decode(), drops_sign)
     elif _NUMBER_AND_PUNCTUATION.fullmatch(caught):
         warning = f'The filter catches "{value}", which counts as text; {_ADVICE} only a number.'
-    return Finding(start, metric, Series.EXACT, metric, value, warning, match.name[0], is_gap)
+    return RawMatch(start, metric, Series.EXACT, metric, value, warning, match.name[0], is_gap)
 
 
 def _whole_number(line: bytes, position: int) -> re.Match[bytes] | None:
-    """The number at `position`, whose start a greedy `.*` may have passed over."""
+    """Return the number at `position`, whose start a greedy `.*` may have passed over."""
     if position and line[position - 1] in b"0123456789.+-eE":
         for number in _NUMBER_ON_ITS_OWN.finditer(line, max(0, position - _LONGEST_NUMBER)):
             if number.start() > position:
@@ -170,7 +172,7 @@ def _whole_number(line: bytes, position: int) -> re.Match[bytes] | None:
 
 
 def _amend(caught: str, whole: str, drops_sign: bool) -> tuple[str, str]:
-    """The value to use where a filter has caught a part of a number, and a warning."""
+    """Return the value to use where a filter has caught a part of a number, and a warning."""
     fact = f'The filter catches only "{caught}" of "{whole}".'
     if drops_sign and float(whole) == -float(caught):
         return caught, f"{fact} It is used without its sign; {_ADVICE} that too."

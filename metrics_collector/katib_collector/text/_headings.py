@@ -9,7 +9,7 @@ from katib_api.metrics.qualifiers import (
     is_known,
     parts_of,
     split_of,
-    vocabulary,
+    word_set,
 )
 from katib_collector.text._context import PROSE
 
@@ -24,11 +24,11 @@ _LOG_PREFIX = re.compile(
 )
 _COUNTER = re.compile(r"(?i)\b(?:epoch|step|iter\w*|round)\W{0,3}\d+(?: ?/ ?\d+)?")
 _WORD = re.compile(r"[^\W_][\w.'-]*")
-_INTRODUCING = vocabulary(
+_INTRODUCING = word_set(
     "on for of the at after running run starting start now performance error report classification"
 )
 # `Test data` announces it, and `on the test data` says where the values below come from.
-_NOT_A_HEADING = vocabulary("data samples images examples loader dataloader checkpoint time")
+_NOT_A_HEADING = word_set("data samples images examples loader dataloader checkpoint time")
 _ON_DATA = re.compile(r"(?i)\b((?:on|for) (?:the )?\w+) (?:data|samples|images|examples)\b")
 _SIZE = re.compile(r"\((?:\w+ ?= ?)?[\d,]+(?: \w+)?\)")
 _NAMED = re.compile(
@@ -49,7 +49,7 @@ _COMPUTES = re.compile(rb"  +\S.*(?:\w[(\[]|\*| [+/] )")
 
 
 def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -> str:
-    """The words of the heading of `line`, which follows `before`. Several splits are columns.
+    """Return the heading of `line`, which follows `before`. Several splits are columns.
 
     Only other values may stand between them. `of_last_line` is the last line that was asked about,
     with its heading.
@@ -73,13 +73,13 @@ def heading_above(before: bytes, line: bytes, of_last_line: tuple[bytes, str]) -
 
 
 def ends_section(line: bytes) -> bool:
-    """Whether a line with a value is no longer under the heading of the line before it."""
+    """Return whether a line with a value is not under the heading of the line before it."""
     return bool(_NEW_SECTION.match(line))
 
 
 @lru_cache(maxsize=512)
 def _as_heading(text: str) -> str | None:
-    """The words that a line gives to those below it, or None if it is no heading."""
+    """Return the words that a line gives to those below it, or None if it is no heading."""
     prefix = _LOG_PREFIX.match(text)
     text = text[prefix.end() if prefix else 0 :].strip()
     bare = _ON_DATA.sub(r"\1", _SIZE.sub("", _COUNTER.sub("", text)))

@@ -1,4 +1,4 @@
-"""Reads lines into labelled series, one line or one drawing of a progress bar at a time."""
+"""Reads lines into labelled series, one line or one frame of a progress bar at a time."""
 
 import re
 from collections import deque
@@ -7,18 +7,18 @@ from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
 
-from katib_api.metrics.accumulator import Point, SeriesTally, Tally
+from katib_api.metrics.accumulator import AttemptAccumulator, Point, SeriesAccumulator
+from katib_api.metrics.values import normalize_value
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text._context import FOLD
-from katib_collector.text._filters import Filters, Finding
+from katib_collector.text._filters import Filters, RawMatch
 from katib_collector.text._headings import HEADING_BYTES, NO_VALUES, ends_section, heading_above
+from katib_collector.text._keywords import KeywordSearch
 from katib_collector.text._lines import Block, line_time
-from katib_collector.text._mentions import Mentions
+from katib_collector.text._matches import LineContext, Parsed, TemplateCache, ValueMatch, excerpt
 from katib_collector.text._notation import DefaultNotation
-from katib_collector.text._numbers import as_value
-from katib_collector.text._passes import PASS, Passes
-from katib_collector.text._provisional import Provisional, Value
-from katib_collector.text._sighting import Parsed, Sighting, Surroundings, Templates, sample_of
+from katib_collector.text._passes import PASS, PassTracker
+from katib_collector.text._provisional import ProvisionalValues, Value
 from katib_collector.text._tables import Table
 
 _LONGEST_HEADER = 300
@@ -31,12 +31,12 @@ _SEVERAL = -1
 
 
 @dataclass
-class _Memory:
-    """What the lines so far mean for those to come."""
+class _ParserState:
+    """What earlier lines mean for later ones. The field names are keys in a bookmark file."""
 
-    # How many have had a value.
+    # How many lines have had a value.
     position: int = 0
-    # As the last line to name one has it.
+    # The last fold that a line has named.
     fold: str = ""
     # In Latin-1: the end of the output so far, and its last line with a value. That one's heading.
     before: str = ""
@@ -49,197 +49,205 @@ class _Memory:
 
 
 class LabelledLines:
-    def __init__(self, tally: Tally, filters: Filters | None, state: dict[str, Any]) -> None:
-        """`state` is empty, or what `state()` has given."""
-        self._tally = tally
+    """Finds and labels the values in blocks of lines, and adds them to their series."""
+
+    def __init__(
+        self, accumulator: AttemptAccumulator, filters: Filters | None, state: dict[str, Any]
+    ) -> None:
+        """Resume from `state`, which is empty or what `state()` returned."""
+        self._accumulator = accumulator
         self._filters = filters
-        self._notation = DefaultNotation(tally.metrics)
-        self._filtered = Templates(tally.metrics)
-        self._memory = _Memory(**state.get("memory", {}))
-        self._held = Provisional(**state.get("held", {}))
+        self._notation = DefaultNotation(accumulator.metrics)
+        self._filtered = TemplateCache(accumulator.metrics)
+        self._state = _ParserState(**state.get("memory", {}))
+        self._held = ProvisionalValues(state.get("held", {}))
         self._table = Table(**state.get("table", {}))
-        self._passes = Passes(**state.get("passes", {}))
-        names = [sought.base for sought in self._notation.sought]
-        self._has_name, self._mentions = Mentions(names).may_be_in, Mentions([*names, "fold"])
+        self._passes = PassTracker(**state.get("passes", {}))
+        names = [query.base for query in self._notation.queries]
+        self._has_name = KeywordSearch(names).occurs_in
+        self._keywords = KeywordSearch([*names, "fold"])
         # The latest output with no name in it. It is searched for a fold only if a value follows.
-        self._passed_over: deque[bytes] = deque()
-        self._passed_over_bytes = 0
+        self._skipped: deque[bytes] = deque()
+        self._skipped_bytes = 0
 
     def state(self) -> dict[str, Any]:
-        self._catch_up()
-        memory, held, table = asdict(self._memory), asdict(self._held), asdict(self._table)
-        return {"memory": memory, "held": held, "table": table, "passes": asdict(self._passes)}
+        self._scan_skipped()
+        parts = {"memory": self._state, "table": self._table, "passes": self._passes}
+        return {key: asdict(part) for key, part in parts.items()} | {"held": self._held.state()}
 
     def unread_lines(self) -> dict[str, str]:
-        return self._memory.unread
+        return self._state.unread
 
     def read(self, block: Block, written_micros: int) -> list[Point]:
-        text, held, table, memory = block.text, self._held, self._table, self._memory
+        text, held, table, state = block.text, self._held, self._table, self._state
         points: list[Point] = []
         end_of_pass = 0
-        is_attentive = held.drawn or held.on_show or table.header
-        if not (is_attentive or self._has_name(text)):
-            self._pass_over(text)
+        needs_every_line = held.pending or held.shown or table.header
+        if not (needs_every_line or self._has_name(text)):
+            self._skip(text)
         else:
-            self._catch_up()
+            self._scan_skipped()
             is_piece = bool(block.start) or block.end < len(text)
-            mentions, end, follows_value = self._mentions.search, 0, False
-            last_line, heading = memory.last_line.encode("latin-1"), memory.heading
+            has_keyword, end, follows_value = self._keywords.search, 0, False
+            last_line, heading = state.last_line.encode("latin-1"), state.heading
             for line in text.splitlines(keepends=True):
                 start, end = end, end + len(line)
-                if not (mentions(text, start, end) or held.drawn or held.on_show or table.header):
+                if not (
+                    has_keyword(text, start, end) or held.pending or held.shown or table.header
+                ):
                     follows_value = False
                     continue
                 own = heading
                 if _SLASH in line and (a_pass := PASS.match(line)):
-                    self._passes.pass_over(text, end_of_pass, start)
+                    self._passes.skip(text, end_of_pass, start)
                     own, end_of_pass = self._passes.heading_of(a_pass), end
                 elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
-                sightings = self._find(line, own)
-                if follows_value := bool(sightings):
+                matches = self._find(line, own)
+                if follows_value := bool(matches):
                     last_line, heading = line, own
                 if is_piece:
-                    news = range(block.start - start, block.end - start)
-                    sightings = [each for each in sightings if each.name_start in news]
-                self._read_line(line, sightings, written_micros, points)
-            memory.last_line, memory.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
-        self._passes.pass_over(text, end_of_pass, len(text))
-        memory.before = self._before(text, len(text)).decode("latin-1")
+                    new_part = range(block.start - start, block.end - start)
+                    matches = [each for each in matches if each.name_start in new_part]
+                self._read_line(line, matches, written_micros, points)
+            state.last_line, state.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
+        self._passes.skip(text, end_of_pass, len(text))
+        state.before = self._before(text, len(text)).decode("latin-1")
         return points
 
     def finish(self) -> list[Point]:
-        return list(map(self._count, self._held.end_output(self._tally)))
+        return list(map(self._record, self._held.end_output(self._accumulator)))
 
-    def _pass_over(self, text: bytes) -> None:
-        self._passed_over.append(text)
-        self._passed_over_bytes += len(text)
-        while self._passed_over_bytes - len(self._passed_over[0]) >= _FOLD_REACH:
-            self._passed_over_bytes -= len(self._passed_over.popleft())
+    def _skip(self, text: bytes) -> None:
+        self._skipped.append(text)
+        self._skipped_bytes += len(text)
+        while self._skipped_bytes - len(self._skipped[0]) >= _FOLD_REACH:
+            self._skipped_bytes -= len(self._skipped.popleft())
 
-    def _catch_up(self) -> None:
-        for text in filter(self._mentions.may_be_in, self._passed_over):
-            for line in filter(self._mentions.search, text.splitlines()):
+    def _scan_skipped(self) -> None:
+        for text in filter(self._keywords.occurs_in, self._skipped):
+            for line in filter(self._keywords.search, text.splitlines()):
                 self._note_fold(line)
-        self._passed_over.clear()
-        self._passed_over_bytes = 0
+        self._skipped.clear()
+        self._skipped_bytes = 0
 
     def _note_fold(self, line: bytes) -> None:
         if fold := FOLD.search(line[:_LONGEST_HEADER].decode(errors="replace")):
-            self._memory.fold = f"fold {fold[1] or fold[2]}"
+            self._state.fold = f"fold {fold[1] or fold[2]}"
 
     def _before(self, text: bytes, end: int) -> bytes:
         if end >= HEADING_BYTES:
             return text[end - HEADING_BYTES : end]
-        return (self._memory.before.encode("latin-1") + text[:end])[-HEADING_BYTES:]
+        return (self._state.before.encode("latin-1") + text[:end])[-HEADING_BYTES:]
 
-    def _find(self, line: bytes, heading: str) -> list[Sighting]:
+    def _find(self, line: bytes, heading: str) -> list[ValueMatch]:
         if heading == NO_VALUES:
             return []
         if self._filters:
-            findings = self._filters.find_in_line(line.rstrip(b"\r\n"))
-            sightings = [self._label(line, finding, heading) for finding in findings]
+            raw_matches = self._filters.find_in_line(line.rstrip(b"\r\n"))
+            matches = [self._label(line, raw, heading) for raw in raw_matches]
         else:
-            sightings = self._notation.find(line, heading)
-        if sightings:
-            return sightings
-        if self._table.header and (row := self._table.find(line, self._notation.sought)):
+            matches = self._notation.find(line, heading)
+        if matches:
+            return matches
+        if self._table.header and (row := self._table.find(line, self._notation.queries)):
             return row
         lowered = line.lower()
         self._note_fold(line)
-        for sought in self._notation.sought:
-            at = lowered.find(sought.metric.encode().lower())
-            if not self._filters and sought.base.encode().lower() in lowered:
-                self._table.consider(line)
-            if at >= 0 and _DIGIT.search(line, at + len(sought.metric)):
-                self._memory.unread[sought.metric] = sample_of(line, at)
+        for query in self._notation.queries:
+            at = lowered.find(query.metric.encode().lower())
+            if not self._filters and query.base.encode().lower() in lowered:
+                self._table.try_header(line)
+            if at >= 0 and _DIGIT.search(line, at + len(query.metric)):
+                self._state.unread[query.metric] = excerpt(line, at)
         return []
 
-    def _label(self, line: bytes, finding: Finding, heading: str) -> Sighting:
-        variant = finding.metric, finding.name_start, finding.position, len(finding.value or "")
-        (sighting,) = self._filtered.sightings(line, (*variant, heading), _parse_filtered)
-        value, start = finding.value, finding.position
+    def _label(self, line: bytes, raw: RawMatch, heading: str) -> ValueMatch:
+        variant = (raw.metric, raw.name_start, raw.position, len(raw.value or ""))
+        (match,) = self._filtered.find(line, (*variant, heading), _parse_filtered)
+        value, start = raw.value, raw.position
         if (
             value
-            and not finding.warning
-            and line[start : sighting.end] == value.encode("ascii", "replace")
+            and not raw.warning
+            and line[start : match.end] == value.encode("ascii", "replace")
         ):
-            return sighting
-        spell = partial(_constant, value)
-        return sighting._replace(spell=spell, warning=finding.warning, is_gap=finding.is_gap)
+            return match
+        convert = partial(_constant, value)
+        return match._replace(convert=convert, warning=raw.warning, is_gap=raw.is_gap)
 
     def _read_line(
-        self, line: bytes, sightings: Sequence[Sighting], written_micros: int, points: list[Point]
+        self, line: bytes, matches: Sequence[ValueMatch], written_micros: int, points: list[Point]
     ) -> None:
-        held, memory, series_of = self._held, self._memory, self._tally.series
-        if (held.drawn or held.on_show) and not line.isspace():
-            held.redraw(self._tally, {(each.key.metric, each.key.split) for each in sightings})
-        is_drawing = _RETURN in line[-2:]
-        if sightings:
-            memory.position += 1
+        held, state, series_of = self._held, self._state, self._accumulator.series
+        if (held.pending or held.shown) and not line.isspace():
+            held.redraw(self._accumulator, {(each.key.metric, each.key.split) for each in matches})
+        is_frame = _RETURN in line[-2:]
+        if matches:
+            state.position += 1
             time_micros = (line[4:5] == b"-" and line_time(line)) or written_micros
-        for sighting in sightings:
-            series = self._series_of(sighting, line) if sighting.step else series_of(sighting.key)
+        for match in matches:
+            series = self._series_of(match, line) if match.step else series_of(match.key)
             if series is None:
                 continue
-            if sighting.fold or memory.fold or not series.line:
-                self._note_context(series, sighting, line)
-            text: str | None = line[sighting.start : sighting.end].decode("latin-1")
-            if sighting.spell and (text := _spell(series, sighting, line)) is None:
+            if match.fold or state.fold or not series.line:
+                self._note_context(series, match, line)
+            text: str | None = line[match.start : match.end].decode("latin-1")
+            if match.convert and (text := _convert(series, match, line)) is None:
                 continue
             assert text is not None
-            if is_drawing or sighting.is_provisional or sighting.is_standing or held.standing:
-                value = Value(series.id, as_value(text)[0], time_micros, memory.position)
-                points += map(self._count, held.offer(value, sighting, line, is_drawing))
+            if is_frame or match.is_provisional or match.is_sticky or held.sticky:
+                value = Value(series.id, normalize_value(text)[0], time_micros, state.position)
+                points += map(self._record, held.add(value, match, line, is_frame))
                 continue
-            # The same as `_count`, which takes too long for every line.
-            text, number = as_value(text)
-            series.add(text, number, max(time_micros, series.latest_order[0]), memory.position)
+            # The same as `_record`, which takes too long for every line.
+            text, number = normalize_value(text)
+            series.add(text, number, max(time_micros, series.latest_order[0]), state.position)
             points.append(Point(series.id, text, None, time_micros))
-        if (held.drawn or held.on_show) and line.endswith(b"\n"):
-            points += map(self._count, held.end_line())
+        if (held.pending or held.shown) and line.endswith(b"\n"):
+            points += map(self._record, held.end_line())
 
-    def _series_of(self, sighting: Sighting, line: bytes) -> SeriesTally | None:
-        """Unknown words that only change from one step to the next, as a phase's name does, are no
-        label. Two models would give two values for one step.
+    def _series_of(self, match: ValueMatch, line: bytes) -> SeriesAccumulator | None:
+        """Return a value's series, ignoring unknown words that only change from step to step.
+
+        Those name a phase, say. Two models would give two values for one step.
         """
-        assert sighting.step
-        steps, step = self._memory.steps, line[slice(*sighting.step)].decode("latin-1")
-        last_id, last_step = steps.get(sighting.family, (0, ""))
-        series = self._tally.with_id(last_id) if last_id > 0 else None
-        if series and series.key.subject != sighting.key.subject and not _is_later(step, last_step):
+        assert match.step
+        steps, step = self._state.steps, line[slice(*match.step)].decode("latin-1")
+        last_id, last_step = steps.get(match.family, (0, ""))
+        series = self._accumulator.with_id(last_id) if last_id > 0 else None
+        if series and series.key.subject != match.key.subject and not _is_later(step, last_step):
             series, last_id = None, _SEVERAL
-        series = series or self._tally.series(sighting.key)
-        steps[sighting.family] = last_id or (series.id if series else 0), step
+        series = series or self._accumulator.series(match.key)
+        steps[match.family] = last_id or (series.id if series else 0), step
         return series
 
-    def _note_context(self, series: SeriesTally, sighting: Sighting, line: bytes) -> None:
-        memory = self._memory
+    def _note_context(self, series: SeriesAccumulator, match: ValueMatch, line: bytes) -> None:
+        state = self._state
         if not series.line:
-            series.line, series.qualifier = sample_of(line, sighting.name_start), sighting.qualifier
-            series.by_epoch = bool(sighting.epoch)
-            series.first_position = series.last_position = memory.position
-        memory.fold = sighting.fold or memory.fold
-        is_over_folds = sighting.key.statistic == Series.MEAN and not (
-            sighting.epoch or sighting.key.in_pass
+            series.line, series.qualifier = (excerpt(line, match.name_start), match.qualifier)
+            series.by_epoch = bool(match.epoch)
+            series.first_position = series.last_position = state.position
+        state.fold = match.fold or state.fold
+        is_over_folds = match.key.statistic == Series.MEAN and not (
+            match.epoch or match.key.in_pass
         )
-        if sighting.fold or (memory.fold and not is_over_folds):
-            series.enter_fold(memory.fold)
+        if match.fold or (state.fold and not is_over_folds):
+            series.enter_fold(state.fold)
 
-    def _count(self, value: Value) -> Point:
-        series = self._tally.with_id(value.series_id)
+    def _record(self, value: Value) -> Point:
+        series = self._accumulator.with_id(value.series_id)
         # The last line is the latest, whatever its timestamp says.
         order = max(value.time_micros, series.latest_order[0])
-        series.add(*as_value(value.text), order, value.position)
+        series.add(*normalize_value(value.text), order, value.position)
         return Point(series.id, value.text, None, value.time_micros)
 
 
 def _parse_filtered(line: bytes, variant: Any) -> Parsed:
     metric, name_start, start, length, heading = variant
     name = name_start, name_start + len(metric.encode())
-    around = Surroundings(line, name, (start, start + length), b"", heading)
-    fit = Series.EXACT, around.context.label
-    return Parsed([around.sighting(metric, metric, fit, Series.NAMED)], around.significant)
+    nearby = LineContext(line, name, (start, start + length), b"", heading)
+    name_match = Series.EXACT, nearby.context.label
+    return Parsed([nearby.to_match(metric, metric, name_match, Series.NAMED)], nearby.significant)
 
 
 def _is_later(step: str, last: str) -> bool:
@@ -247,12 +255,12 @@ def _is_later(step: str, last: str) -> bool:
     return bool(numbers[0] and numbers[1] and int(numbers[0][0]) > int(numbers[1][0]))
 
 
-def _spell(series: SeriesTally, sighting: Sighting, line: bytes) -> str | None:
-    assert sighting.spell
-    text = sighting.spell(line[sighting.start : sighting.end])
-    if sighting.warning:
-        series.warn_once("skipped" if text is None else "amended", sighting.warning)
-    series.has_gap |= sighting.is_gap
+def _convert(series: SeriesAccumulator, match: ValueMatch, line: bytes) -> str | None:
+    assert match.convert
+    text = match.convert(line[match.start : match.end])
+    if match.warning:
+        series.warn_once("skipped" if text is None else "amended", match.warning)
+    series.has_gap |= match.is_gap
     return text
 
 

@@ -1,6 +1,6 @@
-"""From a stream of bytes to whole lines, without the codes that a terminal would take out.
+"""Cuts a stream of bytes into whole lines, without the codes that a terminal would take out.
 
-Lines are handed on in blocks, not one by one, so that output with no metric in it costs a few
+Lines are emitted in blocks, not one by one, so that output with no metric in it costs a few
 passes of C and no Python per line.
 """
 
@@ -18,7 +18,7 @@ _STRIDE = 32 * 1024
 _TO_FIRST_COLUMN = re.compile(rb"\x1b\[[01]?G")
 _ESCAPE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\([AB0])")
 _BACKSPACES = re.compile(rb"(\x08+)")
-_DRAWING = re.compile(rb"[^\r\n]+")
+_FRAME = re.compile(rb"[^\r\n]+")
 _BLANK = b" \t\r\x08"
 _TIMESTAMP = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)(?= )")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -33,13 +33,13 @@ class Block(NamedTuple):
 
 
 class LineSplitter:
-    """With `drawings`, a `\\r` ends a line too. Without, a line is only its last drawing."""
+    """Cuts lines. With `frames`, `\\r` ends a line too; without, a line is its last frame."""
 
-    def __init__(self, *, drawings: bool) -> None:
-        self._drawings = drawings
+    def __init__(self, *, frames: bool) -> None:
+        self._frames = frames
         self._unfinished = b""
-        # How `_unfinished` begins, if that part of a long line was already handed on.
-        self._handed_on = b""
+        # How `_unfinished` begins, if that part of a long line was already emitted.
+        self._emitted = b""
         self._offset = 0
 
     def feed(self, chunk: bytes) -> Iterator[Block]:
@@ -60,42 +60,42 @@ class LineSplitter:
             yield self._finish_lines(b"\n")
 
     def end_of_lines(self, chunk: bytes) -> int:
-        """The length of the part of a chunk that ends lines."""
+        """Return the length of the part of a chunk that ends lines."""
         end = chunk.rfind(b"\n") + 1
-        return max(end, chunk.rfind(b"\r", end) + 1) if self._drawings else end
+        return max(end, chunk.rfind(b"\r", end) + 1) if self._frames else end
 
     def _finish_lines(self, lines: bytes) -> Block:
         text = self._as_displayed(self._unfinished + lines)
-        block = Block(text, self._start_of_news(text), len(text))
-        self._unfinished = self._handed_on = b""
+        block = Block(text, self._start_of_new(text), len(text))
+        self._unfinished = self._emitted = b""
         return block
 
     def _shorten(self) -> Iterator[Block]:
-        # Blanks at the end may be the start of the next drawing.
-        drawn = self._unfinished.rstrip(_BLANK)
-        text = self._as_displayed(drawn) + self._unfinished[len(drawn) :]
+        # Blanks at the end may be the start of the next frame.
+        visible = self._unfinished.rstrip(_BLANK)
+        text = self._as_displayed(visible) + self._unfinished[len(visible) :]
         if len(text) > _LONG_LINE:
             end = len(text) - OVERLAP
-            yield Block(text, self._start_of_news(text), end)
+            yield Block(text, self._start_of_new(text), end)
             text = text[end - OVERLAP :]
-            self._handed_on = text[:OVERLAP]
+            self._emitted = text[:OVERLAP]
         self._unfinished = text
 
-    def _start_of_news(self, text: bytes) -> int:
-        return len(self._handed_on) if text.startswith(self._handed_on) else 0
+    def _start_of_new(self, text: bytes) -> int:
+        return len(self._emitted) if text.startswith(self._emitted) else 0
 
     def _as_displayed(self, text: bytes) -> bytes:
         if b"\x1b" in text:
             text = _ESCAPE.sub(b"", _TO_FIRST_COLUMN.sub(b"\r", text))
-        if self._drawings:
-            return _DRAWING.sub(_without_backspaces, text) if b"\x08" in text else text
+        if self._frames:
+            return _FRAME.sub(_without_backspaces, text) if b"\x08" in text else text
         if b"\r" in text or b"\x08" in text:
-            text = b"\n".join(map(_last_drawing, text.split(b"\n")))
+            text = b"\n".join(map(_last_frame, text.split(b"\n")))
         return text
 
 
 def line_time(text: bytes, line_start: int = 0) -> int | None:
-    """The time in RFC 3339 that a line may start with, as in Katib, in microseconds."""
+    """Return the RFC 3339 time that a line starts with, as in Katib, in microseconds."""
     stamp = _TIMESTAMP.match(text, line_start)
     if not stamp:
         return None
@@ -106,17 +106,17 @@ def line_time(text: bytes, line_start: int = 0) -> int | None:
     return max(0, (time - _EPOCH) // timedelta(microseconds=1))
 
 
-def _without_backspaces(drawing: re.Match[bytes]) -> bytes:
-    return _last_drawing(drawing[0]) if b"\x08" in drawing[0] else drawing[0]
+def _without_backspaces(frame: re.Match[bytes]) -> bytes:
+    return _last_frame(frame[0]) if b"\x08" in frame[0] else frame[0]
 
 
-def _last_drawing(line: bytes) -> bytes:
+def _last_frame(line: bytes) -> bytes:
     # A bar that is wiped, or a cursor that is moved back with nothing drawn after, changes nothing.
-    drawing = line.rstrip(_BLANK).rpartition(b"\r")[2]
-    if b"\x08" not in drawing:
-        return drawing
+    frame = line.rstrip(_BLANK).rpartition(b"\r")[2]
+    if b"\x08" not in frame:
+        return frame
     shown = bytearray()
-    for part in _BACKSPACES.split(drawing):
+    for part in _BACKSPACES.split(frame):
         if part.startswith(b"\x08"):
             del shown[-len(part) :]
         else:

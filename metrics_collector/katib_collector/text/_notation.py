@@ -1,4 +1,4 @@
-"""Metrics as trainers print them, with no filter: `loss=0.5`, `Val loss: 0.5` and their kin."""
+"""Finds metrics as trainers print them, with no filter: `loss=0.5`, `Val loss: 0.5`."""
 
 import re
 import string
@@ -6,13 +6,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 
 from katib_api.metrics.accumulator import Notation
-from katib_api.metrics.qualifiers import SPLITS, Label, Sought, is_known, split_of, vocabulary
+from katib_api.metrics.qualifiers import SPLITS, Label, Sought, is_known, split_of, word_set
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text import _numbers as numbers
 from katib_collector.text._context import PROSE, Span
 from katib_collector.text._headings import EVALUATED
+from katib_collector.text._matches import LineContext, Parsed, TemplateCache, ValueMatch
 from katib_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER, WRAPPER
-from katib_collector.text._sighting import Parsed, Sighting, Surroundings, Templates
 
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
 _NAME_BYTES = _WORD_BYTES + b"./"
@@ -21,91 +21,92 @@ _PATH_PREFIX = re.compile(rb"(?:[A-Za-z][\w./-]*(?<=[\w-])[./])?[\w-]*\Z")
 _NAME_TAIL = re.compile(rb"(?:[_/-]?[A-Za-z0-9@]+){0,8}")
 
 _SPLIT = rb"(?i:%b)(?:_?\d+)?" % "|".join(sorted(SPLITS, key=len, reverse=True)).encode()
-_TIE = rb"""(?P<tie>[ \t]*=|["')]?[ \t]*:)"""
-_AFTER_NAME = re.compile(rb"%b(?:[ \t]*(?:\[(?=[^],\s]+\]))?%b|%b)" % (_TIE, NUMBER, NOTHING))
+_SEPARATOR = rb"""(?P<separator>[ \t]*=|["')]?[ \t]*:)"""
+_AFTER_NAME = re.compile(rb"%b(?:[ \t]*(?:\[(?=[^],\s]+\]))?%b|%b)" % (_SEPARATOR, NUMBER, NOTHING))
 # `loss (val): 0.5`, `accuracy on the test set: 0.9`, `loss at epoch 3 is 0.5`
 _AFTER_WORDS = re.compile(
     rb"(?P<between>[ ]?[(\[][\w %%]{1,24}[)\]]|(?: [\w'/-]{1,30}){1,8}?)"
-    rb"(?P<tie>[ \t]*[:=]| (?:is|was)(?= ))[ \t]*%b" % NUMBER
+    rb"(?P<separator>[ \t]*[:=]| (?:is|was)(?= ))[ \t]*%b" % NUMBER
 )
-_PREPOSITIONS = vocabulary("on of in for over across at after")
+_PREPOSITIONS = word_set("on of in for over across at after")
 # `loss weight: 2` and `loss step=3` are not the loss.
-_OF_ANOTHER = vocabulary("weight time step steps epoch epochs batch iter fold seed run")
+_OF_ANOTHER = word_set("weight time step steps epoch epochs batch iter fold seed run")
 # `loss 0.5`, and a row of a table of two columns.
 _AFTER_SPACE = re.compile(
-    rb"(?P<tie>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?[ \t]+"
-    rb"(?:%b)?(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (WRAPPER, FINITE, NOT_FINITE)
+    rb"(?P<separator>)(?: (?:is|was)|[ ]*(?:\||\xe2\x94[\x82\x83])(?=[ ]+\S+[ ]+(?:\||\xe2)))?"
+    rb"[ \t]+(?:%b)?(?P<value>(?>%b|%b))(?![A-Za-z_]{4})" % (WRAPPER, FINITE, NOT_FINITE)
 )
 # `loss: train=0.1, val=0.5` and `loss: 0.1 (train) 0.5 (val)`
 _BY_SPLIT = re.compile(
-    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b)(?P<tie>["']?[ ]*[:=]|[ ])[ ]*%b""" % (_SPLIT, NUMBER)
+    rb"""[ \t:=,|/>({'"-]{1,8}(?P<between>%b)(?P<separator>["']?[ ]*[:=]|[ ])[ ]*%b"""
+    % (_SPLIT, NUMBER)
 )
 _NEXT_SPLIT = re.compile(
-    rb"[ ]*\(%b\)(?P<tie>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"
+    rb"[ ]*\(%b\)(?P<separator>)[ \t,|/]+(?P<value>%b|%b)(?=%%?[ ]*\((?P<between>%b)\))"
     % (_SPLIT, FINITE, NOT_FINITE, _SPLIT)
 )
 # `train/val loss: 0.1/0.5`, `loss (train/val): 0.1 / 0.5`, and a row under a column for each split.
 _SPLITS = re.compile(rb"%b(?:/%b)+" % (_SPLIT, _SPLIT))
 _NEXT_CELL = re.compile(
-    rb"(?: ?\([a-zA-Z/]+\))?(?P<tie>)(?:[ \t:=|/%%]|\xe2\x94\x82)+(?P<value>%b|%b)"
+    rb"(?: ?\([a-zA-Z/]+\))?(?P<separator>)(?:[ \t:=|/%%]|\xe2\x94\x82)+(?P<value>%b|%b)"
     % (FINITE, NOT_FINITE)
 )
 # The number is a progress bar's percentage, or part of a checkpoint's name.
 _NO_VALUE = re.compile(rb"%\||[\w=.-]{0,80}\.(?:ckpt|pt|pth|h5|hdf5|keras|pkl|bin|safetensors)\b")
 # On a line with more names than this, each is labelled only by the words next to it.
-_CROWDED, _SHORT_REACH = 32, 32
+_MANY_NAMES, _SHORT_REACH = 32, 32
 _RUNNING_MEAN = re.compile(
     rb"%%?[ ]*\([ ]*(?P<named>(?i:avg|mean)[:= ]*)?(?P<value>%b|%b)%%?[ ]*\)" % (FINITE, NOT_FINITE)
 )
 _ANY_NAME = re.compile(
     rb"(?<![\w/-])(?P<name>[A-Za-z][\w./@-]{0,63}+)(?:%b[ \t]*%b|[ \t]+-?\d+\.\d+(?![\w.]))"
-    % (_TIE, NUMBER),
+    % (_SEPARATOR, NUMBER)
 )
 
 
 class DefaultNotation:
     def __init__(self, metrics: Sequence[str]) -> None:
-        self.sought = [Sought.of(metric) for metric in metrics]
-        self._templates = Templates(metrics)
+        self.queries = [Sought.of(metric) for metric in metrics]
+        self._templates = TemplateCache(metrics)
 
-    def find(self, line: bytes, heading: str) -> list[Sighting]:
-        """In the order of the line. `heading` is the split word that it is indented under."""
-        return self._templates.sightings(line, heading, self._parse)
+    def find(self, line: bytes, heading: str) -> list[ValueMatch]:
+        """Return a line's values in order. `heading` is the words of the heading above it."""
+        return self._templates.find(line, heading, self._parse)
 
     def _parse(self, line: bytes, given: Hashable) -> Parsed:
-        sightings: list[Sighting] = []
+        matches: list[ValueMatch] = []
         significant: list[Span] = []
         is_typical = True
-        for sought in self.sought:
+        for query in self.queries:
             # Another metric is taken at the objective's step, whichever pass that is.
-            is_at_step = sought is not self.sought[0] and not sought.wanted
+            is_at_step = query is not self.queries[0] and not query.required_words
             heading = "" if str(given).startswith(EVALUATED) and is_at_step else str(given)
             names = [
-                name for name in names_in(line, sought) if _may_fit(sought, line[slice(*name)])
+                name for name in names_in(line, query) if _may_match(query, line[slice(*name)])
             ]
-            reach = {"reach": _SHORT_REACH} if len(names) > _CROWDED else {}
+            reach = {"reach": _SHORT_REACH} if len(names) > _MANY_NAMES else {}
             for name in names:
                 for match, between in _labelled_values(line, name, heading):
                     start, end = match.span("value")
-                    is_typical &= not numbers.digits_go_on(line, max(end, 0))
+                    is_typical &= not numbers.digits_continue(line, max(end, 0))
                     value = (start, end) if start >= 0 else (match.end(), match.end())
-                    around = Surroundings(line, name, value, between, heading, **reach)
-                    significant += around.significant if match.re is not _NEXT_CELL else []
-                    if sighting := _examine(sought, line, name, match, around):
-                        sightings.append(sighting)
-        sightings.sort(key=lambda sighting: sighting.start)
-        return Parsed(sightings, significant if is_typical else None)
+                    nearby = LineContext(line, name, value, between, heading, **reach)
+                    significant += nearby.significant if match.re is not _NEXT_CELL else []
+                    if value_match := _to_match(query, line, name, match, nearby):
+                        matches.append(value_match)
+        matches.sort(key=lambda value_match: value_match.start)
+        return Parsed(matches, significant if is_typical else None)
 
 
 def names_with_values(text: bytes) -> Iterator[str]:
-    names = ((match["name"].decode(), match["tie"]) for match in _ANY_NAME.finditer(text))
-    return (name for name, tie in names if tie or name.lower() not in PROSE)
+    names = ((match["name"].decode(), match["separator"]) for match in _ANY_NAME.finditer(text))
+    return (name for name, separator in names if separator or name.lower() not in PROSE)
 
 
-def names_in(line: bytes, sought: Sought) -> Iterator[Span]:
-    """Each whole name that has the sought quantity in it, or the sought name to the letter."""
-    lowered, base = line.lower(), sought.base.encode().lower()
-    literal = sought.metric.encode().lower()
+def names_in(line: bytes, query: Sought) -> Iterator[Span]:
+    """Yield the span of each whole name that contains the query's quantity or exact name."""
+    lowered, base = line.lower(), query.base.encode().lower()
+    literal = query.metric.encode().lower()
     within = literal.rfind(base)
     position = lowered.find(base)
     while position >= 0:
@@ -126,13 +127,13 @@ def _start_of_name(line: bytes, position: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _may_fit(sought: Sought, name: bytes) -> bool:
-    """Whether it would with the right label, which takes much longer to find."""
-    return bool(sought.fit(name.decode(errors="replace"), Label(unknown=sought.metric.split("/"))))
+def _may_match(query: Sought, name: bytes) -> bool:
+    """Return whether a name would match with the right label, which is much slower to find."""
+    return bool(query.match(name.decode(errors="replace"), Label(unknown=query.metric.split("/"))))
 
 
 def _labelled_values(line: bytes, name: Span, heading: str) -> list[tuple[re.Match[bytes], bytes]]:
-    """The values after a name, each with the words between the two."""
+    """Return the values after a name, each with the words between the two."""
     listed = _SPLITS.search(line, max(name[0] - 30, 0), name[1] + 30)
     splits = listed[0].split(b"/") if listed else heading.encode().split(b"|")
     cells: list[re.Match[bytes]] = []
@@ -151,7 +152,7 @@ def _labelled_values(line: bytes, name: Span, heading: str) -> list[tuple[re.Mat
 
 def _values_after(line: bytes, position: int) -> Iterator[re.Match[bytes]]:
     if match := _AFTER_NAME.match(line, position):
-        if not numbers.TENSOR_INDEX.match(line, match.end("tie") - 1):
+        if not numbers.TENSOR_INDEX.match(line, match.end("separator") - 1):
             yield match
             while match := _NEXT_SPLIT.match(
                 line, match.end() + line.startswith(b"%", match.end())
@@ -174,30 +175,32 @@ def _is_a_label(between: str) -> bool:
     return not first[:1].isdigit() and all(map(is_known, words)) and words[-1] not in _OF_ANOTHER
 
 
-def _examine(
-    sought: Sought, line: bytes, name: Span, match: re.Match[bytes], around: Surroundings
-) -> Sighting | None:
+def _to_match(
+    query: Sought, line: bytes, name: Span, match: re.Match[bytes], nearby: LineContext
+) -> ValueMatch | None:
     written = line[name[0] : name[1]].decode(errors="replace")
-    fit = sought.fit(written, around.context.label)
-    if fit is None:
+    name_match = query.match(written, nearby.context.label)
+    if name_match is None:
         return None
     notation = _notation(match)
     start, end = match.span("value")
     if start < 0:
-        return around.sighting(sought.metric, written, fit, notation)._replace(spell=_not_a_number)
+        return nearby.to_match(query.metric, written, name_match, notation)._replace(
+            convert=_not_a_number
+        )
 
-    context, mean = around.context, _RUNNING_MEAN.match(line, end)
+    context, mean = nearby.context, _RUNNING_MEAN.match(line, end)
     # Outside a pass, the brackets hold a deviation or the best so far.
     if mean and context.counter and (mean["named"] or context.epoch or context.label.split):
         start, end = mean.span("value")
     else:
         mean = None
     quantity = numbers.quantity_at(line, start, end)
-    sighting = around.sighting(
-        sought.metric, written, fit, notation, unit=quantity.unit, is_running_mean=bool(mean)
-    )._replace(start=start, end=quantity.end, spell=quantity.spell)
-    if quantity.spell:
-        return sighting
+    value_match = nearby.to_match(
+        query.metric, written, name_match, notation, unit=quantity.unit, is_running_mean=bool(mean)
+    )._replace(start=start, end=quantity.end, convert=quantity.convert)
+    if quantity.convert:
+        return value_match
     is_gap = numbers.is_part_of_a_number(line, start, end)
     is_count = (
         notation >= Series.WITH_COLON
@@ -205,19 +208,19 @@ def _examine(
         and numbers.SECOND_NUMBER.match(line, end)
     )
     if not (is_gap or is_count):
-        return sighting
+        return value_match
     if notation == Series.SPACE and not is_gap:
         return None
-    warning = numbers.skipped(line, name[0], start)
-    return sighting._replace(spell=numbers.unreadable, warning=warning, is_gap=is_gap)
+    warning = numbers.skip_warning(line, name[0], start)
+    return value_match._replace(convert=numbers.unreadable, warning=warning, is_gap=is_gap)
 
 
 def _notation(match: re.Match[bytes]) -> Notation:
-    tie = match["tie"]
-    if match.re in (_NEXT_SPLIT, _NEXT_CELL) or tie.endswith(b":"):
+    separator = match["separator"]
+    if match.re in (_NEXT_SPLIT, _NEXT_CELL) or separator.endswith(b":"):
         return Series.WITH_COLON
-    if tie.endswith(b"="):
-        return Series.EQUALS if tie == b"=" else Series.PADDED_EQUALS
+    if separator.endswith(b"="):
+        return Series.EQUALS if separator == b"=" else Series.PADDED_EQUALS
     return Series.SPACE
 
 

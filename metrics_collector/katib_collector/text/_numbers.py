@@ -22,20 +22,19 @@ SECOND_NUMBER = re.compile(rb"[/:-]\d")
 # How TensorFlow prints a tensor's name: 'loss:0'.
 TENSOR_INDEX = re.compile(rb""":\d+["']""")
 
-_DIGITS_GO_ON = re.compile(
+_DIGITS_CONTINUE = re.compile(
     (
         r"[,._]\d"
         # Thousands, as Swiss and French locales set them apart.
         "|(?:'|\N{RIGHT SINGLE QUOTATION MARK}|\N{NO-BREAK SPACE}|\N{NARROW NO-BREAK SPACE})"
         r"\d{3}"
-        # An exponent in Fortran's spelling, or with a typeset sign.
+        # An exponent in Fortran's notation, or with a typeset sign.
         r"|[dD][+-]\d\d"
         "|[eE]\N{MINUS SIGN}"
         # Hexadecimal.
         r"|(?<=(?<![\d.])0)[xX][\da-fA-F]"
     ).encode()
 )
-_ONE_NUMBER = re.compile((FINITE + b"|" + NOT_FINITE).decode(), re.ASCII).fullmatch
 _FRACTION = re.compile(rb"[.eE]")
 _THOUSANDS_WITH_DOT = re.compile(rb"[+-]?[1-9]\d{0,2}\.\d{3}")
 _WORD = re.compile(rb"\S{0,40}")
@@ -53,20 +52,12 @@ _UNIT = re.compile(
 class Quantity(NamedTuple):
     end: int
     unit: str = ""
-    # Gives the value from the text up to `end`, unless it is that text.
-    spell: Callable[[bytes], str | None] | None = None
-
-
-def as_value(text: str) -> tuple[str, float]:
-    """A value as it is stored, and its number, which is nan for text."""
-    number = float(text) if _ONE_NUMBER(text) else None
-    if number is None:
-        return text, math.nan
-    return text if math.isfinite(number) else repr(number), number
+    # Converts the text up to `end` into the value, unless it is the value already.
+    convert: Callable[[bytes], str | None] | None = None
 
 
 def quantity_at(text: bytes, start: int, end: int) -> Quantity:
-    """The whole of the value that begins with the number `text[start:end]`."""
+    """Return the whole of the value that begins with the number `text[start:end]`."""
     if grouped := _THOUSANDS.match(text, start):
         return Quantity(grouped.end(), _unit_at(text, grouped.end()), _without_commas)
     if share := _SHARE.match(text, start):
@@ -86,7 +77,7 @@ def _without_commas(text: bytes) -> str:
 
 
 def _percentage(text: bytes) -> str:
-    """`9871/10000 (99%)` has more digits than its percentage."""
+    """Return the percentage of `9871/10000`, which has more digits than its `(99%)`."""
     part, whole = map(int, text.split(b"/"))
     return repr(round(100 * part / whole, 10) if whole else math.nan)
 
@@ -100,13 +91,13 @@ def unreadable(_: bytes) -> None:
     return None
 
 
-def digits_go_on(text: bytes, end: int) -> bool:
-    return bool(_DIGITS_GO_ON.match(text, end)) or text[end : end + 1] in (b"x", b"X")
+def digits_continue(text: bytes, end: int) -> bool:
+    return bool(_DIGITS_CONTINUE.match(text, end)) or text[end : end + 1] in (b"x", b"X")
 
 
 def is_part_of_a_number(text: bytes, start: int, end: int) -> bool:
-    """Whether `text[start:end]` only begins a number that we cannot read, as in `0,5`."""
-    if not _DIGITS_GO_ON.match(text, end):
+    """Return whether `text[start:end]` only begins a number that we cannot read, as in `0,5`."""
+    if not _DIGITS_CONTINUE.match(text, end):
         return False
     if text[end : end + 1] != b",":
         return True
@@ -116,8 +107,8 @@ def is_part_of_a_number(text: bytes, start: int, end: int) -> bool:
     )
 
 
-def skipped(text: bytes, start: int, value_start: int) -> str:
-    """A warning that quotes `text` from `start` to the end of the value."""
+def skip_warning(text: bytes, start: int, value_start: int) -> str:
+    """Return a warning that quotes `text` from `start` to the end of the value."""
     word = _WORD.match(text, value_start)
     quoted = text[max(start, value_start - 80) : word.end() if word else value_start]
     return (

@@ -15,8 +15,11 @@ _MOST_EVALUATIONS = 8
 
 
 @dataclass
-class Passes:
-    """An evaluation follows no `Epoch` line, and has another number of batches than an epoch."""
+class PassTracker:
+    """Numbers the evaluations: passes that follow no `Epoch` line and differ in length from one.
+
+    The field names are keys in a bookmark file.
+    """
 
     epoch_length: str = ""
     # There has been such a line since the last pass of a known length.
@@ -24,14 +27,14 @@ class Passes:
     # Each stands for a data set of its own.
     other_lengths: list[str] = field(default_factory=list)
 
-    def pass_over(self, text: bytes, start: int, end: int) -> None:
+    def skip(self, text: bytes, start: int, end: int) -> None:
         """Take in output that has no pass."""
         if self.epoch_length and not self.awaits_epoch:
             self.awaits_epoch = bool(_EPOCH.search(text, start, end))
 
     def heading_of(self, found: re.Match[bytes]) -> str:
         if not found[1]:
-            return NO_VALUES  # The pass's last drawing has its length.
+            return NO_VALUES  # The pass's last frame has its length.
         length, others = found[1].decode(), self.other_lengths
         if self.awaits_epoch or not self.epoch_length:
             self.epoch_length, self.awaits_epoch = length, False

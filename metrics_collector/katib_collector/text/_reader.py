@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from operator import attrgetter
 
-from katib_api.metrics.accumulator import LATEST_RULE, Point, SeriesKey, Tally
+from katib_api.metrics.accumulator import LATEST_RULE, AttemptAccumulator, Point, SeriesKey
+from katib_api.metrics.values import normalize_value
 from katib_api.rpc.results_pb2 import Attempt
 from katib_collector.text._filters import Filters
 from katib_collector.text._labelled import LabelledLines
 from katib_collector.text._lines import Block, LineSplitter, line_time
 from katib_collector.text._notation import names_with_values
-from katib_collector.text._numbers import as_value
-from katib_collector.text._rule1 import FirstNotation
+from katib_collector.text._rule1 import Rule1Notation
 from katib_collector.text._tables import column_names
 
 # Finding every name is slow and serves only a message, so it is done on the start and the end.
@@ -22,7 +22,7 @@ _MAX_NAMES_PER_SAMPLE = 500
 
 
 class TextReader:
-    """The points do not depend on how the output is cut into chunks.
+    """Parses output into points, however it is cut into chunks.
 
     With `after`, it goes on from a reader's `snapshot` at the end of a line. Raises ValueError for
     a filter that is not RE2 with two groups.
@@ -35,18 +35,20 @@ class TextReader:
         rule: int = LATEST_RULE,
         after: tuple[bytes, str] = (b"", ""),
     ) -> None:
-        self._tally = Tally(metrics, rule)
+        self._accumulator = AttemptAccumulator(metrics, rule)
         earlier = Attempt.FromString(after[0])
-        self._tally.restore(earlier)
+        self._accumulator.restore(earlier)
         self._earlier_names = list(earlier.names_seen)
-        sought = self._tally.metrics
-        self._filters = Filters(sought, filters, rule) if filters else None
-        self._reader: LabelledLines | Filters | FirstNotation
+        names = self._accumulator.metrics
+        self._filters = Filters(names, filters, rule) if filters else None
+        self._reader: LabelledLines | Filters | Rule1Notation
         if rule > 1:
-            self._reader = LabelledLines(self._tally, self._filters, json.loads(after[1] or "{}"))
+            self._reader = LabelledLines(
+                self._accumulator, self._filters, json.loads(after[1] or "{}")
+            )
         else:
-            self._reader = self._filters or FirstNotation(sought)
-        self._lines = LineSplitter(drawings=rule > 1)
+            self._reader = self._filters or Rule1Notation(names)
+        self._lines = LineSplitter(frames=rule > 1)
         self.end_of_lines = self._lines.end_of_lines
         self._head = b""
         # The last blocks, which hold at least a sample's length if there was as much.
@@ -65,8 +67,8 @@ class TextReader:
         return points + (self._reader.finish() if isinstance(self._reader, LabelledLines) else [])
 
     def describe(self) -> Attempt:
-        """The series, names and warnings so far."""
-        attempt = self._tally.describe(self._names_seen())
+        """Return the series, names and warnings so far."""
+        attempt = self._accumulator.describe(self._names_seen())
         if isinstance(self._reader, LabelledLines):
             read = {series.metric for series in attempt.series}
             unread = self._reader.unread_lines().items()
@@ -74,9 +76,9 @@ class TextReader:
         return attempt
 
     def snapshot(self) -> tuple[bytes, str]:
-        """The serialized tally, and what else the lines so far mean for those to come."""
+        """Return the serialized Attempt and the parser's state, from which `after` resumes."""
         state = self._reader.state() if isinstance(self._reader, LabelledLines) else {}
-        return self._tally.describe(self._names_seen()).SerializeToString(), json.dumps(state)
+        return self._accumulator.describe(self._names_seen()).SerializeToString(), json.dumps(state)
 
     def _read(self, blocks: Iterable[Block]) -> list[Point]:
         points = []
@@ -88,16 +90,20 @@ class TextReader:
                 points += self._read_unlabelled(self._reader, block)
         return points
 
-    def _read_unlabelled(self, notation: Filters | FirstNotation, block: Block) -> Iterator[Point]:
+    def _read_unlabelled(self, notation: Filters | Rule1Notation, block: Block) -> Iterator[Point]:
         text, start, end = block
-        findings = [f for f in notation.find(text) if start <= f.position < end]
-        for finding in sorted(findings, key=attrgetter("position")):
-            series = self._tally.series(SeriesKey(finding.metric, finding.form, finding.name))
-            if series and finding.warning:
-                series.warn_once("skipped" if finding.value is None else "amended", finding.warning)
-            if series and finding.value is not None:
-                value, number = as_value(finding.value)
-                line_start = text.rfind(b"\n", 0, finding.position) + 1
+        raw_matches = [f for f in notation.find(text) if start <= f.position < end]
+        for raw_match in sorted(raw_matches, key=attrgetter("position")):
+            series = self._accumulator.series(
+                SeriesKey(raw_match.metric, raw_match.form, raw_match.name)
+            )
+            if series and raw_match.warning:
+                series.warn_once(
+                    "skipped" if raw_match.value is None else "amended", raw_match.warning
+                )
+            if series and raw_match.value is not None:
+                value, number = normalize_value(raw_match.value)
+                line_start = text.rfind(b"\n", 0, raw_match.position) + 1
                 time_micros = line_time(text, line_start) or self._written_micros
                 series.add(value, number, max(time_micros, series.latest_order[0]))
                 yield Point(series.id, value, None, time_micros)

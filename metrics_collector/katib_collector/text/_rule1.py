@@ -8,14 +8,14 @@ import string
 from collections.abc import Iterator, Sequence
 
 from katib_api.rpc.results_pb2 import Series
-from katib_collector.text._filters import Finding
+from katib_collector.text._filters import RawMatch
 from katib_collector.text._numbers import (
     NOTHING,
     NUMBER,
     SECOND_NUMBER,
     TENSOR_INDEX,
     is_part_of_a_number,
-    skipped,
+    skip_warning,
 )
 
 _AFTER_NAME = rb"""(?:[ \t]*=|["']?[ \t]*(?P<colon>:))(?:[ \t]*%b|%b)""" % (NUMBER, NOTHING)
@@ -26,7 +26,7 @@ _LONGEST_PREFIX = 200
 _PATH_PREFIX = re.compile(rb"[A-Za-z][\w./-]*(?<=[\w-])[./]\Z")
 
 
-class FirstNotation:
+class Rule1Notation:
     def __init__(self, metrics: Sequence[str]) -> None:
         # A pattern for each metric: one that starts with a literal is searched many times faster.
         self._patterns = [
@@ -34,15 +34,15 @@ class FirstNotation:
             for metric in metrics
         ]
 
-    def find(self, text: bytes) -> Iterator[Finding]:
+    def find(self, text: bytes) -> Iterator[RawMatch]:
         for metric, literal, pattern in self._patterns:
             if literal in text:
                 for match in pattern.finditer(text):
-                    if finding := _examine(metric, text, match):
-                        yield finding
+                    if raw_match := _to_match(metric, text, match):
+                        yield raw_match
 
 
-def _examine(metric: str, text: bytes, match: re.Match[bytes]) -> Finding | None:
+def _to_match(metric: str, text: bytes, match: re.Match[bytes]) -> RawMatch | None:
     position = match.start()
     prefix = _prefix(text, position)
     if prefix is None:
@@ -58,15 +58,15 @@ def _examine(metric: str, text: bytes, match: re.Match[bytes]) -> Finding | None
 
     start, end = match.span("value")
     if start < 0:
-        return Finding(position, metric, form, name, "nan")
+        return RawMatch(position, metric, form, name, "nan")
     if is_part_of_a_number(text, start, end) or (colon and SECOND_NUMBER.match(text, end)):
-        warning = skipped(text, position - len(prefix), start)
-        return Finding(position, metric, form, name, None, warning)
-    return Finding(position, metric, form, name, text[start:end].decode())
+        warning = skip_warning(text, position - len(prefix), start)
+        return RawMatch(position, metric, form, name, None, warning)
+    return RawMatch(position, metric, form, name, text[start:end].decode())
 
 
 def _prefix(text: bytes, position: int) -> str | None:
-    """What belongs to the name before `position`: "", "val/", or None if it is another word."""
+    """Return the name's part before `position`: "", "val/", or None if it is another word."""
     if position == 0 or text[position - 1] not in _NAME_BYTES:
         return ""
     if text[position - 1] in _WORD_BYTES:

@@ -9,8 +9,8 @@ from katib_api.metrics.qualifiers import FOLDS, Sought
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text import _numbers as numbers
 from katib_collector.text._context import Span
+from katib_collector.text._matches import LineContext, ValueMatch
 from katib_collector.text._notation import names_in
-from katib_collector.text._sighting import Sighting, Surroundings
 
 # Ultralytics draws a progress bar at the end of its header row and of its rows.
 _BAR = re.compile(rb":[ ]+\d+%[| ].*", re.DOTALL)
@@ -26,19 +26,19 @@ _ALPHANUMERIC = re.compile(rb"[A-Za-z0-9]")
 _NAMING = (b"split", b"phase", b"mode", b"set", b"model")
 _LONGEST_ROW = 2000
 # A table goes on past this many lines of something else.
-_PATIENCE = 50
+_MAX_OTHER_LINES = 50
 
 
 @dataclass
 class Table:
-    """The header row that is in force. It is kept as text, so that a bookmark can hold it."""
+    """The current table's header row. The field names are keys in a bookmark file."""
 
     header: str = ""
     rows: int = 0
     lines_since_row: int = 0
 
-    def consider(self, line: bytes) -> bool:
-        """Take a line that has a sought name and no value as the header, if it may be one."""
+    def try_header(self, line: bytes) -> bool:
+        """Take a line that has a metric's name and no value as the header, if it may be one."""
         ways = _cells(line)
         is_header = b"=" not in line and any(
             not any(_NUMERIC.match(line, *cell) for cell in cells) for cells in ways
@@ -47,8 +47,8 @@ class Table:
             self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
         return is_header
 
-    def find(self, line: bytes, sought: Sequence[Sought]) -> list[Sighting]:
-        """The values in a line, if it is a row. The table ends where its rows plainly do."""
+    def find(self, line: bytes, queries: Sequence[Sought]) -> list[ValueMatch]:
+        """Return a line's values if it is a row. The table ends where its rows plainly do."""
         if not _ALPHANUMERIC.search(line) or len(line) > _LONGEST_ROW:
             return []
         header = self.header.encode("latin-1")
@@ -57,23 +57,23 @@ class Table:
             _RULES.search(_BAR.sub(b"", line))
         )
         for titles, cells in product(_cells(header), _cells(line)) if is_alike else ():
-            name, columns = _lined_up(titles, cells)
+            name, columns = _align(titles, cells)
             numeric = sum(bool(_NUMERIC.match(line, *cell)) for _, cell in columns)
             # Words with single spaces are a sentence, unless nothing but numbers follows.
             if (2 * numeric >= len(titles)) if has_gaps else numeric == len(cells) == len(titles):
                 self.rows, self.lines_since_row = self.rows + 1, 0
                 row = [(header[slice(*title)], cell) for title, cell in columns]
-                return _read_row(line, line[slice(*name)], row, sought)
+                return _read_row(line, line[slice(*name)], row, queries)
             if not numeric and len(cells) == len(titles) and _COLUMN_GAP.search(line.strip()):
                 self.header = ""  # Another table's.
         self.lines_since_row += 1
-        if not self.rows or self.lines_since_row > _PATIENCE:
+        if not self.rows or self.lines_since_row > _MAX_OTHER_LINES:
             self.header = ""
         return []
 
 
 def column_names(text: bytes) -> Iterator[str]:
-    """The titles of the columns of numbers in some lines."""
+    """Yield the titles of the columns of numbers in some lines."""
     lines = filter(_ALPHANUMERIC.search, text.splitlines())
     for header, row in pairwise(line for line in lines if len(line) <= _LONGEST_ROW):
         if not _COLUMN_GAP.search(header.strip()):
@@ -86,17 +86,17 @@ def column_names(text: bytes) -> Iterator[str]:
 
 
 def _cells(line: bytes) -> list[list[Span]]:
-    """The ways to cut a line into cells, the likeliest first."""
+    """Return the ways to cut a line into cells, the likeliest first."""
     line = _BAR.sub(b"", line)
     patterns = [_CELL_BETWEEN_RULES] if _RULES.search(line) else [_WORDS, _WORD]
-    # A box's rule has three bytes, as its stand-in does, so the offsets hold.
+    # A box's rule has three bytes, as its replacement does, so the offsets hold.
     line = _RULES.sub(lambda rule: rule[0] if len(rule[0]) == 1 else b" | ", line)
     ways = ([cell.span() for cell in pattern.finditer(line)] for pattern in patterns)
     return [cells for cells in ways if len(cells) > 1]
 
 
-def _lined_up(titles: list[Span], cells: list[Span]) -> tuple[Span, list[tuple[Span, Span]]]:
-    """A row's name if it has one, and each title with its cell."""
+def _align(titles: list[Span], cells: list[Span]) -> tuple[Span, list[tuple[Span, Span]]]:
+    """Return a row's name if it has one, and each title with its cell."""
     if len(cells) == len(titles):
         return (0, 0), list(zip(titles, cells, strict=True))
     # With a cell more or less, as for a mark on the best row, its place on the line decides.
@@ -110,8 +110,8 @@ def _lined_up(titles: list[Span], cells: list[Span]) -> tuple[Span, list[tuple[S
 
 
 def _read_row(
-    line: bytes, name_of_row: bytes, columns: list[tuple[bytes, Span]], sought: Sequence[Sought]
-) -> list[Sighting]:
+    line: bytes, name_of_row: bytes, columns: list[tuple[bytes, Span]], queries: Sequence[Sought]
+) -> list[ValueMatch]:
     # As a line of text would have it: the row's name, such as a class or a split, before the title.
     words = [name_of_row]
     if name_of_row.isdigit():
@@ -124,23 +124,25 @@ def _read_row(
             words += (
                 [line[start:end]] if start == columns[0][1][0] or title.lower() in _NAMING else []
             )
-    sightings = []
+    matches = []
     for title, cell in columns:
         if not (number := _NUMBER.fullmatch(line, *cell)):
             continue
         text = b" ".join([*words, title])
-        for one in sought:
-            for name in names_in(text, one):
+        for query in queries:
+            for name in names_in(text, query):
                 if name[0] < len(text) - len(title) and name[1] < len(text):
                     continue
                 rest = text[name[1] :]
-                around = Surroundings(text, name, (len(text), len(text)), rest, "")
+                nearby = LineContext(text, name, (len(text), len(text)), rest, "")
                 written = text[name[0] : name[1]].decode(errors="replace")
-                if fit := one.fit(written, around.context.label):
+                if name_match := query.match(written, nearby.context.label):
                     start, end = number.span("value")
                     quantity = numbers.quantity_at(line, start, end)
                     unit = quantity.unit
-                    found = around.sighting(one.metric, written, fit, Series.TABLE, unit=unit)
-                    place = {"name_start": start, "start": start, "end": quantity.end}
-                    sightings.append(found._replace(spell=quantity.spell, **place))  # type: ignore[arg-type]
-    return sightings
+                    found = nearby.to_match(
+                        query.metric, written, name_match, Series.TABLE, unit=unit
+                    )
+                    span = {"name_start": start, "start": start, "end": quantity.end}
+                    matches.append(found._replace(convert=quantity.convert, **span))  # type: ignore[arg-type]
+    return matches

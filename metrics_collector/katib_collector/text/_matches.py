@@ -1,4 +1,4 @@
-"""A value's place in a line, with its label. It holds for every line of the same template."""
+"""A value's span in a line and its label, cached for all lines of the same template."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from katib_api.metrics.accumulator import Notation, SeriesKey
 from katib_api.metrics.qualifiers import Form, Label
+from katib_api.metrics.values import valid_utf8
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text._context import Context, Span, context_of
 from katib_collector.text._headings import EVALUATED
@@ -22,33 +23,35 @@ _MOST_TEMPLATES = 1500
 _HELD_OUT = (Series.VALIDATION, Series.EVALUATION, Series.TEST)
 
 
-class Sighting(NamedTuple):
+class ValueMatch(NamedTuple):
+    """One value in a line, with the series that it belongs to."""
+
     key: SeriesKey
     qualifier: str
-    # Of the name, and of the value.
+    # Where the name starts, and the span of the value.
     name_start: int
     start: int
     end: int
-    # Gives the value where it is not just the text. It gives None for one that cannot be read.
-    spell: Callable[[bytes], str | None] | None = None
+    # Converts the text, if it is not the value itself. Returns None for one that cannot be read.
+    convert: Callable[[bytes], str | None] | None = None
     warning: str = ""
     # It could not be read, and yet was meant as a value.
     is_gap: bool = False
     fold: str = ""
     counter: Span | None = None
     epoch: Span | None = None
-    # The number of its epoch or step, and what it has in common with those of other subjects.
+    # The span of its epoch's or step's number, and its key without the subject.
     step: Span | None = None
     family: str = ""
     # Only the last of each pass counts: it is a running mean, or one batch's.
     is_provisional: bool = False
     # A validation's result, which a progress bar may go on showing.
-    is_validated: bool = False
-    # On a bar that names its epoch, which surely does.
-    is_standing: bool = False
+    is_validation: bool = False
+    # The same, on a bar that names its epoch and so is sure to go on showing it.
+    is_sticky: bool = False
 
 
-class Surroundings:
+class LineContext:
     """The context of a name in a line, with its spans as offsets into that line."""
 
     def __init__(
@@ -88,17 +91,17 @@ class Surroundings:
             label.statistic, label.statistic_word = above.statistic, above.statistic_word
         label.unknown = label.unknown or above.unknown
 
-    def sighting(
+    def to_match(
         self,
         metric: str,
         name: str,
-        fit: tuple[Form, Label],
+        name_match: tuple[Form, Label],
         notation: Notation,
         *,
         unit: str = "",
         is_running_mean: bool = False,
-    ) -> Sighting:
-        context, (form, label) = self.context, fit
+    ) -> ValueMatch:
+        context, (form, label) = self.context, name_match
         is_held_out = label.split in _HELD_OUT
         is_own = context.is_own_split or label.split != context.label.split
         # `Val [2/9]` may as well count epochs, so it takes more to make it a pass.
@@ -107,10 +110,10 @@ class Surroundings:
         is_provisional = bool(context.counter) and bool(
             is_running_mean or (is_pass and context.label.split in _HELD_OUT)
         )
-        is_validated = is_held_out and not is_provisional
+        is_validation = is_held_out and not is_provisional
         # In `epoch 1 batch 20 val loss=0.5` the batches are the training's.
-        has_own_steps = not is_validated or (context.counts_in_split and not is_own)
-        if is_validated:
+        has_own_steps = not is_validation or (context.counts_in_split and not is_own)
+        if is_validation:
             in_pass = bool(
                 context.counts_a_test
                 or (context.counts_batches and (has_own_steps or not context.epoch))
@@ -126,8 +129,8 @@ class Surroundings:
             )
         # On a bar of tqdm's that names no epoch, a validation value may be each batch's.
         is_drawn = context.has_bar and not context.epoch and notation == Series.EQUALS
-        key = SeriesKey.labelled(metric, form, _printable(name), label)._replace(
-            subject=_printable(label.subject),
+        key = SeriesKey.labelled(metric, form, valid_utf8(name), label)._replace(
+            subject=valid_utf8(label.subject),
             notation=notation,
             unit=unit,
             in_pass=in_pass,
@@ -138,19 +141,19 @@ class Surroundings:
         step = context.epoch or context.step
         own_words = set(re.split(r"[\W_]+", name.lower()))
         words = [w for w in label.words if not set(re.split(r"[\W_]+", w.lower())) <= own_words]
-        return Sighting(
+        return ValueMatch(
             key,
-            _printable(" ".join(words))[:100],
+            valid_utf8(" ".join(words))[:100],
             self._name[0],
             *self._value,
-            fold=_printable(label.fold),
+            fold=valid_utf8(label.fold),
             counter=context.counter and self._in_line(context.counter),
             epoch=context.epoch and self._in_line(context.epoch),
             step=step and self._in_line(step),
             family=repr(key._replace(subject="")),
             is_provisional=is_provisional,
-            is_validated=is_validated,
-            is_standing=is_validated and context.has_bar and bool(context.epoch),
+            is_validation=is_validation,
+            is_sticky=is_validation and context.has_bar and bool(context.epoch),
         )
 
     def _in_line(self, span: Span) -> Span:
@@ -159,63 +162,59 @@ class Surroundings:
 
 
 class Parsed(NamedTuple):
-    sightings: list[Sighting]
-    # The numbers that the sightings depend on. None if they may depend on any.
+    matches: list[ValueMatch]
+    # The numbers that the matches depend on. None if they may depend on any.
     significant: list[Span] | None
 
 
-class Templates:
-    """Labels each kind of line once. Lines that differ only in their digits are of one kind."""
+class TemplateCache:
+    """Parses each template once. Lines that differ only in their digits share a template."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        # A number that stands alone in a sought name cannot be told from a value.
+        # A number that stands alone in a metric's name cannot be told from a value.
         is_numbered = any(re.search(r"(?<![A-Za-z_@\d.:-])\d", name) for name in names)
         self._digits = None if is_numbered else _ALL_DIGITS_ALIKE
-        self._known: dict[Hashable, Parsed] = {}
+        self._cache: dict[Hashable, Parsed] = {}
 
-    def sightings(
+    def find(
         self, line: bytes, variant: Hashable, parse: Callable[[bytes, Hashable], Parsed]
-    ) -> list[Sighting]:
-        """Those of `parse(line, variant)`."""
+    ) -> list[ValueMatch]:
+        """Return the matches of `parse(line, variant)`, from the cache if it has them."""
         if len(line) > _LONGEST_KEPT_LINE:
-            return parse(line, variant).sightings
+            return parse(line, variant).matches
         key: Hashable = line.translate(self._digits), variant
-        if known := self._known.get(key):
-            if not known.significant:
-                return known.sightings
-            key = key, *[line[start:end] for start, end in known.significant]
-            if known := self._known.get(key):
-                return known.sightings
+        if cached := self._cache.get(key):
+            if not cached.significant:
+                return cached.matches
+            key = key, *[line[start:end] for start, end in cached.significant]
+            if cached := self._cache.get(key):
+                return cached.matches
         parsed = parse(line, variant)
         if parsed.significant is not None:
-            self._keep(line, variant, parsed.sightings, parsed.significant)
-        return parsed.sightings
+            self._store(line, variant, parsed.matches, parsed.significant)
+        return parsed.matches
 
-    def _keep(
-        self, line: bytes, variant: Hashable, sightings: list[Sighting], significant: list[Span]
+    def _store(
+        self, line: bytes, variant: Hashable, matches: list[ValueMatch], significant: list[Span]
     ) -> None:
-        if len(self._known) >= _MOST_TEMPLATES:
-            self._known.clear()
+        if len(self._cache) >= _MOST_TEMPLATES:
+            self._cache.clear()
         spans = [*significant, *(m.span(m.lastindex or 0) for m in _DIGITS_IN_WORDS.finditer(line))]
         key = line.translate(self._digits), variant
-        spans = self._known.setdefault(key, Parsed(sightings, spans)).significant or []
+        spans = self._cache.setdefault(key, Parsed(matches, spans)).significant or []
         if spans:
-            self._known[key, *[line[start:end] for start, end in spans]] = Parsed(sightings, None)
+            self._cache[key, *[line[start:end] for start, end in spans]] = Parsed(matches, None)
 
 
-def sample_of(line: bytes, name_start: int) -> str:
-    """The part of a line around a name, short and fit to be shown."""
+def excerpt(line: bytes, name_start: int) -> str:
+    """Return the part of a line around a name, short and fit to be shown."""
     before, after = line[max(name_start - 400, 0) : name_start], line[name_start:][:400]
-    head, tail = (re.sub(r"\s+", " ", _shown(part)) for part in (before, after))
+    head, tail = (re.sub(r"\s+", " ", _visible(part)) for part in (before, after))
     head = "..." + head[-77:] if len(head) > 80 else head
-    room = 140 - len(head)
-    return (head + (tail[: room - 3] + "..." if len(tail) > room else tail)).strip()
+    width = 140 - len(head)
+    return (head + (tail[: width - 3] + "..." if len(tail) > width else tail)).strip()
 
 
-def _shown(text: bytes) -> str:
+def _visible(text: bytes) -> str:
     decoded = re.sub(r"([━█─=#])\1{3,}", r"\1\1\1", text.decode(errors="replace"))
     return "".join(character if character.isprintable() else " " for character in decoded)
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()

@@ -6,27 +6,27 @@ from collections.abc import Iterable
 _SHORTEST_ENDING = 3
 
 
-class Mentions:
+class KeywordSearch:
     """Finds each word as it is given, in lower case or in capitals, with either first letter.
 
     To put all output in lower case first would take as long again.
     """
 
     def __init__(self, words: Iterable[str]) -> None:
-        spellings = {way.encode() for word in words for way in _spellings(word)}
+        variants = {way.encode() for word in words for way in _variants(word)}
         # Each with its capitals, which are rare: one byte is found much faster than a word.
-        self._spellings = [(s, set(re.findall(rb"[A-Z]", s))) for s in sorted(spellings)]
-        self.search = re.compile(b"|".join(map(re.escape, sorted(spellings)))).search
+        self._variants = [(s, set(re.findall(rb"[A-Z]", s))) for s in sorted(variants)]
+        self.search = re.compile(b"|".join(map(re.escape, sorted(variants)))).search
 
-    def may_be_in(self, text: bytes) -> bool:
+    def occurs_in(self, text: bytes) -> bool:
         return any(
-            all(capital in text for capital in capitals) and spelling in text
-            for spelling, capitals in self._spellings
+            all(capital in text for capital in capitals) and variant in text
+            for variant, capitals in self._variants
         )
 
 
-def _spellings(word: str) -> list[str]:
-    """Of a longer word, without its first letter."""
+def _variants(word: str) -> list[str]:
+    """Return a word in each case, without its first letter if it is long enough."""
     if len(word) <= _SHORTEST_ENDING:
         return [word, word.lower(), word.upper(), word.capitalize()]
     return [word[1:], word[1:].lower(), word[1:].upper(), word.title()[1:]]

@@ -1,10 +1,10 @@
-"""Why a metric has no value, and what to do about it."""
+"""Explains why a metric has no value, and what to do about it."""
 
 import re
 
-from katib_api.metrics.accumulator import likeness
+from katib_api.metrics.accumulator import similarity
 from katib_api.metrics.scoring._choice import Choice
-from katib_api.metrics.scoring._names import listing, selecting_name
+from katib_api.metrics.scoring._names import quote_list, selecting_name
 from katib_api.metrics.scoring._selection import Selection
 from katib_api.rpc.results_pb2 import Series
 
@@ -15,7 +15,7 @@ _SPECIAL = re.compile(r"([\\.+*?()|\[\]{}^$])")
 
 
 def explain_ambiguity(metric: str, selection: Selection) -> str | None:
-    """None unless the metric is there, and a person could not tell either which series is meant."""
+    """Return the message for a metric that is ambiguous, or None if it is not."""
     choice = selection.choices.get(metric, Choice())
     if choice.folds:
         one = choice.folds[0].series[0]
@@ -25,9 +25,9 @@ def explain_ambiguity(metric: str, selection: Selection) -> str | None:
             f"{_source_of(one)}, and the luckiest fold is no result. Print "
             f'their mean at the end, as in "mean {metric}=0.5".{or_one}'
         )
-    if not choice.rivals:
+    if not choice.tied:
         return None
-    found = [series for rival in choice.rivals for series in rival.series]
+    found = [series for candidate in choice.tied for series in candidate.series]
     names = {selecting_name(series): series for series in reversed(found)}
     if len(names) == 1:
         sources = " and ".join(dict.fromkeys(map(_source_of, found)))
@@ -39,7 +39,7 @@ def explain_ambiguity(metric: str, selection: Selection) -> str | None:
     )
 
 
-def explain_gap(metric: str, selection: Selection) -> str:
+def explain_missing(metric: str, selection: Selection) -> str:
     if ambiguity := explain_ambiguity(metric, selection):
         return ambiguity
     sources = sorted({attempt.source for attempt in selection.attempts if attempt.source})
@@ -47,8 +47,8 @@ def explain_gap(metric: str, selection: Selection) -> str:
     if unreadable := [s for _, s in selection.counted if s.metric == metric]:
         reasons = [warning for series in unreadable for warning in series.warnings]
         return " ".join([f'The metric "{metric}" has no value that can be read.', *reasons[:1]])
-    if rivals := selection.rivals.get(metric):
-        return f"{gap} Several names fit it: {listing(rivals)}. Name one of them in full."
+    if tied := selection.tied.get(metric):
+        return f"{gap} Several names fit it: {quote_list(tied)}. Name one of them in full."
     if any(s.metric == metric for attempt in selection.attempts for s in attempt.series):
         return f"{gap} Only an earlier attempt reported it, and a later one reported other metrics."
     lines = [a.unread_lines[metric] for a in selection.attempts if metric in a.unread_lines]
@@ -61,7 +61,7 @@ def explain_gap(metric: str, selection: Selection) -> str:
 
 
 def filter_for(metric: str, line: str) -> str | None:
-    """A filter that catches the metric in a line: the first fraction after it, else any number."""
+    """Return a filter that catches the first fraction after the metric, or else any number."""
     name = re.search(rf"(?<!\w){re.escape(metric)}(?!\w)", line)
     numbers = list(_NUMBER.finditer(line, name.end())) if name else []
     if not (name and numbers):
@@ -77,17 +77,17 @@ def _names_seen(metric: str, selection: Selection) -> str:
     seen.update(selecting_name(s) for attempt in selection.attempts for s in attempt.series)
     if not seen:
         return "No other metric was seen there either."
-    names = sorted(seen, key=lambda name: (-likeness((metric,), name), name))
+    names = sorted(seen, key=lambda name: (-similarity((metric,), name), name))
     # A name that counts for another metric is no misspelling of this one.
     taken = {name for _, s in selection.counted for name in (s.name, selecting_name(s))}
     alike = (name for name in names if name not in taken and _is_near(metric, name))
     hint = next((f' The nearest is "{name}".' for name in alike), "")
-    return f"Names seen: {listing(names)}.{hint}"
+    return f"Names seen: {quote_list(names)}.{hint}"
 
 
 def _is_near(metric: str, name: str) -> bool:
     one, other = metric.lower(), name.lower()
-    return likeness((metric,), name) >= 0.5 or one in other or (len(other) > 2 and other in one)
+    return similarity((metric,), name) >= 0.5 or one in other or (len(other) > 2 and other in one)
 
 
 def _source_of(series: Series) -> str:

@@ -1,12 +1,12 @@
-"""One pass over an attempt's files, from their start or a bookmark, cut into numbered batches."""
+"""Reads an attempt's files, from their start or a bookmark, into numbered batches."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from katib_api.metrics.accumulator import BarePoint
+from katib_api.metrics.accumulator import PointTuple
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, ReportRequest, TrialRef
-from katib_collector.attempts import AttemptWatcher, Ending
-from katib_collector.bookmarks import Batch, Place
+from katib_collector.attempts import AttemptWatcher, Termination
+from katib_collector.bookmarks import Batch, LogCursor
 from katib_collector.events import EventFolder
 from katib_collector.json_lines import JsonLinesReader
 from katib_collector.log_segments import Output
@@ -26,10 +26,10 @@ _LOG_TAIL_BYTES = 2**20 + 1
 _HIGHEST_OWN_EXIT_CODE = 128
 
 
-class Reading:
-    """Of two readings of an attempt, the DB manager keeps the one with the higher `serial`.
+class BatchReader:
+    """Reads an attempt once. The DB manager keeps the batches of the highest `reading_id`.
 
-    It begins where the batch `after` ended. For `place_ahead`, see PrintedMetrics.
+    It begins where the batch `after` ended. For `newest_cursor`, see PrintedMetrics.
     """
 
     def __init__(
@@ -37,14 +37,14 @@ class Reading:
         options: Options,
         number: int,
         watcher: AttemptWatcher,
-        serial: int,
+        reading_id: int,
         *,
         after: Batch | None = None,
         echo: Callable[[bytes], None] = lambda _: None,
-        place_ahead: Callable[[], Place] = Place,
+        newest_cursor: Callable[[], LogCursor] = LogCursor,
     ) -> None:
         self._watcher = watcher
-        self._serial = serial
+        self._reading_id = reading_id
         self._echo = echo
         self._trial = TrialRef(
             namespace=options.namespace, name=options.trial, uid=options.trial_uid
@@ -58,66 +58,68 @@ class Reading:
             start_micros=watcher.start_micros,
         )
         self._reader = _file_reader(options, number, watcher) or PrintedMetrics(
-            options, after.place if after else Place(), place_ahead
+            options, after.cursor if after else LogCursor(), newest_cursor
         )
         self._is_primary = options.is_primary
         self._is_launched = options.run_folder is not None
         self._source = "the trainer's output" + (" (with the filter)" if options.filters else "")
 
-        self._batches = after.request.batch + 1 if after and after.request.reading == serial else 0
+        self._batches = (
+            after.request.batch + 1 if after and after.request.reading == reading_id else 0
+        )
         self._log_offset = after.log_offset if after else 0
         self._due = 0.0
-        self._points: list[BarePoint] = []
+        self._points: list[PointTuple] = []
         self._value_bytes = 0
         self._log = bytearray()
         self._log_skipped = False
         # As of the last batch.
         self.attempt = Attempt()
 
-    def advance(self, *, urgent: bool) -> Iterator[Batch]:
-        """Read what is new. A batch that is not full waits for its second, unless `urgent`."""
+    def read_batches(self, *, flush: bool) -> Iterator[Batch]:
+        """Read what is new. A batch that is not full is held for up to a second, unless `flush`."""
         if self.attempt.closed:
             return
         # Asked first: if the attempt has ended by now, what we read next is all there is.
-        ending = self._watcher.ending()
+        end = self._watcher.termination()
         if not self._batches:
             yield self._take_batch(self._describe())
-        urgent = urgent or self._is_due()
+        flush = flush or self._is_due()
 
-        for points in self._read(ending, urgent):
+        for points in self._read(end, flush):
             self._points += points if self._is_primary else []
             self._value_bytes += sum([len(value) for _, value, _, _ in points])
             full = len(self._points) >= _BATCH_POINTS or self._value_bytes >= _BATCH_VALUE_BYTES
             if full or self._is_due():
                 yield self._take_batch(self._describe())
 
-        if ending or urgent:
-            attempt = self._describe(ending)
+        if end or flush:
+            attempt = self._describe(end)
             if self._points or self._log or attempt != self.attempt:
                 yield self._take_batch(attempt)
             self._due = time.monotonic() + _BATCH_SECONDS
 
-    def _read(self, ending: Ending | None, urgent: bool) -> Iterator[Sequence[BarePoint]]:
+    def _read(self, end: Termination | None, flush: bool) -> Iterator[Sequence[PointTuple]]:
         reader = self._reader
         for output in self._watcher.read_output():
             self._keep_log(output)
             yield reader.feed(output) if isinstance(reader, PrintedMetrics) else []
 
         if isinstance(reader, PrintedMetrics):
-            if ending:
-                yield reader.finish(last_line_is_whole=self._last_line_is_whole(ending))
-        elif ending and isinstance(reader, MetricsFile):
-            yield from reader.finish(last_line_is_whole=self._last_line_is_whole(ending))
-        elif ending and isinstance(reader, EventFolder):
+            if end:
+                yield reader.finish(last_line_is_whole=self._last_line_is_whole(end))
+        elif end and isinstance(reader, MetricsFile):
+            yield from reader.finish(last_line_is_whole=self._last_line_is_whole(end))
+        elif end and isinstance(reader, EventFolder):
             yield from reader.finish()
-        elif urgent:  # Walking the folder is too slow for every look.
+        elif flush:  # Walking the folder is too slow for every poll.
             yield from reader.read()
 
-    def _last_line_is_whole(self, ending: Ending) -> bool:
-        """It may be cut if the trainer was killed, or if we could not read to the end."""
+    def _last_line_is_whole(self, end: Termination) -> bool:
+        """Return False if the trainer was killed, or if we could not read to the end."""
         if not self._is_launched:
             return True  # The controller then uses the attempt only if its pod succeeded.
-        exited = ending.exit_code is not None and ending.exit_code <= _HIGHEST_OWN_EXIT_CODE
+        exited = end.exit_code is not None and end.exit_code <= _HIGHEST_OWN_EXIT_CODE
         return exited and not self._watcher.warnings()
 
     def _keep_log(self, output: Output) -> None:
@@ -134,22 +136,22 @@ class Reading:
     def _is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def _describe(self, ending: Ending | None = None) -> Attempt:
+    def _describe(self, end: Termination | None = None) -> Attempt:
         attempt = self._reader.describe() if self._is_primary else Attempt()
         attempt.ref.CopyFrom(self._ref)
         attempt.source = attempt.source or self._source
         attempt.warnings.extend(self._watcher.warnings())
-        if ending:
+        if end:
             attempt.closed = True
-            if ending.exit_code is not None:
-                attempt.exit_code = ending.exit_code
+            if end.exit_code is not None:
+                attempt.exit_code = end.exit_code
         return attempt
 
     def _take_batch(self, attempt: Attempt) -> Batch:
         batch = ReportRequest(
             trial=self._trial,
             attempt=attempt,
-            reading=self._serial,
+            reading=self._reading_id,
             batch=self._batches,
             log=bytes(self._log),
             log_skipped=self._log_skipped,
@@ -166,8 +168,8 @@ class Reading:
         self._due = time.monotonic() + _BATCH_SECONDS
         self._points, self._value_bytes = [], 0
         self._log, self._log_skipped = bytearray(), False
-        place = self._reader.place() if isinstance(self._reader, PrintedMetrics) else Place()
-        return Batch(batch, self._log_offset, place)
+        cursor = self._reader.cursor() if isinstance(self._reader, PrintedMetrics) else LogCursor()
+        return Batch(batch, self._log_offset, cursor)
 
 
 def _file_reader(

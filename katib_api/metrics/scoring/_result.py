@@ -1,11 +1,11 @@
-"""The values of the series that count, or the reason why there is no objective value."""
+"""Computes a trial's result from the series that count, or the reason why it has none."""
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from katib_api.metrics.scoring._gaps import explain_ambiguity, explain_gap
+from katib_api.metrics.scoring._explanations import explain_ambiguity, explain_missing
 from katib_api.metrics.scoring._names import kind_of, selecting_name
 from katib_api.metrics.scoring._selection import Counted, Selection, replica_name, select
 from katib_api.metrics.values import number_or_none
@@ -25,7 +25,7 @@ Reason = Literal["", "MetricsUnavailable", "Diverged", "AmbiguousMetric"]
 
 @dataclass(frozen=True)
 class MetricSummary:
-    """`min` and `max` are finite or UNAVAILABLE. `latest` may also be nan, inf or text."""
+    """A metric's values. `min` and `max` are finite or UNAVAILABLE; `latest` may be any text."""
 
     name: str
     min: str = UNAVAILABLE
@@ -47,6 +47,8 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
+    """A trial's result."""
+
     metrics: list[MetricSummary]
     # A finite number, or text that the user's filter caught. None makes the trial
     # MetricsUnavailable, and only then are there a reason and a message.
@@ -71,12 +73,12 @@ def score(
 
 
 def score_objective(attempts: Sequence[Attempt], objective: "Objective") -> Score:
-    """As `score`, with the metrics and strategies of an Experiment."""
+    """Score a trial with the metrics and strategies of an Experiment's objective."""
     return _score_objective(select(attempts), objective)
 
 
 def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
-    """With several objectives or constraints, a result needs a number for each of their metrics."""
+    """Score a trial, requiring a number for each of several objectives and constraints too."""
     selection = select(attempts)
     result = _score_objective(selection, objective)
     if result.objective_value is None or not objective.is_compound:
@@ -87,7 +89,7 @@ def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
             own = _score(selection, [name], objective.strategy(name), with_strategy=[name])
             value, reason, message = own.objective_value, own.reason, own.message
         else:
-            value, reason, message = _verdict_at_step(summary)
+            value, reason, message = _check_value_at_step(summary)
         if value is not None and number_or_none(value) is None:
             message = f'The metric "{name}" is {quote(value)}, which is no number.'
             value, reason = None, "MetricsUnavailable"
@@ -103,7 +105,7 @@ def _score_objective(selection: Selection, objective: "Objective") -> Score:
     return _score(selection, objective.metric_names, strategy, written)
 
 
-def _verdict_at_step(summary: MetricSummary) -> tuple[str | None, Reason, str]:
+def _check_value_at_step(summary: MetricSummary) -> tuple[str | None, Reason, str]:
     subject = f'The metric "{summary.name}"'
     if summary.value == UNAVAILABLE:
         return None, "MetricsUnavailable", f"{subject} has no value at the objective's step."
@@ -116,9 +118,11 @@ def _score(
     selection: Selection, metrics: Sequence[str], strategy: Strategy, with_strategy: Collection[str]
 ) -> Score:
     objective, *additional = (_summarize(metric, selection) for metric in metrics)
-    gaps = [explain_gap(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
-    warnings = list(dict.fromkeys([*selection.warnings, *_hints(metrics, selection), *gaps]))
-    value, reason, message = _verdict(objective, selection, strategy, metrics[0] in with_strategy)
+    missing = [explain_missing(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
+    warnings = list(dict.fromkeys([*selection.warnings, *_hints(metrics, selection), *missing]))
+    value, reason, message = _objective_value(
+        objective, selection, strategy, metrics[0] in with_strategy
+    )
     if selection.rule > 1 and value is not None:
         step = _step_of(_with_values(selection.counted, metrics[0]), strategy)
         additional = [
@@ -131,19 +135,19 @@ def _score(
     return Score([objective, *additional], value, reason, message, warnings, origins)
 
 
-def _verdict(
-    summary: MetricSummary, selection: Selection, strategy: Strategy, is_written: bool
+def _objective_value(
+    summary: MetricSummary, selection: Selection, strategy: Strategy, has_strategy: bool
 ) -> tuple[str | None, Reason, str]:
     name = summary.name
     if summary.latest == UNAVAILABLE and summary.min == UNAVAILABLE:
         reason: Reason = AMBIGUOUS if explain_ambiguity(name, selection) else "MetricsUnavailable"
-        return None, reason, explain_gap(name, selection)
+        return None, reason, explain_missing(name, selection)
     if gap := next((s for _, s in selection.counted if s.metric == name and s.has_gap), None):
         message = f'A value of the metric "{name}" cannot be read, and may be the one that counts.'
         return None, "MetricsUnavailable", " ".join([message, *gap.warnings[:1]])
 
     value: str = getattr(summary, strategy)
-    keeps_its_best = selection.rule == 1 or is_written
+    keeps_its_best = selection.rule == 1 or has_strategy
     if value == UNAVAILABLE or (_has_diverged(summary.latest) and not keeps_its_best):
         value = summary.latest
     if not _has_diverged(value):
@@ -171,7 +175,7 @@ def _summarize(metric: str, selection: Selection) -> MetricSummary:
     latest = _latest(counted)[1].latest or "nan"
     lowest = min((s.min for _, s in counted if s.HasField("min")), default=math.nan)
     highest = max((s.max for _, s in counted if s.HasField("max")), default=math.nan)
-    return MetricSummary(metric, _spell(lowest, latest), _spell(highest, latest), latest)
+    return MetricSummary(metric, _format(lowest, latest), _format(highest, latest), latest)
 
 
 def _latest(counted: Counted) -> tuple[Attempt, Series]:
@@ -190,7 +194,7 @@ def _latest(counted: Counted) -> tuple[Attempt, Series]:
 
 
 def _step_of(counted: Counted, strategy: Strategy) -> tuple[Attempt, Series, Strategy]:
-    """The series that gave the objective's value, and which of its values that is."""
+    """Return the series that gave the objective's value, and which of its values that is."""
     finite = [pair for pair in counted if pair[1].HasField("min")]
     if strategy == "latest" or not finite:
         return *_latest(counted), "latest"
@@ -206,16 +210,16 @@ def _value_at(
     own = [s for a, s in _with_values(selection.curves, summary.name) if a is attempt]
     if not own or summary.min == UNAVAILABLE:
         return summary.latest  # It is text, or was measured in another pod or attempt.
-    # Of a curve and its closing value, the one that is printed as the objective's is.
-    series = max(own, key=lambda s: (_manner(s) == _manner(objective), s.count))
+    # Of a curve and its final value, the one that is printed as the objective's is.
+    series = max(own, key=lambda s: (_print_style(s) == _print_style(objective), s.count))
     if series.count == 1:
         return series.latest
     entries = (e for e in series.same_step if e.offset == objective.id - series.id)
     value: str = next((getattr(entry, which) for entry in entries), "")
-    return _spell(float(value), series.latest, or_else=value) if value else UNAVAILABLE
+    return _format(float(value), series.latest, or_else=value) if value else UNAVAILABLE
 
 
-def _manner(series: Series) -> tuple[int, int, bool]:
+def _print_style(series: Series) -> tuple[int, int, bool]:
     return series.notation, series.statistic, series.by_step
 
 
@@ -230,7 +234,7 @@ def _origin(metric: str, selection: Selection) -> Origin | None:
 
 def _hints(metrics: Sequence[str], selection: Selection) -> list[str]:
     choice = selection.choices.get(metrics[0])
-    names = [selecting_name(c.series[0]) for c in choice.passed_over] if choice else []
+    names = [selecting_name(c.series[0]) for c in choice.unused_validation] if choice else []
     return [
         f'The objective is "{metrics[0]}", as named. The trainer also reports "{name}": to tune '
         "for the validation data, name that."
@@ -239,10 +243,10 @@ def _hints(metrics: Sequence[str], selection: Selection) -> list[str]:
     ]
 
 
-def _spell(number: float, latest: str, or_else: str = UNAVAILABLE) -> str:
+def _format(number: float, latest: str, or_else: str = UNAVAILABLE) -> str:
     if not math.isfinite(number):
         return or_else
-    # One number should not show in two spellings side by side.
+    # One number should not show in two formats side by side.
     return latest if number_or_none(latest) == number else repr(number)
 
 

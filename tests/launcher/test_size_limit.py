@@ -1,4 +1,4 @@
-"""The log's room is limited with no sidecar to help, and what is missing can be told."""
+"""The log's size is limited with no sidecar to help, and what is missing can be told."""
 
 import subprocess
 from contextlib import suppress
@@ -22,7 +22,7 @@ def launcher(small_launcher):
     return small_launcher
 
 
-def room(folder):
+def disk_usage(folder):
     total = 0
     for path in folder.iterdir():
         with suppress(FileNotFoundError):
@@ -40,7 +40,7 @@ def test_only_the_end_is_kept_and_it_begins_with_a_line(run, folder):
     printed = run("seq", "1000000").stdout
 
     offset, rest = kept(folder)
-    assert len(printed) > 3 * LIMIT and LIMIT / 2 < room(folder) < LIMIT
+    assert len(printed) > 3 * LIMIT and LIMIT / 2 < disk_usage(folder) < LIMIT
     assert rest == printed[offset:] and printed[:offset].endswith(b"\n")
     assert exit_marker(folder, 1).read_text() == "0"
 
@@ -48,21 +48,21 @@ def test_only_the_end_is_kept_and_it_begins_with_a_line(run, folder):
 def test_the_limit_is_for_all_attempts_and_each_still_tells_its_length(run, folder):
     printed = [run("seq", "200000").stdout for _ in range(4)]
 
-    assert room(folder) < LIMIT
+    assert disk_usage(folder) < LIMIT
     assert kept(folder, 1) == (len(printed[0]), b"")
     assert kept(folder, 4) == (0, printed[3])
 
 
-@pytest.mark.parametrize("drawing", [r"\rloss=0.1 ", r"\x1b[2K\x1b[1Gloss=0.1 ", "."])
-def test_a_line_with_no_end_takes_no_room_without_end(start, folder, drawing):
-    script = f"sys.stdout.write('{drawing}' * (10**7 // len('{drawing}'))); sys.stdout.flush()"
+@pytest.mark.parametrize("frame", [r"\rloss=0.1 ", r"\x1b[2K\x1b[1Gloss=0.1 ", "."])
+def test_an_endless_line_takes_bounded_space(start, folder, frame):
+    script = f"sys.stdout.write('{frame}' * (10**7 // len('{frame}'))); sys.stdout.flush()"
     process = start(
         *python(f"{script}; open('done', 'w'); input()"), cwd=folder, stdout=subprocess.DEVNULL
     )
     wait_until((folder / "done").exists)
 
     descriptors = Path(f"/proc/{process.pid}/fd").iterdir()
-    assert sum(map(size_if_unnamed, descriptors)) + room(folder) < LIMIT
+    assert sum(map(size_if_unnamed, descriptors)) + disk_usage(folder) < LIMIT
 
 
 def size_if_unnamed(descriptor):
