@@ -183,7 +183,7 @@ class SeriesAccumulator:
     def seed_recent(self) -> None:
         """Start `recent` with the latest value, whose step may yet get other metrics' values."""
         number, step = number_or_nan(self.latest), (self.last_position, self.count - 1)
-        self.recent = RecentValues(forgotten=self.count - 1)
+        self.recent = RecentValues(dropped=self.count - 1)
         self.recent.append(self.last_position, number)
         ends = {"min": number == self.lowest, "max": number == self.highest}
         self.steps = {which: step for which, is_last in ends.items() if is_last}

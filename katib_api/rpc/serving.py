@@ -1,12 +1,11 @@
 """Starting and stopping a gRPC server, for the suggestion service, the DB manager and plugins."""
 
 import errno
-import logging
 import socket
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, InvalidStateError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NoReturn, Self, cast
+from typing import Any, Self, cast
 
 import grpc
 from google.protobuf import descriptor_pool
@@ -33,8 +32,6 @@ _FIXES: dict[int | None, str] = {
 }
 _FIX_THE_HOST = "Give an address of this machine, such as 127.0.0.1, or 0.0.0.0 for all of them."
 
-_log = logging.getLogger(__name__)
-
 
 class CannotListen(Exception):
     """The address cannot be bound. The message gives the cause and the fix."""
@@ -47,29 +44,12 @@ class RunningServer:
     """A server that is taking calls. As a context manager, it stops on exit."""
 
     def __init__(
-        self,
-        server: grpc.Server,
-        host: str,
-        port: int,
-        on_stop: Callable[[], None] | None,
-        methods: dict[str, Any],
-        threads: Executor,
+        self, server: grpc.Server, host: str, port: int, on_stop: Callable[[], None] | None
     ) -> None:
         self.port = port
         self.address = _address(host, port)
         self._server = server
         self._on_stop = on_stop
-        self._methods = methods
-        self._threads = threads
-
-    def start_call(self, path: str, request: object) -> Future[Any]:
-        """A unary call from this process, which spares gRPC's cost: about that of a small call.
-
-        It fails with a `grpc.RpcError`. Cancelling it ends the wait at once, as over the wire.
-        """
-        call = _DirectCall()
-        self._threads.submit(call.answer, self._methods[path].unary_unary, request)
-        return call.reply
 
     def stop(self, grace: float = 1.0) -> None:
         """Refuse new calls, and cancel those still running after `grace` seconds."""
@@ -99,8 +79,7 @@ def start_server(
     """
     host = host.removeprefix("[").removesuffix("]")
     _check_can_bind(host, port)
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="grpc")
-    server = grpc.server(pool, options=_OPTIONS)
+    server = grpc.server(ThreadPoolExecutor(threads, thread_name_prefix="grpc"), options=_OPTIONS)
     recorder = _ServiceRecorder(server)
     register(cast(grpc.Server, recorder))
     pools = cast(descriptor_pool.DescriptorPool, _BothPools())
@@ -111,7 +90,7 @@ def start_server(
     except RuntimeError as error:
         raise CannotListen(address, "gRPC could not bind it", _FIXES[errno.EADDRINUSE]) from error
     server.start()
-    return RunningServer(server, host, bound_port, on_stop, recorder.methods, pool)
+    return RunningServer(server, host, bound_port, on_stop)
 
 
 def add_health(server: grpc.Server, names: Iterable[str]) -> None:
@@ -127,43 +106,11 @@ def fit_for_status(message: str) -> str:
     return message.encode(errors="replace")[:2500].decode(errors="ignore")
 
 
-class _DirectCall:
-    """Stands in for a method's context."""
-
-    def __init__(self) -> None:
-        # Never marked as running, so that it can always be cancelled.
-        self.reply: Future[Any] = Future()
-
-    def answer(self, method: Callable[[object, Self], object], request: object) -> None:
-        with suppress(InvalidStateError):  # It was cancelled meanwhile.
-            try:
-                reply = method(request, self) if self.is_active() else None
-            except _Aborted as status:
-                self.reply.set_exception(status)
-            except Exception as error:
-                _log.exception("A call has failed")
-                self.reply.set_exception(_Aborted(grpc.StatusCode.UNKNOWN, details=str(error)))
-            else:
-                self.reply.set_result(reply)
-
-    def abort(self, code: grpc.StatusCode, details: str) -> NoReturn:
-        raise _Aborted(code, details=details)
-
-    def is_active(self) -> bool:
-        return not self.reply.cancelled()
-
-
-class _Aborted(grpc.aio.AioRpcError):
-    """Callers with and without asyncio both know this kind of error."""
-
-
 class _ServiceRecorder:
     """Wraps a server to record the names of its services, which a server does not list."""
 
     def __init__(self, server: grpc.Server) -> None:
         self.names: list[str] = []
-        # By their paths.
-        self.methods: dict[str, Any] = {}
         self._server = server
 
     def add_generic_rpc_handlers(self, handlers: Iterable[grpc.GenericRpcHandler]) -> None:
@@ -171,10 +118,6 @@ class _ServiceRecorder:
             self._server.add_generic_rpc_handlers([handler])
             if isinstance(handler, grpc.ServiceRpcHandler):
                 self.names.append(handler.service_name())
-
-    def add_registered_method_handlers(self, service: str, handlers: dict[str, Any]) -> None:
-        self._server.add_registered_method_handlers(service, handlers)
-        self.methods |= {f"/{service}/{name}": handler for name, handler in handlers.items()}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._server, name)

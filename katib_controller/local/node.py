@@ -24,13 +24,10 @@ from katib_controller.local.sandbox import Site
 from katib_controller.local.store import LocalCluster, matches
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.runtime.events import Recorder
-from katib_controller.runtime.rate_limiter import RateLimiter
 from katib_controller.runtime.reconciler import system_clock
 
 # Someone who presses Ctrl-C will not wait out a pod's whole grace period.
 _SHUTDOWN_GRACE_SECONDS = 5
-_PROMPT_STARTS_A_SECOND = 2
-_PROMPT_STARTS_BURST = 50
 
 
 class Node:
@@ -44,14 +41,7 @@ class Node:
         raise_soft_limits()
         cluster.before_listing_pods = self._wait_for_statuses
         self._resources = NodeResources(
-            cluster,
-            site,
-            Collectors(new_collector),
-            watchdog,
-            Ports(),
-            GpuPool(),
-            StartQueue(),
-            prompt_starts=RateLimiter(_PROMPT_STARTS_A_SECOND, _PROMPT_STARTS_BURST),
+            cluster, site, Collectors(new_collector), watchdog, Ports(), GpuPool(), StartQueue()
         )
         self._pods = Cache(cluster, POD)
         self._pods.on_change(self._on_change)

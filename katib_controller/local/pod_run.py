@@ -26,7 +26,6 @@ from katib_controller.local.room import DiskFull, check_room, is_lack_of_room
 from katib_controller.local.sandbox import Sandbox, Site
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.diagnosis import LIMIT_REACHED
-from katib_controller.runtime.rate_limiter import RateLimiter
 from katib_controller.runtime.waiting import is_set_within
 
 log = logging.getLogger(__name__)
@@ -43,7 +42,6 @@ _EMULATED_CONTAINERS = (
     pod_layout.INHERIT_INSTALLER,
     pod_layout.INHERIT_CONTAINER,
 )
-_LATE_START_SECONDS = 0.25
 _DEADLINE_RETRY_SECONDS = 0.05
 
 
@@ -58,8 +56,6 @@ class NodeResources:
     ports: Ports
     gpus: GpuPool
     starts: StartQueue
-    # Past it, a first start is reported a moment late, so that it may go out with the end.
-    prompt_starts: RateLimiter
 
 
 class PodRun:
@@ -76,7 +72,6 @@ class PodRun:
         self._stopping = asyncio.Event()
         self._is_abandoned = False
         self._timers: list[asyncio.TimerHandle] = []
-        self._late_reports: list[asyncio.Task[None]] = []
         self._waiting_for_gpus: asyncio.Task[object] | None = None
         self._starting: set[asyncio.Task[asyncio.Task[int]]] = set()
         # The main containers that have started, and whose end the pod's status does not show.
@@ -147,7 +142,6 @@ class PodRun:
             finally:
                 for timer in self._timers:
                     timer.cancel()
-                await asyncio.gather(*self._late_reports)
         is_success = succeeded and "reason" not in self._status
         self._unreported.clear()
         await self._write_status(phase="Succeeded" if is_success else "Failed")
@@ -200,10 +194,7 @@ class PodRun:
         try:
             if (exited := await self._start(container)) is None:
                 return 1
-            if container.status["restartCount"] or self._resources.prompt_starts.admit():
-                await self._write_status()
-            else:
-                self._after(_LATE_START_SECONDS, self._publish_late)
+            await self._write_status()
             return await exited
         except Exception as error:
             if shortage_behind(error) or (isinstance(error, OSError) and is_lack_of_room(error)):
@@ -312,9 +303,6 @@ class PodRun:
     def _signal_all(number: signal.Signals, containers: list[Container]) -> None:
         for container in containers:
             container.signal(number)
-
-    def _publish_late(self) -> None:
-        self._late_reports.append(asyncio.create_task(self._write_status()))
 
     async def _write_status(self, **changes: object) -> None:
         self._status |= changes

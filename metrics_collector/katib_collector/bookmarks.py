@@ -76,7 +76,7 @@ class Bookmarks:
     """The bookmarks of a pod's log. Metrics files need none, as they can be read again."""
 
     def __init__(self, options: Options, *, are_saved: bool = True) -> None:
-        """Unless they `are_saved`, the run folder is left as it is."""
+        """Keep the bookmarks in memory only, unless they `are_saved`."""
         self._run_folder = options.run_folder if are_saved else None
         self.is_enabled = options.reads_output
         self._newest: dict[int, LogCursor] = {}

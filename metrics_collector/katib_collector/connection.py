@@ -2,10 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError, Future
 from enum import Enum, auto
-from functools import partial
 from typing import NamedTuple
 
 import grpc
@@ -23,9 +20,6 @@ _CHANNEL_OPTIONS = (
     ("grpc.use_local_subchannel_pool", 1),
 )
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.RESOURCE_EXHAUSTED)
-
-# Begins a report to a DB manager in this process.
-DirectReport = Callable[[ReportRequest], Future[ReportReply]]
 
 _log = logging.getLogger(__name__)
 
@@ -46,8 +40,7 @@ class Response(NamedTuple):
 class Connection:
     """A client for one thread, except that any thread may call `cancel`."""
 
-    def __init__(self, address: str, token: str, direct: DirectReport | None = None) -> None:
-        self._direct = direct
+    def __init__(self, address: str, token: str) -> None:
         self._address = address
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._channel: grpc.Channel | None = None
@@ -55,13 +48,13 @@ class Connection:
         self._backoff = _FIRST_BACKOFF_SECONDS
         self._cancelled = threading.Event()
         self._call_lock = threading.Lock()
-        self._call: grpc.Future[ReportReply] | Future[ReportReply] | None = None
+        self._call: grpc.Future[ReportReply] | None = None
 
     def report(self, batch: ReportRequest) -> Response:
         while call := self._start_call(batch):
             try:
                 call.result()
-            except (grpc.FutureCancelledError, CancelledError):
+            except grpc.FutureCancelledError:
                 break
             except grpc.RpcError as error:
                 if error.code() in _REFUSALS:
@@ -91,20 +84,14 @@ class Connection:
             self._channel.close()
             self._channel = None
 
-    def _start_call(
-        self, batch: ReportRequest
-    ) -> "grpc.Future[ReportReply] | Future[ReportReply] | None":
-        report = self._direct or self._connect()
+    def _start_call(self, batch: ReportRequest) -> "grpc.Future[ReportReply] | None":
+        self._channel = self._channel or grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
+        report = ResultsStub(self._channel).Report
         with self._call_lock:
             if self._cancelled.is_set():
                 return None
-            self._call = report(batch)
+            self._call = report.future(batch, timeout=_CALL_SECONDS, metadata=self._metadata)
             return self._call
-
-    def _connect(self) -> "Callable[[ReportRequest], grpc.Future[ReportReply]]":
-        self._channel = self._channel or grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
-        report = ResultsStub(self._channel).Report
-        return partial(report.future, timeout=_CALL_SECONDS, metadata=self._metadata)
 
     def _recover_from(self, error: grpc.RpcError) -> None:
         if error.code().name != self._last_error:

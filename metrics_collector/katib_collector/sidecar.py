@@ -13,7 +13,7 @@ from katib_api.rpc.results_pb2 import Attempt, ReportRequest
 from katib_collector.attempts import AttemptWatcher, LaunchedAttempt, PodLifetime, has_begun
 from katib_collector.batch_reader import BatchReader
 from katib_collector.bookmarks import Batch, Bookmarks
-from katib_collector.connection import Connection, DirectReport
+from katib_collector.connection import Connection
 from katib_collector.options import Options, parse_options
 from katib_collector.prometheus import Scraper
 from katib_collector.scrape_file import scrape_file
@@ -30,10 +30,12 @@ _log = logging.getLogger(__name__)
 
 
 class Sidecar:
-    """In a pod, call `run`. `katib run` calls `start`, `poll` and `finish` from shared threads.
+    """Reads a pod's attempts, uploads them, and writes the termination message.
 
-    `stop` may be called from any thread or a signal handler, also before `run`. `direct` is for
-    `katib run`, where a sidecar is never restarted, and so saves no bookmarks.
+    In a pod, call `run`. `katib run` calls `start`, `poll` and `finish` from shared threads.
+
+    `stop` may be called from any thread or a signal handler, also before `run`. Only a sidecar that
+    can be restarted needs `saves_bookmarks`.
     """
 
     _uploader: Uploader
@@ -43,12 +45,12 @@ class Sidecar:
         options: Options,
         echo: BinaryIO | None = None,
         token: str = "",
-        direct: DirectReport | None = None,
+        *,
+        saves_bookmarks: bool = True,
     ) -> None:
-        self._direct = direct
         self._options = options
         self._token = token
-        self._bookmarks = Bookmarks(options, are_saved=direct is None)
+        self._bookmarks = Bookmarks(options, are_saved=saves_bookmarks)
         self._echo_stream = echo
         # Unlike an Event, a SimpleQueue cannot deadlock when a signal handler interrupts its user.
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -65,10 +67,11 @@ class Sidecar:
         argv: list[str],
         echo: BinaryIO | None = None,
         token: str = "",
-        direct: DirectReport | None = None,
+        *,
+        saves_bookmarks: bool = True,
     ) -> Self:
         """Build a sidecar from the arguments of `katib collect`. Raises ValueError."""
-        return cls(parse_options(argv), echo, token, direct)
+        return cls(parse_options(argv), echo, token, saves_bookmarks=saves_bookmarks)
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
@@ -87,7 +90,7 @@ class Sidecar:
         self._wakeups.put(None)
 
     def start(self, upload_threads: Executor) -> None:
-        connection = Connection(self._options.db_manager, self._token, self._direct)
+        connection = Connection(self._options.db_manager, self._token)
         self._uploader = Uploader(connection, self._bookmarks, self._read_again, upload_threads)
         self._scraper = self._start_scraper()
 

@@ -77,8 +77,7 @@ class Runner:
             stack.callback(watchdog.close)
             starting = self._plugins.started(root, self._state.path, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
-            report = partial(db_manager.start_call, "/pykatib.v1.Results/Report")
-            new_sidecar = partial(Sidecar.from_arguments, direct=report)
+            new_sidecar = partial(Sidecar.from_arguments, saves_bookmarks=False)
             node = Node(self._cluster, site, new_sidecar, watchdog)
             settings = Settings(
                 suggestion_service=suggestions.address,

@@ -36,9 +36,6 @@ class DbManager:
         self._channel.close()
         self._server.stop(0)
 
-    def report_directly(self, batch):
-        return self._server.start_call("/pykatib.v1.Results/Report", batch)
-
     def attempts(self):
         return list(
             self._results.ListAttempts(pb.ListAttemptsRequest(trial_uid=TRIAL_UID)).attempts
@@ -145,8 +142,9 @@ def start_thread(pod):
     stops = []
     with ThreadPoolExecutor() as threads:
 
-        def start(*extra, echo=None, direct=None, **options):
-            sidecar = Sidecar.from_arguments(pod.arguments(*extra, **options), echo, direct=direct)
+        def start(*extra, echo=None, saves_bookmarks=True, **options):
+            arguments = pod.arguments(*extra, **options)
+            sidecar = Sidecar.from_arguments(arguments, echo, saves_bookmarks=saves_bookmarks)
             running = threads.submit(sidecar.run)
 
             def stop():

@@ -108,31 +108,24 @@ def test_a_db_manager_that_returns_after_sigterm_gets_the_result(pod, db_manager
     assert db_manager.values() == ["0.5"]
 
 
-@pytest.fixture(params=["over the wire", "direct"])
-def direct(request, db_manager):
-    return db_manager.report_directly if request.param == "direct" else None
-
-
-def test_a_database_that_hangs_delays_neither_the_message_nor_the_exit(
-    pod, tmp_path, start_thread, direct
-):
+def test_a_database_that_hangs_delays_neither_the_message_nor_the_exit(pod, tmp_path, start_thread):
     with closing(sqlite3.connect(tmp_path / "katib.db", isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
-        stop = start_thread("--grace-seconds=0.1", direct=direct)
+        stop = start_thread("--grace-seconds=0.1")
         pod.train("loss=0.5\n")
         assert latest(wait_until(pod.summary)) == "0.5"
         stop()
         assert "before all was stored" in pod.summary()[0].warnings[0]
 
 
-def test_a_sidecar_that_reports_directly_overflows_with_no_saved_bookmark(
+def test_a_sidecar_that_saves_no_bookmarks_loses_no_point_when_its_queue_overflows(
     pod, db_manager, tmp_path, start_thread, monkeypatch
 ):
     monkeypatch.setattr(uploader, "_QUEUE_BYTES", 1000)
     values = [str(n) for n in range(20_000)]
     pod.begin_attempt()
     pod.print(lines(values[:10]))
-    start_thread(direct=db_manager.report_directly)
+    start_thread(saves_bookmarks=False)
     wait_until(db_manager.values)
     with closing(sqlite3.connect(tmp_path / "katib.db", isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
@@ -167,10 +160,10 @@ def test_an_outage_loses_no_point(pod, db_manager, start_thread, monkeypatch, qu
     assert db_manager.logs()[0].tail == echo.getvalue() == lines(values).encode()
 
 
-def test_a_database_that_lost_its_rows_gets_them_again(pod, db_manager, start_thread, direct):
+def test_a_database_that_lost_its_rows_gets_them_again(pod, db_manager, start_thread):
     pod.begin_attempt()
     pod.print("loss=0.9\n")
-    start_thread(direct=direct)
+    start_thread()
     wait_until(db_manager.values)
     db_manager.stop()
     db_manager.start("empty.db")

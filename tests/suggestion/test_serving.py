@@ -120,25 +120,3 @@ def test_a_client_without_stubs_can_make_a_call(tmp_path):
         )
 
     assert GetMessageClass(method.output_type).FromString(reply).HasField("observation_log")
-
-
-def test_a_direct_call_ends_as_one_over_the_wire_does():
-    class Checks(health_pb2_grpc.HealthServicer):
-        def Check(self, request, context):
-            if request.service == "absent":
-                context.abort(grpc.StatusCode.NOT_FOUND, "no such service")
-            return health_pb2.HealthCheckResponse(status=request.service)
-
-    with start_server(
-        "127.0.0.1", 0, lambda to: health_pb2_grpc.add_HealthServicer_to_server(Checks(), to)
-    ) as server:
-
-        def start(service):
-            request = health_pb2.HealthCheckRequest(service=service)
-            return server.start_call("/grpc.health.v1.Health/Check", request)
-
-        assert start("SERVING").result(30).status == health_pb2.HealthCheckResponse.SERVING
-        refusal, crash = start("absent").exception(30), start("no status").exception(30)
-        assert refusal.details() == "no such service"
-        assert refusal.code() == check(server.address, "absent") == grpc.StatusCode.NOT_FOUND
-        assert crash.code() == check(server.address, "no status") == grpc.StatusCode.UNKNOWN

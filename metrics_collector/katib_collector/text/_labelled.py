@@ -72,8 +72,8 @@ class LabelledLines:
 
     def state(self) -> dict[str, Any]:
         self._scan_skipped()
-        parts = {"memory": self._state, "table": self._table, "passes": self._passes}
-        return {key: asdict(part) for key, part in parts.items()} | {"held": self._held.state()}
+        memory, table, passes = asdict(self._state), asdict(self._table), asdict(self._passes)
+        return {"memory": memory, "held": self._held.state(), "table": table, "passes": passes}
 
     def unread_lines(self) -> dict[str, str]:
         return self._state.unread
