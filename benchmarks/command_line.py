@@ -1,4 +1,4 @@
-"""How long `katib --help` takes, from the start of its process to the end."""
+"""Times `katib --help`, from the start of its process to the end."""
 
 import subprocess
 

@@ -1,4 +1,4 @@
-"""What the benchmarks of speed share: how they start `katib`, and how they print a figure."""
+"""Starts `katib`, times it and prints figures beside their targets, for the benchmarks of speed."""
 
 import os
 import resource
@@ -14,7 +14,7 @@ KATIB = [sys.executable, "-m", "pykatib"]
 
 
 class Time(NamedTuple):
-    """In seconds."""
+    """Wall time and CPU time, in seconds."""
 
     wall: float
     cpu: float
@@ -62,7 +62,7 @@ def median_run(times: list[Time]) -> Time:
 
 @contextmanager
 def byte_code_kept() -> Iterator[None]:
-    """Child processes compile each module only once, as if pip had installed it."""
+    """Let child processes cache byte code, as they would if pip had installed the package."""
     if not sys.dont_write_bytecode:
         yield
         return
@@ -73,13 +73,13 @@ def byte_code_kept() -> Iterator[None]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of a running process, without its children."""
+    """Return the CPU time of a running process, without its children."""
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def timed(work: Callable[[], object]) -> Time:
-    """The CPU time is that of the processes that `work` starts and waits for, and of theirs."""
+    """Time `work`. The CPU time is that of the processes that it starts and waits for."""
     began, before = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
     work()
     wall, after = time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -1,4 +1,4 @@
-"""`katib run` of 400 one-line Python trials, 2 in parallel, beside the same commands run bare.
+"""Times `katib run` of 400 one-line Python trials, 2 in parallel, against the bare commands.
 
 The whole command is timed, with its start, in a new state folder. The bare processes are started by
 two threads, which read their output. CPU time includes the trainers'. An argument gives another
@@ -48,7 +48,7 @@ def experiment(trials: int) -> dict[str, object]:
 
 
 def time_katib(trials: int) -> tuple[Time, list[str]]:
-    """Also gives the values that were tried."""
+    """Return the time of one `katib run`, and the values that it tried."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "bench.yaml").write_text(json.dumps(experiment(trials)))

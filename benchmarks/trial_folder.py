@@ -1,4 +1,4 @@
-"""What a trial's own folder costs in a project with a virtual environment, a .git and much data.
+"""Measures the cost of a trial's own folder, in a project with a venv, a .git and much data.
 
 The project has 60 modules and 100,000 data files of 1 KiB. Each trial reads one of them and writes
 a line. `katib run` of 30 trials, one at a time, is timed against the same Experiment with a

@@ -1,4 +1,4 @@
-"""The page of an Experiment with 10,000 trials, in Chromium. Exits 1 above 2 s. Needs Linux.
+"""Times the page of an Experiment with 10,000 trials in Chromium. Exits 1 above 2 s. Needs Linux.
 
 The trials are written straight into a state folder, and a real `katib ui` serves them. Each visit
 has a new browser profile, so nothing is cached. "Usable" is the time from the request until the
@@ -43,11 +43,11 @@ WHEN_SHOWN = """selector => new Promise(resolve => {
 
 
 def new_trial(experiment: Object, number: int) -> Object:
-    chance = random.Random(number)
-    rate, units = 0.001 * 500 ** chance.random(), chance.randint(4, 64)
+    rng = random.Random(number)
+    rate, units = 0.001 * 500 ** rng.random(), rng.randint(4, 64)
     values = {"learning-rate": f"{rate:.7g}", "hidden-units": str(units)}
-    values["activation"] = chance.choice(["relu", "tanh", "sigmoid"])
-    accuracy = 0.9 - 0.1 * (math.log10(rate) + 1.5) ** 2 + units / 1000 + chance.gauss(0, 0.01)
+    values["activation"] = rng.choice(["relu", "tanh", "sigmoid"])
+    accuracy = 0.9 - 0.1 * (math.log10(rate) + 1.5) ** 2 + units / 1000 + rng.gauss(0, 0.01)
     results = {"accuracy": str(accuracy), "loss": str(1 - accuracy)}
     metrics = [{"name": k, "min": v, "max": v, "latest": v} for k, v in results.items()]
     return {
@@ -97,6 +97,7 @@ async def add_trials(state: StateFolder, numbers: range) -> str:
 
 
 def visit(page: Page, url: str) -> dict[str, float]:
+    """Open the page, and return the seconds until each of its parts is shown."""
     page.wait_for_timeout(2000)  # The start of a browser is no part of the page's time.
     page.goto(url, wait_until="commit")
     parts = {
@@ -117,7 +118,7 @@ def is_for_changes(request: Request) -> bool:
 
 
 def traffic(page: Page, url: str, state: StateFolder) -> dict[str, int]:
-    """The bytes of the replies' bodies, as they are sent."""
+    """Return the sizes of the page's replies as they are sent, in bytes."""
     done: list[Request] = []
     page.on("requestfinished", lambda request: done.append(request))
 

@@ -1,10 +1,10 @@
-"""In a container's command and variables, $(NAME) is expanded and $$ is one dollar."""
+"""Escapes text for a container's command or `env`, where $(NAME) is expanded and $$ is a dollar."""
 
 import re
 
-_TAKEN_UP = re.compile(r"\$(?=[($])|(?<=\$)\$(?!\{trialParameters\.)")
+_EXPANDED = re.compile(r"\$(?=[($])|(?<=\$)\$(?!\{trialParameters\.)")
 
 
 def literal(text: str) -> str:
-    """Spelt so that it reaches the trainer as it is, with only its placeholders filled."""
-    return _TAKEN_UP.sub("$$", text)
+    """Return `text` escaped, so that the trainer gets it unchanged but for its placeholders."""
+    return _EXPANDED.sub("$$", text)

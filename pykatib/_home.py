@@ -4,5 +4,5 @@ import os
 
 
 def home_namespace(default: str | None = None) -> str:
-    """KATIB_CORE_NAMESPACE is Katib's name for it. The manifests set it in our own pods."""
+    """Return KATIB_CORE_NAMESPACE, which the manifests set in our own pods, or else a default."""
     return os.environ.get("KATIB_CORE_NAMESPACE") or default or "kubeflow"

@@ -34,31 +34,21 @@ _SWITCH, _ANY_TEXT = "takes no value", 'has type=bool, for which even "False" is
 
 
 def check_switches(experiment: Object, folder: Path) -> Iterator[Problem]:
-    """Check a valid Experiment against those of its scripts that can be found from `folder`."""
-    passed = list(_booleans_passed(experiment))
-    declared = _declarations(_scripts(experiment, folder)) if passed else {}
-    for index, parameter, flag in passed:
-        faults = declared.get(flag)
-        # Another script may have a flag of the same name.
-        if not faults or not all(faults.values()):
-            continue
-        place, fault = next(iter(faults.items()))
-        if fault == _SWITCH or _FALSE.intersection(map(str.lower, _values_of(parameter))):
-            given = flag if fault == _SWITCH else f"{flag}=True"
-            yield Problem(
-                ("spec", "parameters", index, "feasibleSpace"),
-                f"{parameter.name} cannot arrive: {flag} in {place} {fault}",
-                f'Write a switch: make it categorical with the list [{quote(given)}, ""], and put '
-                f"its placeholder in the command as an item of its own, in place of {flag}.",
-            )
+    """Yield a Problem for each boolean parameter that a script in `folder` would misread."""
+    for index, message, values, flag in _misread_booleans(experiment, folder):
+        yield Problem(
+            ("spec", "parameters", index, "feasibleSpace"),
+            message,
+            f"Write a switch: make it categorical with the list {values}, and put its "
+            f"placeholder in the command as an item of its own, in place of {flag}.",
+        )
 
 
 def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path) -> None:
-    """Refuse what a command from Python would misread. `booleans` are given as True or False."""
-    for problem in check_switches(experiment, folder):
-        switch = re.findall(r'\[".*", ""\]', problem.fix)[0]
+    """Raise BadInput if a command would misread the `booleans`, which Python gave as bools."""
+    for _, message, values, _ in _misread_booleans(experiment, folder):
         raise BadInput(
-            f"{problem.message}. Make it a switch, by giving it the values {switch}. Each is added "
+            f"{message}. Make it a switch, by giving it the values {values}. Each is added "
             "to the command as it is, so take that flag out of the command."
         )
     flags = [(p.name, flag) for _, p, flag in _booleans_passed(experiment) if p.name in booleans]
@@ -73,6 +63,22 @@ def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path)
         )
 
 
+def _misread_booleans(experiment: Object, folder: Path) -> Iterator[tuple[int, str, str, str]]:
+    """Yield each misread parameter's index, the cause, the values of a switch, and its flag."""
+    passed = list(_booleans_passed(experiment))
+    declared = _declarations(_scripts(experiment, folder)) if passed else {}
+    for index, parameter, flag in passed:
+        faults = declared.get(flag)
+        # Another script may have a flag of the same name.
+        if not faults or not all(faults.values()):
+            continue
+        location, fault = next(iter(faults.items()))
+        if fault == _SWITCH or _FALSE.intersection(map(str.lower, _boolean_values(parameter))):
+            given = flag if fault == _SWITCH else f"{flag}=True"
+            message = f"{parameter.name} cannot arrive: {flag} in {location} {fault}"
+            yield index, message, f'[{quote(given)}, ""]', flag
+
+
 def _booleans_passed(experiment: Object) -> Iterator[tuple[int, Parameter, str]]:
     """Yield each parameter of true and false values that follows a flag, with its index."""
     declared = parse_each_lenient(
@@ -82,11 +88,12 @@ def _booleans_passed(experiment: Object) -> Iterator[tuple[int, Parameter, str]]
     lines = (" ".join(word for _, word in items_of(c)) for c in containers(_job(experiment)))
     pairs = {(f, references.get(name)): None for line in lines for f, name in _PASSED.findall(line)}
     for index, parameter in enumerate(parameters_of(experiment)):
-        if _BOOLEAN.intersection(map(str.lower, _values_of(parameter))):
+        if _BOOLEAN.intersection(map(str.lower, _boolean_values(parameter))):
             yield from ((index, parameter, flag) for flag, name in pairs if name == parameter.name)
 
 
-def _values_of(parameter: Parameter) -> list[str]:
+def _boolean_values(parameter: Parameter) -> list[str]:
+    """Return a parameter's values if they are all words for true, false or nothing."""
     space = parameter.feasible_space
     is_bit = parameter.parameter_type == "int" and (space.min, space.max) == ("0", "1")
     values = ["0", "1"] if is_bit else written_values(parameter)

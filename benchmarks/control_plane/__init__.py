@@ -1,1 +1,1 @@
-"""The control plane of any cluster that serves the Experiment API, measured from outside."""
+"""Measures the control plane of any cluster that serves the Experiment API, from outside."""

@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from benchmarks.control_plane import ceiling, latency, load
+from benchmarks.control_plane import api_server, latency, load
 from benchmarks.control_plane.testbed import Testbed, fresh_testbed
 
 
@@ -29,21 +29,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _lines(testbed: Testbed, given: argparse.Namespace) -> AsyncIterator[str]:
-    match given.measure:
+def _lines(testbed: Testbed, args: argparse.Namespace) -> AsyncIterator[str]:
+    match args.measure:
         case "latency":
-            return latency.measure(testbed, given.image, given.experiments, given.trials)
+            return latency.measure(testbed, args.image, args.experiments, args.trials)
         case "throughput":
-            return load.one_experiment(testbed, given.kind, given.trials)
+            return load.one_experiment(testbed, args.kind, args.trials)
         case "crowd":
-            return load.crowd(testbed, given.kind, given.experiments, given.trials)
-    return ceiling.measure(testbed)
+            return load.concurrent(testbed, args.kind, args.experiments, args.trials)
+    return api_server.measure(testbed)
 
 
-async def _main(given: argparse.Namespace) -> None:
-    os.environ["KUBECONFIG"] = str(given.kubeconfig)
+async def _main(args: argparse.Namespace) -> None:
+    os.environ["KUBECONFIG"] = str(args.kubeconfig)
     async with fresh_testbed() as testbed:
-        async for line in _lines(testbed, given):
+        async for line in _lines(testbed, args):
             print(line, flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The waits before and between trials, with real pods. The node's clock must be this machine's."""
+"""Measures the waits before and between trials, with real pods on a node that shares our clock."""
 
 import time
 from collections.abc import AsyncIterator

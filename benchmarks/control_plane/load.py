@@ -1,4 +1,4 @@
-"""Trials that take no time, so that the control plane is all that is measured."""
+"""Measures throughput with trials that take no time, so that only the control plane counts."""
 
 import asyncio
 import time
@@ -6,13 +6,13 @@ from bisect import bisect_right
 from collections.abc import AsyncIterator
 
 from benchmarks.control_plane import manifests
-from benchmarks.control_plane.instant_node import instant_node
+from benchmarks.control_plane.fake_kubelet import fake_kubelet
 from benchmarks.control_plane.testbed import Testbed, api_writes
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import EXPERIMENT, Object
 
 _PARALLEL = 50
-_STRETCH = 1000
+_TRIALS_PER_LINE = 1000
 _CROWD_PARALLEL = 10
 
 
@@ -23,7 +23,7 @@ class _Progress:
         self._counts: dict[str, int] = {}
         self._times: list[float] = []
         self._changed = asyncio.Event()
-        testbed.experiments.on_change(self._note)
+        testbed.experiments.on_change(self._record)
 
     async def time_of(self, count: int) -> float:
         while len(self._times) < count:
@@ -32,12 +32,12 @@ class _Progress:
         return self._times[count - 1]
 
     async def rate(self, first: int, last: int) -> float:
-        """A count may rise by many at once, so the stretch runs from one rise to another."""
+        """Return the trials a minute between two counts. A count may rise by many at once."""
         began, ended = await self.time_of(first), await self.time_of(last)
         trials = bisect_right(self._times, ended) - bisect_right(self._times, began)
         return trials / (ended - began) * 60
 
-    def _note(self, experiment: Object) -> None:
+    def _record(self, experiment: Object) -> None:
         name, count = (
             experiment["metadata"]["name"],
             status_of(experiment).get("trialsSucceeded", 0),
@@ -48,14 +48,14 @@ class _Progress:
 
 
 async def one_experiment(testbed: Testbed, kind: str, trials: int) -> AsyncIterator[str]:
-    """Rates leave out the first 50 trials, which wait for the Experiment's start."""
+    """Yield one Experiment's rates, without the first 50 trials, which wait for its start."""
     progress = _Progress(testbed)
-    async with instant_node(testbed):
+    async with fake_kubelet(testbed):
         writes, usage = await api_writes(), await testbed.controllers_usage()
         await testbed.apply(manifests.instant("many", kind, trials, _PARALLEL))
         ending = testbed.tasks.create_task(testbed.succeeded("many"))
-        for last in range(_STRETCH, trials + 1, _STRETCH):
-            rate = await progress.rate(max(last - _STRETCH, _PARALLEL), last)
+        for last in range(_TRIALS_PER_LINE, trials + 1, _TRIALS_PER_LINE):
+            rate = await progress.rate(max(last - _TRIALS_PER_LINE, _PARALLEL), last)
             memory = (await testbed.controllers_usage()).mebibytes
             yield f"  up to trial {last:,}: {rate:.0f} a minute, controller at {memory:.0f} MiB"
         await ending
@@ -67,15 +67,20 @@ async def one_experiment(testbed: Testbed, kind: str, trials: int) -> AsyncItera
     yield f"controllers: {cpu:.0f} ms of CPU a trial; {used.mebibytes:.0f} MiB at the end"
 
 
-async def crowd(testbed: Testbed, kind: str, experiments: int, trials: int) -> AsyncIterator[str]:
-    """A small Experiment is run alone, and again when the crowd is a tenth through."""
+async def concurrent(
+    testbed: Testbed, kind: str, experiments: int, trials: int
+) -> AsyncIterator[str]:
+    """Yield the rate of many Experiments at once, and how much they slow a small one.
+
+    The small one is run alone, and again when the others are a tenth through.
+    """
 
     async def run_small(name: str) -> float:
         began = time.time()
         await testbed.apply(manifests.instant(name, kind, trials=3, parallel=1))
         return await testbed.succeeded(name) - began
 
-    async with instant_node(testbed):
+    async with fake_kubelet(testbed):
         alone = await run_small("alone")
         progress, began = _Progress(testbed), time.time()
         names = [f"crowd-{number}" for number in range(experiments)]
@@ -85,8 +90,8 @@ async def crowd(testbed: Testbed, kind: str, experiments: int, trials: int) -> A
             testbed.tasks.create_task(testbed.cluster.create(EXPERIMENT, experiment))
         endings = [testbed.tasks.create_task(testbed.succeeded(name)) for name in names]
         await progress.time_of(experiments * trials // 10)
-        crowded = await run_small("late")
-        yield f"3 trials in a row: {alone:.1f} s alone, {crowded:.1f} s in the crowd"
+        under_load = await run_small("late")
+        yield f"3 trials in a row: {alone:.1f} s alone, {under_load:.1f} s in the crowd"
         seconds = max(await asyncio.gather(*endings)) - began
         rate = experiments * trials / seconds * 60
         memory = (await testbed.controllers_usage()).mebibytes

@@ -9,13 +9,13 @@ NO_SCHEDULER = "control-plane-benchmark"
 
 
 def instant(name: str, kind: str, trials: int, parallel: int) -> Object:
-    """Its pods wait for `InstantNode`."""
+    """Return an Experiment whose pods no scheduler takes, for `fake_kubelet` to complete."""
     pod = _pod("none", "true") | {"schedulerName": NO_SCHEDULER}
     return _experiment(name, kind, pod, "Push", trials, parallel)
 
 
 def real(name: str, image: str, trials: int, seconds: float) -> Object:
-    """One trial at a time, whose result is the moment at which its trainer exits."""
+    """Return an Experiment of one trial at a time, whose result is its trainer's exit time."""
     pod = _pod(image, f"sleep {seconds}; date +{METRIC}=%s.%N")
     return _experiment(name, TFJOB.name, pod, "StdOut", trials, parallel=1)
 

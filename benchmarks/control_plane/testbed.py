@@ -1,4 +1,4 @@
-"""A namespace of the benchmark's own, and what can be seen of the installation around it."""
+"""Gives a benchmark its own namespace, and reads the installation's resource usage."""
 
 import asyncio
 import json
@@ -19,12 +19,12 @@ from katib_api.kube.interface import Key, Selector
 from katib_api.kube.objects import name_of, true_condition
 from katib_api.models.kinds import EXPERIMENT, POD, Kind, Object
 
-HOME = "kubeflow"
+_KUBEFLOW = "kubeflow"
 _WRITES = ("POST", "PUT", "PATCH", "APPLY", "DELETE")
 _CONTROLLERS = ("katib-controller", "training-operator")
 _METRICS_PORT = 8080
-_OURS = "benchmark.pykatib.example/namespace=true"
-_LETS_KATIB_IN = "katib.kubeflow.org/metrics-collector-injection=enabled"
+_BENCHMARK_LABEL = "benchmark.pykatib.example/namespace=true"
+_INJECTION_LABEL = "katib.kubeflow.org/metrics-collector-injection=enabled"
 
 
 class Usage(NamedTuple):
@@ -49,10 +49,10 @@ class Testbed:
 
     async def apply(self, *objects: Object) -> None:
         listing = {"apiVersion": "v1", "kind": "List", "items": objects}
-        await kubectl("apply", f"--namespace={self.namespace}", "-f-", given=json.dumps(listing))
+        await kubectl("apply", f"--namespace={self.namespace}", "-f-", stdin=json.dumps(listing))
 
     async def succeeded(self, name: str) -> float:
-        """When that Experiment was seen to succeed."""
+        """Wait for an Experiment to succeed, and return the time at which that was seen."""
         changed = asyncio.Event()
         self.experiments.on_change(lambda obj: changed.set() if name_of(obj) == name else None)
         while True:
@@ -65,14 +65,14 @@ class Testbed:
             changed.clear()
 
     async def pods_of(self, *deployments: str) -> list[Key]:
-        pods = (await self.cluster.list(POD, Selector(HOME))).items
+        pods = (await self.cluster.list(POD, Selector(_KUBEFLOW))).items
         ready = (pod for pod in pods if true_condition(pod, "Ready"))
-        return [Key.of(pod) for pod in ready if name_of(pod).startswith(deployments)]
+        return [Key.sample_labels(pod) for pod in ready if name_of(pod).startswith(deployments)]
 
     async def controllers_usage(self) -> Usage:
         cpu, memory = 0.0, 0.0
         for pod in await self.pods_of(*_CONTROLLERS):
-            path = f"/api/v1/namespaces/{HOME}/pods/{pod.name}:{_METRICS_PORT}/proxy/metrics"
+            path = f"/api/v1/namespaces/{_KUBEFLOW}/pods/{pod.name}:{_METRICS_PORT}/proxy/metrics"
             cpu += sum(v for _, v in await _samples(path, "process_cpu_seconds_total"))
             memory = max(
                 memory, *(v for _, v in await _samples(path, "process_resident_memory_bytes"))
@@ -83,10 +83,10 @@ class Testbed:
 @asynccontextmanager
 async def fresh_testbed() -> AsyncIterator[Testbed]:
     # What an earlier run has left is a load of its own until it is gone.
-    await kubectl("delete", "namespace", f"--selector={_OURS}", "--ignore-not-found")
+    await kubectl("delete", "namespace", f"--selector={_BENCHMARK_LABEL}", "--ignore-not-found")
     namespace = f"benchmark-{secrets.token_hex(3)}"
     await kubectl("create", "namespace", namespace)
-    await kubectl("label", "namespace", namespace, _LETS_KATIB_IN, _OURS)
+    await kubectl("label", "namespace", namespace, _INJECTION_LABEL, _BENCHMARK_LABEL)
     await kubectl("wait", f"--namespace={namespace}", "--for=create", "serviceaccount/default")
     try:
         async with KubernetesCluster.connect() as cluster, asyncio.TaskGroup() as tasks:
@@ -100,18 +100,18 @@ async def fresh_testbed() -> AsyncIterator[Testbed]:
 
 
 async def api_writes() -> Counter[str]:
-    """By resource, by anyone, since the API server's start."""
+    """Return the API server's writes since its start, by resource."""
     writes: Counter[str] = Counter()
-    for of, value in await _samples("/metrics", "apiserver_request_total"):
-        if of["verb"] in _WRITES:
-            writes[of["resource"]] += int(value)
+    for sample_labels, value in await _samples("/metrics", "apiserver_request_total"):
+        if sample_labels["verb"] in _WRITES:
+            writes[sample_labels["resource"]] += int(value)
     return writes
 
 
-async def kubectl(*arguments: str, given: str | None = None) -> str:
+async def kubectl(*arguments: str, stdin: str | None = None) -> str:
     def run() -> str:
         command = ["kubectl", *arguments]
-        return subprocess.check_output(command, input=given, text=True)
+        return subprocess.check_output(command, input=stdin, text=True)
 
     return await asyncio.to_thread(run)
 

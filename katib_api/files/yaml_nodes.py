@@ -1,4 +1,4 @@
-"""YAML as a tree whose scalars are still as typed.
+"""Parses YAML into a tree that keeps each scalar's text and line.
 
 A plain loader turns `on`, `010` and `3.10` into other values before it is known that text was
 wanted, and forgets lines. Here a scalar gets its type last, by the rules that kubectl follows.
@@ -27,10 +27,10 @@ _TYPED_TAGS = {f"{_STANDARD_TAG}{name}" for name in ("int", "float", "bool", "nu
 _KNOWN_TAGS = {None, "!", *_TYPED_TAGS, *(f"{_STANDARD_TAG}{n}" for n in ("str", "map", "seq"))}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {
-    spelling: value
+    variant: value
     for value, words in ((True, ("y", "yes", "true", "on")), (False, ("n", "no", "false", "off")))
     for word in words
-    for spelling in (word, word.title(), word.upper())
+    for variant in (word, word.title(), word.upper())
 }
 _OCTAL = re.compile(r"[+-]?0[0-7]{1,21}")
 _INTEGER = re.compile(r"[+-]?(0|[1-9][0-9]{0,18}|0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}|0b[01]{1,63})")
@@ -62,7 +62,7 @@ class Node:
 
 
 def parse(text: str) -> list[Node]:
-    """The root of each document."""
+    """Return the root of each document. Raise BadYaml, with a line and a fix."""
     if text.lstrip().startswith("{"):
         text = _SURROGATE_PAIR.sub(_join_surrogates, text)
     try:
@@ -81,7 +81,10 @@ def parse(text: str) -> list[Node]:
 def to_json(
     root: Node, wants_text: Callable[[FieldPath], bool]
 ) -> tuple[Any, dict[FieldPath, Node]]:
-    """The plain value, and the node of each field in it."""
+    """Return the plain value, and the node of each field in it.
+
+    An unquoted scalar stays text at each path for which `wants_text` is true.
+    """
     nodes = {}
 
     def build(node: Node, path: FieldPath) -> Any:
@@ -100,7 +103,7 @@ def to_json(
 
 
 def kubectl_value(text: str) -> Any:
-    """What kubectl makes of a scalar that is neither quoted nor null."""
+    """Return the value that kubectl gives a scalar that is neither quoted nor null."""
     if text in _BOOLEANS:
         return _BOOLEANS[text]
     digits = text if text.startswith("_") else text.replace("_", "")
@@ -114,12 +117,12 @@ def kubectl_value(text: str) -> Any:
 
 
 def is_read_as_text(text: str) -> bool:
-    """Whether kubectl takes this scalar for text when it is not quoted."""
+    """Return whether kubectl takes this scalar for text when it is not quoted."""
     return text not in _NULLS and isinstance(kubectl_value(text), str)
 
 
 def _join_surrogates(escape: re.Match[str]) -> str:
-    """JSON writes a character beyond 16 bits as two escapes, which YAML does not take."""
+    """Join JSON's two escapes for a character beyond 16 bits, which YAML does not take."""
     return escape[0] if escape[0] == "\\\\" else str(json.loads(f'"{escape[0].lower()}"'))
 
 
@@ -143,7 +146,7 @@ class _Composer:
                 fix = "Define the anchor first, or put the value in quotes."
                 raise BadYaml(line, f"no anchor &{event.anchor} comes before this alias", fix)
             node = replace(self._anchors[event.anchor], line=line)
-            self._spend(line, level + node.depth - 1, node.values, node.characters)
+            self._check_limits(line, level + node.depth - 1, node.values, node.characters)
             return node
         if event.tag not in _KNOWN_TAGS:
             raise BadYaml(line, f"the tag {event.tag} is not known", "Put the value in quotes.")
@@ -151,9 +154,9 @@ class _Composer:
             unquoted = event.tag in _TYPED_TAGS or (event.tag is None and not event.style)
             block_line = line if event.style == "|" else None
             node = Node(line, event.value, unquoted, block_line, characters=len(event.value))
-            self._spend(line, level, 1, node.characters)
+            self._check_limits(line, level, 1, node.characters)
         else:
-            self._spend(line, level, 1, 0)
+            self._check_limits(line, level, 1, 0)
             node = self._collection(event, line, level)
         if event.anchor:
             self._anchors[event.anchor] = node
@@ -171,7 +174,8 @@ class _Composer:
             characters=sum(child.characters for child in children),
         )
 
-    def _spend(self, line: int, depth: int, values: int, characters: int) -> None:
+    def _check_limits(self, line: int, depth: int, values: int, characters: int) -> None:
+        """Add a node's size to the totals, and raise BadYaml if a limit is passed."""
         self._values += values
         self._characters += characters
         if depth > MAX_DEPTH:

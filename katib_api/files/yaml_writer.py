@@ -1,4 +1,4 @@
-"""Write objects as YAML that people can edit and that kubectl reads back unchanged."""
+"""Writes objects as YAML that people can edit and that kubectl reads back unchanged."""
 
 import re
 import sys

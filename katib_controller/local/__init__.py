@@ -1,12 +1,25 @@
 """A cluster on this machine: objects in SQLite, and pods as child processes.
 
-store, journal, damage             the API server
-node, pod_run, container, process  the kubelet, from all pods down to one process group
-output, collecting                 the launcher's log, and the metrics sidecars
-batch_job                          Kubernetes' Job controller
-sandbox, folders, ports, gpus      what a pod gets in place of volumes, addresses and devices
-workspace, threads                 a trial's own folder, and its share of the cores
-watchdog, resume, pauses           when the runner dies, starts again, or stands still
-room, limits                       when it runs short of disk, open files, processes or memory
-support                            what is refused here
+The API server
+    store       the `Cluster` interface on objects.db
+    journal     recent writes, kept in memory for watches
+    integrity   detects corrupt or missing databases
+    support     validation: what a job may not ask for on this machine
+
+The kubelet, from all pods down to one process group
+    node, pod_run, container, process
+    output      merges stdout and stderr, as the launcher does on a cluster
+    collecting  runs the metrics sidecars
+    batch_job   Kubernetes' Job controller
+
+What a pod gets
+    sandbox     its volumes and environment, under the paths that `folders` gives
+    workspace/  a trial's own view of the project's files
+    ports, gpus, threads
+
+When things go wrong
+    watchdog    kills the trainers if the runner dies
+    resume      restarts the work that died with it
+    pauses      moves deadlines after the runner was suspended
+    disk_space, limits   a full disk; too few open files, processes or memory
 """

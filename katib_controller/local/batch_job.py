@@ -51,25 +51,26 @@ class BatchJobReconciler(Reconciler):
         deadline = None
         if (seconds := spec.get("activeDeadlineSeconds")) is not None:
             deadline = status.start_time + timedelta(seconds=seconds)
-        next_try = None
+        next_retry = None
         if is_late := deadline is not None and now >= deadline:
             # Its pods may have ended in time, while the runner was paused.
             own = {labels.BATCH_JOB_NAME: name_of(obj)}
             await self._pods.fetch_all(Selector(obj["metadata"]["namespace"], own))
             pods = self._pods.children(uid_of(obj))
-        if ending := _ending(obj, pods, is_late=is_late):
-            conditions.finish(status, *ending, now)
+        if outcome := _outcome(obj, pods, is_late=is_late):
+            conditions.finish(status, *outcome, now)
         else:
             conditions.set_condition(status, RUNNING, Cause("JobRunning", "It is running."), now)
-            next_try = _next_try(pods)
-            if next_try is None or next_try <= self._clock():
-                next_try = None
+            next_retry = _next_retry(pods)
+            if next_retry is None or next_retry <= self._clock():
+                next_retry = None
                 for pod in _missing_pods(obj, pods):
                     await self._pods.create(pod)
         await self._write_status(obj, status)
-        return earliest([deadline, next_try])
+        return earliest([deadline, next_retry])
 
     async def _expire(self, obj: Object, ended: datetime, now: datetime) -> datetime | None:
+        """Delete a finished Job after its ttlSecondsAfterFinished, or return when that will be."""
         seconds = obj["spec"].get("ttlSecondsAfterFinished")
         if seconds is None:
             return None
@@ -83,7 +84,8 @@ def _in_phase(pods: list[Object], *phases: str) -> list[Object]:
     return [pod for pod in pods if status_of(pod).get("phase", "Pending") in phases]
 
 
-def _ending(job: Object, pods: list[Object], *, is_late: bool) -> tuple[str, Cause] | None:
+def _outcome(job: Object, pods: list[Object], *, is_late: bool) -> tuple[str, Cause] | None:
+    """Return the Job's final condition and its cause, or None while it should go on."""
     spec = job["spec"]
     succeeded = len(_in_phase(pods, "Succeeded"))
     if succeeded >= spec.get("completions", 1) and not _in_phase(pods, "Pending", "Running"):
@@ -100,7 +102,8 @@ def _ending(job: Object, pods: list[Object], *, is_late: bool) -> tuple[str, Cau
     return None
 
 
-def _next_try(pods: list[Object]) -> datetime | None:
+def _next_retry(pods: list[Object]) -> datetime | None:
+    """Return when the backoff after the last failed pod ends."""
     failed = _in_phase(pods, "Failed")
     ends = (termination(s).get("finishedAt") for pod in failed for s in container_statuses(pod))
     if last := max(filter(None, ends), default=None):
@@ -118,9 +121,9 @@ def _missing_pods(job: Object, pods: list[Object]) -> list[Object]:
         annotations_of(pod)[_INDEX] for pod in _in_phase(pods, "Pending", "Running", "Succeeded")
     }
     indexes = [i for i in map(str, range(spec.get("completions", parallelism))) if i not in taken]
-    room = max(parallelism - len(_in_phase(pods, "Pending", "Running")), 0)
+    free_slots = max(parallelism - len(_in_phase(pods, "Pending", "Running")), 0)
     tries = Counter(annotations_of(pod)[_INDEX] for pod in pods)
-    return [_pod(job, index, tries[index] + 1) for index in indexes[:room]]
+    return [_pod(job, index, tries[index] + 1) for index in indexes[:free_slots]]
 
 
 def _pod(job: Object, index: str, attempt: int) -> Object:

@@ -1,4 +1,4 @@
-"""One container of a local pod: its starts, its log, and the status that a kubelet would give."""
+"""Runs one container of a local pod, and keeps its log and the status that a kubelet would give."""
 
 import asyncio
 import signal
@@ -28,10 +28,14 @@ _SIGNAL_LAG_SECONDS = 1
 
 
 class Container:
+    """Runs a container's command, again at each restart.
+
+    `on_activity` is called when it has started, printed something or ended.
+    """
+
     def __init__(
         self, spec: Object, sandbox: Sandbox, watchdog: Watchdog, on_activity: Callable[[], None]
     ) -> None:
-        """`on_activity` is called when it has started, printed something or ended."""
         self.spec = spec
         self.status: Object = {
             "name": spec["name"],
@@ -64,7 +68,7 @@ class Container:
             if shortage_behind(error):
                 log.close()
                 raise
-            self._process, code = None, _refusal(invocation, error, log)
+            self._process, code = None, _log_start_error(invocation, error, log)
         self._next_log = None
         self.status["restartCount"] = self._starts
         self._starts += 1
@@ -74,11 +78,11 @@ class Container:
         return asyncio.create_task(self._finish(log, code, started))
 
     def has_exited(self) -> bool:
-        """Whether its latest process is gone, which its status may not show yet."""
+        """Return whether its latest process is gone, which its status may not show yet."""
         return self._process is None or self._process.has_exited()
 
     def was_blocked_since(self, moment: float) -> bool:
-        """Whether its output has filled a pipe after that monotonic time."""
+        """Return whether its output has filled a pipe after that monotonic time."""
         return self._process is not None and self._process.was_blocked_since(moment)
 
     def signal(self, number: signal.Signals) -> None:
@@ -91,11 +95,13 @@ class Container:
         self._interrupted.set()
 
     def enter(self, state: Object) -> None:
+        """Set the container's state, and keep a terminated one as `lastState`."""
         if "terminated" in self.status["state"]:
             self.status["lastState"] = self.status["state"]
         self.status["state"] = state
 
     def _begin_log(self, invocation: Invocation, attempt: int) -> Path:
+        """Write the launcher's files for a new attempt, and return the path of its log."""
         latest = self._sandbox.folder / f"{self.spec['name']}.log"
         if self._run_folder is None:
             return latest
@@ -104,7 +110,7 @@ class Container:
                 Path(folder).mkdir(parents=True, exist_ok=True)
         if file := invocation.environment.get(pod_layout.METRICS_FILE_VARIABLE):
             baseline = pod_layout.file_baseline(self._run_folder, attempt)
-            _write_whole(baseline, Baseline.of(Path(file)).encode())
+            _write_atomically(baseline, Baseline.of(Path(file)).encode())
         _write_marker(pod_layout.start_marker(self._run_folder, attempt), time.time_ns() // 1000)
         path = pod_layout.attempt_log(self._run_folder, attempt)
         latest.unlink(missing_ok=True)
@@ -143,7 +149,7 @@ class Container:
         return code
 
 
-def _refusal(invocation: Invocation, error: Exception, log: BinaryIO) -> int:
+def _log_start_error(invocation: Invocation, error: Exception, log: BinaryIO) -> int:
     """Log why a command could not be started, and return the code that a shell would."""
     if not invocation.folder.is_dir():
         log.write(f"the workingDir {invocation.folder} is not a folder on this machine\n".encode())
@@ -154,10 +160,10 @@ def _refusal(invocation: Invocation, error: Exception, log: BinaryIO) -> int:
 
 
 def _write_marker(path: Path, number: int) -> None:
-    _write_whole(path, b"%d\n" % number)
+    _write_atomically(path, b"%d\n" % number)
 
 
-def _write_whole(path: Path, content: bytes) -> None:
-    unfinished = path.with_name(f".{path.name}")
-    unfinished.write_bytes(content)
-    unfinished.rename(path)
+def _write_atomically(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}")
+    temporary.write_bytes(content)
+    temporary.rename(path)

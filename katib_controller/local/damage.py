@@ -1,4 +1,4 @@
-"""Finds damage in a state folder's two databases, and changes neither.
+"""Checks a state folder's two SQLite databases for corruption, and changes neither.
 
 `objects.db` is always made first, and `metrics.db` before any Trial. So a folder whose first run
 was killed early can be told from one that has lost a file.
@@ -14,12 +14,12 @@ from pathlib import Path
 from katib_api.kube.interface import ClusterError
 
 OBJECTS, METRICS = "objects.db", "metrics.db"
-# Of objects.db, in its user_version.
+# The schema version of objects.db, in its user_version.
 FORMAT = 1
 
-_SMALLEST_PAGE_BYTES = 512
-# Checking reads every page, and a look-up should not wait for that.
-_LARGEST_FOR_A_LOOK_UP = 64 * 2**20
+_MIN_PAGE_BYTES = 512
+# Checking reads every page, and `katib get` should not wait for that.
+_MAX_BYTES_FOR_QUICK_COMMANDS = 64 * 2**20
 
 
 class Damaged(ClusterError):
@@ -31,13 +31,17 @@ class Damaged(ClusterError):
 
 
 def check_for_damage(folder: Path, *, thorough: bool) -> None:
-    """Raises ClusterError. A runner may be at work in the folder, even making it."""
+    """Raise ClusterError if a database is corrupt, missing or unreadable.
+
+    A runner may be at work in the folder, even making it. Without `thorough`, the pages of a large
+    database are not read.
+    """
     objects, metrics = folder / OBJECTS, folder / METRICS
     has_metrics = metrics.exists()
     has_trials = False
     with _opened(objects, is_required=has_metrics, thorough=thorough) as db:
         if db and db.execute("PRAGMA user_version").fetchone()[0] == FORMAT:
-            if thorough or objects.stat().st_size <= _LARGEST_FOR_A_LOOK_UP:
+            if thorough or objects.stat().st_size <= _MAX_BYTES_FOR_QUICK_COMMANDS:
                 _check_rows(db, objects)
             has_trials = bool(db.execute("SELECT 1 FROM objects WHERE kind = 'Trial'").fetchone())
     with _opened(metrics, is_required=has_trials, thorough=thorough):
@@ -45,12 +49,14 @@ def check_for_damage(folder: Path, *, thorough: bool) -> None:
 
 
 def sqlite_uri(path: Path) -> str:
-    # To read a database in WAL mode, SQLite makes files beside it, unless told that it is frozen.
-    is_frozen = not os.access(path.parent, os.W_OK) and not _journal(path).exists()
-    return path.absolute().as_uri() + ("?immutable=1" if is_frozen else "?")
+    """Return a URI that opens the database, even in a read-only folder. It ends in its query."""
+    # To read a database in WAL mode, SQLite makes files beside it, unless told it is immutable.
+    is_immutable = not os.access(path.parent, os.W_OK) and not _wal_file(path).exists()
+    return path.absolute().as_uri() + ("?immutable=1" if is_immutable else "?")
 
 
 def explain(path: Path, error: sqlite3.Error) -> ClusterError:
+    """Return a ClusterError that gives the cause of an SQLite error, and the fix."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return Damaged(path, str(error))
@@ -67,7 +73,7 @@ def explain(path: Path, error: sqlite3.Error) -> ClusterError:
 def _opened(
     path: Path, *, is_required: bool, thorough: bool
 ) -> Iterator[sqlite3.Connection | None]:
-    """None for a database that has not been made yet."""
+    """Check a database and yield a connection, or None if it has not been made yet."""
     # Before SQLite sees it, which would delete the journal of an empty file.
     size = path.stat().st_size if path.exists() else None
     if not size:
@@ -75,16 +81,16 @@ def _opened(
             raise Damaged(path, "it is missing" if size is None else "it is empty")
         yield None
         return
-    has_journal = _journal(path).exists()
-    if size < _SMALLEST_PAGE_BYTES or (size % _SMALLEST_PAGE_BYTES and not has_journal):
+    has_wal = _wal_file(path).exists()
+    if size < _MIN_PAGE_BYTES or (size % _MIN_PAGE_BYTES and not has_wal):
         raise Damaged(path, "it is cut short, or is no database")
     # A writer would merge the journal into the file on closing. A reader would leave one behind.
-    uri = sqlite_uri(path) + ("&mode=ro" if has_journal else "&mode=rw")
+    uri = sqlite_uri(path) + ("&mode=ro" if has_wal else "&mode=rw")
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=30)) as db:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchall() and is_required:
                 raise Damaged(path, "it has no tables")
-            if thorough or size <= _LARGEST_FOR_A_LOOK_UP:
+            if thorough or size <= _MAX_BYTES_FOR_QUICK_COMMANDS:
                 _check_pages(db, path)
             yield db
     except UnicodeDecodeError:
@@ -104,12 +110,12 @@ def _check_rows(db: sqlite3.Connection, path: Path) -> None:
     db.text_factory = lambda text: text.decode(errors="replace")
     for kind, name, uid, body in db.execute("SELECT kind, name, uid, body FROM objects"):
         try:
-            is_sound = body.isascii() and json.loads(body)["metadata"]["uid"] == uid
+            is_valid = body.isascii() and json.loads(body)["metadata"]["uid"] == uid
         except (ValueError, LookupError, TypeError):
-            is_sound = False
-        if not is_sound:
+            is_valid = False
+        if not is_valid:
             raise Damaged(path, f"the {kind} {name} cannot be read")
 
 
-def _journal(path: Path) -> Path:
+def _wal_file(path: Path) -> Path:
     return path.with_name(f"{path.name}-wal")

@@ -1,4 +1,4 @@
-"""Where a pod's files lie in the state folder. They outlive the pod."""
+"""Gives the paths of pods' and trials' files in the state folder. They outlive the pod."""
 
 import os
 import shutil
@@ -16,6 +16,7 @@ WORK, FILES = "work", "files"
 
 
 def trial_folder(state: Path, pod: Object) -> Path:
+    """Return the folder of the pod's Trial, or of its job if it has none."""
     found = labels_of(pod)
     owner = (
         found.get(labels.TRIAL) or found.get(labels.JOB_NAME) or found.get(labels.BATCH_JOB_NAME)
@@ -39,7 +40,7 @@ def pod_folder(state: Path, pod: Object) -> Path:
 
 
 def pod_folders(state: Path, job: Object) -> list[Path]:
-    """Of every pod that a job without a Trial has had."""
+    """Return the folder of every pod that a job without a Trial has had."""
     return sorted(state.joinpath("trials", *Key.of(job), "pods").glob("*"))
 
 
@@ -48,12 +49,12 @@ def claim_folder(state: Path, claim: Key) -> Path:
 
 
 def container_log(state: Path, pod: Object, container: str) -> Path:
-    """The output of the container's latest start."""
+    """Return the path of the log of the container's latest start."""
     return pod_folder(state, pod) / f"{container}.log"
 
 
 def copy_once(source: Path, target: Path) -> None:
-    """As `katib-launcher --inherit`: the copy appears whole, and never replaces what is there."""
+    """Copy a folder atomically, unless `target` has files, as `katib-launcher --inherit` does."""
 
     def is_there() -> bool:
         return target.is_dir() and any(target.iterdir())

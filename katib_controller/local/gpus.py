@@ -23,6 +23,7 @@ def gpus_asked(pod_spec: Object) -> int:
 
 
 def machine_gpus() -> list[str]:
+    """Return the GPUs in CUDA_VISIBLE_DEVICES, or else all that are installed."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return _installed_gpus()
@@ -40,41 +41,43 @@ def _installed_gpus() -> list[str]:
 
 
 class GpuPool:
-    """Serves jobs strictly in turn, so that two never each hold half of what they need."""
+    """Allocates GPUs to jobs in order of arrival, so that two never each hold half their need."""
 
     def __init__(self) -> None:
         self._busy: set[str] = set()
-        self._turns: dict[str, int] = {}
+        self._queue_positions: dict[str, int] = {}
         self._waiting: list[int] = []
         self._changed = asyncio.Event()
 
     def can_lend(self, job_uid: str, count: int) -> bool:
+        """Return whether the job could get its GPUs at once. The first call queues the job."""
         if not count:
             return True
-        turn = self._turns.setdefault(job_uid, len(self._turns))
-        return len(self._free()) >= count and all(turn <= other for other in self._waiting)
+        position = self._queue_positions.setdefault(job_uid, len(self._queue_positions))
+        return len(self._free()) >= count and all(position <= other for other in self._waiting)
 
     @asynccontextmanager
     async def lend(self, job_uid: str, count: int) -> AsyncIterator[list[str]]:
+        """Wait for `count` GPUs, and hold them for the length of the block."""
         if not self.can_lend(job_uid, count):
-            self._waiting.append(self._turns[job_uid])
+            self._waiting.append(self._queue_positions[job_uid])
             try:
                 while not self.can_lend(job_uid, count):
                     await self._changed.wait()
             finally:
-                self._waiting.remove(self._turns[job_uid])
-                self._announce()
-        lent = self._free()[:count] if count else []
-        self._busy.update(lent)
+                self._waiting.remove(self._queue_positions[job_uid])
+                self._wake_waiters()
+        allocated = self._free()[:count] if count else []
+        self._busy.update(allocated)
         try:
-            yield lent
+            yield allocated
         finally:
-            self._busy.difference_update(lent)
-            self._announce()
+            self._busy.difference_update(allocated)
+            self._wake_waiters()
 
     def _free(self) -> list[str]:
         return [gpu for gpu in machine_gpus() if gpu not in self._busy]
 
-    def _announce(self) -> None:
+    def _wake_waiters(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()

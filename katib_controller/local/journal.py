@@ -1,4 +1,4 @@
-"""The latest writes of this process, so that its watches need not read them back from the file."""
+"""Keeps this process's latest writes, so that its watches need not read them from the file."""
 
 import json
 from collections import deque
@@ -22,7 +22,7 @@ class Row:
 
     @cached_property
     def object(self) -> Object:
-        """Shared by the writer and the watches, whose caches never change an object."""
+        """The parsed body. The writer and the watches share it, so nobody may change it."""
         parsed: Object = json.loads(self.body)
         return parsed
 
@@ -39,7 +39,7 @@ class Journal:
             self._rows.append(row)
 
     def after(self, version: int) -> list[Row] | None:
-        """Oldest first. None if only the file can tell what came next."""
+        """Return the rows after a version, oldest first, or None if the file must be read."""
         if not self._rows or self._rows[0].version > version + 1:
             return None
         count = max(self._rows[-1].version - version, 0)

@@ -1,4 +1,4 @@
-"""The runner's limits on open files, processes and memory. Reaching one fails no trial."""
+"""Handles the runner's limits on open files, processes and memory. Reaching one fails no trial."""
 
 import asyncio
 import errno
@@ -13,7 +13,7 @@ from katib_controller.runtime.waiting import is_set_within
 # The first is enough for any run: a trainer inherits it, and some programs visit every possible
 # descriptor. macOS refuses more than the second.
 _WANTED_LIMITS = (65536, 10240)
-# The least that is kept free for the databases, the services and the collectors.
+# The fewest that are kept free for the databases, the services and the collectors.
 _RESERVED_DESCRIPTORS = 64
 _RETRY_SECONDS = 1
 _SHORTAGES: dict[int | None, str] = {
@@ -44,7 +44,7 @@ def raise_soft_limits() -> None:
 
 
 def shortage_behind(error: BaseException) -> str | None:
-    """Say which limit caused an error, if one did."""
+    """Return a phrase that names the limit that caused an error, or None if none did."""
     if isinstance(error, MemoryError):
         return _SHORTAGES[errno.ENOMEM]
     if isinstance(error, RuntimeError) and str(error) == "can't start new thread":
@@ -56,22 +56,25 @@ class StartQueue:
     """Starts processes in the order of asking, each as soon as the limits allow."""
 
     def __init__(self) -> None:
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._running = 0
-        self._has_room = asyncio.Event()
+        self._process_exited = asyncio.Event()
         self._shortage = ""
 
     async def start(
         self, start: Callable[[], asyncio.Task[int]], on_wait: Callable[[str], Awaitable[None]]
     ) -> asyncio.Task[int]:
-        """Return what `start` does, which ends with the process. `on_wait` is told the shortage."""
-        if self._turn.locked():
+        """Call `start` once the limits allow, and return its task, which ends with the process.
+
+        `on_wait` is called with the name of the limit whenever it has to wait.
+        """
+        if self._lock.locked():
             await on_wait(self._shortage)
-        async with self._turn:
+        async with self._lock:
             while (exited := self._try(start)) is None:
-                self._has_room.clear()
+                self._process_exited.clear()
                 await on_wait(self._shortage)
-                await is_set_within(self._has_room, _RETRY_SECONDS)
+                await is_set_within(self._process_exited, _RETRY_SECONDS)
         self._running += 1
         exited.add_done_callback(self._on_exit)
         return exited
@@ -89,7 +92,7 @@ class StartQueue:
 
     def _on_exit(self, _: object) -> None:
         self._running -= 1
-        self._has_room.set()
+        self._process_exited.set()
 
 
 def _check_reserve() -> None:

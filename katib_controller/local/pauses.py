@@ -1,7 +1,7 @@
-"""Gives back the time that trainers lose while the runner is paused, as by Ctrl-Z.
+"""Extends trainers' deadlines by the time for which the runner was suspended, as by Ctrl-Z.
 
 Nothing reads their output meanwhile, so one that fills its pipe stands still until the runner
-goes on. Its deadlines are moved by the length of the pause.
+goes on.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from katib_api.models.kinds import TRIAL, Kind, Object
 from katib_controller.local.store import JOB_KINDS
 
 _TICK_SECONDS = 0.5
-_SHORTEST_PAUSE_SECONDS = 2
+_MIN_PAUSE_SECONDS = 2
 
 
 class PauseDetector:
@@ -36,7 +36,7 @@ class PauseDetector:
     def _tick(self, last: float) -> None:
         now = time.monotonic()
         self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick, now)
-        if now - last > _SHORTEST_PAUSE_SECONDS:
+        if now - last > _MIN_PAUSE_SECONDS:
             self._on_pause(last, timedelta(seconds=now - last))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from katib_controller.local.output import Log, Stream
-from katib_controller.local.watchdog import Watchdog, kill_families, signal_group
+from katib_controller.local.watchdog import Watchdog, kill_process_trees, signal_group
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Process:
         watchdog: Watchdog,
         on_output: Callable[[], None] = lambda: None,
     ) -> None:
-        """Raises OSError or ValueError if the command cannot be started."""
+        """Start the command. Raise OSError or ValueError if it cannot be started."""
         self._watchdog = watchdog
         self._popen = subprocess.Popen(
             invocation.argv,
@@ -52,13 +52,13 @@ class Process:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
-            pass_fds=[watchdog.expect()],
+            pass_fds=[watchdog.before_start()],
         )
-        watchdog.guard(self._popen.pid)
+        watchdog.register(self._popen.pid)
         self._started = time.monotonic()
         self._may_handle_sigterm = False
         self._on_output = on_output
-        self._log = Log(log, self._note_output)
+        self._log = Log(log, self._handle_output)
         pipes = self._popen.stdout, self._popen.stderr
         self._streams = [Stream(pipe, self._log) for pipe in pipes if pipe]
         self._exit = asyncio.create_task(self._finish())
@@ -66,16 +66,16 @@ class Process:
 
     @property
     def log_failure(self) -> OSError | None:
-        """After the exit: why the log is not whole."""
+        """The error that kept output from the log, if any. Read it after the exit."""
         return self._log.failure
 
     @property
     def may_have_been_stopped(self) -> bool:
-        """After the exit: whether a signal from outside may be why, even with exit code 0."""
+        """Whether a signal from outside may have caused the exit, even one with code 0."""
         return self._may_handle_sigterm or self._exit.result() - _KILLED_BY_SIGNAL in _STOP_SIGNALS
 
     def has_exited(self) -> bool:
-        """Ask the kernel, which knows before the event loop does."""
+        """Return whether it has exited. The kernel knows that before the event loop does."""
         self._check_handlers()
         return self._popen.poll() is not None
 
@@ -83,7 +83,7 @@ class Process:
         return any(stream.was_full_since(moment) for stream in self._streams)
 
     async def wait(self) -> int:
-        """The exit code as a container would have it: 128 + N for signal N."""
+        """Wait for the exit, and return the code as a container has it: 128 + N for signal N."""
         return await asyncio.shield(self._exit)
 
     def signal(self, number: int) -> None:
@@ -101,47 +101,47 @@ class Process:
         code = self._popen.wait()
         code = _KILLED_BY_SIGNAL - code if code < 0 else code
         for stream in self._streams:
-            stream.note_exit()
+            stream.after_exit()
         await asyncio.wait([s.closed for s in self._streams], timeout=_LATE_OUTPUT_SECONDS)
         for stream in self._streams:
-            stream.note_kill()
+            stream.before_kill()
         # As in a container, nothing outlives the first process.
         signal_group(self._popen.pid, signal.SIGKILL)
-        self._watchdog.release(self._popen.pid)
+        self._watchdog.unregister(self._popen.pid)
         for stream in self._streams:
             if code <= _KILLED_BY_SIGNAL:
                 stream.end_line()
             elif stream.leave_line_open():
                 break  # Only one line can be the log's last.
-        self._log.write(b"")  # What has waited for room.
+        self._log.write(b"")  # Flushes what a full disk held back.
         return code
 
-    def _note_output(self) -> None:
+    def _handle_output(self) -> None:
         self._check_handlers()
         self._on_output()
 
     def _check_handlers_later(self) -> None:
-        """Check at doubling intervals, as Python removes its handlers before it exits."""
+        """Look for a SIGTERM handler at doubling intervals: Python removes its own on exit."""
         self._check_handlers()
         if self._popen.returncode is None and not self._may_handle_sigterm:
             delay = max(time.monotonic() - self._started, _FIRST_HANDLER_CHECK_SECONDS)
             asyncio.get_running_loop().call_later(delay, self._check_handlers_later)
 
     def _check_handlers(self) -> None:
-        """A long run is assumed to have a handler somewhere, since the doubt costs it little."""
+        """Record whether it may handle SIGTERM. Assume so of a long run, which loses little."""
         if self._popen.returncode is None and not self._may_handle_sigterm:
             is_long = time.monotonic() - self._started > _SHORT_RUN_SECONDS
             self._may_handle_sigterm = is_long or _catches_sigterm(self._popen.pid)
 
 
 def _kill_together() -> None:
-    """Finding descendants means reading all of /proc, so once must do for hundreds of trainers."""
-    kill_families(_to_kill)
+    """Kill all queued process trees in one pass, as finding descendants reads all of /proc."""
+    kill_process_trees(_to_kill)
     _to_kill.clear()
 
 
 def _catches_sigterm(pid: int) -> bool:
-    """False where there is no /proc."""
+    """Return whether the process has a SIGTERM handler, or False where there is no /proc."""
     with suppress(OSError, IndexError, ValueError):
         caught = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[31]
         return bool(int(caught) >> (signal.SIGTERM - 1) & 1)
@@ -164,7 +164,7 @@ async def _until_exit(popen: "subprocess.Popen[bytes]") -> None:
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
-    """For calls that block as long as a trainer runs, which would use up a shared pool."""
+    """Run `work` in a new thread. Calls that last as long as a trainer would use up a pool."""
     executor = ThreadPoolExecutor(1)
     future = asyncio.get_running_loop().run_in_executor(executor, work)
     executor.shutdown(wait=False)

@@ -1,4 +1,4 @@
-"""Makes the work that died with the last runner start over, at no cost to any limit."""
+"""Restarts the work that died with the last runner, without counting it against any limit."""
 
 from katib_api.kube.conditions import CREATED, RUNNING
 from katib_api.kube.interface import Cluster
@@ -12,7 +12,10 @@ _INTERRUPTED = {"status": "False", "reason": "Interrupted", "message": "It will 
 
 
 async def forget_interrupted_work(cluster: Cluster) -> None:
-    """Call before the controller and the node start. Safe to interrupt and call again."""
+    """Delete the interrupted pods and jobs, and reset their Trials so that they run again.
+
+    Call it before the controller and the node start. It is safe to interrupt and call again.
+    """
     pods = (await cluster.list(POD)).items
     interrupted = [pod for pod in pods if not has_final_phase(pod)]
     interrupted_jobs = {owner_uid(pod) for pod in interrupted}

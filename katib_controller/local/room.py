@@ -1,4 +1,4 @@
-"""A full disk stops the run. It never becomes a trial's result, so the trial can run again."""
+"""Detects a full disk, which stops the run. It never fails a trial, so the trial can run again."""
 
 import errno
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from katib_api.kube.interface import ClusterError
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_DISK_FULL_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PROBE_BYTES = 256 * 1024
 
 
@@ -19,7 +19,7 @@ class DiskFull(ClusterError):
 
 
 def is_lack_of_room(error: OSError) -> bool:
-    return error.errno in _NO_ROOM
+    return error.errno in _DISK_FULL_ERRNOS
 
 
 def has_room(folder: Path) -> bool:
@@ -31,7 +31,7 @@ def has_room(folder: Path) -> bool:
 
 
 def check_room(folder: Path) -> None:
-    """Raises OSError if there is none. It writes, as the free space tells nothing of a quota."""
+    """Raise OSError if the disk is full. It writes a file, as free space says nothing of quotas."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(_PROBE_BYTES))

@@ -1,4 +1,4 @@
-"""What a job asks for that this machine cannot give. Nothing is dropped silently."""
+"""Finds what a job asks for that this machine cannot give, so that nothing is dropped silently."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -27,7 +27,7 @@ _REFUSED_IN_JOB = (
 _REFUSED_IN_POD = ("hostAliases", "resourceClaims", "schedulingGates")
 _REFUSED_IN_CONTAINER = ("envFrom", "lifecycle", "volumeDevices")
 # These only say where, or under what supervision, it runs.
-_IDLE_IN_POD = (
+_IGNORED_IN_POD = (
     "affinity",
     "dnsConfig",
     "nodeName",
@@ -40,11 +40,11 @@ _IDLE_IN_POD = (
     "tolerations",
     "topologySpreadConstraints",
 )
-_IDLE_IN_CONTAINER = ("livenessProbe", "readinessProbe", "securityContext", "startupProbe")
+_IGNORED_IN_CONTAINER = ("livenessProbe", "readinessProbe", "securityContext", "startupProbe")
 
 
 def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
-    """Paths are within `job`, which has passed validation."""
+    """Return the problems of running a valid job here, with paths relative to the job."""
     if not any(is_kind(job, kind) for kind in JOB_KINDS):
         fix = f"Apply the file to a cluster, or use one of: {', '.join(k.name for k in JOB_KINDS)}."
         return [Problem(("kind",), f"nothing runs a {job['kind']} on this machine", fix)]
@@ -69,7 +69,7 @@ def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
 
 
 def check_collector_support(collector: MetricsCollector) -> list[Problem]:
-    """Paths are within `collector`, which has passed validation."""
+    """Return the problems of running a valid collector here, with paths relative to it."""
     if collector.endpoint:
         message = "PrometheusMetric cannot tell trials apart that share this machine's ports"
         fix = "Use another collector, or apply the file to a cluster."
@@ -85,7 +85,7 @@ def volume_names(job: Object) -> set[str]:
 
 
 def _check_pod(spec: Object, path: FieldPath, mounts: Mapping[str, Path]) -> Iterator[Problem]:
-    yield from _check_fields(spec, path, _REFUSED_IN_POD, _IDLE_IN_POD)
+    yield from _check_fields(spec, path, _REFUSED_IN_POD, _IGNORED_IN_POD)
     for index, volume in enumerate(spec.get("volumes") or []):
         if volume["name"] not in mounts and (missing := _missing_source(volume)):
             yield Problem(
@@ -99,6 +99,7 @@ def _check_pod(spec: Object, path: FieldPath, mounts: Mapping[str, Path]) -> Ite
 
 
 def _missing_source(volume: Object) -> str | None:
+    """Return a phrase for a volume's source if this machine lacks it."""
     source = next((key for key in volume if key != "name" and volume[key] is not None), "emptyDir")
     if source != "hostPath":
         return None if source == "emptyDir" else f"a {source} volume"
@@ -111,7 +112,7 @@ def _missing_source(volume: Object) -> str | None:
 
 
 def _check_container(container: Object, path: FieldPath) -> Iterator[Problem]:
-    yield from _check_fields(container, path, _REFUSED_IN_CONTAINER, _IDLE_IN_CONTAINER)
+    yield from _check_fields(container, path, _REFUSED_IN_CONTAINER, _IGNORED_IN_CONTAINER)
     for name in value_at(container, "resources", "limits") or ():
         if "/" in name and name != GPU_RESOURCE:
             message = "is not shared out on this machine, so every trainer sees all of it"
@@ -138,12 +139,12 @@ def _is_known_field(source: Object) -> bool:
 
 
 def _check_fields(
-    holder: Object, path: FieldPath, refused: tuple[str, ...], idle: tuple[str, ...]
+    spec: Object, path: FieldPath, refused: tuple[str, ...], ignored: tuple[str, ...]
 ) -> Iterator[Problem]:
     for name in refused:
-        if holder.get(name):
+        if spec.get(name):
             yield Problem((*path, name), "cannot be honoured on this machine", _USE_A_CLUSTER)
-    for name in idle:
-        if holder.get(name):
+    for name in ignored:
+        if spec.get(name):
             fix = "It applies on a cluster."
             yield Problem((*path, name), "has no effect on this machine", fix, "warning")

@@ -24,7 +24,7 @@ _LAUNCHERS = ("torchrun", "torch.distributed.")
 
 
 def thread_limits(trainers: int, given: Mapping[str, str], argv: Sequence[str]) -> dict[str, str]:
-    """Return the variables that hold one of so many trainers to its share of the cores."""
+    """Return the variables that limit a trainer to its share of the cores, among `trainers`."""
     # Most of the others would override the user's OMP_NUM_THREADS. torchrun sets its own.
     if given.get(_OPENMP) or any(name in word for name in _LAUNCHERS for word in argv):
         return {}

@@ -15,17 +15,17 @@ from contextlib import suppress
 from pathlib import Path
 
 _STARTING = 0
-_LONGEST_DEATH_SECONDS = 30
+_MAX_EXIT_SECONDS = 30
 
 
 class Watchdog:
     def __init__(self, held_files: Sequence[int] = ()) -> None:
-        """It keeps `held_files` open, so a lock on one lasts until the trainers are gone."""
-        self._mark, unused = os.pipe()
+        """Start the process. It keeps `held_files` open, so their locks outlast the trainers."""
+        self._marker, unused = os.pipe()
         os.close(unused)
-        mark_name = f"pipe:[{os.fstat(self._mark).st_ino}]"
+        marker_name = f"pipe:[{os.fstat(self._marker).st_ino}]"
         self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", __file__, str(os.getpid()), mark_name],
+            [sys.executable, "-I", "-S", __file__, str(os.getpid()), marker_name],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -33,22 +33,22 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def expect(self) -> int:
-        """Call just before starting a session. Gives the descriptor that it must inherit."""
-        self._tell(_STARTING)
-        return self._mark
+    def before_start(self) -> int:
+        """Announce a trainer that is about to start, and return the descriptor it must inherit."""
+        self._send(_STARTING)
+        return self._marker
 
-    def guard(self, process_group: int) -> None:
-        self._tell(process_group)
+    def register(self, process_group: int) -> None:
+        self._send(process_group)
 
-    def release(self, process_group: int) -> None:
-        self._tell(-process_group)
+    def unregister(self, process_group: int) -> None:
+        self._send(-process_group)
 
     def close(self) -> None:
         self._process.communicate()
-        os.close(self._mark)
+        os.close(self._marker)
 
-    def _tell(self, number: int) -> None:
+    def _send(self, number: int) -> None:
         assert self._process.stdin
         with suppress(OSError, ValueError):
             self._process.stdin.write(b"%d\n" % number)
@@ -59,17 +59,20 @@ def signal_group(process_group: int, number: int) -> None:
         os.killpg(process_group, number)
 
 
-def kill_families(leaders: set[int]) -> set[int]:
-    """Also descendants with sessions of their own, as torchrun's workers. Gives their groups."""
+def kill_process_trees(leaders: set[int]) -> set[int]:
+    """Kill these process groups and their descendants, and return all the groups killed.
+
+    Descendants with sessions of their own, such as torchrun's workers, are included.
+    """
     # Stopped, a parent starts no more children, and stays their parent while we look for them.
     for leader in leaders:
         signal_group(leader, signal.SIGSTOP)
-    others = dict(_living()) if leaders else {}
-    family, sessions, groups = set(leaders), set(leaders), set(leaders)
-    while kin := [p for p, ids in others.items() if ids[0] in family or ids[2] in sessions]:
-        for pid in kin:
+    others = dict(_live_processes()) if leaders else {}
+    tree, sessions, groups = set(leaders), set(leaders), set(leaders)
+    while related := [p for p, ids in others.items() if ids[0] in tree or ids[2] in sessions]:
+        for pid in related:
             _, group, session = others.pop(pid)
-            family.add(pid)
+            tree.add(pid)
             groups.add(group)
             sessions.add(session)
     for group in groups:
@@ -77,8 +80,8 @@ def kill_families(leaders: set[int]) -> set[int]:
     return groups
 
 
-def _living() -> Iterator[tuple[int, tuple[int, int, int]]]:
-    """Each process with its parent, group and session. There are none where there is no /proc."""
+def _live_processes() -> Iterator[tuple[int, tuple[int, int, int]]]:
+    """Yield each process's id, with its parent, group and session. Without /proc, yield nothing."""
     for folder in _entries(Path("/proc")):
         with suppress(OSError, ValueError):
             pid = int(folder.name)
@@ -103,23 +106,23 @@ def _entries(folder: Path) -> list[Path]:
         return []
 
 
-def _watch(lines: Iterable[bytes], runner: int, mark_name: str) -> None:
-    guarded: set[int] = set()
+def _watch(lines: Iterable[bytes], runner: int, marker_name: str) -> None:
+    registered: set[int] = set()
     is_starting = False
     for number in map(int, lines):
         is_starting = number == _STARTING
         if number > 0:
-            guarded.add(number)
+            registered.add(number)
         else:
-            guarded.discard(-number)
+            registered.discard(-number)
     if is_starting:
-        leaders = (pid for pid, (_, _, session) in _living() if pid == session != runner)
-        guarded.update(pid for pid in leaders if _has_open(pid, mark_name))
-    killed = kill_families(guarded)
+        leaders = (pid for pid, (_, _, session) in _live_processes() if pid == session != runner)
+        registered.update(pid for pid in leaders if _has_open(pid, marker_name))
+    killed = kill_process_trees(registered)
     # A trainer takes a while to give back its memory and GPUs.
-    deadline = time.monotonic() + _LONGEST_DEATH_SECONDS
+    deadline = time.monotonic() + _MAX_EXIT_SECONDS
     while killed and time.monotonic() < deadline:
-        killed &= {group for _, (_, group, _) in _living()}
+        killed &= {group for _, (_, group, _) in _live_processes()}
         time.sleep(0.01)
 
 

@@ -1,1 +1,6 @@
-"""What an administrator runs: the services, `katib doctor` and `katib migrate`."""
+"""Administration of a cluster.
+
+doctor/        `katib doctor`
+migration/     `katib migrate`
+pod_addresses  the DB manager's look-up of a caller's namespace
+"""

@@ -18,9 +18,9 @@ from katib_db_manager.errors import DatabaseError, UnknownCaller
 T = TypeVar("T")
 
 # A quick trainer calls before the kubelet has said what address its pod has.
-_PATIENCE_SECONDS = 15
-_LOOK_SECONDS = 0.25
-_REMEMBER_SECONDS = 60
+_TIMEOUT_SECONDS = 15
+_POLL_SECONDS = 0.25
+_CACHE_SECONDS = 60
 # They call for others, so they must bring those others' tokens.
 _OUR_SERVICES = {"app.kubernetes.io/part-of": "pykatib"}
 
@@ -30,27 +30,28 @@ class PodAddresses:
         self._cluster = cluster
         self._only = only_namespace
         # By connection, since an address soon goes to another pod. The oldest come first.
-        self._known: OrderedDict[tuple[str, str], tuple[float, str]] = OrderedDict()
+        self._cache: OrderedDict[tuple[str, str], tuple[float, str]] = OrderedDict()
         self._awaited: set[str] = set()
 
     async def namespace_at(self, host: str, port: str) -> str:
+        """Return the namespace of the pod at that address. Raise UnknownCaller if none appears."""
         now = asyncio.get_running_loop().time()
-        while self._known and next(iter(self._known.values()))[0] < now - _REMEMBER_SECONDS:
-            self._known.popitem(last=False)
-        if known := self._known.get((host, port)):
-            return known[1]
-        namespace = await self._look(host) or await self._wait_for_pod(host)
-        self._known[host, port] = now, namespace
+        while self._cache and next(iter(self._cache.values()))[0] < now - _CACHE_SECONDS:
+            self._cache.popitem(last=False)
+        if cached := self._cache.get((host, port)):
+            return cached[1]
+        namespace = await self._look_up(host) or await self._wait_for_pod(host)
+        self._cache[host, port] = now, namespace
         return namespace
 
     async def _wait_for_pod(self, host: str) -> str:
-        # One wait for each address, or a single stranger could hold all of the server's threads.
+        # One wait for each address, or one unknown caller could hold all of the server's threads.
         if host not in self._awaited:
             self._awaited.add(host)
             try:
-                for _ in range(int(_PATIENCE_SECONDS / _LOOK_SECONDS)):
-                    await asyncio.sleep(_LOOK_SECONDS)
-                    if namespace := await self._look(host):
+                for _ in range(int(_TIMEOUT_SECONDS / _POLL_SECONDS)):
+                    await asyncio.sleep(_POLL_SECONDS)
+                    if namespace := await self._look_up(host):
                         return namespace
             finally:
                 self._awaited.remove(host)
@@ -59,7 +60,7 @@ class PodAddresses:
             "no hostNetwork and no proxy in between, or through `kubectl port-forward`."
         )
 
-    async def _look(self, host: str) -> str | None:
+    async def _look_up(self, host: str) -> str | None:
         try:
             listing = await self._cluster.list(
                 POD, Selector(self._only, fields={"status.podIP": host})
@@ -74,13 +75,16 @@ class PodAddresses:
 
 
 def _may_be_calling(pod: Object) -> bool:
-    """A pod on its node's network shares its address with whatever else is on that node."""
+    """Return whether the pod is alive and has an address of its own, which hostNetwork denies."""
     return not has_final_phase(pod) and not pod["spec"].get("hostNetwork")
 
 
 @contextmanager
-def cluster_gate(home: str, only_namespace: str | None) -> Iterator[Gate]:
-    """The DB manager's threads block, so the client gets an event loop in a thread of its own."""
+def cluster_gate(core_namespace: str, only_namespace: str | None) -> Iterator[Gate]:
+    """Yield the DB manager's access check, backed by the Kubernetes API.
+
+    The DB manager's threads block, so the client gets an event loop in a thread of its own.
+    """
     from katib_api.kube.client import KubernetesCluster
 
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
@@ -92,7 +96,7 @@ def cluster_gate(home: str, only_namespace: str | None) -> Iterator[Gate]:
     try:
         cluster = wait_for(stack.enter_async_context(KubernetesCluster.connect()))
         addresses = PodAddresses(cluster, only_namespace)
-        signer = wait_for(shared_signer(cluster, home))
+        signer = wait_for(shared_signer(cluster, core_namespace))
         yield Gate(signer, lambda host, port: wait_for(addresses.namespace_at(host, port)))
     finally:
         wait_for(stack.aclose())

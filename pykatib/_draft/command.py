@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from katib_api.models.problems import quote
 from pykatib._dollars import literal
-from pykatib._draft.ranges import Guess, guess_range
+from pykatib._draft.ranges import Range, guess_range
 from pykatib._errors import BadInput
 
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -27,24 +27,26 @@ _SCRIPT = re.compile(r"[^\s=]+\.(py|sh|R|r|jl|js|lua|pl|rb)")
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TunedNumber:
     name: str
     # As it stood in the command.
     written: str
-    guess: Guess
+    guess: Range
 
 
 @dataclass
 class Template:
+    """A command with placeholders for the numbers that are to be tuned."""
+
     words: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    tuned: list[Tuned] = field(default_factory=list)
+    tuned: list[TunedNumber] = field(default_factory=list)
     # Numbers that stay as they are, each with the reason.
     fixed: list[str] = field(default_factory=list)
     program: str = ""
 
-    def place(self, flag: str, number: str, written: str) -> str:
-        """What takes the place of that number."""
+    def add_number(self, flag: str, number: str, written: str) -> str:
+        """Record a number, and return its placeholder, or the number itself if it stays fixed."""
         guess = guess_range(flag, number)
         if isinstance(guess, str):
             self.fixed.append(f"{written} {guess}")
@@ -53,18 +55,19 @@ class Template:
         taken = {tuned.name for tuned in self.tuned}
         names = chain([stem], (f"{stem}-{repeat}" for repeat in count(2)))
         name = next(name for name in names if name not in taken)
-        self.tuned.append(Tuned(name, written, guess))
+        self.tuned.append(TunedNumber(name, written, guess))
         return f"${{trialParameters.{name}}}"
 
 
 def template_of(command: list[str]) -> Template:
+    """Return the template for a command. Raise BadInput if it has no number to tune."""
     for word in command:
         if word.encode(errors="replace").decode() != word:
             raise BadInput(f"{word!a} is not UTF-8 text, which an Experiment must be.")
-    words = _unquoted(command[0]) if len(command) == 1 else command
-    template = _read(words, by_position=False)
+    words = _split_line(command[0]) if len(command) == 1 else command
+    template = _parse(words, by_position=False)
     if not template.tuned:
-        template = _read(words, by_position=True)
+        template = _parse(words, by_position=True)
     if not template.tuned:
         reasons = f" ({'; '.join(template.fixed)})" if template.fixed else ""
         raise BadInput(
@@ -74,8 +77,8 @@ def template_of(command: list[str]) -> Template:
     return template
 
 
-def _unquoted(line: str) -> list[str]:
-    """A whole command that was typed as one word."""
+def _split_line(line: str) -> list[str]:
+    """Return the words of a whole command that was typed as one argument."""
     try:
         words = shlex.split(line)
     except ValueError:
@@ -83,10 +86,10 @@ def _unquoted(line: str) -> list[str]:
     return ["sh", "-c", line] if _NEEDS_A_SHELL.search(line) else words
 
 
-def _read(words: list[str], *, by_position: bool) -> Template:
+def _parse(words: list[str], *, by_position: bool) -> Template:
     template = Template()
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
-        (filled,) = _fill(template, [literal(words[0])], by_position=False)
+        (filled,) = _substitute(template, [literal(words[0])], by_position=False)
         template.variables[assignment[1]] = filled.partition("=")[2]
         words = words[1:]
     if not words or not words[0] or words[0].startswith("-"):
@@ -95,21 +98,21 @@ def _read(words: list[str], *, by_position: bool) -> Template:
     if len(words) > 2 and PurePath(words[0]).name in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
         pieces = _SHELL_WORD.split(words[2])
         template.program = _program_in(pieces[1::2])
-        pieces[1::2] = _fill(template, pieces[1::2], by_position=False)
+        pieces[1::2] = _substitute(template, pieces[1::2], by_position=False)
         words[2] = "".join(pieces)
     else:
         template.program = _program_in(words)
     # What stands before the script is for its launcher, as in `nice -n 5` or `torchrun --nnodes 2`.
     start = _script_index(words)
     launcher = [
-        _fill(template, [word], by_position=False)[0] if _ASSIGNMENT.fullmatch(word) else word
+        _substitute(template, [word], by_position=False)[0] if _ASSIGNMENT.fullmatch(word) else word
         for word in words[:start]
     ]
-    template.words = launcher + _fill(template, words[start:], by_position=by_position)
+    template.words = launcher + _substitute(template, words[start:], by_position=by_position)
     return template
 
 
-def _fill(template: Template, words: list[str], *, by_position: bool) -> list[str]:
+def _substitute(template: Template, words: list[str], *, by_position: bool) -> list[str]:
     filled = list(words)
     is_number = [bool(re.fullmatch(_NUMBER, word)) for word in (*words, "")]
     in_flags = False
@@ -117,19 +120,19 @@ def _fill(template: Template, words: list[str], *, by_position: bool) -> list[st
         before = words[index - 1] if index else ""
         in_flags = in_flags or bool(_FLAG.fullmatch(word))
         if joined := _JOINED.fullmatch(word):
-            filled[index] = joined[1] + template.place(joined[1], joined[2], word)
+            filled[index] = joined[1] + template.add_number(joined[1], joined[2], word)
         elif is_number[index] and _FLAG.fullmatch(before):
             if is_number[index + 1]:
                 template.fixed.append(f"{before} takes several numbers")
             else:
-                filled[index] = template.place(before, word, f"{before} {word}")
+                filled[index] = template.add_number(before, word, f"{before} {word}")
         elif is_number[index] and by_position and index and not in_flags:
-            filled[index] = template.place(f"argument{index}", word, word)
+            filled[index] = template.add_number(f"argument{index}", word, word)
     return filled
 
 
 def _script_index(words: list[str]) -> int:
-    """Where the script or module is named, or 0 if the program is the trainer itself."""
+    """Return the index of the script or module, or 0 if the program is the trainer itself."""
     if not any(_LAUNCHER.fullmatch(PurePath(word).name) for word in words):
         return 0
     for index, word in enumerate(words):

@@ -1,10 +1,10 @@
-"""Guesses what to try for a flag, from its name and the value that it has today."""
+"""Guesses the range to try for a flag, from its name and its present value."""
 
 import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-_WHOLE = re.compile(r"[-+]?\d+")
+_INTEGER = re.compile(r"[-+]?\d+")
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -28,40 +28,40 @@ _PART_OF_A_RUN = _words("warmup accumulation accum decay size")
 _LEARNING_RATES = _words("lr learning eta")
 _RATES = _LEARNING_RATES | _words("eps epsilon tol wd l1 l2 reg lambda c")
 _NEAR_ONE = _words("momentum beta beta1 beta2 gamma discount rho ema decay lambda")
-_DROPPED = _words("dropout drop smoothing")
-_SHARES = _words("p prob probability ratio fraction frac subsample colsample threshold")
+_DROPOUTS = _words("dropout drop smoothing")
+_FRACTIONS = _words("p prob probability ratio fraction frac subsample colsample threshold")
 _COUNTS = _words("layers layer depth blocks heads batch bs size units dim num n k width")
-_LARGEST = 10**12
+_MAX_MAGNITUDE = 10**12
 
 
 @dataclass(frozen=True)
-class Guess:
+class Range:
     parameter_type: str
     # The fields of feasibleSpace.
     space: dict[str, str | list[str]]
 
 
-def guess_range(name: str, written: str) -> Guess | str:
-    """What to try, or else why the flag is better left alone."""
+def guess_range(name: str, written: str) -> Range | str:
+    """Return the range to try, or else a phrase that says why the flag is not tuned."""
     words = set(re.findall(r"[a-z]+\d*|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
-    value, is_whole = Decimal(written), bool(_WHOLE.fullmatch(written))
+    value, is_int = Decimal(written), bool(_INTEGER.fullmatch(written))
     is_rate = bool(words & _RATES) or {"weight", "decay"} <= words
     # log_std_init and start_lr are no bookkeeping, but test_size is.
     is_of_the_model = words & _OF_THE_MODEL or {"train", "batch"} <= words
     is_bookkeeping = words & _BOOKKEEPING and not is_of_the_model
-    if is_bookkeeping and (is_whole or words & {"split", "size", "version", "frac"}):
+    if is_bookkeeping and (is_int or words & {"split", "size", "version", "frac"}):
         return "is not about the model"
-    if words & _DURATION and is_whole and not words & _PART_OF_A_RUN:
+    if words & _DURATION and is_int and not words & _PART_OF_A_RUN:
         return "sets how long a trial runs"
-    if value and not Decimal("1e-30") < abs(value) < _LARGEST:
+    if value and not Decimal("1e-30") < abs(value) < _MAX_MAGNITUDE:
         return "is too far from 1 to guess a range for"
-    is_count = is_whole and (value > 1 or not (is_rate or words & (_NEAR_ONE | _DROPPED | _SHARES)))
-    if is_count:
-        return _whole_range(words, int(value))
+    is_continuous = is_rate or words & (_NEAR_ONE | _DROPOUTS | _FRACTIONS)
+    if is_int and (value > 1 or not is_continuous):
+        return _integer_range(words, int(value))
     if value < 0:
         return _double(value * 2, value / 2)
-    if value <= 1 and (share := _share_range(words, value, is_rate=is_rate)):
-        return share
+    if value <= 1 and (fraction := _fraction_range(words, value, is_rate=is_rate)):
+        return fraction
     if words & _LEARNING_RATES and 0 < value < 1:
         return _logarithmic(value / 10, min(value * 10, Decimal(1)))
     if is_rate or 0 < value < Decimal("0.05"):
@@ -72,35 +72,35 @@ def guess_range(name: str, written: str) -> Guess | str:
     return _logarithmic(value / 3, value * 3)
 
 
-def _whole_range(words: set[str], value: int) -> Guess | str:
+def _integer_range(words: set[str], value: int) -> Range | str:
     if value < 1 or (value == 1 and not words & _COUNTS):
         return "looks like a switch"
     if "kernel" in words and value % 2:
-        return Guess("int", {"min": str(max(value - 2, 1)), "max": str(value + 2), "step": "2"})
+        return Range("int", {"min": str(max(value - 2, 1)), "max": str(value + 2), "step": "2"})
     # Widths must often be multiples of one another, which halving and doubling keep.
     if (value >= 16 and value % 8 == 0) or ("heads" in words and value % 2 == 0):
-        return Guess("discrete", {"list": [str(value // 2), str(value), str(value * 2)]})
-    return Guess("int", {"min": str(max(value // 2, 1)), "max": str(max(value * 2, 3))})
+        return Range("discrete", {"list": [str(value // 2), str(value), str(value * 2)]})
+    return Range("int", {"min": str(max(value // 2, 1)), "max": str(max(value * 2, 3))})
 
 
-def _share_range(words: set[str], value: Decimal, *, is_rate: bool) -> Guess | None:
-    """For what cannot pass 1."""
-    if words & _DROPPED:
+def _fraction_range(words: set[str], value: Decimal, *, is_rate: bool) -> Range | None:
+    """Return a range within 0 to 1, if the flag's words say that it cannot pass 1."""
+    if words & _DROPOUTS:
         return _double(Decimal(0), max(Decimal("0.5"), value))
     if words & _NEAR_ONE and value >= Decimal("0.5") and "weight" not in words:
         gap = 1 - value or Decimal("0.02")
         return _double(max(1 - gap * 5, value / 2), max(1 - gap / 5, value))
     if "momentum" in words and not value:
         return _double(value, Decimal("0.9"))
-    if words & _SHARES and not (is_rate and value < Decimal("0.05")):
+    if words & _FRACTIONS and not (is_rate and value < Decimal("0.05")):
         return _double(value / 2, min(value * 2, Decimal(1)) or Decimal("0.5"))
     return None
 
 
-def _double(low: Decimal, high: Decimal) -> Guess:
-    return Guess("double", {"min": f"{float(low):.12g}", "max": f"{float(high):.12g}"})
+def _double(low: Decimal, high: Decimal) -> Range:
+    return Range("double", {"min": f"{float(low):.12g}", "max": f"{float(high):.12g}"})
 
 
-def _logarithmic(low: Decimal, high: Decimal) -> Guess:
+def _logarithmic(low: Decimal, high: Decimal) -> Range:
     rounded = _double(Decimal(f"{low:.2g}"), Decimal(f"{high:.2g}"))
-    return Guess("double", {**rounded.space, "distribution": "logUniform"})
+    return Range("double", {**rounded.space, "distribution": "logUniform"})

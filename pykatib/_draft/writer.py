@@ -1,4 +1,4 @@
-"""A draft as commented YAML."""
+"""Renders a drafted Experiment as commented YAML."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ _PLAIN_IN_BLOCK = re.compile(r"(--?[A-Za-z]|[A-Za-z$/]|\./)[\w./=${}-]*", re.ASC
 
 
 def schema_file() -> Path:
-    """The wheel has a copy of the checkout's."""
+    """Return the Experiment's JSON Schema file: the wheel's copy, or the checkout's in docs/."""
     installed = _HERE / SCHEMA_NAME
     return installed if installed.exists() else _HERE.parents[1] / "docs" / SCHEMA_NAME
 

@@ -1,6 +1,12 @@
-"""What runs in a trial whose trainer is a Python function.
+"""Loads and calls a Python function in a trial. `pykatib._packaging` packs it.
 
-This folder travels with the function, under another name, to an image that may have neither
-pykatib nor our version of Python. So it imports only the standard library and its own modules,
-relatively, and keeps to the syntax of Python 3.9.
+This folder is copied into the function's archive as `_katib_trial`, for an image that may have
+neither pykatib nor our version of Python. So it imports only the standard library and its own
+modules, relatively, and keeps to the syntax of Python 3.9.
+
+main       the trainer's entry point
+loading    unpickles the function
+values     parameter values, to text and back
+reporting  `pykatib.report`
+worker     `__main__` in a multiprocessing worker
 """

@@ -1,4 +1,7 @@
-"""Brings a pickled function back to life, also under another version of Python."""
+"""Unpickles a function, also under another version of Python.
+
+Pickles and stored digests name this module, `cached` and `restore`, so these keep their names.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,6 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import IO, Any
@@ -19,7 +21,7 @@ REMOVED = NotImplemented
 
 
 def load_function(
-    file: IO[bytes], magic: str, lines: dict[str, dict[str, str]], paths: Sequence[str] = ()
+    file: IO[bytes], magic: str, lines: dict[str, dict[str, str]], paths: list[str]
 ) -> tuple[Any, dict[str, Any]]:
     """Return the function, and the functions and classes of its script by their names.
 
@@ -41,17 +43,17 @@ def load_function(
         # A decorator's result has the name of the function in it, and is what that name means.
         definitions.update({name: scope[name] for name in definitions if name in scope})
         if root := os.environ.get("KATIB_TRIAL_ROOT"):
-            _move_into(root, scope, {"__file__", *paths})
+            _redirect_paths(root, scope, {"__file__", *paths})
     return function, {name: each for name, each in definitions.items() if name.isidentifier()}
 
 
-def _move_into(root: str, scope: dict[str, Any], names: set[str]) -> None:
-    """Lead the paths of these names into the trial's own folder."""
+def _redirect_paths(root: str, scope: dict[str, Any], names: set[str]) -> None:
+    """Point the absolute paths that these variables hold into the trial's own folder."""
     for name in names.intersection(scope):
         path = scope[name]
         if isinstance(path, (str, Path)) and Path(path).is_absolute():
             moved = root + str(path)
-            # What the trial lacks of the project is a checkpoint that it must not see.
+            # A project file that the trial lacks is a checkpoint that it must not see.
             is_in_project = Path(moved).is_relative_to(Path.cwd())
             if is_in_project or Path(moved).exists() or not Path(path).exists():
                 scope[name] = type(path)(moved)
@@ -62,35 +64,36 @@ def restore(modules: list[str], changes: list[tuple[Any, Any]]) -> None:
     for name in modules:
         importlib.import_module(name)
     for ((_, name), *steps, (kind, key)), value in changes:
-        holder: Any = sys.modules[name]
+        parent: Any = sys.modules[name]
         for step in steps:
-            holder = _part_of(holder, *step)
+            parent = _part_of(parent, *step)
         if kind == "cell":
-            holder.__closure__[key].cell_contents = value
+            parent.__closure__[key].cell_contents = value
         elif kind == "item" and value is REMOVED:
-            holder.pop(key, None)
+            parent.pop(key, None)
         elif kind == "item":
-            holder[key] = value
-        elif isinstance(holder, (type, FunctionType)):
-            setattr(holder, key, value)
+            parent[key] = value
+        elif isinstance(parent, (type, FunctionType)):
+            setattr(parent, key, value)
         else:
-            vars(holder)[key] = value
+            vars(parent)[key] = value
 
 
-def _part_of(holder: Any, kind: str, key: Any) -> Any:
+def _part_of(parent: Any, kind: str, key: Any) -> Any:
     if kind == "cell":
-        return holder.__closure__[key].cell_contents
+        return parent.__closure__[key].cell_contents
     if kind == "item":
-        return holder[key]
-    return getattr(holder, key) if isinstance(holder, FunctionType) else vars(holder)[key]
+        return parent[key]
+    return getattr(parent, key) if isinstance(parent, FunctionType) else vars(parent)[key]
 
 
 def cached(function: Any, maxsize: int | None, typed: bool) -> Any:
+    """Rebuild a function that was under `functools.lru_cache`."""
     return functools.lru_cache(maxsize, typed)(function)
 
 
 def code_named(outer: CodeType, name: str) -> CodeType:
-    """The outermost code of that name within `outer`."""
+    """Return the outermost code object of that name within `outer`."""
     found = [outer]
     for code in found:
         found += [constant for constant in code.co_consts if isinstance(constant, CodeType)]

@@ -1,4 +1,4 @@
-"""Calls the function with a trial's values, and reports what it gives."""
+"""Calls the function with a trial's parameter values, and reports its results."""
 
 from __future__ import annotations
 
@@ -19,19 +19,19 @@ from . import reporting, values
 from .loading import load_function
 
 # In the archive, beside this package.
-NOTES, FUNCTION = "function.json", "function.pickle"
+METADATA_FILE, PICKLE_FILE = "function.json", "function.pickle"
 
 
 def main(archive_path: str) -> None:
-    """The arguments are --NAME=VALUE for each parameter."""
+    """Run the trial. The command-line arguments are --NAME=VALUE for each parameter."""
     with zipfile.ZipFile(archive_path) as archive:
-        notes = json.loads(archive.read(NOTES))
-    sys.path[1:1] = notes["path"]
-    for name, text in notes["variables"].items():
+        metadata = json.loads(archive.read(METADATA_FILE))
+    sys.path[1:1] = metadata["path"]
+    for name, text in metadata["variables"].items():
         os.environ.setdefault(name, text)
     given = (argument[2:].partition("=") for argument in sys.argv[1:])
     parameters = {
-        name: values.read(text, notes["kinds"].get(name, values.LITERAL))
+        name: values.read(text, metadata["kinds"].get(name, values.LITERAL))
         for name, _, text in given
         if text != values.INACTIVE
     }
@@ -40,12 +40,12 @@ def main(archive_path: str) -> None:
         function, definitions = load(archive_path)
     except Exception as error:
         traceback.print_exc()
-        sys.exit(_why_not_loaded(error, notes["python"]))
+        sys.exit(_why_not_loaded(error, metadata["python"]))
     # So that the function can pickle them in turn, as torch.save and multiprocessing do.
     worker = ModuleSpec(f"{__package__}.worker", None)
     vars(sys.modules["__main__"]).update(definitions, __spec__=worker)
     try:
-        _call(function, parameters, notes["metrics"])
+        _call(function, parameters, metadata["metrics"])
     except Exception as error:
         _print_without_our_frames(error)
         sys.exit(1)
@@ -55,9 +55,9 @@ def load(archive_path: str) -> tuple[Any, dict[str, Any]]:
     """Return the archive's function, and the functions and classes of its script by name."""
     if "pykatib" not in sys.modules and importlib.util.find_spec("pykatib") is None:
         sys.modules["pykatib"] = reporting
-    with zipfile.ZipFile(archive_path) as archive, archive.open(FUNCTION) as file:
-        notes = json.loads(archive.read(NOTES))
-        return load_function(file, notes["magic"], notes["lines"], notes.get("paths", ()))
+    with zipfile.ZipFile(archive_path) as archive, archive.open(PICKLE_FILE) as file:
+        metadata = json.loads(archive.read(METADATA_FILE))
+        return load_function(file, metadata["magic"], metadata["lines"], metadata["paths"])
 
 
 def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None:
@@ -86,7 +86,7 @@ def _report(result: Any, metrics: list[str]) -> None:
         # Other numbers go into the log. A model or a path beside them is no mistake.
         for name in result:
             with suppress(TypeError):
-                numbers[str(name)] = reporting.as_number(name, result[name])
+                numbers[str(name)] = reporting.metric_value(name, result[name])
         reporting.report(numbers)
     elif isinstance(result, (tuple, list)):
         raise TypeError(
@@ -106,7 +106,7 @@ def _print_without_our_frames(error: Exception) -> None:
 
 
 def _why_not_loaded(error: Exception, sender: str) -> str:
-    """Shaped like the last line of a traceback, which is what a Trial's message quotes."""
+    """Return advice in the form of a traceback's last line, which a Trial's message quotes."""
     own = f"{sys.version_info[0]}.{sys.version_info[1]}"
     versions = f" This is Python {own}, and it was sent from {sender}." if own != sender else ""
     return (

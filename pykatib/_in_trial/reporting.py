@@ -21,7 +21,7 @@ def report(metrics: Mapping[str, SupportsFloat] | None = None, /, **named: Suppo
     if metrics is not None and not isinstance(metrics, Mapping):
         raise TypeError("pykatib.report takes metrics by name, as in report(loss=0.5).")
     given = {**(metrics or {}), **named}
-    numbers = {name: as_number(name, value) for name, value in given.items()}
+    numbers = {name: metric_value(name, value) for name, value in given.items()}
     if path := os.environ.get(METRICS_FILE_VARIABLE):
         with Path(path).open("a") as file:
             file.write(json.dumps(numbers) + "\n")
@@ -32,8 +32,8 @@ def report(metrics: Mapping[str, SupportsFloat] | None = None, /, **named: Suppo
 report.__module__ = "pykatib"
 
 
-def as_number(name: str, value: Any) -> float:
-    """Also takes NumPy's scalars, and tensors of one element."""
+def metric_value(name: str, value: Any) -> float:
+    """Return a metric's value as a number. NumPy's scalars and one-element tensors count too."""
     if not isinstance(value, (str, bytes)):
         with suppress(Exception):
             return int(operator.index(value))

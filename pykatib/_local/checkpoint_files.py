@@ -13,12 +13,12 @@ from pathlib import Path
 
 from katib_controller.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
 from katib_controller.local.workspace.startup.sitecustomize import PREPARED_DATA, SOURCES
-from pykatib._local.path_spelling import Speller, name_of, text_of
-from pykatib._local.trainer_settings import ANY, Settings
+from pykatib._local.path_patterns import PathResolver, name_of, text_of
+from pykatib._local.trainer_settings import ANY, TrainerSettings
 
 _SAVING = re.compile(r"save|dump|write.|.write|^to_", re.IGNORECASE)
 # Libraries are told only a folder. They name the checkpoints in it, and find the latest themselves.
-_GIVEN_A_FOLDER = re.compile(
+_TAKES_A_FOLDER = re.compile(
     r"ModelCheckpoint|CheckpointManager|BackupAndRestore|\w*TrainingArguments"
 )
 _FOLDER_OPTION = re.compile(r"(output|save|work|backup|default_root)_dir|dirpath")
@@ -32,31 +32,31 @@ _CHECKPOINT = re.compile(r"checkpoint|ckpt", re.IGNORECASE)
 _CACHE = re.compile("|".join([*PREPARED_DATA, "vocab", r"^(train|val|test)\."]), re.I)
 _WEIGHTS = (*MODELS, ".pkl", ".pickle", ".joblib")
 
-_Use = tuple[ast.expr, Speller]
+_Use = tuple[ast.expr, PathResolver]
 
 
 class PathUses:
     """Collects the paths that code saves and loads, as patterns with * for what is unknown."""
 
     def __init__(self) -> None:
-        self.settings = Settings()
+        self.settings = TrainerSettings()
         self._saved: list[_Use] = []
         self._loaded: list[_Use] = []
 
     def add_path(self, path: str, *, is_saved: bool) -> None:
-        use = ast.Constant(path), Speller([], self.settings)
+        use = ast.Constant(path), PathResolver([], self.settings)
         (self._saved if is_saved else self._loaded).append(use)
 
     def add_module(self, nodes: list[ast.AST]) -> None:
-        speller = Speller(nodes, self.settings)
+        resolver = PathResolver(nodes, self.settings)
         for node in nodes:
             if isinstance(node, ast.Call):
-                self._add_call(node, speller)
+                self._add_call(node, resolver)
             elif isinstance(node, ast.Dict):
                 for key, value in zip(node.keys, node.values, strict=True):
                     self.settings.add((text_of(key),), text_of(value))
 
-    def _add_call(self, call: ast.Call, speller: Speller) -> None:
+    def _add_call(self, call: ast.Call, resolver: PathResolver) -> None:
         name = name_of(call.func)
         options = {keyword.arg: keyword.value for keyword in call.keywords}
         arguments = [*call.args, *options.values()]
@@ -64,8 +64,8 @@ class PathUses:
         if isinstance(call.func, ast.Attribute) and re.match("open|exists|is_|read_|write_", name):
             arguments.append(call.func.value)  # It may be a Path.
         folders = [value for key, value in options.items() if _FOLDER_OPTION.fullmatch(key or "")]
-        folders += arguments if _GIVEN_A_FOLDER.fullmatch(name) else []
-        self._saved.extend((folder, speller) for folder in folders)
+        folders += arguments if _TAKES_A_FOLDER.fullmatch(name) else []
+        self._saved.extend((folder, resolver) for folder in folders)
         if name in ("add_argument", "option") and "default" in options:
             for flag in texts:
                 self.settings.add_default(flag, options["default"])
@@ -74,7 +74,7 @@ class PathUses:
         elif name == "open" or _SAVING.search(name) or _LOADING.search(name):
             has_mode = name == "open" and any(re.fullmatch("[wx][bt+]*", text) for text in texts)
             is_saved = has_mode or bool(_SAVING.search(name) and not _LOADING.search(name))
-            (self._saved if is_saved else self._loaded).extend((a, speller) for a in arguments)
+            (self._saved if is_saved else self._loaded).extend((a, resolver) for a in arguments)
 
     def saved(self) -> set[str]:
         return _patterns(self._saved)
@@ -86,7 +86,7 @@ class PathUses:
 def checkpoints_in(
     project: Path, saved: set[str], loaded: set[str], words: Collection[str]
 ) -> set[Path]:
-    """Return what code that uses these paths, and has these words, would resume from."""
+    """Return the checkpoints that code with these path patterns and words would resume from."""
     found = set(_named_by_code(project, saved, loaded))
     if any(map(_RESUMING.search, words)):
         found.update(_named_by_libraries(project, saved, loaded, words))
@@ -95,13 +95,13 @@ def checkpoints_in(
 
 def _named_by_code(project: Path, saved: set[str], loaded: set[str]) -> Iterator[str]:
     for pattern in filter(_is_checkpoint, saved):
-        for spelling in {pattern, pattern.removeprefix(f"{ANY}/")}:
-            for path in glob.glob(spelling, root_dir=project):  # noqa: PTH207
+        for variant in {pattern, pattern.removeprefix(f"{ANY}/")}:
+            for path in glob.glob(variant, root_dir=project):  # noqa: PTH207
                 # A guess at the folder or the name must not hide pretrained weights.
                 is_sure = ANY not in pattern or (
                     path not in loaded or Path(path).name.startswith(("last", "checkpoint"))
                 )
-                is_output = ANY not in spelling or any(map(OUTPUT_FOLDER.search, path.split("/")))
+                is_output = ANY not in variant or any(map(OUTPUT_FOLDER.search, path.split("/")))
                 if is_sure and is_output and _matches(path, loaded) and (project / path).is_file():
                     yield path
 
@@ -109,7 +109,7 @@ def _named_by_code(project: Path, saved: set[str], loaded: set[str]) -> Iterator
 def _named_by_libraries(
     project: Path, saved: set[str], loaded: set[str], words: Collection[str]
 ) -> Iterator[str]:
-    """Yield their checkpoints where the code saves, but not one that it asks for by name."""
+    """Yield the checkpoints that libraries left where the code saves, unless it names them."""
     # TensorFlow is given the start of a name, as in `out/ckpt`.
     folders = {path.removesuffix("/ckpt") for path in saved if ANY not in path}
     for folder in folders:
@@ -124,8 +124,8 @@ def _named_by_libraries(
 
 
 def _patterns(uses: list[_Use]) -> set[str]:
-    spellings = {text for node, speller in uses for text in speller.spell(node)}
-    patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", ANY, s)) for s in spellings)
+    resolved = {text for node, resolver in uses for text in resolver.resolve(node)}
+    patterns = (os.path.normpath(re.sub(r"\*+(/\*+(?=/))*", ANY, s)) for s in resolved)
     return {p for p in patterns if not p.startswith("/") and p.isprintable() and p.strip("*/.")}
 
 

@@ -1,6 +1,6 @@
 """Finds the files that a job's commands run and read, without running them.
 
-What only shows at run time, such as a config file whose name is computed, Python trainers note
+What only shows at run time, such as a config file whose name is computed, Python trainers record
 themselves: see `katib_controller.local.workspace.startup`.
 """
 
@@ -14,14 +14,14 @@ from pathlib import Path
 
 from katib_api.jobs.registry import pod_templates
 from katib_api.models.kinds import Object
-from katib_controller.local.workspace.snapshot import SHELL_WORD, Code, repository_of
+from katib_controller.local.workspace.snapshot import SHELL_WORD, TrainerCode, repository_of
 from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 from pykatib._local.checkpoint_files import PathUses, checkpoints_in
 from pykatib._packaging.embedding import VARIABLE, source_in
-from pykatib._packaging.own_modules import nodes_of
+from pykatib._packaging.own_modules import INSTALL_FOLDERS, nodes_of
 
-_LARGEST_CODE_BYTES = 64 << 20
-_LARGEST_READ_BYTES = 1 << 20
+_MAX_CODE_BYTES = 64 << 20
+_MAX_READ_BYTES = 1 << 20
 _WORD = re.compile(r"[\w.+@-]+")
 # What stands before the name of a file that a command writes, and beside it in Python.
 _BEFORE_OUTPUT = re.compile(
@@ -35,14 +35,14 @@ _FILE_LITERAL = re.compile(r"""["']([\w./-]+\.\w+)["']""")
 _LOGS = (".log", ".csv", ".db", ".sqlite", *SOURCES)
 # A small file of such a kind, if a script names it, may hold its settings.
 _SETTINGS = (".txt", ".args", ".flags", ".params", ".properties", ".xml")
-_LARGEST_SETTINGS_BYTES = 64 << 10
+_MAX_SETTINGS_BYTES = 64 << 10
 _VARIABLE = re.compile(r"\$(\{[^}]*\}|\w+)")
 _READS = re.compile(r"config|open|load|read", re.IGNORECASE)
 _MANIFEST = re.compile(r"""\bkind["']?: *["']?Experiment\b""")
-_INSTALLED = {"site-packages", "dist-packages"}
 
 
 def containers_of(job: Object) -> list[Object]:
+    """Return the init containers and containers of all the job's pod templates."""
     specs = [found.template["spec"] for found in pod_templates(job)]
     return [
         c for spec in specs for key in ("initContainers", "containers") for c in spec.get(key) or ()
@@ -51,13 +51,13 @@ def containers_of(job: Object) -> list[Object]:
 
 def find_code(
     job: Object, values: Iterable[str], project: Path, modules: Iterable[Path]
-) -> tuple[Code, set[Path]]:
+) -> tuple[TrainerCode, set[Path]]:
     """Return the job's code, and the other files that its commands name.
 
     `values` are those that parameters may take, and `modules` are those that a function imports.
     """
     containers = containers_of(job)
-    search = _Search(project)
+    search = _CodeSearch(project)
     variables = [entry for container in containers for entry in container.get("env") or ()]
     paths = [entry.get("value") for entry in variables if entry["name"] == "PYTHONPATH"]
     for folders in filter(None, [*paths, os.environ.get("PYTHONPATH")]):
@@ -68,11 +68,11 @@ def find_code(
     search.read_command(list(values))
     for entry in variables:
         value = str(entry.get("value"))
-        search.words.update(_WORD.findall(value[:_LARGEST_READ_BYTES]))
+        search.words.update(_WORD.findall(value[:_MAX_READ_BYTES]))
         if entry["name"] == VARIABLE:
             archive = Path(value.replace("$$", "$"))
             # It is not compressed, so the texts of its pickle are there to read too.
-            search.words.update(_WORD.findall(_start_of(archive) or ""))
+            search.words.update(_WORD.findall(_read_start(archive) or ""))
             search.read_python(source_in(archive), project)
     for module in modules:
         search.add(module)
@@ -83,7 +83,7 @@ def find_code(
     settings = {path for path in search.settings if path.name not in search.outputs}
     written = {name for path in saved | search.changed for name in path.split("/")[:-1]}
     reloaded = frozenset(search.replaced & search.read)
-    code = Code(
+    code = TrainerCode(
         files,
         frozenset(search.words),
         frozenset(search.outputs),
@@ -94,7 +94,9 @@ def find_code(
     return code, (search.named | generated | settings) - files - checkpoints
 
 
-class _Search:
+class _CodeSearch:
+    """Follows commands to scripts, and scripts to the modules and config files that they use."""
+
     def __init__(self, project: Path) -> None:
         self.files: set[Path] = set()
         self.named: set[Path] = set()
@@ -106,11 +108,11 @@ class _Search:
         self.changed: set[str] = set()
         self.settings: set[Path] = set()
         self.uses = PathUses()
-        self._top = repository_of(project)
+        self._repo = repository_of(project)
         # Where a relative path may start from.
         self._folders = [project]
         # Scripts often add these to sys.path, or the project is installed from them.
-        above = [folder for folder in project.parents if folder.is_relative_to(self._top)]
+        above = [folder for folder in project.parents if folder.is_relative_to(self._repo)]
         self.import_folders = [f / sub for f in (project, *above) for sub in ("", "src")]
 
     def read_command(self, words: list[str]) -> None:
@@ -122,12 +124,12 @@ class _Search:
                 self._add_named(word, self._folders[0])
 
     def add(self, path: Path) -> None:
-        """Take a script, a module or a config file, with those that it uses."""
+        """Add a script, a module or a config file, with the files that it uses."""
         path = _resolved(path)
-        if path in self.files or _INSTALLED.intersection(path.parts):
+        if path in self.files or INSTALL_FOLDERS.intersection(path.parts):
             return
-        text = _start_of(path)
-        if text is None or path.stat().st_size > _LARGEST_CODE_BYTES:
+        text = _read_start(path)
+        if text is None or path.stat().st_size > _MAX_CODE_BYTES:
             return
         if path.suffix in CONFIGS and _MANIFEST.search(text):
             return
@@ -143,7 +145,7 @@ class _Search:
         elif "\0" not in text:
             self._read_shell(re.sub(r"(?m)^\s*#.*", "", text), path.parent, is_script=True)
 
-    def _read_shell(self, text: str, home: Path, *, is_script: bool = False) -> None:
+    def _read_shell(self, text: str, base: Path, *, is_script: bool = False) -> None:
         self.words.update(_WORD.findall(text))
         before = ""
         for found in SHELL_WORD.finditer(text):
@@ -168,40 +170,40 @@ class _Search:
                 if before not in _NOT_READING:
                     self.read.add(word)
                     self.uses.add_path(glob.escape(word), is_saved=False)
-                    self._add_settings(word, home)
+                    self._add_settings(word, base)
                 if is_script and word.endswith(CONFIGS) and "$" in word.rpartition("/")[2]:
-                    self._add_any_of(_VARIABLE.sub("*", word))
+                    self._add_matching(_VARIABLE.sub("*", word))
                 # As in "$(dirname "$0")/lib.sh" and $HERE/lib.sh.
-                self._add_named(word, home, only_code=is_script)
-                self._add_named(re.sub(r"^(\$[^/]*)?/", "", word), home, only_code=True)
+                self._add_named(word, base, only_code=is_script)
+                self._add_named(re.sub(r"^(\$[^/]*)?/", "", word), base, only_code=True)
             before = word
 
-    def _add_any_of(self, pattern: str) -> None:
-        """Take each config file that a name with a variable in it may stand for."""
+    def _add_matching(self, pattern: str) -> None:
+        """Add each config file that a name with a shell variable in it may stand for."""
         folder, _, name = pattern.rpartition("/")
         if "*" not in folder and "**" not in name:
             for path in (self._folders[-1] / folder).glob(name):
                 self.add(path)
 
-    def _add_settings(self, word: str, home: Path) -> None:
+    def _add_settings(self, word: str, base: Path) -> None:
         # argparse reads more arguments from @FILE.
-        for path in (_resolved(folder / word.lstrip("@+")) for folder in (*self._folders, home)):
+        for path in (_resolved(folder / word.lstrip("@+")) for folder in (*self._folders, base)):
             is_text = word.endswith(_SETTINGS) and not word.startswith("/") and _is_file(path)
-            if is_text and path.stat().st_size <= _LARGEST_SETTINGS_BYTES:
+            if is_text and path.stat().st_size <= _MAX_SETTINGS_BYTES:
                 self.settings.add(path)
 
-    def _add_named(self, word: str, home: Path, *, only_code: bool = False) -> None:
-        for path in {_resolved(folder / word) for folder in (*self._folders, home)}:
+    def _add_named(self, word: str, base: Path, *, only_code: bool = False) -> None:
+        for path in {_resolved(folder / word) for folder in (*self._folders, base)}:
             if not _is_file(path) or _is_installed_program(path):
                 continue
-            is_inside = path.is_relative_to(self._top)
+            is_inside = path.is_relative_to(self._repo)
             is_program = is_inside and not path.suffix and os.access(path, os.X_OK)
             if is_program or path.name.endswith((*SOURCES, *CONFIGS)):
                 self.add(path)
             elif is_inside and not only_code:
                 self.named.add(path)
 
-    def read_python(self, text: str, home: Path) -> None:
+    def read_python(self, text: str, base: Path) -> None:
         if not (nodes := nodes_of(text)):
             return
         self.uses.add_module(nodes)
@@ -211,38 +213,38 @@ class _Search:
             paths = {path for path in _FILE_LITERAL.findall(text) if not path.endswith(_LOGS)}
             self.replaced |= paths
             self.read |= paths
-        is_package = _is_file(home / "__init__.py")
-        if not is_package and home not in self.import_folders:
-            self.import_folders.append(home)
+        is_package = _is_file(base / "__init__.py")
+        if not is_package and base not in self.import_folders:
+            self.import_folders.append(base)
         for node in nodes:
             if isinstance(node, ast.Import):
                 for alias in node.names:
-                    self._import(alias.name, [home, *self.import_folders, home.parent])
+                    self._import(alias.name, [base, *self.import_folders, base.parent])
             elif isinstance(node, ast.ImportFrom):
-                relative = [home, *home.parents][node.level - 1 : node.level]
-                folders = relative or [home, *self.import_folders, home.parent]
+                relative = [base, *base.parents][node.level - 1 : node.level]
+                folders = relative or [base, *self.import_folders, base.parent]
                 for alias in node.names:
                     self._import(f"{node.module or ''}.{alias.name}".lstrip("."), folders)
             elif isinstance(node, ast.Call):
-                self._add_hydra_config(node, home)
+                self._add_hydra_config(node, base)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-                self._read_literal(node.value, "".join(lines[node.lineno - 1 : node.lineno]), home)
+                self._read_literal(node.value, "".join(lines[node.lineno - 1 : node.lineno]), base)
 
-    def _add_hydra_config(self, call: ast.Call, home: Path) -> None:
+    def _add_hydra_config(self, call: ast.Call, base: Path) -> None:
         options = {k.arg: k.value.value for k in call.keywords if isinstance(k.value, ast.Constant)}
         if isinstance(name := options.get("config_name"), str):
             folder = str(options.get("config_path") or ".")
-            self._add_named(f"{folder}/{name.removesuffix('.yaml')}.yaml", home, only_code=True)
+            self._add_named(f"{folder}/{name.removesuffix('.yaml')}.yaml", base, only_code=True)
 
-    def _read_literal(self, text: str, line: str, home: Path) -> None:
+    def _read_literal(self, text: str, line: str, base: Path) -> None:
         if "\n" in text or len(text) > 255:
             return
         if _WRITES.search(line):
             self.outputs.add(text.rpartition("/")[2])
         elif text.endswith(CONFIGS) and _READS.search(line):
-            self._add_named(text, home, only_code=True)
+            self._add_named(text, base, only_code=True)
         elif text.endswith(_SETTINGS):
-            self._add_settings(text, home)
+            self._add_settings(text, base)
 
     def _import(self, name: str, folders: list[Path]) -> None:
         for folder in folders:
@@ -252,10 +254,10 @@ class _Search:
                 return
 
 
-def _start_of(path: Path) -> str | None:
+def _read_start(path: Path) -> str | None:
     try:
         with path.open("rb") as file:
-            return file.read(_LARGEST_READ_BYTES).decode(errors="replace")
+            return file.read(_MAX_READ_BYTES).decode(errors="replace")
     except (OSError, ValueError):
         return None
 

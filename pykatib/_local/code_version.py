@@ -24,17 +24,17 @@ from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_controller.local.folders import code_folder
-from katib_controller.local.workspace.snapshot import mirrored, take_snapshot
+from katib_controller.local.workspace.snapshot import mirror_path, take_snapshot
 from katib_controller.local.workspace.startup import sitecustomize
 from katib_controller.local.workspace.workspaces import Workspaces
 from pykatib._errors import BadInput
 from pykatib._local.code_files import containers_of, find_code
 
 _RECORD, _SNAPSHOT = "record.json", "snapshot"
-_CODE = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
+_CODE_SUFFIXES = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
 # Of a larger file, only the size and the two ends are compared.
-_WHOLLY_READ_BYTES = 32 << 20
-_MOST_NAMED = 5
+_MAX_DIGESTED_BYTES = 32 << 20
+_MAX_LISTED = 5
 
 _log = logging.getLogger(__name__)
 
@@ -44,49 +44,53 @@ class ChangedCode(BadInput):
 
 
 @dataclass
-class _Record:
-    """Paths are relative to the project, so that it may move."""
+class _CodeRecord:
+    """The content of record.json. Paths are relative to the project, so that it may move."""
 
     project: str = ""
     version: str = ""
     # Of every file that trials might turn out to use.
     digests: dict[str, str] = field(default_factory=dict)
-    # Those that its commands lead to, and those that trials have read or written.
+    # The files that the commands lead to, and those that trials have read or written.
     found: list[str] = field(default_factory=list)
     uses: dict[str, list[str]] = field(default_factory=dict)
-    # Those that its function imports.
+    # The user's modules that the function imports.
     modules: list[str] = field(default_factory=list)
 
-    def counted(self) -> set[str]:
+    def inputs(self) -> set[str]:
         """Return the files that decide results. What trials write is no part of the code."""
         read, shared_outputs, own_outputs = (
             set(self.uses.get(use, ()))
             for use in (sitecustomize.READ, sitecustomize.SHARED_OUTPUT, sitecustomize.OWN_OUTPUT)
         )
-        inputs = (set(self.found) - own_outputs) | read
-        return (inputs - shared_outputs) & set(self.digests)
+        used = (set(self.found) - own_outputs) | read
+        return (used - shared_outputs) & set(self.digests)
 
 
 class ExperimentCode:
+    """The recorded code of one Experiment.
+
+    `folder` is that of its YAML file, or the one from which Python started it.
+    """
+
     def __init__(self, state: Path, experiment: Object, folder: Path) -> None:
-        """`folder` is that of its YAML file, or the one from which Python started it."""
         self._state = state.resolve()
         self._experiment = experiment
-        self._notes = code_folder(self._state, uid_of(experiment))
+        self._code_folder = code_folder(self._state, uid_of(experiment))
         self._job = value_at(experiment, "spec", "trialTemplate", "trialSpec") or {}
         self._project = project_of(experiment, folder)
 
     def changed_files(self) -> list[str]:
         """Return the files that differ from those that its trials ran."""
         record = self._read()
-        home = self._home()
-        return sorted(n for n in record.counted() if _digest(home / n) != record.digests[n])
+        work_dir = self._work_dir()
+        return sorted(n for n in record.inputs() if _digest(work_dir / n) != record.digests[n])
 
     def check(self, how_to_allow: str = "--allow-changed-code") -> None:
         """Raise ChangedCode if new trials would run other code than the earlier ones."""
         if self._experiment["spec"].get("stop") or not (changed := self.changed_files()):
             return
-        earlier = mirrored(self._notes / _SNAPSHOT, Path(self._read().project))
+        earlier = mirror_path(self._code_folder / _SNAPSHOT, Path(self._read().project))
         where = f" (the earlier code is in {earlier})" if (earlier / changed[0]).exists() else ""
         raise ChangedCode(
             f"{_listed(changed)} changed since {name_of(self._experiment)} last ran, so new "
@@ -102,7 +106,8 @@ class ExperimentCode:
 
     def note_modules(self, files: Iterable[Path]) -> None:
         """Record the user's own modules that its function imports."""
-        modules = sorted(os.path.relpath(os.path.realpath(file), self._home()) for file in files)
+        work_dir = self._work_dir()
+        modules = sorted(os.path.relpath(os.path.realpath(file), work_dir) for file in files)
         if (record := self._read()).modules != modules:
             self._write(replace(record, modules=modules))
 
@@ -110,32 +115,32 @@ class ExperimentCode:
     def frozen(self) -> Iterator[Workspaces]:
         """Take the snapshot that this run's trials start from. Raises ChangedCode."""
         self.check()
-        record, home = self._read(), self._home()
-        modules = [home / name for name in record.modules]
-        code, named = find_code(self._job, self._listed_values(), home, modules)
-        self._warn_of(sorted(os.path.relpath(path, home) for path in code.checkpoints))
-        folder = self._notes / _SNAPSHOT
+        record, work_dir = self._read(), self._work_dir()
+        modules = [work_dir / name for name in record.modules]
+        code, named = find_code(self._job, self._listed_values(), work_dir, modules)
+        self._warn_about(sorted(os.path.relpath(path, work_dir) for path in code.checkpoints))
+        folder = self._code_folder / _SNAPSHOT
         shutil.rmtree(folder, ignore_errors=True)
-        snapshot = take_snapshot(home, code, self._state, folder)
-        copies = {p for p in snapshot.copies if p in code.files or p.name.endswith(_CODE)}
-        digests = {path: _digest(mirrored(folder, path)) for path in copies}
+        snapshot = take_snapshot(work_dir, code, self._state, folder)
+        copies = {p for p in snapshot.copies if p in code.files or p.name.endswith(_CODE_SUFFIXES)}
+        digests = {path: _digest(mirror_path(folder, path)) for path in copies}
         digests |= {path: _digest(path) for path in named}
-        record.project = str(home)
-        record.digests = {os.path.relpath(path, home): digest for path, digest in digests.items()}
-        record.found = sorted(os.path.relpath(path, home) for path in (*code.files, *named))
+        record.project = str(work_dir)
+        record.digests = {os.path.relpath(path, work_dir): digests[path] for path in digests}
+        record.found = sorted(os.path.relpath(path, work_dir) for path in (*code.files, *named))
         record.version = record.version or self._version_of(record)
         self._write(record)
-        (self._notes / sitecustomize.USES).unlink(missing_ok=True)
+        (self._code_folder / sitecustomize.USES).unlink(missing_ok=True)
         try:
-            yield Workspaces(snapshot, self._notes, record.version)
+            yield Workspaces(snapshot, self._code_folder, record.version)
         finally:
             with suppress(OSError):  # The state folder may be what ended the run.
-                self._note_outputs({path: digests[path] for path in named})
+                self._record_shared_outputs({path: digests[path] for path in named})
 
-    def _warn_of(self, checkpoints: list[str]) -> None:
+    def _warn_about(self, checkpoints: list[str]) -> None:
         if not checkpoints:
             return
-        if any(container.get("workingDir") for container in containers_of(self._job)):
+        if self._has_working_dir():
             message = (
                 "the code saves and loads %s, so trials in its workingDir may all resume from an "
                 "earlier run. Remove the workingDir to give each trial its own."
@@ -148,9 +153,9 @@ class ExperimentCode:
             )
         _log.warning(message, _listed(checkpoints))
 
-    def _note_outputs(self, named: dict[Path, str]) -> None:
-        """Take a file that trials share, and that changed as they ran, for their output."""
-        is_shared = any(container.get("workingDir") for container in containers_of(self._job))
+    def _record_shared_outputs(self, named: dict[Path, str]) -> None:
+        """Record as outputs the files that trials share, and that changed while they ran."""
+        is_shared = self._has_working_dir()
         job = json.dumps(self._job, ensure_ascii=False)
         shared = [path for path in named if is_shared or str(path) in job]
         if changed := [path for path in shared if _digest(path) != named[path]]:
@@ -159,7 +164,10 @@ class ExperimentCode:
             outputs += [os.path.relpath(path, record.project) for path in changed]
             self._write(record)
 
-    def _home(self) -> Path:
+    def _has_working_dir(self) -> bool:
+        return any(container.get("workingDir") for container in containers_of(self._job))
+
+    def _work_dir(self) -> Path:
         """Return the folder that trials start in: the project, or the workingDir of them all."""
         given = {container.get("workingDir") or "" for container in containers_of(self._job)}
         folder = self._project / (given.pop() if len(given) == 1 else "")
@@ -169,32 +177,33 @@ class ExperimentCode:
         parameters = self._experiment["spec"].get("parameters") or ()
         return [str(v) for p in parameters for v in value_at(p, "feasibleSpace", "list") or ()]
 
-    def _version_of(self, record: _Record) -> str:
+    def _version_of(self, record: _CodeRecord) -> str:
         function = annotations_of(self._experiment).get(labels.FUNCTION_DIGEST)
-        files = sorted((name, record.digests[name]) for name in record.counted())
+        files = sorted((name, record.digests[name]) for name in record.inputs())
         return hashlib.sha256(ascii((function, files)).encode()).hexdigest()[:8]
 
-    def _read(self) -> _Record:
-        """An Experiment that has not run, or that an earlier release ran, has an empty record."""
+    def _read(self) -> _CodeRecord:
+        """Return the record. It is empty before a first run, or after an earlier release's."""
         try:
-            record = _Record(**json.loads((self._notes / _RECORD).read_text()))
+            record = _CodeRecord(**json.loads((self._code_folder / _RECORD).read_text()))
         except (FileNotFoundError, TypeError, ValueError):
-            return _Record()
+            return _CodeRecord()
         with suppress(FileNotFoundError):
-            for line in set((self._notes / sitecustomize.USES).read_bytes().splitlines()):
+            for line in set((self._code_folder / sitecustomize.USES).read_bytes().splitlines()):
                 use, path = os.fsdecode(line[:1]), os.fsdecode(line[1:]) or "/"
                 record.uses.setdefault(use, []).append(os.path.relpath(path, record.project))
         record.uses = {use: sorted(set(names)) for use, names in record.uses.items()}
         return record
 
-    def _write(self, record: _Record) -> None:
-        self._notes.mkdir(parents=True, exist_ok=True)
-        draft = self._notes / f"{_RECORD}.{os.getpid()}"
-        draft.write_text(json.dumps(asdict(record)))
-        draft.replace(self._notes / _RECORD)
+    def _write(self, record: _CodeRecord) -> None:
+        self._code_folder.mkdir(parents=True, exist_ok=True)
+        temporary = self._code_folder / f"{_RECORD}.{os.getpid()}"
+        temporary.write_text(json.dumps(asdict(record)))
+        temporary.replace(self._code_folder / _RECORD)
 
 
 def project_of(root: Object, folder: Path) -> Path:
+    """Return the project folder: `folder`, or the one that an annotation names from there."""
     return folder / annotations_of(root).get(labels.PROJECT_FOLDER, "")
 
 
@@ -224,17 +233,17 @@ async def label_with_version(cluster: Cluster, experiment: Object, version: str)
 
 
 def _listed(names: list[str]) -> str:
-    rest = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-    return ", ".join(names[:_MOST_NAMED]) + rest
+    rest = f" and {len(names) - _MAX_LISTED} more" * (len(names) > _MAX_LISTED)
+    return ", ".join(names[:_MAX_LISTED]) + rest
 
 
 def _digest(path: Path) -> str:
-    """Return an empty text for a file that cannot be read."""
+    """Return a file's digest, or "" if it cannot be read."""
     try:
         with path.open("rb") as file:
-            digest = hashlib.sha256(file.read(_WHOLLY_READ_BYTES // 2))
+            digest = hashlib.sha256(file.read(_MAX_DIGESTED_BYTES // 2))
             size = os.fstat(file.fileno()).st_size
-            file.seek(max(file.tell(), size - _WHOLLY_READ_BYTES // 2))
+            file.seek(max(file.tell(), size - _MAX_DIGESTED_BYTES // 2))
             digest.update(file.read() + b"%d" % size)
             return digest.hexdigest()
     except OSError:

@@ -28,10 +28,11 @@ _START_SECONDS = 120
 @dataclass(frozen=True)
 class LocalPlugins:
     runtime: Runtime
-    # That of katib-config, in which the commands run.
+    # The folder of katib-config, in which the commands run.
     folder: Path
 
     def problems(self, obj: Object) -> Iterator[Problem]:
+        """Yield a Problem for each of the Experiment's plugins that this machine cannot run."""
         for key, plugin in self._to_start(obj).items():
             path = ("spec", key, "algorithmName")
             if not plugin.container.get("command"):
@@ -46,22 +47,22 @@ class LocalPlugins:
     async def started(
         self, obj: Object, logs: Path, watchdog: Watchdog
     ) -> AsyncIterator[tuple[Runtime, list[asyncio.Task[None]]]]:
-        """The plugins at their addresses, and for each a task that raises if it ends."""
+        """Start the plugins. Yield a Runtime with their addresses, and tasks that watch them."""
         served: dict[str, dict[str, Plugin]] = {"algorithm": {}, "earlyStopping": {}}
-        guards = []
+        monitors = []
         async with AsyncExitStack() as stack:
             for key, plugin in self._to_start(obj).items():
                 serving = _serving(plugin, self.folder, logs / f"{key}-plugin.log", watchdog)
-                address, guard = await stack.enter_async_context(serving)
+                address, monitor = await stack.enter_async_context(serving)
                 served[key][plugin.name] = replace(plugin, endpoint=address)
-                guards.append(guard)
+                monitors.append(monitor)
             runtime = replace(
                 self.runtime,
                 suggestions={**self.runtime.suggestions, **served["algorithm"]},
                 early_stoppings={**self.runtime.early_stoppings, **served["earlyStopping"]},
                 storage={},
             )
-            yield runtime, guards
+            yield runtime, monitors
 
     def _to_start(self, obj: Object) -> dict[str, Plugin]:
         known: Mapping[str, Mapping[str, Plugin]] = {
@@ -107,17 +108,17 @@ async def _serving(
                 f"cannot run {invocation.argv[0]} for the plugin {plugin.name}: {cause}. "
                 "Correct its command in katib-config."
             ) from error
-        guard = asyncio.create_task(_guard(plugin, process, log_path))
+        monitor = asyncio.create_task(_raise_on_exit(plugin, process, log_path))
         try:
-            await _until_listening(plugin, port, guard)
-            yield f"127.0.0.1:{port}", guard
+            await _until_listening(plugin, port, monitor)
+            yield f"127.0.0.1:{port}", monitor
         finally:
-            guard.cancel()
+            monitor.cancel()
             process.signal(signal.SIGKILL)
             await process.wait()
 
 
-async def _guard(plugin: Plugin, process: Process, log_path: Path) -> None:
+async def _raise_on_exit(plugin: Plugin, process: Process, log_path: Path) -> None:
     code = await process.wait()
     tail = read_tail(log_path, 2048)
     ended = {"exitCode": code, "message": tail.output.decode(errors="replace") if tail else ""}
@@ -127,14 +128,14 @@ async def _guard(plugin: Plugin, process: Process, log_path: Path) -> None:
     )
 
 
-async def _until_listening(plugin: Plugin, port: int, guard: asyncio.Task[None]) -> None:
+async def _until_listening(plugin: Plugin, port: int, monitor: asyncio.Task[None]) -> None:
     deadline = asyncio.get_running_loop().time() + _START_SECONDS
     while asyncio.get_running_loop().time() < deadline:
         with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
             return
-        await asyncio.wait([guard], timeout=0.05)
-        if guard.done():
-            guard.result()
+        await asyncio.wait([monitor], timeout=0.05)
+        if monitor.done():
+            monitor.result()
     raise BadInput(
         f"the plugin {plugin.name} did not listen in {_START_SECONDS} s. Have it take its port "
         f"from {_PORT_VARIABLE}, or start it yourself and give its endpoint in katib-config."

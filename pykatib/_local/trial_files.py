@@ -1,4 +1,4 @@
-"""Says where on this machine a trial has left its files."""
+"""Describes where on this machine the best trial has left its files."""
 
 from pathlib import Path
 

@@ -1,6 +1,16 @@
-"""Packs a Python function so that a trial can call it, here or in an image.
+"""Packs a Python function so that a trial can call it, on this machine or in an image.
 
-cloudpickle finds what the function needs. Around it, this package adds what it lacks: source for
+cloudpickle finds what the function needs. This package adds what cloudpickle lacks: source for
 another version of Python, the user's own modules, and a digest that is the same in every process.
-The other end is `pykatib._in_trial`.
+`pykatib._in_trial` unpacks and calls the function.
+
+archive             the entry point: builds the zip archive and the digest
+embedding           puts the archive in an Experiment's manifest, or in the state folder
+pickling            pickles and digests the function
+byte_code           compares code objects, and finds their source
+captured_variables  the closure cells, globals and partial arguments that a function uses
+path_variables      which of those are paths
+own_modules         the user's modules that it imports
+module_state        what the program has changed in those modules, found with `module_tree`
+environment         the environment variables that it reads
 """

@@ -1,4 +1,4 @@
-"""A function with all that it needs, as a zip archive that Python can import from."""
+"""Packs a function with all that it needs into a zip archive that Python can import from."""
 
 import base64
 import hashlib
@@ -18,16 +18,17 @@ import cloudpickle.cloudpickle
 from katib_api.models.job_fields import value_at
 from pykatib import _in_trial
 from pykatib._errors import BadInput
-from pykatib._in_trial.main import FUNCTION, NOTES
+from pykatib._in_trial.main import METADATA_FILE, PICKLE_FILE
+from pykatib._packaging.captured_variables import captured_variables
 from pykatib._packaging.embedding import SOURCE, VARIABLE
-from pykatib._packaging.environment import set_by_this_program, set_in_the_script, variables_named
+from pykatib._packaging.environment import set_by_this_program, set_in_the_script, variables_read
 from pykatib._packaging.module_state import Change, changes_in
 from pykatib._packaging.own_modules import is_compiled, own_modules
-from pykatib._packaging.paths_used import as_assignments
-from pykatib._packaging.pickling import luggage, pickled
-from pykatib._packaging.script_paths import paths_beside_script
+from pykatib._packaging.path_variables import path_assignments, paths_beside_script
+from pykatib._packaging.pickling import pickle_function
 
-# For `python -c`. The folder of the metrics is one that even a read-only container can write to.
+# For `python -c`. It unpacks beside the metrics file, where even a read-only container can write.
+# It is part of stored trial templates, so a search could not resume with another text.
 BOOT = f"""\
 import base64, os, sys, tempfile, zlib
 archive = os.environ.pop("{VARIABLE}")
@@ -42,12 +43,16 @@ main(archive)
 """
 
 # Linux starts no program with a variable of 128 KiB, and every Trial holds a copy.
-_MOST_CHARACTERS = 120 * 1024
+_MAX_CHARACTERS = 120 * 1024
 _NOT_WORTH_COMPRESSING = 64 << 20
 
 
 class Parcel:
-    """The function as it was when this was made."""
+    """A function, pickled as it is at construction, with the user's modules and their state.
+
+    `digest` identifies it. It covers the user's code and data but none of pykatib's, so a search
+    resumes after an upgrade.
+    """
 
     def __init__(
         self, function: Callable[..., Any], kinds: Mapping[str, str], metrics: Sequence[str]
@@ -59,16 +64,16 @@ class Parcel:
         # A changed value may bring further modules along.
         while not set(imported := self._imported_modules()) <= set(compared):
             compared = imported
-            self._changes = list(filter(self._must_travel, changes_in(compared)))
+            self._changes = list(filter(self._should_send, changes_in(compared)))
             if self._changes:
                 self._pickle(compared)
         own = (pair for module in self._modules.values() for pair in module.assignments)
-        read = variables_named(self._words, own)
+        read = variables_read(self._words, own)
         self._set_variables = set_by_this_program(read)
         self._variables = read | set_in_the_script()
         self._path = [str(Path(folder).absolute()) for folder in sys.path]
         self._beside_script = paths_beside_script()
-        self._notes = {
+        self._metadata = {
             "kinds": dict(kinds),
             "metrics": list(metrics),
             "lines": self._pickled.lines,
@@ -83,17 +88,17 @@ class Parcel:
 
     @property
     def files(self) -> list[Path]:
-        """The user's own modules that it imports."""
+        """The files of the user's own modules that the function imports."""
         return sorted(module.file for module in self._modules.values())
 
     def for_this_machine(self) -> bytes:
-        """The user's modules stay where they are, beside their data."""
-        texts = as_assignments(self._function, self._beside_script)
+        """Return an archive that imports the user's modules where they are, beside their data."""
+        texts = path_assignments(self._function, self._beside_script)
         source = "\n".join([*texts, *self._pickled.sources])
         return self._archive({SOURCE: source.encode()}, self._path, self._set_variables)
 
     def check_variables(self, container: Mapping[str, Any]) -> None:
-        """Refuse a container for a cluster that lacks a variable which the function has here."""
+        """Raise BadInput if a cluster's container lacks a variable that the function has here."""
         given = {value_at(entry, "name") for entry in container.get("env") or ()}
         # They are not sent unasked, as whoever may read the Experiment would see a token.
         lacking = [name for name in self._variables if name not in given]
@@ -106,13 +111,14 @@ class Parcel:
             )
 
     def for_an_image(self) -> str:
+        """Return the archive as base64 text, with the user's modules in it if they fit."""
         if len(self._pickled.content) > _NOT_WORTH_COMPRESSING:
             raise BadInput(self._why_too_large(len(self._pickled.content)))
         compiled = {_top(path) for path in self._modules if is_compiled(path)}
         portable = {p: m.source for p, m in self._modules.items() if _top(p) not in compiled}
         for modules in (portable, {}):
             text = base64.b64encode(zlib.compress(self._archive(modules, [], {}))).decode()
-            if len(text) <= _MOST_CHARACTERS:
+            if len(text) <= _MAX_CHARACTERS:
                 if left := sorted({_top(path) for path in self._modules if path not in modules}):
                     message = "The image must have these, which are compiled or too large to send"
                     warnings.warn(f"{message}: {', '.join(left)}.", stacklevel=2)
@@ -121,17 +127,18 @@ class Parcel:
 
     def _pickle(self, imported: list[str]) -> None:
         try:
-            self._pickled = pickled(self._function, imported, self._changes)
+            self._pickled = pickle_function(self._function, imported, self._changes)
         except Exception as error:  # An object's own __reduce__ may raise anything.
             raise BadInput(_why_not_pickled(self._function, error)) from error
         self._modules = own_modules(self._pickled.imports)
         self._words = self._pickled.words.union(*(m.words for m in self._modules.values()))
 
     def _imported_modules(self) -> list[str]:
-        """Those that the function names come first, as they do in a trial."""
+        """Return the names of the user's loaded modules, in the order that a trial imports them."""
         return [module.name for module in self._modules.values() if sys.modules.get(module.name)]
 
-    def _must_travel(self, change: Change) -> bool:
+    def _should_send(self, change: Change) -> bool:
+        """Return whether a change can be pickled. Raise BadInput if it cannot, but is used."""
         if _size_of(change.value) is not None:
             return True
         if change.is_repeatable and change.path[1][1] in self._words:
@@ -146,11 +153,12 @@ class Parcel:
     ) -> bytes:
         runtime = [*Path(_in_trial.__file__).parent.glob("*.py")]
         runtime.append(Path(sys.modules["cloudpickle.cloudpickle"].__file__ or ""))
+        metadata = {**self._metadata, "path": path, "variables": variables}
         files = {
             **own,
             **{f"_katib_trial/{file.name}": file.read_bytes() for file in runtime},
-            NOTES: json.dumps({**self._notes, "path": path, "variables": variables}).encode(),
-            FUNCTION: self._pickled.content,
+            METADATA_FILE: json.dumps(metadata).encode(),
+            PICKLE_FILE: self._pickled.content,
         }
         content = io.BytesIO()
         with zipfile.ZipFile(content, "w") as archive:
@@ -163,13 +171,13 @@ class Parcel:
         return content.getvalue()
 
     def _why_too_large(self, size: int) -> str:
-        carried = luggage(self._function) | {c.name: c.value for c in self._changes}
-        sizes = {name: _size_of(value) or 0 for name, value in carried.items()}
+        captured = captured_variables(self._function) | {c.name: c.value for c in self._changes}
+        sizes = {name: _size_of(value) or 0 for name, value in captured.items()}
         largest = sorted((n for n in sizes if sizes[n] > 4096), key=sizes.__getitem__)[:-4:-1]
         named = ", ".join(f"{name} ({sizes[name] >> 10:,} KiB)" for name in largest)
         return (
             f"the function takes {size >> 10:,} KiB with all that it uses, and an Experiment on a "
-            f"cluster can carry {_MOST_CHARACTERS >> 10}. {f'Largest: {named}. ' if named else ''}"
+            f"cluster can carry {_MAX_CHARACTERS >> 10}. {f'Largest: {named}. ' if named else ''}"
             "Load data inside the function, from the image, a volume or a bucket."
         )
 
@@ -186,7 +194,8 @@ def _size_of(value: Any) -> int | None:
 
 
 def _why_not_pickled(function: Callable[..., Any], error: Exception) -> str:
-    culprits = [name for name, value in luggage(function).items() if _size_of(value) is None]
+    captured = captured_variables(function)
+    culprits = [name for name, value in captured.items() if _size_of(value) is None]
     return (
         f"the function uses {', '.join(culprits) or 'something'}, which cannot be sent to another "
         f"process ({error}). Create it inside the function."

@@ -1,4 +1,4 @@
-"""Where in an Experiment a function travels, and where on this machine it is kept."""
+"""Puts a function's archive in an Experiment's manifest, or in the state folder."""
 
 import sys
 import tempfile
@@ -14,7 +14,7 @@ from katib_api.models import labels
 from katib_api.models.job_fields import value_at, walk
 from katib_api.models.kinds import EXPERIMENT, Object
 
-# In the trainer: the archive's path, or the archive itself as text.
+# The trainer's variable that holds the archive's path, or the archive itself as text.
 VARIABLE = "KATIB_FUNCTION"
 
 # In an archive for this machine: the function's source, to be searched for paths. It would not run.
@@ -28,50 +28,54 @@ def digest_of(experiment: Object) -> str | None:
 
 
 def lacks_archive(experiment: Object) -> bool:
-    return any(entry.get("value") == "" for _, entry in _carriers(experiment))
+    """Return whether the Experiment calls a function whose archive has not been put in."""
+    return any(entry.get("value") == "" for _, entry in _function_containers(experiment))
 
 
 def container_of(experiment: Object) -> Object:
     """Return the first container that calls the function."""
-    return next((container for container, _ in _carriers(experiment)), {})
+    return next((container for container, _ in _function_containers(experiment)), {})
 
 
 def with_archive(experiment: Object, archive: str) -> Object:
     experiment = deepcopy(experiment)
-    for _, entry in _carriers(experiment):
+    for _, entry in _function_containers(experiment):
         entry["value"] = archive
     return experiment
 
 
 def with_archive_of(experiment: Object, stored: Object) -> Object:
-    entry: Object = next((entry for _, entry in _carriers(stored)), {})
+    """Return a copy of `experiment` with the archive that `stored` has."""
+    entry: Object = next((entry for _, entry in _function_containers(stored)), {})
     return with_archive(experiment, entry.get("value", ""))
 
 
 def for_this_machine(experiment: Object, state: Path) -> Object:
-    """Run by this very Python, from a file, which may be of any size."""
+    """Return a copy that runs the archive with this Python, from a file of any size."""
     experiment = with_archive(experiment, str(_path(state, experiment)).replace("$", "$$"))
-    for container, _ in _carriers(experiment):
+    for container, _ in _function_containers(experiment):
         container["command"][0] = sys.executable.replace("$", "$$")
     return experiment
 
 
 def keep(state: Path, experiment: Object, archive: bytes) -> None:
+    """Write the Experiment's archive to the state folder, atomically."""
     path = _path(state, experiment)
     path.parent.mkdir(exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(archive)
-    Path(draft.name).replace(path)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as temporary:
+        temporary.write(archive)
+    Path(temporary.name).replace(path)
 
 
 def source_in(archive: Path) -> str:
-    """Return nothing if it is no file, or has no source."""
+    """Return the function's source from an archive for this machine, or "" if there is none."""
     with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(archive) as opened:
         return opened.read(SOURCE).decode()
     return ""
 
 
 async def discard_unused(state: Path, cluster: Cluster) -> None:
+    """Delete the state folder's archives that no Experiment uses."""
     # The files first: one that is written meanwhile has an Experiment that we would not see.
     kept = list((state / _FOLDER).glob("*.zip"))
     used = set(map(digest_of, (await cluster.list(EXPERIMENT)).items))
@@ -84,8 +88,8 @@ def _path(state: Path, experiment: Object) -> Path:
     return state / _FOLDER / f"{digest_of(experiment)}.zip"
 
 
-def _carriers(experiment: Object) -> Iterator[tuple[Object, Object]]:
-    """Each container that calls the function, with the variable that holds it."""
+def _function_containers(experiment: Object) -> Iterator[tuple[Object, Object]]:
+    """Yield each container that calls the function, with the `env` entry that holds the archive."""
     job = value_at(experiment, "spec", "trialTemplate", "trialSpec")
     for path, entry in walk(job):
         if path[-2:-1] == ("env",) and value_at(entry, "name") == VARIABLE:

@@ -1,6 +1,6 @@
 """Finds what a program has changed in the user's modules since it imported them.
 
-A trial imports them anew, and then makes the same changes. Only the changes travel: what a module
+A trial imports them anew, and then makes the same changes. Only the changes are sent: what a module
 works out for itself, such as its folder or its device, is worked out again where the trial runs.
 They are found by importing the modules in another process, and comparing.
 """
@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 from pykatib._errors import BadInput
 from pykatib._in_trial.loading import REMOVED
-from pykatib._packaging import snapshot
-from pykatib._packaging.snapshot import Node, Step
+from pykatib._packaging import module_tree
+from pykatib._packaging.module_tree import Node, Step
 
 _IN_FRESH_IMPORT = "KATIB_FRESH_IMPORT"
 
@@ -27,28 +27,30 @@ _Parts = dict[Step, Node]
 
 
 class Change(NamedTuple):
+    """A value that the program has set in a module, and the path that leads to it."""
+
     path: _Path
     value: Any
-    # False if each import gives another value, as for a timestamp. It then tells no searches apart.
+    # False if each import gives another value, as for a timestamp. The digest then omits it.
     is_repeatable: bool
 
     @property
     def name(self) -> str:
-        return snapshot.name_of(self.path)
+        return module_tree.name_of(self.path)
 
 
 def changes_in(names: list[str]) -> list[Change]:
     """Return how these imported modules differ from a fresh import of them."""
     if not names:
         return []
-    own, fresh = snapshot.snapshot(names), _import_afresh(names)
+    own, fresh = module_tree.module_trees(names), _import_afresh(names)
     paths = list(_differences(own, fresh, ()))
     again = _import_afresh(names) if paths else {}
     changes = []
     for path in paths:
         nodes = [_node_at(tree, path) for tree in (own, fresh, again)]
         is_repeatable = nodes[1] == nodes[2]
-        if is_repeatable or not _are_scratch_paths(nodes):
+        if is_repeatable or not _are_temporary_paths(nodes):
             changes.append(Change(path, _value_at(path), is_repeatable))
     for change in changes:
         _refuse_redefinition(change)
@@ -56,6 +58,7 @@ def changes_in(names: list[str]) -> list[Change]:
 
 
 def _import_afresh(names: list[str]) -> _Parts:
+    """Return the modules' trees as a new process imports them."""
     if _IN_FRESH_IMPORT in os.environ:
         raise BadInput(
             "a module that the function uses starts a search when it is imported. Put that call "
@@ -65,8 +68,8 @@ def _import_afresh(names: list[str]) -> _Parts:
         file, log = Path(folder, "modules"), Path(folder, "log")
         file.write_bytes(pickle.dumps((sys.path, names)))
         with log.open("wb") as output:
-            ended = subprocess.run(
-                [sys.executable, "-P", snapshot.__file__, file],
+            process = subprocess.run(
+                [sys.executable, "-P", module_tree.__file__, file],
                 env={**os.environ, _IN_FRESH_IMPORT: "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -75,11 +78,11 @@ def _import_afresh(names: list[str]) -> _Parts:
         found = pickle.loads(file.read_bytes())
         if isinstance(found, dict):
             return found
-        said = log.read_text(errors="replace").strip().splitlines()[-6:]
+        last_lines = log.read_text(errors="replace").strip().splitlines()[-6:]
     raise BadInput(
         f"each trial imports your modules anew ({', '.join(names)}), with no command-line "
         "arguments, and that fails. Move what fails into a function.\n"
-        + ("\n".join(said) or f"Python exited with code {ended.returncode}.")
+        + ("\n".join(last_lines) or f"Python exited with code {process.returncode}.")
     )
 
 
@@ -95,7 +98,7 @@ def _differences(own: _Parts, fresh: _Parts, path: _Path) -> Iterator[_Path]:
 
 
 def _is_reordered(own: _Parts, fresh: _Parts) -> bool:
-    """Whether setting and removing items would leave a dict in another order."""
+    """Return whether setting and removing items would leave a dict in another order."""
     reached = [step for step in fresh | own if step in own and step[0] == "item"]
     return bool(reached) and reached != list(own)
 
@@ -107,8 +110,8 @@ def _node_at(tree: _Parts, path: _Path) -> Node | None:
     return node
 
 
-def _are_scratch_paths(nodes: list[Node | None]) -> bool:
-    """Whether each import names a place for itself, as by mkdtemp. Trials must not share it."""
+def _are_temporary_paths(nodes: list[Node | None]) -> bool:
+    """Return whether each import makes up a path, as mkdtemp does. Trials must not share it."""
     paths = [Path(node[0][1][1]) for node in nodes if node and node[0][0] == "path"]
     if len(paths) < len(nodes):
         return False
@@ -120,13 +123,16 @@ def _are_scratch_paths(nodes: list[Node | None]) -> bool:
 def _value_at(path: _Path) -> Any:
     value: Any = importlib.import_module(path[0][1])
     for step in path[1:]:
-        value = dict(snapshot.parts(value)).get(step, REMOVED)
+        value = dict(module_tree.parts(value)).get(step, REMOVED)
     return value
 
 
 def _refuse_redefinition(change: Change) -> None:
-    """Pickle would send such a function or class by the very name that leads to the other one."""
-    if snapshot.is_defined_at(change.value, change.path):
+    """Raise BadInput if a function or class differs from the one that its name imports.
+
+    Pickle sends it by that name, so the trial would get the other one.
+    """
+    if module_tree.is_defined_at(change.value, change.path):
         raise BadInput(
             f"{change.name} is not what a fresh import gives, so a trial would call another. "
             "If you have edited that file, reload the module or restart Python. If you have "

@@ -13,22 +13,28 @@ from typing import NamedTuple
 
 from pykatib._packaging.environment import assignments_in
 
-_INSTALLED = {"site-packages", "dist-packages"}
-_NEVER = {"", "__main__", "pykatib", *sys.stdlib_module_names}
+INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+# Our packages are known by name, since an editable install leaves them outside those folders.
+_OUR_PARTS = ("api", "collector", "controller", "db_manager", "suggestion", "ui")
+_OUR_PACKAGES = {f"katib_{name}" for name in _OUR_PARTS} | {"pykatib"}
+_NEVER_THE_USERS = {"", "__main__", *_OUR_PACKAGES, *sys.stdlib_module_names}
 
 
 class OwnModule(NamedTuple):
     name: str
     file: Path
     source: bytes
-    # The names that it reads, and its texts.
+    # The names that it reads, and its string constants.
     words: set[str]
     # The environment variables that it may set, with their values.
     assignments: set[tuple[str, str]]
 
 
 def own_modules(imports: Iterable[str]) -> dict[str, OwnModule]:
-    """Return them with those that they import, by path from the top package's parent."""
+    """Return the user's modules among `imports` and what those import in turn.
+
+    Each key is the file's path from the parent of its top-level package.
+    """
     folders_of = cache(_folders_of)
     modules: dict[str, OwnModule] = {}
     names, seen = sorted(imports), set()
@@ -63,15 +69,15 @@ def is_compiled(path: str) -> bool:
 
 
 def _folders_of(top: str) -> list[Path]:
-    """Those that hold a top-level module or package of the user's."""
+    """Return the folders that hold this top-level module or package, if it is the user's."""
     spec = None
     with suppress(ImportError, ValueError):
-        spec = None if top in _NEVER else importlib.util.find_spec(top)
+        spec = None if top in _NEVER_THE_USERS else importlib.util.find_spec(top)
     if spec is None:
         return []
     file = [spec.origin] if spec.origin and spec.has_location else []
-    paths = (Path(place).absolute() for place in spec.submodule_search_locations or file)
-    return [path.parent for path in paths if not _INSTALLED.intersection(path.parts)]
+    paths = (Path(location).absolute() for location in spec.submodule_search_locations or file)
+    return [path.parent for path in paths if not INSTALL_FOLDERS.intersection(path.parts)]
 
 
 def _file_of(stem: Path) -> Path | None:

@@ -1,25 +1,25 @@
-"""A function as bytes, and as a digest by which a search knows it again."""
+"""Pickles a function, and computes the digest by which a resumed search recognises it."""
 
-import dis
 import hashlib
 import io
 import marshal
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from functools import cache
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from pykatib._in_trial.loading import cached, restore
-from pykatib._packaging.code import outline, source_of
+from pykatib._packaging.byte_code import normalized, source_of
+from pykatib._packaging.captured_variables import globals_of, instructions, is_pickled_by_value
 from pykatib._packaging.module_state import Change
-from pykatib._packaging.snapshot import as_array
+from pykatib._packaging.module_tree import as_array
 
-# The newest under which NumPy's pickles are alike across its versions.
+# The newest protocol under which NumPy's pickles are alike across its versions.
 _PROTOCOL = 4
 _CACHED: Any = type(cache(len))
 _CLASS_TRACKER = re.compile(r"[0-9a-f]{32}")
@@ -32,26 +32,30 @@ class Pickled(NamedTuple):
     lines: dict[str, dict[int, str]]
     # What it may import. Some of these name a module's attribute.
     imports: set[str]
-    # The names and texts in it.
+    # Its identifiers and string constants.
     words: set[str]
     # The source of each function in it, as a module.
     sources: list[str]
 
 
-def pickled(function: Any, modules: Sequence[str] = (), changes: Sequence[Change] = ()) -> Pickled:
+def pickle_function(
+    function: Any, modules: Sequence[str] = (), changes: Sequence[Change] = ()
+) -> Pickled:
     """Pickle the function, after the `changes` that have been made in the user's `modules`."""
     content, digest = io.BytesIO(), hashlib.sha256()
-    packer = _Packer(content)
-    packer.dump((_Restoration(modules, changes) if changes else None, function))
+    packer = _ContentPickler(content)
+    packer.dump((_RestoreCall(modules, changes) if changes else None, function))
     state = [(change.path, change.value) for change in changes if change.is_repeatable]
-    digester = _Digester(SimpleNamespace(write=digest.update), _PROTOCOL)
+    digester = _DigestPickler(SimpleNamespace(write=digest.update), _PROTOCOL)
     digester.dump((function, state) if state else function)
     lines, imports, words = dict(packer.lines), packer.imports, packer.words
     return Pickled(content.getvalue(), digest.hexdigest(), lines, imports, words, packer.sources)
 
 
 @dataclass
-class _Restoration:
+class _RestoreCall:
+    """Unpickles as a call of `restore`, which repeats the changes in the user's modules."""
+
     modules: Sequence[str]
     changes: Sequence[Change]
 
@@ -59,72 +63,23 @@ class _Restoration:
         return restore, (self.modules, [(change.path, change.value) for change in self.changes])
 
 
-def luggage(function: Any) -> dict[str, Any]:
-    """The variables that go along with a function, also through its helpers, for messages."""
-    found: dict[str, Any] = {}
-    functions = [function]
-    for each in functions:
-        for name, value in _variables(each):
-            if not isinstance(value, FunctionType | MethodType | partial):
-                found.setdefault(name, value)
-            elif value not in functions and _is_carried(value):
-                functions.append(value)
-    return found
-
-
-def _is_carried(helper: Any) -> bool:
-    """As against imported by its name at the other end."""
-    is_named = isinstance(helper, FunctionType) and "<" not in helper.__qualname__
-    return not is_named or helper.__module__ == "__main__"
-
-
-def _variables(function: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(function, partial):
-        yield "function", function.func
-        yield from ((f"argument {n}", value) for n, value in enumerate(function.args, 1))
-        yield from function.keywords.items()
-    elif isinstance(function, FunctionType):
-        code = function.__code__
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            try:
-                yield name, cell.cell_contents
-            except ValueError:  # It has not been assigned yet.
-                continue
-        yield from _globals_of(function).items()
-    else:
-        owner = getattr(function, "__self__", function)
-        yield from ((f"self.{n}", value) for n, value in getattr(owner, "__dict__", {}).items())
-
-
-def _globals_of(function: FunctionType) -> dict[str, Any]:
-    steps = _steps(function.__code__)
-    names = (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-    known = function.__globals__
-    return {name: known[name] for name in names if name in known and not name.startswith("__")}
-
-
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _steps(constant)
-
-
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         # Under @cache, a function would be sought by its name in a script that is not there.
-        if type(obj) is _CACHED and _is_carried(obj.__wrapped__):
+        if type(obj) is _CACHED and is_pickled_by_value(obj.__wrapped__):
             settings = obj.cache_parameters()
             return cached, (obj.__wrapped__, settings["maxsize"], settings["typed"])
         reduced = super().reducer_override(obj)
         if isinstance(obj, FunctionType) and isinstance(reduced, tuple):
             # cloudpickle misses those that are read in the body of a class within the function.
             _, slots = reduced[2]
-            slots["__globals__"] |= _globals_of(obj)
+            slots["__globals__"] |= globals_of(obj)
         return reduced
 
 
-class _Packer(_Pickler):
+class _ContentPickler(_Pickler):
+    """Pickles each code object with its source, and records the imports and words that it meets."""
+
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, _PROTOCOL)
         self.lines = defaultdict[str, dict[int, str]](dict)
@@ -140,7 +95,7 @@ class _Packer(_Pickler):
         elif isinstance(obj, type | FunctionType | _CACHED) and "<" not in obj.__qualname__:
             self.imports.add(str(obj.__module__))
         elif isinstance(obj, CodeType):
-            self._note_names(obj)
+            self._record_names(obj)
             source = source_of(obj)
             if source.lines:
                 self.lines[obj.co_filename] |= source.lines
@@ -148,26 +103,27 @@ class _Packer(_Pickler):
             return marshal.dumps(obj), obj.co_name, source.module, obj.co_freevars
         return None
 
-    def _note_names(self, code: CodeType) -> None:
+    def _record_names(self, code: CodeType) -> None:
         module = ""
-        for step in _steps(code):
-            given = step.argval if isinstance(step.argval, tuple | frozenset) else [step.argval]
+        for instruction in instructions(code):
+            value = instruction.argval
+            given = value if isinstance(value, tuple | frozenset) else [value]
             self.words.update(word for word in given if isinstance(word, str))
-            if step.opname == "IMPORT_NAME":
-                self.imports.add(module := step.argval)
-            elif step.opname == "IMPORT_FROM":
-                self.imports.add(f"{module}.{step.argval}")
+            if instruction.opname == "IMPORT_NAME":
+                self.imports.add(module := value)
+            elif instruction.opname == "IMPORT_FROM":
+                self.imports.add(f"{module}.{value}")
 
 
-class _Digester(_Pickler):
-    """Leaves out what differs from one process to the next, or from one cell to its rerun."""
+class _DigestPickler(_Pickler):
+    """Pickles without what differs from one process to the next, or from a cell to its rerun."""
 
     def persistent_id(self, obj: Any) -> Any:
         kind = type(obj)
         if kind is str:  # Pickle tells equal strings from identical ones.
             return b"s" + obj.encode(errors="surrogatepass")
         if kind is CodeType:
-            return b"c" + ascii(outline(obj)).encode()
+            return b"c" + ascii(normalized(obj)).encode()
         if kind in (set, frozenset) and all(isinstance(item, str | bytes | tuple) for item in obj):
             return b"u" + ascii(sorted(map(repr, obj))).encode()
         return None
@@ -179,5 +135,5 @@ class _Digester(_Pickler):
         if not (isinstance(obj, type) and isinstance(reduced, tuple)):
             return reduced
         make, arguments, *rest = reduced
-        lasting = (a for a in arguments if not (isinstance(a, str) and _CLASS_TRACKER.fullmatch(a)))
-        return make, tuple(lasting), *rest
+        stable = (a for a in arguments if not (isinstance(a, str) and _CLASS_TRACKER.fullmatch(a)))
+        return make, tuple(stable), *rest

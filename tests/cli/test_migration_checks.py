@@ -7,7 +7,7 @@ import pytest
 
 from katib_controller.local.store import LocalCluster
 from pykatib._admin.migration import checks
-from pykatib._admin.migration.survey import OURS, WEBHOOK_KINDS, Survey
+from pykatib._admin.migration.inventory import OUR_LABELS, WEBHOOK_KINDS, Inventory
 from tests import katib_shapes as katib
 from tests.scenarios.manifests import X, batch_job, container
 
@@ -30,7 +30,7 @@ def webhooks(namespace):
 
 
 def ours(*arguments):
-    return {"katib-controller": deployment("katib-controller", OURS, args=arguments)}
+    return {"katib-controller": deployment("katib-controller", OUR_LABELS, args=arguments)}
 
 
 def experiment(*ends, values=("1",), **spec):
@@ -39,11 +39,11 @@ def experiment(*ends, values=("1",), **spec):
     )
 
 
-def twins(*ends):
+def same_named_trials(*ends):
     return [stored(katib.trial("t", JOB), ns, katib.status("Trial", *ends)) for ns in "ab"]
 
 
-KATIB = Survey(
+KATIB = Inventory(
     namespace={"metadata": {"name": "kubeflow"}},
     deployments={"katib-controller": deployment("katib-controller")},
     webhooks=webhooks("kubeflow"),
@@ -65,19 +65,21 @@ KATIB = Survey(
         ({"experiments": [experiment(values=())]}, "Let it finish under Katib"),
         ({"experiments": [experiment("Failed", values=())]}, None),
         ({"experiments": [experiment(algorithm={"algorithmName": "a-plugin"})]}, None),
-        ({"trials": twins()}, "Delete one of the two"),
-        ({"trials": twins("Succeeded")}, None),
+        ({"trials": same_named_trials()}, "Delete one of the two"),
+        ({"trials": same_named_trials("Succeeded")}, None),
         ({"deployments": ours()}, "Apply manifests/external-training-operator"),
         ({"deployments": ours("--no-training-operator")}, None),
     ],
 )
-async def test_an_obstacle_comes_with_its_fix(tmp_path, changes, fix):
+async def test_a_blocker_comes_with_its_fix(tmp_path, changes, fix):
     with closing(LocalCluster(tmp_path)) as cluster:
-        found = await checks.obstacles(cluster, replace(KATIB, **changes))
+        found = await checks.blockers(cluster, replace(KATIB, **changes))
     assert bool(found) == bool(fix)
     assert all(fix in obstacle for obstacle in found)
 
 
 def test_ours_with_katibs_command_left_in_it_is_replaced():
-    hybrid = deployment("katib-controller", OURS, command=["./katib-controller"])
-    assert replace(KATIB, deployments={"katib-controller": hybrid}).katibs("katib-controller")
+    hybrid = deployment("katib-controller", OUR_LABELS, command=["./katib-controller"])
+    assert replace(KATIB, deployments={"katib-controller": hybrid}).katib_deployment(
+        "katib-controller"
+    )

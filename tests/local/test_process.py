@@ -59,14 +59,14 @@ OUT, ERR = 0, 1
         ([(ERR, b"a=1\r")], b"a=1\r", b"\n"),
         ([(ERR, b"a=1\x1b[1Ga=2")], b"a=1\x1b[1G", b"a=2\n"),
         ([(OUT, b"a=1\ra=0."), (ERR, b"x\n"), (OUT, b"25")], b"a=1\rx\n", b"a=0.25\n"),
-        # Another stream's newline must not make a drawing the last, nor its line hide the last.
+        # Another stream's newline must not make a frame the last, nor its line hide the last.
         ([(ERR, b"a=1\ra=2"), (OUT, b"\n"), (OUT, b" \nx\n")], b"a=1\rx\n", b"a=2\n"),
         ([(OUT, b"a=1\r"), (ERR, b"x\n"), (OUT, b"\n")], b"a=1\rx\na=1\r\n", b""),
         ([(OUT, b"a=1\r"), (ERR, b"x\n")], b"a=1\rx\n", b"a=1\r\n"),
         ([(OUT, b"a=1\r"), (OUT, b"\n"), (ERR, b"\n")], b"a=1\r\n\n", b""),
     ],
 )
-async def test_drawings_reach_the_log_as_they_are_finished(tmp_path, writes, so_far, at_the_end):
+async def test_frames_reach_the_log_as_they_are_finished(tmp_path, writes, so_far, at_the_end):
     with (tmp_path / "log").open("wb") as file:
         log, pipes = Log(file, lambda: None), [os.pipe(), os.pipe()]
         streams = [Stream(os.fdopen(ours, "rb"), log) for ours, _ in pipes]
@@ -78,7 +78,7 @@ async def test_drawings_reach_the_log_as_they_are_finished(tmp_path, writes, so_
 
         for stream, (_, theirs) in zip(streams, pipes, strict=True):
             os.close(theirs)
-            stream.note_kill()
+            stream.before_kill()
             stream.end_line()
     assert (tmp_path / "log").read_bytes() == so_far + at_the_end
 
@@ -121,7 +121,7 @@ async def test_output_waits_for_room_and_the_trainer_does_not(start, tmp_path, i
 def test_a_trainer_that_the_watchdog_was_not_yet_told_of_is_ended():
     watchdog = Watchdog()
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as bystander:
-        options = {"start_new_session": True, "pass_fds": [watchdog.expect()]}
+        options = {"start_new_session": True, "pass_fds": [watchdog.before_start()]}
         with subprocess.Popen(["cat"], stdin=subprocess.PIPE, **options) as trainer:
             watchdog.close()
 

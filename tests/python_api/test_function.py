@@ -9,12 +9,14 @@ import os
 import subprocess
 import sys
 import threading
+import tomllib
 from functools import partial
 
 import pytest
 
 import pykatib
 from pykatib._packaging.archive import Parcel
+from tests.cli.conftest import ROOT
 from tests.python_api.conftest import PYTHON, defined
 
 NOTEBOOK = """
@@ -64,7 +66,7 @@ def other_version(monkeypatch):
     monkeypatch.setattr(importlib.util, "MAGIC_NUMBER", b"none")
 
 
-def test_closures_globals_and_classes_travel(trial):
+def test_closures_globals_and_classes_are_packed(trial):
     train = defined(NOTEBOOK)
 
     assert trial(train).reports == [{"loss": train(1.0)}]
@@ -145,7 +147,7 @@ def test_choices_arrive_with_their_types(trial):
     assert result.stdout.splitlines()[0] == ascii([*choices, "007", 8])
 
 
-def test_own_modules_travel_with_what_they_import(trial, tmp_path, monkeypatch):
+def test_own_modules_are_packed_with_what_they_import(trial, tmp_path, monkeypatch):
     project = tmp_path / "project"
     (project / "nets/parts").mkdir(parents=True)
     (project / "nets/__init__.py").write_text("")
@@ -164,7 +166,24 @@ def test_own_modules_travel_with_what_they_import(trial, tmp_path, monkeypatch):
         assert "No module named 'nets'" in trial(train).stderr
 
 
-def test_what_cannot_travel_is_named(trial):
+@pytest.mark.parametrize("name", ["ui", "db_manager", "metrics_collector", "suggestion_services"])
+def test_a_module_named_like_one_of_our_folders_is_the_users(trial, tmp_path, monkeypatch, name):
+    (tmp_path / f"{name}.py").write_text("SIZE = 7")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, name, raising=False)
+    train = defined(f"def train(x):\n    import {name}\n    return {name}.SIZE")
+
+    assert trial(train).reports == [{"loss": 7}]
+
+
+def test_our_own_packages_are_never_the_users():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = ", ".join(settings["tool"]["importlinter"]["root_packages"])
+
+    assert Parcel(defined(f"def train(x): import {packages}"), {}, []).files == []
+
+
+def test_what_cannot_be_packed_is_named(trial):
     lock, data = threading.Lock(), os.urandom(200_000)
 
     def helper():
@@ -184,7 +203,7 @@ def test_digest_tells_keywords_apart():
 
 def test_digest_is_the_same_in_every_process_and_cell():
     def digest(source, seed):
-        ending = "from pykatib._packaging.pickling import pickled; print(pickled(train).digest)"
+        ending = "import pykatib._packaging.pickling as p; print(p.pickle_function(train).digest)"
         variables = {**os.environ, "PYTHONHASHSEED": seed}
         return subprocess.check_output([sys.executable, "-c", source + ending], env=variables)
 

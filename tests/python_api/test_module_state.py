@@ -114,7 +114,7 @@ def test_a_scratch_folder_that_each_import_names_is_the_trials_own(trial, config
         ("c.LAYERS = c.os.urandom(200_000)", r"Largest: lab.config.LAYERS \(195 KiB"),
     ],
 )
-def test_state_that_cannot_travel_is_named(trial, config, change, said):
+def test_state_that_cannot_be_pickled_is_named(trial, config, change, said):
     with pytest.raises(pykatib.Error, match=said):
         trial(defined(f"from lab import config as c\n{change}\n{TRAIN}"))
 

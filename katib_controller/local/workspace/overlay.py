@@ -1,6 +1,6 @@
 """Runs a command with the project mounted copy-on-write over a trial's folder. Linux only.
 
-    python -I -S overlay.py TRIAL ROOT SNAPSHOT TOP FOLDER [HIDDEN...] -- [COMMAND...]
+    python -I -S overlay.py TRIAL ROOT SNAPSHOT REPO FOLDER [HIDDEN...] -- [COMMAND...]
 
 The mount is in a namespace of its own, so it goes with the trial's last process. A trial's replicas
 join one namespace, because two mounts of one folder do not see each other's writes. This starts
@@ -21,6 +21,7 @@ _RECURSIVE_SLAVE = 0x4000 | 0x80000
 
 
 def _call(name: str, *arguments: object) -> None:
+    """Call a function of libc, and raise OSError if it fails."""
     if getattr(ctypes.CDLL(None, use_errno=True), name)(*arguments):
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
 
@@ -57,24 +58,24 @@ def _mount(target: str, options: str, *folders: str) -> None:
     _call("mount", b"overlay", os.fsencode(target), b"overlay", ctypes.c_ulong(0), data)
 
 
-def _mount_project(scratch: str, root: str, snapshot: str, top: str, hidden: list[str]) -> None:
-    frozen, empty, work = (f"{scratch}/{name}" for name in ("frozen", "empty", "work"))
-    for folder in (frozen, empty, work):
+def _mount_project(scratch: str, root: str, snapshot: str, repo: str, hidden: list[str]) -> None:
+    lower, empty, work = (f"{scratch}/{name}" for name in ("frozen", "empty", "work"))
+    for folder in (lower, empty, work):
         os.makedirs(folder)
     for path in hidden:
         os.makedirs(os.path.dirname(root + path), exist_ok=True)
         if not os.path.lexists(root + path):
             os.mknod(root + path, stat.S_IFCHR)
     # One lower layer may not lie inside another, unless it is a mount of its own.
-    _mount(frozen, "lowerdir={}:{}", snapshot + top, empty)
+    _mount(lower, "lowerdir={}:{}", snapshot + repo, empty)
     # Without `volatile`, each trial's end would flush the whole disk.
     options = "lowerdir={}:{},upperdir={},workdir={},volatile" + ",userxattr" * bool(os.geteuid())
-    _mount(root + top, options, frozen, top, root + top, work)
+    _mount(root + repo, options, lower, repo, root + repo, work)
     for folder, _, _ in os.walk(work):  # The kernel makes these with no rights, not even to delete.
         os.chmod(folder, 0o700)
 
 
-def _main(trial: str, root: str, snapshot: str, top: str, folder: str, *rest: str) -> int:
+def _main(trial: str, root: str, snapshot: str, repo: str, folder: str, *rest: str) -> int:
     hidden, command = rest[: rest.index("--")], rest[rest.index("--") + 1 :]
     try:
         os.makedirs(f"{trial}/{SCRATCH}", exist_ok=True)
@@ -84,7 +85,7 @@ def _main(trial: str, root: str, snapshot: str, top: str, folder: str, *rest: st
             if not _join(members.readlines()):
                 _unshare()
                 scratch = f"{trial}/{SCRATCH}/{os.urandom(4).hex()}"
-                _mount_project(scratch, root, snapshot, top, list(hidden))
+                _mount_project(scratch, root, snapshot, repo, list(hidden))
             print(os.getpid(), os.stat("/proc/self/ns/mnt").st_ino, file=members)
         os.chdir(folder)
     except OSError as error:
@@ -92,7 +93,7 @@ def _main(trial: str, root: str, snapshot: str, top: str, folder: str, *rest: st
         return 1
     if not command:
         return 0
-    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores them, and so would it.
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores them; exec keeps that.
         _signal.signal(number, _signal.SIG_DFL)
     try:
         os.execvp(command[0], command)

@@ -1,4 +1,4 @@
-"""The working folders of one run's trials."""
+"""Manages the working folders of one run's trials."""
 
 import asyncio
 import os
@@ -14,9 +14,9 @@ from pathlib import Path
 from katib_controller.local.folders import WORK
 from katib_controller.local.process import Invocation
 from katib_controller.local.workspace import overlay
-from katib_controller.local.workspace.snapshot import SHELL_WORD, Snapshot, mirrored
+from katib_controller.local.workspace.layout import FileStamp, Layout, stamp_of
+from katib_controller.local.workspace.snapshot import SHELL_WORD, ProjectSnapshot, mirror_path
 from katib_controller.local.workspace.startup import sitecustomize
-from katib_controller.local.workspace.tree import Layout, Stamp, stamp_of
 
 NO_OVERLAY = "KATIB_NO_OVERLAY"
 
@@ -27,20 +27,24 @@ _FEW_FILES = 50
 
 
 class Workspaces:
-    def __init__(self, snapshot: Snapshot, notes: Path, version: str) -> None:
-        """`notes` is where trainers note how they use files. `version` names the code."""
+    """The workspaces of one run.
+
+    Trainers record in `records` how they use files. `version` identifies the code.
+    """
+
+    def __init__(self, snapshot: ProjectSnapshot, records: Path, version: str) -> None:
         self.snapshot = snapshot
-        self.notes = notes
+        self.records = records
         self.version = version
-        # Trials that end from then on will go on later, so their folders stay as they are.
+        # Once set, trials that end will go on later, so their folders are not pruned.
         self.is_interrupted = False
         self.code_names = {path.name for path in snapshot.code.files}
-        homes = {path.parent for path in snapshot.code.files if path.suffix == ".py"}
-        outside = {folder for folder in homes if not folder.is_relative_to(snapshot.top)}
-        self.import_folders = [snapshot.top, *outside]
-        shutil.rmtree(notes / sitecustomize.WRITERS, ignore_errors=True)
-        (notes / sitecustomize.WRITERS).mkdir()
-        has_large = any(path.is_relative_to(snapshot.top) for path in snapshot.large)
+        module_folders = {path.parent for path in snapshot.code.files if path.suffix == ".py"}
+        outside = {folder for folder in module_folders if not folder.is_relative_to(snapshot.repo)}
+        self.import_folders = [snapshot.repo, *outside]
+        shutil.rmtree(records / sitecustomize.WRITERS, ignore_errors=True)
+        (records / sitecustomize.WRITERS).mkdir()
+        has_large = any(path.is_relative_to(snapshot.repo) for path in snapshot.large)
         is_worth_it = has_large or len(snapshot.copies) > _FEW_FILES
         self.has_overlay = is_worth_it and self._can_mount()
         self.layout = Layout(snapshot, has_overlay=self.has_overlay)
@@ -48,7 +52,7 @@ class Workspaces:
 
     @asynccontextmanager
     async def of_trial(self, folder: Path, *, is_shared: bool) -> AsyncIterator["Workspace"]:
-        """Keep a trial's workspace, which all its pods use, and prune it after the last.
+        """Yield a trial's workspace, which all its pods use, and prune it after the last of them.
 
         `is_shared` says that all the pod's containers have a workingDir.
         """
@@ -57,12 +61,12 @@ class Workspaces:
         for each in self._open.values():
             each.ran_beside_another |= len(self._open) > 1
         try:
-            async with workspace.turn:
+            async with workspace.lock:
                 await asyncio.to_thread(workspace.prepare, is_shared=is_shared)
             yield workspace
         finally:
             workspace.pods -= 1
-            async with workspace.turn:
+            async with workspace.lock:
                 if not workspace.pods:
                     await asyncio.to_thread(workspace.prune)
             if not workspace.pods:
@@ -79,28 +83,28 @@ class Workspaces:
             path
             for path in files
             if path.name not in snapshot.code.outputs
-            and stamp_of(mirrored(snapshot.folder, path)) not in (None, stamp_of(path))
+            and stamp_of(mirror_path(snapshot.folder, path)) not in (None, stamp_of(path))
         ]
 
     def _files_read(self) -> set[Path]:
         with suppress(FileNotFoundError):
-            lines = set(os.fsdecode((self.notes / sitecustomize.USES).read_bytes()).splitlines())
+            lines = set(os.fsdecode((self.records / sitecustomize.USES).read_bytes()).splitlines())
             return {Path(line[1:]) for line in lines if line.startswith(sitecustomize.READ)}
         return set()
 
-    def mounting(self, trial: Path, folder: Path) -> list[str]:
+    def overlay_command(self, trial: Path, folder: Path) -> list[str]:
         """Return the words before a command that is to start in `folder`, under an overlay."""
         snapshot = self.snapshot
-        paths = trial, trial / _ROOT, snapshot.folder, snapshot.top, folder, *snapshot.hidden
+        paths = trial, trial / _ROOT, snapshot.folder, snapshot.repo, folder, *snapshot.hidden
         return [sys.executable, "-I", "-S", overlay.__file__, *map(str, paths), "--"]
 
     def _can_mount(self) -> bool:
-        if sys.platform != "linux" or os.environ.get(NO_OVERLAY) or _has_mounts(self.snapshot.top):
+        if sys.platform != "linux" or os.environ.get(NO_OVERLAY) or _has_mounts(self.snapshot.repo):
             return False
-        with tempfile.TemporaryDirectory(dir=self.notes, ignore_cleanup_errors=True) as trial:
-            top = mirrored(Path(trial, _ROOT), self.snapshot.top)
-            top.mkdir(parents=True)
-            tried = subprocess.run(self.mounting(Path(trial), top), capture_output=True)
+        with tempfile.TemporaryDirectory(dir=self.records, ignore_cleanup_errors=True) as trial:
+            repo = mirror_path(Path(trial, _ROOT), self.snapshot.repo)
+            repo.mkdir(parents=True)
+            tried = subprocess.run(self.overlay_command(Path(trial), repo), capture_output=True)
             return tried.returncode == 0
 
 
@@ -109,26 +113,26 @@ class Workspace:
 
     def __init__(self, run: Workspaces, trial: Path) -> None:
         self.pods = 0
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self.is_built = False
         self.ran_beside_another = False
         self._run = run
         self._trial = trial.resolve()
         self._root = self._trial / _ROOT
-        # The way there that is safe in a shell script.
-        self._written_root = trial / _ROOT
+        # Unresolved, as that form is safe in a shell script.
+        self._shell_root = trial / _ROOT
         self._since = time.time()
         self._edited: list[Path] = []
         # Files that other trials can reach too, as they were at its start.
-        self._linked: dict[Path, Stamp | None] = {}
-        self._reloaded: dict[Path, Stamp | None] = {}
+        self._linked: dict[Path, FileStamp | None] = {}
+        self._reloaded: dict[Path, FileStamp | None] = {}
 
     @property
     def folder(self) -> Path:
-        return mirrored(self._root, self._run.snapshot.project)
+        return mirror_path(self._root, self._run.snapshot.project)
 
     def prepare(self, *, is_shared: bool) -> None:
-        """Build it, unless the trial can run in its workingDir, where the code is as it was."""
+        """Build the folder, unless the trial has a workingDir in which the code is unchanged."""
         if self.is_built:
             return
         self._edited = self._run.edited_code(is_shared=is_shared)
@@ -151,7 +155,7 @@ class Workspace:
             if not self.folder.exists():
                 (self._trial / WORK).unlink()
             if replaced:
-                with (self._run.notes / sitecustomize.USES).open("ab") as uses:
+                with (self._run.records / sitecustomize.USES).open("ab") as uses:
                     lines = (f"{sitecustomize.OWN_OUTPUT}{path}\n" for path in replaced)
                     uses.write(os.fsencode("".join(lines)))
 
@@ -176,35 +180,36 @@ class Workspace:
             environment.setdefault("GIT_OPTIONAL_LOCKS", "0")
             if self._run.snapshot.project / ".venv" in self._run.snapshot.links:
                 environment.setdefault("UV_NO_SYNC", "1")
-        argv = [self._with_frozen_code(word, folder if is_shared else None) for word in given.argv]
-        mounting = self._run.mounting(self._trial, folder) if self._run.has_overlay else []
-        return Invocation([*mounting, *argv], environment, folder)
+        argv = [self._redirect_code(word, folder if is_shared else None) for word in given.argv]
+        prefix = self._run.overlay_command(self._trial, folder) if self._run.has_overlay else []
+        return Invocation([*prefix, *argv], environment, folder)
 
-    def _with_frozen_code(self, word: str, shared: Path | None) -> str:
-        """Point paths to scripts and config files at the trial's copies, where they are not yet."""
+    def _redirect_code(self, word: str, shared: Path | None) -> str:
+        """Point the paths of scripts and config files in a command's word at the trial's copies."""
 
-        def frozen(text: str) -> str:
+        def redirected(text: str) -> str:
             folder, name = os.path.split(text)
             if name not in self._run.code_names or not (shared or text.startswith("/")):
                 return text
             real = Path(os.path.realpath((shared or Path()) / folder), name)
-            return f"{self._written_root}{real}" if real in self._run.snapshot.code.files else text
+            return f"{self._shell_root}{real}" if real in self._run.snapshot.code.files else text
 
-        whole = frozen(word)
-        return whole if whole != word else SHELL_WORD.sub(lambda found: frozen(found[0]), word)
+        whole = redirected(word)
+        return whole if whole != word else SHELL_WORD.sub(lambda found: redirected(found[0]), word)
 
     def _settings(self, fault: Path, *, is_inside: bool) -> Iterator[tuple[str, object]]:
+        """Yield the settings that `sitecustomize` reads in the trainer."""
         snapshot = self._run.snapshot
         yield from (("trial", self._trial), ("root", self._root), ("since", self._since))
-        yield from (("notes", self._run.notes), ("snapshot", snapshot.folder), ("fault", fault))
+        yield from (("records", self._run.records), ("snapshot", snapshot.folder), ("fault", fault))
         yield from (("edited", path) for path in self._edited)
         yield from (("shared", path) for path in snapshot.shared)
-        yield "project", snapshot.top
+        yield "project", snapshot.repo
         if is_inside:
             yield from (("mirrored", folder) for folder in self._run.import_folders)
 
     def watch_reloaded(self, folder: Path, rewrite: Callable[[str], str]) -> None:
-        """Note the files that a container in `folder` will write and read back."""
+        """Record the present state of the files that a container will write and read back."""
         for path in (folder / rewrite(text) for text in self._run.snapshot.code.reloaded):
             self._reloaded.setdefault(path, stamp_of(path))
         # A path with a variable in it may lead into any folder that is one link.
@@ -213,9 +218,9 @@ class Workspace:
             self._reloaded.setdefault(path, stamp_of(path))
 
     def unseen_sharing(self) -> str | None:
-        """Return why its result may be another trial's, after writes that Python did not make."""
+        """Return why the result may be another trial's, after a write from outside Python."""
         for path, stamp in self._linked.items():
-            own = mirrored(self._root, path)
+            own = mirror_path(self._root, path)
             is_linked = own.is_symlink() or (self._run.has_overlay and not own.exists())
             if stamp_of(path) != stamp and is_linked:
                 self._run.layout.copy_from_now_on(path)
@@ -226,7 +231,7 @@ class Workspace:
         for path, stamp in self._reloaded.items() if self.ran_beside_another else ():
             if os.path.isfile(path) and stamp_of(path) != stamp:
                 real = os.path.realpath(path)
-                was_seen = os.path.exists(sitecustomize.writers_of(str(self._run.notes), real))
+                was_seen = os.path.exists(sitecustomize.writers_of(str(self._run.records), real))
                 if not was_seen and not Path(real).is_relative_to(self._trial):
                     return (
                         f"trials that ran together all write and read {real}, so the result may "
@@ -235,11 +240,11 @@ class Workspace:
         return None
 
 
-def _has_mounts(top: Path) -> bool:
-    """An overlay would show an empty folder in the place of each."""
+def _has_mounts(repo: Path) -> bool:
+    """Return whether anything is mounted below it. An overlay would show an empty folder."""
     try:
         table = Path("/proc/self/mountinfo").read_bytes()
     except OSError:
         return True
-    escaped = os.fsencode(top).replace(b"\\", rb"\134").replace(b" ", rb"\040").rstrip(b"/")
+    escaped = os.fsencode(repo).replace(b"\\", rb"\134").replace(b" ", rb"\040").rstrip(b"/")
     return any(line.split()[4].startswith(escaped + b"/") for line in table.splitlines())

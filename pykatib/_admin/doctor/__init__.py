@@ -1,4 +1,7 @@
-"""`katib doctor`: checks an installation from its CRDs to a trial's result."""
+"""`katib doctor`: checks an installation from its CRDs to a trial's result.
+
+`installation` has the checks that only read, and `trial_run` the one that runs a trial.
+"""
 
 from collections.abc import AsyncIterator, Callable
 from typing import Literal
@@ -11,13 +14,13 @@ Verdict = Literal["ok", "problem", "skipped"]
 
 
 async def examine(
-    found: Installation,
+    install: Installation,
     namespace: str,
     *,
     with_trial: bool,
     say: Callable[[Verdict, str, str], None],
 ) -> bool:
-    """`say` gets each check's verdict, its subject and a sentence. False if there is a problem."""
+    """Return whether all checks pass. `say` gets each one's verdict, subject and a sentence."""
 
     async def passes(subject: str, check: AsyncIterator[str]) -> bool:
         try:
@@ -32,10 +35,10 @@ async def examine(
         return not problems
 
     async def trial() -> AsyncIterator[str]:
-        if failure := await run_a_trial(found, namespace):
+        if failure := await run_a_trial(install, namespace):
             yield failure
 
-    results = [await passes(subject, check(found)) for subject, check in CHECKS.items()]
+    results = [await passes(subject, check(install)) for subject, check in CHECKS.items()]
     subject = f"a trial in {namespace}"
     if with_trial and all(results):
         return await passes(subject, trial())

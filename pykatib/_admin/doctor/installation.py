@@ -1,4 +1,4 @@
-"""The checks that only read. Each yields a sentence, with its fix, for each thing that is wrong."""
+"""The doctor's read-only checks. Each yields a sentence, with the fix, for each problem."""
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, suppress
@@ -27,7 +27,7 @@ from katib_api.models.kinds import (
 from katib_controller.pods import diagnosis
 from katib_controller.runtime.leadership import LEASE
 from pykatib._admin.migration.checks import POLICY
-from pykatib._admin.migration.survey import (
+from pykatib._admin.migration.inventory import (
     CONTROLLER,
     DB_MANAGER,
     UI,
@@ -55,22 +55,22 @@ class Installation:
         return await self.cluster.get(DEPLOYMENT, Key(self.home, name))
 
     async def config(self) -> Config:
-        """Raises UnreadableFile."""
+        """Return the parsed katib-config. Raise UnreadableFile if it is invalid."""
         stored = await self.cluster.get(CONFIG_MAP, Key(self.home, "katib-config"))
         return parse_config(value_at(stored, "data", CONFIG_KEY) or "", Path("katib-config"))
 
 
-async def _resources(found: Installation) -> AsyncIterator[str]:
+async def _check_crds(install: Installation) -> AsyncIterator[str]:
     for kind in (EXPERIMENT, TRIAL, SUGGESTION):
         try:
-            await found.cluster.discover(kind.api_version, kind.name)
+            await install.cluster.discover(kind.api_version, kind.name)
         except NotFound:
             yield f"The cluster does not serve {kind.name}s. Run `kubectl apply -k manifests/crds`."
 
 
-async def _policies(found: Installation) -> AsyncIterator[str]:
+async def _check_policies(install: Installation) -> AsyncIterator[str]:
     try:
-        present = set(map(name_of, (await found.cluster.list(POLICY)).items))
+        present = set(map(name_of, (await install.cluster.list(POLICY)).items))
     except NotFound:
         yield "pykatib needs Kubernetes 1.30 or later. Upgrade the cluster."
         return
@@ -81,32 +81,32 @@ async def _policies(found: Installation) -> AsyncIterator[str]:
         )
 
 
-async def _leftovers(found: Installation) -> AsyncIterator[str]:
+async def _check_katib_webhooks(install: Installation) -> AsyncIterator[str]:
     for kind in WEBHOOK_KINDS:
-        for configuration in filter(webhook_namespaces, (await found.cluster.list(kind)).items):
+        for configuration in filter(webhook_namespaces, (await install.cluster.list(kind)).items):
             yield (
                 f"Katib's {kind.name} {name_of(configuration)} is still there, and blocks "
                 "Experiments and pods. Run `katib migrate`."
             )
 
 
-async def _services(found: Installation) -> AsyncIterator[str]:
+async def _check_services(install: Installation) -> AsyncIterator[str]:
     for name in (CONTROLLER, "katib-suggestion", DB_MANAGER, UI):
-        deployment = await found.deployment(name)
+        deployment = await install.deployment(name)
         if deployment is None:
             if name != UI:
                 elsewhere = "If pykatib is in another namespace, name it in KATIB_CORE_NAMESPACE."
-                yield f"{found.home} has no Deployment {name}. {_INSTALL} {elsewhere}"
+                yield f"{install.home} has no Deployment {name}. {_INSTALL} {elsewhere}"
         elif not deployment["spec"]["replicas"]:
             if name != UI:
-                scale = f"kubectl -n {found.home} scale deployment/{name} --replicas=1"
+                scale = f"kubectl -n {install.home} scale deployment/{name} --replicas=1"
                 yield f"{name} is scaled to 0. Run `{scale}`."
         elif not status_of(deployment).get("readyReplicas"):
-            yield f"{name} is not ready: {await _why_not_ready(found, deployment)}"
+            yield f"{name} is not ready: {await _why_not_ready(install, deployment)}"
 
 
-async def _why_not_ready(found: Installation, deployment: Object) -> str:
-    cluster, home, spec = found.cluster, found.home, deployment["spec"]
+async def _why_not_ready(install: Installation, deployment: Object) -> str:
+    cluster, home, spec = install.cluster, install.home, deployment["spec"]
     if failure := true_condition(deployment, "ReplicaFailure"):
         return diagnosis.why_refused("pod", failure.get("message", "")).message
     for volume in spec["template"]["spec"].get("volumes") or ():
@@ -127,62 +127,62 @@ async def _why_not_ready(found: Installation, deployment: Object) -> str:
     return f"its log says why. Run `kubectl -n {home} logs deployment/{name_of(deployment)}`."
 
 
-async def _leader(found: Installation) -> AsyncIterator[str]:
-    spec = (await found.cluster.get(LEASE, Key(found.home, CONTROLLER)) or {}).get("spec") or {}
+async def _check_leader(install: Installation) -> AsyncIterator[str]:
+    spec = (await install.cluster.get(LEASE, Key(install.home, CONTROLLER)) or {}).get("spec") or {}
     renewed = datetime.fromisoformat(spec["renewTime"]) if spec.get("holderIdentity") else None
     if renewed is None or datetime.now(UTC) - renewed > _STALE:
-        logs = f"kubectl -n {found.home} logs deployment/{CONTROLLER}"
+        logs = f"kubectl -n {install.home} logs deployment/{CONTROLLER}"
         yield f"No controller holds the Lease {CONTROLLER}, so nothing moves. Run `{logs}`."
         return
     name = spec["holderIdentity"].rpartition("_")[0]
-    pod = await found.cluster.get(POD, Key(found.home, name))
+    pod = await install.cluster.get(POD, Key(install.home, name))
     if pod and not true_condition(pod, "Ready"):
-        logs = f"kubectl -n {found.home} logs {name}"
+        logs = f"kubectl -n {install.home} logs {name}"
         yield f"The leader cannot read all objects, perhaps for want of a CRD. Run `{logs}`."
 
 
-async def _config(found: Installation) -> AsyncIterator[str]:
+async def _check_config(install: Installation) -> AsyncIterator[str]:
     try:
-        await found.config()
+        await install.config()
     except UnreadableFile as error:
-        yield f"{error} Run `kubectl -n {found.home} edit configmap katib-config`."
+        yield f"{error} Run `kubectl -n {install.home} edit configmap katib-config`."
 
 
-async def _rights(found: Installation) -> AsyncIterator[str]:
+async def _check_rbac(install: Installation) -> AsyncIterator[str]:
     with suppress(UnreadableFile):
-        for api_version, name in (await found.config()).trial_resources:
+        for api_version, name in (await install.config()).trial_resources:
             try:
-                kind = await found.cluster.discover(api_version, name)
+                kind = await install.cluster.discover(api_version, name)
             except NotFound:
                 continue  # A kind may be listed before it is installed.
-            if lacking := [v for v in _TRIAL_VERBS if not await _controller_may(found, v, kind)]:
+            if lacking := [v for v in _TRIAL_VERBS if not await _controller_may(install, v, kind)]:
                 yield (
                     f"The controller may not {', '.join(lacking)} {kind.plural}, which are among "
                     "the trialResources. Add a ClusterRole, as docs/install.md shows."
                 )
 
 
-async def _controller_may(found: Installation, verb: str, kind: Kind) -> bool:
+async def _controller_may(install: Installation, verb: str, kind: Kind) -> bool:
     group = kind.api_version.rpartition("/")[0]
-    asked = {"verb": verb, "group": group, "resource": kind.plural, "namespace": found.home}
+    asked = {"verb": verb, "group": group, "resource": kind.plural, "namespace": install.home}
     review = {
         "apiVersion": _ACCESS_REVIEW.api_version,
         "kind": _ACCESS_REVIEW.name,
         "metadata": {},
         "spec": {
-            "user": f"system:serviceaccount:{found.home}:{CONTROLLER}",
+            "user": f"system:serviceaccount:{install.home}:{CONTROLLER}",
             "resourceAttributes": asked,
         },
     }
-    return bool(status_of(await found.cluster.create(_ACCESS_REVIEW, review)).get("allowed"))
+    return bool(status_of(await install.cluster.create(_ACCESS_REVIEW, review)).get("allowed"))
 
 
 CHECKS: dict[str, Callable[[Installation], AsyncIterator[str]]] = {
-    "resources": _resources,
-    "admission policies": _policies,
-    "leftovers of Katib": _leftovers,
-    "services": _services,
-    "leader": _leader,
-    "katib-config": _config,
-    "the controller's rights": _rights,
+    "resources": _check_crds,
+    "admission policies": _check_policies,
+    "leftovers of Katib": _check_katib_webhooks,
+    "services": _check_services,
+    "leader": _check_leader,
+    "katib-config": _check_config,
+    "the controller's rights": _check_rbac,
 }

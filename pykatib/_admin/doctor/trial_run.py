@@ -15,61 +15,65 @@ from katib_api.models.kinds import EXPERIMENT, JOB, TRIAL, Object
 from katib_api.rpc.results_pb2 import ListAttemptsRequest
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 from pykatib._admin.doctor.installation import Installation
-from pykatib._admin.migration.survey import CONTROLLER
+from pykatib._admin.migration.inventory import CONTROLLER
 
 _VALUE = "0.25"
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 # A node may be on its way, or a service may be restarting.
-_PATIENCE_WITH_A_CAUSE_SECONDS = 15
-_LOOK_SECONDS = 0.5
+_STALLED_TIMEOUT_SECONDS = 15
+_POLL_SECONDS = 0.5
 
 
-async def run_a_trial(found: Installation, namespace: str) -> str | None:
-    """What went wrong, if anything. The Experiment is deleted either way.
+async def run_a_trial(install: Installation, namespace: str) -> str | None:
+    """Run a one-trial Experiment, delete it, and return what went wrong, or None.
 
     Raises Refused if the caller may not do all that it takes.
     """
     try:
-        controller = await found.deployment(CONTROLLER) or {}
+        controller = await install.deployment(CONTROLLER) or {}
         own = value_at(controller, "spec", "template", "spec", "containers", 0)
-        obj = await found.cluster.create(EXPERIMENT, _experiment(namespace, own))
+        obj = await install.cluster.create(EXPERIMENT, _experiment(namespace, own))
     except (NotFound, Invalid) as error:
         return f"Its Experiment cannot be created: {error}. Choose a namespace with -n."
     try:
-        return await _why_no_result(found, obj) or await _why_not_stored(found, obj)
+        return await _why_no_result(install, obj) or await _why_not_stored(install, obj)
     finally:
         with suppress(ClusterError):
-            await found.cluster.delete(EXPERIMENT, obj)
+            await install.cluster.delete(EXPERIMENT, obj)
 
 
-async def _why_no_result(found: Installation, obj: Object) -> str | None:
+async def _why_no_result(install: Installation, obj: Object) -> str | None:
+    """Wait for the Experiment to end, and return why it lacks the right result, or None."""
     clock = asyncio.get_running_loop().time
-    began = last_well = clock()
+    began = last_healthy = clock()
     while "completionTime" not in status_of(obj):
-        await asyncio.sleep(_LOOK_SECONDS)
-        obj = await found.cluster.get(EXPERIMENT, Key.of(obj)) or obj
+        await asyncio.sleep(_POLL_SECONDS)
+        obj = await install.cluster.get(EXPERIMENT, Key.of(obj)) or obj
         waiting = true_condition(obj, WAITING)
         if status_of(obj) and (waiting is None or waiting["reason"] in ORDINARY_WAITS):
-            last_well = clock()
-        if clock() - last_well > _PATIENCE_WITH_A_CAUSE_SECONDS:
+            last_healthy = clock()
+        if clock() - last_healthy > _STALLED_TIMEOUT_SECONDS:
             unserved = "The controller does not see to it. Check that it serves this namespace."
             return str(waiting["message"]) if waiting else unserved
-        if clock() - began > _PATIENCE_SECONDS:
-            return f"It has not ended in {_PATIENCE_SECONDS} s. Look at the namespace's Events."
+        if clock() - began > _TIMEOUT_SECONDS:
+            return f"It has not ended in {_TIMEOUT_SECONDS} s. Look at the namespace's Events."
     value = value_at(obj, "status", "currentOptimalTrial", "objectiveValue")
     if value is None:
         return str(status_of(obj)["conditions"][-1]["message"])
     return None if value == _VALUE else f"It printed {_VALUE}, and its result is {value}."
 
 
-async def _why_not_stored(found: Installation, obj: Object) -> str | None:
-    """A result also arrives with no database, by the sidecar's termination message."""
+async def _why_not_stored(install: Installation, obj: Object) -> str | None:
+    """Return why the trial's rows are not in the database, or None.
+
+    A result proves nothing here, as it also arrives by the sidecar's termination message.
+    """
     own = Selector(obj["metadata"]["namespace"], {labels.EXPERIMENT: name_of(obj)})
-    (trial,) = (await found.cluster.list(TRIAL, own)).items
+    (trial,) = (await install.cluster.list(TRIAL, own)).items
     request = ListAttemptsRequest(trial_uid=uid_of(trial))
     try:
         async with (
-            found.open_db_manager() as address,
+            install.open_db_manager() as address,
             grpc.aio.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
         ):
             stored = await ResultsStub(channel).ListAttempts(request, timeout=30)
@@ -81,17 +85,17 @@ async def _why_not_stored(found: Installation, obj: Object) -> str | None:
         return None
     return (
         "It has its result, but its metrics and logs were not stored. See that no NetworkPolicy "
-        f"or mesh keeps this namespace's pods from katib-db-manager.{found.home}:6789."
+        f"or mesh keeps this namespace's pods from katib-db-manager.{install.home}:6789."
     )
 
 
-def _experiment(namespace: str, like: Object) -> Object:
-    """It passes the `restricted` level, and a quota that asks for requests and limits."""
+def _experiment(namespace: str, controller_container: Object) -> Object:
+    """Return an Experiment that passes the `restricted` level, and a quota on resources."""
     amounts = {"cpu": "100m", "memory": "64Mi"}
     trainer = {
         "name": "trainer",
-        "image": like["image"],
-        "imagePullPolicy": like["imagePullPolicy"],
+        "image": controller_container["image"],
+        "imagePullPolicy": controller_container["imagePullPolicy"],
         "command": ["echo", "loss=${trialParameters.x}"],
         "resources": {"requests": amounts, "limits": amounts},
         "securityContext": {
@@ -111,7 +115,7 @@ def _experiment(namespace: str, like: Object) -> Object:
             "algorithm": {"algorithmName": "grid"},
             "maxTrialCount": 1,
             # Should this command be killed before it can delete it.
-            "activeDeadlineSeconds": 2 * _PATIENCE_SECONDS,
+            "activeDeadlineSeconds": 2 * _TIMEOUT_SECONDS,
             "parameters": [
                 {"name": "x", "parameterType": "discrete", "feasibleSpace": {"list": [_VALUE]}}
             ],

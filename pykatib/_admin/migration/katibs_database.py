@@ -17,7 +17,7 @@ from katib_db_manager.database import parse_url
 from katib_db_manager.errors import DatabaseError
 from katib_db_manager.katib_table import KatibTable
 from katib_db_manager.urls import database_url
-from pykatib._admin.migration.survey import Survey, ready_pod
+from pykatib._admin.migration.inventory import Inventory, ready_pod
 
 if TYPE_CHECKING:
     from katib_api.kube.client import KubernetesCluster
@@ -29,7 +29,7 @@ _SERVICE_HOST = re.compile(r"([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)(?:\.svc(?:\..*)?
 
 @dataclass(frozen=True)
 class Reader:
-    """The driver blocks, and the event loop has to keep its port forwarded meanwhile."""
+    """Reads Katib's table in a thread, so that the event loop can keep its port forwarded."""
 
     table: KatibTable
     thread: ThreadPoolExecutor
@@ -40,14 +40,15 @@ class Reader:
 
 @asynccontextmanager
 async def open_table(
-    cluster: "KubernetesCluster", survey: Survey, given_url: str | None
+    cluster: "KubernetesCluster", inventory: Inventory, given_url: str | None
 ) -> AsyncIterator[Reader]:
-    url = parse_url(given_url or await _configured_url(cluster, survey))
+    """Connect to Katib's table, through a port-forward if its host is a Service."""
+    url = parse_url(given_url or await _configured_url(cluster, inventory))
     async with AsyncExitStack() as stack:
         thread = ThreadPoolExecutor(max_workers=1)
         stack.callback(thread.shutdown, wait=False)
         via = None
-        if target := await _pod_behind(cluster, survey.name, url):
+        if target := await _pod_behind(cluster, inventory.name, url):
             host, port = (await stack.enter_async_context(cluster.forward(*target))).split(":")
             via = host, int(port)
         table = await asyncio.wrap_future(thread.submit(KatibTable, url, via))
@@ -56,19 +57,22 @@ async def open_table(
         yield Reader(table, thread)
 
 
-async def _configured_url(cluster: Cluster, survey: Survey) -> str:
+async def _configured_url(cluster: Cluster, inventory: Inventory) -> str:
+    namespace = inventory.name
     settings: dict[str, str] = {}
-    if survey.katibs_db_manager:
-        container = survey.katibs_db_manager["spec"]["template"]["spec"]["containers"][0]
-        settings = await _environment(cluster, survey.name, container)
+    if inventory.katibs_db_manager:
+        container = inventory.katibs_db_manager["spec"]["template"]["spec"]["containers"][0]
+        settings = await _environment(cluster, namespace, container)
     if not settings.get("DB_NAME"):
         raise DatabaseError(
-            f"no DB manager of Katib's in the namespace {survey.name} says where its database is."
+            f"no DB manager of Katib's in the namespace {namespace} says where its database is."
         )
     return database_url(None, settings)
 
 
 async def _environment(cluster: Cluster, namespace: str, container: Object) -> dict[str, str]:
+    """Return a container's variables, with those from Secrets and ConfigMaps resolved."""
+
     async def entries(source: Object, secret_key: str, config_key: str) -> dict[str, str]:
         reference = source.get(secret_key) or source.get(config_key)
         if not reference:
@@ -96,7 +100,7 @@ def _decoded(value: str) -> str:
 
 
 async def _pod_behind(cluster: Cluster, namespace: str, url: sa.URL) -> tuple[Key, int] | None:
-    """The pod and its port, if the URL's host is a Service of the cluster."""
+    """Return the pod and port behind the URL's host, if that is a Service of the cluster."""
     host = _SERVICE_HOST.fullmatch(url.host or "")
     service = await cluster.get(SERVICE, Key(host[2] or namespace, host[1])) if host else None
     if service is None or not service["spec"].get("selector"):

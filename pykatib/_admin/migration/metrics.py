@@ -14,7 +14,7 @@ from katib_api.models.kinds import Object
 from katib_api.rpc.results_pb2 import ImportObservationsRequest, TrialRef
 from katib_db_manager.katib_table import Extent, KatibTable, Row
 from katib_db_manager.tables import ROW_BYTES
-from pykatib._admin.migration.checks import namesakes
+from pykatib._admin.migration.checks import duplicate_names
 from pykatib._admin.migration.katibs_database import Reader
 from pykatib._admin.migration.steps import Steps
 from pykatib._errors import BadInput
@@ -30,7 +30,7 @@ _PAGES_PER_PROGRESS_LINE = 100
 
 @dataclass(frozen=True)
 class Plan:
-    """Whose rows are whose. A row has only a trial's name to go by."""
+    """Assigns the rows of Katib's table to Trials. A row has only a trial's name to go by."""
 
     owners: dict[str, Object]
     extents: Mapping[str, Extent]
@@ -38,7 +38,7 @@ class Plan:
 
     @classmethod
     def of(cls, trials: Sequence[Object], extents: Mapping[str, Extent]) -> "Plan":
-        shared = namesakes(list(trials))
+        shared = duplicate_names(list(trials))
         owners = {
             name_of(trial): trial
             for trial in trials
@@ -48,14 +48,16 @@ class Plan:
         }
         return cls(owners, extents, shared & extents.keys())
 
-    def describe(self, steps: Steps) -> None:
+    def describe(self, executor: Steps) -> None:
         owned = self._rows(self.owners.keys() & self.extents.keys())
         ambiguous = self._rows(self.shared_names)
-        steps.say(f"rows in Katib's table that belong to a Trial: {owned:,}")
+        executor.say(f"rows in Katib's table that belong to a Trial: {owned:,}")
         if rest := self._rows(set(self.extents)) - owned - ambiguous:
-            steps.say(f"rows of Trials that are gone, or of lost runs, which stay behind: {rest:,}")
+            executor.say(
+                f"rows of Trials that are gone, or of lost runs, which stay behind: {rest:,}"
+            )
         for name in sorted(self.shared_names):
-            steps.say(
+            executor.say(
                 f"warning: the rows of {name} stay behind, because several namespaces have a "
                 "Trial of that name. Those Trials keep their results, and have no curves."
             )
@@ -64,45 +66,48 @@ class Plan:
         return sum(self.extents[name].rows for name in names)
 
 
-async def copy_rows(steps: Steps, plan: Plan, source: Reader, results: "ResultsAsyncStub") -> None:
-    """The DB manager knows how far each trial has come, so an interrupted copy goes on there."""
+async def copy_rows(
+    executor: Steps, plan: Plan, source: Reader, results: "ResultsAsyncStub"
+) -> None:
+    """Copy the rows that our DB manager lacks. An interrupted copy goes on where it stopped."""
     # Also for a trial with no rows: being known, it gets what is reported under its name.
-    reached = {name: await _send(results, trial, []) for name, trial in plan.owners.items()}
-    due = {
+    last_copied = {name: await _send(results, trial, []) for name, trial in plan.owners.items()}
+    pending = {
         name: extent
         for name, extent in plan.extents.items()
-        if name in reached and extent.last_id > reached[name]
+        if name in last_copied and extent.last_id > last_copied[name]
     }
-    if not due:
+    if not pending:
         return
-    steps.begin(f"copy the rows that pykatib lacks, for Trials: {len(due):,}")
-    position = min(max(reached[name], extent.first_id - 1) for name, extent in due.items())
-    end = max(extent.last_id for extent in due.values())
+    executor.begin(f"copy the rows that pykatib lacks, for Trials: {len(pending):,}")
+    position = min(max(last_copied[name], extent.first_id - 1) for name, extent in pending.items())
+    end = max(extent.last_id for extent in pending.values())
     copied = pages = 0
     while position < end and (
         page := await source.read(partial(KatibTable.page, after_id=position, size=PAGE_ROWS))
     ):
         by_trial = defaultdict(list)
         for name, row in page:
-            if name in due and row.id > reached[name] and _fits(steps, name, row):
+            if name in pending and row.id > last_copied[name] and _fits(executor, name, row):
                 by_trial[name].append(row)
         for name, rows in by_trial.items():
             await _send(results, plan.owners[name], rows)
             copied += len(rows)
         position, pages = page[-1][1].id, pages + 1
         if pages % _PAGES_PER_PROGRESS_LINE == 0:
-            steps.say(f"at row {position:,} of {end:,}")
-    steps.say(f"rows copied: {copied:,}")
+            executor.say(f"at row {position:,} of {end:,}")
+    executor.say(f"rows copied: {copied:,}")
 
 
-def _fits(steps: Steps, name: str, row: Row) -> bool:
+def _fits(executor: Steps, name: str, row: Row) -> bool:
     if len(f"{row.metric}{row.value}".encode()) <= ROW_BYTES:
         return True
-    steps.say(f"warning: row {row.id} of {name} stays behind, because it is over 1 MiB.")
+    executor.say(f"warning: row {row.id} of {name} stays behind, because it is over 1 MiB.")
     return False
 
 
 async def _send(results: "ResultsAsyncStub", trial: Object, rows: list[Row]) -> int:
+    """Send a trial's rows, and return the id of the last one that the DB manager has."""
     key = Key.of(trial)
     ref = TrialRef(namespace=key.namespace, name=key.name, uid=uid_of(trial))
     request = ImportObservationsRequest(trial=ref, rows=rows)

@@ -1,4 +1,4 @@
-"""Every change goes through here, which says it and, outside a dry run, makes it."""
+"""Prints each change of a migration and, outside a dry run, makes it."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from pykatib._errors import BadInput
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 300
+_TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Steps:
     say: Callable[[str], None]
 
     def begin(self, what: str) -> bool:
-        """Whether to go ahead. `what` starts with a verb."""
+        """Print a step, and return whether to carry it out. `what` starts with a verb."""
         self.say(f"would {what}" if self.is_dry_run else what)
         return not self.is_dry_run
 
@@ -35,7 +35,7 @@ class Steps:
     async def edit(
         self, kind: Kind, obj: Object, what: str | None, change: Callable[[Object], object]
     ) -> None:
-        """Does and says nothing if `change` leaves the object as it is."""
+        """Apply `change` to an object, retrying on conflicts. Do nothing if it changes nothing."""
         if _changed(obj, change) == obj or (what and not self.begin(what)) or self.is_dry_run:
             return
         current: Object | None = obj
@@ -46,17 +46,18 @@ class Steps:
             except (Conflict, NotFound):
                 current = await self.cluster.get(kind, Key.of(obj))
 
-    async def wait(self, for_what: str, fix: str, look: Callable[[], Awaitable[T | None]]) -> T:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
-        if not (found := await look()):
+    async def wait(self, for_what: str, fix: str, poll: Callable[[], Awaitable[T | None]]) -> T:
+        """Call `poll` until it gives a value, and return that. Raise BadInput on a timeout."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        if not (found := await poll()):
             self.say(f"wait for {for_what}")
         while not found:
             if time.monotonic() > deadline:
                 raise BadInput(
-                    f"waited {_PATIENCE_SECONDS} s for {for_what}. {fix}, and run this again."
+                    f"waited {_TIMEOUT_SECONDS} s for {for_what}. {fix}, and run this again."
                 )
             await asyncio.sleep(0.5)
-            found = await look()
+            found = await poll()
         return found
 
 

@@ -1,12 +1,13 @@
-"""Keeps a Python trainer's files its own. Python imports this at its start, in any environment.
+"""Isolates a Python trainer's files from other trials'. Python imports it at start-up.
 
 - Before a write through a link, the link is replaced by the trial's own file or folder.
 - Modules are imported from the run's snapshot, also by way of the project's real path.
-- The code and config files that are read are noted, so that a change to them is found later.
+- The code and config files that are read are recorded, so that a change to them is found later.
 - A trial fails if it reads back a shared file that another trial has overwritten.
 - It fails too if it saves over a checkpoint that it has loaded from the project.
 
-It must run under old versions of Python, and cost a one-line trainer next to nothing.
+It must be one file, run in any environment and under old versions of Python, and cost a one-line
+trainer next to nothing.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# Lines of NAME=VALUE, in which a name may repeat.
+# The environment variable with the settings: lines of NAME=VALUE, in which a name may repeat.
 SETTINGS = "KATIB_WORKSPACE"
 SOURCES = (".py", ".sh", ".bash", ".r", ".R", ".jl", ".lua", ".js", ".rb", ".pl")
 CONFIGS = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".jsonnet", ".env")
@@ -38,18 +39,18 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 # Files that processes share on purpose.
 _CACHES = ("/.", "/__pycache__/", "/site-packages/", "/torchinductor_")
 _CHECKPOINTS = (".pt", ".pth", ".pth.tar", ".ckpt", ".keras")
-_NOT_KEPT = ("/dev/", "/proc/", "/sys/")
-# A write is noted when it begins, so one that began this much before ours may have ended after it.
-_LONGEST_WRITE_SECONDS = 30
+_SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/")
+# A write is recorded at its start, so one that began this long before ours may end after it.
+_MAX_WRITE_SECONDS = 30
 # A larger one is taken for a data set, and is not copied.
-_LARGEST_DATABASE_BYTES = 256 << 20
+_MAX_DATABASE_BYTES = 256 << 20
 
 
-def writers_of(notes: str, real: str) -> str:
+def writers_of(records: str, real: str) -> str:
     """Return the file that lists the trials which have written a shared file."""
     import hashlib
 
-    return f"{notes}/{WRITERS}/{hashlib.sha256(os.fsencode(real)).hexdigest()[:32]}"
+    return f"{records}/{WRITERS}/{hashlib.sha256(os.fsencode(real)).hexdigest()[:32]}"
 
 
 def _is_under(path: str, folders: list[str]) -> bool:
@@ -78,24 +79,26 @@ def _replace_link(link: str, *, keeps_content: bool) -> None:
     import shutil
 
     target = os.path.realpath(link)
-    draft = f"{link}.{os.getpid()}-{_thread.get_ident()}"
+    temporary = f"{link}.{os.getpid()}-{_thread.get_ident()}"
     if os.path.isdir(target):
-        os.mkdir(draft)
+        os.mkdir(temporary)
         for name in os.listdir(target):
-            os.symlink(f"{target}/{name}", f"{draft}/{name}")
+            os.symlink(f"{target}/{name}", f"{temporary}/{name}")
     elif keeps_content:
-        shutil.copy2(target, draft)
+        shutil.copy2(target, temporary)
     else:
-        os.close(os.open(draft, os.O_CREAT | os.O_WRONLY, os.stat(target).st_mode & 0o777))
+        os.close(os.open(temporary, os.O_CREAT | os.O_WRONLY, os.stat(target).st_mode & 0o777))
     os.unlink(link)
-    os.rename(draft, link)
+    os.rename(temporary, link)
 
 
-class _Workspace:
+class _FileHooks:
+    """Audit hooks and import hooks that follow the trainer's use of files."""
+
     def __init__(self, settings: dict[str, list[str]]) -> None:
         self._project = settings["project"][0]
         self._snapshot = settings["snapshot"][0]
-        self._notes = settings["notes"][0]
+        self._records = settings["records"][0]
         self._trial = settings["trial"][0]
         self._root = settings["root"][0]
         self._fault = settings["fault"][0]
@@ -107,9 +110,9 @@ class _Workspace:
         self._written_names: set[str] = set()
         # The project's checkpoints that it has read, by their paths in its root.
         self._loaded: set[str] = set()
-        self._noted: set[str] = set()
+        self._recorded: set[str] = set()
         self._busy: set[int] = set()
-        self._knows_torch = False
+        self._has_patched_torch = False
 
     def install(self) -> None:
         handlers: dict[str, Callable[..., None]] = {
@@ -139,6 +142,7 @@ class _Workspace:
         sys.addaudithook(on_event)
 
     def _handle(self, handler: Callable[..., None], *arguments: Any) -> None:
+        """Call a handler, unless the event comes from a handler's own use of files."""
         thread = _thread.get_ident()
         if thread not in self._busy:
             self._busy.add(thread)
@@ -167,6 +171,8 @@ class _Workspace:
         raise ImportError
 
     def _open_unedited(self, plain_open: Any) -> Any:
+        """Return an `open` that reads from the snapshot any file that was edited during the run."""
+
         def open_file(file: Any, mode: str = "r", *arguments: Any, **options: Any) -> Any:
             is_read = isinstance(file, (str, os.PathLike)) and not set(mode) & set("wax+")
             if is_read and self._is_edited(real := os.path.realpath(file)):
@@ -176,21 +182,23 @@ class _Workspace:
         return open_file
 
     def _is_edited(self, real: str) -> bool:
-        return real in self._edited and not os.path.exists(writers_of(self._notes, real))
+        return real in self._edited and not os.path.exists(writers_of(self._records, real))
 
     def _on_open(self, file: Any, _: object, flags: int) -> None:
         path = os.fsdecode(file)
-        if not self._knows_torch:
-            self._watch_torch()
+        if not self._has_patched_torch:
+            self._patch_torch()
         if flags & _WRITING:
             self._check_has_not_resumed(path)
-            real = self._own(path, is_whole=not flags & os.O_EXCL, keeps=not flags & os.O_TRUNC)
+            real = self._unshare(
+                path, with_last=not flags & os.O_EXCL, copies=not flags & os.O_TRUNC
+            )
             if not flags & os.O_EXCL:  # Temporary files, which no two trials can have.
                 self._on_write(real, replaces=bool(flags & os.O_TRUNC))
             return
         folder, name = os.path.split(path)
         if name in self._written_names:
-            self._check_is_ours(os.path.realpath(path))
+            self._check_not_overwritten(os.path.realpath(path))
         if name.endswith(_CHECKPOINTS):
             self._on_loading(os.path.abspath(path))
         if name.endswith(".pyc") and folder.endswith("__pycache__"):
@@ -208,7 +216,7 @@ class _Workspace:
             self._loaded.add(path)
 
     def _check_has_not_resumed(self, path: str) -> None:
-        """Those that reading the code can find are hidden, so that it does not come to this."""
+        """Fail the trial if it loads and saves a project's checkpoint that was not hidden."""
         if self._loaded and (whole := os.path.abspath(path)) in self._loaded:
             self._fail(
                 f"it has loaded the project's {whole[len(self._root) :]} and now saves over it, "
@@ -220,38 +228,38 @@ class _Workspace:
         real = path[len(self._root) :] if _is_under(path, [self._root]) else path
         if self._is_edited(path):
             self._fail(f"{path} was edited during the run. Undo that, or use a relative path.")
-        frozen = self._snapshot + real
-        if os.path.exists(frozen) and os.path.getmtime(frozen) == os.path.getmtime(path):
-            self._note(READ, real)
+        copy = self._snapshot + real
+        if os.path.exists(copy) and os.path.getmtime(copy) == os.path.getmtime(path):
+            self._record_use(READ, real)
 
     def _on_database(self, database: Any) -> None:
-        """SQLite opens its file itself, and does not say whether it will write."""
+        """Treat a connection as a write, since SQLite opens its file itself and does not say."""
         path, _, options = os.fsdecode(database).partition("?")
         path = path[len("file:") :] if path.startswith("file:") else path
         if not path or path == ":memory:" or "mode=ro" in options or "immutable=1" in options:
             return
-        if not os.path.exists(path) or os.path.getsize(path) <= _LARGEST_DATABASE_BYTES:
-            self._own(path, is_whole=True)
+        if not os.path.exists(path) or os.path.getsize(path) <= _MAX_DATABASE_BYTES:
+            self._unshare(path, with_last=True)
 
     def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         self._on_entry(source, source_folder)
         if target_folder < 0:
             self._check_has_not_resumed(os.fsdecode(target))
-            self._on_write(self._own(os.fsdecode(target), is_whole=False), replaces=True)
+            self._on_write(self._unshare(os.fsdecode(target), with_last=False), replaces=True)
 
     def _on_entry(self, path: Any, folder: int, is_new: bool = False) -> None:
         if folder < 0 and not (is_new and os.path.lexists(path)):
-            self._own(os.fsdecode(path), is_whole=False)
+            self._unshare(os.fsdecode(path), with_last=False)
 
     def _on_entering(self, path: Any, folder: int | None = None) -> None:
         if folder is None:
-            self._own(os.fsdecode(path), is_whole=True)
+            self._unshare(os.fsdecode(path), with_last=True)
 
-    def _watch_torch(self) -> None:
-        """torch.save writes from C++, which raises no event."""
+    def _patch_torch(self) -> None:
+        """Wrap torch.save's writer, which writes from C++ and so raises no audit event."""
         module: Any = sys.modules.get("torch.serialization")
         if plain_writer := getattr(module, "_open_zipfile_writer", None):
-            self._knows_torch = True
+            self._has_patched_torch = True
 
             def writer(file: Any, *arguments: Any, **options: Any) -> Any:
                 if isinstance(file, (str, os.PathLike)):
@@ -260,19 +268,19 @@ class _Workspace:
 
             module._open_zipfile_writer = writer
 
-    def _own(self, path: str, *, is_whole: bool, keeps: bool = True) -> str:
+    def _unshare(self, path: str, *, with_last: bool, copies: bool = True) -> str:
         """Replace the links that lead `path` out of the trial's folder. Return its real path."""
         *folders, last = os.path.join(os.getcwd(), path).rstrip("/").split("/")
-        place = "/"
-        for name in (*folders, last) if is_whole else folders:
-            place = os.path.normpath(os.path.join(place, name))
-            if os.path.islink(place) and _is_under(place, [self._root]):
-                self._own_link(place, keeps)
-            if os.path.islink(place):
-                place = os.path.realpath(place)
-        return place if is_whole else os.path.join(place, last)
+        current = "/"
+        for name in (*folders, last) if with_last else folders:
+            current = os.path.normpath(os.path.join(current, name))
+            if os.path.islink(current) and _is_under(current, [self._root]):
+                self._unshare_link(current, copies)
+            if os.path.islink(current):
+                current = os.path.realpath(current)
+        return current if with_last else os.path.join(current, last)
 
-    def _own_link(self, link: str, keeps: bool) -> None:
+    def _unshare_link(self, link: str, copies: bool) -> None:
         import fcntl
 
         step = os.path.join(os.path.dirname(link), os.readlink(link))
@@ -280,35 +288,36 @@ class _Workspace:
         if _is_under(target, [self._trial, *self._shared]):
             return
         if _is_under(os.path.normpath(step), [self._root]):
-            self._own(step, is_whole=True, keeps=keeps)
+            self._unshare(step, with_last=True, copies=copies)
         elif os.path.isdir(target) or os.path.isfile(target):
             with open(f"{self._root}.lock", "wb") as lock:  # Replicas may want the same link.
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if os.path.islink(link):
-                    _replace_link(link, keeps_content=keeps)
+                    _replace_link(link, keeps_content=copies)
 
     def _on_write(self, real: str, *, replaces: bool) -> None:
         if _is_under(real, [self._trial]):
             return
         if os.path.exists(self._snapshot + real):
-            self._note(SHARED_OUTPUT, real)
+            self._record_use(SHARED_OUTPUT, real)
         inside = real[len(self._project) :] if _is_under(real, [self._project]) else real
         is_cache = real.endswith(".lock") or any(part in inside for part in _CACHES)
-        if is_cache or real.startswith(_NOT_KEPT):
+        if is_cache or real.startswith(_SYSTEM_FOLDERS):
             return
         if not replaces:
-            open(writers_of(self._notes, real), "ab").close()
+            open(writers_of(self._records, real), "ab").close()
             return
         self._written[real] = now = time.time()
         self._written_names.add(os.path.basename(real))
         name = os.path.basename(self._trial)
-        _append(writers_of(self._notes, real), f"{now} {name} {_fingerprint(real)}")
+        _append(writers_of(self._records, real), f"{now} {name} {_fingerprint(real)}")
 
-    def _check_is_ours(self, real: str) -> None:
+    def _check_not_overwritten(self, real: str) -> None:
+        """Fail the trial if another trial has overwritten a shared file that this one wrote."""
         if real not in self._written:
             return
-        since = max(self._since, self._written[real] - _LONGEST_WRITE_SECONDS)
-        with open(writers_of(self._notes, real), "rb") as file:
+        since = max(self._since, self._written[real] - _MAX_WRITE_SECONDS)
+        with open(writers_of(self._records, real), "rb") as file:
             writes = [os.fsdecode(line).split() for line in file if line.endswith(b"\n")]
         recent = [write for write in writes if float(write[0]) >= since]
         others = [name for _, name, _ in recent if name != os.path.basename(self._trial)]
@@ -320,13 +329,13 @@ class _Workspace:
                 f"file. {SHARING_FIX}"
             )
 
-    def _note(self, use: str, real: str) -> None:
-        if use + real not in self._noted:
-            self._noted.add(use + real)
-            _append(f"{self._notes}/{USES}", use + real)
+    def _record_use(self, use: str, real: str) -> None:
+        if use + real not in self._recorded:
+            self._recorded.add(use + real)
+            _append(f"{self._records}/{USES}", use + real)
 
     def _fail(self, reason: str) -> None:
-        """End at once, since an exception could be caught. The file fails the whole container."""
+        """Exit at once, since an exception could be caught. The fault file fails the container."""
         _append(self._fault, reason)
         os._exit(1)
 
@@ -347,7 +356,7 @@ def _start() -> None:
     finally:
         sys.modules.setdefault(__name__, ours)
         if "trial" in settings:
-            _Workspace(settings).install()
+            _FileHooks(settings).install()
 
 
 if __name__ == "sitecustomize":

@@ -1,4 +1,4 @@
-"""Describes what modules hold, in a form that can be compared between processes.
+"""Describes the contents of modules as trees, which can be compared between processes.
 
 It also runs as a program, to describe the modules as a fresh import leaves them. So it imports
 only the standard library.
@@ -17,7 +17,7 @@ from pathlib import Path, PurePath
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-# How a part is reached from its holder: "module", "attribute", "item" or "cell", and which one.
+# How a part is reached from its parent: "module", "attribute", "item" or "cell", and which one.
 Step = tuple[str, Any]
 # What a value is, and its parts if they are compared one by one.
 Node = tuple[Any, dict[Step, Any] | None]
@@ -25,18 +25,18 @@ Node = tuple[Any, dict[Step, Any] | None]
 _DICTS = (dict, OrderedDict, defaultdict)
 _NAMESPACES = (argparse.Namespace, SimpleNamespace)
 _KEYS = (str, int, float, bool, type(None))
-_MOST_KEYS = 1000
-_DEEPEST = 20
+_MAX_KEYS = 1000
+_MAX_DEPTH = 20
 _METHODS = (FunctionType, classmethod, staticmethod)
 
 
-def snapshot(names: Collection[str]) -> dict[Step, Node]:
+def module_trees(names: Collection[str]) -> dict[Step, Node]:
     """Return a tree for each of these modules, which must have been imported."""
     first_seen: dict[int, tuple[Any, tuple[Step, ...]]] = {}
 
     def node(value: Any, path: tuple[Step, ...]) -> Node:
-        is_open = len(path) == 1 or (len(path) < _DEEPEST and _has_parts(value, path, names))
-        if not is_open:
+        is_expanded = len(path) == 1 or (len(path) < _MAX_DEPTH and _has_parts(value, path, names))
+        if not is_expanded:
             return _fingerprint(value), None
         if (first := first_seen.setdefault(id(value), (value, path))[1]) != path:
             return ("same as", first), None
@@ -74,7 +74,7 @@ def name_of(path: tuple[Step, ...]) -> str:
 
 
 def is_defined_at(value: Any, path: tuple[Step, ...]) -> bool:
-    """Whether pickle would look there for this function or class."""
+    """Return whether `path` is where pickle would look up this function or class by name."""
     with suppress(Exception):  # A proxy may raise anything for an attribute.
         return callable(value) and f"{value.__module__}.{value.__qualname__}" == name_of(path)
     return False
@@ -90,9 +90,10 @@ def as_array(value: Any) -> Any:
 
 
 def _has_parts(value: Any, path: tuple[Step, ...], own: Collection[str]) -> bool:
+    """Return whether a value is compared part by part, and not by one fingerprint."""
     kind: Any = type(value)
     if kind in _DICTS:
-        return len(value) <= _MOST_KEYS and all(type(k) in _KEYS and k == k for k in value)
+        return len(value) <= _MAX_KEYS and all(type(k) in _KEYS and k == k for k in value)
     if kind is FunctionType or issubclass(kind, type):
         return "<" in value.__qualname__ or is_defined_at(value, path)
     is_plain = kind.__new__ is object.__new__ and not getattr(kind, "__slots__", None)
@@ -126,7 +127,7 @@ def _fingerprint(value: Any) -> tuple[str, Any]:
 
 
 class _Fingerprinter(pickle.Pickler):
-    """Takes what cannot be pickled, such as a lock, for equal to any other of its type."""
+    """Pickles for comparison. What cannot be pickled, such as a lock, counts by its type."""
 
     def persistent_id(self, obj: Any) -> Any:
         kind = type(obj)
@@ -154,12 +155,12 @@ class _Fingerprinter(pickle.Pickler):
 
 
 def _main() -> None:
-    """The file that is named holds `sys.path` and the modules' names, and gets their snapshot."""
+    """Read `sys.path` and module names from the file in argv, and replace them with the trees."""
     file = Path(sys.argv.pop())
     sys.path[:], names = pickle.loads(file.read_bytes())
     for name in names:
         importlib.import_module(name)
-    file.write_bytes(pickle.dumps(snapshot(names)))
+    file.write_bytes(pickle.dumps(module_trees(names)))
     os._exit(0)  # A module may have started a thread that never ends.
 
 

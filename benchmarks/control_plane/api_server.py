@@ -1,4 +1,4 @@
-"""How many writes the API server takes when nothing else is asked of it."""
+"""Measures how many writes the API server takes when nothing else is asked of it."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from benchmarks.control_plane.testbed import Testbed, kubectl
 from katib_api.models.kinds import TFJOB, Kind, Object
 
 _GROUP = "benchmark.pykatib.example"
-_KIND = Kind(f"{_GROUP}/v1", "Ballast", "ballasts")
+_KIND = Kind(f"{_GROUP}/v1", "Sample", "samples")
 _WRITERS = 50
 _SECONDS = 15
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -29,9 +29,9 @@ _DEFINITION: Object = {
 
 
 async def measure(testbed: Testbed) -> AsyncIterator[str]:
-    """Updates of a custom resource of about a Trial's size, which has no schema and no watcher."""
+    """Yield the rate of updates to a resource of a Trial's size, with no schema or watcher."""
     definition = f"crd/{_DEFINITION['metadata']['name']}"
-    await kubectl("apply", "-f-", given=json.dumps(_DEFINITION))
+    await kubectl("apply", "-f-", stdin=json.dumps(_DEFINITION))
     try:
         await kubectl("wait", "--for=condition=Established", definition)
         objects = await asyncio.gather(*(_create(testbed, number) for number in range(_WRITERS)))
@@ -43,7 +43,7 @@ async def measure(testbed: Testbed) -> AsyncIterator[str]:
 
 
 async def _create(testbed: Testbed, number: int) -> Object:
-    metadata = {"namespace": testbed.namespace, "name": f"ballast-{number}"}
+    metadata = {"namespace": testbed.namespace, "name": f"sample-{number}"}
     spec = manifests.instant("", TFJOB.name, 1, 1)["spec"]
     obj = {"apiVersion": _KIND.api_version, "kind": _KIND.name, "metadata": metadata, "spec": spec}
     return await testbed.cluster.create(_KIND, obj)

@@ -1,4 +1,4 @@
-"""What a code object does, and its source. Byte code runs only under the Python that made it."""
+"""Compares code objects and finds their source, as byte code runs only under one Python version."""
 
 import __future__
 
@@ -19,21 +19,24 @@ from pykatib._in_trial.loading import code_named
 
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
-# These depend on the layout of the source, or on what else is in its file.
+# These instructions depend on the layout of the source, or on what else is in its file.
 _WITHOUT_EFFECT = ("NOP", "EXTENDED_ARG", "PUSH_NULL")
-_ALIKE = {"LOAD_METHOD": "LOAD_ATTR"}
+_SAME_AS = {"LOAD_METHOD": "LOAD_ATTR"}
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
-class Source(NamedTuple):
+class CodeSource(NamedTuple):
     # A module in which the code is defined with its own free variables. It is compiled, never run.
     module: str
     # As written, by line number, for tracebacks.
     lines: dict[int, str]
 
 
-def outline(code: CodeType) -> tuple[Any, ...]:
-    """Equal for code that does the same, wherever in whichever file it stands."""
+def normalized(code: CodeType) -> tuple[Any, ...]:
+    """Return a value that is equal for code that does the same, whatever its file and line.
+
+    Stored digests of functions depend on it.
+    """
     listing: Any = dis.Bytecode(code)
     steps = [step for step in listing if step.opname not in _WITHOUT_EFFECT]
     offsets = [step.offset for step in steps]
@@ -44,7 +47,7 @@ def outline(code: CodeType) -> tuple[Any, ...]:
             # Python 3.11's dis does not give the names of a call's keywords.
             value = code.co_consts[step.arg] if step.opcode in dis.hasconst else step.argval
             argument = bisect_left(offsets, value) if is_jump else _constant(value)
-            described.append((_ALIKE.get(step.opname, step.opname), argument))
+            described.append((_SAME_AS.get(step.opname, step.opname), argument))
     handlers = [
         [bisect_left(offsets, offset) for offset in (entry.start, entry.end, entry.target)]
         for entry in listing.exception_entries
@@ -55,15 +58,18 @@ def outline(code: CodeType) -> tuple[Any, ...]:
 
 def _constant(value: Any) -> Any:
     if isinstance(value, CodeType):
-        return outline(value)
+        return normalized(value)
     if isinstance(value, frozenset):
         return sorted(map(repr, value))
     # A class in a function holds its qualified name.
     return repr(value.rpartition(".<locals>.")[2] if isinstance(value, str) else value)
 
 
-def source_of(code: CodeType) -> Source:
-    """The file may have changed since, so a source counts only if it compiles to the same code."""
+def source_of(code: CodeType) -> CodeSource:
+    """Return the source of a code object, or a stand-in that fails when called.
+
+    The file may have changed since, so a source counts only if it compiles to the same code.
+    """
     lines = linecache.getlines(code.co_filename)
     with warnings.catch_warnings(action="ignore"):  # The user has seen their SyntaxWarnings.
         for definition in _candidates(code, "".join(lines)):
@@ -72,10 +78,10 @@ def source_of(code: CodeType) -> Source:
                 again = code_named(compile(module, "", "exec", dont_inherit=True), code.co_name)
             except SyntaxError:
                 continue
-            if outline(again) == outline(code):
+            if normalized(again) == normalized(code):
                 numbers = range(code.co_firstlineno, (definition.end_lineno or 0) + 1)
-                return Source(ast.unparse(module), {n: lines[n - 1] for n in numbers})
-    return Source(_refusal(code), {})
+                return CodeSource(ast.unparse(module), {n: lines[n - 1] for n in numbers})
+    return CodeSource(_failing_source(code), {})
 
 
 def _candidates(code: CodeType, text: str) -> Iterator[_Definition]:
@@ -91,6 +97,7 @@ def _candidates(code: CodeType, text: str) -> Iterator[_Definition]:
 
 
 def _in_its_scope(definition: _Definition, code: CodeType) -> ast.Module:
+    """Return a module that defines the function with the same free variables and class name."""
     definition = copy.deepcopy(definition)
     # These belong to the function and not to its code, and may hold other code of the same name.
     definition.args.defaults = []
@@ -109,14 +116,17 @@ def _in_its_scope(definition: _Definition, code: CodeType) -> ast.Module:
         if name.isidentifier() and name not in code.co_freevars:
             text += f"    global {name}\n"
     module = ast.parse(f"{text}    class {classes[-1]}: pass" if classes else f"{text}    pass")
-    holder: Any = module.body[-1]
-    holder = holder.body[-1] if classes else holder
-    holder.body[-1] = ast.Expr(definition) if isinstance(definition, ast.Lambda) else definition
+    scope: Any = module.body[-1]
+    scope = scope.body[-1] if classes else scope
+    scope.body[-1] = ast.Expr(definition) if isinstance(definition, ast.Lambda) else definition
     return ast.fix_missing_locations(module)
 
 
-def _refusal(code: CodeType) -> str:
-    """Fails only if it is called: a dataclass's generated methods seldom are."""
+def _failing_source(code: CodeType) -> str:
+    """Return a source that exits with advice when it is called, and not before.
+
+    The generated methods of a dataclass have no source, but are seldom called.
+    """
     version = f"{sys.version_info.major}.{sys.version_info.minor}"
     message = (
         f"RuntimeError: the source of {code.co_qualname} could not be found, so it runs only under "

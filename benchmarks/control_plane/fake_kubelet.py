@@ -1,4 +1,4 @@
-"""Plays the kubelet and the trainer: each pod reports a value and succeeds as soon as it exists."""
+"""Stands in for the kubelet and the trainer: each new pod reports a value and succeeds at once."""
 
 import random
 from collections.abc import AsyncIterator
@@ -24,7 +24,7 @@ _DB_MANAGER_PORT = 6789
 
 
 @asynccontextmanager
-async def instant_node(testbed: Testbed) -> AsyncIterator[None]:
+async def fake_kubelet(testbed: Testbed) -> AsyncIterator[None]:
     (db_manager,) = await testbed.pods_of("katib-db-manager")
     async with (
         testbed.cluster.forward(db_manager, _DB_MANAGER_PORT) as address,

@@ -6,21 +6,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, product, zip_longest
 
-from pykatib._local.trainer_settings import ANY, Keys, Settings
+from pykatib._local.trainer_settings import ANY, Keys, TrainerSettings
 
 _PATH_CALLS = {"join", "Path", "str", "abspath", "expanduser"}
 _PLACEHOLDER = re.compile(r"%[\d.]*\w|\{[^}]*\}")
-_DEEPEST, _MOST_SPELLINGS, _MOST_VALUES = 6, 8, 3
+_MAX_DEPTH, _MAX_PATTERNS, _MAX_VALUES = 6, 8, 3
 
 
-class Speller:
-    """For the expressions of one module.
+class PathResolver:
+    """Resolves the expressions of one module to glob patterns.
 
     A variable is matched by its name throughout the module, since that is how a value mostly
-    travels from one function to the next. Only defaults and `self.name` keep to their scope.
+    gets from one function to the next. Only defaults and `self.name` keep to their scope.
     """
 
-    def __init__(self, nodes: list[ast.AST], settings: Settings) -> None:
+    def __init__(self, nodes: list[ast.AST], settings: TrainerSettings) -> None:
         self._settings = settings
         self._assigned: dict[str, list[ast.expr]] = defaultdict(list)
         self._in_scope: dict[ast.AST, list[ast.expr]] = {}
@@ -30,55 +30,57 @@ class Speller:
             self._assigned[name_of(target)].append(value)
         for node in nodes:
             if isinstance(node, ast.FunctionDef):
-                self._note_parameters(node)
+                self._record_parameters(node)
             elif isinstance(node, ast.ClassDef):
-                self._note_attributes(node)
+                self._record_attributes(node)
 
-    def spell(self, node: ast.expr, depth: int = 0) -> list[str]:
+    def resolve(self, node: ast.expr, depth: int = 0) -> list[str]:
+        """Return the patterns that an expression may evaluate to, with * for each unknown part."""
+
         def joined(parts: Iterable[ast.expr], separator: str = "") -> list[str]:
-            spellings = [""]
+            patterns = [""]
             for index, part in enumerate(parts):
-                pairs = product(spellings, self.spell(part, depth + 1))
-                spellings = [a + separator * bool(index) + b for a, b in pairs][:_MOST_SPELLINGS]
-            return spellings
+                pairs = product(patterns, self.resolve(part, depth + 1))
+                patterns = [a + separator * bool(index) + b for a, b in pairs][:_MAX_PATTERNS]
+            return patterns
 
-        if depth > _DEEPEST:
+        if depth > _MAX_DEPTH:
             return [ANY]
         match node:
             case ast.Constant(value=str(text)):
                 return [text]
-            case ast.BinOp(left=ast.Constant(value=str(text)), op=ast.Mod(), right=filling):
-                return joined(_filled(text, getattr(filling, "elts", [filling])))
+            case ast.BinOp(left=ast.Constant(value=str(text)), op=ast.Mod(), right=arguments):
+                return joined(_format_parts(text, getattr(arguments, "elts", [arguments])))
             case ast.Call(func=ast.Attribute(value=ast.Constant(value=str(text)), attr="format")):
-                return joined(_filled(text, node.args))
+                return joined(_format_parts(text, node.args))
             case ast.JoinedStr():
                 return joined(node.values)
             case ast.BinOp(op=ast.Add() | ast.Div()):
                 return joined([node.left, node.right], "/" * isinstance(node.op, ast.Div))
             case ast.Call() if name_of(node.func) in _PATH_CALLS:
                 return joined(node.args, "/")
-        values = self._values_of(node)[:_MOST_VALUES]
+        values = self._values_of(node)[:_MAX_VALUES]
         return [text for value in values for text in joined([value])] or [ANY]
 
     def _values_of(self, node: ast.expr) -> list[ast.expr]:
         """Return what a variable or a setting may hold."""
         keys = _keys_of(node)
-        given, configured = self._settings.given(keys), self._settings.configured(keys)
+        flags, config = self._settings.from_flags(keys), self._settings.from_config(keys)
         match node:
             case ast.FormattedValue():
                 return [node.value]
             case ast.Name(id=name):
                 # `self.path = path` tells nothing of another function's `path`.
                 others = (v for v in self._assigned.get(name, ()) if getattr(v, "id", "") != name)
-                flag = self._settings.given((name,)) if node in self._in_commands else []
+                flag = self._settings.from_flags((name,)) if node in self._in_commands else []
                 return flag or [*self._in_scope.get(node, ()), *others]
             case ast.Attribute(attr=name):
-                return given or self._in_scope.get(node) or self._assigned.get(name) or configured
+                return flags or self._in_scope.get(node) or self._assigned.get(name) or config
             case ast.Call(args=[_, *default]) if keys:
-                return given or configured or default
-        return given or configured
+                return flags or config or default
+        return flags or config
 
-    def _note_parameters(self, function: ast.FunctionDef) -> None:
+    def _record_parameters(self, function: ast.FunctionDef) -> None:
         decorators = {name_of(getattr(each, "func", each)) for each in function.decorator_list}
         if decorators & {"command", "option"}:
             self._in_commands.update(ast.walk(function))
@@ -88,7 +90,7 @@ class Speller:
             if isinstance(node, ast.Name) and node.id in texts:
                 self._in_scope[node] = [texts[node.id]]
 
-    def _note_attributes(self, definition: ast.ClassDef) -> None:
+    def _record_attributes(self, definition: ast.ClassDef) -> None:
         nodes = list(ast.walk(definition))
         own: dict[str, list[ast.expr]] = defaultdict(list)
         for target, value in _assignments(nodes):
@@ -99,10 +101,12 @@ class Speller:
 
 
 def name_of(node: ast.expr) -> str:
+    """Return the name of a variable or of an attribute, or ""."""
     return getattr(node, "id", None) or str(getattr(node, "attr", ""))
 
 
 def text_of(node: ast.expr | None) -> str:
+    """Return the value of a string constant, or ""."""
     return node.value if isinstance(node, ast.Constant) and type(node.value) is str else ""
 
 
@@ -125,7 +129,7 @@ def _keys_of(node: ast.expr) -> Keys:
     return ()
 
 
-def _filled(template: str, values: list[ast.expr]) -> list[ast.expr]:
+def _format_parts(template: str, values: list[ast.expr]) -> list[ast.expr]:
     """Return a format's parts, with its values between them."""
     first, *texts = map(ast.Constant, _PLACEHOLDER.split(template))
     pairs = zip_longest(values[: len(texts)], texts, fillvalue=ast.Constant(ANY))

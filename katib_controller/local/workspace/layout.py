@@ -1,4 +1,4 @@
-"""Makes a trial's copy of the project from a snapshot, and takes away what the trial left alone."""
+"""Fills a trial's folder from a snapshot, and afterwards deletes what the trial did not write."""
 
 import os
 import shutil
@@ -6,18 +6,18 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from katib_controller.local.workspace.snapshot import OUTPUT_FOLDER, Snapshot, mirrored
+from katib_controller.local.workspace.snapshot import OUTPUT_FOLDER, ProjectSnapshot, mirror_path
 
-Stamp = tuple[int, int]
+FileStamp = tuple[int, int]
 
 # Marks a root that is filled and not yet pruned.
 _BUILT = ".built"
 # Tells an overlay to show nothing from below in a folder.
 _OPAQUE = "user.overlay.opaque" if os.geteuid() else "trusted.overlay.opaque"
-_MOST_OPAQUE_FILES = 20
+_MAX_OPAQUE_FILES = 20
 
 
-def stamp_of(path: Path | str) -> Stamp | None:
+def stamp_of(path: Path | str) -> FileStamp | None:
     """Return a file's size and time of change, which a copy keeps."""
     try:
         found = os.stat(path)
@@ -27,11 +27,11 @@ def stamp_of(path: Path | str) -> Stamp | None:
 
 
 class Layout:
-    """What each trial's root is filled with. With an overlay, only what lies outside that."""
+    """The folders, copies and links of each trial's root, but for what an overlay shows."""
 
-    def __init__(self, snapshot: Snapshot, *, has_overlay: bool) -> None:
+    def __init__(self, snapshot: ProjectSnapshot, *, has_overlay: bool) -> None:
         def is_needed(path: Path) -> bool:
-            return not (has_overlay and snapshot.top in path.parents)
+            return not (has_overlay and snapshot.repo in path.parents)
 
         self._snapshot = snapshot
         self._kind = ascii((str(snapshot.project), has_overlay))
@@ -51,7 +51,7 @@ class Layout:
         self._folders += [f for f in snapshot.folders if _is_in_any(f, self._opaque)]
         self._copies += [f for f in snapshot.copies if _is_in_any(f, self._opaque)]
 
-    def build(self, root: Path) -> dict[Path, Stamp | None]:
+    def build(self, root: Path) -> dict[Path, FileStamp | None]:
         """Fill `root` around what is there. Return the stamps of linked files that it may write."""
         built = root.with_suffix(_BUILT)
         if root.exists() and built.exists() and built.read_text() == self._kind:
@@ -64,7 +64,7 @@ class Layout:
     def _refresh(self, root: Path, built_ns: int) -> None:
         """Update the copies that an interrupted trial has neither written nor deleted."""
         for path in self._copies:
-            source, copy = mirrored(self._snapshot.folder, path), mirrored(root, path)
+            source, copy = mirror_path(self._snapshot.folder, path), mirror_path(root, path)
             stamp = stamp_of(copy)
             if stamp and stamp[1] < built_ns and stamp != stamp_of(source):
                 copy.unlink()
@@ -79,24 +79,25 @@ class Layout:
         unfinished.touch()
         for path in self._folders:
             with suppress(FileExistsError, NotADirectoryError):
-                mirrored(root, path).mkdir()
+                mirror_path(root, path).mkdir()
         for path in self._opaque:
             with suppress(OSError):
-                os.setxattr(mirrored(root, path), _OPAQUE, b"y")
+                os.setxattr(mirror_path(root, path), _OPAQUE, b"y")
         for path in self._copies:
-            _copy_unless_there(mirrored(self._snapshot.folder, path), mirrored(root, path))
+            _copy_unless_there(mirror_path(self._snapshot.folder, path), mirror_path(root, path))
         for path in self._outputs.copy():
-            _copy_unless_there(path, mirrored(root, path))
+            _copy_unless_there(path, mirror_path(root, path))
         for path, target in self._links.items():
             with suppress(FileExistsError, NotADirectoryError):
                 os.symlink(target, f"{root}{path}")
         unfinished.unlink()
 
     def copy_from_now_on(self, path: Path) -> None:
+        """Give later trials a copy of this file in place of a link."""
         self._outputs.add(path)
 
     def prune(self, root: Path) -> list[Path]:
-        """Leave only what the trial wrote. Return the project's files that it replaced."""
+        """Delete all that the trial did not write. Return the project's files that it replaced."""
         root.with_suffix(_BUILT).unlink(missing_ok=True)
         replaced: list[Path] = []
         self._prune(str(root), "", replaced)
@@ -108,7 +109,7 @@ class Layout:
                 real = f"{folder}/{entry.name}"
                 with suppress(OSError):
                     if not entry.is_dir(follow_symlinks=False):
-                        if self._is_given(entry, real):
+                        if self._is_unchanged(entry, real):
                             os.unlink(entry)
                         elif os.path.lexists(real):
                             replaced.append(Path(real))
@@ -118,7 +119,7 @@ class Layout:
                         self._prune(root, real, replaced)
             os.rmdir(root + folder)
 
-    def _is_given(self, entry: os.DirEntry[str], real: str) -> bool:
+    def _is_unchanged(self, entry: os.DirEntry[str], real: str) -> bool:
         if entry.is_symlink():
             target = os.readlink(entry)
             return target in (real, self._links.get(Path(real))) or (
@@ -131,8 +132,8 @@ class Layout:
         return (found.st_size, found.st_mtime_ns) in originals
 
 
-def _small_output_folders(snapshot: Snapshot) -> list[Path]:
-    """Return those that a trial gets whole, since an overlay cannot rename a folder from below."""
+def _small_output_folders(snapshot: ProjectSnapshot) -> list[Path]:
+    """Return the output folders to copy whole, as an overlay cannot rename a lower folder."""
     others = (*snapshot.large, *snapshot.links, *snapshot.hidden)
     mixed = {folder for path in others for folder in path.parents}
     return [
@@ -143,7 +144,7 @@ def _small_output_folders(snapshot: Snapshot) -> list[Path]:
         and (OUTPUT_FOLDER.search(folder.name) or folder.name in snapshot.code.output_folders)
         and folder not in mixed
         and sum(folder in path.parents for path in (*snapshot.copies, *snapshot.folders))
-        <= _MOST_OPAQUE_FILES
+        <= _MAX_OPAQUE_FILES
     ]
 
 

@@ -1,4 +1,4 @@
-"""What is in the cluster: Katib's parts, ours, and the objects to take over.
+"""Reads Katib's components, pykatib's, and the objects to take over from a cluster.
 
 Both products use the same names and selectors. Only our pods have the label `part-of`.
 """
@@ -38,15 +38,18 @@ WEBHOOK_KINDS = (
 )
 
 CONTROLLER, DB_MANAGER, UI = "katib-controller", "katib-db-manager", "katib-ui"
-OURS = {"app.kubernetes.io/part-of": "pykatib"}
-A_DB_MANAGER = {labels.COMPONENT: "db-manager"}
+OUR_LABELS = {"app.kubernetes.io/part-of": "pykatib"}
+DB_MANAGER_LABELS = {labels.COMPONENT: "db-manager"}
+OUR_DB_MANAGER = DB_MANAGER_LABELS | OUR_LABELS
 FINALIZERS = ("update-prometheus-metrics", TRIAL_FINALIZER)
 # On an object in place of Katib's finalizer, so that a later run still knows it for Katib's.
 MIGRATED = "katib.kubeflow.org/migrated"
 
 
 @dataclass(frozen=True)
-class Survey:
+class Inventory:
+    """What the cluster holds at the start of a migration."""
+
     namespace: Object
     deployments: dict[str, Object]
     webhooks: list[tuple[Kind, Object]]
@@ -59,7 +62,7 @@ class Survey:
     training_operators: list[Object]
 
     @classmethod
-    async def of(cls, cluster: Cluster, name: str) -> "Survey":
+    async def of(cls, cluster: Cluster, name: str) -> "Inventory":
         namespace = await cluster.get(NAMESPACE, Key("", name))
         if namespace is None:
             raise BadInput(
@@ -93,21 +96,21 @@ class Survey:
     def name(self) -> str:
         return name_of(self.namespace)
 
-    def katibs(self, name: str) -> Object | None:
+    def katib_deployment(self, name: str) -> Object | None:
         found = self.deployments.get(name)
         return found if found and not _is_ours(found) else None
 
-    def ours(self, name: str) -> Object | None:
+    def our_deployment(self, name: str) -> Object | None:
         found = self.deployments.get(name)
         return found if found and _is_ours(found) else None
 
     @property
     def is_installed(self) -> bool:
-        return bool(self.ours(CONTROLLER) and self.ours(DB_MANAGER))
+        return bool(self.our_deployment(CONTROLLER) and self.our_deployment(DB_MANAGER))
 
 
 def webhook_namespaces(configuration: Object) -> set[str]:
-    """Where the Katib controllers are that it calls."""
+    """Return the namespaces of the Katib controllers that a webhook configuration calls."""
     return {
         (webhook["clientConfig"].get("service") or {}).get("namespace", "")
         for webhook in configuration.get("webhooks") or []
@@ -115,22 +118,26 @@ def webhook_namespaces(configuration: Object) -> set[str]:
     }
 
 
-def is_held(obj: Object) -> bool:
+def has_finalizer(obj: Object) -> bool:
+    """Return whether it has one of Katib's finalizers."""
     return any(each in FINALIZERS for each in obj["metadata"].get("finalizers") or ())
 
 
 async def made_by_katib(cluster: Cluster, kind: Kind) -> list[Object]:
+    """Return the objects of a kind that have Katib's finalizer, or have had it."""
     try:
         found = (await cluster.list(kind)).items
     except NotFound:
         return []
-    return [obj for obj in found if is_held(obj) or MIGRATED in annotations_of(obj)]
+    return [obj for obj in found if has_finalizer(obj) or MIGRATED in annotations_of(obj)]
 
 
 async def katibs_pods(cluster: Cluster, namespace: str, component: str) -> list[Object]:
     pods = (await cluster.list(POD, Selector(namespace, {labels.COMPONENT: component}))).items
     return [
-        pod for pod in pods if not has_labels(labels_of(pod), OURS) and not has_final_phase(pod)
+        pod
+        for pod in pods
+        if not has_labels(labels_of(pod), OUR_LABELS) and not has_final_phase(pod)
     ]
 
 
@@ -143,10 +150,12 @@ def _is_ours(workload: Object) -> bool:
     template = workload["spec"]["template"]
     # Applied over a Deployment that kubectl has no record of, ours keeps Katib's command.
     command = template["spec"]["containers"][0].get("command") or [""]
-    return has_labels(labels_of(template), OURS) and not command[0].startswith("./katib-")
+    return has_labels(labels_of(template), OUR_LABELS) and not command[0].startswith("./katib-")
 
 
 async def _katibs_db_manager(cluster: Cluster, namespace: str) -> Object | None:
+    """Return the ReplicaSet of Katib's DB manager: the one that serves, or else the newest."""
+
     def recency(replica_set: Object) -> tuple[bool, str, int]:
         revision = annotations_of(replica_set).get("deployment.kubernetes.io/revision", "0")
         is_serving = bool(replica_set["status"].get("readyReplicas"))
@@ -155,7 +164,7 @@ async def _katibs_db_manager(cluster: Cluster, namespace: str) -> Object | None:
     katibs = [
         each
         for each in (await cluster.list(REPLICA_SET, Selector(namespace))).items
-        if has_labels(pod_labels := labels_of(each["spec"]["template"]), A_DB_MANAGER)
-        and not has_labels(pod_labels, OURS)
+        if has_labels(pod_labels := labels_of(each["spec"]["template"]), DB_MANAGER_LABELS)
+        and not has_labels(pod_labels, OUR_LABELS)
     ]
     return max(katibs, key=recency, default=None)
