@@ -19,7 +19,7 @@ from tests.cli.conftest import ROOT
 
 @pytest.fixture
 def draft(tmp_path, monkeypatch):
-    """The Experiment for a command line. It must be valid, with no warning."""
+    """Return a function that drafts an Experiment, and asserts that it has no error or warning."""
     monkeypatch.chdir(tmp_path)
 
     def draft(line, path=Path("experiment.yaml"), **flags):
@@ -34,7 +34,7 @@ def draft(tmp_path, monkeypatch):
 
 
 def trainer_of(experiment):
-    """With <NAME> as the value of each parameter."""
+    """Return the trainer's command and variables, with <NAME> for each parameter's value."""
     names = [parameter.name for parameter in experiment.spec.parameters]
     values = [ParameterAssignment(name=name, value=f"<{name}>") for name in names]
     return render_job(experiment, "trial", values)["spec"]["template"]["spec"]["containers"][0]

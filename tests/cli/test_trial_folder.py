@@ -18,22 +18,22 @@ from tests.waiting import wait_until
 
 LARGE = 3 << 20
 # Waits until all three trials have come this far.
-MEET = """
+BARRIER = """
 import os, sys, time
 x = sys.argv[1]
-def meet(step="written"):
-    open(f"{os.environ['MEETING']}/{step}{x}", "w").close()
-    while not all(os.path.exists(f"{os.environ['MEETING']}/{step}{n}") for n in "123"):
+def barrier(step="written"):
+    open(f"{os.environ['BARRIER_FOLDER']}/{step}{x}", "w").close()
+    while not all(os.path.exists(f"{os.environ['BARRIER_FOLDER']}/{step}{n}") for n in "123"):
         time.sleep(0.01)
 """
 WRITES_EVERYWHERE = """
 import os, shutil, sqlite3, subprocess
 from pathlib import Path
-from meet import meet, x
+from barrier import barrier, x
 
 assert Path("data/7").read_text() == "7" and Path("../beside/set").read_text() == "given"
 assert len(Path("weights.dat").read_bytes()) > 1 << 20
-git = subprocess.check_output(["git", "status", "--short", "train.py", "meet.py"], text=True)
+git = subprocess.check_output(["git", "status", "--short", "train.py", "barrier.py"], text=True)
 assert git == "", git
 assert not Path("resume.ckpt").exists() and Path("pretrained.pt").read_text() == "old"
 Path("resume.ckpt").write_text(x)
@@ -53,7 +53,7 @@ for path in paths:
     Path(path).write_text(x)
 with open("history.dat", "a") as file:
     file.write(x)
-meet()
+barrier()
 assert {Path(path).read_text() for path in paths} == {x}
 assert Path("history.dat").read_text() == "o" * (3 << 20) + x
 print(f"loss={x}")
@@ -82,10 +82,10 @@ path.write_text(x)
 print(f"loss={x}")
 """
 RELOADS = """
-from meet import meet, sys, x
+from barrier import barrier, sys, x
 with open(sys.argv[2], "w") as file:
     file.write(sys.argv[3])
-meet()
+barrier()
 print(f"loss={open(sys.argv[2]).read()}")
 """
 
@@ -106,7 +106,7 @@ def python_job(*words, **fields):
 
 
 def losses(result):
-    """Each trial's loss, or None, by its value."""
+    """Return each trial's loss, or None, by its value."""
     found = {}
     for trial in json.loads(result.stdout)["items"][1:]:
         metrics = trial["status"].get("observation", {}).get("metrics", [{}])
@@ -123,14 +123,14 @@ def can_mount():
 @pytest.fixture
 def project(katib, tmp_path):
     katib.folder = tmp_path / "home" / "project"
-    write(katib.folder, {"meet.py": MEET})
-    (tmp_path / "meeting").mkdir()
-    katib.environment["MEETING"] = str(tmp_path / "meeting")
+    write(katib.folder, {"barrier.py": BARRIER})
+    (tmp_path / "barrier").mkdir()
+    katib.environment["BARRIER_FOLDER"] = str(tmp_path / "barrier")
     return katib.folder
 
 
 @pytest.fixture(params=["overlay", "links"])
-def either_way(request, katib, project):
+def overlay_or_links(request, katib, project):
     write(project, {f"data/{n}": str(n) for n in range(300)})
     if request.param == "links":
         katib.environment["KATIB_NO_OVERLAY"] = "1"
@@ -140,7 +140,7 @@ def either_way(request, katib, project):
 
 
 def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
-    katib, project, either_way
+    katib, project, overlay_or_links
 ):
     large = dict.fromkeys(("big.dat", "history.dat", "weights.dat"), "o" * LARGE)
     many = {f"{folder}/{n}": "old" for folder in ("runs", "cache") for n in range(300)}
@@ -173,7 +173,9 @@ def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
     assert (work / "best.pkl").read_text() == "1"
 
 
-def test_no_trial_resumes_from_the_latest_checkpoint_of_an_earlier_run(katib, project, either_way):
+def test_no_trial_resumes_from_the_latest_checkpoint_of_an_earlier_run(
+    katib, project, overlay_or_links
+):
     write(project, {"train.py": RESUMES_FROM_THE_LATEST, "output/checkpoint-9/loss": "0"})
     job = python_job(sys.executable, "train.py", X, "--output_dir", "output")
 
@@ -185,7 +187,7 @@ def test_no_trial_resumes_from_the_latest_checkpoint_of_an_earlier_run(katib, pr
 
 
 def test_a_trial_fails_if_it_has_resumed_from_a_checkpoint_that_was_not_found(
-    katib, project, either_way
+    katib, project, overlay_or_links
 ):
     files = dict.fromkeys(("1.pt", "2.pt", "cache/3.pt"), "0")
     write(project, {"train.py": RESUMES_UNSEEN, **files})
@@ -197,7 +199,7 @@ def test_a_trial_fails_if_it_has_resumed_from_a_checkpoint_that_was_not_found(
     assert f"it has loaded the project's {project}/1.pt and now saves over it" in result.stderr
 
 
-def test_replicas_share_their_trials_folder(katib, project, either_way):
+def test_replicas_share_their_trials_folder(katib, project, overlay_or_links):
     write(project, {"model": "old"})
     chief = "until [ -s from-worker ]; do sleep 0.02; done; echo loss=$(cat from-worker model)"
     worker = 'printf 0 > model; printf "$1" > from-worker'
@@ -208,7 +210,7 @@ def test_replicas_share_their_trials_folder(katib, project, either_way):
     assert losses(result) == {"1": "10", "2": "20"}
 
 
-def test_a_shell_script_overwrites_only_its_own_files(katib, project, either_way):
+def test_a_shell_script_overwrites_only_its_own_files(katib, project, overlay_or_links):
     many = {f"{folder}/{n}": "old" for folder in ("samples", "checkpoints") for n in range(250)}
     write(project, {"net.bin": "o" * LARGE, "../scratch/m": "0", "../models/m": "0", **many})
     (project / "linked").symlink_to("../scratch")
@@ -216,7 +218,7 @@ def test_a_shell_script_overwrites_only_its_own_files(katib, project, either_way
         rm -f samples/*
         echo "$1" > net.bin
         for folder in checkpoints linked ../models; do printf "$1" > $folder/m; done
-        {sys.executable} -c "import meet; meet.meet()" "$1"
+        {sys.executable} -c "import barrier; barrier.barrier()" "$1"
         echo loss=$(cat checkpoints/m linked/m ../models/m net.bin)
     """
     file = katib.write(experiment(script, "123"))
@@ -240,7 +242,7 @@ def test_a_write_that_gets_through_a_link_gives_no_result_and_does_not_recur(kat
     assert "net.bin changed while this trial ran" in result.stdout
 
 
-def test_an_interrupted_trial_finds_its_own_files_again(katib, project, either_way, tmp_path):
+def test_an_interrupted_trial_finds_its_own_files_again(katib, project, overlay_or_links, tmp_path):
     write(project, {"once": "5"})
     script = f"""
         printf 1 >> steps; cat once >> steps; rm -f once
@@ -250,7 +252,7 @@ def test_an_interrupted_trial_finds_its_own_files_again(katib, project, either_w
     file = katib.write(experiment(bare_pod(container(script, X))))
     process = katib.start("run", file)
     wait_until((tmp_path / "began").exists)
-    process.send_signal(signal.SIGINT if either_way == "links" else signal.SIGKILL)
+    process.send_signal(signal.SIGINT if overlay_or_links == "links" else signal.SIGKILL)
     process.wait()
 
     assert losses(katib("run", file, "-o", "json")) == {"1": "1517"}
@@ -270,7 +272,7 @@ def test_trials_that_overwrite_a_shared_file_never_get_anothers_value(katib, pro
 
 
 def test_shell_scripts_that_overwrite_a_shared_file_never_get_anothers_value(katib, project):
-    script = f'echo "$1" > best; {sys.executable} -c "import meet; meet.meet()" "$1"'
+    script = f'echo "$1" > best; {sys.executable} -c "import barrier; barrier.barrier()" "$1"'
     search = in_one_folder(experiment(f"{script}; echo loss=$(cat best)", "123"))
     search["spec"]["trialTemplate"]["trialSpec"]["spec"]["runPolicy"] = {"backoffLimit": 0}
 
@@ -281,7 +283,7 @@ def test_shell_scripts_that_overwrite_a_shared_file_never_get_anothers_value(kat
 
 
 def test_trials_that_take_turns_may_share_a_file(katib, project):
-    write(project, {"train.py": RELOADS.replace("meet()", "")})
+    write(project, {"train.py": RELOADS.replace("barrier()", "")})
     job = python_job(sys.executable, "train.py", X, "best", X, workingDir=".")
 
     result = katib("run", katib.write(experiment(job, "12", parallelTrialCount=1)), "-o", "json")

@@ -79,8 +79,8 @@ async def migrate(namespace, *arguments):
     return result.stdout + result.stderr
 
 
-class Scene:
-    """What Katib has made so far. Each Trial of `mid` is named after its value of x."""
+class KatibObjects:
+    """Creates objects and rows as Katib would. Each Trial of `mid` is named after its x."""
 
     def __init__(self, world, url):
         self.world, self.url, self.jobs = world, url, {}
@@ -127,7 +127,7 @@ class Scene:
         await self.running_tfjob(mid, "1")
 
     async def suggestion(self, owner, values):
-        """The last value has no Trial yet."""
+        """Create a Suggestion whose last value has no Trial yet."""
         spec = {"algorithm": {"algorithmName": "grid"}, "requests": 6, "resumePolicy": "Never"}
         suggestion = stand_in.named("Suggestion", "mid", SUGGESTION.api_version, spec=spec)
         suggestion["metadata"]["ownerReferences"] = [owner_reference(owner)]
@@ -138,7 +138,7 @@ class Scene:
         await self.with_status(SUGGESTION, suggestion, status)
 
     async def running_tfjob(self, owner, x):
-        """With the pod that Kubeflow's training operator has made."""
+        """Create a running TFJob, with the pod that Kubeflow's training operator would make."""
         worker, name = self.world.gated(container(AT_THE_GATE)), self.name(x)
         address = f"katib-db-manager.{self.world.namespace}:6789"
         collector = worker["template"]["spec"]["containers"][0] | {
@@ -166,7 +166,7 @@ class Scene:
 
 @pytest.fixture
 def real(installed):
-    """The address of the real DB manager, for which the scene's own stands in."""
+    """Return the address of the real DB manager, for which the test's own stands in."""
     with forwarded_db_manager(NODE_IP) as address:
         yield address
 
@@ -175,21 +175,21 @@ async def test_nothing_is_lost(world, kubectl, namespace, database, add_webhook,
     url = database_url(None, database)
     katib.create_table(url)
     kubectl.apply(stand_in.katib(database))
-    # Our controller serves other tests too. This keeps its hands off a scene that is half set.
+    # Our controller serves other tests too. This keeps it away from objects that are half made.
     only_controller = f"request.userInfo.username == '{stand_in.CONTROLLER_ACCOUNT}'"
     conditions = [{"name": "controller", "expression": only_controller}]
     curtain = add_webhook("Validating", "curtain.test.invalid", ["*/*"], matchConditions=conditions)
     as_controller = ("create", "job", "probe", "--image=any", f"--as={stand_in.CONTROLLER_ACCOUNT}")
     await eventually(lambda: is_refused(kubectl, *as_controller))
-    scene = Scene(world, url)
-    await scene.finished_experiment()
-    await scene.running_experiment()
+    existing = KatibObjects(world, url)
+    await existing.finished_experiment()
+    await existing.running_experiment()
 
     # Our controller has been started too early. It waits, and says for what.
     remove(curtain)
-    stuck = await world.get("Trial", scene.name("4"))
+    stuck = await world.get("Trial", existing.name("4"))
     await world.until_condition(stuck, "Waiting", "AwaitingMigration")
-    await world.until_condition(await world.get("Trial", scene.name("5")), "Succeeded")
+    await world.until_condition(await world.get("Trial", existing.name("5")), "Succeeded")
     kubectl("rollout", "status", "deployments", "--timeout=120s")
     add_webhook("Mutating", "mutator.pod.katib.kubeflow.org", ["pods"], operations=["CREATE"])
     await eventually(lambda: may_not_make_pods(kubectl))
@@ -205,7 +205,7 @@ async def test_nothing_is_lost(world, kubectl, namespace, database, add_webhook,
     [serving] = kubectl("get", "pods", f"-l{labels.COMPONENT}=db-manager", "-oname").stdout.split()
     assert "Now install pykatib" in await migrate(namespace)
     await eventually(lambda: not may_not_make_pods(kubectl))
-    katib.add_rows(url, scene.name("4"), "9", "4")
+    katib.add_rows(url, existing.name("4"), "9", "4")
     rows = katib.all_rows(url)
     kubectl.apply(stand_in.pykatib(real))
     kubectl("rollout", "status", "deployment/katib-db-manager", "--timeout=120s")
@@ -218,15 +218,15 @@ async def test_nothing_is_lost(world, kubectl, namespace, database, add_webhook,
     assert "rows copied" not in await migrate(namespace)
 
     assert outcome(mid)[0] == "Succeeded"
-    assert status_of(mid)["currentOptimalTrial"]["bestTrialName"] == scene.name("1")
+    assert status_of(mid)["currentOptimalTrial"]["bestTrialName"] == existing.name("1")
     done = await world.get("Experiment", "done")
     assert status_of(done)["completionTime"] == katib.THEN
-    assert status_of(done)["currentOptimalTrial"]["bestTrialName"] == scene.name("8")
+    assert status_of(done)["currentOptimalTrial"]["bestTrialName"] == existing.name("8")
     trials = {trial.assignments["x"]: trial for trial in await world.trials()}
     assert len(await world.trials()) == 8
     assert {x: trial.objective_value for x, trial in trials.items()} == {x: x for x in "12345678"}
-    assert (trials["3"].state, trials["6"].name) == ("EarlyStopped", scene.name("6"))
-    for x, job in scene.jobs.items():
+    assert (trials["3"].state, trials["6"].name) == ("EarlyStopped", existing.name("6"))
+    for x, job in existing.jobs.items():
         assert status_of(trials[x].object)["jobUid"] == uid_of(job)
     with grpc.insecure_channel(real) as channel:
         ours = Client(channel)

@@ -101,7 +101,7 @@ async def test_only_an_end_that_a_signal_could_explain_is_in_doubt(start, script
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 @pytest.mark.parametrize("is_freed", [True, False])
-async def test_output_waits_for_room_and_the_trainer_does_not(start, tmp_path, is_freed):
+async def test_output_waits_for_disk_space_and_the_trainer_does_not(start, tmp_path, is_freed):
     with open("/dev/full", "wb") as full:  # noqa: PTH123
         os.dup2(full.fileno(), start.log.fileno())
     process = start("seq 100000; touch printed; until [ -e gate ]; do sleep 0.05; done")

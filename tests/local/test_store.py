@@ -35,7 +35,7 @@ def no_timer(monkeypatch):
 
 @pytest.fixture
 async def next_names(ours):
-    """From a watch that has begun, and has seen a pod of ours."""
+    """Return a function that reads a watch which has begun, and has seen a pod of ours."""
     async with aclosing(ours.watch(POD, EVERYTHING, 1)) as changes:
 
         async def next_names(count):
