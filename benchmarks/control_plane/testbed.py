@@ -67,7 +67,7 @@ class Testbed:
     async def pods_of(self, *deployments: str) -> list[Key]:
         pods = (await self.cluster.list(POD, Selector(_KUBEFLOW))).items
         ready = (pod for pod in pods if true_condition(pod, "Ready"))
-        return [Key.sample_labels(pod) for pod in ready if name_of(pod).startswith(deployments)]
+        return [Key.of(pod) for pod in ready if name_of(pod).startswith(deployments)]
 
     async def controllers_usage(self) -> Usage:
         cpu, memory = 0.0, 0.0
