@@ -1,4 +1,4 @@
-"""Two ways to end pods."""
+"""Ends pods: deletes them, or stops and keeps them."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -10,20 +10,23 @@ from katib_api.models.kinds import Object
 from katib_controller.runtime.reconciler import earliest
 
 # A kubelet that has not confirmed a deletion this long after the grace period is taken for lost.
-_STRANDED_AFTER = timedelta(minutes=2)
+_FORCE_AFTER = timedelta(minutes=2)
 
 
 async def remove_pods(cache: Cache, pods: Iterable[Object], now: datetime) -> datetime | None:
-    """Delete pods, by force if their node does not answer. Returns when to call again."""
-    deadlines = []
+    """Delete pods, by force if their node does not answer. Return when to call again."""
+    pods = list(pods)
     for pod in pods:
         if not is_being_deleted(pod):
             await cache.delete(pod)
-        elif (deadline := stranded_time(pod)) > now:
-            deadlines.append(deadline)
-        else:
+        elif force_delete_time(pod) <= now:
             await cache.delete(pod, force=True)
-    return earliest(deadlines)
+    return next_force_delete(pods, now)
+
+
+def next_force_delete(pods: Iterable[Object], now: datetime) -> datetime | None:
+    times = (force_delete_time(pod) for pod in pods if is_being_deleted(pod))
+    return earliest(time for time in times if time > now)
 
 
 async def stop_pods(cache: Cache, pods: Iterable[Object]) -> None:
@@ -34,5 +37,5 @@ async def stop_pods(cache: Cache, pods: Iterable[Object]) -> None:
             await cache.update({**pod, "spec": spec})
 
 
-def stranded_time(pod: Object) -> datetime:
-    return datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + _STRANDED_AFTER
+def force_delete_time(pod: Object) -> datetime:
+    return datetime.fromisoformat(pod["metadata"]["deletionTimestamp"]) + _FORCE_AFTER

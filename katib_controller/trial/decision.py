@@ -1,188 +1,233 @@
-"""A Trial's next status, as a function of its job, its pods, its metrics and the time.
+"""A Trial's next status and actions, as a function of its facts and the time.
 
-Those that decide change `trial.status` in place. A time that one returns is when to look again.
+A value that every trainer has closed is taken from the caches. A rerun, or any other ending, cannot
+be undone, so it is decided a second time on a live read.
+
+`decide` changes none of its arguments. The steps below it work on a draft: a copy of the Trial
+with a status of its own.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from katib_api.kube import conditions
 from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, Cause
-from katib_api.kube.objects import uid_of
-from katib_api.kube.pod_state import PodState, is_disrupted
-from katib_api.metrics.scoring import Score, score_in_full
+from katib_api.kube.objects import is_being_deleted, owner_uid, status_of, uid_of
 from katib_api.models.kinds import Object
-from katib_api.models.trial import Disruption, Trial, TrialStatus
-from katib_api.models.tuning import CountedSeries, Metric, Objective, Observation
-from katib_api.results import pareto
-from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE
-from katib_api.rpc.results_pb2 import Attempt
+from katib_api.models.trial import Trial, TrialStatus
 from katib_controller.pods import diagnosis
+from katib_controller.pods.creation import RETRY_REFUSED
+from katib_controller.pods.removal import next_force_delete
 from katib_controller.runtime.reconciler import earliest
-from katib_controller.trial import job_state
-from katib_controller.trial.delivery import LONG_WAIT, Delivery, Gap, assess_delivery
-from katib_controller.trial.pods import state_of, trainer_of
+from katib_controller.trial import actions, job_state, transitions
+from katib_controller.trial.actions import Decision, Facts, StoredMetrics, ask
+from katib_controller.trial.common_series import hold_to
+from katib_controller.trial.delivery import assess_delivery, cannot_close
+from katib_controller.trial.job import has_run_policy, is_released, is_unmarked, run_of
+from katib_controller.trial.job_state import JobPhase
 from katib_controller.trial.reports import assess_reports
+from katib_controller.trial.result import on_delivery
+from katib_controller.trial.result import record_result as record_result
+from katib_controller.trial.result import why_not_best as why_not_best
+from katib_controller.trial.workloads import Workload
 
-DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
-
-_WARNING_LIMIT = 10
-_MAY_NOT_HAVE_RUN = (PodState.PENDING, PodState.DISRUPTED, PodState.LEAVING)
-# Peers notice a lost pod at the latest when a collective times out, by default in half an hour.
-_DISRUPTION_REACH = timedelta(minutes=45)
-
-
-def has_ended_unproven(status: TrialStatus) -> bool:
-    """A value that every trainer has closed is true, however stale the caches are."""
-    is_proven = status.holds(SUCCEEDED) and not status.warnings
-    return status.completion_time is not None and not is_proven
+# How long a finished trial's pods are kept for the sake of logs that cannot be stored yet.
+_LOG_TIMEOUT = timedelta(minutes=1)
+_LOG_RETRY = timedelta(seconds=5)
+_CREATED = Cause("TrialCreated", "The Trial is created.")
 
 
-def on_job_seen(trial: Trial, job: Object, pods: Sequence[Object], now: datetime) -> None:
-    status = trial.status
-    status.job_uid = uid_of(job)
-    conditions.set_condition(status, RUNNING, Cause("TrialRunning", "The Trial's job exists."), now)
-    # An evicted pod may be gone by the time its peers have failed for want of it.
-    for pod in sorted(pods, key=lambda pod: pod["metadata"]["creationTimestamp"], reverse=True):
-        if is_disrupted(pod) and state_of(trial, pod) is not PodState.SUCCEEDED:
-            message = diagnosis.why_failed(pod, trainer_of(trial, pod)["name"])
-            if status.disruption is None or status.disruption.pod_uid != uid_of(pod):
-                status.disruption = Disruption(message=message, pod_uid=uid_of(pod), time=now)
-            break
+def decide(facts: Facts, now: datetime) -> Decision:
+    if facts.is_finished:
+        return _release(facts, now)
+    status = draft_status(facts, now)
+    if facts.trial is None:
+        conditions.finish(status, FAILED, diagnosis.invalid_spec(facts.errors), now)
+        return Decision(status)
+    trial = facts.trial.model_copy(update={"status": status})
+    if isinstance(facts.workload, Cause):
+        return blocked(trial, facts.workload, now)
+    decision = confirm(facts, facts.workload, _advance(facts, trial, facts.workload, now))
+    return check_series(facts, trial, decision, now)
 
 
-def count_pods(trial: Trial, pods: Sequence[Object]) -> None:
-    """Kubeflow's operator holds no pod that it makes again against the job's backoffLimit."""
-    seen = [*(trial.status.pod_uids or ()), *map(uid_of, pods)]
-    trial.status.pod_uids = list(dict.fromkeys(seen)) or None
+def draft_status(facts: Facts, now: datetime) -> TrialStatus:
+    status = TrialStatus.model_validate(status_of(facts.obj))
+    conditions.begin(status, _CREATED, now)
+    return status
 
 
-def on_job_failed(trial: Trial, job: Object, pods: Sequence[Object], now: datetime) -> None:
-    disruption = trial.status.disruption
-    if disruption and now - disruption.time <= _DISRUPTION_REACH:
-        run_again(trial, disruption.message, now)
-    else:
-        cause = Cause("TrialFailed", job_state.why_failed(trial, job, pods))
-        conditions.finish(trial.status, FAILED, cause, now)
+def confirm(facts: Facts, workload: Workload, decision: Decision) -> Decision:
+    """Return the decision, or ask for a live read first if its status could not be undone."""
+    status = decision.status
+    if status is None or workload.is_live or (status.holds(SUCCEEDED) and not status.warnings):
+        return decision
+    if status.completion_time or status.reruns != status_of(facts.obj).get("reruns", 0):
+        return ask(actions.ReadLive()).after(*decision.actions)
+    return decision
 
 
-def run_again(trial: Trial, why: str, now: datetime) -> None:
-    """For a run that was lost through no fault of the trial's."""
-    status = trial.status
-    if status.reruns >= trial.spec.retry_limit:
-        message = f"{why} The retryLimit of {trial.spec.retry_limit} reruns is used up."
-        conditions.finish(status, FAILED, Cause("RetryLimitReached", message), now)
-        return
-    status.reruns += 1
-    status.job_uid = status.run_start_time = status.disruption = status.pod_uids = None
-    conditions.set_waiting(status, Cause("Rerunning", f"{why} The trial will run again."), now)
+def check_series(facts: Facts, trial: Trial, decision: Decision, now: datetime) -> Decision:
+    """Return the decision, without a result that is from another series than the Experiment's."""
+    if decision.status and decision.status.series and owner_uid(facts.obj):
+        if facts.lacks(actions.ReadCommonSeries):
+            return ask(actions.ReadCommonSeries())
+        hold_to(facts.answer(actions.ReadCommonSeries), decision.status, trial.spec.objective, now)
+    return decision
 
 
-def on_job_running(
-    trial: Trial, pods: Sequence[Object], cause: Cause | None, now: datetime
-) -> datetime | None:
-    """`cause` is why the job waits, if it does."""
-    status = trial.status
-    # One replica that runs holds its GPU, though another may never start.
-    has_begun = any(state_of(trial, pod) not in _MAY_NOT_HAVE_RUN for pod in pods)
-    if (has_begun or cause is None) and status.run_start_time is None:
-        status.run_start_time = now
-    deadline = None
-    seconds = trial.spec.active_deadline_seconds
-    if seconds is not None and status.run_start_time:
-        deadline = status.run_start_time + timedelta(seconds=seconds)
-        if now >= deadline:
-            message = f"The trial ran past its activeDeadlineSeconds of {seconds}."
-            conditions.finish(status, FAILED, Cause("DeadlineExceeded", message), now)
-            return None
-    return earliest([deadline, wait(trial, cause, now)])
+def blocked(trial: Trial, cause: Cause, now: datetime) -> Decision:
+    """Show why the job cannot start, and try again soon."""
+    deadline = transitions.wait(trial, cause, now)
+    return Decision(trial.status, look_again=earliest([deadline, now + RETRY_REFUSED]))
 
 
-def wait(trial: Trial, cause: Cause | None, now: datetime) -> datetime | None:
-    """Say why the trial waits, and fail it if only a person could end the wait and none has."""
-    status = trial.status
-    if cause and cause.reason == diagnosis.INVALID_SPEC:
-        conditions.finish(status, FAILED, cause, now)
+def may_have_missed_job(facts: Facts, status: TrialStatus, workload: Workload) -> bool:
+    """Whether the cache shows no job although there has been one, or may be one."""
+    may_have_run = status.reruns or status.job_uid or workload.pods or facts.is_create_sent
+    return bool(may_have_run) and workload.job is None and not workload.is_live
+
+
+def _advance(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Decision:
+    job, run = workload.job, trial.status.reruns
+    if may_have_missed_job(facts, trial.status, workload):
+        return ask(actions.ReadLive())
+    # A job may have come and gone before its UID was noted.
+    has_run = trial.status.job_uid or any(run_of(p, default=-1) == run for p in workload.pods)
+    if job is None and has_run:
+        return _on_job_deleted(trial, now)
+    if job is None or run_of(job) < run:
+        return _start(facts, trial, workload, now)
+    return _watch(facts, trial, job, workload, now)
+
+
+def _start(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Decision:
+    job, pods = workload.job, workload.pods
+    if trial.status.reruns and (job or pods):
+        # No trial runs twice at once. The Rerunning condition says why it waits.
+        removal = Decision(trial.status, [actions.RemovePods(pods)], next_force_delete(pods, now))
+        if job and not is_being_deleted(job):
+            return removal.after(actions.StoreLogs(pods), actions.DeleteJobForRerun())
+        return removal
+    if trial.status.reruns and facts.errors:
+        conditions.finish(trial.status, FAILED, diagnosis.invalid_spec(facts.errors), now)
+        return Decision(trial.status)
+    if facts.lacks(actions.ClaimSharedPath):
+        return ask(actions.ClaimSharedPath())
+    if in_use := facts.answer(actions.ClaimSharedPath):
+        return blocked(trial, in_use, now)
+    if resetting := _reset_reports(facts, trial, now):
+        return resetting
+    if facts.lacks(actions.CreateJob):
+        return ask(actions.CreateJob())
+    created = facts.answer(actions.CreateJob)
+    if isinstance(created, Cause):
+        return blocked(trial, created, now)
+    return _watch(facts, trial, created, workload, now)
+
+
+def _reset_reports(facts: Facts, trial: Trial, now: datetime) -> Decision | None:
+    """Delete reports left by a deleted Trial of the same name. Return None once that is done."""
+    # A run that a disruption ended counts, but under the first scoring rule.
+    keeps_its_own = trial.spec.scoring_rule and trial.status.condition(RUNNING)
+    if keeps_its_own or not trial.spec.metrics_collector.is_reported:
         return None
-    conditions.set_waiting(status, cause, now)
-    if cause and cause.reason == job_state.JOB_NOT_ENDED:
-        patience, failure = LONG_WAIT, cause
-    elif cause and cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE):
-        seconds = trial.spec.start_deadline_seconds
-        message = f"{cause.message} The trial gave up after its startDeadlineSeconds of {seconds}."
-        patience, failure = timedelta(seconds=seconds), Cause("StartDeadlineExceeded", message)
-    else:
-        return None
-    if (left := patience - conditions.waited(status, cause.reason, now)) > timedelta():
-        return now + left
-    conditions.finish(status, FAILED, failure, now)
-    return None
+    if not facts.lacks(actions.ResetReports):
+        obstacle = facts.answer(actions.ResetReports)
+        return blocked(trial, obstacle, now) if obstacle else None
+    # A job that the cache does not show yet may have reported already.
+    if facts.lacks(actions.ReadJob):
+        return ask(actions.ReadJob())
+    job = facts.answer(actions.ReadJob)
+    is_started = job and owner_uid(job) == uid_of(facts.obj) and run_of(job) == trial.status.reruns
+    return None if is_started else ask(actions.ResetReports())
 
 
-def on_job_succeeded(
-    trial: Trial,
-    pods: Sequence[Object],
-    stored: Sequence[Attempt],
-    outage: str | None,
-    now: datetime,
-) -> datetime | None:
-    """`stored` is what the DB manager has, or `outage` says why it could not be asked."""
-    assess = assess_reports if trial.spec.metrics_collector.is_reported else assess_delivery
-    return on_delivery(trial, assess(trial, pods, stored), outage, now)
+def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
+    workload = observe(trial, job, workload, now)
+    return on_job(facts, trial, job, workload, now).after(actions.FollowLogs(workload.pods))
 
 
-def on_delivery(
-    trial: Trial, delivery: Delivery, outage: str | None, now: datetime
-) -> datetime | None:
-    result = score_in_full(delivery.attempts, trial.spec.objective)
-    gaps = delivery.gaps
-    # Values from before a disruption count, and the pod whose summary had them may be gone.
-    may_have_resumed = (trial.spec.scoring_rule or 1) > 1 and bool(
-        trial.status.reruns or trial.status.disruption
+def observe(trial: Trial, job: Object, workload: Workload, now: datetime) -> Workload:
+    """Note the job in the draft, and return the workload with only the present run's pods."""
+    run = trial.status.reruns
+    pods, deleted = (
+        [pod for pod in found if run_of(pod, default=run) == run]
+        for found in (workload.pods, workload.deleted_pods)
     )
-    if outage and (gaps or result.objective_value is None or may_have_resumed):
-        gaps = [*gaps, Gap(outage, LONG_WAIT)]
-
-    waited = conditions.waited(trial.status, COLLECTING, now)
-    message = " ".join(gap.message for gap in gaps)
-    remaining = (gap.patience - min(waited, now - (gap.since or now - waited)) for gap in gaps)
-    if (left := max(remaining, default=timedelta())) > timedelta():
-        conditions.set_waiting(trial.status, Cause(COLLECTING, message), now)
-        # Nothing announces a closing record, so ask again: soon at first, then less often.
-        return now + min(left, timedelta(seconds=1) + waited / 4, timedelta(seconds=15))
-    if any(gap.is_disruption for gap in gaps):
-        run_again(trial, message, now)
-    elif any(gap.blocks_result for gap in gaps):
-        conditions.finish(trial.status, METRICS_UNAVAILABLE, Cause("MetricsLost", message), now)
-    else:
-        partial = [f"{gap.message} Its metrics count as far as they had come." for gap in gaps]
-        left_out = [f"{gap.message} Its metrics do not count." for gap in delivery.left_out]
-        record_result(trial.status, result, partial + left_out + delivery.warnings)
-        conditions.finish(trial.status, *_ending(trial, result, delivery), now)
-    return None
+    # Pods that are gone may still tell why the job has failed.
+    transitions.on_job_seen(trial, job, [*pods, *deleted], now)
+    if has_run_policy(job) and not workload.is_operated:
+        transitions.count_pods(trial, pods)
+    return replace(workload, pods=pods, deleted_pods=deleted)
 
 
-def record_result(status: TrialStatus, result: Score, warnings: Sequence[str] = ()) -> None:
-    status.observation = Observation(metrics=[Metric(**vars(metric)) for metric in result.metrics])
-    status.series = [CountedSeries(**origin._asdict()) for origin in result.origins] or None
-    status.objective_value = result.objective_value
-    status.warnings = [*warnings, *result.warnings][:_WARNING_LIMIT] or None
+def on_job(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
+    """Decide by the phase of a job that has been through `observe`."""
+    match job_state.phase_of(trial, job, workload):
+        case JobPhase.DELETED:
+            return _on_job_deleted(trial, now)
+        case JobPhase.FAILED if facts.lacks(actions.ReadLastOutput):
+            return ask(actions.ReadLastOutput([*workload.pods, *workload.deleted_pods]))
+        case JobPhase.FAILED:
+            transitions.on_job_failed(trial, job, facts.answer(actions.ReadLastOutput), now)
+            return Decision(trial.status)
+        case JobPhase.SUCCEEDED:
+            return _collect(facts, trial, workload.pods, now)
+        case JobPhase.ACTIVE:
+            return _on_job_active(trial, job, workload, now)
 
 
-def _ending(trial: Trial, result: Score, delivery: Delivery) -> tuple[str, Cause]:
-    value = f"{trial.spec.objective.objective_metric_name} = {result.objective_value}"
-    if delivery.is_stopped_early:
-        outcome = result.message if result.objective_value is None else value
-        return EARLY_STOPPED, Cause("TrialEarlyStopped", f"Katib stopped it early. {outcome}")
-    if result.objective_value is None:
-        return METRICS_UNAVAILABLE, Cause(result.reason, result.message)
-    remark = why_not_best(trial.spec.objective, result)
-    return SUCCEEDED, Cause("TrialSucceeded", f"{value}. {remark}" if remark else value)
+def _on_job_deleted(trial: Trial, now: datetime) -> Decision:
+    disruption = trial.status.disruption
+    transitions.run_again(trial, disruption.message if disruption else "The job was deleted.", now)
+    return Decision(trial.status)
 
 
-def why_not_best(objective: Objective, result: Score) -> str:
-    """Empty unless the result breaks a constraint, or lacks a metric that is needed to tell."""
-    if not objective.is_compound:
-        return ""
-    shortfalls = pareto.standing(objective, map(vars, result.metrics)).shortfalls
-    return " ".join([*shortfalls, "So it cannot be the best."]) if shortfalls else ""
+def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
+    pods = workload.pods
+    if why := job_state.why_node_is_lost(job, pods, now):
+        transitions.run_again(trial, why, now)
+        return Decision(trial.status)
+    failed = job_state.lingering_failures(trial, job, workload)
+    # Other operators wait for ever for a pod whose node is lost.
+    leaving = [] if workload.is_operated else list(filter(is_being_deleted, pods))
+    waiting = job_state.why_waiting(trial, job, workload, now)
+    deadline = transitions.on_job_running(trial, pods, waiting, now)
+    times = [deadline, next_force_delete(leaving, now), job_state.next_diagnosis(job, pods, now)]
+    ending = [actions.StopPods(failed), actions.RemovePods(leaving)]
+    return Decision(trial.status, ending, earliest(times))
+
+
+def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:
+    read = actions.ReadReports if trial.spec.metrics_collector.is_reported else actions.ReadAttempts
+    if facts.lacks(read):
+        return ask(read(pods)).after(actions.StopPods(cannot_close(trial, pods)))
+    conditions.discount_wait(trial.status, COLLECTING, before=facts.controller_start)
+    return score(trial, pods, facts.answer(read), now)
+
+
+def score(trial: Trial, pods: Sequence[Object], stored: StoredMetrics, now: datetime) -> Decision:
+    """Score a job that has succeeded, or wait for the rest of its metrics."""
+    assess = assess_reports if trial.spec.metrics_collector.is_reported else assess_delivery
+    look_again = on_delivery(trial, assess(trial, pods, stored.attempts), stored.outage, now)
+    return Decision(trial.status, look_again=look_again)
+
+
+def _release(facts: Facts, now: datetime) -> Decision:
+    """Delete or retain the job of a finished Trial, once its logs are stored."""
+    trial, workload = facts.trial, facts.workload
+    if isinstance(workload, Cause) or (job := workload.job) is None:
+        return Decision()
+    if is_being_deleted(job) or is_released(job) or is_unmarked(job):
+        return Decision()
+    if trial is None:
+        return Decision(actions=[actions.DeleteJob()])
+    if facts.lacks(actions.StoreLogs):
+        return ask(actions.StoreLogs(workload.pods))
+    is_in_time = now < (trial.status.completion_time or now) + _LOG_TIMEOUT
+    if is_in_time and not facts.answer(actions.StoreLogs):
+        return Decision(look_again=now + _LOG_RETRY)
+    is_kept = trial.spec.retain_run and job_state.is_at_rest(trial, job, workload)
+    return Decision(actions=[actions.RetainJob() if is_kept else actions.DeleteJob()])

@@ -68,8 +68,6 @@ class Delivery:
     # Replicas that did not get to their end, and have no say.
     left_out: list[Gap] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # Katib's collector has ended the trainer, by an early-stopping rule.
-    is_stopped_early: bool = False
 
 
 def primary_pods(trial: Trial, pods: Sequence[Object]) -> dict[str, Object]:

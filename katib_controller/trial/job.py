@@ -30,7 +30,7 @@ from katib_controller.trial.shared_paths import sharing_of
 DEFAULT_BACKOFF_LIMIT = 6
 
 _RELEASED = "katib.kubeflow.org/released"
-_ADOPTED = "katib.kubeflow.org/adopted"
+ADOPTED = "katib.kubeflow.org/adopted"
 # With these Rich redraws its progress bars on a pipe, so Lightning shows each epoch, on one line.
 _BAR_VARIABLES = {"TTY_COMPATIBLE": "1", "COLUMNS": "300", "NO_COLOR": "1"}
 _TTL = "ttlSecondsAfterFinished"
@@ -47,15 +47,15 @@ def trial_job(obj: Object, trial: Trial, collector: CollectorSettings) -> Object
         "name": name_of(obj),
         "ownerReferences": [owner_reference(obj)],
     }
-    _mark(job, obj, trial)
+    mark(job, obj, trial)
     templates = pod_templates(job)
     for found in templates:
-        _mark(found.template, obj, trial)
+        mark(found.template, obj, trial)
         if has_one_trainer(job):
             add_metadata(found.template, "annotations", {labels.REPLICA: name_of(obj)})
         _prepare_trainer(found, obj, trial, collector)
 
-    _hold_back_cleanup(job)
+    disable_cleanup(job)
     if is_kind(job, JOB) and has_one_trainer(job):
         # By default a Job starts the next pod while an evicted one is still in its grace period.
         job["spec"].setdefault("podReplacementPolicy", "Failed")
@@ -67,21 +67,13 @@ def trial_job(obj: Object, trial: Trial, collector: CollectorSettings) -> Object
 
 
 def is_unmarked(job: Object) -> bool:
-    """Katib made it, and it has not been adopted yet."""
+    """Whether another controller made the job, and it has not been adopted."""
     return labels.TRIAL_UID not in annotations_of(job)
 
 
 def is_adopted(job: Object) -> bool:
-    return _ADOPTED in annotations_of(job)
-
-
-def adopted(job: Object, obj: Object, trial: Trial) -> Object:
-    """A job of Katib's, marked so that we see it. Its pods and their templates stay as they are."""
-    job = deepcopy(job)
-    _mark(job, obj, trial)
-    add_metadata(job, "annotations", {_ADOPTED: "true", labels.TRIAL_RUN: "0"})
-    _hold_back_cleanup(job)
-    return job
+    """Whether the job was marked only after its creation, so that its pods carry no marks."""
+    return ADOPTED in annotations_of(job)
 
 
 def has_one_trainer(job: Object) -> bool:
@@ -116,7 +108,8 @@ def released(job: Object, trial: Trial) -> Object:
     return job
 
 
-def _mark(holder: Object, obj: Object, trial: Trial) -> None:
+def mark(holder: Object, obj: Object, trial: Trial) -> None:
+    """Label and annotate a job or a pod template with its Trial and its run."""
     own = (holder.get("metadata") or {}).get("labels") or {}
     add_metadata(holder, "labels", labels_of(obj) | own | {labels.TRIAL: name_of(obj)})
     marks = {labels.TRIAL_UID: uid_of(obj), labels.TRIAL_RUN: str(trial.status.reruns)}
@@ -168,7 +161,8 @@ def has_run_policy(job: Object) -> bool:
     return kind is not None and kind.has_run_policy
 
 
-def _hold_back_cleanup(job: Object) -> None:
+def disable_cleanup(job: Object) -> None:
+    """Keep the job and its pods from being deleted before the result and the logs are stored."""
     if has_run_policy(job):
         spec = job["spec"]
         policy = spec["runPolicy"] = spec.get("runPolicy") or {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from katib_api.jobs.end_conditions import compile_condition
 from katib_api.jobs.registry import job_kind, pod_templates
@@ -30,7 +31,7 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.trial import Trial
 from katib_controller.pods import diagnosis
-from katib_controller.pods.removal import stranded_time
+from katib_controller.pods.removal import force_delete_time
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training.foresight import will_succeed
 from katib_controller.trial.job import DEFAULT_BACKOFF_LIMIT, has_one_trainer
@@ -44,12 +45,29 @@ _NO_POD_RUNS = "NoPodRuns"
 _PATIENCE = timedelta(seconds=15)
 
 
-def says_it_has_ended(trial: Trial, job: Object) -> bool:
+class JobPhase(Enum):
+    ACTIVE = auto()
+    SUCCEEDED = auto()
+    FAILED = auto()
+    # Before its end.
+    DELETED = auto()
+
+
+def phase_of(trial: Trial, job: Object, workload: Workload) -> JobPhase:
+    # A bare Pod ends as it is deleted, which says nothing about its trainer.
+    if is_being_deleted(job) and (is_kind(job, POD) or not _meets_end_condition(trial, job)):
+        return JobPhase.DELETED
+    if _has_failed(trial, job, workload):
+        return JobPhase.FAILED
+    return JobPhase.SUCCEEDED if _has_succeeded(trial, job, workload) else JobPhase.ACTIVE
+
+
+def _meets_end_condition(trial: Trial, job: Object) -> bool:
     conditions = trial.spec.success_condition, trial.spec.failure_condition
     return any(_match(expression, job) is not None for expression in conditions)
 
 
-def has_succeeded(trial: Trial, job: Object, workload: Workload) -> bool:
+def _has_succeeded(trial: Trial, job: Object, workload: Workload) -> bool:
     said = _match(trial.spec.success_condition, job) is not None
     if said or _trainers_have_succeeded(trial, job, workload):
         return True
@@ -79,10 +97,10 @@ def _primary_count(trial: Trial, job: Object) -> int:
     return max(count, job["spec"].get("completions", 0)) if is_in_waves else count
 
 
-def has_failed(trial: Trial, job: Object, workload: Workload) -> bool:
+def _has_failed(trial: Trial, job: Object, workload: Workload) -> bool:
     if _trainers_have_succeeded(trial, job, workload):
         return False
-    if _has_too_many_pods(trial, job) and not says_it_has_ended(trial, job):
+    if _has_too_many_pods(trial, job) and not _meets_end_condition(trial, job):
         return True
     if is_kind(job, POD):
         is_over = state_of(trial, job) in (PodState.FAILED, PodState.DISRUPTED)
@@ -93,12 +111,12 @@ def has_failed(trial: Trial, job: Object, workload: Workload) -> bool:
 
 def is_at_rest(trial: Trial, job: Object, workload: Workload) -> bool:
     """Nothing more will run. A job of which that is not so is never retained."""
-    if says_it_has_ended(trial, job):
+    if _meets_end_condition(trial, job):
         return True
     if any(map(holds_resources, workload.pods)):
         return False
     # The operator is about to say so itself, unless a pod has failed and makes it try again.
-    ends_well = has_succeeded(trial, job, workload) and any(map(_ends_well, workload.pods))
+    ends_well = _has_succeeded(trial, job, workload) and any(map(_ends_well, workload.pods))
     return ends_well or is_kind(job, POD)
 
 
@@ -136,14 +154,14 @@ def failed_pods(trial: Trial, pods: Sequence[Object]) -> list[Object]:
     return [pod for pod in pods if state_of(trial, pod) in over or crashes_in_place(pod)]
 
 
-def why_stranded(job: Object, pods: Sequence[Object], now: datetime) -> str | None:
+def why_node_is_lost(job: Object, pods: Sequence[Object], now: datetime) -> str | None:
     """A batch Job that replaces a pod only after its end waits for ever for one on a lost node.
 
     The Job's finalizer on that pod outlasts a deletion by force.
     """
     if is_kind(job, JOB) and job["spec"].get("podReplacementPolicy") == "Failed":
         for pod in pods:
-            if is_being_deleted(pod) and holds_resources(pod) and stranded_time(pod) <= now:
+            if is_being_deleted(pod) and holds_resources(pod) and force_delete_time(pod) <= now:
                 return f"The node of {diagnosis.who_is(pod)} has not confirmed its deletion."
     return None
 

@@ -1,7 +1,7 @@
 """Stores the output of a trial's pods before they are deleted."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 
 from katib_api.kube.interface import Cluster, ClusterError, Key, LogTail
@@ -9,7 +9,6 @@ from katib_api.kube.objects import uid_of
 from katib_api.kube.pod_state import container_status, termination
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
-from katib_controller.adoption.rules import output_container
 from katib_controller.trial.pods import trainer_of
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 
@@ -19,7 +18,11 @@ _LAST_OUTPUT_BYTES = 2048
 
 
 class LogKeeper:
-    def __init__(self, cluster: Cluster, results: ResultsClient) -> None:
+    def __init__(
+        self, cluster: Cluster, results: ResultsClient, container_of: Callable[[Trial, Object], str]
+    ) -> None:
+        """`container_of` names the container of a pod whose log has the trainer's output."""
+        self._container_of = container_of
         self._cluster = cluster
         self._results = results
 
@@ -37,7 +40,7 @@ class LogKeeper:
         return True
 
     async def with_last_output(self, trial: Trial, pod: Object) -> Object:
-        """The pod as it would read had we been able to ask for its log's end in its status."""
+        """Return the pod with its log's end as its failed trainer's message, if that has none."""
         pod = deepcopy(pod)
         ended = termination(container_status(pod, trainer_of(trial, pod)["name"]))
         if ended.get("exitCode") and not ended.get("message"):
@@ -48,7 +51,7 @@ class LogKeeper:
 
     async def _read(self, trial: Trial, pod: Object) -> LogTail | None:
         try:
-            return await self._cluster.read_log(Key.of(pod), output_container(trial, pod))
+            return await self._cluster.read_log(Key.of(pod), self._container_of(trial, pod))
         except ClusterError as error:
             # Typically the node is gone, and waiting for it would only hold the others' GPUs.
             log.warning("cannot read the log of %s: %s", Key.of(pod), error)

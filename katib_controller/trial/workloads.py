@@ -38,9 +38,9 @@ class Workload:
     pod_cache: Cache
     # By our own operator, which goes by the trainers and not by the pods' phases.
     is_operated: bool
-    # It was read past the caches, which still showed the pods that have departed.
+    # It was read past the caches, which still showed these deleted pods.
     is_live: bool = False
-    departed: Sequence[Object] = ()
+    deleted_pods: Sequence[Object] = ()
 
 
 def refuse_kind(job: Object, allowed: TrialResources) -> Cause | None:
@@ -125,19 +125,19 @@ class Workloads:
         job = await cached.job_cache.fetch(key)
         marks = {labels.TRIAL: key.name} if cached.pod_cache is self._pods else {}
         present = set(map(uid_of, await cached.pod_cache.fetch_all(Selector(key.namespace, marks))))
-        departed = [pod for pod in cached.pods if uid_of(pod) not in present]
+        deleted_pods = [pod for pod in cached.pods if uid_of(pod) not in present]
         found = await self.find(trial, run_spec)
         workload = cached if isinstance(found, Cause) else found
         if job is None and workload.pods:
             # Its creation may have landed between the two reads.
             job = await cached.job_cache.fetch(key)
-        gone = set(map(uid_of, departed))
+        gone = set(map(uid_of, deleted_pods))
         return replace(
             workload,
             job=job if job and owner_uid(job) == uid_of(trial) else None,
             pods=[pod for pod in workload.pods if uid_of(pod) not in gone],
             is_live=True,
-            departed=departed,
+            deleted_pods=deleted_pods,
         )
 
     def _on_job(self, job: Object) -> None:

@@ -7,7 +7,8 @@ from katib_api.metrics.summary import encode_summary
 from katib_api.models import labels
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, Series
 from katib_api.validation import check_trial
-from katib_controller.trial.decision import on_job_succeeded
+from katib_controller.trial.actions import StoredMetrics
+from katib_controller.trial.decision import score
 from tests.controller.builders import NOW, being_deleted, evicted, exited, pod, stored
 from tests.scenarios.manifests import replica, tfjob
 
@@ -59,7 +60,7 @@ def settle(pods, attempts, outage=None, collector="StdOut", reruns=0):
     ).value
     trial.status.reruns = reruns
     now = NOW
-    while again := on_job_succeeded(trial, pods, attempts, outage, now):
+    while again := score(trial, pods, StoredMetrics(attempts, outage), now).look_again:
         assert trial.status.conditions[-1].type == "Waiting"
         now = again
     return trial.status.conditions[-1].reason, trial.status.objective_value, (now - NOW).seconds

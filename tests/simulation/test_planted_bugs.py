@@ -9,8 +9,7 @@ from katib_api.results import totals
 from katib_api.results.ranking import Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_controller.early_stopping import rules
-from katib_controller.trial import delivery, job
-from katib_controller.trial.reconciler import TrialReconciler
+from katib_controller.trial import decision, delivery, job
 from katib_suggestion._early_stopping import service
 from tests.simulation import invariants
 from tests.simulation.run import run_seed
@@ -23,12 +22,12 @@ def score_before_the_closing_record(monkeypatch):
 
 
 def rerun_without_waiting_for_the_old_pods(monkeypatch):
-    start = TrialReconciler._start
+    start = decision._start
 
-    def hasty_start(self, obj, trial, workload, now):
-        return start(self, obj, trial, replace(workload, pods=[]), now)
+    def hasty_start(facts, trial, workload, now):
+        return start(facts, trial, replace(workload, pods=[]), now)
 
-    monkeypatch.setattr(TrialReconciler, "_start", hasty_start)
+    monkeypatch.setattr(decision, "_start", hasty_start)
 
 
 def count_only_running_trials_against_the_parallel_budget(monkeypatch):
@@ -80,7 +79,7 @@ def keep_the_values_from_before_a_crash(monkeypatch):
 
 
 def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
-    monkeypatch.setattr(job, "_hold_back_cleanup", lambda obj: None)
+    monkeypatch.setattr(job, "disable_cleanup", lambda obj: None)
 
 
 @pytest.mark.parametrize(
