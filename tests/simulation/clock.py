@@ -79,7 +79,8 @@ def no_wall_clock():
     modules = [
         module
         for name, module in sys.modules.items()
-        if name.startswith("katib_controller.") and vars(module).get("datetime") is datetime
+        if name.startswith(("katib_controller.", "katib_api.kube."))
+        and vars(module).get("datetime") is datetime
     ]
     for module in modules:
         module.datetime = _VirtualDatetime
