@@ -12,7 +12,7 @@ from katib_api.models.experiment import Experiment
 from katib_api.models.job_fields import walk
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem
-from katib_controller.pods.collector_injection import CollectorSettings, own_container
+from katib_controller.pods.collector_injection import CollectorSettings, katib_container
 from katib_controller.suggestion.plugin_objects import object_name
 
 _TOOL_VOLUME = "katib-inherit"
@@ -24,7 +24,10 @@ _ALL_FOLDERS = "/var/run/katib-checkpoints"
 def add_checkpoints(
     job: Object, experiment: Experiment, parent: str | None, settings: CollectorSettings
 ) -> None:
-    """The layout on the volume is Katib's, so a plugin may do the copying in our place."""
+    """Mount the trial's folder in each trainer, and fill it from `parent`'s if there is one.
+
+    The layout on the volume is Katib's, so a plugin may do the copying in our place.
+    """
     folder = experiment.spec.algorithm.checkpoint_folder
     own = f"{experiment.metadata.name}/{job['metadata']['name']}"
     claim = {"claimName": object_name(experiment)}
@@ -74,7 +77,7 @@ def check_folder_is_passed(experiment: Experiment) -> Iterator[Problem]:
 def _copiers(
     spec: Object, trainer: Object, source: str, target: str, settings: CollectorSettings
 ) -> list[Object]:
-    installer = own_container(pod_layout.INHERIT_INSTALLER, spec, trainer, settings)
+    installer = katib_container(pod_layout.INHERIT_INSTALLER, spec, trainer, settings)
     # In the trainer's own image, because only its user may be able to read the files.
     like_trainer = ("image", "imagePullPolicy", "securityContext")
     paths = (f"{_ALL_FOLDERS}/{source}", f"{_ALL_FOLDERS}/{target}")

@@ -1,4 +1,4 @@
-"""The Suggestion and the Trials of an Experiment."""
+"""Builds the Suggestion and the Trials of an Experiment."""
 
 from katib_api.jobs.template import render_job
 from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, owner_reference

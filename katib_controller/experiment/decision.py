@@ -61,31 +61,31 @@ def decide(
     status.observed_generation = generation
     _reopen(spec, status, previous, totals.finished)
     deadline = _deadline(spec, status)
-    order = _order_to_stop(spec, deadline, now)
-    if not (order or status.completion_time):
-        order = _ambiguity(totals)
-    decision = Decision(status, look_again=None if order else deadline)
-    if order:
+    stop = _why_stop(spec, deadline, now)
+    if not (stop or status.completion_time):
+        stop = _why_ambiguous(totals)
+    decision = Decision(status, look_again=None if stop else deadline)
+    if stop:
         # A trial whose job has succeeded is about to have its result, and holds no GPU for long.
-        doomed = (t for t in totals.unfinished if not t.cause or t.cause.reason != COLLECTING)
-        why = _AMBIGUITY if order.reason == AMBIGUOUS else order.message
-        decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in doomed]
+        killable = (t for t in totals.unfinished if not t.cause or t.cause.reason != COLLECTING)
+        why = _AMBIGUITY if stop.reason == AMBIGUOUS else stop.message
+        decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in killable]
     records = [record for record in suggestion.suggestions if record.name not in trials]
     if status.completion_time:
         _keep_result(status, previous, trials)
-    elif ending := _ending(spec, totals, suggestion, records, order):
+    elif ending := _ending(spec, totals, suggestion, records, stop):
         conditions.remove_condition(status, SUSPENDED)
         conditions.finish(status, *ending, now)
-    elif order:
-        decision.waiting = Cause(STOPPING, f"{order.message} Its last trials are ending.")
+    elif stop:
+        decision.waiting = Cause(STOPPING, f"{stop.message} Its last trials are ending.")
     else:
-        _show_progress(spec, status, totals, now)
-        _fill_free_places(decision, spec, totals, suggestion, records)
+        _set_running_or_suspended(spec, status, totals, now)
+        _plan_trials(decision, spec, totals, suggestion, records)
     return decision
 
 
 def _scoring_rule(previous: ExperimentStatus, trials: TrialIndex) -> int | None:
-    """The latest for an Experiment with no trial yet. None is the first, which had no number."""
+    """Return the Experiment's rule: the latest if it has no trial yet, and None for the first."""
     if previous.scoring_rule:
         return previous.scoring_rule
     # Its first trials may have been created before its first status was stored.
@@ -95,8 +95,8 @@ def _scoring_rule(previous: ExperimentStatus, trials: TrialIndex) -> int | None:
     return None if previous.trials or previous.completion_time else LATEST_RULE
 
 
-def _ambiguity(totals: Totals) -> Cause | None:
-    """Every trial would end as this one has, so none is worth its time."""
+def _why_ambiguous(totals: Totals) -> Cause | None:
+    """Return a trial's ambiguous metrics as a cause to stop: every other would end the same way."""
     trials = totals.trials
     if trials.with_state(SUCCEEDED) or totals.best:
         return None
@@ -116,7 +116,7 @@ def _reopen(
 
 
 def _keep_result(status: ExperimentStatus, previous: ExperimentStatus, trials: TrialIndex) -> None:
-    """Trials that run on after the end still count. Clearing them away takes no result along."""
+    """Keep an ended Experiment's best trials in its status when their Trials are deleted."""
     best, front = previous.current_optimal_trial, previous.pareto_optimal_trials or []
     if any(result and result.best_trial_name not in trials for result in (best, *front)):
         status.current_optimal_trial = best
@@ -130,7 +130,7 @@ def _deadline(spec: ExperimentSpec, status: ExperimentStatus) -> datetime | None
     return status.start_time + timedelta(seconds=spec.active_deadline_seconds)
 
 
-def _order_to_stop(spec: ExperimentSpec, deadline: datetime | None, now: datetime) -> Cause | None:
+def _why_stop(spec: ExperimentSpec, deadline: datetime | None, now: datetime) -> Cause | None:
     if spec.stop:
         return Cause("ExperimentStopped", "The Experiment was stopped.")
     if deadline and now >= deadline:
@@ -139,7 +139,7 @@ def _order_to_stop(spec: ExperimentSpec, deadline: datetime | None, now: datetim
     return None
 
 
-def _show_progress(
+def _set_running_or_suspended(
     spec: ExperimentSpec, status: ExperimentStatus, totals: Totals, now: datetime
 ) -> None:
     if totals.trials:
@@ -153,7 +153,7 @@ def _show_progress(
         conditions.remove_condition(status, SUSPENDED)
 
 
-def _fill_free_places(
+def _plan_trials(
     decision: Decision,
     spec: ExperimentSpec,
     totals: Totals,
@@ -164,20 +164,20 @@ def _fill_free_places(
     if spec.max_trial_count is not None:
         room = min(room, spec.max_trial_count - len(totals.trials))
     decision.to_create = records[: max(room, 0)]
-    is_used_up = is_exhausted(suggestion, len(totals.trials) + len(records))
-    lacking = 0 if is_used_up else max(room - len(records), 0)
-    decision.requests = suggestion.suggestion_count + lacking
+    is_space_exhausted = is_exhausted(suggestion, len(totals.trials) + len(records))
+    missing = 0 if is_space_exhausted else max(room - len(records), 0)
+    decision.requests = suggestion.suggestion_count + missing
     is_idle = not (totals.unfinished or decision.to_create or spec.suspend)
     decision.waiting = _why_waiting(totals, suggestion, is_idle=is_idle)
 
 
 def is_edited(status: ExperimentStatus, generation: int | None) -> bool:
-    """Deleting Trials also makes room in the budget, but only an edit asks for more."""
+    """Whether the spec has changed since the status. Only an edit may resume an Experiment."""
     return status.observed_generation not in (None, generation)
 
 
 def can_resume(spec: ExperimentSpec, status: ExperimentStatus, finished: int) -> bool:
-    """The Experiment had used up its trials or its time, and has been given more."""
+    """Whether the Experiment had used up its trials or its time, and has been given more."""
     ended, deadline = status.condition(SUCCEEDED), _deadline(spec, status)
     # By its end and not by a clock, so that a client that waits comes to the same answer.
     is_late = deadline and status.completion_time and deadline <= status.completion_time
@@ -196,11 +196,11 @@ def _ending(
     totals: Totals,
     suggestion: SuggestionStatus,
     records: Sequence[TrialAssignment],
-    order: Cause | None,
+    stop: Cause | None,
 ) -> tuple[str, Cause] | None:
     objective = spec.objective
-    if order and order.reason == AMBIGUOUS:
-        message = f"{_AMBIGUITY} {order.message} Then delete this Experiment, or rename it."
+    if stop and stop.reason == AMBIGUOUS:
+        message = f"{_AMBIGUITY} {stop.message} Then delete this Experiment, or rename it."
         return None if totals.unfinished else (FAILED, Cause(AMBIGUOUS, message))
     if totals.has_reached_goal:
         message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
@@ -208,8 +208,8 @@ def _ending(
     if limit := _failure_limit_reached(spec, totals):
         return _failed(f"{limit} is reached.", totals)
     # Trials that were killed for a stop have not used up the budget.
-    if order and (totals.unfinished or totals.trials.with_state(KILLED)):
-        ended = None if totals.unfinished else order
+    if stop and (totals.unfinished or totals.trials.with_state(KILLED)):
+        ended = None if totals.unfinished else stop
     elif spec.max_trial_count is not None and totals.finished >= spec.max_trial_count:
         message = f"The maxTrialCount of {spec.max_trial_count} is reached."
         ended = Cause(MAX_TRIALS_REACHED, message)
@@ -218,12 +218,12 @@ def _ending(
     elif is_exhausted(suggestion, len(totals.trials)) and not records and not totals.unfinished:
         ended = Cause("ExperimentSuggestionEndReached", "The algorithm has no more points to try.")
     else:
-        ended = order
-    return _outcome(totals, ended, is_ordered=ended is order) if ended else None
+        ended = stop
+    return _outcome(totals, ended, is_stopped=ended is stop) if ended else None
 
 
-def _outcome(totals: Totals, ended: Cause, *, is_ordered: bool) -> tuple[str, Cause]:
-    if not is_ordered and (killed := len(totals.trials.with_state(KILLED))):
+def _outcome(totals: Totals, ended: Cause, *, is_stopped: bool) -> tuple[str, Cause]:
+    if not is_stopped and (killed := len(totals.trials.with_state(KILLED))):
         # Else a grid that was given more time would read as complete.
         remark = f"Of its {totals.finished} trials, {killed} had been killed and did not run again."
         ended = Cause(ended.reason, f"{ended.message} {remark}")
@@ -234,7 +234,7 @@ def _outcome(totals: Totals, ended: Cause, *, is_ordered: bool) -> tuple[str, Ca
     if broken := totals.constraints_broken():
         why = "\n".join(["No trial is within the constraints.", *broken])
         reason = "ExperimentConstraintsNotMet"
-    if is_ordered:
+    if is_stopped:
         return _failed(f"{ended.message} {why}", totals, ended.reason)
     return _failed(why, totals, reason)
 
@@ -257,7 +257,7 @@ def _why_waiting(totals: Totals, suggestion: SuggestionStatus, *, is_idle: bool)
     waiting = suggestion.condition(WAITING)
     if waiting and (is_idle or waiting.reason not in ORDINARY_WAITS):
         return Cause(waiting.reason, waiting.message)
-    held = [t for t in totals.unfinished if t.cause and t.cause.reason not in ORDINARY_WAITS]
-    if causes := commonest_causes(held, len(totals.unfinished)):
+    blocked = [t for t in totals.unfinished if t.cause and t.cause.reason not in ORDINARY_WAITS]
+    if causes := commonest_causes(blocked, len(totals.unfinished)):
         return Cause(causes[0].reason, "\n".join(cause.message for cause in causes))
     return Cause(SUGGESTING, "The algorithm is choosing the next values.") if is_idle else None

@@ -26,11 +26,15 @@ from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.suggestion.warm_start import WarmStarts, show_loans
-from katib_controller.trial.common_series import CommonSeries, hold_to, series_of
-from katib_controller.trial.workloads import TrialResources, refuse_kind
+from katib_controller.trial.common_series import (
+    CommonSeries,
+    drop_result_of_other_series,
+    series_of,
+)
+from katib_controller.trial.workloads import TrialResources, why_kind_is_refused
 
 _TEMPLATE_UNUSABLE = "TemplateUnusable"
-_UNREADABLE_PATIENCE = timedelta(days=1)
+_INVALID_SPEC_TIMEOUT = timedelta(days=1)
 _WARNING_LIMIT = 20
 
 
@@ -59,7 +63,7 @@ class ExperimentReconciler(Reconciler):
         self._common_series = common_series
         self._specs = specs
         self._warm_starts = warm_starts
-        self._kinds = trial_resources
+        self._trial_resources = trial_resources
         self._collector = collector
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
@@ -70,21 +74,23 @@ class ExperimentReconciler(Reconciler):
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         status = ExperimentStatus.model_validate(status_of(obj))
-        checked = await self._specs.read_surely(obj)
+        checked = await self._specs.read_with_fresh_config(obj)
         experiment = checked.value
         if experiment is None:
-            return await self._refuse(obj, status, diagnosis.invalid_spec(checked.errors), now)
-        loans = [] if status.completion_time else await self._warm_starts.of(obj, experiment)
-        if strays := self._common_series.strays(uid_of(obj), experiment.spec.objective):
+            return await self._fail_as_invalid(
+                obj, status, diagnosis.invalid_spec(checked.errors), now
+            )
+        prior_trials = [] if status.completion_time else await self._warm_starts.of(obj, experiment)
+        if mismatched := self._common_series.mismatched(uid_of(obj), experiment.spec.objective):
             # Nothing is decided on their values. The changes wake us again.
-            await self._disqualify(obj, experiment, strays, now)
+            await self._drop_results(obj, experiment, mismatched, now)
             return None
         suggestion = next(iter(self._suggestions.children(uid_of(obj))), None)
         decision = decide(
             experiment.spec,
             status,
             self._indexes.of(uid_of(obj)),
-            self._records(obj, suggestion),
+            self._suggestion_status(obj, suggestion),
             now,
             obj["metadata"].get("generation"),
         )
@@ -98,9 +104,9 @@ class ExperimentReconciler(Reconciler):
         else:
             obstacle = await self._create_trials(obj, usable, decision, now)
             obstacle = obstacle or await self._request(obj, usable, suggestion, decision.requests)
-        if loans:
-            show_loans(decision.status, loans)
-        _show_wait(experiment, decision.status, obstacle or decision.waiting, now)
+        if prior_trials:
+            show_loans(decision.status, prior_trials)
+        _wait_or_fail(experiment, decision.status, obstacle or decision.waiting, now)
         # New and killed Trials have woken us again, and that pass will count them.
         if obstacle or not (decision.to_create or decision.to_kill):
             await self._write_status(obj, decision.status)
@@ -114,17 +120,17 @@ class ExperimentReconciler(Reconciler):
         stopped = self._indexes.of(uid_of(obj)).with_state(EARLY_STOPPED)
         return self._common_series.of(uid_of(obj)) or (series_of(stopped[0]) if stopped else [])
 
-    async def _disqualify(
-        self, obj: Object, experiment: Experiment, strays: list[TrialState], now: datetime
+    async def _drop_results(
+        self, obj: Object, experiment: Experiment, mismatched: list[TrialState], now: datetime
     ) -> None:
         common = self._common_series.of(uid_of(obj))
-        for trial in strays:
+        for trial in mismatched:
             status = TrialStatus.model_validate(status_of(trial.object))
-            hold_to(common, status, experiment.spec.objective, now)
+            drop_result_of_other_series(common, status, experiment.spec.objective, now)
             await self._trials.update_status({**trial.object, "status": status.to_json()})
 
-    def _records(self, obj: Object, suggestion: Object | None) -> SuggestionStatus:
-        """A Trial that may yet appear keeps its place, even if its record has gone meanwhile."""
+    def _suggestion_status(self, obj: Object, suggestion: Object | None) -> SuggestionStatus:
+        """Return the Suggestion's status, with the record of a Trial that may yet appear first."""
         status = SuggestionStatus.model_validate(status_of(suggestion or {}))
         if record := self._unconfirmed.get(uid_of(obj)):
             others = [other for other in status.suggestions if other.name != record.name]
@@ -136,7 +142,10 @@ class ExperimentReconciler(Reconciler):
     async def _with_template(
         self, obj: Object, checked: Checked[Experiment], decision: Decision, *, is_new: bool
     ) -> Experiment | Cause:
-        """A ConfigMap is read only before the first values are asked for, and for new Trials."""
+        """Return the Experiment with its template, or why that is unusable.
+
+        A ConfigMap is read only before the first values are asked for, and for new Trials.
+        """
         assert checked.value
         source = checked.value.spec.trial_template.config_map
         if decision.requests is None or not (is_new or decision.to_create):
@@ -150,7 +159,9 @@ class ExperimentReconciler(Reconciler):
         if checked.value is None:
             refusal: Cause | None = diagnosis.invalid_spec(checked.errors)
         else:
-            refusal = refuse_kind(checked.value.spec.trial_template.trial_spec, self._kinds)
+            refusal = why_kind_is_refused(
+                checked.value.spec.trial_template.trial_spec, self._trial_resources
+            )
         # A slip in editing a template or katib-config should not end a search that is under way.
         if refusal and not is_new:
             return Cause(_TEMPLATE_UNUSABLE, refusal.message)
@@ -159,19 +170,19 @@ class ExperimentReconciler(Reconciler):
         return usable
 
     async def _kill(self, trial: Object, cause: Cause, now: datetime) -> None:
-        """The trial reconciler removes the job of a Trial that has ended."""
+        """Mark the Trial Killed. Its own reconciler then removes its job."""
         status = TrialStatus.model_validate(status_of(trial))
         conditions.finish(status, KILLED, cause, now)
         await self._trials.update_status({**trial, "status": status.to_json()})
 
-    async def _refuse(
+    async def _fail_as_invalid(
         self, obj: Object, status: ExperimentStatus, cause: Cause, now: datetime
     ) -> datetime | None:
         if status.completion_time:
             return None
         # One that Katib or an earlier release has started gives its owner time to go back.
-        patience = _UNREADABLE_PATIENCE if status.holds(CREATED) else timedelta()
-        left = patience - conditions.waited(status, cause.reason, now)
+        timeout = _INVALID_SPEC_TIMEOUT if status.holds(CREATED) else timedelta()
+        left = timeout - conditions.waited(status, cause.reason, now)
         if left > timedelta():
             conditions.set_waiting(status, cause, now)
         else:
@@ -220,7 +231,7 @@ class ExperimentReconciler(Reconciler):
         return None
 
 
-def _show_wait(
+def _wait_or_fail(
     experiment: Experiment, status: ExperimentStatus, cause: Cause | None, now: datetime
 ) -> None:
     seconds = experiment.spec.trial_template.start_deadline_seconds

@@ -21,32 +21,32 @@ class Specs:
         self._config = config
         self._cluster = cluster
         self._home = home_namespace
-        self._read: dict[str, tuple[object, Checked[Experiment]]] = {}
+        self._checked: dict[str, tuple[object, Checked[Experiment]]] = {}
         experiments.on_removal(self._forget)
 
     def plugins_of(self, obj: Object) -> PluginNames:
-        """An Experiment that is under way does not turn invalid when katib-config is edited."""
+        """Return the plugins that it may name. One under way keeps them if katib-config changes."""
         names = self._config.runtime.plugin_names
         return assumed_plugins(obj, names) if true_condition(obj, CREATED) else names
 
     def read(self, obj: Object) -> Checked[Experiment]:
-        """The result is shared, and has no status. Only its spec and identity are kept current."""
+        """Return the checked Experiment, without its status. The result is shared."""
         is_under_way = bool(true_condition(obj, CREATED))
         basis = obj["metadata"]["generation"], self._config.runtime.plugin_names, is_under_way
-        known = self._read.get(uid_of(obj))
+        known = self._checked.get(uid_of(obj))
         if known is None or known[0] != basis:
             known = basis, check_experiment({**obj, "status": None}, self.plugins_of(obj))
-            self._read[uid_of(obj)] = known
+            self._checked[uid_of(obj)] = known
         return known[1]
 
-    async def read_surely(self, obj: Object) -> Checked[Experiment]:
-        """For a caller that will fail the Experiment if it has an error."""
+    async def read_with_fresh_config(self, obj: Object) -> Checked[Experiment]:
+        """Like `read`, but reload katib-config before an error that would fail the Experiment."""
         if self.read(obj).errors and "completionTime" not in status_of(obj):
             await self._config.refresh()
         return self.read(obj)
 
     async def with_template(self, obj: Object, source: TemplateSource) -> Checked[Experiment] | str:
-        """The check with the template as it is now, or why that cannot be read."""
+        """Check the Experiment with its ConfigMap's template, or say why that cannot be read."""
         own = obj["metadata"]["namespace"]
         key = Key(source.config_map_namespace or own, source.config_map_name)
         try:
@@ -65,4 +65,4 @@ class Specs:
         )
 
     def _forget(self, obj: Object) -> None:
-        self._read.pop(uid_of(obj), None)
+        self._checked.pop(uid_of(obj), None)

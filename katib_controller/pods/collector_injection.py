@@ -51,7 +51,7 @@ def add_collector(
     settings: CollectorSettings,
     own_path: str | None = None,
 ) -> None:
-    """Change `template`, and `trainer`, which is one of its containers.
+    """Add the launcher and the sidecar to `template`, of which `trainer` is a container.
 
     `own_path` is the trial's own metrics file or event folder, in a volume that trials share.
     """
@@ -89,7 +89,7 @@ def add_collector(
         arguments.append(f"--run-folder={pod_layout.RUN_FOLDER}")
         added.append(
             {
-                **own_container(pod_layout.LAUNCHER_CONTAINER, spec, trainer, settings),
+                **katib_container(pod_layout.LAUNCHER_CONTAINER, spec, trainer, settings),
                 "command": ["katib-launcher", "--install", pod_layout.LAUNCHER],
                 "volumeMounts": [dict(_RUN_MOUNT)],
             }
@@ -98,7 +98,7 @@ def add_collector(
     name = pod_layout.LOG_SIDECAR if reads_lines else pod_layout.EVENT_SIDECAR
     added.append(
         {
-            **own_container(name, spec, trainer, settings),
+            **katib_container(name, spec, trainer, settings),
             "securityContext": _security_context(
                 spec, trainer, reads_files=collector.shared_path is not None
             ),
@@ -125,7 +125,7 @@ def add_collector(
 def add_custom_collector(
     template: Object, trainer: Object, trial: Trial, settings: CollectorSettings
 ) -> None:
-    """An ordinary container: a native sidecar would be stopped just when it has to report."""
+    """Add the user's collector as an ordinary container: a sidecar would be stopped too early."""
     spec, collector = template["spec"], trial.spec.metrics_collector
     custom = deepcopy(collector.custom or {})
     variables = reporting_variables(trial, settings)
@@ -146,7 +146,7 @@ def add_custom_collector(
 
 
 def reporting_variables(trial: Trial, settings: CollectorSettings) -> list[Object]:
-    """What a container needs in order to report through Katib's API."""
+    """Return the variables that a container needs to report through Katib's API."""
     return [
         _literal(pod_layout.TRIAL_NAME_VARIABLE, trial.metadata.name),
         _literal(pod_layout.DB_MANAGER_VARIABLE, settings.db_manager),
@@ -175,11 +175,12 @@ def drop_collector_unless_primary(pod: Object) -> None:
 
 
 def is_launched(container: Object) -> bool:
+    """Whether the container's command runs under the launcher."""
     return bool((container.get("command") or [])[: len(_LAUNCH)] == _LAUNCH)
 
 
 def trainer_command(container: Object) -> list[str]:
-    """The container's command as its author wrote it."""
+    """Return the container's command without the launcher."""
     command: list[str] = container.get("command") or []
     return command[len(_LAUNCH) :] if is_launched(container) else command
 
@@ -257,7 +258,9 @@ def _subpath_variables(trainer: Object, mounts: list[Object]) -> list[Object]:
     return needed
 
 
-def own_container(name: str, spec: Object, trainer: Object, settings: CollectorSettings) -> Object:
+def katib_container(
+    name: str, spec: Object, trainer: Object, settings: CollectorSettings
+) -> Object:
     return {
         "name": name,
         "image": settings.image,

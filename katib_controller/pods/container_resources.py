@@ -4,7 +4,7 @@ from katib_api.models.kinds import Object
 
 
 def with_defaults(given: Object, defaults: Object) -> Object:
-    """As in katib-config, a negative amount means "none".
+    """Fill in default resources. As in katib-config, a negative amount means "none".
 
     A resource that is given at all gets no default, which might put its limit below its request.
     """

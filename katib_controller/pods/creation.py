@@ -21,7 +21,7 @@ RETRY_REFUSED = timedelta(seconds=5)
 
 
 async def create_child(cache: Cache, child: Object, now: datetime) -> Object | Cause:
-    """Return the child, also if an earlier try already made it."""
+    """Create the child and return it, also if an earlier try made it, or else say why not."""
     kind = child["kind"]
     try:
         found = await cache.create(child)

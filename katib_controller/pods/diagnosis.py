@@ -55,7 +55,7 @@ _IMAGE_REASONS = (
     "ImageInspectError",
 )
 # Warnings about a job's spec after which its operator goes on: ours, and Kubeflow's.
-_REMARKS = ("Warning", "SettedPodTemplateRestartPolicy", "SettedPodTemplateSchedulerName")
+_HARMLESS_WARNINGS = ("Warning", "SettedPodTemplateRestartPolicy", "SettedPodTemplateSchedulerName")
 _CONFIGURATION_REASONS = ("CreateContainerConfigError", "CreateContainerError")
 
 _EXIT_ADVICE = {
@@ -78,6 +78,7 @@ _QUOTE_LIMIT = 300
 
 
 def who_is(pod: Object) -> str:
+    """Name a pod for a message, by its replica if it has one."""
     found = labels_of(pod)
     if labels.REPLICA_TYPE in found:
         return f"{found[labels.REPLICA_TYPE]}-{found.get(labels.REPLICA_INDEX, '0')}"
@@ -85,6 +86,7 @@ def who_is(pod: Object) -> str:
 
 
 def most_telling(causes: Iterable[Cause | None]) -> Cause | None:
+    """Return the cause that most needs a person, and an ordinary wait last."""
     return min(
         (cause for cause in causes if cause is not None),
         key=lambda cause: (cause.reason not in BLOCKED, cause.reason in ORDINARY_WAITS),
@@ -97,7 +99,7 @@ def invalid_spec(errors: Iterable[Problem]) -> Cause:
 
 
 def why_waiting(pod: Object, warnings: Sequence[Object], now: datetime) -> Cause | None:
-    """Why a pod is not training, given its Warning Events. None if it runs or has ended."""
+    """Say why a pod is not training, given its Warning Events. None if it runs or has ended."""
     who = who_is(pod)
     if is_being_deleted(pod):
         return Cause(
@@ -129,7 +131,7 @@ def crash_loop(pod: Object, main: str) -> Cause:
     return Cause(CRASH_LOOP, _WILL_RESTART + why_failed(pod, main))
 
 
-def crash_in(crash_loop_message: str) -> str:
+def crash_message(crash_loop_message: str) -> str:
     return crash_loop_message.removeprefix(_WILL_RESTART)
 
 
@@ -142,7 +144,7 @@ def not_served(obj: Object) -> Cause:
 
 
 def why_refused(kind_name: str, refusal: str) -> Cause:
-    """From the API server's answer to creating an object."""
+    """Explain the API server's refusal to create an object."""
     # Without the object's name, like refusals read the same.
     detail = _sentence(re.sub(r'^.*?\w+ "[^"]*" is forbidden: ', "", refusal))
     message = f"The {kind_name} cannot be created: {detail}"
@@ -153,8 +155,8 @@ def why_refused(kind_name: str, refusal: str) -> Cause:
 
 
 def why_no_pods(job_warnings: Sequence[Object]) -> Cause | None:
-    """From the Warning Events that another operator has put on its job."""
-    obstacles = (event for event in job_warnings if event.get("reason") not in _REMARKS)
+    """Explain missing pods by the Warning Events that another operator has put on its job."""
+    obstacles = (event for event in job_warnings if event.get("reason") not in _HARMLESS_WARNINGS)
     if (event := max(obstacles, key=version_of, default=None)) is None:
         return None
     message = _shorten(event.get("message", ""))
@@ -164,7 +166,7 @@ def why_no_pods(job_warnings: Sequence[Object]) -> Cause | None:
 
 
 def first_failure(pods: Sequence[tuple[Object, str]]) -> str:
-    """Given failed pods with their main containers, explain the one that took the others along."""
+    """Explain the pod that failed first. Each comes with the name of its main container."""
 
     def order(failed: tuple[Object, str]) -> tuple[bool, str]:
         status = container_status(*failed)
@@ -175,7 +177,7 @@ def first_failure(pods: Sequence[tuple[Object, str]]) -> str:
 
 
 def why_failed(pod: Object, main: str) -> str:
-    """What ended a pod, or what last ended one of its containers."""
+    """Say what ended a pod, or what last ended one of its containers."""
     who = who_is(pod)
     status = status_of(pod)
     if is_disrupted(pod):
@@ -212,7 +214,7 @@ def explain_exit(subject: str, ended: dict[str, Any], *, output_is_known: bool =
     if code - 128 in signal.Signals.__members__.values():
         text += f" ({signal.Signals(code - 128).name})"
     text += f": {_EXIT_ADVICE[code]}." if code in _EXIT_ADVICE else "."
-    line = _telling_line(output)
+    line = _error_line(output)
     if line:
         return f"{text} Last output: {line}"
     return f"{text} It left no output." if output_is_known else text
@@ -255,7 +257,7 @@ def _reports_output(pod: Object, name: str) -> bool:
 
 
 def likely_main(pod: Object) -> str:
-    """The container whose last output was asked for, as a trainer's is, or else the first."""
+    """Name the container whose last output was asked for, as a trainer's is, or else the first."""
     names = [container["name"] for container in pod["spec"]["containers"]]
     return str(next((name for name in names if _reports_output(pod, name)), names[0]))
 
@@ -289,8 +291,8 @@ def _held_by_node(pod: Object, warnings: Sequence[Object]) -> Cause | None:
     return None
 
 
-def _telling_line(output: str) -> str:
-    """The last line that reads like an error, since libraries chatter as they shut down."""
+def _error_line(output: str) -> str:
+    """Return the last line that reads like an error, since libraries chatter as they shut down."""
     drawn = (line.rstrip("\r").rpartition("\r")[2] for line in _COLOUR.sub("", output).split("\n"))
     lines = [line.strip() for line in drawn if line.strip()][-10:]
     errors = [line for line in lines if _ERROR_LINE.match(line)]

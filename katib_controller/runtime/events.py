@@ -1,4 +1,4 @@
-"""Writes Kubernetes Events in the background. They are a courtesy, so none delays a reconciler."""
+"""Writes Kubernetes Events in the background. None delays a reconciler, and some may be lost."""
 
 import asyncio
 import hashlib
@@ -14,8 +14,8 @@ from katib_controller.runtime.rate_limiter import RateLimiter
 log = logging.getLogger(__name__)
 
 _BACKLOG = 2000
-# Routine Events are most of a trial's writes. Past this pace they are dropped; warnings are not.
-_ROUTINE_A_SECOND = 5
+# Routine Events are most of a trial's writes. Past this rate they are dropped; warnings are not.
+_ROUTINE_PER_SECOND = 5
 _ROUTINE_BURST = 500
 _MESSAGE_LIMIT = 1024
 
@@ -24,10 +24,10 @@ class Recorder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._backlog: asyncio.Queue[Object] = asyncio.Queue(_BACKLOG)
-        self._routine = RateLimiter(_ROUTINE_A_SECOND, _ROUTINE_BURST)
+        self._routine = RateLimiter(_ROUTINE_PER_SECOND, _ROUTINE_BURST)
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
-        """Saying the same thing about the same object again adds no second Event."""
+        """Queue an Event. The same message about the same object adds no second one."""
         if not (warning or self._has_room_for_routine()):
             return
         digest = hashlib.sha256(f"{uid_of(obj)} {reason} {message}".encode(errors="replace"))

@@ -1,8 +1,8 @@
 """Shares a busy controller fairly.
 
 With thousands of passes under way at once, each would wait behind all the others, for the event
-loop and for the API server. So only a few begin at a time, and the next goes to the party that has
-had the fewest. One with little to do then hardly waits at all.
+loop and for the API server. So only a few begin at a time, and the next slot goes to the
+fairness key that has had the fewest. One with little to do then hardly waits at all.
 """
 
 import asyncio
@@ -14,76 +14,76 @@ from itertools import count
 
 from katib_api.models.kinds import Object
 
-# How many turns a party that was quiet may have before it is one of the crowd.
-_HEAD_START = 200
+# How many slots a key that was idle may get ahead of the busy ones.
+_BURST = 200
 
 
 class FairScheduler:
     def __init__(
-        self, party_of: Callable[[Object], Hashable], at_once: int = 24, seconds: float = 1
+        self, key_of: Callable[[Object], Hashable], slots: int = 24, seconds: float = 1
     ) -> None:
-        """A turn ends after `seconds`, and its pass goes on: it waits for something slow."""
-        self._party_of = party_of
-        self._free = at_once
+        """A pass that takes over `seconds` waits for something slow, so it frees its slot."""
+        self._key_of = key_of
+        self._free = slots
         self._seconds = seconds
         self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
-        # A heap of the parties that wait: the turns that each has had, and its place in line.
-        self._line: list[tuple[int, int, Hashable]] = []
-        self._places = count()
+        # A heap of the keys that wait: the slots that each has had, and its order of arrival.
+        self._heap: list[tuple[int, int, Hashable]] = []
+        self._arrivals = count()
         # Counted since there was last nobody waiting.
-        self._had: dict[Hashable, int] = {}
-        self._most_had = 0
+        self._granted: dict[Hashable, int] = {}
+        self._most_granted = 0
 
     @asynccontextmanager
-    async def take(self, obj: Object) -> AsyncIterator[None]:
+    async def slot_for(self, obj: Object) -> AsyncIterator[None]:
         if self._free:
             self._free -= 1
         else:
-            await self._wait(self._party_of(obj))
-        is_over = False
+            await self._wait(self._key_of(obj))
+        is_released = False
 
-        def end() -> None:
-            nonlocal is_over
-            if not is_over:
-                is_over = True
-                self._pass_on()
+        def release() -> None:
+            nonlocal is_released
+            if not is_released:
+                is_released = True
+                self._release()
 
-        timer = asyncio.get_running_loop().call_later(self._seconds, end)
+        timer = asyncio.get_running_loop().call_later(self._seconds, release)
         try:
             yield
         finally:
             timer.cancel()
-            end()
+            release()
 
-    async def _wait(self, party: Hashable) -> None:
-        if party not in self._waiting:
-            self._had[party] = max(self._had.get(party, 0), self._most_had - _HEAD_START)
-            self._join_line(party)
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.setdefault(party, deque()).append(turn)
+    async def _wait(self, key: Hashable) -> None:
+        if key not in self._waiting:
+            self._granted[key] = max(self._granted.get(key, 0), self._most_granted - _BURST)
+            self._enqueue(key)
+        slot = asyncio.get_running_loop().create_future()
+        self._waiting.setdefault(key, deque()).append(slot)
         try:
-            await turn
+            await slot
         except asyncio.CancelledError:
-            if not turn.cancelled():
-                self._pass_on()
+            if not slot.cancelled():
+                self._release()
             raise
 
-    def _join_line(self, party: Hashable) -> None:
-        heappush(self._line, (self._had[party], next(self._places), party))
+    def _enqueue(self, key: Hashable) -> None:
+        heappush(self._heap, (self._granted[key], next(self._arrivals), key))
 
-    def _pass_on(self) -> None:
-        while self._line:
-            *_, party = heappop(self._line)
-            turn = self._waiting[party].popleft()
-            self._had[party] += 1
-            self._most_had = max(self._most_had, self._had[party])
-            if self._waiting[party]:
-                self._join_line(party)
+    def _release(self) -> None:
+        while self._heap:
+            *_, key = heappop(self._heap)
+            slot = self._waiting[key].popleft()
+            self._granted[key] += 1
+            self._most_granted = max(self._most_granted, self._granted[key])
+            if self._waiting[key]:
+                self._enqueue(key)
             else:
-                del self._waiting[party]
-            if not turn.cancelled():
-                turn.set_result(None)
+                del self._waiting[key]
+            if not slot.cancelled():
+                slot.set_result(None)
                 return
-        self._had.clear()
-        self._most_had = 0
+        self._granted.clear()
+        self._most_granted = 0
         self._free += 1

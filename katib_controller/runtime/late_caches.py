@@ -19,7 +19,7 @@ class LateCaches:
     async def get(
         self, api_version: str, kind_name: str, selector: Selector, listener: Listener
     ) -> Cache:
-        """A filled cache. The first call for a kind and namespace sets its selector and listener.
+        """Return a filled cache. The first call for a kind and namespace sets how it watches.
 
         Raises NotFound if the kind is not served, and Refused if it may not be read.
         """

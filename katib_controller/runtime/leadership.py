@@ -1,7 +1,7 @@
-"""One replica reconciles at a time: the one that holds a Lease.
+"""Leader election: only the replica that holds a Lease reconciles.
 
 No two clocks are compared. A candidate takes over once it has itself seen the Lease unchanged for
-its whole duration, and a leader counts itself out well before that, from when it *began* its last
+its whole duration, and a leader stops well before that, counting from when it *began* its last
 renewal. The client library's election leaves a leader running after a connection error.
 """
 
@@ -26,10 +26,10 @@ LEASE = Kind("coordination.k8s.io/v1", "Lease", "leases")
 class Timing:
     """In seconds. The gap between the first two is what a write in flight has to land in."""
 
-    duration: int = 14
-    trusted_for: float = 9
-    renew_every: float = 2
-    look_every: float = 0.5
+    lease_duration: int = 14
+    renew_deadline: float = 9
+    renew_period: float = 2
+    retry_period: float = 0.5
 
 
 class Leadership:
@@ -58,17 +58,17 @@ class Leadership:
 
     async def acquire(self) -> None:
         while not await self._try(may_take_over=True):
-            await asyncio.sleep(self._timing.look_every)
+            await asyncio.sleep(self._timing.retry_period)
         log.info("holding the Lease %s as %s", self._key, self._identity)
 
     async def keep(self) -> None:
         """Renew the Lease, and return when it can no longer be counted on."""
-        pause = self._timing.renew_every
+        pause = self._timing.renew_period
         while self.is_held():
             await asyncio.sleep(min(pause, self._held_until - self._clock()))
             # A lapse is final: another leader may have come and gone, unseen by our caches.
             is_renewed = self.is_held() and await self._try(may_take_over=False)
-            pause = self._timing.renew_every if is_renewed else self._timing.look_every
+            pause = self._timing.renew_period if is_renewed else self._timing.retry_period
         log.warning(
             "lost the Lease %s: %s", self._key, self.trouble or "it was not renewed in time"
         )
@@ -77,7 +77,7 @@ class Leadership:
         """Let another replica take over at once. Call it only after the last write has ended."""
         self._held_until = -float("inf")
         with suppress(ClusterError, TimeoutError):
-            async with asyncio.timeout(self._timing.renew_every):
+            async with asyncio.timeout(self._timing.renew_period):
                 lease = await self._cluster.get(LEASE, self._key)
                 if lease and lease["spec"].get("holderIdentity") == self._identity:
                     spec = {**lease["spec"], "holderIdentity": ""}
@@ -85,9 +85,9 @@ class Leadership:
 
     async def _try(self, *, may_take_over: bool) -> bool:
         began = self._clock()
-        patience = self._timing.trusted_for if may_take_over else self._held_until - began
+        timeout = self._timing.renew_deadline if may_take_over else self._held_until - began
         try:
-            async with asyncio.timeout(patience):
+            async with asyncio.timeout(timeout):
                 is_ours = await self._claim(may_take_over=may_take_over)
         except Conflict:
             return False
@@ -98,7 +98,7 @@ class Leadership:
             self.trouble = trouble
             return False
         self.trouble = None
-        self._held_until = began + self._timing.trusted_for if is_ours else -float("inf")
+        self._held_until = began + self._timing.renew_deadline if is_ours else -float("inf")
         return is_ours
 
     async def _claim(self, *, may_take_over: bool) -> bool:
@@ -114,7 +114,7 @@ class Leadership:
             spec = {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {
             "holderIdentity": self._identity,
-            "leaseDurationSeconds": self._timing.duration,
+            "leaseDurationSeconds": self._timing.lease_duration,
             "renewTime": now,
         }
         if lease:
@@ -130,5 +130,5 @@ class Leadership:
         """A Lease that was deleted under its holder is waited out like one that is not renewed."""
         if self._seen is None or (lease and not self.holder):
             return True
-        duration = (lease["spec"].get("leaseDurationSeconds") if lease else None) or 0
-        return self._clock() - self._seen[1] >= max(duration, self._timing.duration)
+        lease_duration = (lease["spec"].get("leaseDurationSeconds") if lease else None) or 0
+        return self._clock() - self._seen[1] >= max(lease_duration, self._timing.lease_duration)

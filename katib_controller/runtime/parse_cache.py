@@ -1,4 +1,4 @@
-"""Checking an object costs more than all the rest of a pass, so it is done once for each edit."""
+"""Parses and checks an object once for each edit, as that costs more than the rest of a pass."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -15,19 +15,19 @@ _ENDED_KEPT = 200
 
 
 class ParseCache(Generic[T]):
-    def __init__(self, objects: Cache, read: Callable[[Object], T]) -> None:
-        self._read = read
+    def __init__(self, objects: Cache, parse: Callable[[Object], T]) -> None:
+        self._parse = parse
         self._known: dict[str, tuple[object, T]] = {}
         self._ended: OrderedDict[str, None] = OrderedDict()
         objects.on_change(self._note_end)
         objects.on_removal(lambda obj: self._forget(uid_of(obj)))
 
     def of(self, obj: Object) -> T:
-        """The result is shared, and knows nothing of the object's status."""
-        basis = obj["metadata"].get("generation"), labels_of(obj), annotations_of(obj)
+        """Return the parsed object, without its status. The result is shared."""
+        revision = obj["metadata"].get("generation"), labels_of(obj), annotations_of(obj)
         known = self._known.get(uid_of(obj))
-        if known is None or known[0] != basis:
-            known = self._known[uid_of(obj)] = basis, self._read({**obj, "status": None})
+        if known is None or known[0] != revision:
+            known = self._known[uid_of(obj)] = revision, self._parse({**obj, "status": None})
             self._note_end(obj)
         return known[1]
 

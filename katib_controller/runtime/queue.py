@@ -30,7 +30,7 @@ class WorkQueue(Generic[K]):
         # Is told each pass's seconds, and whether it failed for more than a stale cache.
         self.on_pass: Callable[[float, bool], None] = lambda seconds, failed: None
         # Each pass waits for this, and is woken no second time by what happens meanwhile.
-        self.turn: Callable[[K], AbstractAsyncContextManager[None]] = lambda key: nullcontext()
+        self.slot: Callable[[K], AbstractAsyncContextManager[None]] = lambda key: nullcontext()
         self._reconcile = reconcile
         self._on_failure = on_failure
         # In order of waking.
@@ -42,12 +42,12 @@ class WorkQueue(Generic[K]):
 
     @property
     def depth(self) -> int:
-        """How many keys are being worked on, or wait to be."""
+        """The number of keys that are being worked on, or wait to be."""
         return len(self._woken.keys() | self._tasks.keys())
 
     @property
     def failing(self) -> int:
-        """How many keys' last pass failed."""
+        """The number of keys whose last pass failed."""
         return len(self._failures)
 
     def wake(self, key: K | None) -> None:
@@ -75,7 +75,7 @@ class WorkQueue(Generic[K]):
     async def _work(self, key: K) -> None:
         try:
             while key in self._woken:
-                async with self.turn(key):
+                async with self.slot(key):
                     del self._woken[key]
                     if timer := self._timers.pop(key, None):
                         timer.cancel()
@@ -83,7 +83,9 @@ class WorkQueue(Generic[K]):
                 if delay is not None:
                     loop = asyncio.get_running_loop()
                     self._timers[key] = loop.call_later(delay, self.wake, key)
-                await asyncio.sleep(0)  # A reconciler need not suspend, but others want a turn.
+                await asyncio.sleep(
+                    0
+                )  # A reconciler need not suspend, and must not starve the others.
         finally:
             del self._tasks[key]
 
@@ -96,9 +98,9 @@ class WorkQueue(Generic[K]):
             failures = self._failures.get(key, 0)
             self._failures[key] = failures + 1
             # The first of these only mean that the cache was a moment behind.
-            is_news = failures > 3 or not isinstance(error, Conflict | NotFound)
-            self.on_pass(clock() - began, is_news)
-            if is_news:
+            is_real = failures > 3 or not isinstance(error, Conflict | NotFound)
+            self.on_pass(clock() - began, is_real)
+            if is_real:
                 bug = not isinstance(error, ClusterError)
                 about = {"queue": self.name, "key": str(key)}
                 message = "%s %s will be tried again: %s"

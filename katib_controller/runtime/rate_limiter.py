@@ -6,15 +6,15 @@ import math
 
 class RateLimiter:
     def __init__(self, per_second: float, burst: int) -> None:
-        self._step = 1 / per_second
-        self._lead = burst / per_second
+        self._interval = 1 / per_second
+        self._burst_seconds = burst / per_second
         self._due = -math.inf
 
     def admit(self) -> bool:
-        """Whether one more is within the pace. If so, it is counted."""
+        """Take a token, and return whether there was one."""
         now = asyncio.get_running_loop().time()
-        due = max(self._due, now) + self._step
-        if due > now + self._lead:
+        due = max(self._due, now) + self._interval
+        if due > now + self._burst_seconds:
             return False
         self._due = due
         return True

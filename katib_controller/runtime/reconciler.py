@@ -1,5 +1,8 @@
-"""What every reconciler has in common: it gets a key, reads the present state, and is safe to run
-twice. It never learns which change woke it."""
+"""The base class of the reconcilers.
+
+A reconciler gets a key, reads the present state, and is safe to run twice. It never learns which
+change woke it.
+"""
 
 import logging
 from abc import ABC, abstractmethod
@@ -24,7 +27,7 @@ log = logging.getLogger(__name__)
 Clock = Callable[[], datetime]
 
 # The Event that announces any other type of condition is a warning.
-_GOOD_NEWS = {
+_NORMAL_CONDITIONS = {
     conditions.RUNNING,
     conditions.SUCCEEDED,
     conditions.SUSPENDED,
@@ -51,24 +54,24 @@ class Reconciler(ABC):
         self._recorder = recorder
         self._clock = clock
         self._started = self._now()
-        self._in_doubt: set[Key] = set()
+        self._needs_live_read: set[Key] = set()
         self._progress = Progress(objects, self.progress_fields)
-        self.queue = WorkQueue(objects.kind.name, self._reconcile_key, self._report)
+        self.queue = WorkQueue(objects.kind.name, self._reconcile_key, self._record_error)
         objects.on_change(lambda obj: self.queue.wake(Key.of(obj)))
 
     @abstractmethod
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
-        """Move one object on, and say when to look again if nothing changes before then."""
+        """Reconcile one object, and return when to look again if nothing changes before then."""
 
-    def take_turns(self, turns: FairScheduler) -> None:
-        def turn(key: Key) -> AbstractAsyncContextManager[None]:
+    def take_turns(self, scheduler: FairScheduler) -> None:
+        def slot(key: Key) -> AbstractAsyncContextManager[None]:
             obj = self._objects.get(key)
-            return turns.take(obj) if obj else nullcontext()
+            return scheduler.slot_for(obj) if obj else nullcontext()
 
-        self.queue.turn = turn
+        self.queue.slot = slot
 
     def _now(self) -> datetime:
-        """In whole seconds, as Kubernetes keeps times."""
+        """Return the time in whole seconds, as Kubernetes keeps times."""
         return self._clock().replace(microsecond=0)
 
     def _wake_owner_on_change(self, children: Cache) -> None:
@@ -78,33 +81,33 @@ class Reconciler(ABC):
         self.queue.wake(owner_key(child, self._objects.kind.name))
 
     async def _write_status(self, obj: Object, status: Status) -> None:
-        """Write the status if it changed, and then announce what is new in it."""
+        """Write the status if it changed, and then record an Event for what is new in it."""
         old, new = self._progress.stored_status(obj), status.to_json()
         if new != old:
             if self._progress.hold(obj, new, self._now()):
                 return
             await self._objects.update_status({**obj, "status": new})
-            self._announce(obj, old, new)
+            self._record_events(obj, old, new)
         self._progress.forget(obj)
 
-    def _announce(self, obj: Object, old: Object, new: Object) -> None:
+    def _record_events(self, obj: Object, old: Object, new: Object) -> None:
         known = {(c["type"], c["status"], c.get("reason")) for c in old.get("conditions") or []}
         for condition in new["conditions"]:
             kind, reason = condition["type"], condition["reason"]
-            is_news = condition["status"] == "True" and (kind, "True", reason) not in known
-            if is_news and kind != conditions.CREATED and reason not in conditions.ORDINARY_WAITS:
+            is_new = condition["status"] == "True" and (kind, "True", reason) not in known
+            if is_new and kind != conditions.CREATED and reason not in conditions.ORDINARY_WAITS:
                 log.info("%s %s: %s", obj["kind"], Key.of(obj), reason)
-                is_bad = kind not in _GOOD_NEWS
+                is_bad = kind not in _NORMAL_CONDITIONS
                 self._recorder.record(obj, reason, condition["message"], warning=is_bad)
         for message in new.get("warnings", []):
             if message not in old.get("warnings", []):
                 self._recorder.record(obj, "Warning", message, warning=True)
 
     async def _reconcile_key(self, key: Key) -> float | None:
-        if key in self._in_doubt:
+        if key in self._needs_live_read:
             # The last pass failed. Its write may have landed all the same, or met a newer object.
             await self._objects.fetch(key)
-            self._in_doubt.remove(key)
+            self._needs_live_read.remove(key)
         obj = self._objects.get(key)
         if obj is None or is_being_deleted(obj):
             return None
@@ -112,12 +115,12 @@ class Reconciler(ABC):
         try:
             again = await self.reconcile(self._progress.resume(obj), now)
         except ClusterError:
-            self._in_doubt.add(key)
+            self._needs_live_read.add(key)
             raise
         again = earliest([again, self._progress.due(key, now)])
         return None if again is None else max((again - self._clock()).total_seconds(), 0.01)
 
-    def _report(self, key: Key, error: Exception) -> None:
+    def _record_error(self, key: Key, error: Exception) -> None:
         if obj := self._objects.get(key):
             message = f"{type(error).__name__}: {error}"
             self._recorder.record(obj, "ReconcileError", message, warning=True)

@@ -1,4 +1,4 @@
-"""The plugins of katib-config, which as in Katib take effect without a restart."""
+"""Keeps up with the plugins of katib-config, which as in Katib take effect without a restart."""
 
 import logging
 from pathlib import Path
@@ -21,7 +21,7 @@ class LiveConfig:
         self._source: tuple[Cache, Key] | None = None
 
     def follow(self, config_maps: Cache, key: Key, recorder: Recorder) -> None:
-        """A ConfigMap that is deleted, or has a mistake, leaves the last good one in force."""
+        """Read the ConfigMap at each change. One that is deleted or invalid changes nothing."""
 
         def read(config_map: Object) -> None:
             try:
@@ -35,7 +35,7 @@ class LiveConfig:
         config_maps.on_change(read)
 
     async def refresh(self) -> None:
-        """An Experiment that was applied just after its plugin may be seen first."""
+        """Read the ConfigMap live: an Experiment applied just after it may be seen first."""
         if self._source:
             config_maps, key = self._source
             await config_maps.fetch(key)

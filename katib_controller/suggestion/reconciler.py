@@ -32,10 +32,10 @@ from katib_controller.suggestion.warm_start import WarmStarts
 
 _EXHAUSTED = "Exhausted"
 _UNAVAILABLE = "SuggestionUnavailable"
-_PATIENCE = timedelta(minutes=10)
+_SERVICE_TIMEOUT = timedelta(minutes=10)
 # Leaves room for a replica's type and index in the names of the trial's pods.
 _TRIAL_NAME_LIMIT = 49
-_MOST_VALUES = 5000
+_MAX_VALUES = 5000
 # Its name and labels, counted in values.
 _RECORD_OVERHEAD = 4
 
@@ -69,7 +69,7 @@ class SuggestionReconciler(Reconciler):
         # An Experiment's status changes with each of its Trials, and has its Suggestion's name.
         experiments.on_change(lambda experiment: self.queue.wake(Key.of(experiment)))
         experiments.on_removal(lambda experiment: search.forget(uid_of(experiment)))
-        trials.on_change(self._wake_if_owing)
+        trials.on_change(self._wake_if_values_missing)
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         owner = self._experiments.get(Key.of(obj))
@@ -87,7 +87,7 @@ class SuggestionReconciler(Reconciler):
         status.suggestions = [record for record in status.suggestions if record.name not in made]
         look_again = None
         known = len(made) + len(status.suggestions)
-        missing = _values_owed(obj)
+        missing = _missing_count(obj)
         if has_ended:
             self._search.forget(uid_of(owner))
             if not status.holds(SUCCEEDED):
@@ -97,8 +97,10 @@ class SuggestionReconciler(Reconciler):
             conditions.remove_condition(status, SUCCEEDED)
             status.completion_time = None
             if experiment and (count := min(missing, _room_for_records(experiment, status))) > 0:
-                loans = await self._warm_starts.of(owner, experiment)
-                look_again = await self._ask(obj, experiment, status, count, loans)
+                prior_trials = await self._warm_starts.of(owner, experiment)
+                look_again = await self._request_values(
+                    obj, experiment, status, count, prior_trials
+                )
         else:
             conditions.set_waiting(status, None, now)
 
@@ -108,19 +110,19 @@ class SuggestionReconciler(Reconciler):
             await self._write_status(latest, status)
         return look_again
 
-    def _wake_if_owing(self, trial: Object) -> None:
-        """The algorithm may await this Trial, and its Experiment's counts may be written late."""
+    def _wake_if_values_missing(self, trial: Object) -> None:
+        """Wake the Suggestion of a Trial that the algorithm may be waiting for."""
         key = owner_key(trial, EXPERIMENT.name)
-        if key and (obj := self._objects.get(key)) and _values_owed(obj) > 0:
+        if key and (obj := self._objects.get(key)) and _missing_count(obj) > 0:
             self.queue.wake(key)
 
-    async def _ask(
+    async def _request_values(
         self,
         obj: Object,
         experiment: Experiment,
         status: SuggestionStatus,
         count: int,
-        loans: list[Loan],
+        prior_trials: list[Loan],
     ) -> datetime | None:
         try:
             plugins = await self._plugins.prepare(obj, experiment, self._now())
@@ -130,7 +132,7 @@ class SuggestionReconciler(Reconciler):
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, last_number = len(trials), _last_number(status, trials)
-            proposal = await self._propose(experiment, status, count, trials, plugins, loans)
+            proposal = await self._propose(experiment, status, count, trials, plugins, prior_trials)
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
         except SearchUnavailable as error:
@@ -138,7 +140,7 @@ class SuggestionReconciler(Reconciler):
             return _wait_for_service(status, str(error), self._now())
         else:
             _record(experiment, status, proposal.points[:count], last_number)
-            _show_proposal(status, proposal, trial_count, self._now())
+            _set_conditions(status, proposal, trial_count, self._now())
         return None
 
     async def _propose(
@@ -148,7 +150,7 @@ class SuggestionReconciler(Reconciler):
         count: int,
         trials: TrialIndex,
         plugins: Addresses,
-        loans: list[Loan],
+        prior_trials: list[Loan],
     ) -> Proposal:
         rules = None
         # The first numbers are theirs, so each is given out once, whatever restarts in between.
@@ -170,26 +172,26 @@ class SuggestionReconciler(Reconciler):
                     raise SearchUnavailable(f"The plugin at {plugins.suggestion} gave {taken}.")
         else:
             proposal = await self._search.suggest(
-                experiment, trials, status.suggestions, count, loans
+                experiment, trials, status.suggestions, count, prior_trials
             )
         for point in proposal.points:
             point.early_stopping_rules = rules or None
         return proposal
 
 
-def _values_owed(obj: Object) -> int:
-    owed: int = obj["spec"].get("requests", 0) - status_of(obj).get("suggestionCount", 0)
-    return owed
+def _missing_count(obj: Object) -> int:
+    missing: int = obj["spec"].get("requests", 0) - status_of(obj).get("suggestionCount", 0)
+    return missing
 
 
 def _room_for_records(experiment: Experiment, status: SuggestionStatus) -> int:
-    """An object holds about a megabyte. The rest is asked for once these have become Trials."""
+    """Return how many more records fit in the Suggestion, which holds about a megabyte."""
     per_record = len(experiment.spec.parameters) + _RECORD_OVERHEAD
-    return max(_MOST_VALUES // per_record, 1) - len(status.suggestions)
+    return max(_MAX_VALUES // per_record, 1) - len(status.suggestions)
 
 
 def _wait_for_plugin(status: SuggestionStatus, cause: Cause, now: datetime) -> datetime:
-    """As for a trial, only the waits that a person has to end have a deadline."""
+    """Show why the plugin is not ready, or raise if only a person can end the wait."""
     if cause.reason == diagnosis.INVALID_SPEC:
         raise SearchRefused(f"{cause.message} Correct the algorithm's entry in katib-config.")
     if cause.reason in (*diagnosis.BLOCKED, diagnosis.CRASH_LOOP):
@@ -200,8 +202,8 @@ def _wait_for_plugin(status: SuggestionStatus, cause: Cause, now: datetime) -> d
 
 def _wait_for_service(status: SuggestionStatus, why: str, now: datetime) -> datetime | None:
     waited = conditions.waited(status, _UNAVAILABLE, now)
-    if waited >= _PATIENCE:
-        message = f"{why} No values came for {_PATIENCE.seconds // 60} minutes."
+    if waited >= _SERVICE_TIMEOUT:
+        message = f"{why} No values came for {_SERVICE_TIMEOUT.seconds // 60} minutes."
         conditions.finish(status, FAILED, Cause("SuggestionFailed", message), now)
         return None
     conditions.set_waiting(status, Cause(_UNAVAILABLE, why), now)
@@ -209,7 +211,7 @@ def _wait_for_service(status: SuggestionStatus, why: str, now: datetime) -> date
 
 
 def _last_number(status: SuggestionStatus, trials: TrialIndex) -> int:
-    """A Suggestion that was deleted and made anew must not reuse the Trials' numbers."""
+    """Return the highest trial number so far, also if the Suggestion was deleted meanwhile."""
     last_trial = trials.in_order[-1].number if trials else 0
     return max([status.suggestion_count, last_trial, *(r.number for r in status.suggestions)])
 
@@ -224,7 +226,7 @@ def _record(
         status.suggestions.append(point)
 
 
-def _show_proposal(
+def _set_conditions(
     status: SuggestionStatus, proposal: Proposal, trial_count: int, now: datetime
 ) -> None:
     status.algorithm_settings = proposal.settings
@@ -241,12 +243,12 @@ def _show_proposal(
 
 
 def is_exhausted(status: SuggestionStatus, trials_and_records: int) -> bool:
-    """Deleting a Trial frees its point."""
+    """Whether every point of the search space is taken. Deleting a Trial frees its point."""
     return status.space_size is not None and trials_and_records >= status.space_size
 
 
 def trial_name(experiment: Experiment, number: int) -> str:
-    """Looks random as Katib's do, so Trials of an earlier namesake Experiment never collide."""
+    """Derive a Trial's name from the Experiment's UID, so that a namesake's never collide."""
     digest = hashlib.sha256(f"{experiment.metadata.uid}/{number}".encode()).digest()
     suffix = base64.b32encode(digest).decode().lower()[:8]
     return child_name(experiment.metadata.name, suffix, _TRIAL_NAME_LIMIT)

@@ -1,11 +1,17 @@
 """Runs one trial's job, and turns its end into the Trial's result.
 
-reconciler, decision         the loop, and the rules by which it changes a status
-job, workloads               make the job; find it and its pods again
-job_state, pods              what the job is doing, and the part that each pod plays
-delivery, reports            whether all metrics have come: from a sidecar; pushed or Custom
-log_follower, stamped_lines  read metrics from the log, where there is no sidecar
-log_keeper, results_client   store logs; call the DB manager
-inheritance, takeover        the rules and the steps for Trials that Katib began
-states, index               Trials as the other reconcilers read them
+reconciler        gathers the facts and carries out the decision: start here
+decision          the pure function of those facts and the time
+actions           its inputs and outputs: Facts, Decision, and each action
+transitions       the status changes while a job starts, runs or fails
+result            the status change for a job that has succeeded
+job, workloads    build the job; find it and its pods again
+job_state, pods   what the job is doing; which container and pod is the trainer
+delivery          whether all metrics have come from the sidecars
+reports           the same for pushed metrics and Custom collectors, with crashed_reports
+common_series     scores all trials of an Experiment on the same series
+shared_paths      keeps trials from reading each other's files in a shared volume
+log_follower      reads metrics from the log where there is no sidecar, with timestamped_lines
+log_store         stores the pods' logs
+results_client    calls the DB manager
 """

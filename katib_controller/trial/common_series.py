@@ -1,4 +1,4 @@
-"""Holds all trials of an Experiment to one series of each metric.
+"""Makes sure that all trials of an Experiment are scored on the same series of each metric.
 
 Each trial is scored on the best series that it has. Whatever the order in which they end, the
 Experiment's is the most trusted of those, and a trial that has only another has no result.
@@ -21,72 +21,72 @@ OTHER_SERIES = "OtherSeries"
 
 
 @dataclass
-class _Known:
+class _Entry:
     revision: int = 0
     series: dict[str, CountedSeries] = field(default_factory=dict)
     # The names of the trials that may have been scored on others.
-    doubtful: set[str] = field(default_factory=set)
+    to_check: set[str] = field(default_factory=set)
 
 
 class CommonSeries:
     def __init__(self, indexes: TrialIndexes) -> None:
         self._indexes = indexes
-        self._known: dict[str, _Known] = {}
+        self._entries: dict[str, _Entry] = {}
 
     def of(self, experiment_uid: str) -> list[CountedSeries]:
-        """Those of the trials that have run to their end, the objective's first."""
+        """Return the series that the Experiment's trials are scored on, the objective's first."""
         return list(self._update(experiment_uid).series.values())
 
-    def strays(self, experiment_uid: str, objective: Objective) -> list[TrialState]:
-        """The trials that still have a result from another series."""
-        known = self._update(experiment_uid)
-        if not known.doubtful:
+    def mismatched(self, experiment_uid: str, objective: Objective) -> list[TrialState]:
+        """Return the trials that still have a result from another series."""
+        entry = self._update(experiment_uid)
+        if not entry.to_check:
             return []
-        series = list(known.series.values())
-        strays = [
+        series = list(entry.series.values())
+        mismatched = [
             trial
             for trial in self._indexes.of(experiment_uid).in_order
-            if trial.name in known.doubtful
+            if trial.name in entry.to_check
             and trial.has_result
             and _mismatch(series_of(trial), series, objective)
         ]
-        known.doubtful = {trial.name for trial in strays}
-        return strays
+        entry.to_check = {trial.name for trial in mismatched}
+        return mismatched
 
     def forget(self, experiment_uid: str) -> None:
-        self._known.pop(experiment_uid, None)
+        self._entries.pop(experiment_uid, None)
 
-    def _update(self, experiment_uid: str) -> _Known:
+    def _update(self, experiment_uid: str) -> _Entry:
         index = self._indexes.of(experiment_uid)
-        known = self._known.get(experiment_uid, _Known())
-        changed: Sequence[TrialState] | None = index.changed_since(known.revision)
+        entry = self._entries.get(experiment_uid, _Entry())
+        changed: Sequence[TrialState] | None = index.changed_since(entry.revision)
         if changed is None:
-            known, changed = _Known(), index.in_order
-        known.revision = index.revision
+            entry, changed = _Entry(), index.in_order
+        entry.revision = index.revision
         for trial in changed:
             for own in series_of(trial) if trial.has_result else ():
-                common = known.series.get(own.metric)
+                common = entry.series.get(own.metric)
                 # A trial that was stopped may not have got as far as its best series.
                 if trial.state == SUCCEEDED and (
                     common is None or kind_rank(own.kind) < kind_rank(common.kind)
                 ):
-                    known.series[own.metric] = own
-                    known.doubtful.update(t.name for t in index.in_order if t.has_result)
+                    entry.series[own.metric] = own
+                    entry.to_check.update(t.name for t in index.in_order if t.has_result)
                 elif common and not _is_same(own, common):
-                    known.doubtful.add(trial.name)
+                    entry.to_check.add(trial.name)
         if index:
-            self._known[experiment_uid] = known
-        return known
+            self._entries[experiment_uid] = entry
+        return entry
 
 
 def series_of(trial: TrialState) -> list[CountedSeries]:
     return list(map(CountedSeries.model_validate, status_of(trial.object).get("series") or []))
 
 
-def hold_to(
+def drop_result_of_other_series(
     common: Iterable[CountedSeries], status: TrialStatus, objective: Objective, now: datetime
 ) -> None:
-    """Take its result from a trial that was scored on a lesser series than its Experiment."""
+    """Remove the result from a status that was scored on a less trusted series than `common`."""
     why = status.objective_value and _mismatch(status.series or [], common, objective)
     if not why:
         return

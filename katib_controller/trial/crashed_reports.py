@@ -1,6 +1,6 @@
 """Leaves out what a trainer reported through Katib's API before it crashed and was restarted.
 
-A report does not say which attempt it is from, so its timestamp is held against the pods' statuses.
+A report does not say which attempt it is from, so its timestamp is checked against pod statuses.
 """
 
 from collections.abc import Iterator, Sequence
@@ -31,13 +31,13 @@ def without_crashed(
     if not spans:
         return entries
 
-    def is_sound(entry: MetricLog) -> bool:
+    def is_kept(entry: MetricLog) -> bool:
         time = datetime.fromisoformat(entry.time_stamp)
         return not any(start <= time < end for start, end in spans)
 
-    sound = list(filter(is_sound, entries))
+    kept = list(filter(is_kept, entries))
     objective = trial.spec.objective.objective_metric_name
-    return sound if any(entry.metric.name == objective for entry in sound) else entries
+    return kept if any(entry.metric.name == objective for entry in kept) else entries
 
 
 def _crashed_spans(trial: Trial, pod: Object) -> Iterator[tuple[datetime, datetime]]:

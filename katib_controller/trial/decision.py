@@ -22,8 +22,8 @@ from katib_controller.pods.removal import next_force_delete
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.trial import actions, job_state, transitions
 from katib_controller.trial.actions import Decision, Facts, StoredMetrics, ask
-from katib_controller.trial.common_series import hold_to
-from katib_controller.trial.delivery import assess_delivery, cannot_close
+from katib_controller.trial.common_series import drop_result_of_other_series
+from katib_controller.trial.delivery import assess_delivery, pods_blocking_sidecar
 from katib_controller.trial.job import has_run_policy, is_released, is_unmarked, run_of
 from katib_controller.trial.job_state import JobPhase
 from katib_controller.trial.reports import assess_reports
@@ -73,7 +73,9 @@ def check_series(facts: Facts, trial: Trial, decision: Decision, now: datetime) 
     if decision.status and decision.status.series and owner_uid(facts.obj):
         if facts.lacks(actions.ReadCommonSeries):
             return ask(actions.ReadCommonSeries())
-        hold_to(facts.answer(actions.ReadCommonSeries), decision.status, trial.spec.objective, now)
+        drop_result_of_other_series(
+            facts.answer(actions.ReadCommonSeries), decision.status, trial.spec.objective, now
+        )
     return decision
 
 
@@ -190,7 +192,7 @@ def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime)
     if why := job_state.why_node_is_lost(job, pods, now):
         transitions.run_again(trial, why, now)
         return Decision(trial.status)
-    failed = job_state.lingering_failures(trial, job, workload)
+    failed = job_state.failed_but_running(trial, job, workload)
     # Other operators wait for ever for a pod whose node is lost.
     leaving = [] if workload.is_operated else list(filter(is_being_deleted, pods))
     waiting = job_state.why_waiting(trial, job, workload, now)
@@ -203,7 +205,7 @@ def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime)
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:
     read = actions.ReadReports if trial.spec.metrics_collector.is_reported else actions.ReadAttempts
     if facts.lacks(read):
-        return ask(read(pods)).after(actions.StopPods(cannot_close(trial, pods)))
+        return ask(read(pods)).after(actions.StopPods(pods_blocking_sidecar(trial, pods)))
     conditions.discount_wait(trial.status, COLLECTING, before=facts.controller_start)
     return score(trial, pods, facts.answer(read), now)
 
@@ -229,5 +231,5 @@ def _release(facts: Facts, now: datetime) -> Decision:
     is_in_time = now < (trial.status.completion_time or now) + _LOG_TIMEOUT
     if is_in_time and not facts.answer(actions.StoreLogs):
         return Decision(look_again=now + _LOG_RETRY)
-    is_kept = trial.spec.retain_run and job_state.is_at_rest(trial, job, workload)
+    is_kept = trial.spec.retain_run and job_state.is_done(trial, job, workload)
     return Decision(actions=[actions.RetainJob() if is_kept else actions.DeleteJob()])

@@ -1,4 +1,4 @@
-"""Whether all of a succeeded job's metrics have arrived.
+"""Tells whether all of a succeeded job's metrics have arrived.
 
 A sidecar proves that it has read a trainer to the end in one of two ways: a closing record in the
 DB manager, or a summary in its termination message. Until then a value may be from mid-training.
@@ -39,15 +39,15 @@ NO_WAIT = timedelta()
 
 @dataclass(frozen=True)
 class Gap:
-    """Something that has not arrived."""
+    """Metrics that have not arrived, and how long to wait for them."""
 
     message: str
-    patience: timedelta
+    timeout: timedelta
     # A trainer that outlives its job has no end to wait for, so what it has reported can stand.
     blocks_result: bool = True
     # The trainer was cut short through no fault of its own, so the trial may run again.
     is_disruption: bool = False
-    # When the patience begins, if not with the trial's wait.
+    # When the timeout begins, if not with the trial's wait.
     since: datetime | None = None
 
 
@@ -63,6 +63,8 @@ _NO_POD_FITS = Gap(
 
 @dataclass
 class Delivery:
+    """The attempts to score, and what is still missing."""
+
     attempts: list[Attempt] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     # Replicas that did not get to their end, and have no say.
@@ -71,7 +73,7 @@ class Delivery:
 
 
 def primary_pods(trial: Trial, pods: Sequence[Object]) -> dict[str, Object]:
-    """Of each primary replica's tries, the one that succeeded, or else the newest."""
+    """Return, by primary replica, the pod that succeeded, or else the newest."""
     in_order = sorted(
         (pod for pod in pods if not _is_superseded(trial, pod)),
         key=lambda pod: (_has_succeeded(trial, pod), pod["metadata"]["creationTimestamp"]),
@@ -87,9 +89,9 @@ def assess_delivery(trial: Trial, pods: Sequence[Object], stored: Sequence[Attem
     delivery = Delivery()
     present = {replica_of(pod) for pod in pods if not _is_superseded(trial, pod)}
     for replica in sorted(primaries.keys() | (known.keys() - present)):
-        attempts = _up_to(primaries.get(replica), known.get(replica, []))
+        attempts = _up_to_pod(primaries.get(replica), known.get(replica, []))
         gap = replica_gap(trial, primaries.get(replica), attempts, is_needed=not any_succeeded)
-        if gap and gap.patience == NO_WAIT:
+        if gap and gap.timeout == NO_WAIT:
             delivery.left_out.append(gap)
             continue
         delivery.attempts += attempts
@@ -120,7 +122,7 @@ def _ended_by_a_peers_loss(attempts: list[Attempt]) -> list[Attempt]:
 def replica_gap(
     trial: Trial, pod: Object | None, attempts: list[Attempt], *, is_needed: bool
 ) -> Gap | None:
-    """What is missing from one primary replica, whose pod may be gone."""
+    """Return what is missing from one primary replica, whose pod may be gone."""
     own = [attempt for attempt in attempts if pod is None or attempt.ref.pod_uid == uid_of(pod)]
     last = own[-1] if own else Attempt()
     # The launcher records a trainer that was told to stop as killed, whatever it exits with.
@@ -130,8 +132,8 @@ def replica_gap(
     if pod is None or state is PodState.LEAVING:
         message = f"The pod {name_of(pod) if pod else last.ref.pod} was deleted before its end."
         # Its collector may still be sending a closing record that says otherwise.
-        patience = SHORT_WAIT if is_needed and not last.closed else NO_WAIT
-        return Gap(message, patience, is_disruption=True)
+        timeout = SHORT_WAIT if is_needed and not last.closed else NO_WAIT
+        return Gap(message, timeout, is_disruption=True)
     trainer = trainer_of(trial, pod)
     if state is PodState.SUCCEEDED:
         if last.closed and has_collector(pod) and not is_launched(trainer):
@@ -151,8 +153,8 @@ def replica_gap(
     )
 
 
-def cannot_close(trial: Trial, pods: Sequence[Object]) -> list[Object]:
-    """Pods whose sidecar waits for the pod's end, which another container keeps from coming."""
+def pods_blocking_sidecar(trial: Trial, pods: Sequence[Object]) -> list[Object]:
+    """Return the pods whose sidecar waits for the pod's end, which another container prevents."""
     return [
         pod
         for pod in pods
@@ -168,13 +170,13 @@ def _has_succeeded(trial: Trial, pod: Object) -> bool:
 
 
 def _is_superseded(trial: Trial, pod: Object) -> bool:
-    """A try that failed, of a batch Job that has succeeded: by a later pod, which may be gone."""
+    """Whether it is a failed try of a batch Job, which has succeeded by a later pod."""
     is_one_try = replica_of(pod) != name_of(pod)
     return is_one_try and status_of(pod).get("phase") == "Failed" and not _has_succeeded(trial, pod)
 
 
 def _merge(stored: Sequence[Attempt], pods: Sequence[Object], run: int) -> dict[str, list[Attempt]]:
-    """Each replica's attempts in order, from wherever the fullest account of each is."""
+    """Return each replica's attempts in order, each from the DB manager or a fuller summary."""
     summarised = [
         attempt
         for pod in pods
@@ -184,7 +186,7 @@ def _merge(stored: Sequence[Attempt], pods: Sequence[Object], run: int) -> dict[
     fullest: dict[tuple[str, int], Attempt] = {}
     for attempt in (*stored, *summarised):
         identity = attempt.ref.pod_uid, attempt.ref.number
-        fullest[identity] = max(fullest.get(identity, attempt), attempt, key=_extent)
+        fullest[identity] = max(fullest.get(identity, attempt), attempt, key=_completeness)
     by_replica: dict[str, list[Attempt]] = {}
     for attempt in sorted(fullest.values(), key=lambda a: (a.ref.start_micros, a.ref.number)):
         if attempt.ref.run == run:
@@ -202,13 +204,13 @@ def _with_crash(trial: Trial, pods: Sequence[Object], attempt: Attempt) -> Attem
     return crashed
 
 
-def _up_to(pod: Object | None, attempts: list[Attempt]) -> list[Attempt]:
-    """A Job tries again after a trainer that succeeded, if something else in its pod failed."""
+def _up_to_pod(pod: Object | None, attempts: list[Attempt]) -> list[Attempt]:
+    """Drop the attempts after this pod's: a Job tries again if another of its containers failed."""
     own = [n for n, attempt in enumerate(attempts) if pod and attempt.ref.pod_uid == uid_of(pod)]
     return attempts[: own[-1] + 1] if own else attempts
 
 
-def _extent(attempt: Attempt) -> tuple[bool, int]:
+def _completeness(attempt: Attempt) -> tuple[bool, int]:
     return attempt.closed, sum(series.count for series in attempt.series)
 
 

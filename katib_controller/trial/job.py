@@ -1,4 +1,4 @@
-"""The job that runs a Trial: its runSpec, with the collector in and its own clean-up held back."""
+"""Builds the job that runs a Trial: its runSpec, with the collector and without its clean-up."""
 
 from copy import deepcopy
 
@@ -24,7 +24,7 @@ from katib_controller.pods.collector_injection import (
     mount_shared_path,
     reporting_variables,
 )
-from katib_controller.trial.shared_paths import sharing_of
+from katib_controller.trial.shared_paths import path_use_of
 
 # A batch Job's default. With no limit, a trainer that always crashes would run for ever.
 DEFAULT_BACKOFF_LIMIT = 6
@@ -77,24 +77,25 @@ def is_adopted(job: Object) -> bool:
 
 
 def has_one_trainer(job: Object) -> bool:
-    """A bare Pod, or a batch Job whose pods are tries at the same work, one after the other."""
+    """Whether it is a bare Pod, or a batch Job whose pods are successive tries at one task."""
     if is_kind(job, JOB):
         return all(job["spec"].get(field, 1) == 1 for field in ("parallelism", "completions"))
     return is_kind(job, POD)
 
 
 def run_of(obj: Object, default: int = 0) -> int:
-    """Which of its trial's runs a job or a pod belongs to, if it is marked."""
+    """Return the number of the run that a job or a pod is marked with, or `default`."""
     run = annotations_of(obj).get(labels.TRIAL_RUN, "")
     return int(run) if run.isdecimal() else default
 
 
 def is_released(job: Object) -> bool:
+    """Whether the job is retained, and its Trial is done with it."""
     return _RELEASED in annotations_of(job)
 
 
 def released(job: Object, trial: Trial) -> Object:
-    """A retained job with its author's clean-up back. By default, pods that still run go."""
+    """Return a job to retain, with its author's clean-up back. By default, running pods go."""
     job = deepcopy(job)
     add_metadata(job, "annotations", {_RELEASED: "true"})
     spec = trial.spec.run_spec.get("spec") or {}
@@ -124,12 +125,12 @@ def _prepare_trainer(
         return
     wanted = trial.spec.metrics_collector
     shared, own_path = wanted.shared_path, None
-    sharing = sharing_of(obj, trial, found.template, collector.shared_volumes)
-    if shared and sharing and sharing.is_separate and not wanted.custom:
+    use = path_use_of(obj, trial, found.template, collector.shared_volumes)
+    if shared and use and use.is_separate and not wanted.custom:
         spec = found.template["spec"]
-        own_path = str(shared_volumes.give_own_path(spec, shared, sharing.location, name_of(obj)))
-    elif sharing and not sharing.is_separate:
-        mark = {pod_layout.SHARED_METRICS_PATH: str(sharing.location.path)}
+        own_path = str(shared_volumes.give_own_path(spec, shared, use.location, name_of(obj)))
+    elif use and not use.is_separate:
+        mark = {pod_layout.SHARED_METRICS_PATH: str(use.location.path)}
         add_metadata(found.template, "annotations", mark)
     variables: list[Object] = (
         reporting_variables(trial, collector)

@@ -1,4 +1,4 @@
-"""What a trial's job is doing, and why, from its own status and from its pods."""
+"""Tells what a trial's job is doing, and why, from its own status and from its pods."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -42,7 +42,7 @@ JOB_NOT_ENDED = "JobNotEnded"
 _NO_POD_RUNS = "NoPodRuns"
 
 # An operator that is there reacts to a new job, or to a pod's end, within this time.
-_PATIENCE = timedelta(seconds=15)
+_OPERATOR_DELAY = timedelta(seconds=15)
 
 
 class JobPhase(Enum):
@@ -68,16 +68,19 @@ def _meets_end_condition(trial: Trial, job: Object) -> bool:
 
 
 def _has_succeeded(trial: Trial, job: Object, workload: Workload) -> bool:
-    said = _match(trial.spec.success_condition, job) is not None
-    if said or _trainers_have_succeeded(trial, job, workload):
+    matched = _match(trial.spec.success_condition, job) is not None
+    if matched or _trainers_have_succeeded(trial, job, workload):
         return True
     # A trial that has ended in time must not miss its deadline because our operator is behind.
-    is_unsaid = workload.is_live and workload.is_operated and not _is_over(job)
-    return is_unsaid and will_succeed(job, workload.pods)
+    is_operator_behind = workload.is_live and workload.is_operated and not _has_ended_by_kind(job)
+    return is_operator_behind and will_succeed(job, workload.pods)
 
 
 def _trainers_have_succeeded(trial: Trial, job: Object, workload: Workload) -> bool:
-    """Other operators wait for every container of a pod, and a mesh proxy never exits."""
+    """Whether all primary trainers have exited 0, although their job may never say so.
+
+    Other operators wait for every container of a pod, and a mesh proxy never exits.
+    """
     done = [
         pod
         for pod in workload.pods
@@ -85,8 +88,10 @@ def _trainers_have_succeeded(trial: Trial, job: Object, workload: Workload) -> b
     ]
     if has_one_trainer(job):
         return bool(done)
-    is_held_open = any(holds_resources(pod) or was_stopped(pod) for pod in done)
-    return is_held_open and not workload.is_operated and 0 < _primary_count(trial, job) <= len(done)
+    is_kept_running = any(holds_resources(pod) or was_stopped(pod) for pod in done)
+    return (
+        is_kept_running and not workload.is_operated and 0 < _primary_count(trial, job) <= len(done)
+    )
 
 
 def _primary_count(trial: Trial, job: Object) -> int:
@@ -109,18 +114,18 @@ def _has_failed(trial: Trial, job: Object, workload: Workload) -> bool:
     return _match(trial.spec.failure_condition, job) is not None
 
 
-def is_at_rest(trial: Trial, job: Object, workload: Workload) -> bool:
-    """Nothing more will run. A job of which that is not so is never retained."""
+def is_done(trial: Trial, job: Object, workload: Workload) -> bool:
+    """Whether nothing more of the job will run. Only such a job may be retained."""
     if _meets_end_condition(trial, job):
         return True
     if any(map(holds_resources, workload.pods)):
         return False
     # The operator is about to say so itself, unless a pod has failed and makes it try again.
-    ends_well = _has_succeeded(trial, job, workload) and any(map(_ends_well, workload.pods))
-    return ends_well or is_kind(job, POD)
+    will_end = _has_succeeded(trial, job, workload) and any(map(_exited_cleanly, workload.pods))
+    return will_end or is_kind(job, POD)
 
 
-def _ends_well(pod: Object) -> bool:
+def _exited_cleanly(pod: Object) -> bool:
     codes = (exit_code(pod, container["name"]) for container in pod["spec"]["containers"])
     return not was_stopped(pod) and all(code == 0 for code in codes)
 
@@ -132,8 +137,8 @@ def _has_too_many_pods(trial: Trial, job: Object) -> bool:
 
 
 def why_failed(trial: Trial, job: Object, pods: Sequence[Object]) -> str:
-    said = _match(trial.spec.failure_condition, job) or {}
-    message = str(said.get("message") or said.get("reason") or "")
+    matched = _match(trial.spec.failure_condition, job) or {}
+    message = str(matched.get("message") or matched.get("reason") or "")
     if not message and _has_too_many_pods(trial, job):
         message = "Its operator has replaced more pods than the backoffLimit allows."
     if failed := failed_pods(trial, pods):
@@ -142,7 +147,7 @@ def why_failed(trial: Trial, job: Object, pods: Sequence[Object]) -> str:
         # A batch Job deletes a crashing pod as it gives up.
         waiting = trial.status.condition(WAITING)
         was_crashing = waiting and waiting.reason in (diagnosis.CRASH_LOOP, STOPPING)
-        explained = diagnosis.crash_in(waiting.message) if waiting and was_crashing else ""
+        explained = diagnosis.crash_message(waiting.message) if waiting and was_crashing else ""
     # Our own operator has said it already.
     if not explained or explained in message:
         return message or f"The {job['kind']} has failed, and does not say why."
@@ -155,9 +160,9 @@ def failed_pods(trial: Trial, pods: Sequence[Object]) -> list[Object]:
 
 
 def why_node_is_lost(job: Object, pods: Sequence[Object], now: datetime) -> str | None:
-    """A batch Job that replaces a pod only after its end waits for ever for one on a lost node.
+    """Say which pod on a lost node keeps a batch Job waiting for ever, if one does.
 
-    The Job's finalizer on that pod outlasts a deletion by force.
+    Such a Job replaces a pod only after its end, and its finalizer outlasts a deletion by force.
     """
     if is_kind(job, JOB) and job["spec"].get("podReplacementPolicy") == "Failed":
         for pod in pods:
@@ -166,8 +171,8 @@ def why_node_is_lost(job: Object, pods: Sequence[Object], now: datetime) -> str 
     return None
 
 
-def lingering_failures(trial: Trial, job: Object, workload: Workload) -> list[Object]:
-    """Pods whose operator cannot see that their trainer has failed, as another container runs."""
+def failed_but_running(trial: Trial, job: Object, workload: Workload) -> list[Object]:
+    """Return the pods whose failed trainer is hidden from their operator by a running container."""
     pods = workload.pods if pod_templates(job) and not workload.is_operated else ()
     return [pod for pod in pods if state_of(trial, pod) is PodState.FAILED and holds_resources(pod)]
 
@@ -177,7 +182,7 @@ def why_waiting(trial: Trial, job: Object, workload: Workload, now: datetime) ->
         return Cause(waiting.get("reason") or WAITING, waiting.get("message") or "It is suspended.")
     pods = workload.pods
     causes = [diagnosis.why_waiting(pod, workload.warnings[uid_of(pod)], now) for pod in pods]
-    if _is_over(job) and now >= _last_activity(job, pods) + _PATIENCE:
+    if _has_ended_by_kind(job) and now >= _last_activity(job, pods) + _OPERATOR_DELAY:
         return _not_ended(trial, job)
     if refusal := _why_pods_are_missing(trial, job, workload, now):
         causes.append(refusal)
@@ -185,9 +190,11 @@ def why_waiting(trial: Trial, job: Object, workload: Workload, now: datetime) ->
         causes.append(_why_no_pod_runs(trial, job, workload, now))
     cause = diagnosis.most_telling(causes)
     if cause and cause.reason == diagnosis.CRASH_LOOP and not _will_restart(trial, job, workload):
-        if now >= _last_activity(job, pods) + _PATIENCE and not any(map(holds_resources, pods)):
+        if now >= _last_activity(job, pods) + _OPERATOR_DELAY and not any(
+            map(holds_resources, pods)
+        ):
             return _not_ended(trial, job)
-        return Cause(STOPPING, diagnosis.crash_in(cause.message))
+        return Cause(STOPPING, diagnosis.crash_message(cause.message))
     return cause
 
 
@@ -211,23 +218,28 @@ def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
 
 
 def next_diagnosis(job: Object, pods: Sequence[Object], now: datetime) -> datetime | None:
-    """When the mere passing of time changes what `why_waiting` says."""
+    """Return when the mere passing of time changes what `why_waiting` says."""
     pending = (pod for pod in pods if status_of(pod).get("phase", "Pending") == "Pending")
-    moments = [*map(diagnosis.slow_start_time, pending), _last_activity(job, pods) + _PATIENCE]
+    moments = [
+        *map(diagnosis.slow_start_time, pending),
+        _last_activity(job, pods) + _OPERATOR_DELAY,
+    ]
     return earliest(moment for moment in moments if moment > now)
 
 
 def _why_pods_are_missing(
     trial: Trial, job: Object, workload: Workload, now: datetime
 ) -> Cause | None:
-    """What its operator has warned of since the last pod was made, while some are still due."""
+    """Return what its operator has warned of since the last pod was made, if more are due."""
     over = (PodState.FAILED, PodState.DISRUPTED, PodState.LEAVING)
     present = sum(state_of(trial, pod) not in over for pod in workload.pods)
-    if _is_over(job) or present >= max(sum(found.replicas for found in pod_templates(job)), 1):
+    if _has_ended_by_kind(job) or present >= max(
+        sum(found.replicas for found in pod_templates(job)), 1
+    ):
         return None
     newest = max((pod["metadata"]["creationTimestamp"] for pod in workload.pods), default="")
     # Any other warning may be harmless, so it explains a wait only once the pods are overdue.
-    is_overdue = not workload.pods and now >= _last_activity(job, ()) + _PATIENCE
+    is_overdue = not workload.pods and now >= _last_activity(job, ()) + _OPERATOR_DELAY
     warnings = [
         event
         for event in workload.warnings.get(uid_of(job), ())
@@ -238,9 +250,9 @@ def _why_pods_are_missing(
 
 
 def _why_no_pod_runs(trial: Trial, job: Object, workload: Workload, now: datetime) -> Cause | None:
-    is_overdue = now >= _last_activity(job, workload.pods) + _PATIENCE
+    is_overdue = now >= _last_activity(job, workload.pods) + _OPERATOR_DELAY
     newest = max(workload.pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
-    if newest and state_of(trial, newest) is not PodState.SUCCEEDED and not _is_over(job):
+    if newest and state_of(trial, newest) is not PodState.SUCCEEDED and not _has_ended_by_kind(job):
         return diagnosis.crash_loop(newest, trainer_of(trial, newest)["name"])
     if newest:
         return _not_ended(trial, job) if is_overdue else None
@@ -267,8 +279,8 @@ def _not_ended(trial: Trial, job: Object) -> Cause:
     return Cause(JOB_NOT_ENDED if pod_templates(job) else _NO_POD_RUNS, message)
 
 
-def _is_over(job: Object) -> bool:
-    """By its kind's own word, which the trial's conditions need not repeat."""
+def _has_ended_by_kind(job: Object) -> bool:
+    """Whether the job meets its kind's default conditions, which the trial's need not repeat."""
     kind = job_kind(job)
     own = (kind.success_condition, kind.failure_condition) if kind else ()
     return any(_match(expression, job) is not None for expression in own)

@@ -28,7 +28,7 @@ from katib_controller.trial.results_client import (
     attempt_ref,
     trial_ref,
 )
-from katib_controller.trial.stamped_lines import StampedLines
+from katib_controller.trial.timestamped_lines import TimestampedLines
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class LogFollower:
         self._tasks: dict[str, dict[tuple[str, int], asyncio.Task[None]]] = {}
 
     def follow(self, trial: Trial, pods: Sequence[Object]) -> None:
-        """See that each started trainer that has no sidecar is being read, or has been."""
+        """Start reading the log of each started trainer that has no sidecar, if not yet done."""
         if trial.spec.metrics_collector.is_reported:
             return
         for pod in pods:
@@ -87,7 +87,7 @@ class LogFollower:
                 stored = await self._results.attempts(trial.metadata.uid or "")
                 closed = {(a.ref.pod_uid, a.ref.number) for a in stored if a.closed}
                 if (uid_of(pod), number) not in closed:
-                    await _Reading(self._cluster, self._results, trial, pod, number).run()
+                    await _LogReader(self._cluster, self._results, trial, pod, number).run()
                 break
             except Exception as error:
                 is_bug = not isinstance(error, ResultsUnavailable)
@@ -98,8 +98,8 @@ class LogFollower:
         self._on_delivery(Key(trial.metadata.namespace or "", trial.metadata.name))
 
 
-class _Reading:
-    """One pass over one start of the trainer, which replaces any earlier pass."""
+class _LogReader:
+    """Reads the log of one start of the trainer. Its values replace those of an earlier reader."""
 
     def __init__(
         self, cluster: Cluster, results: ResultsClient, trial: Trial, pod: Object, number: int
@@ -112,7 +112,7 @@ class _Reading:
         self._ref = attempt_ref(trial, pod, number)
         self._serial = time.time_ns() // 1000
         self._batches = count()
-        self._lines = StampedLines()
+        self._lines = TimestampedLines()
         spec = trial.spec
         self._reader = TextReader(
             spec.objective.metric_names, spec.metrics_collector.filters, spec.scoring_rule or 1
@@ -123,7 +123,7 @@ class _Reading:
         failures = 0
         while True:
             try:
-                if await self._read_on():
+                if await self._read_stream():
                     return
                 failures = 0
             except ClusterError as error:
@@ -131,8 +131,8 @@ class _Reading:
                 failures += 1
             await asyncio.sleep(backoff(failures, first=_PAUSE_SECONDS))
 
-    async def _read_on(self) -> bool:
-        """Read until the stream ends. True when there is nothing more to read."""
+    async def _read_stream(self) -> bool:
+        """Read until the stream ends, and return whether the log has ended too."""
         key = Key.of(self._pod)
         pod = await self._cluster.get(POD, key)
         if pod is None or uid_of(pod) != uid_of(self._pod):

@@ -1,4 +1,4 @@
-"""The part that each pod plays in its trial."""
+"""Tells a pod's trainer container, its state, and whether the trial's metrics come from it."""
 
 from katib_api.jobs.registry import main_container
 from katib_api.kube.objects import annotations_of, has_labels, labels_of, name_of
@@ -23,5 +23,5 @@ def is_primary(trial: Trial, pod: Object) -> bool:
 
 
 def replica_of(pod: Object) -> str:
-    """The same for pods that are successive tries at one piece of work."""
+    """Return the replica's name, which is the same for successive tries at one piece of work."""
     return annotations_of(pod).get(labels.REPLICA) or name_of(pod)

@@ -26,7 +26,7 @@ from katib_controller.trial.crashed_reports import without_crashed
 from katib_controller.trial.decision import decide
 from katib_controller.trial.job import released, trial_job
 from katib_controller.trial.log_follower import LogFollower
-from katib_controller.trial.log_keeper import LogKeeper
+from katib_controller.trial.log_store import LogStore
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 from katib_controller.trial.shared_paths import SharedPathQueue
 from katib_controller.trial.transitions import DB_MANAGER_UNAVAILABLE
@@ -77,7 +77,7 @@ class TrialReconciler(Reconciler):
         self._parsed = ParseCache(trials, check_trial)
         # The UIDs of Trials whose job may have been created, whatever the reply was.
         self._create_sent: set[str] = set()
-        self._logs = LogKeeper(cluster, results, adopter.log_container)
+        self._logs = LogStore(cluster, results, adopter.log_container)
         self.follower = LogFollower(cluster, results, self.queue.wake)
         # No finalizer: a database that is down must not block a deletion.
         self.deletions = WorkQueue("The metrics of trial", self._delete_results)
@@ -165,7 +165,7 @@ class TrialReconciler(Reconciler):
 
     async def _reset_reports(self, trial: Trial) -> Cause | None:
         try:
-            await self._results.begin_reports(trial)
+            await self._results.reset_reports(trial)
         except ResultsUnavailable as error:
             return Cause(DB_MANAGER_UNAVAILABLE, str(error))
         return None

@@ -1,4 +1,4 @@
-"""Metrics that the trainer or the user's collector reports through Katib's API.
+"""Reads the metrics that the trainer or the user's collector reports through Katib's API.
 
 Such a report names a trial and nothing else, and no closing record follows it. But the call returns
 only once it is stored, so the reports are complete when the containers that send them have ended.
@@ -31,23 +31,23 @@ from katib_controller.trial.pods import is_primary, state_of, trainer_of
 # The pod holds its GPUs for as long as the collector runs.
 COLLECTOR_WAIT = timedelta(minutes=2)
 
-_READ_AT_ONCE = 1000
+_THREAD_THRESHOLD = 1000
 _SENDERS = {"Custom": "the Custom collector", "Push": "the trainer"}
-_POOLED = (
+_MIXED_ATTEMPTS = (
     "A trainer was restarted or did not get to its end. Only their timestamps tell which "
     "attempt reports are from, so values without a true one may be a crashed attempt's."
 )
 
 
 async def as_attempt(trial: Trial, entries: Sequence[MetricLog]) -> Attempt:
-    """`entries` are in order of time."""
-    if len(entries) < _READ_AT_ONCE:
-        return _add_up(trial, entries)
+    """Summarise reports, which are in order of time, as one closed attempt."""
+    if len(entries) < _THREAD_THRESHOLD:
+        return _summarise(trial, entries)
     # There may be a million, and other trials must not wait for them.
-    return await asyncio.to_thread(_add_up, trial, entries)
+    return await asyncio.to_thread(_summarise, trial, entries)
 
 
-def _add_up(trial: Trial, entries: Sequence[MetricLog]) -> Attempt:
+def _summarise(trial: Trial, entries: Sequence[MetricLog]) -> Attempt:
     names, collector = trial.spec.objective.metric_names, trial.spec.metrics_collector
     # The first name may have no text as its value, but what a filter catches for Katib may be text.
     takes_text = collector.filters and not collector.is_reported
@@ -77,7 +77,7 @@ def assess_reports(
     reported: Sequence[Attempt],
     collector_gap: Callable[[Object], Gap | None] = _own_collector_gap,
 ) -> Delivery:
-    """`collector_gap` says what is missing from a pod whose trainer has succeeded."""
+    """Return what is missing. `collector_gap` tells that of a pod whose trainer has succeeded."""
     delivery = Delivery(list(reported))
     primaries = primary_pods(trial, pods).values()
     succeeded = [pod for pod in primaries if state_of(trial, pod) is PodState.SUCCEEDED]
@@ -89,14 +89,14 @@ def assess_reports(
                 gap = replace(gap, since=datetime.fromisoformat(ended["finishedAt"]))
         else:
             gap = replica_gap(trial, pod, [], is_needed=not succeeded)
-        if gap and (pod in succeeded or not succeeded or gap.patience != NO_WAIT):
+        if gap and (pod in succeeded or not succeeded or gap.timeout != NO_WAIT):
             delivery.gaps.append(gap)
     if not primaries and pod_templates(trial.spec.run_spec):
         delivery.gaps.append(PODS_GONE)
     had_bad_attempt = any(_had_bad_attempt(trial, pod) for pod in pods if is_primary(trial, pod))
     # Katib's own collectors report only after a trainer that succeeded.
     if had_bad_attempt and trial.spec.metrics_collector.is_reported:
-        delivery.warnings.append(_POOLED)
+        delivery.warnings.append(_MIXED_ATTEMPTS)
     return delivery
 
 

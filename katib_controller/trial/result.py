@@ -46,7 +46,7 @@ def on_delivery(
 
     waited = conditions.waited(trial.status, COLLECTING, now)
     message = " ".join(gap.message for gap in gaps)
-    remaining = (gap.patience - min(waited, now - (gap.since or now - waited)) for gap in gaps)
+    remaining = (gap.timeout - min(waited, now - (gap.since or now - waited)) for gap in gaps)
     if (left := max(remaining, default=timedelta())) > timedelta():
         conditions.set_waiting(trial.status, Cause(COLLECTING, message), now)
         # Nothing announces a closing record, so ask again: soon at first, then less often.

@@ -36,38 +36,38 @@ class ResultsClient:
     def __init__(
         self, channel: grpc.aio.Channel, address: str, signer: Signer, namespace: str = ""
     ) -> None:
-        """With a `namespace`, it reaches no other."""
+        """With a `namespace`, its calls are limited to that one."""
         self._signer = signer
-        self._own = signer.metadata(Grant("all", namespace))
+        self._credentials = signer.metadata(Grant("all", namespace))
         self._stub = ResultsStub(channel)
         self._katib = DBManagerStub(channel)
         self._address = address
 
     async def attempts(self, trial_uid: str) -> list[pb.Attempt]:
         request = pb.ListAttemptsRequest(trial_uid=trial_uid)
-        with self._calling():
+        with self._translating_errors():
             reply = await self._stub.ListAttempts(
-                request, timeout=_TIMEOUT_SECONDS, metadata=self._own
+                request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials
             )
         return list(reply.attempts)
 
     async def reported(self, trial: Trial) -> Sequence[api_pb2.MetricLog]:
-        """What has come in through Katib's API, in order of time."""
+        """Return what has come in through Katib's API, in order of time."""
         request = api_pb2.GetObservationLogRequest(trial_name=trial.metadata.name)
         reader = self._signer.metadata(Grant("read", trial.metadata.namespace or ""))
-        with self._calling():
+        with self._translating_errors():
             reply = await self._katib.GetObservationLog(
                 request, metadata=reader, timeout=_REPORT_TIMEOUT_SECONDS
             )
         return reply.observation_log.metric_logs
 
-    async def begin_reports(self, trial: Trial) -> None:
+    async def reset_reports(self, trial: Trial) -> None:
         """Make reports under the trial's name its own, and drop those so far. Logs are kept."""
         ref = trial_ref(trial)
         # Storing even an empty log makes the trial known, and gives it the reports of its name.
         claim = pb.StoreLogRequest(trial=ref, attempt=pb.AttemptRef(pod_uid=ref.uid))
-        with self._calling():
-            await self._stub.StoreLog(claim, timeout=_TIMEOUT_SECONDS, metadata=self._own)
+        with self._translating_errors():
+            await self._stub.StoreLog(claim, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
             if not (trial.status.reruns or await self.reported(trial)):
                 return
             request = pb.GetLogsRequest(trial_uid=ref.uid)
@@ -76,16 +76,18 @@ class ResultsClient:
                     trial=ref, attempt=log.attempt, tail=log.tail, truncated=log.truncated
                 )
                 async for log in self._stub.GetLogs(
-                    request, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._own
+                    request, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
                 )
             ]
             await self.delete(ref.uid)
             for log in (claim, *logs):
-                await self._stub.StoreLog(log, timeout=_TIMEOUT_SECONDS, metadata=self._own)
+                await self._stub.StoreLog(log, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
 
     async def report(self, batch: pb.ReportRequest) -> None:
-        with self._calling():
-            await self._stub.Report(batch, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._own)
+        with self._translating_errors():
+            await self._stub.Report(
+                batch, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
+            )
 
     async def store_log(self, trial: Trial, pod: Object, tail: LogTail) -> None:
         request = pb.StoreLogRequest(
@@ -94,27 +96,29 @@ class ResultsClient:
             tail=tail.output,
             truncated=tail.truncated,
         )
-        with self._calling():
-            await self._stub.StoreLog(request, timeout=_TIMEOUT_SECONDS, metadata=self._own)
+        with self._translating_errors():
+            await self._stub.StoreLog(request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
 
     async def delete(self, trial_uid: str) -> None:
         await self.delete_stored(pb.TrialRef(uid=trial_uid))
 
     async def delete_stored(self, ref: pb.TrialRef) -> None:
-        """`ref` is one of `stored_trials`."""
+        """Delete the rows of one of `stored_trials`."""
         request = pb.DeleteTrialRequest(trial_uid=ref.uid, unclaimed=None if ref.uid else ref)
-        with self._calling():
-            await self._stub.DeleteTrial(request, timeout=_TIMEOUT_SECONDS, metadata=self._own)
+        with self._translating_errors():
+            await self._stub.DeleteTrial(
+                request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials
+            )
 
     async def stored_trials(self) -> list[pb.TrialRef]:
-        with self._calling():
+        with self._translating_errors():
             pages = self._stub.ListTrials(
-                pb.ListTrialsRequest(), timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._own
+                pb.ListTrialsRequest(), timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
             )
             return [ref async for page in pages for ref in page.trials]
 
     @contextmanager
-    def _calling(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except grpc.aio.AioRpcError as error:

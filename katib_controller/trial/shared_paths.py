@@ -1,7 +1,7 @@
 """Keeps a trial from being scored on what another writes to a volume that they share.
 
 The parallel trials of an Experiment each get a path of their own. Other trials that would write to
-one path at the same time, such as those of two Experiments, take turns.
+one path at the same time, such as those of two Experiments, run one after the other.
 """
 
 import re
@@ -31,15 +31,17 @@ PARALLEL = "katib.kubeflow.org/parallel"
 METRICS_PATH_IN_USE = "MetricsPathInUse"
 
 
-class Sharing(NamedTuple):
+class PathUse(NamedTuple):
+    """Where in a shared volume a trial writes its metrics."""
+
     location: Location
     # Whether only what has the trial's name in its path is read there.
     is_separate: bool
 
 
-def sharing_of(
+def path_use_of(
     obj: Object, trial: Trial, template: Object, also_shared: Collection[str] | None
-) -> Sharing | None:
+) -> PathUse | None:
     """Return how a template's pods share the collector's path with other trials, if they do.
 
     `also_shared` is `CollectorSettings.shared_volumes`. The template may gain a volume.
@@ -57,11 +59,11 @@ def sharing_of(
     if location is None or re.search(own_name, location.text):
         return None
     if collector.custom:
-        return Sharing(location, shared_volumes.names_the_trials_folder(collector.custom))
+        return PathUse(location, shared_volumes.names_the_trials_folder(collector.custom))
     is_possible = not shared.is_file or shared_volumes.can_be_given_another_file(
         trainer, shared, location
     )
-    return Sharing(location, is_possible and PARALLEL in annotations_of(obj))
+    return PathUse(location, is_possible and PARALLEL in annotations_of(obj))
 
 
 def _mount_from_working_folder(spec: Object, trainer: Object, shared: SharedPath) -> None:
@@ -87,12 +89,12 @@ class SharedPathQueue:
     def __init__(
         self,
         trials: Cache,
-        readings: ParseCache[Checked[Trial]],
+        parsed: ParseCache[Checked[Trial]],
         also_shared: Collection[str] | None,
         wake: Callable[[Key], None],
     ) -> None:
         self._trials = trials
-        self._readings = readings
+        self._parsed = parsed
         self._also_shared = also_shared
         self._wake = wake
         # The UIDs of admitted Trials, whose status may not show a job yet.
@@ -107,12 +109,12 @@ class SharedPathQueue:
             self._wake(waiting)
 
     def admit(self, obj: Object, pods: Cache, now: datetime) -> Cause | None:
-        """Return why the trial's job must wait, or else note that it has its turn."""
-        own = [] if self._has_begun(obj) else self._sharings(obj)
+        """Return why the trial's job must wait, or else admit it."""
+        own = [] if self._has_begun(obj) else self._path_uses(obj)
         for other in self._trials.all() if own else ():
             if not self._is_ahead(other, obj, pods, now):
                 continue
-            if any(_collide(ours, theirs) for theirs in self._sharings(other) for ours in own):
+            if any(_collide(ours, theirs) for theirs in self._path_uses(other) for ours in own):
                 self._waiting_for.setdefault(Key.of(other), set()).add(Key.of(obj))
                 return _in_use(Key.of(other), Key.of(obj))
         if own:
@@ -128,19 +130,19 @@ class SharedPathQueue:
             return self._has_begun(other) or _age_order(other) < _age_order(obj)
         # The trainer of a trial that was stopped goes on writing through its grace period.
         left = pods.children(uid_of(other))
-        trial = self._readings.of(other).value if left else None
+        trial = self._parsed.of(other).value if left else None
         return trial is not None and any(_may_write(trial, pod, now) for pod in left)
 
-    def _sharings(self, obj: Object) -> list[Sharing]:
-        trial = self._readings.of(obj).value
+    def _path_uses(self, obj: Object) -> list[PathUse]:
+        trial = self._parsed.of(obj).value
         if trial is None or trial.spec.metrics_collector.shared_path is None:
             return []
         found = (
-            sharing_of(obj, trial, deepcopy(pod.template), self._also_shared)
+            path_use_of(obj, trial, deepcopy(pod.template), self._also_shared)
             for pod in pod_templates(trial.spec.run_spec)
             if any(has_labels(own, trial.spec.primary_pod_labels) for own in pod.pod_labels())
         )
-        return [sharing for sharing in found if sharing]
+        return [use for use in found if use]
 
 
 def _age_order(obj: Object) -> tuple[str, Key]:
@@ -155,7 +157,7 @@ def _may_write(trial: Trial, pod: Object, now: datetime) -> bool:
     return is_primary(trial, pod) and not has_stopped
 
 
-def _collide(one: Sharing, other: Sharing) -> bool:
+def _collide(one: PathUse, other: PathUse) -> bool:
     return one.location.overlaps(other.location) and not (one.is_separate and other.is_separate)
 
 

@@ -30,21 +30,23 @@ OF_A_TRIAL = Selector(labels={labels.TRIAL: None})
 
 @dataclass(frozen=True)
 class Workload:
+    """A Trial's job and pods."""
+
     job: Object | None
     pods: Sequence[Object]
     # The Warning Events of the job and its pods, by UID.
     warnings: Mapping[str, Sequence[Object]]
     job_cache: Cache
     pod_cache: Cache
-    # By our own operator, which goes by the trainers and not by the pods' phases.
+    # Our own operator runs it, which goes by the trainers and not by the pods' phases.
     is_operated: bool
     # It was read past the caches, which still showed these deleted pods.
     is_live: bool = False
     deleted_pods: Sequence[Object] = ()
 
 
-def refuse_kind(job: Object, allowed: TrialResources) -> Cause | None:
-    """The controller lends its rights only for the kinds that its administrator has named."""
+def why_kind_is_refused(job: Object, allowed: TrialResources) -> Cause | None:
+    """Refuse a kind that is not among the trialResources, which the administrator has named."""
     if (job["apiVersion"], job["kind"]) in allowed:
         return None
     group, _, version = job["apiVersion"].rpartition("/")
@@ -56,7 +58,7 @@ def refuse_kind(job: Object, allowed: TrialResources) -> Cause | None:
 
 
 def trial_uid_of(pod: Object) -> str | None:
-    """A pod that Katib has labelled knows only its Trial's name, which stands in for the UID."""
+    """Return the UID of a pod's Trial, or the Trial's key if the pod has only its name."""
     by_name = Key(pod["metadata"]["namespace"], labels_of(pod).get(labels.TRIAL, ""))
     return annotations_of(pod).get(labels.TRIAL_UID) or str(by_name)
 
@@ -88,8 +90,9 @@ class Workloads:
         self._listeners.append(listener)
 
     async def find(self, trial: Object, run_spec: Object) -> Workload | Cause:
+        """Return the job and its pods from the caches, or why their kind cannot be used."""
         # A job that was allowed when it began is seen to its end.
-        refusal = refuse_kind(run_spec, self._allowed)
+        refusal = why_kind_is_refused(run_spec, self._allowed)
         if refusal and "jobUid" not in status_of(trial) and not true_condition(trial, RUNNING):
             return refusal
         identity = run_spec["apiVersion"], run_spec["kind"]
@@ -105,7 +108,7 @@ class Workloads:
         if pod_templates(run_spec) and not (job and is_adopted(job)):
             pod_cache, pods = self._pods, self._pods.children(uid_of(trial))
             if job is None:
-                # What is left of a job of Katib's has to go before the trial runs again.
+                # What is left of an adopted job has to go before the trial runs again.
                 pods += self._pods.children(str(Key.of(trial)))
         else:
             everything = Selector(trial["metadata"]["namespace"])
@@ -120,7 +123,10 @@ class Workloads:
         )
 
     async def read_live(self, trial: Object, run_spec: Object, cached: Workload) -> Workload:
-        """The watches of jobs and pods lag apart, so together they may show what never was."""
+        """Read the job and its pods past the caches.
+
+        Their two watches lag apart, so together the caches may show a state that never was.
+        """
         key = Key.of(trial)
         job = await cached.job_cache.fetch(key)
         marks = {labels.TRIAL: key.name} if cached.pod_cache is self._pods else {}
@@ -142,14 +148,14 @@ class Workloads:
 
     def _on_job(self, job: Object) -> None:
         if key := owner_key(job, TRIAL.name):
-            self._tell(*key)
+            self._notify(*key)
 
     def _on_marked_pod(self, pod: Object) -> None:
-        self._tell(pod["metadata"]["namespace"], labels_of(pod).get(labels.TRIAL, ""))
+        self._notify(pod["metadata"]["namespace"], labels_of(pod).get(labels.TRIAL, ""))
 
     def _on_any_pod(self, pod: Object) -> None:
         for name in _job_names(pod):
-            self._tell(pod["metadata"]["namespace"], name)
+            self._notify(pod["metadata"]["namespace"], name)
 
     def _on_warning(self, event: Object) -> None:
         subject = event["involvedObject"]
@@ -157,15 +163,15 @@ class Workloads:
         if pod := self._pods.get(key):
             self._on_marked_pod(pod)
         elif subject.get("kind") != TRIAL.name:
-            self._tell(*key)  # A job has its Trial's name.
+            self._notify(*key)  # A job has its Trial's name.
 
-    def _tell(self, namespace: str, trial_name: str) -> None:
+    def _notify(self, namespace: str, trial_name: str) -> None:
         for listener in self._listeners:
             listener(Key(namespace, trial_name))
 
 
 def _job_names(pod: Object) -> set[str]:
-    """The names of jobs that a pod we could not mark may come from.
+    """Return the names of the jobs that an unmarked pod may come from.
 
     Either the job owns it (Argo), or something in between does (Tekton, TrainJob). Operators name
     that after the job, and put the job's name in one of the pod's labels.

@@ -69,12 +69,16 @@ def settle(pods, attempts, outage=None, collector="StdOut", reruns=0):
 OTHER = {"name": "worker-1"}
 
 
-WON, LOST, RERUN = "TrialSucceeded", "MetricsLost", "Rerunning"
+SCORED, LOST, RERUN = "TrialSucceeded", "MetricsLost", "Rerunning"
 CASES = {
-    "closing record": ([done()], [attempt(0.5)], (WON, "0.5", 0)),
-    "closing record of a pod that is gone": ([], [attempt(0.5)], (WON, "0.5", 0)),
-    "summary in an outage": ([done(attempt(0.5))], OUTAGE, (WON, "0.5", 0)),
-    "summary beats the stream": ([done(attempt(0.5))], [attempt(0.9, code=None)], (WON, "0.5", 0)),
+    "closing record": ([done()], [attempt(0.5)], (SCORED, "0.5", 0)),
+    "closing record of a pod that is gone": ([], [attempt(0.5)], (SCORED, "0.5", 0)),
+    "summary in an outage": ([done(attempt(0.5))], OUTAGE, (SCORED, "0.5", 0)),
+    "summary beats the stream": (
+        [done(attempt(0.5))],
+        [attempt(0.9, code=None)],
+        (SCORED, "0.5", 0),
+    ),
     "collector killed": ([done(code=137)], [attempt(0.9, code=None)], (LOST, None, 30)),
     "only the crashed attempt is known": ([done()], [attempt(0.1, code=1)], (LOST, None, 30)),
     "another run's attempt": ([done()], [attempt(0.1, run=1)], (LOST, None, 30)),
@@ -87,22 +91,22 @@ CASES = {
     "failed replica": (
         [done(), exited("worker-1", 1)],
         [attempt(0.5), attempt(0.1, code=1, **OTHER)],
-        (WON, "0.5", 0),
+        (SCORED, "0.5", 0),
     ),
     "replica that is not primary": (
         [done(), exited("ps-0", 0)],
         [attempt(0.5), attempt(0.1, name="ps-0")],
-        (WON, "0.5", 0),
+        (SCORED, "0.5", 0),
     ),
     "second primary never ends": (
         [done(), with_sidecar(pod("worker-1"))],
         [attempt(0.5), attempt(0.4, code=None, **OTHER)],
-        (WON, "0.4", 30),
+        (SCORED, "0.4", 30),
     ),
     "only primary never ends": (
         [with_sidecar(pod())],
         [attempt(0.4, code=None)],
-        (WON, "0.4", 600),
+        (SCORED, "0.4", 600),
     ),
     "only primary keeps crashing": (
         [with_sidecar(pod())],
@@ -125,7 +129,7 @@ def test_retry_that_follows_a_finished_trainer_has_no_say():
         own.ref.replica = "j"
     begun.ref.start_micros = 1
 
-    assert settle([first, second], [finished, begun]) == (WON, "0.5", 0)
+    assert settle([first, second], [finished, begun]) == (SCORED, "0.5", 0)
 
 
 def test_pushed_value_of_a_pod_that_is_gone_is_not_taken_for_final():
@@ -133,10 +137,10 @@ def test_pushed_value_of_a_pod_that_is_gone_is_not_taken_for_final():
 
 
 def test_the_attempt_that_failed_for_a_lost_peer_counts_and_an_earlier_crash_does_not():
-    crashed, bereft = attempt(0.1, code=1), attempt(0.3, number=2, code=1)
-    attempts = [crashed, bereft, attempt(0.5, run=1)]
+    crashed, lost_peer = attempt(0.1, code=1), attempt(0.3, number=2, code=1)
+    attempts = [crashed, lost_peer, attempt(0.5, run=1)]
     for one in attempts:
         one.rule, one.series[0].first = 2, one.series[0].latest
     attempts[-1].ref.number = 3
 
-    assert settle([done()], attempts, reruns=1) == (WON, "0.3", 0)
+    assert settle([done()], attempts, reruns=1) == (SCORED, "0.3", 0)

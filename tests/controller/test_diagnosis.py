@@ -49,7 +49,7 @@ def test_exit_is_explained(ended, phrases):
         ("x" * 1000, "x" * 300 + "…"),
     ],
 )
-def test_most_telling_line_is_quoted(output, quoted):
+def test_last_error_line_is_quoted(output, quoted):
     assert failed(exitCode=1, message=output).endswith(f"Last output: {quoted}")
 
 

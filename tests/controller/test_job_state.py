@@ -87,11 +87,11 @@ def test_a_warning_explains_only_a_wait_that_is_too_long(warning, seconds, reaso
     assert job_state.why_waiting(*seen(ONE, [], [event]), later(seconds)).reason == reason
 
 
-@pytest.mark.parametrize(("other", "at_rest"), [(0, True), (1, False), (None, False)])
-def test_job_that_would_try_again_is_not_at_rest(other, at_rest):
+@pytest.mark.parametrize(("other", "is_done"), [(0, True), (1, False), (None, False)])
+def test_job_that_would_try_again_is_not_done(other, is_done):
     found = pod(state=0)
     found["spec"]["containers"].append({"name": "other"})
     state = {"running": {}} if other is None else {"terminated": {"exitCode": other}}
     found["status"]["containerStatuses"].append({"name": "other", "state": state})
 
-    assert job_state.is_at_rest(*seen(ONE, [found])) == at_rest
+    assert job_state.is_done(*seen(ONE, [found])) == is_done

@@ -115,24 +115,24 @@ async def test_pod_that_we_delete_keeps_its_grace_period(cluster):
 
 async def test_object_is_checked_once_for_each_edit(cache):
     seen = []
-    readings = ParseCache(cache, lambda obj: seen.append(obj["spec"]["requests"]))
+    parsed = ParseCache(cache, lambda obj: seen.append(obj["spec"]["requests"]))
     obj = await cache.create(thing("a", namespace="ns"))
 
-    readings.of(obj)
-    readings.of(obj := await cache.update_status(obj | {"status": {"suggestionCount": 1}}))
-    readings.of(await cache.update(obj | {"spec": {"requests": 2}}))
+    parsed.of(obj)
+    parsed.of(obj := await cache.update_status(obj | {"status": {"suggestionCount": 1}}))
+    parsed.of(await cache.update(obj | {"spec": {"requests": 2}}))
 
     assert seen == [1, 2]
 
 
 async def test_only_objects_that_have_ended_are_ever_checked_again(cache):
     seen = []
-    readings = ParseCache(cache, lambda obj: seen.append(uid_of(obj)))
+    parsed = ParseCache(cache, lambda obj: seen.append(uid_of(obj)))
     live = [{"metadata": {"uid": f"live-{number}"}} for number in range(1000)]
     ended = [{"metadata": {"uid": n}, "status": {"completionTime": ""}} for n in range(1000)]
 
     for obj in (*live, *ended, *live, ended[-1], ended[0]):
-        readings.of(obj)
+        parsed.of(obj)
 
     assert seen[2000:] == ["0"]
 

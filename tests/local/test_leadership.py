@@ -18,7 +18,7 @@ from tests.scenarios.tuning import REPORT
 from tests.waiting import eventually
 
 KEY = Key("kubeflow", "katib-controller")
-BRISK = Timing(renew_every=0.01, look_every=0.01)
+FAST = Timing(renew_period=0.01, retry_period=0.01)
 
 
 class Clock:
@@ -28,7 +28,7 @@ class Clock:
         return self.now
 
 
-class Cable:
+class Connection:
     """One replica's way to the API server. It counts the looks at the Lease, and can be cut."""
 
     def __init__(self, cluster):
@@ -53,10 +53,10 @@ class Cable:
 @pytest.fixture
 def candidate(idle_world, settings):
     def new(name, **changes):
-        cable, clock = Cable(idle_world.cluster), Clock()
-        leadership = Leadership(cable, KEY, name, BRISK, clock)
-        made = Replica(cable, replace(settings, **changes), leadership, KEY)
-        made.cable, made.clock, made.leadership = cable, clock, leadership
+        connection, clock = Connection(idle_world.cluster), Clock()
+        leadership = Leadership(connection, KEY, name, FAST, clock)
+        made = Replica(connection, replace(settings, **changes), leadership, KEY)
+        made.connection, made.clock, made.leadership = connection, clock, leadership
         return made
 
     return new
@@ -74,22 +74,22 @@ async def test_leader_that_is_cut_off_stops_before_the_other_starts(idle_world, 
         obj = await idle_world.create(experiment(job, "123", parallelTrialCount=2))
         await idle_world.first_trial()
         async with running(second):
-            first.cable.is_cut = True
-            await first.cable.looked_again()
-            await second.cable.looked_again()
+            first.connection.is_cut = True
+            await first.connection.looked_again()
+            await second.connection.looked_again()
             assert (first.why_not_ready(), second.why_not_ready()) == ("no route to host", None)
 
-            first.clock.now = second.clock.now = BRISK.trusted_for
+            first.clock.now = second.clock.now = FAST.renew_deadline
             await eventually(lambda: not reconciles(first))
-            await second.cable.looked_again()
+            await second.connection.looked_again()
             assert not reconciles(second)
 
-            second.clock.now = BRISK.duration
+            second.clock.now = FAST.lease_duration
             idle_world.open_gate()
             await idle_world.ended(obj)
 
-            first.cable.is_cut = False
-            await first.cable.looked_again()
+            first.connection.is_cut = False
+            await first.connection.looked_again()
             assert (reconciles(first), reconciles(second)) == (False, True)
     assert sorted((idle_world.shared_folder / "starts").read_text().split()) == ["1", "2", "3"]
 
@@ -111,14 +111,14 @@ async def test_deleted_lease_is_waited_out(idle_world, candidate):
     async with running(first):
         await eventually(lambda: reconciles(first))
         async with running(second):
-            await second.cable.looked_again()
+            await second.connection.looked_again()
 
             await idle_world.cluster.delete(LEASE, await idle_world.cluster.get(LEASE, KEY))
 
             await eventually(lambda: not reconciles(first))
-            await second.cable.looked_again()
+            await second.connection.looked_again()
             assert not reconciles(second)
-            second.clock.now = BRISK.duration
+            second.clock.now = FAST.lease_duration
             await eventually(lambda: reconciles(second))
 
 
@@ -127,7 +127,7 @@ async def test_leader_that_wakes_from_a_long_pause_writes_nothing(idle_world, ca
     await paused.leadership.acquire()
     cluster = ConfinedCluster(idle_world.cluster, None, paused.leadership.is_held)
 
-    paused.clock.now = BRISK.duration
+    paused.clock.now = FAST.lease_duration
 
     with pytest.raises(NotLeader):
         await cluster.create(EVENT, {"metadata": {"namespace": "default", "name": "late"}})

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from katib_api.kube.interface import Conflict, NotFound
-from tests.simulation.chance import Outages
 from tests.simulation.clock import after, seconds, stamp
-from tests.simulation.objects import is_leaving, name, owner, pod_has_ended, uid
+from tests.simulation.faults import Outages
+from tests.simulation.objects import is_being_deleted, name, owner, pod_has_ended, uid
 
 USER = "user"
 
@@ -32,8 +32,8 @@ def _key(obj):
 
 
 class ApiServer:
-    def __init__(self, chance):
-        self._chance = chance
+    def __init__(self, injector):
+        self._injector = injector
         self._objects = defaultdict(dict)
         self._by_uid = {}
         self._children = defaultdict(dict)
@@ -62,7 +62,7 @@ class ApiServer:
             raise Conflict(f"{obj['kind']} {name(obj)} already exists")
         # The same with and without faults, as an Experiment's UID seeds its search.
         self._made[obj["kind"], name(obj)] += 1
-        words = self._chance.name, obj["kind"], name(obj), self._made[obj["kind"], name(obj)]
+        words = self._injector.name, obj["kind"], name(obj), self._made[obj["kind"], name(obj)]
         identity = hashlib.sha256(repr(words).encode()).hexdigest()[:8]
         metadata = {"uid": identity, "generation": 1, "creationTimestamp": stamp()}
         new = {**obj, "metadata": obj["metadata"] | metadata}
@@ -101,14 +101,14 @@ class ApiServer:
             self._commit(actor, old, None, sent)
             for child in self.children(uid(old)):
                 self._collect_later(child)
-        elif not is_leaving(old):
+        elif not is_being_deleted(old):
             grace = old["spec"].get("terminationGracePeriodSeconds", 30)
             marks = {"deletionTimestamp": stamp(grace), "deletionGracePeriodSeconds": grace}
             self._commit(actor, old, {**old, "metadata": old["metadata"] | marks}, sent)
 
     def _collect_later(self, orphan):
-        is_slow = self._chance.strikes("slow garbage collection", name(orphan))
-        delay = self._chance.span(2, 120) if is_slow else self._chance.span(0.01, 1)
+        is_slow = self._injector.happens("slow garbage collection", name(orphan))
+        delay = self._injector.span(2, 120) if is_slow else self._injector.span(0.01, 1)
         after(delay, self.delete, "collector", orphan)
 
     def _current(self, obj):
@@ -136,7 +136,7 @@ class ApiServer:
         write = Write(self.version, time, actor, old, new, time if sent is None else sent)
         self.history[kind].append(write)
         if kind != "Event":
-            self._chance.trace.append((time, write))
+            self._injector.trace.append((time, write))
             for listener in self.listeners[None]:
                 listener(write)
         for listener in self.listeners[kind]:

@@ -13,20 +13,20 @@ from katib_suggestion._early_stopping import curves
 EPOCH = datetime(2030, 1, 1, tzinfo=UTC)
 
 # A run takes a few thousand.
-_MOST_TURNS = 500_000
+_MAX_ITERATIONS = 500_000
 
 
 class Livelock(Exception):
     pass
 
 
-class _Jumping(selectors.SelectSelector):
+class _VirtualSelector(selectors.SelectSelector):
     now = 0.0
-    turns = 0
+    iterations = 0
 
     def select(self, timeout=None):
-        self.turns += 1
-        if timeout is None or self.turns == _MOST_TURNS:
+        self.iterations += 1
+        if timeout is None or self.iterations == _MAX_ITERATIONS:
             raise Livelock
         self.now += timeout
         return []
@@ -34,14 +34,14 @@ class _Jumping(selectors.SelectSelector):
 
 class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
-        self._jumping = _Jumping()
-        super().__init__(self._jumping)
+        self._virtual = _VirtualSelector()
+        super().__init__(self._virtual)
 
     def time(self):
-        return self._jumping.now
+        return self._virtual.now
 
     def run_in_executor(self, executor, function, *arguments):
-        """A thread would end at a moment of the machine's choosing."""
+        """Run the function on the loop, as a thread would end at an unrepeatable moment."""
 
         async def call():
             return function(*arguments)
@@ -75,7 +75,7 @@ class _VirtualDatetime(datetime):
 
 @contextmanager
 def no_wall_clock():
-    """For the few places that are not given the controller's clock."""
+    """Patch the time of the few modules that are not given the controller's clock."""
     modules = [
         module
         for name, module in sys.modules.items()

@@ -1,8 +1,8 @@
 """The faults that come at a moment, and what users do to their objects."""
 
 from tests.simulation.api_server import USER
-from tests.simulation.chance import FAULTS_END
 from tests.simulation.clock import after, seconds
+from tests.simulation.faults import FAULTS_END
 from tests.simulation.objects import TRIAL_UID, annotation, ending, name, owner, uid
 
 RAISED_AFTER_THE_END = "maxTrialCount is raised after the end"
@@ -12,7 +12,7 @@ class Events:
     def __init__(self, simulation):
         self._simulation = simulation
         self._server = simulation.server
-        self._chance = simulation.chance
+        self._injector = simulation.injector
         self._due = list(simulation.scenario.events)
         self._writes = 0
         self._server.listeners[None].append(self._on_write)
@@ -20,19 +20,19 @@ class Events:
     def _on_write(self, write):
         self._writes += 1
         while self._due and self._due[0][0] <= self._writes:
-            after(self._chance.span(0.001, 3), self._strike, self._due.pop(0)[1])
+            after(self._injector.span(0.001, 3), self._inject, self._due.pop(0)[1])
         if write.old and write.new and write.new["kind"] == "Experiment":
             has_just_ended = ending(write.new) and not ending(write.old)
-            if has_just_ended and self._chance.strikes(RAISED_AFTER_THE_END, name(write.new)):
+            if has_just_ended and self._injector.happens(RAISED_AFTER_THE_END, name(write.new)):
                 more = {"maxTrialCount": write.new["spec"]["maxTrialCount"] + 1}
-                after(self._chance.span(0.001, 100), self._edit, uid(write.new), more)
+                after(self._injector.span(0.001, 100), self._edit, uid(write.new), more)
 
-    def _strike(self, event):
+    def _inject(self, event):
         if seconds() < FAULTS_END and (detail := self._try(event)):
-            self._chance.fire(event, detail)
+            self._injector.fire(event, detail)
 
     def _try(self, event):
-        """Returns what it was done to, or None if there was nothing to do it to."""
+        """Carry out the event, and return its target, or None if there is none."""
         simulation = self._simulation
         if event == "controller is killed":
             return simulation.crash()
@@ -45,21 +45,21 @@ class Events:
         experiment = self._any(self._server.all("Experiment"))
         if experiment and event == "Experiment is deleted and made again":
             self._server.delete(USER, experiment)
-            after(self._chance.span(0.001, 10), simulation.apply, name(experiment))
+            after(self._injector.span(0.001, 10), simulation.apply, name(experiment))
             return name(experiment)
         return experiment and self._change(experiment, event)
 
     def _any(self, candidates):
-        return self._chance.choice(candidates) if candidates else None
+        return self._injector.choice(candidates) if candidates else None
 
     def _take_down(self, service):
         simulation = self._simulation
         # Ten minutes without a service may fail a trial or an Experiment, and rightly so.
-        is_long = not simulation.scenario.is_comparable and self._chance.random() < 0.15
-        duration = 700 if is_long else self._chance.span(1, 80)
+        is_long = not simulation.scenario.is_comparable and self._injector.random() < 0.15
+        duration = 700 if is_long else self._injector.span(1, 80)
         if service == "API server":
             self._server.outages.begin(duration)
-            self._chance.trouble(duration)
+            self._injector.excuse_delay(duration)
         elif service == "DB manager":
             simulation.db_manager.outages.begin(duration)
         else:
@@ -90,13 +90,13 @@ class Events:
 
     def _change(self, experiment, event):
         if event == "parallelTrialCount is edited":
-            change = {"parallelTrialCount": self._chance.randint(1, 3)}
+            change = {"parallelTrialCount": self._injector.randint(1, 3)}
         elif event == "maxTrialCount is edited":
-            change = {"maxTrialCount": self._chance.randint(1, 4)}
+            change = {"maxTrialCount": self._injector.randint(1, 4)}
         else:
             change = {event: True}
             if event == "suspend":
-                after(self._chance.span(1, 300), self._edit, uid(experiment), {event: False})
+                after(self._injector.span(1, 300), self._edit, uid(experiment), {event: False})
         self._edit(uid(experiment), change)
         return f"{name(experiment)} {change}"
 

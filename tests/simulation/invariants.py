@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from tests.simulation.clock import seconds
 from tests.simulation.connection import CONTROLLER
+from tests.simulation.ground_truth import GroundTruth, is_told_to_stop, result_of, was_behind
 from tests.simulation.objects import (
     TRIAL_NUMBER,
     TRIAL_RUN,
@@ -12,14 +13,13 @@ from tests.simulation.objects import (
     assignments,
     condition,
     ending,
-    is_leaving,
+    is_being_deleted,
     name,
     owner,
     status,
     uid,
 )
 from tests.simulation.trainer import FULL_EPOCHS
-from tests.simulation.truth import Truth, is_told_to_stop, result_of, was_behind
 
 ENDS = "everything ends"
 BUDGET = "no budget is passed"
@@ -56,7 +56,7 @@ class Invariants:
         # By the Experiment's UID: its versions as Writes, and all the Trials that it ever had.
         self._versions = defaultdict(list)
         self._trials = defaultdict(dict)
-        self._born = {}
+        self._created = {}
         self._last_trial_write = {}
         self._server.listeners[None].append(self._on_write)
         simulation.kubelet.on_start = self._on_start
@@ -67,7 +67,7 @@ class Invariants:
 
     def _on_write(self, write):
         old, new, kind = write.old, write.new, write.object["kind"]
-        self._born.setdefault(uid(write.object), write.time)
+        self._created.setdefault(uid(write.object), write.time)
         if kind == "Trial":
             self._last_trial_write[owner(write.object)] = write.time
         if old and new and ending(old) and kind not in ("Experiment", "Suggestion"):
@@ -80,11 +80,11 @@ class Invariants:
         elif new and kind == "Trial":
             self._trials[owner(new)][uid(new)] = new
             self._check_budget(write) if old is None else self._check_trial(write)
-        elif old and not is_leaving(old) and (new is None or is_leaving(new)):
+        elif old and not is_being_deleted(old) and (new is None or is_being_deleted(new)):
             self._check_deletion(write)
 
     def _known_versions(self, experiment_uid, time):
-        """Those that the controller may go by: the last that it wrote itself, and all since."""
+        """Return the versions that the controller may go by: its own last write, and all since."""
         writes = self._versions[experiment_uid]
         own = [n for n, w in enumerate(writes) if w.actor == CONTROLLER and w.time <= time]
         return [write.new for write in writes[max(own, default=0) :]]
@@ -118,7 +118,9 @@ class Invariants:
 
     def _on_start(self, start):
         for other in self._starts[start.trial][:-1]:
-            if other.fate is None and (other.replica == start.replica or other.job != start.job):
+            if other.end_reason is None and (
+                other.replica == start.replica or other.job != start.job
+            ):
                 pods = f"{other.pod} and {start.pod}"
                 self._simulation.fail(ONCE, f"the Trial {start.trial} runs in the pods {pods}")
 
@@ -128,14 +130,14 @@ class Invariants:
         self._require(reruns <= losses[uid(trial)], TRUE_STATE, trial, "is rerun for no reason")
         if ending(trial) and not ending(write.old):
             self.endings["Trial", *ending(trial)] += 1
-            truth = Truth(self._simulation, trial)
+            truth = GroundTruth(self._simulation, trial)
             complaint = f"is {ending(trial)} with {result_of(trial)}"
             self._require(truth.has_its_trainers_value(), VALUE, trial, complaint)
             self._require(truth.has_a_true_reason(write.sent), TRUE_STATE, trial, complaint)
             if ending(trial)[0] == "EarlyStopped":
                 experiment = self._versions[owner(trial)][-1].new
                 others = [t for t in self._trials[owner(trial)].values() if t is not trial]
-                peers = [Truth(self._simulation, other) for other in others]
+                peers = [GroundTruth(self._simulation, other) for other in others]
                 self._require(was_behind(truth, peers, experiment), BEHIND, trial, complaint)
 
     def _check_deletion(self, write):
@@ -145,7 +147,7 @@ class Invariants:
             return
         is_given_up = status(trial).get("reruns", 0) > int(annotation(obj, TRIAL_RUN))
         holds_result = owner(obj) == uid(trial) or any(
-            start.pod == uid(obj) and start.is_lead and start.fate == "finished"
+            start.pod == uid(obj) and start.is_lead and start.end_reason == "finished"
             for start in self._starts[uid(trial)]
         )
         is_lost = uid(obj) in self._simulation.kubelet.disturbed_pods[uid(trial)]
@@ -193,8 +195,8 @@ class Invariants:
         complaint = f"has the best {claim['bestTrialName']}"
         self._require(meant, BEST, experiment, complaint)
         if meant:
-            is_fullest = all(_lack(meant[0]) <= _lack(rival) for rival in rivals)
-            is_marked = ("partial" in claim) == any(_lack(meant[0]))
+            is_fullest = all(_partiality(meant[0]) <= _partiality(rival) for rival in rivals)
+            is_marked = ("partial" in claim) == any(_partiality(meant[0]))
             self._require(is_fullest and is_marked, FULL_FIRST, experiment, complaint)
             is_best = all(_rank(meant[0]) <= _rank(rival) for rival in rivals)
             self._require(is_best, BEST, experiment, complaint)
@@ -212,7 +214,7 @@ class Invariants:
         if reason == "ExperimentGoalReached":
             sign = 1 if spec["objective"]["type"] == "minimize" else -1
             goal = sign * spec["objective"]["goal"]
-            return any(_loss(trial) <= goal and not any(_lack(trial)) for trial in results)
+            return any(_loss(trial) <= goal and not any(_partiality(trial)) for trial in results)
         if reason in ("ExperimentStopped", "ExperimentDeadlineReached"):
             return is_told_to_stop(experiment) and has_best == (state == "Succeeded")
         if state == "Succeeded":
@@ -227,13 +229,13 @@ class Invariants:
 
     def check_waits(self):
         """Call every minute."""
-        if seconds() < self._simulation.chance.troubled_until + _TIME_TO_SAY_WHY:
+        if seconds() < self._simulation.injector.excused_until + _TIME_TO_SAY_WHY:
             return
         for experiment in self._server.all("Experiment"):
             trials = [t for t in self._server.children(uid(experiment), "Trial") if not ending(t)]
             for trial in trials:
                 times = (start.ended or seconds() for start in self._starts[uid(trial)])
-                self._check_wait(trial, max(times, default=self._born[uid(trial)]))
+                self._check_wait(trial, max(times, default=self._created[uid(trial)]))
             if not (trials or ending(experiment)):
                 written = self._versions[uid(experiment)][-1].time
                 moved = self._last_trial_write.get(uid(experiment), 0)
@@ -261,19 +263,19 @@ class Invariants:
             self._require(+shown == states, TRUE_STATE, experiment, f"counts {shown} of {states}")
             for trial in trials:
                 is_tidy = trial["spec"]["retainRun"] or all(
-                    map(is_leaving, self._server.children(uid(trial)))
+                    map(is_being_deleted, self._server.children(uid(trial)))
                 )
                 self._require(is_tidy, ENDS, trial, "has left its job behind")
 
 
-def _lack(trial):
-    """Whether it was stopped, and how many epochs it was given too few."""
+def _partiality(trial):
+    """Return whether it was stopped, and how many epochs it was given too few."""
     epochs = int(assignments(trial).get("epochs", FULL_EPOCHS))
     return ending(trial)[0] == "EarlyStopped", FULL_EPOCHS - epochs
 
 
 def _rank(trial):
-    return _lack(trial), _loss(trial)
+    return _partiality(trial), _loss(trial)
 
 
 def _loss(trial):

@@ -6,7 +6,7 @@ from tests.simulation.clock import after, seconds, stamp
 from tests.simulation.objects import (
     condition,
     ending,
-    is_leaving,
+    is_being_deleted,
     name,
     owner,
     pod_has_ended,
@@ -28,9 +28,9 @@ class _Counts:
 
 
 class JobController:
-    def __init__(self, server, chance):
+    def __init__(self, server, injector):
         self._server = server
-        self._chance = chance
+        self._injector = injector
         self._counts = {}
         server.listeners["Job"].append(self._on_job)
         server.listeners["Pod"].append(self._on_pod)
@@ -46,8 +46,8 @@ class JobController:
         if job is None or job["kind"] != "Job":
             return
         counts, phase = self._counts[uid(job)], status(pod)["phase"]
-        is_patient = job["spec"].get("podReplacementPolicy") == "Failed"
-        is_given_up = write.new is None or (is_leaving(pod) and not is_patient)
+        waits_for_end = job["spec"].get("podReplacementPolicy") == "Failed"
+        is_given_up = write.new is None or (is_being_deleted(pod) and not waits_for_end)
         if phase == "Succeeded" and uid(pod) not in counts.failed:
             counts.succeeded = 1
         elif phase == "Failed" or is_given_up:
@@ -57,7 +57,7 @@ class JobController:
     def _wake(self, job_uid):
         if not self._counts[job_uid].is_due:
             self._counts[job_uid].is_due = True
-            after(self._chance.span(0.02, 1.5), self._sync, job_uid)
+            after(self._injector.span(0.02, 1.5), self._sync, job_uid)
 
     def _sync(self, job_uid):
         job, counts = self._server.by_uid(job_uid), self._counts[job_uid]
@@ -92,7 +92,7 @@ class JobController:
         metadata = {
             **template["metadata"],
             "namespace": job["metadata"]["namespace"],
-            "name": f"{name(job)}-{self._chance.getrandbits(20):05x}",
+            "name": f"{name(job)}-{self._injector.getrandbits(20):05x}",
             "ownerReferences": [reference],
         }
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}

@@ -8,7 +8,7 @@ from tests.simulation.clock import after, seconds, stamp
 from tests.simulation.objects import (
     TRIAL_UID,
     annotation,
-    is_leaving,
+    is_being_deleted,
     name,
     owner,
     pod_has_ended,
@@ -32,10 +32,10 @@ def _exited(code, message=""):
 
 
 class Kubelet:
-    def __init__(self, server, db_manager, chance):
+    def __init__(self, server, db_manager, injector):
         self.server = server
         self.db_manager = db_manager
-        self.chance = chance
+        self.injector = injector
         self.pods = {}
         # These are by the Trial's UID.
         self.starts = defaultdict(list)
@@ -49,7 +49,7 @@ class Kubelet:
         if write.old is None:
             self.pods[uid(pod)] = PodRun(self, pod)
         elif run := self.pods.get(uid(pod)):
-            if write.new is None or is_leaving(pod):
+            if write.new is None or is_being_deleted(pod):
                 run.stop()
             elif "activeDeadlineSeconds" in pod["spec"] and "nodeName" in pod["spec"]:
                 run.stop({"reason": "DeadlineExceeded", "message": "Pod was active too long"})
@@ -59,7 +59,7 @@ class PodRun:
     def __init__(self, kubelet, pod):
         self._kubelet = kubelet
         self._server = kubelet.server
-        self._chance = kubelet.chance
+        self._injector = kubelet.injector
         self.pod = pod
         self.trial = annotation(pod, TRIAL_UID)
         self._job = uid(pod) if owner(pod) == self.trial else owner(pod)
@@ -68,13 +68,13 @@ class PodRun:
         self._sidecar = self._sidecar_name = self._start = None
         self._peer_is_lost = asyncio.Event()
         self.is_placed = self.is_ending = False
-        self._task = asyncio.create_task(self._live())
+        self._task = asyncio.create_task(self._run())
 
     def stop(self, why=None, conditions=()):
         if not self.is_ending:
             self.is_ending = True
             self._task.cancel()
-            self._task = asyncio.create_task(self._wind_down(why or {}, conditions))
+            self._task = asyncio.create_task(self._shut_down(why or {}, conditions))
 
     def evict(self):
         """As the kubelet does when its node is short of memory."""
@@ -99,7 +99,7 @@ class PodRun:
             self._start.end("lost its node")
         if self._sidecar:
             self._sidecar.kill()
-        self._chance.trouble(_NOT_READY_TOLERATION)
+        self._injector.excuse_delay(_NOT_READY_TOLERATION)
         after(_NOT_READY_TOLERATION, self._evict_by_taint)
         del self._kubelet.pods[uid(self.pod)]
 
@@ -112,14 +112,14 @@ class PodRun:
         self._kubelet.disturbed_pods[self.trial].append(uid(self.pod))
         for peer in self._kubelet.pods.values():
             if peer is not self and peer._job == self._job and "coupled" in flags_of(peer._main):
-                after(self._chance.span(0.1, 60), peer._peer_is_lost.set)
+                after(self._injector.span(0.1, 60), peer._peer_is_lost.set)
 
-    async def _live(self):
-        await self._come_up()
+    async def _run(self):
+        await self._start_up()
         restarts = 0
         while True:
             code = await self._train()
-            await asyncio.sleep(self._chance.span(0.01, 1))
+            await asyncio.sleep(self._injector.span(0.01, 1))
             if code == 0 or self.pod["spec"]["restartPolicy"] == "Never":
                 break
             crash = self._statuses[self._main["name"]]["state"]
@@ -134,14 +134,14 @@ class PodRun:
         if not self._others:  # A mesh proxy holds the pod at Running.
             self.stop()
 
-    async def _come_up(self):
-        await asyncio.sleep(self._chance.span(0.01, 0.3))
-        if self._chance.strikes("no room for a pod", name(self.pod)):
+    async def _start_up(self):
+        await asyncio.sleep(self._injector.span(0.01, 0.3))
+        if self._injector.happens("no room for a pod", name(self.pod)):
             message = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu."
             self._publish(
                 conditions=[{"type": "PodScheduled", "status": "False", "message": message}]
             )
-            await asyncio.sleep(self._chance.span(5, 200))
+            await asyncio.sleep(self._injector.span(5, 200))
         pod = self._server.by_uid(uid(self.pod))
         self._server.update("scheduler", {**pod, "spec": {**pod["spec"], "nodeName": uid(pod)}})
         self.is_placed = True
@@ -151,10 +151,10 @@ class PodRun:
         self._publish(conditions=[], startTime=stamp())
         if is_missing:
             await asyncio.Future()
-        await asyncio.sleep(self._chance.span(0.3, 3))
+        await asyncio.sleep(self._injector.span(0.3, 3))
         for container in pod["spec"].get("initContainers", ()):
             if container.get("restartPolicy") == "Always":
-                self._sidecar = Sidecar(container, pod, self._kubelet.db_manager, self._chance)
+                self._sidecar = Sidecar(container, pod, self._kubelet.db_manager, self._injector)
                 self._sidecar_name = container["name"]
                 self._set(container, state={"running": {}})
         for container in self._others:
@@ -192,33 +192,35 @@ class PodRun:
             self._sidecar.begin(self._start)
         return script_for(flags, is_lead, earlier)
 
-    def _exit(self, fate, code):
-        self._start.end(fate)
-        self._chance.note(f"trainer in {name(self.pod)} {fate}, with {self._start.values}")
+    def _exit(self, end_reason, code):
+        self._start.end(end_reason)
+        self._injector.note(f"trainer in {name(self.pod)} {end_reason}, with {self._start.values}")
         self._set(self._main, state=_exited(code))
         if self._sidecar:
             # The launcher does not pass off a trainer that was told to stop as finished.
-            self._sidecar.close(143 if fate == "stopped" else code)
+            self._sidecar.close(143 if end_reason == "stopped" else code)
         return code
 
-    async def _wind_down(self, why, conditions):
-        if self._start and self._start.fate is None:
+    async def _shut_down(self, why, conditions):
+        if self._start and self._start.end_reason is None:
             # It may use its grace period to save a checkpoint.
             grace = self.pod["spec"]["terminationGracePeriodSeconds"]
-            await asyncio.sleep(self._chance.delay(0.05, grace * 0.8))
-            self._exit("stopped", 0 if self._chance.is_scripted else self._chance.choice((0, 143)))
+            await asyncio.sleep(self._injector.delay(0.05, grace * 0.8))
+            self._exit(
+                "stopped", 0 if self._injector.is_scripted else self._injector.choice((0, 143))
+            )
         for container in self._others if self._start else ():
             self._set(container, state=_exited(0))
         if self._sidecar:
             self._statuses[self._sidecar_name]["state"] = _exited(*await self._sidecar.stop())
-        await asyncio.sleep(self._chance.span(0.1, 2))
+        await asyncio.sleep(self._injector.span(0.1, 2))
         state = self._statuses.get(self._main["name"], {}).get("state", {})
         is_success = not why and state.get("terminated", {}).get("exitCode") == 0
         extra = {"conditions": list(conditions)} if conditions else {}
         self._publish(phase="Succeeded" if is_success else "Failed", **why, **extra)
         del self._kubelet.pods[uid(self.pod)]
-        if (pod := self._server.by_uid(uid(self.pod))) and is_leaving(pod):
-            after(self._chance.span(0.01, 1), self._server.delete, "kubelet", pod)
+        if (pod := self._server.by_uid(uid(self.pod))) and is_being_deleted(pod):
+            after(self._injector.span(0.01, 1), self._server.delete, "kubelet", pod)
 
     def _set(self, container, **fields):
         first = {"name": container["name"], "image": container["image"], "restartCount": 0}

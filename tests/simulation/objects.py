@@ -30,7 +30,7 @@ def annotation(obj, key):
     return obj["metadata"].get("annotations", {}).get(key)
 
 
-def is_leaving(obj):
+def is_being_deleted(obj):
     return "deletionTimestamp" in obj["metadata"]
 
 

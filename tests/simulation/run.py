@@ -16,10 +16,10 @@ from katib_controller.runtime import progress
 from katib_suggestion._early_stopping import curves
 from tests.simulation import invariants, objects
 from tests.simulation.api_server import USER, ApiServer
-from tests.simulation.chance import FAULTS_END, Chance
 from tests.simulation.clock import Livelock, VirtualLoop, after, no_wall_clock, now, seconds
 from tests.simulation.connection import Connection
 from tests.simulation.events import Events
+from tests.simulation.faults import FAULTS_END, FaultInjector
 from tests.simulation.job_controller import JobController
 from tests.simulation.kubelet import Kubelet
 from tests.simulation.scenario import BROKEN, draw
@@ -47,12 +47,12 @@ def run_seed(seed):
     simulation = Simulation(scenario).run()
     violation = simulation.violation
     if scenario.is_comparable and not violation:
-        calm = Simulation(scenario.without_trouble()).run()
-        violation = calm.violation
-        if not violation and (expected := calm.outcome()) != (found := simulation.outcome()):
+        faultless = Simulation(scenario.without_faults()).run()
+        violation = faultless.violation
+        if not violation and (expected := faultless.outcome()) != (found := simulation.outcome()):
             violation = invariants.SAME, f"{found}, and without them {expected}"
-    chance = simulation.chance
-    return Result(seed, violation, chance.fired, simulation.invariants.endings, chance.trace)
+    injector = simulation.injector
+    return Result(seed, violation, injector.fired, simulation.invariants.endings, injector.trace)
 
 
 class _SimulatedController(Controller):
@@ -68,20 +68,20 @@ class Simulation:
     def __init__(self, scenario):
         self.scenario = scenario
         self.violation = None
-        self.chance = Chance(scenario.seed, scenario.rates)
-        self.server = ApiServer(self.chance)
+        self.injector = FaultInjector(scenario.seed, scenario.rates)
+        self.server = ApiServer(self.injector)
         self.db_manager = DbManager()
         self.suggestions = SuggestionService()
-        self.kubelet = Kubelet(self.server, self.db_manager, self.chance)
+        self.kubelet = Kubelet(self.server, self.db_manager, self.injector)
         self.invariants = invariants.Invariants(self)
-        JobController(self.server, self.chance)
+        JobController(self.server, self.injector)
         Events(self)
         self._connection = self._controller = self._main = None
 
     def run(self, script=None):
         with (
             no_wall_clock(),
-            _collecting_once(),
+            _without_gc(),
             patch.object(curves, "CurveReader", self.db_manager.curve_reader),
             # No seed is busy enough to fall behind the pace, so every other one is given none.
             patch.object(progress, "_BURST", 0 if self.scenario.seed % 2 else progress._BURST),
@@ -97,14 +97,14 @@ class Simulation:
             self._connection.is_closed = True
             # What the tasks do as they are cancelled comes in no fixed order.
             self._main = None
-            trace = self.chance.trace[:]
-        self.chance.trace = trace
+            trace = self.injector.trace[:]
+        self.injector.trace = trace
         return self
 
     def fail(self, invariant, complaint):
         if self._main and not self.violation:
             self.violation = invariant, complaint
-            self.chance.note(f"VIOLATION of '{invariant}': {complaint}")
+            self.injector.note(f"VIOLATION of '{invariant}': {complaint}")
             self._main.cancel()
 
     def apply(self, name):
@@ -112,14 +112,14 @@ class Simulation:
         self.server.create(USER, objects.copy(obj))
 
     def crash(self):
-        """Nothing more leaves the process, and in a while another starts."""
+        """Kill the controller, and start another after a while."""
         if self._connection.is_closed:
             return None
         self._connection.is_closed = True
         self._controller.cancel()
-        is_long = not self.scenario.is_comparable and self.chance.random() < 0.1
-        downtime = 1000 if is_long else self.chance.span(1, 120)
-        self.chance.trouble(downtime)
+        is_long = not self.scenario.is_comparable and self.injector.random() < 0.1
+        downtime = 1000 if is_long else self.injector.span(1, 120)
+        self.injector.excuse_delay(downtime)
         after(downtime, self._start_controller)
         return f"for {downtime:.0f} s"
 
@@ -141,9 +141,9 @@ class Simulation:
         asyncio.get_running_loop().set_exception_handler(self._on_stray_error)
         self._start_controller()
         for obj in self.scenario.experiments:
-            after(self.chance.uniform(0, 2), self.apply, objects.name(obj))
+            after(self.injector.uniform(0, 2), self.apply, objects.name(obj))
         if script:
-            self.chance.is_scripted = True
+            self.injector.is_scripted = True
             await script(self)
         while seconds() < FAULTS_END or (
             seconds() < _ALL_OVER and not self.invariants.is_all_over()
@@ -158,11 +158,11 @@ class Simulation:
         await asyncio.sleep(0)
 
     def _start_controller(self):
-        self.chance.note("a controller starts")
-        self._connection = Connection(self.server, self.chance, self.crash)
+        self.injector.note("a controller starts")
+        self._connection = Connection(self.server, self.injector, self.crash)
         channels = {
-            "suggestion": Channel(self.suggestions, self.chance),
-            "db": Channel(self.db_manager, self.chance),
+            "suggestion": Channel(self.suggestions, self.injector),
+            "db": Channel(self.db_manager, self.injector),
         }
         self._controller = asyncio.create_task(
             _SimulatedController(self._connection, channels).run()
@@ -186,8 +186,8 @@ class Simulation:
 
 
 @contextmanager
-def _collecting_once():
-    """A run keeps nearly all that it allocates, so looking for cycles meanwhile is wasted."""
+def _without_gc():
+    """Turn off the garbage collector: a run keeps nearly all that it allocates."""
     gc.disable()
     try:
         yield

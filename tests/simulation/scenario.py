@@ -7,7 +7,7 @@ from tests.scenarios.manifests import algorithm
 from tests.simulation import connection
 from tests.simulation.events import RAISED_AFTER_THE_END
 from tests.simulation.kubelet import MISSING_IMAGE
-from tests.simulation.trainer import FULL_EPOCHS, HABITS, METRIC
+from tests.simulation.trainer import BEHAVIOURS, FULL_EPOCHS, METRIC
 
 NAMESPACE = "team"
 BROKEN = "broken"
@@ -59,7 +59,7 @@ class Scenario:
     def faults(self):
         return {*self.rates, *(event for _, event in self.events)}
 
-    def without_trouble(self):
+    def without_faults(self):
         sound = [obj for obj in self.experiments if obj["metadata"]["name"] != BROKEN]
         return Scenario(self.seed, sound, is_comparable=True)
 
@@ -103,7 +103,7 @@ def _experiment(rng, name, is_comparable):
         **_search(rng, rng.choice(("random", "grid", "hyperband" if sometimes(0.6) else "grid"))),
     }
     template = {"retain": rng.random() < 0.3}
-    habits = ["works"] * 2 + rng.sample(HABITS[:-1], rng.randint(0, 2))
+    habits = ["works"] * 2 + rng.sample(BEHAVIOURS[:-1], rng.randint(0, 2))
     pause = rng.choice((1, 5, 40))
     if sometimes(0.2):
         spec["objective"]["goal"] = 0.6

@@ -17,7 +17,7 @@ from katib_api.rpc import api_pb2
 from katib_api.rpc import results_pb2 as pb
 from katib_suggestion._early_stopping.service import EarlyStopping
 from katib_suggestion.server import _Search
-from tests.simulation.chance import Outages
+from tests.simulation.faults import Outages
 from tests.simulation.trainer import METRIC
 
 
@@ -43,9 +43,9 @@ class _Context:
 
 
 class Channel:
-    def __init__(self, service, chance):
+    def __init__(self, service, injector):
         self._service = service
-        self._chance = chance
+        self._injector = injector
 
     def unary_unary(self, path, request_serializer, response_deserializer, **_):
         return partial(self._call, path.rpartition("/")[2])
@@ -53,16 +53,16 @@ class Channel:
     unary_stream = unary_unary
 
     async def _call(self, method, request, timeout, metadata=None):
-        await asyncio.sleep(self._chance.span(0.002, 0.3))
+        await asyncio.sleep(self._injector.span(0.002, 0.3))
         if self._service.outages.is_down:
-            if self._chance.random() < 0.7:
+            if self._injector.random() < 0.7:
                 raise _failure(grpc.StatusCode.UNAVAILABLE)
-            self._chance.trouble(timeout)
+            self._injector.excuse_delay(timeout)
             await asyncio.sleep(timeout)
             raise _failure(grpc.StatusCode.DEADLINE_EXCEEDED)
         reply = getattr(self._service, method)(request, _Context(metadata))
-        await asyncio.sleep(self._chance.span(0.002, 0.3))
-        if self._chance.strikes("reply is lost", method):
+        await asyncio.sleep(self._injector.span(0.002, 0.3))
+        if self._injector.happens("reply is lost", method):
             raise _failure(grpc.StatusCode.UNAVAILABLE)
         return reply
 

@@ -4,12 +4,12 @@ import pytest
 
 from tests.scenarios.manifests import bare_pod, batch_job, experiment, replica, tfjob
 from tests.scenarios.schedules import RANGE
+from tests.simulation.ground_truth import result_of
 from tests.simulation.objects import ending
 from tests.simulation.run import Simulation
 from tests.simulation.scenario import NAMESPACE, Scenario
 from tests.simulation.test_staged_faults import GRACE, SUCCEEDED, TRAINER, training, until
 from tests.simulation.trainer import METRIC, flags_of, script_for
-from tests.simulation.truth import result_of
 
 JOBS = {
     "TFJob": lambda main: tfjob(Worker=replica(main, **GRACE)),
@@ -74,7 +74,7 @@ def test_a_result_waits_for_the_db_manager_that_has_its_earlier_values(kind):
 
 
 async def kill_the_first_sidecar(simulation):
-    simulation.chance.arm("sidecar is killed", "")
+    simulation.injector.arm("sidecar is killed", "")
 
 
 @pytest.mark.parametrize("script", [None, kill_the_first_sidecar])
@@ -84,5 +84,5 @@ def test_the_values_of_a_start_that_crashed_do_not_count(script):
     crashed = simulate(JOBS["Job"](crashes_once), script)
 
     (starts,) = crashed.kubelet.starts.values()
-    assert [start.fate for start in starts] == ["crashed", "finished"]
+    assert [start.end_reason for start in starts] == ["crashed", "finished"]
     assert value_in(crashed) == value_in(simulate(JOBS["Job"](RESUMES)))

@@ -41,7 +41,7 @@ def play(job, script, template=None):
     obj["spec"]["parameters"] = [RANGE]
     simulation = Simulation(Scenario(0, [obj])).run(script)
     assert not simulation.violation, simulation.violation
-    assert not simulation.chance.armed, "a staged fault did not strike"
+    assert not simulation.injector.armed, "a staged fault did not strike"
     return simulation.server.all("Trial")
 
 
@@ -69,14 +69,14 @@ def delete_job(simulation, kind):
 
 async def create_job_unseen(simulation):
     """Until the next Job's trainer runs, the controller can learn only of its pod."""
-    chance, starts = simulation.chance, simulation.kubelet.starts
+    injector, starts = simulation.injector, simulation.kubelet.starts
     earlier = sum(map(len, starts.values()))
-    chance.arm("watch stalls", "Job")
-    chance.arm("write lands but reports an error", "Job")
+    injector.arm("watch stalls", "Job")
+    injector.arm("write lands but reports an error", "Job")
     await until(lambda: simulation.server.all("Job"))
-    chance.armed += ["request fails Job"] * 99
+    injector.armed += ["request fails Job"] * 99
     await until(lambda: sum(map(len, starts.values())) > earlier)
-    chance.armed.clear()
+    injector.armed.clear()
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -104,8 +104,8 @@ def test_job_that_succeeded_by_a_pod_that_is_gone_is_not_judged_by_an_earlier_on
         await until(lambda: len(starts) == 2)
         second = simulation.kubelet.pods[starts[1].pod]
         simulation.server.outages.begin(200)
-        simulation.chance.trouble(200)
-        await until(lambda: starts[1].fate or not has_finished)
+        simulation.injector.excuse_delay(200)
+        await until(lambda: starts[1].end_reason or not has_finished)
         second.delete()
 
     assert outcomes(play("Job that crashes once", script)) == [(SUCCEEDED, reruns)]
@@ -113,7 +113,7 @@ def test_job_that_succeeded_by_a_pod_that_is_gone_is_not_judged_by_an_earlier_on
 
 def test_rerun_waits_for_a_pod_that_the_watch_has_not_shown():
     async def script(simulation):
-        simulation.chance.arm("watch stalls", PODS_OF_TRIALS)
+        simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
         await training(simulation)
         delete_job(simulation, "Job")
 
@@ -149,7 +149,7 @@ def test_job_that_lands_between_two_live_reads_is_not_taken_for_deleted(monkeypa
         return await list_now(self, kind, selector)
 
     async def script(simulation):
-        simulation.chance.arm("write lands after its error", "Pod")
+        simulation.injector.arm("write lands after its error", "Pod")
 
     monkeypatch.setattr(Connection, "list", list_once_it_has_landed)
 
@@ -158,9 +158,9 @@ def test_job_that_lands_between_two_live_reads_is_not_taken_for_deleted(monkeypa
 
 def test_stalled_pod_watch_does_not_make_a_finished_trainer_look_lost():
     async def script(simulation):
-        simulation.chance.arm("watch stalls", PODS_OF_TRIALS)
+        simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
         await training(simulation)
-        simulation.chance.arm("slow sidecar", "closing")
+        simulation.injector.arm("slow sidecar", "closing")
 
     assert outcomes(play("TFJob", script)) == [(SUCCEEDED, 0)]
 
@@ -171,7 +171,7 @@ def test_stalled_watches_do_not_fail_a_trial_that_ended_in_time(job):
         await training(simulation)
         await asyncio.sleep(2)
         for _ in range(2):  # The trial's pods, and its bare Pod or its operator's pods.
-            simulation.chance.arm("watch stalls", "Pod")
+            simulation.injector.arm("watch stalls", "Pod")
 
     trials = play(job, script, template={"activeDeadlineSeconds": 200})
 
@@ -190,10 +190,10 @@ def test_pod_that_is_evicted_before_it_runs_does_not_start_the_trials_clock():
 
 def test_trial_that_landed_unseen_keeps_its_place_when_its_record_is_gone():
     async def script(simulation):
-        server, chance = simulation.server, simulation.chance
-        chance.arm("write lands after its error", "Trial")
-        await until(lambda: not chance.armed)
-        chance.arm("request fails", "Trial")
+        server, injector = simulation.server, simulation.injector
+        injector.arm("write lands after its error", "Trial")
+        await until(lambda: not injector.armed)
+        injector.arm("request fails", "Trial")
         (suggestion,) = server.all("Suggestion")
         emptied = status(suggestion) | {"suggestions": []}
         server.update_status(USER, suggestion | {"status": emptied})
@@ -206,8 +206,8 @@ def test_ending_that_landed_unseen_is_followed_by_no_new_trial():
         (trial,) = await until(lambda: simulation.server.all("Trial"))
         await training(simulation)
         await asyncio.sleep(2)
-        simulation.chance.arm("write lands but reports an error", "Experiment")
-        simulation.chance.arm("watch stalls", "Experiment")
+        simulation.injector.arm("write lands but reports an error", "Experiment")
+        simulation.injector.arm("watch stalls", "Experiment")
         await until(lambda: ending(simulation.server.all("Experiment")[0]))
         simulation.server.delete(USER, trial)
 

@@ -1,6 +1,6 @@
 """A run as text: one line for each write, fault and trainer's end."""
 
-from tests.simulation.objects import is_leaving, name, status, uid
+from tests.simulation.objects import is_being_deleted, name, status, uid
 
 
 def lines(trace):
@@ -15,7 +15,7 @@ def _describe(write):
         return f"{subject} is gone"
     if write.old is None:
         return f"{subject} is created"
-    if is_leaving(obj) and not is_leaving(write.old):
+    if is_being_deleted(obj) and not is_being_deleted(write.old):
         return f"{subject} is being deleted"
     if edits := {k: v for k, v in obj["spec"].items() if write.old["spec"].get(k) != v}:
         return f"{subject} gets {edits}"

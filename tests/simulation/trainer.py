@@ -13,7 +13,7 @@ from tests.simulation.objects import name, uid
 
 METRIC = "score"
 FULL_EPOCHS = 2
-HABITS = ("works", "crashes_once", "fails", "diverges", "says_nothing", "hangs")
+BEHAVIOURS = ("works", "crashes_once", "fails", "diverges", "says_nothing", "hangs")
 _BEFORE_A_CRASH = ["-9", "9"]
 
 
@@ -26,7 +26,7 @@ class Script:
 
 
 def script_for(flags, is_lead, earlier):
-    """A function of the command line, so that a run with faults can be compared to one without.
+    """Derive what a trainer does from its flags, so that runs with and without faults compare.
 
     Each start has values of its own, so a value from the wrong one is noticed. A trainer
     that resumes has one curve, and each start reports the steps that the `earlier` ones did not.
@@ -34,23 +34,23 @@ def script_for(flags, is_lead, earlier):
     if flags["role"] == "server":
         return Script([], 0, None)
     rng = Random(f"{flags['salt']}/{flags['x']}")
-    habit = rng.choice(flags["habits"].split(",")) if is_lead else "works"
+    behaviour = rng.choice(flags["habits"].split(",")) if is_lead else "works"
     pace, quality = Random(flags["x"]), rng.random() / 2 + 0.125
     steps, pause = pace.randint(2, 4), float(flags["pause"]) * pace.uniform(0.5, 1.5)
     resumes = "resumes" in flags
     number = 0 if resumes else len(earlier)
     rng = Random(f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{number}/{is_lead}")
     values = [f"{quality + rng.random() / 2:.6f}" for _ in range(steps)]
-    has_crashed = any(start.fate == "crashed" for start in earlier)
-    if habit == "fails" or (habit == "crashes_once" and not has_crashed):
-        return Script(_BEFORE_A_CRASH, pause, 1 if habit == "fails" else 137)
-    if habit == "diverges":
+    has_crashed = any(start.end_reason == "crashed" for start in earlier)
+    if behaviour == "fails" or (behaviour == "crashes_once" and not has_crashed):
+        return Script(_BEFORE_A_CRASH, pause, 1 if behaviour == "fails" else 137)
+    if behaviour == "diverges":
         values[rng.choice((0, steps - 1)) :] = ["nan", "nan"]
-    if habit == "says_nothing":
+    if behaviour == "says_nothing":
         values = [""] * steps
     if resumes:
         del values[: sum(v not in _BEFORE_A_CRASH for start in earlier for v in start.values)]
-    return Script(values, pause, None if habit == "hangs" else 0)
+    return Script(values, pause, None if behaviour == "hangs" else 0)
 
 
 @dataclass
@@ -67,15 +67,15 @@ class Start:
     values: list[str] = field(default_factory=list)
     ended: float | None = None
     # finished, crashed, lost a peer, stopped or lost its node
-    fate: str | None = None
+    end_reason: str | None = None
     # Its closing record is in the DB manager.
     is_delivered: bool = False
     # So many of its values are.
     stored_values: int = 0
 
-    def end(self, fate):
-        if self.fate is None:
-            self.fate, self.ended = fate, seconds()
+    def end(self, end_reason):
+        if self.end_reason is None:
+            self.end_reason, self.ended = end_reason, seconds()
 
 
 def flags_of(container):
@@ -90,11 +90,11 @@ def _micros():
 class Sidecar:
     """Numbered batches, each sent until it is confirmed, and a summary at the end."""
 
-    def __init__(self, container, pod, db_manager, chance):
+    def __init__(self, container, pod, db_manager, injector):
         self._flags = flags_of(container)
         self._pod = pod
         self._db_manager = db_manager
-        self._chance = chance
+        self._injector = injector
         self._attempts = []
         self._backlog = deque()
         self._uploader = None
@@ -121,7 +121,7 @@ class Sidecar:
         self._submit([pb.Point(value=value)])
 
     def close(self, exit_code):
-        if self._chance.strikes("sidecar is killed", name(self._pod)):
+        if self._injector.happens("sidecar is killed", name(self._pod)):
             self.kill()
         self._submit(exit_code=exit_code)
 
@@ -131,7 +131,7 @@ class Sidecar:
             self._uploader.cancel()
 
     async def stop(self):
-        """Returns its exit code and its termination message."""
+        """Return its exit code and its termination message."""
         if self._is_killed:
             return 137, ""
         if self._uploader:
@@ -158,12 +158,12 @@ class Sidecar:
         while self._backlog:
             batch, start = self._backlog[0]
             what = f"{'closing' if batch.attempt.closed else 'reporting'} {name(self._pod)}"
-            is_slow = self._chance.strikes("slow sidecar", what)
-            await asyncio.sleep(self._chance.delay(1, 60) if is_slow else 0.1)
+            is_slow = self._injector.happens("slow sidecar", what)
+            await asyncio.sleep(self._injector.delay(1, 60) if is_slow else 0.1)
             while outages.is_down:
-                await asyncio.sleep(outages.until - seconds() + self._chance.random())
+                await asyncio.sleep(outages.until - seconds() + self._injector.random())
             self._db_manager.Report(batch)
             start.is_delivered |= batch.attempt.closed
             start.stored_values = sum(series.count for series in batch.attempt.series)
-            if not self._chance.strikes("reply is lost", "Report"):
+            if not self._injector.happens("reply is lost", "Report"):
                 self._backlog.popleft()

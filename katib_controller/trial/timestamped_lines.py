@@ -5,9 +5,9 @@ from datetime import datetime
 _LONGEST_LINE = 1 << 20
 
 
-class StampedLines:
+class TimestampedLines:
     def __init__(self) -> None:
-        self._held = b""
+        self._partial_line = b""
         # Stamps have a fixed width, so they compare as bytes. Several lines may share one.
         self._last_stamp = b""
         self._lines_at_last_stamp = 0
@@ -16,19 +16,19 @@ class StampedLines:
 
     def resume(self) -> datetime | None:
         """Expect a new stream, and say from when it should start."""
-        self._held = b""
+        self._partial_line = b""
         if not self._last_stamp:
             return None
         self._repeats_left = self._lines_at_last_stamp
         return datetime.fromisoformat(self._last_stamp.decode())
 
     def feed(self, chunk: bytes) -> bytes:
-        """The whole lines that are new."""
-        *lines, self._held = (self._held + chunk).split(b"\n")
-        if len(self._held) > _LONGEST_LINE:
-            stamp, _, _ = self._held.partition(b" ")
-            _, _, whole_words = self._held[-_LONGEST_LINE // 2 :].partition(b" ")
-            self._held = stamp + b" " + whole_words
+        """Return the complete lines that are new."""
+        *lines, self._partial_line = (self._partial_line + chunk).split(b"\n")
+        if len(self._partial_line) > _LONGEST_LINE:
+            stamp, _, _ = self._partial_line.partition(b" ")
+            _, _, whole_words = self._partial_line[-_LONGEST_LINE // 2 :].partition(b" ")
+            self._partial_line = stamp + b" " + whole_words
         fresh = []
         for line in lines:
             stamp, _, text = line.partition(b" ")
@@ -41,7 +41,7 @@ class StampedLines:
         return b"".join(fresh)
 
     def unfinished(self) -> bytes:
-        return self._held.partition(b" ")[2]
+        return self._partial_line.partition(b" ")[2]
 
     def _is_repeat(self, stamp: bytes) -> bool:
         if self._repeats_left is None:

@@ -10,7 +10,7 @@ from tests.simulation.clock import seconds
 FAULTS_END = 1800
 
 
-class Chance(Random):
+class FaultInjector(Random):
     def __init__(self, seed, rates):
         super().__init__(f"{seed}/world")
         self.name = seed
@@ -21,9 +21,9 @@ class Chance(Random):
         # Pairs of a time and a sentence or a Write.
         self.trace = []
         # Until then, a fault may have kept the controller from seeing or saying something.
-        self.troubled_until = 0.0
+        self.excused_until = 0.0
 
-    def strikes(self, fault, detail=""):
+    def happens(self, fault, detail=""):
         """Whether a fault that has a rate happens now."""
         rate = self._rates.get(fault)
         if self.armed and (due := [a for a in self.armed if f"{fault} {detail}".startswith(a)]):
@@ -34,26 +34,26 @@ class Chance(Random):
         return True
 
     def arm(self, fault, detail):
-        """For a test that stages one fault: it strikes once, where the detail begins so."""
+        """Make a fault happen once, where its detail begins with `detail`."""
         self.armed.append(f"{fault} {detail}")
 
     def fire(self, fault, detail=""):
         self.fired[fault] += 1
         self.note(f"FAULT {fault} {detail}")
-        self.trouble(0)
+        self.excuse_delay(0)
 
-    def trouble(self, duration):
-        self.troubled_until = max(self.troubled_until, seconds() + duration)
+    def excuse_delay(self, duration):
+        self.excused_until = max(self.excused_until, seconds() + duration)
 
     def note(self, what):
         self.trace.append((seconds(), what))
 
     def delay(self, shortest, longest):
-        """The length of a delay that is a fault. A staged one is the worst."""
+        """Return the length of a delay that is a fault. A staged one is the worst."""
         return longest if self.is_scripted or self.random() < 0.4 else self.span(shortest, longest)
 
     def span(self, shortest, longest):
-        """As likely to be about a second as about a minute."""
+        """Draw a log-uniform duration."""
         return math.exp(self.uniform(math.log(shortest), math.log(longest)))
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from katib_controller.trial.stamped_lines import StampedLines
+from katib_controller.trial.timestamped_lines import TimestampedLines
 
 LOG = b"".join(
     b"2030-01-01T00:00:0%d.000000000Z %s\n" % line
@@ -10,7 +10,7 @@ LOG = b"".join(
 
 @pytest.mark.parametrize("cut", range(len(LOG) + 1))
 def test_stream_that_breaks_anywhere_gives_each_line_once(cut):
-    lines = StampedLines()
+    lines = TimestampedLines()
     before = lines.feed(LOG[:cut])
 
     since = lines.resume()
@@ -20,14 +20,14 @@ def test_stream_that_breaks_anywhere_gives_each_line_once(cut):
 
 
 def test_last_line_with_no_newline_is_held_back():
-    lines = StampedLines()
+    lines = TimestampedLines()
 
     assert lines.feed(b"2030-01-01T00:00:01.000000000Z loss=0.1") == b""
     assert lines.unfinished() == b"loss=0.1"
 
 
 def test_endless_line_keeps_only_its_end():
-    lines = StampedLines()
+    lines = TimestampedLines()
     lines.feed(b"2030-01-01T00:00:01.000000000Z ")
     for _ in range(100):
         lines.feed(b"val_loss=1 " * 10_000)

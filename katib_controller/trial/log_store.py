@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 _LAST_OUTPUT_BYTES = 2048
 
 
-class LogKeeper:
+class LogStore:
     def __init__(
         self, cluster: Cluster, results: ResultsClient, container_of: Callable[[Trial, Object], str]
     ) -> None:

@@ -19,7 +19,7 @@ def result_of(trial):
     return None if value is None else float(value)
 
 
-class Truth:
+class GroundTruth:
     def __init__(self, simulation, trial):
         self._server = simulation.server
         self._kubelet = simulation.kubelet
@@ -32,7 +32,7 @@ class Truth:
             for start in self._starts
             if start.is_lead and start.flags.items() >= assignments(trial).items()
         ]
-        self._finished = [start for start in self._leads if start.fate == "finished"]
+        self._finished = [start for start in self._leads if start.end_reason == "finished"]
         self._disturbances = self._kubelet.disturbances[uid(trial)]
 
     def has_its_trainers_value(self):
@@ -61,7 +61,7 @@ class Truth:
         ]
 
     def _curves_so_far(self):
-        """While it runs, values may still be on their way."""
+        """Return every prefix of its curves, as values may still be on their way."""
         return [
             [*chain(*parts), *so_far]
             for start in self._leads
@@ -71,16 +71,16 @@ class Truth:
 
     def _what_counts(self, earlier):
         """Return the parts of an earlier start's values, of which one must count."""
-        if earlier.fate == "crashed" and not self._passes_for_a_disruption(earlier):
+        if earlier.end_reason == "crashed" and not self._passes_for_a_disruption(earlier):
             return [[]]
         # What never reached the DB manager may be lost.
         stored = _prefixes(earlier.values)[earlier.stored_values :]
-        is_continued = earlier.fate == "finished" and "resumes" in earlier.flags
-        is_disrupted = earlier.fate in ("stopped", "lost its node")
+        is_continued = earlier.end_reason == "finished" and "resumes" in earlier.flags
+        is_disrupted = earlier.end_reason in ("stopped", "lost its node")
         return stored if is_continued or is_disrupted else [[], *stored]
 
     def _passes_for_a_disruption(self, crashed):
-        """As a lost node's, with no closing record and no pod, or as the loss of a peer."""
+        """Whether a crash looks like a lost node (no closing record, no pod), or a lost peer."""
         left_no_trace = not (crashed.is_delivered or self._server.by_uid(crashed.pod))
         has_peers = any(start.replica != crashed.replica for start in self._starts)
         was_rerun = self._disturbances and crashed.job != self._starts[-1].job
@@ -90,13 +90,16 @@ class Truth:
         return [other for other in self._leads if other.began < start.began]
 
     def has_a_true_reason(self, sent):
-        """`sent` is when the controller sent its verdict."""
+        """Whether the final reason is true. `sent` is when the controller sent the status."""
         trial, (_, reason) = self._trial, ending(self._trial)
         match reason:
             case "TrialSucceeded" | "TrialEarlyStopped":
                 return True
             case "TrialFailed":
-                return any(s.fate == "crashed" for s in self._starts) or self._lost_its_evidence()
+                return (
+                    any(s.end_reason == "crashed" for s in self._starts)
+                    or self._lost_its_evidence()
+                )
             case "RetryLimitReached":
                 return self._disturbances > trial["spec"]["retryLimit"]
             case "DeadlineExceeded":
@@ -117,7 +120,7 @@ class Truth:
         return False
 
     def _lost_its_evidence(self):
-        """A job that fails for want of a pod is rerun only if that pod says it was disrupted."""
+        """Whether no pod shows the disruption, without which a failed job is not rerun."""
         pods = map(self._server.by_uid, self._kubelet.disturbed_pods[uid(self._trial)])
         return any(pod is None or not condition(pod, "DisruptionTarget") for pod in pods)
 
