@@ -13,7 +13,6 @@ from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries
-from katib_api.results.totals import COUNTING_FIELDS
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
@@ -39,8 +38,6 @@ _WARNING_LIMIT = 20
 
 
 class ExperimentReconciler(Reconciler):
-    progress_fields = COUNTING_FIELDS
-
     def __init__(
         self,
         *,

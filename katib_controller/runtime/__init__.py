@@ -7,6 +7,5 @@ events          writes Kubernetes Events, within a rate_limiter
 leadership      leader election by a Lease
 late_caches     caches that start on first use
 parse_cache     checks an object once for each edit
-progress        delays the status writes that only show progress
 waiting         waits for an asyncio event, with a timeout
 """

@@ -6,20 +6,18 @@ change woke it.
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
-from typing import ClassVar
 
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import ClusterError, Key
-from katib_api.kube.objects import is_being_deleted, owner_key
+from katib_api.kube.objects import is_being_deleted, owner_key, status_of
 from katib_api.models.base import Status
 from katib_api.models.kinds import Object
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.fair_scheduler import FairScheduler
-from katib_controller.runtime.progress import Progress
 from katib_controller.runtime.queue import WorkQueue
 
 log = logging.getLogger(__name__)
@@ -46,16 +44,12 @@ def earliest(moments: Iterable[datetime | None]) -> datetime | None:
 
 
 class Reconciler(ABC):
-    # The fields of the status that only show progress, and which a busy controller may write late.
-    progress_fields: ClassVar[Collection[str]] = ()
-
     def __init__(self, objects: Cache, recorder: Recorder, clock: Clock) -> None:
         self._objects = objects
         self._recorder = recorder
         self._clock = clock
         self._started = self._now()
         self._needs_live_read: set[Key] = set()
-        self._progress = Progress(objects, self.progress_fields)
         self.queue = WorkQueue(objects.kind.name, self._reconcile_key, self._record_error)
         objects.on_change(lambda obj: self.queue.wake(Key.of(obj)))
 
@@ -82,13 +76,10 @@ class Reconciler(ABC):
 
     async def _write_status(self, obj: Object, status: Status) -> None:
         """Write the status if it changed, and then record an Event for what is new in it."""
-        old, new = self._progress.stored_status(obj), status.to_json()
+        old, new = status_of(obj), status.to_json()
         if new != old:
-            if self._progress.hold(obj, new, self._now()):
-                return
             await self._objects.update_status({**obj, "status": new})
             self._record_events(obj, old, new)
-        self._progress.forget(obj)
 
     def _record_events(self, obj: Object, old: Object, new: Object) -> None:
         known = {(c["type"], c["status"], c.get("reason")) for c in old.get("conditions") or []}
@@ -111,13 +102,11 @@ class Reconciler(ABC):
         obj = self._objects.get(key)
         if obj is None or is_being_deleted(obj):
             return None
-        now = self._now()
         try:
-            again = await self.reconcile(self._progress.resume(obj), now)
+            again = await self.reconcile(obj, self._now())
         except ClusterError:
             self._needs_live_read.add(key)
             raise
-        again = earliest([again, self._progress.due(key, now)])
         return None if again is None else max((again - self._clock()).total_seconds(), 0.01)
 
     def _record_error(self, key: Key, error: Exception) -> None:

@@ -52,8 +52,6 @@ class Adopter(Protocol):
 
 
 class TrialReconciler(Reconciler):
-    progress_fields = ("runStartTime",)
-
     def __init__(
         self,
         *,

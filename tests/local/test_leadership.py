@@ -1,4 +1,4 @@
-"""Replicas of the controller that take turns by a Lease, on a clock that the test moves."""
+"""Replicas of the controller that elect a leader by a Lease, on a clock that the test moves."""
 
 import asyncio
 from dataclasses import replace
@@ -29,22 +29,22 @@ class Clock:
 
 
 class Connection:
-    """One replica's way to the API server. It counts the looks at the Lease, and can be cut."""
+    """One replica's connection to the API server. It counts the reads of the Lease, and can be cut."""
 
     def __init__(self, cluster):
         self._cluster = cluster
         self.is_cut = False
-        self.looks = 0
+        self.reads = 0
 
     async def get(self, kind, key):
-        self.looks += kind == LEASE
+        self.reads += kind == LEASE
         if self.is_cut and kind == LEASE:
             raise ClusterError("no route to host")
         return await self._cluster.get(kind, key)
 
-    async def looked_again(self):
-        seen = self.looks
-        await eventually(lambda: self.looks > seen + 1)
+    async def read_again(self):
+        seen = self.reads
+        await eventually(lambda: self.reads > seen + 1)
 
     def __getattr__(self, name):
         return getattr(self._cluster, name)
@@ -75,13 +75,13 @@ async def test_leader_that_is_cut_off_stops_before_the_other_starts(idle_world, 
         await idle_world.first_trial()
         async with running(second):
             first.connection.is_cut = True
-            await first.connection.looked_again()
-            await second.connection.looked_again()
+            await first.connection.read_again()
+            await second.connection.read_again()
             assert (first.why_not_ready(), second.why_not_ready()) == ("no route to host", None)
 
             first.clock.now = second.clock.now = FAST.renew_deadline
             await eventually(lambda: not reconciles(first))
-            await second.connection.looked_again()
+            await second.connection.read_again()
             assert not reconciles(second)
 
             second.clock.now = FAST.lease_duration
@@ -89,7 +89,7 @@ async def test_leader_that_is_cut_off_stops_before_the_other_starts(idle_world, 
             await idle_world.ended(obj)
 
             first.connection.is_cut = False
-            await first.connection.looked_again()
+            await first.connection.read_again()
             assert (reconciles(first), reconciles(second)) == (False, True)
     assert sorted((idle_world.shared_folder / "starts").read_text().split()) == ["1", "2", "3"]
 
@@ -111,12 +111,12 @@ async def test_deleted_lease_is_waited_out(idle_world, candidate):
     async with running(first):
         await eventually(lambda: reconciles(first))
         async with running(second):
-            await second.connection.looked_again()
+            await second.connection.read_again()
 
             await idle_world.cluster.delete(LEASE, await idle_world.cluster.get(LEASE, KEY))
 
             await eventually(lambda: not reconciles(first))
-            await second.connection.looked_again()
+            await second.connection.read_again()
             assert not reconciles(second)
             second.clock.now = FAST.lease_duration
             await eventually(lambda: reconciles(second))

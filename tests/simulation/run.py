@@ -12,7 +12,6 @@ from unittest.mock import patch
 from katib_api.config.reader import Config
 from katib_controller.manager.controller import Controller, Settings
 from katib_controller.pods.collector_injection import CollectorSettings
-from katib_controller.runtime import progress
 from katib_suggestion._early_stopping import curves
 from tests.simulation import invariants, objects
 from tests.simulation.api_server import USER, ApiServer
@@ -83,8 +82,6 @@ class Simulation:
             no_wall_clock(),
             _without_gc(),
             patch.object(curves, "CurveReader", self.db_manager.curve_reader),
-            # No seed is busy enough to fall behind the pace, so every other one is given none.
-            patch.object(progress, "_BURST", 0 if self.scenario.seed % 2 else progress._BURST),
             self._listening_to_logs(),
             asyncio.Runner(loop_factory=VirtualLoop) as runner,
         ):
@@ -179,9 +176,9 @@ class Simulation:
             if record.exc_info:
                 self.fail(invariants.NO_BUG, _describe(record.exc_info[1]))
 
-        handler, logger = logging.Handler(), logging.getLogger("katib_controller")
+        handler = logging.Handler()
         handler.emit = hear
-        with patch.multiple(logger, handlers=[handler], propagate=False):
+        with patch.object(logging.getLogger(), "handlers", [handler]):
             yield
 
 
