@@ -1,12 +1,12 @@
 """What a Trial does next, given its facts and the answers to its queries."""
 
-from collections import defaultdict
 from copy import deepcopy
 
 import pytest
 
 from katib_api.kube.conditions import Cause
-from katib_api.kube.objects import owner_reference, timestamp
+from katib_api.kube.objects import owner_reference, timestamp, uid_of
+from katib_api.metrics.accumulator import LATEST_RULE
 from katib_api.models import labels
 from katib_api.models.tuning import CountedSeries
 from katib_api.validation import check_trial
@@ -60,7 +60,8 @@ def job(ending=None, *, is_adopted=False):
 
 
 def workload(job=None, *pods, is_live=False):
-    return Workload(job, list(pods), defaultdict(list), None, None, False, is_live)
+    warnings = {uid_of(pod): [] for pod in pods}
+    return Workload(job, list(pods), warnings, None, None, False, is_live)
 
 
 def live(job=None, *pods):
@@ -100,7 +101,9 @@ def outcome(facts, answers, now=NOW):
 
 
 CREATES = {ClaimSharedPath: None, CreateJob: job()}
-CLOSED = {ReadAttempts: StoredMetrics([attempt(0.5)]), ReadCommonSeries: []}
+ATTEMPT = attempt(0.5)
+ATTEMPT.rule = LATEST_RULE
+CLOSED = {ReadAttempts: StoredMetrics([ATTEMPT]), ReadCommonSeries: []}
 CRASHED = exited("worker-0", 1)
 
 CASES = {

@@ -202,7 +202,7 @@ async def test_another_operator_that_replaces_pods_for_ever_is_held_to_the_limit
 async def test_huge_parallelism_is_filled_in_batches_that_an_object_can_hold(
     idle_world, new_controller, monkeypatch
 ):
-    monkeypatch.setattr(suggestion_reconciler, "_MOST_VALUES", 10)
+    monkeypatch.setattr(suggestion_reconciler, "_MAX_VALUES", 10)
     controller, held = new_controller(), []
     suggestions = next(cache for cache in controller.caches if cache.kind == SUGGESTION)
     suggestions.on_change(lambda obj: held.append(len(status_of(obj).get("suggestions", ()))))

@@ -29,7 +29,7 @@ class Clock:
 
 
 class Connection:
-    """One replica's connection to the API server. It counts the reads of the Lease, and can be cut."""
+    """One replica's connection to the API server. It counts Lease reads, and can be cut."""
 
     def __init__(self, cluster):
         self._cluster = cluster
