@@ -68,7 +68,7 @@ class Cache:
         return parent_uid in self._children
 
     def on_change(self, listener: Listener) -> None:
-        """Call `listener` with each object that appears, changes or goes."""
+        """Call `listener` with each object that is added, changed or deleted."""
         self._change_listeners.append(listener)
         self._removal_listeners.append(listener)
 
@@ -76,31 +76,31 @@ class Cache:
         self._removal_listeners.append(listener)
 
     async def fetch(self, key: Key) -> Object | None:
-        """Read past the cache."""
+        """Read an object from the cluster, and update the cache with it."""
         cached = self.get(key)
         obj = await self._cluster.get(self.kind, key)
         if obj is None and cached:
             self._mark_deleted(cached)
-        return obj and self._learn(obj)
+        return obj and self._record(obj)
 
     async def fetch_all(self, selector: Selector) -> list[Object]:
-        """List past the cache. `selector` selects no more than the cache's own does."""
-        return [self._learn(obj) for obj in (await self._cluster.list(self.kind, selector)).items]
+        """List from the cluster, and update the cache. `selector` must lie within the cache's."""
+        return [self._record(obj) for obj in (await self._cluster.list(self.kind, selector)).items]
 
     async def create(self, obj: Object) -> Object:
-        """Return what now has that name. The caller checks whose it is."""
+        """Create `obj`, or return the existing object of that name. The caller checks its owner."""
         try:
-            return self._learn(await self._cluster.create(self.kind, obj))
+            return self._record(await self._cluster.create(self.kind, obj))
         except Conflict:
             if existing := await self.fetch(Key.of(obj)):
                 return existing
             raise
 
     async def update(self, obj: Object) -> Object:
-        return self._learn(await self._cluster.update(self.kind, obj))
+        return self._record(await self._cluster.update(self.kind, obj))
 
     async def update_status(self, obj: Object) -> Object:
-        return self._learn(await self._cluster.update_status(self.kind, obj))
+        return self._record(await self._cluster.update_status(self.kind, obj))
 
     async def delete(self, obj: Object, *, force: bool = False) -> None:
         await self._cluster.delete(self.kind, obj, force=force)
@@ -110,6 +110,7 @@ class Cache:
         self._replace_all(await self._cluster.list(self.kind, self._selector))
 
     async def run(self) -> None:
+        """List and watch until cancelled, and list again after any error."""
         failures = 0
         listed = self.synced.is_set()
         while True:
@@ -157,10 +158,11 @@ class Cache:
         if cached and uid_of(cached) == uid_of(obj) and not is_being_deleted(cached):
             # As the API server would. A pod is deleted by force if it stays long after this time.
             grace = value_at(cached, "spec", "terminationGracePeriodSeconds") or 0
-            self._put(_deleted_at(cached, timestamp(datetime.now(UTC) + timedelta(seconds=grace))))
+            deadline = timestamp(datetime.now(UTC) + timedelta(seconds=grace))
+            self._put(_with_deletion_timestamp(cached, deadline))
 
-    def _learn(self, obj: Object) -> Object:
-        # Once the watch has passed a version, it may also have seen that object go.
+    def _record(self, obj: Object) -> Object:
+        # Once the watch has passed a version, it may also have seen that object deleted.
         if version_of(obj) > self._version:
             self._put_if_newer(obj)
         return obj
@@ -177,17 +179,17 @@ class Cache:
             self._remove(key)
         elif cached and self._parent_of(cached) != parent:
             self._unindex(cached)
-            self._tell(self._change_listeners, cached)
+            self._notify(self._change_listeners, cached)
         if cached and uid_of(cached) == uid_of(obj) and is_being_deleted(cached):
             # A late event from before the deletion must not bring the object back to life.
-            obj = _deleted_at(obj, cached["metadata"]["deletionTimestamp"])
+            obj = _with_deletion_timestamp(obj, cached["metadata"]["deletionTimestamp"])
         self._objects[key] = self._children[parent][key] = obj
-        self._tell(self._change_listeners, obj)
+        self._notify(self._change_listeners, obj)
 
     def _remove(self, key: Key) -> None:
         obj = self._objects.pop(key)
         self._unindex(obj)
-        self._tell(self._removal_listeners, obj)
+        self._notify(self._removal_listeners, obj)
 
     def _unindex(self, obj: Object) -> None:
         parent = self._parent_of(obj)
@@ -196,10 +198,10 @@ class Cache:
             del self._children[parent]
 
     @staticmethod
-    def _tell(listeners: list[Listener], obj: Object) -> None:
+    def _notify(listeners: list[Listener], obj: Object) -> None:
         for listener in listeners:
             listener(obj)
 
 
-def _deleted_at(obj: Object, time: str) -> Object:
+def _with_deletion_timestamp(obj: Object, time: str) -> Object:
     return {**obj, "metadata": {"deletionTimestamp": time, **obj["metadata"]}}

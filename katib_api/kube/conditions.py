@@ -1,7 +1,7 @@
-"""The rules for a status's conditions.
+"""Set and read the conditions of a status.
 
 There is one condition of each type, and one that changes moves to the end, where kubectl's
-columns read it. Whatever is not moving has a Waiting condition that says why.
+columns read it. An object that makes no progress has a Waiting condition that says why.
 """
 
 from dataclasses import dataclass
@@ -16,14 +16,14 @@ SUCCEEDED = "Succeeded"
 FAILED = "Failed"
 SUSPENDED = "Suspended"
 
-# Waits that every healthy run goes through, and which therefore alarm nobody.
+# Reasons for waiting that every healthy run goes through, so they raise no warning.
 STARTING = "Starting"
 SUGGESTING = "Suggesting"
 COLLECTING = "Collecting"
 STOPPING = "Stopping"
 ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, STOPPING})
 
-# The one end of an Experiment that more trials undo.
+# The only reason for ending from which a higher maxTrialCount resumes an Experiment.
 MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
 
 _MESSAGE_LIMIT = 4000
@@ -31,7 +31,7 @@ _MESSAGE_LIMIT = 4000
 
 @dataclass(frozen=True)
 class Cause:
-    """Why something waits or has ended: a word for programs, and a sentence for people."""
+    """A condition's reason, for programs, and its message, for people."""
 
     reason: str
     message: str
@@ -40,6 +40,7 @@ class Cause:
 def set_condition(
     status: Status, condition_type: str, cause: Cause, now: datetime, *, holds: bool = True
 ) -> None:
+    """Add or update a condition. Its transition time moves only with its status or reason."""
     new = Condition(
         type=condition_type,
         status="True" if holds else "False",
@@ -61,12 +62,14 @@ def remove_condition(status: Status, condition_type: str) -> None:
 
 
 def begin(status: Status, cause: Cause, now: datetime) -> None:
+    """Set the Created condition and the start time, unless they are set."""
     if not status.holds(CREATED):
         set_condition(status, CREATED, cause, now)
     status.start_time = status.start_time or now
 
 
 def set_waiting(status: Status, cause: Cause | None, now: datetime) -> None:
+    """Set the Waiting condition and keep it last, or remove it if `cause` is None."""
     if cause is None:
         remove_condition(status, WAITING)
     else:
@@ -75,7 +78,7 @@ def set_waiting(status: Status, cause: Cause | None, now: datetime) -> None:
 
 
 def waited(status: Status, reason: str, now: datetime) -> timedelta:
-    """How long the object has been waiting for this reason."""
+    """Return how long the object has been waiting for this reason."""
     waiting = status.condition(WAITING)
     if waiting is None or waiting.reason != reason or waiting.last_transition_time is None:
         return timedelta()
@@ -83,13 +86,14 @@ def waited(status: Status, reason: str, now: datetime) -> timedelta:
 
 
 def discount_wait(status: Status, reason: str, *, before: datetime) -> None:
-    """Time in which the controller was down says nothing about the service that it waits for."""
+    """Count a wait from `before` at the earliest, to leave out the controller's own downtime."""
     waiting = status.condition(WAITING)
     if waiting and waiting.reason == reason and waiting.last_transition_time:
         waiting.last_transition_time = max(waiting.last_transition_time, before)
 
 
 def finish(status: Status, condition_type: str, cause: Cause, now: datetime) -> None:
+    """Set a final condition and the completion time, and end Running and Waiting."""
     remove_condition(status, WAITING)
     if status.holds(RUNNING):
         set_condition(status, RUNNING, Cause(cause.reason, ""), now, holds=False)

@@ -1,4 +1,4 @@
-"""A cluster of which only one namespace is seen, and which takes writes only from the leader."""
+"""A `Cluster` wrapper that lists one namespace, and writes only while this replica leads."""
 
 from collections.abc import AsyncGenerator, Callable
 from dataclasses import replace
@@ -18,16 +18,16 @@ from katib_api.models.kinds import Kind, Object
 
 
 class NotLeader(Conflict):
-    """Like any conflict, it says nothing about the object, and is not to be shown on it."""
+    """A write was attempted without the Lease. Like any conflict, it is not shown in a status."""
 
 
 class ConfinedCluster:
     def __init__(
         self, cluster: Cluster, namespace: str | None, may_write: Callable[[], bool]
     ) -> None:
-        """`may_write` is asked at each write: a process that was paused wakes before its timers."""
         self._cluster = cluster
         self._namespace = namespace
+        # Called at each write, because a paused process resumes before its timers fire.
         self._may_write = may_write
 
     async def discover(self, api_version: str, kind_name: str) -> Kind:
@@ -37,10 +37,10 @@ class ConfinedCluster:
         return await self._cluster.get(kind, key)
 
     async def list(self, kind: Kind, selector: Selector = EVERYTHING) -> Listing:
-        return await self._cluster.list(kind, self._narrowed(selector))
+        return await self._cluster.list(kind, self._in_namespace(selector))
 
     def watch(self, kind: Kind, selector: Selector, version: int) -> AsyncGenerator[Change]:
-        return self._cluster.watch(kind, self._narrowed(selector), version)
+        return self._cluster.watch(kind, self._in_namespace(selector), version)
 
     async def create(self, kind: Kind, obj: Object) -> Object:
         return await self._writer().create(kind, obj)
@@ -60,7 +60,7 @@ class ConfinedCluster:
     def follow_log(self, pod: Key, container: str, since: datetime | None) -> AsyncGenerator[bytes]:
         return self._cluster.follow_log(pod, container, since)
 
-    def _narrowed(self, selector: Selector) -> Selector:
+    def _in_namespace(self, selector: Selector) -> Selector:
         return replace(selector, namespace=selector.namespace or self._namespace)
 
     def _writer(self) -> Cluster:

@@ -1,4 +1,4 @@
-"""What the reconcilers may ask of a cluster. One contract suite holds both clusters to it."""
+"""The `Cluster` interface and its errors. Kubernetes and the local cluster both implement it."""
 
 from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field
@@ -21,15 +21,15 @@ class Conflict(ClusterError):
 
 
 class Refused(ClusterError):
-    """The cluster will not do this now: rights, a quota or an admission rule."""
+    """The request was denied for now, by RBAC, a quota or an admission rule."""
 
 
 class Invalid(Refused):
-    """The cluster will never take this object."""
+    """The object is invalid, so a retry cannot help."""
 
 
 class Expired(ClusterError):
-    """A watch cannot go on from that version. List again."""
+    """The resource version is too old to watch from. List again."""
 
 
 class Key(NamedTuple):
@@ -38,7 +38,7 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, obj: Object) -> "Key":
-        """An object of the whole cluster has the empty namespace."""
+        """Return an object's key. A cluster-scoped object has the empty namespace."""
         return cls(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
     def __str__(self) -> str:
@@ -47,6 +47,8 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Selector:
+    """Which objects to list or watch."""
+
     namespace: str | None = None
     # A value of None asks only that the label is there.
     labels: Mapping[str, str | None] = field(default_factory=dict)
@@ -60,11 +62,15 @@ EVERYTHING = Selector()
 
 
 class Listing(NamedTuple):
+    """The result of a list request, with the resource version to watch from."""
+
     items: list[Object]
     version: int
 
 
 class Change(NamedTuple):
+    """One event of a watch."""
+
     # A bookmark only moves the version on; its object is empty.
     type: Literal["updated", "deleted", "bookmark"]
     object: Object
@@ -81,7 +87,7 @@ LOG_TAIL_BYTES = 1 << 20
 
 class Cluster(Protocol):
     async def discover(self, api_version: str, kind_name: str) -> Kind:
-        """NotFound if the cluster does not serve that kind in namespaces."""
+        """Look up a namespaced kind. Raise NotFound if the cluster does not serve it."""
         ...
 
     async def get(self, kind: Kind, key: Key) -> Object | None: ...
@@ -89,30 +95,30 @@ class Cluster(Protocol):
     async def list(self, kind: Kind, selector: Selector = EVERYTHING) -> Listing: ...
 
     def watch(self, kind: Kind, selector: Selector, version: int) -> AsyncGenerator[Change]:
-        """Changes after `version`, in order. States in between may be left out. It may end."""
+        """Yield the changes after `version` in order. It may skip states, and end at any time."""
         ...
 
     async def create(self, kind: Kind, obj: Object) -> Object: ...
 
     async def update(self, kind: Kind, obj: Object) -> Object:
-        """Replace all but the status. Conflict unless `obj` has the current resourceVersion."""
+        """Replace all but the status. Raise Conflict if the resourceVersion is stale."""
         ...
 
     async def update_status(self, kind: Kind, obj: Object) -> Object:
-        """Replace only the status. Conflict unless `obj` has the current resourceVersion."""
+        """Replace only the status. Raise Conflict if the resourceVersion is stale."""
         ...
 
     async def delete(self, kind: Kind, obj: Object, *, force: bool = False) -> None:
-        """Delete the object of that UID, if it is still there, and in time all that it owns.
+        """Delete the object with that UID if it exists, and its dependents in the background.
 
-        With `force`, a pod goes without its node's word that it has stopped.
+        With `force`, a pod is removed before its kubelet confirms that it has stopped.
         """
         ...
 
     async def read_log(self, pod: Key, container: str) -> LogTail | None:
-        """The end of a container's output, or None if it has not started or is gone."""
+        """Return the tail of a container's log, or None if it has not started or is gone."""
         ...
 
     def follow_log(self, pod: Key, container: str, since: datetime | None) -> AsyncGenerator[bytes]:
-        """A container's output until it ends, with its time before each line."""
+        """Stream a container's log until it ends, with a timestamp before each line."""
         ...

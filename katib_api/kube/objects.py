@@ -44,6 +44,7 @@ def has_labels(labels: dict[str, str], wanted: dict[str, str]) -> bool:
 
 
 def true_condition(obj: Object, condition_type: str) -> dict[str, Any] | None:
+    """Return the condition of that type if its status is True."""
     for condition in status_of(obj).get("conditions") or []:
         if condition.get("type") == condition_type and condition.get("status") == "True":
             found: dict[str, Any] = condition
@@ -78,6 +79,7 @@ def owner_uid(obj: Object) -> str | None:
 
 
 def owner_key(obj: Object, kind_name: str) -> Key | None:
+    """Return the key of the controlling owner, if it is of that kind."""
     owner = _controller_of(obj)
     return (
         Key(obj["metadata"]["namespace"], owner["name"]) if owner.get("kind") == kind_name else None

@@ -1,4 +1,4 @@
-"""What a pod's status says about its trainer.
+"""Derive the state of a trainer from its pod's status.
 
 The main container decides, not the pod's phase: a mesh proxy keeps a pod Running for ever, and a
 sidecar delays the phase by seconds.
@@ -46,12 +46,12 @@ def pod_state(pod: Object, main: str) -> PodState:
 
 
 def has_final_phase(pod: Object) -> bool:
-    """By the kubelet's word, which may come long after the trainer's end."""
+    """Return whether the phase is Succeeded or Failed, which may be long after the trainer ends."""
     return status_of(pod).get("phase") in ("Succeeded", "Failed")
 
 
 def has_passed_own_limit(pod: Object) -> bool:
-    """The kubelet has ended it for its time or its use of disk, as it would on any node."""
+    """Return whether the kubelet ended the pod for exceeding its own deadline or disk limit."""
     status = status_of(pod)
     if status.get("reason") == "DeadlineExceeded":
         return not was_stopped(pod)
@@ -59,6 +59,7 @@ def has_passed_own_limit(pod: Object) -> bool:
 
 
 def is_disrupted(pod: Object) -> bool:
+    """Return whether the pod was evicted, preempted or rejected through no fault of its own."""
     if has_passed_own_limit(pod):
         return False
     reason = status_of(pod).get("reason") or ""
@@ -68,6 +69,7 @@ def is_disrupted(pod: Object) -> bool:
 
 
 def was_stopped(pod: Object) -> bool:
+    """Return whether the controller has stopped the pod, by setting STOP_DEADLINE."""
     return bool(pod["spec"].get("activeDeadlineSeconds") == STOP_DEADLINE)
 
 
@@ -81,7 +83,7 @@ def container_status(pod: Object, container: str) -> dict[str, Any]:
 
 
 def termination(status: dict[str, Any], state: str = "state") -> dict[str, Any]:
-    """A container's `terminated` record under `state` or `lastState`; empty if there is none."""
+    """Return a container's `terminated` record under `state` or `lastState`, or an empty dict."""
     return (status.get(state) or {}).get("terminated") or {}
 
 
@@ -90,20 +92,21 @@ def exit_code(pod: Object, container: str) -> int | None:
 
 
 def has_ended(pod: Object, container: str) -> bool:
-    """The container has exited, and the kubelet will not start it again."""
+    """Return whether the container has exited, and the kubelet will not start it again."""
     code = exit_code(pod, container)
     policy = pod["spec"].get("restartPolicy", "Always")
     return code is not None and (policy == "Never" or (policy == "OnFailure" and code == 0))
 
 
 def holds_resources(pod: Object) -> bool:
+    """Return whether any of the pod's containers runs or is still to run."""
     if has_final_phase(pod):
         return False
     return not all(has_ended(pod, container["name"]) for container in pod["spec"]["containers"])
 
 
 def crashes_in_place(pod: Object) -> int:
-    """How often its containers, sidecars aside, have been or are about to be restarted."""
+    """Count the past and imminent restarts of the pod's containers, except sidecars."""
     if pod["spec"].get("restartPolicy") == "Never":
         return 0
     init = pod["spec"].get("initContainers") or []

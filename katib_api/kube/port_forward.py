@@ -1,4 +1,4 @@
-"""Carries one TCP connection over the API server's port-forwarding WebSocket."""
+"""Relay one TCP connection over the API server's port-forwarding WebSocket."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -15,7 +15,7 @@ _PORT_BYTES = 2
 
 @asynccontextmanager
 async def relay_to(tunnel: aiohttp.ClientWebSocketResponse) -> AsyncIterator[str]:
-    """Listen on loopback, and join the first connection to the tunnel."""
+    """Yield a loopback address, and relay the first connection to it through the tunnel."""
     relays: list[asyncio.Task[None]] = []
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,4 +1,4 @@
-"""The key of the DB manager's tokens. The manifests ship its Secret empty, so that none has it."""
+"""The key that signs the DB manager's tokens. The manifests ship its Secret empty."""
 
 import base64
 import secrets
@@ -13,7 +13,7 @@ _NAME = "katib-token-key"
 
 
 async def shared_signer(cluster: Cluster, namespace: str) -> Signer:
-    """The first service to start makes the key."""
+    """Return a signer with the key in the Secret. The first service to start generates it."""
     while True:
         secret = await cluster.get(SECRET, Key(namespace, _NAME))
         if secret is None:

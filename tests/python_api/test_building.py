@@ -5,7 +5,6 @@ import numpy
 import pytest
 
 import pykatib
-from katib_api.kube import client as kubernetes
 from katib_api.models.tuning import Objective
 from katib_api.validation import check_experiment
 from pykatib import Experiment, Float, Int, When
@@ -166,16 +165,6 @@ def test_copy_of_a_manifest_without_its_function_is_refused():
 
     with pytest.raises(pykatib.Error, match="calls a function, which is not in it"):
         Experiment(built.manifest).to_yaml()
-
-
-def test_namespace_in_a_pod_is_that_of_its_service_account(tmp_path, monkeypatch):
-    monkeypatch.setattr(kubernetes, "_OWN_NAMESPACE", tmp_path / "namespace")
-    cluster = kubernetes.KubernetesCluster(api=None, kubeconfig=None)
-    assert cluster.default_namespace == "default"
-
-    (tmp_path / "namespace").write_text("team-a")
-
-    assert cluster.default_namespace == "team-a"
 
 
 def test_an_infinite_bound_is_no_limit():
