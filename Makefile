@@ -3,14 +3,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+LOWEST := .cache/lowest-venv
 SEARCH := .cache/search-venv
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: help demo test test-cluster lint generate image lock
+.PHONY: help demo test test-lowest test-coinstall test-cluster lint generate image lock
 .PHONY: bench bench-speed bench-features bench-search bench-cluster
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 # `katib run` resumes what it finds in its state folder, so the demo starts by clearing its own.
 demo: $(INSTALLED) ## Tune a two-worker TensorFlow model on this machine
@@ -18,7 +19,23 @@ demo: $(INSTALLED) ## Tune a two-worker TensorFlow model on this machine
 	$(BIN)/katib run examples/tensorflow/experiment.yaml --state .katib/demo
 
 test: $(INSTALLED) ## Run the tests that need no cluster (PYTEST_ARGS)
-	$(BIN)/pytest --ignore tests/cluster -n auto $(PYTEST_ARGS)
+	$(BIN)/pytest --ignore tests/cluster --ignore tests/coinstall -n auto $(PYTEST_ARGS)
+
+# Quick tests that between them use every dependency. Generating files needs the newest versions.
+LOWEST_TESTS ?= tests/api --ignore tests/api/test_generated_files.py \
+	--ignore tests/api/test_wire_contract.py tests/db_manager \
+	$(patsubst %,tests/cli/test_%.py,best run services validate) \
+	$(patsubst %,tests/collector/test_%.py,event_reader summary) \
+	$(patsubst %,tests/local/test_%.py,gang leadership) \
+	$(patsubst %,tests/python_api/test_%.py,function running) \
+	$(patsubst %,tests/suggestion/test_%.py,every_algorithm objectives serving) \
+	$(patsubst %,tests/ui/test_%.py,api browser form results)
+
+test-lowest: $(LOWEST)/.installed ## Run the quick tests on the lowest versions allowed (LOWEST_TESTS)
+	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" pytest -n auto $(LOWEST_TESTS) $(PYTEST_ARGS)
+
+test-coinstall: $(INSTALLED) ## Install the wheel beside TensorFlow, kfp and others, and tune there
+	$(BIN)/pytest tests/coinstall -n auto $(PYTEST_ARGS)
 
 test-cluster: $(INSTALLED) ## Run tests/cluster on a throwaway Kubernetes cluster, as root (PYTEST_ARGS)
 	$(BIN)/python -m tests.cluster test -n 3 $(PYTEST_ARGS)
@@ -63,6 +80,8 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versions)
 	$(COMPILE) $(LOCK_ARGS) requirements/tools.in -o requirements/tools.txt
 	$(COMPILE) $(LOCK_ARGS) pyproject.toml --all-extras --group dev -o requirements/dev.txt
+	$(COMPILE) $(LOCK_ARGS) --resolution lowest-direct pyproject.toml --extra pandas \
+		requirements/lowest.in -o requirements/lowest.txt
 	$(COMPILE) -c requirements/dev.txt pyproject.toml -o requirements/image.txt
 	$(COMPILE) -c requirements/dev.txt examples/tensorflow/requirements.in -o examples/tensorflow/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/search/requirements.in \
@@ -82,6 +101,13 @@ $(BIN)/uv:
 $(INSTALLED): pyproject.toml requirements/dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install --python $(BIN)/python --build-constraints requirements/tools.txt \
 		--compile-bytecode --requirements requirements/dev.txt --editable .
+	@touch $@
+
+# Most of the lowest versions have no wheels for a later Python. uv fetches 3.11 if there is none.
+$(LOWEST)/.installed: pyproject.toml requirements/lowest.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --build-constraints requirements/tools.txt \
+		--compile-bytecode --requirements requirements/lowest.txt --editable .
 	@touch $@
 
 # Optuna's GPSampler needs PyTorch, and conda-forge's build of it comes without CUDA.

@@ -1,4 +1,4 @@
-"""Generate the fields of a pod template from the Kubernetes client, which is slow to import.
+"""Write the fields of a pod template as JSON, so that validation need not import `kubernetes`.
 
 Usage: generate_pod_schema.py [OUTPUT_ROOT]
 """
@@ -18,7 +18,7 @@ QUANTITIES = {"limits", "requests", "overhead", "sizeLimit", "divisor"}
 
 
 def describe(type_name: str, field: str, models: dict[str, dict[str, str]]) -> str:
-    """Return a type as `[ITEM]`, `{VALUE}`, a scalar's name or a model's, and note its models."""
+    """Return a type as `[ITEM]`, `{VALUE}` or a name, and add the models it uses to `models`."""
     if listed := re.fullmatch(r"[lL]ist\[(.*)\]", type_name):
         return f"[{describe(listed[1], field, models)}]"
     if mapped := re.fullmatch(r"[dD]ict[\[(]str, (.*)[\])]", type_name):

@@ -1,4 +1,4 @@
-"""Katib's published SDK, in an environment of its own: it holds protobuf below our version."""
+"""Kubeflow's published SDKs, in environments of their own: they need older packages than ours."""
 
 import fcntl
 import subprocess
@@ -6,34 +6,45 @@ import sys
 from pathlib import Path
 
 from scripts.build_image import DEFAULT_BASE
-from tests.cluster.harness.sandbox import CACHE
+from tests.cluster.harness.sandbox import CACHE, ROOT
 from tests.requirements import require
 
-_VERSION = "0.19.0"
-# With version 36 of the Kubernetes client the SDK cannot read an object that has labels, and with
-# 37 it sends manifests with snake_case keys.
-_CLIENT_VERSION = 35
-_PACKAGES = (f"kubeflow-katib=={_VERSION}", f"kubernetes=={_CLIENT_VERSION}.*")
+KATIB_SDK = "kubeflow-katib==0.19.0"
+KUBEFLOW_SDK = "kubeflow==0.5.0"
 
 
 def sdk_python():
-    """The environment's Python, installed on first use."""
-    folder = CACHE / f"katib-sdk-{_VERSION}-kubernetes-{_CLIENT_VERSION}"
+    """Return the Python of an environment with Katib's SDK and without pykatib."""
+    # With version 36 of the Kubernetes client the SDK cannot read an object that has labels, and
+    # with 37 it sends manifests with snake_case keys.
+    return _cached_environment(CACHE / "katib-sdk", [KATIB_SDK, "kubernetes==35.*"])
+
+
+def kubeflow_python():
+    """Return the Python of an environment with the `kubeflow` SDK and this checkout."""
+    packages = [KUBEFLOW_SDK, "--editable", ROOT]
+    dependencies = (ROOT / "pyproject.toml").read_text()
+    return _cached_environment(ROOT / ".cache/kubeflow-venv", packages, key=dependencies)
+
+
+def _cached_environment(folder, packages, key=""):
+    """Install the packages unless `folder` has them under this key, and return its Python."""
     python, uv = folder / "bin/python", Path(sys.executable).with_name("uv")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "katib-sdk.lock").open("w") as lock:
+    marker, contents = folder / "complete", f"{' '.join(map(str, packages))}\n{key}"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (python.exists() and (folder / "complete").exists()):
+        if not (python.exists() and marker.exists() and marker.read_text() == contents):
             subprocess.run([uv, "venv", "-q", "--clear", "-p", sys.executable, folder], check=True)
             # Pods cannot write byte code there, and would each compile the Kubernetes client.
             install = [uv, "pip", "install", "-q", "--compile-bytecode", "-p", python]
-            subprocess.run([*install, *_PACKAGES], check=True)
-            (folder / "complete").touch()
+            subprocess.run([*install, *packages], check=True)
+            marker.write_text(contents)
     return python
 
 
 def sdk_pod_spec(script, *arguments, name="main"):
-    """A pod of the test cluster that runs a Python script with the SDK importable."""
+    """Return the spec of a pod that runs a Python script with Katib's SDK importable."""
     [packages] = sdk_python().parents[1].glob("lib/python*/site-packages")
     # The image has this machine's own Python, and compiled packages suit one version only.
     version = packages.parent.name

@@ -1,4 +1,4 @@
-"""What a test needs from the machine: skipped for a user who lacks it, a failure in CI."""
+"""Skip a test if the machine lacks something that it needs, or fail it in CI."""
 
 import os
 

@@ -1,10 +1,13 @@
 """The Makefile's set-up, the lock files, and how `make image` picks its engine and base."""
 
+import re
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging.version import Version
 
 from scripts import build_image
 from scripts.build_image import ROOT
@@ -18,7 +21,7 @@ def write_program(path, script):
 
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
-    """A folder that is the whole PATH, so that no real engine is found."""
+    """Return a folder that is the whole PATH, so that no real engine is found."""
     monkeypatch.setenv("PATH", str(tmp_path))
     return tmp_path
 
@@ -30,7 +33,7 @@ def programs(tmp_path, monkeypatch):
         ("sys.modules['ensurepip'] = None", "install the package python3-venv"),
     ],
 )
-def test_make_explains_an_unfit_python(tmp_path, defect, advice):
+def test_make_explains_an_unsuitable_python(tmp_path, defect, advice):
     shutil.copy(ROOT / "Makefile", tmp_path)
     script = f'exec "{sys.executable}" -c "import sys; {defect}; $2"'
     python = write_program(tmp_path / "unfit-python", script)
@@ -51,7 +54,17 @@ def test_images_ship_the_versions_that_are_tested(lock):
     assert pins(lock) <= pins("requirements/dev.txt"), "run `make lock`"
 
 
-def test_an_engine_that_is_installed_but_down_is_passed_over(programs):
+def test_the_lowest_lock_has_every_dependency_at_its_floor():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lock = (ROOT / "requirements/lowest.txt").read_text()
+    pins = dict(re.findall(r"^(\S+)==(\S+)", lock, re.MULTILINE))
+
+    for requirement in project["dependencies"] + project["optional-dependencies"]["pandas"]:
+        name, floor = re.match(r"([\w-]+).*>=([\d.]+)", requirement).groups()
+        assert Version(pins[name]) == Version(floor), f"run `make lock LOCK_ARGS=-P{name}`"
+
+
+def test_an_engine_that_is_installed_but_down_is_skipped(programs):
     write_program(programs / "docker", "exit 1")
     write_program(programs / "buildah", "exit 0")
 
@@ -60,7 +73,7 @@ def test_an_engine_that_is_installed_but_down_is_passed_over(programs):
         build_image.choose_engine("docker")
 
 
-def test_a_base_that_cannot_be_had_is_explained(programs, monkeypatch):
+def test_an_unavailable_base_image_is_explained(programs, monkeypatch):
     write_program(programs / "podman", "exit 1")
     # As on Fedora, which has this package and no apt.
     write_program(programs / "debootstrap", "exit 0")

@@ -14,20 +14,20 @@ sys.stdout.buffer.write(katib_api_pb2.DESCRIPTOR.serialized_pb)
 """
 
 
-def facts(descriptor, scope=""):
-    """Every name, number and type, whatever the order in which a file declares them."""
+def declarations(descriptor, scope=""):
+    """Yield every name, number and type that a descriptor declares, with its scope."""
     for field, value in descriptor.ListFields():
         if field.message_type and field.is_repeated:
             for part in value:
-                yield from facts(part, f"{scope}.{part.name}")
+                yield from declarations(part, f"{scope}.{part.name}")
         elif field.name not in ("options", "json_name"):
             yield scope, field.name, value
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="the SDK's protobuf needs an older Python")
-def test_our_proto_is_katibs_to_the_last_number():
+def test_our_proto_equals_katibs():
     theirs = FileDescriptorProto.FromString(subprocess.check_output([sdk_python(), "-c", DUMP]))
     ours = FileDescriptorProto.FromString(api_pb2.DESCRIPTOR.serialized_pb)
 
-    assert set(facts(ours)) == set(facts(theirs))
-    assert (".FeasibleSpace.max", "number", 1) in set(facts(ours))
+    assert set(declarations(ours)) == set(declarations(theirs))
+    assert (".FeasibleSpace.max", "number", 1) in set(declarations(ours))

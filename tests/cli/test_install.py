@@ -28,19 +28,25 @@ def built_wheel(folder):
 
 
 def git_url(_):
-    """What is committed, so a file that was never added shows up here."""
+    """Return the checkout's URL. It has only what is committed, so it shows a file never added."""
     require(shutil.which("git") and (ROOT / ".git").exists(), "git and a checkout")
     return f"git+{ROOT.as_uri()}"
+
+
+def install(package, folder):
+    """Return a new virtual environment with the package and its locked dependencies."""
+    venv = folder / "venv"
+    call(UV, "venv", "--python", sys.executable, venv, folder=folder)
+    # The locked versions are in uv's cache already.
+    locked = ("--constraints", ROOT / "requirements/dev.txt", *TOOL_VERSIONS)
+    call(UV, "pip", "install", "--python", venv, *locked, package, folder=folder)
+    return venv
 
 
 @pytest.mark.parametrize("source", [built_wheel, git_url])
 def test_installed_command_tunes_the_stdout_example(tmp_path, monkeypatch, source):
     monkeypatch.delenv("PYTHONPATH", raising=False)
-    package, venv = source(tmp_path), tmp_path / "venv"
-    call(UV, "venv", "--python", sys.executable, venv, folder=tmp_path)
-    # The locked versions are in uv's cache already.
-    locked = ("--constraints", ROOT / "requirements/dev.txt", *TOOL_VERSIONS)
-    call(UV, "pip", "install", "--python", venv, *locked, package, folder=tmp_path)
+    venv = install(source(tmp_path), tmp_path)
     shutil.copy(ROOT / "examples/stdout/experiment.yaml", tmp_path)
 
     result = call(venv / "bin/katib", "run", "experiment.yaml", folder=tmp_path)

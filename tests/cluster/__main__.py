@@ -16,7 +16,7 @@ from tests.cluster.harness.sandbox import (
     opted_in,
     prepare_machine,
 )
-from tests.katib_sdk import sdk_python
+from tests.katib_sdk import kubeflow_python, sdk_python
 
 # As `testpaths`, the folder gives way to any path among the arguments.
 PYTEST = (sys.executable, "-m", "pytest", "--override-ini", "testpaths=tests/cluster")
@@ -26,7 +26,9 @@ def load_images(sandbox):
     images.load_base(sandbox)
     for name in images.CONTEXTS:
         images.build_and_load(sandbox, name)
-    sdk_python()  # Now, because nothing can be installed from inside.
+    # Nothing can be installed from inside the sandbox.
+    sdk_python()
+    kubeflow_python()
 
 
 def test(pytest_arguments):

@@ -30,7 +30,7 @@ def permission_to_use_cluster():
 
 @pytest.fixture(scope="session")
 def apply_manifests(tmp_path_factory):
-    """`kubectl apply -k`, by one xdist worker at a time: two would both try to create."""
+    """Return a function that runs `kubectl apply -k`, in one xdist worker at a time."""
 
     def apply(folder):
         with (tmp_path_factory.getbasetemp().parent / "manifests.lock").open("w") as lock:
@@ -42,7 +42,7 @@ def apply_manifests(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def crds(apply_manifests):
-    """pykatib's kinds are served. If another test has installed the controller, it runs too."""
+    """Install the CRDs. The controller may be running too, if another test has installed it."""
     apply_manifests("crds")
     names = [f"crd/{resource}.kubeflow.org" for resource in RESOURCES]
     Kubectl()("wait", "--for=condition=Established", "--timeout=60s", *names)
@@ -50,7 +50,7 @@ def crds(apply_manifests):
 
 @pytest.fixture(scope="session")
 def installed(crds, apply_manifests):
-    """pykatib is installed as its users install it, and ready."""
+    """Install pykatib as its users do, and wait until it is ready."""
     if os.environ.get(INSIDE_VARIABLE):
         provide_volume(Path(os.environ[STATE_VARIABLE]) / "metrics-volume")
     apply_manifests("standalone")
@@ -61,7 +61,7 @@ def installed(crds, apply_manifests):
 
 @pytest.fixture
 def namespace():
-    """The name of a namespace that is this test's alone."""
+    """Yield the name of a new namespace for this test."""
     name = f"test-{secrets.token_hex(4)}"
     Kubectl()("create", "namespace", name)
     # Pods are refused until the namespace has its service account.
@@ -92,8 +92,9 @@ def pytest_runtest_makereport(item):
 
 
 def provide_volume(folder):
-    """The sandbox has no storage provisioner, and a hostPath volume ignores `fsGroup`."""
+    """Create the DB manager's PersistentVolume, since the sandbox has no provisioner."""
     folder.mkdir(exist_ok=True)
+    # A hostPath volume ignores `fsGroup`.
     os.chown(folder, SERVICE_UID, SERVICE_UID)
     volume = {
         "apiVersion": "v1",

@@ -1,11 +1,13 @@
-"""A function goes to an image that has only Python, and its best trial runs again by itself."""
+"""The Python API on a cluster, with an image that has only Python."""
 
+import importlib.metadata
 import subprocess
 import sys
 
 import yaml
 
 import pykatib
+from tests.katib_sdk import kubeflow_python
 
 SEARCH = """
 import multiprocessing, sys, config, pykatib
@@ -18,8 +20,27 @@ def train(x):
         return pool.apply_async(work, [x]).get(120)
 
 config.SIZE = 40
-place = {"cluster": True, "namespace": sys.argv[1], "image": "python:3.12-slim"}
-print(pykatib.tune(train, {"x": [2]}, minimize="loss", algorithm="grid", **place).best.value)
+options = {"cluster": True, "namespace": sys.argv[1], "image": "python:3.12-slim"}
+print(pykatib.tune(train, {"x": [2]}, minimize="loss", algorithm="grid", **options).best.value)
+"""
+
+BESIDE_KUBEFLOW = """
+import sys
+import kubeflow.optimizer, kubeflow.trainer, kubernetes, pykatib
+
+def train(x):
+    print("trained with", x)
+    return x * x
+
+kubernetes.config.load_kube_config()
+options = {"cluster": True, "namespace": sys.argv[1], "image": "python:3.12-slim"}
+run = pykatib.tune(train, {"x": [2, 3]}, minimize="loss", algorithm="grid", **options)
+assert run.best.value == 4, run.best
+assert "trained with 2" in run.logs(run.best)
+
+api = kubernetes.client.CustomObjectsApi()
+trials = api.list_namespaced_custom_object("kubeflow.org", "v1beta1", sys.argv[1], "trials")
+print(kubernetes.__version__, len(trials["items"]))
 """
 
 
@@ -55,3 +76,13 @@ def test_module_state_reaches_a_pod_and_its_spawned_worker(installed, namespace,
     output = subprocess.check_output([sys.executable, "search.py", namespace], cwd=tmp_path)
 
     assert float(output) == 42
+
+
+def test_tune_works_with_the_kubeflow_sdks_kubernetes_client(installed, namespace, tmp_path):
+    (tmp_path / "search.py").write_text(BESIDE_KUBEFLOW)
+
+    command = [kubeflow_python(), "search.py", namespace]
+    version, trials = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+
+    assert version != importlib.metadata.version("kubernetes")
+    assert trials == "2"

@@ -7,7 +7,7 @@ not enforced. Pod and Service addresses mean something only inside it.
     sandbox     from outside: start the cluster, run commands in it, stop it
     node        from inside: its first process, which starts Kubernetes
     images      build the images that the tests use, and load them
-    kubectl     what tests talk to a cluster through
+    kubectl     run kubectl from a test
     forwarding  reach the DB manager by port forwarding
     faults      kill and stop the cluster's own processes
 """

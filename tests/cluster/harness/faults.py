@@ -15,7 +15,7 @@ SYSTEM = Kubectl("kubeflow")
 
 
 def signal_container(pod, name, signal_name="KILL"):
-    """From outside, as the kernel would: with no grace period and no word to the API server."""
+    """Signal a container through containerd, with no grace period and no API request."""
     statuses = [
         *pod["status"]["containerStatuses"],
         *pod["status"].get("initContainerStatuses", ()),
@@ -31,7 +31,7 @@ def pods_of(deployment):
 
 
 def leader():
-    """The pod that holds the controllers' Lease, if any."""
+    """Return the pod that holds the controllers' Lease, if any."""
     holder = SYSTEM.get("lease", "katib-controller")["spec"].get("holderIdentity", "")
     named = (
         p for p in pods_of("katib-controller") if holder.startswith(f"{p['metadata']['name']}_")

@@ -1,4 +1,4 @@
-"""The DB manager as an administrator's laptop reaches it."""
+"""Reach the DB manager through `kubectl port-forward`."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def forwarded_db_manager(host="127.0.0.1"):
-    """Gives an address of the node that leads there, and counts there as loopback."""
+    """Yield an address on the node. The DB manager sees its calls as coming from loopback."""
     command = ["kubectl", "--namespace=kubeflow", "port-forward", f"--address={host}"]
     with subprocess.Popen(
         [*command, "service/katib-db-manager", ":6789"], stdout=subprocess.PIPE, text=True

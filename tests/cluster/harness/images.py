@@ -33,7 +33,7 @@ CTR = ("ctr", "--namespace", "k8s.io")
 
 def load_base(sandbox):
     """Load Debian's Python under the name of the public image, which the examples use."""
-    with _only_builder(), tempfile.TemporaryDirectory() as scratch:
+    with _build_lock(), tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch, "base.tar")
         BUILDAH.save(bootstrap_base(BUILDAH), archive, name=DEFAULT_BASE)
         load_archive(sandbox, archive)
@@ -45,7 +45,7 @@ def load_archive(sandbox, archive):
 
 
 def build(name):
-    """Under a name of its own, to leave the developer's `make image` alone."""
+    """Build an image and return its tag, which differs from that of `make image`."""
     is_plugin = CONTEXTS[name] == EXAMPLE_PLUGIN
     base = f"{IMAGE}-for-tests" if is_plugin else bootstrap_base(BUILDAH)
     BUILDAH.build(CONTEXTS[name], f"{name}-for-tests", base)
@@ -53,13 +53,13 @@ def build(name):
 
 
 def build_all():
-    with _only_builder():
+    with _build_lock():
         for name in CONTEXTS:
             build(name)
 
 
 def build_and_load(sandbox, name):
-    with _only_builder(), tempfile.TemporaryDirectory() as scratch:
+    with _build_lock(), tempfile.TemporaryDirectory() as scratch:
         built = build(name)
         # Of buildah's destinations, only a plain folder spares the time of compressing.
         export, archive = Path(scratch, "export"), Path(scratch, "image.tar")
@@ -72,7 +72,7 @@ def build_and_load(sandbox, name):
 
 
 def _write_oci_archive(archive, export, name, leaving_out):
-    """`export` holds manifest.json, and each part that it lists in a file named by its hash."""
+    """Pack buildah's `dir:` export as an OCI archive, without the blobs in `leaving_out`."""
     manifest_bytes = (export / "manifest.json").read_bytes()
     manifest_hash = hashlib.sha256(manifest_bytes).hexdigest()
     entry = {
@@ -95,8 +95,8 @@ def _write_oci_archive(archive, export, name, leaving_out):
 
 
 @contextmanager
-def _only_builder():
-    """Clusters share buildah's store and the names in it, so they take turns."""
+def _build_lock():
+    """Let one process build at a time, since all clusters share buildah's store and tags."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "images.lock").open("w") as lock:
         try:

@@ -1,4 +1,4 @@
-"""kubectl for tests: they use a cluster the way its users do."""
+"""Run kubectl from a test, as a cluster's users do."""
 
 import json
 import subprocess
@@ -22,7 +22,7 @@ class Kubectl:
         return self("apply", "--filename", "-", input=json.dumps(obj), check=check)
 
     def get(self, resource, name=None):
-        """The object of that name, or else a list of all."""
+        """Return the object of that name, or else a list of all."""
         if name:
             return json.loads(self("get", resource, name, "--output", "json").stdout)
         return json.loads(self("get", resource, "--output", "json").stdout)["items"]

@@ -62,7 +62,7 @@ def wait_for(command_line, seconds=180):
 
 
 def set_up_network():
-    """A bridge that leads nowhere else. Its MAC is fixed, or it would change with the pods."""
+    """Create an isolated bridge. Its MAC is fixed, or it would change with the pods."""
     shell(f"""
         hostname node
         ip link set lo up
@@ -115,8 +115,8 @@ def start_control_plane():
     wait_for("kubectl get serviceaccount default")
 
 
-def shield_machine():
-    """Cover or freeze, for this mount namespace only, everything that a node writes to."""
+def protect_host():
+    """Mount over the host paths that a node writes to, in this mount namespace only."""
     for name, value in KUBELET_SYSCTLS.items():
         write(f"sysctl/{name}", str(value))
         shell(f"mount --bind sysctl/{name} /proc/sys/{name}")
@@ -232,7 +232,7 @@ def main(state, programs, *flags):
     write_credentials()
     start_control_plane()
     if "--no-node" not in flags:
-        shield_machine()
+        protect_host()
         start_containerd(programs)
         idle = "trap exit TERM; while :; do sleep 3600 & wait; done"
         load_busybox(PAUSE_IMAGE, ["sh", "-c", idle])

@@ -45,7 +45,7 @@ def opted_in():
 
 
 def prepare_machine():
-    """Fetch Kubernetes once; for what we should not install unasked, say what is missing."""
+    """Fetch Kubernetes once, and exit with advice if a system package is missing."""
     if sys.platform != "linux" or os.geteuid() != 0:
         sys.exit("The test cluster needs Linux and root. docs/development.md has another way.")
     missing = [package for name, package in SYSTEM_PROGRAMS.items() if not shutil.which(name)]
@@ -110,7 +110,7 @@ class Sandbox:
         return self._first_process() is not None
 
     def run(self, *command, check=True, **options):
-        """`subprocess.run` on the node, with KUBECONFIG set and kubectl and pytest on PATH."""
+        """Run a command on the node, with KUBECONFIG set and kubectl and pytest on PATH."""
         pid = self._first_process() or sys.exit(f"No cluster is up in {self.state}.")
         namespaces = ["--net", "--mount", "--pid", "--uts", f"--wdns={Path.cwd()}"]
         enter = ["nsenter", "--target", str(pid), *namespaces]
