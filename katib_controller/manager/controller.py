@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +62,8 @@ class Settings:
     trial_resources: TrialResources
     # False leaves training jobs to an operator that is already there.
     operate_training_jobs: bool = True
+    # The training kinds that this cluster does not let us operate.
+    skipped_kinds: Collection[Kind] = ()
     gang_scheduler: str | None = None
     runtime: Runtime = field(default_factory=Runtime)
     # The only one that is served.
@@ -122,7 +124,8 @@ class Controller:
         pods, services = self._watch(POD, replicas), self._watch(SERVICE, replicas)
         scheduler = self._settings.gang_scheduler
         pod_groups = PodGroups(GangScheduler(scheduler), self._late) if scheduler else None
-        job_caches = [self._watch(kind) for kind in TRAINING_KINDS]
+        skipped = self._settings.skipped_kinds
+        job_caches = [self._watch(kind) for kind in TRAINING_KINDS if kind not in skipped]
         for jobs in job_caches:
             reconciler = TrainingReconciler(
                 jobs=jobs,

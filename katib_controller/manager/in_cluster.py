@@ -18,10 +18,11 @@ from katib_api.kube.client import KubernetesCluster
 from katib_api.kube.confined import ConfinedCluster
 from katib_api.kube.interface import Cluster, ClusterError, Key
 from katib_api.kube.token_key import shared_signer
-from katib_api.models.kinds import POD
+from katib_api.models.kinds import POD, Kind
 from katib_api.rpc.serving import CannotListen
 from katib_controller.manager import last_good_config
 from katib_controller.manager.controller import Controller, Settings
+from katib_controller.manager.kind_probe import KindProbe
 from katib_controller.manager.prometheus import Metrics
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.leadership import Leadership
@@ -60,9 +61,14 @@ class Replica:
         settings: Settings,
         leadership: Leadership | None,
         lease: Key | None = None,
+        probe: KindProbe | None = None,
     ) -> None:
-        """A copy of the last good katib-config is kept on `lease`."""
+        """A copy of the last good katib-config is kept on `lease`.
+
+        Without a `probe`, every training kind is taken to be operable.
+        """
         self._lease = lease
+        self._probe = probe
         self.metrics = Metrics()
         self._leadership = leadership
         may_write = leadership.is_held if leadership else lambda: True
@@ -91,7 +97,19 @@ class Replica:
             await self._leadership.release()
 
     async def _control(self) -> None:
-        settings, lease = self._settings, self._lease
+        """Run a controller, and a new one whenever a kind that it skips becomes operable."""
+        while True:
+            skipped = await self._probe.unavailable() if self._probe else {}
+            for kind, reason in skipped.items():
+                log.warning("%ss are not operated: %s", kind.name, reason)
+            async with asyncio.TaskGroup() as tasks:
+                running = tasks.create_task(self._run_controller(list(skipped)))
+                if self._probe and skipped:
+                    await self._probe.until_available(list(skipped))
+                    running.cancel()
+
+    async def _run_controller(self, skipped_kinds: list[Kind]) -> None:
+        settings, lease = replace(self._settings, skipped_kinds=skipped_kinds), self._lease
         config_map = settings.config_map
         # A standby has not followed the edits, and the latest may have a mistake.
         if lease and config_map and (kept := await last_good_config.recall(self._cluster, lease)):
@@ -136,7 +154,8 @@ async def _serve(settings: Settings, placement: Placement) -> None:
         # A container that restarts has its pod's name, and none of its predecessor's knowledge.
         identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         leadership = Leadership(cluster, placement.lease, identity) if placement.lease else None
-        replica = Replica(cluster, settings, leadership, placement.lease)
+        probe = KindProbe(cluster, settings.namespace) if settings.operate_training_jobs else None
+        replica = Replica(cluster, settings, leadership, placement.lease, probe)
         probes = _probes(replica, placement.broken_config)
         async with (
             _listening(probes, placement.host, placement.health_port),
