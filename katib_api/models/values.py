@@ -82,7 +82,9 @@ class AnySpelling:
     def __get_pydantic_json_schema__(
         self, schema: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:
-        described = handler(schema)
+        described = dict(handler(schema))
+        if "const" in described:
+            described["enum"] = [described.pop("const")]
         spellings = self._spellings(described["enum"])
         return {**described, "x-spellings": spellings, "x-in-list": self.in_list}
 
