@@ -18,6 +18,7 @@ from katib_api.jobs.job_kind import (
     replica_count,
 )
 from katib_api.jobs.training.base import TrainingJob
+from katib_api.jobs.training.jax import JaxTrainingJob
 from katib_api.jobs.training.pytorch import TorchJob
 from katib_api.jobs.training.tensorflow import TensorFlowJob
 from katib_api.models import labels
@@ -28,7 +29,7 @@ __all__ = ["JobKind", "PodTemplate", "main_container"]
 
 # The training jobs that pykatib's own operator runs, by the name of their kind.
 FRAMEWORKS: dict[str, type[TrainingJob]] = {
-    framework.kind.name: framework for framework in (TensorFlowJob, TorchJob)
+    framework.kind.name: framework for framework in (TensorFlowJob, TorchJob, JaxTrainingJob)
 }
 TRAINING_KINDS = tuple(framework.kind for framework in FRAMEWORKS.values())
 # The kinds that need no other operator, and so run on one machine too.
@@ -87,14 +88,6 @@ JOB_KINDS = (
     JobKind(POD, None, _in_phase("Succeeded"), _in_phase("Failed"), pod_templates=_pod_itself),
     *(framework.job_kind() for framework in FRAMEWORKS.values()),
     # The rest need their own operators.
-    kubeflow_job_kind(
-        Kind("kubeflow.org/v1", "JAXJob", "jaxjobs"),
-        "jaxReplicaSpecs",
-        "jax",
-        ("Worker",),
-        labels_with_master("Worker"),
-        is_in_manifests=False,
-    ),
     kubeflow_job_kind(
         Kind("kubeflow.org/v1", "XGBoostJob", "xgboostjobs"),
         "xgbReplicaSpecs",

@@ -3,6 +3,7 @@ kind: Kustomization
 # generated: resources: $crd_files
 resources:
   - experiments.yaml
+  - jaxjobs.yaml
   - pytorchjobs.yaml
   - suggestions.yaml
   - tfjobs.yaml

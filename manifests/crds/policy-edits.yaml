@@ -65,7 +65,7 @@ spec:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
         # generated: resources: [$training_plurals]
-        resources: [tfjobs, pytorchjobs]
+        resources: [tfjobs, pytorchjobs, jaxjobs]
         operations: [UPDATE]
   matchConditions:
     - name: spec-changes
@@ -79,7 +79,8 @@ spec:
       # generated: expression: $specs_key
       expression: >-
         {"TFJob": "tfReplicaSpecs",
-         "PyTorchJob": "pytorchReplicaSpecs"}[request.kind.kind]
+         "PyTorchJob": "pytorchReplicaSpecs",
+         "JAXJob": "jaxReplicaSpecs"}[request.kind.kind]
     - name: oldReplicas
       expression: variables.old[?variables.key].orValue({})
     - name: newReplicas

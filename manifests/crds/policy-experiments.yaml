@@ -87,7 +87,7 @@ spec:
     - name: trainingKinds
       # generated: expression: $training_names
       expression: >-
-        ["TFJob", "PyTorchJob"]
+        ["TFJob", "PyTorchJob", "JAXJob"]
     - name: jobProblems
       expression: >-
         [variables.spec.trialTemplate.?trialSpec.orValue({})].map(job,

@@ -12,7 +12,7 @@ spec:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
         # generated: resources: [$training_plurals]
-        resources: [tfjobs, pytorchjobs]
+        resources: [tfjobs, pytorchjobs, jaxjobs]
         operations: [CREATE]
   variables:
     - name: spec
@@ -21,22 +21,26 @@ spec:
       # generated: expression: $specs_key
       expression: >-
         {"TFJob": "tfReplicaSpecs",
-         "PyTorchJob": "pytorchReplicaSpecs"}[request.kind.kind]
+         "PyTorchJob": "pytorchReplicaSpecs",
+         "JAXJob": "jaxReplicaSpecs"}[request.kind.kind]
     - name: knownTypes
       # generated: expression: $replica_types
       expression: >-
         {"TFJob": ["Chief", "Master", "PS", "Worker", "Evaluator"],
-         "PyTorchJob": ["Master", "Worker"]}[request.kind.kind]
+         "PyTorchJob": ["Master", "Worker"],
+         "JAXJob": ["Worker"]}[request.kind.kind]
     - name: decidingTypes
       # generated: expression: $deciding_types
       expression: >-
         {"TFJob": ["Chief", "Master", "Worker"],
-         "PyTorchJob": ["Master", "Worker"]}[request.kind.kind]
+         "PyTorchJob": ["Master", "Worker"],
+         "JAXJob": ["Worker"]}[request.kind.kind]
     - name: main
       # generated: expression: $container_name
       expression: >-
         {"TFJob": "tensorflow",
-         "PyTorchJob": "pytorch"}[request.kind.kind]
+         "PyTorchJob": "pytorch",
+         "JAXJob": "jax"}[request.kind.kind]
     - name: field
       expression: "'spec.' + variables.key"
     - name: replicas

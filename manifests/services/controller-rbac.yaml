@@ -86,7 +86,7 @@ rules:
     verbs: *run-as-trial
   - apiGroups: [kubeflow.org]
     # generated: resources: [$kubeflow_trial_plurals]
-    resources: [tfjobs, pytorchjobs, xgboostjobs, mpijobs]
+    resources: [tfjobs, pytorchjobs, jaxjobs, xgboostjobs, mpijobs]
     verbs: *run-as-trial
   - apiGroups: [trainer.kubeflow.org]
     resources: [trainjobs]
@@ -130,6 +130,8 @@ rules:
       - tfjobs/finalizers
       - pytorchjobs/status
       - pytorchjobs/finalizers
+      - jaxjobs/status
+      - jaxjobs/finalizers
     verbs: [update]
   - apiGroups: [""]
     resources: [services]

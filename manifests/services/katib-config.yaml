@@ -10,6 +10,7 @@ init:
       - Pod.v1.
       - TFJob.v1.kubeflow.org
       - PyTorchJob.v1.kubeflow.org
+      - JAXJob.v1.kubeflow.org
       - XGBoostJob.v1.kubeflow.org
       - MPIJob.v1.kubeflow.org
       - MPIJob.v2beta1.kubeflow.org

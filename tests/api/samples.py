@@ -18,6 +18,7 @@ POD = f"{REPLICAS}.Worker.template.spec"
 CONTAINER = f"{POD}.containers.0"
 TRAINER = f"{JOB}.{CONTAINER}"
 TORCH = "spec.pytorchReplicaSpecs"
+JAX = "spec.jaxReplicaSpecs"
 RANGE = "spec.parameters.0.feasibleSpace"
 CHOICES = "spec.parameters.1.feasibleSpace"
 
@@ -75,6 +76,11 @@ def pytorchjob(changes=None):
         "spec": {"pytorchReplicaSpecs": replicas},
     }
     return changed(job, changes)
+
+
+def jaxjob(changes=None):
+    spec = {"jaxReplicaSpecs": {"Worker": replica(2, "jax")}}
+    return changed(tfjob({"kind": "JAXJob", "spec": spec}), changes)
 
 
 def first_tfjob(changes=None):

@@ -5,12 +5,14 @@ from katib_api.validation.edits import forbidden_edits
 from tests.api.samples import (
     CHOICES,
     CONTAINER,
+    JAX,
     RANGE,
     REPLICAS,
     TORCH,
     TRAINER,
     dotted,
     experiment,
+    jaxjob,
     old_experiment,
     pod,
     pytorchjob,
@@ -28,6 +30,7 @@ ALLOWED = [
     (tfjob, {"spec.runPolicy.backoffLimit": 4, "spec.cleanPodPolicy": "All"}),
     (tfjob, {"spec.enableDynamicWorker": False}),
     (pytorchjob, {f"{TORCH}.Worker.replicas": 5, "spec.nprocPerNode": "auto"}),
+    (jaxjob, {f"{JAX}.Worker.replicas": 5}),
     (old_experiment, {"spec.maxTrialCount": 20}),
 ]
 FORBIDDEN = [
@@ -43,6 +46,7 @@ FORBIDDEN = [
     (tfjob, {"spec.runPolicy.managedBy": "kueue.x-k8s.io/multikueue"}),
     (pytorchjob, {"spec.nprocPerNode": "2"}),
     (pytorchjob, {f"{TORCH}.Master.restartPolicy": "Never"}),
+    (jaxjob, {f"{JAX}.Worker.restartPolicy": "OnFailure"}),
     (old_experiment, {f"{RANGE}.max": "0.9"}),
 ]
 # On a cluster this reaches later pods. A file that is run again must not pass for the old job.

@@ -10,6 +10,7 @@ from tests.api.samples import (
     CONTAINER,
     GO_TEMPLATE,
     GONE,
+    JAX,
     JOB,
     POD,
     RANGE,
@@ -21,6 +22,7 @@ from tests.api.samples import (
     container,
     experiment,
     experiment_with,
+    jaxjob,
     old_experiment,
     pod,
     pytorchjob,
@@ -39,6 +41,7 @@ INERT = {
     experiment: {"spec.suspend": True},
     tfjob: {"spec.runPolicy.suspend": True},
     pytorchjob: {"spec.runPolicy.suspend": True},
+    jaxjob: {"spec.runPolicy.suspend": True},
     old_experiment: {"metadata.name": "old", "spec.suspend": True},
 }
 
@@ -81,6 +84,7 @@ def test_lenient_forms_are_stored_as_written(kubectl):
         tfjob({f"{REPLICAS}.Ps": replica(name="server"), "spec.cleanPodPolicy": "All"}),
         tfjob({f"{REPLICAS}.Worker.restartPolicy": "on-failure"}),
         pytorchjob({"spec.nprocPerNode": 2, "spec.elasticPolicy.rdzvBackend": "etcd-v2"}),
+        jaxjob(),
         trial(),
     ]
     for obj in forms:
@@ -154,6 +158,7 @@ def test_mistakes_are_refused_at_once_with_their_fixes(kubectl):
             "container pytorch",
             "needs workers",
         ),
+        (jaxjob({JAX: {"Master": replica(name="jax")}}), "Use one of: Worker.", "Add a Worker"),
         (old_experiment({f"{RANGE}.min": 0.9}), "0.9 is above max"),
         (tfjob({"apiVersion": "kubeflow.org/v1alpha2", f"{CONTAINER}.image": GONE}), "no image"),
     ]

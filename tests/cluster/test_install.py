@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.kube.objects import name_of
 from scripts.build_image import IMAGE
 from tests.cluster.harness.faults import leader
@@ -61,7 +62,7 @@ def test_built_in_roles_cover_our_kinds(installed, kubectl, role, may_write):
     kubectl("create", "rolebinding", "ada", f"--clusterrole={role}", "--user=ada")
 
     wait_until(lambda: can(kubectl, "ada", "list experiments.kubeflow.org"))
-    for kind in ("experiments", "trials", "suggestions", "tfjobs"):
+    for kind in ("experiments", "trials", "suggestions", *(k.plural for k in TRAINING_KINDS)):
         assert can(kubectl, "ada", f"watch {kind}.kubeflow.org")
         assert can(kubectl, "ada", f"create {kind}.kubeflow.org") == may_write
         assert not can(kubectl, "ada", f"update {kind}.kubeflow.org --subresource=status")
@@ -116,6 +117,7 @@ def test_overlay_leaves_training_jobs_to_another_operator():
     assert {name for _, name in whole.keys() - overlay.keys()} == {
         "tfjobs.kubeflow.org",
         "pytorchjobs.kubeflow.org",
+        "jaxjobs.kubeflow.org",
         "katib-training-jobs",
         "katib-training-job-edits",
         "katib-controller-training",

@@ -9,7 +9,7 @@ from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.decision import decide
 from katib_controller.training.gang import GangScheduler
 from tests.controller.builders import NOW, being_deleted, evicted, exited, later, pod, stored
-from tests.scenarios.manifests import container, pytorchjob, replica, tfjob
+from tests.scenarios.manifests import container, jaxjob, pytorchjob, replica, tfjob
 
 ALL = {"successPolicy": "AllWorkers"}
 DYNAMIC = {"enableDynamicWorker": True}
@@ -211,6 +211,21 @@ def test_pytorch_workers_end_together_unless_elastic(spec, state):
     pods = [pod("worker-0"), exited("worker-1", 0)]
 
     assert state_after(torch_job(spec, Worker=2), pods) == state
+
+
+def test_jax_workers_are_told_of_worker_0_and_must_all_succeed():
+    found = parse_training_job(stored(jaxjob(Worker=replica("true", replicas=2)))).value
+
+    assert environment(found, 1) == {
+        "PYTHONUNBUFFERED": "1",
+        "COORDINATOR_ADDRESS": "j-worker-0",
+        "COORDINATOR_PORT": "6666",
+        "NUM_PROCESSES": "2",
+        "PROCESS_ID": "1",
+    }
+    assert state_after(found, [exited("worker-0", 0), pod("worker-1")]) == "Running"
+    assert state_after(found, [exited("worker-0", 0), exited("worker-1", 0)]) == "Succeeded"
+    assert state_after(found, [exited("worker-0", 0), exited("worker-1", 1)]) == "Failed"
 
 
 @pytest.mark.parametrize(

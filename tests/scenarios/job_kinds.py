@@ -1,4 +1,4 @@
-"""Batch Jobs, bare Pods and PyTorchJobs as trials."""
+"""Batch Jobs, bare Pods and the training jobs other than TFJob."""
 
 import pytest
 
@@ -11,10 +11,12 @@ from tests.scenarios.manifests import (
     batch_job,
     container,
     experiment,
+    jaxjob,
     pytorchjob,
     replica,
 )
 from tests.scenarios.tuning import REPORT, best
+from tests.scenarios.world import outcome
 from tests.waiting import eventually
 
 PROXY = container(FOR_EVER, name="proxy")
@@ -127,3 +129,21 @@ class JobKindScenarios:
         outputs = [await world.output(f"{name}-master-0", "pytorch"), *workers]
         assert [output.split(" at ")[0] for output in outputs] == ["0 of 3", "1 of 3", "2 of 3"]
         assert len({output.split()[4] for output in outputs}) == 1
+
+    async def test_jaxjob_tells_each_worker_of_one_coordinator(self, world):
+        script = 'echo "$PROCESS_ID of $NUM_PROCESSES at $COORDINATOR_ADDRESS:$COORDINATOR_PORT $1"'
+        worker = container(script, "$(COORDINATOR_ADDRESS):$(COORDINATOR_PORT)", name="jax")
+        job = jaxjob(Worker=replica(worker, replicas=2)) | {"metadata": {"name": "j"}}
+
+        assert outcome(await world.run(job))[:2] == ("Succeeded", "JAXJobSucceeded")
+
+        lines = [(await world.until_output(f"j-worker-{i}", "\n", "jax")).split() for i in (0, 1)]
+        assert [" ".join(words[:3]) for words in lines] == ["0 of 2", "1 of 2"]
+        assert len({address for words in lines for address in words[4:]}) == 1
+
+    async def test_jaxjob_as_a_trial_is_read_from_worker_0(self, world):
+        worker = container('echo "loss=$1$PROCESS_ID"', X, name="jax")
+
+        ended = await world.run(experiment(jaxjob(Worker=replica(worker, replicas=2)), ["-1"]))
+
+        assert best(ended) == ("-1", "-10")

@@ -50,6 +50,14 @@ def pytorchjob(spec=None, **replicas):
     return {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": spec}
 
 
+def jaxjob(**replicas):
+    return {
+        "apiVersion": "kubeflow.org/v1",
+        "kind": "JAXJob",
+        "spec": {"jaxReplicaSpecs": replicas},
+    }
+
+
 X = "${trialParameters.x}"
 
 
