@@ -21,6 +21,7 @@ from katib_api.jobs.training.base import TrainingJob
 from katib_api.jobs.training.jax import JaxTrainingJob
 from katib_api.jobs.training.pytorch import TorchJob
 from katib_api.jobs.training.tensorflow import TensorFlowJob
+from katib_api.jobs.training.xgboost import XGBoostTrainingJob
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Kind, Object
@@ -29,7 +30,8 @@ __all__ = ["JobKind", "PodTemplate", "main_container"]
 
 # The training jobs that pykatib's own operator runs, by the name of their kind.
 FRAMEWORKS: dict[str, type[TrainingJob]] = {
-    framework.kind.name: framework for framework in (TensorFlowJob, TorchJob, JaxTrainingJob)
+    framework.kind.name: framework
+    for framework in (TensorFlowJob, TorchJob, JaxTrainingJob, XGBoostTrainingJob)
 }
 TRAINING_KINDS = tuple(framework.kind for framework in FRAMEWORKS.values())
 # The kinds that need no other operator, and so run on one machine too.
@@ -88,13 +90,6 @@ JOB_KINDS = (
     JobKind(POD, None, _in_phase("Succeeded"), _in_phase("Failed"), pod_templates=_pod_itself),
     *(framework.job_kind() for framework in FRAMEWORKS.values()),
     # The rest need their own operators.
-    kubeflow_job_kind(
-        Kind("kubeflow.org/v1", "XGBoostJob", "xgboostjobs"),
-        "xgbReplicaSpecs",
-        "xgboost",
-        ("Master", "Worker"),
-        labels_with_master("Master"),
-    ),
     kubeflow_job_kind(
         Kind("kubeflow.org/v1", "PaddleJob", "paddlejobs"),
         "paddleReplicaSpecs",

@@ -8,6 +8,7 @@ resources:
   - suggestions.yaml
   - tfjobs.yaml
   - trials.yaml
+  - xgboostjobs.yaml
   - policy-edits.yaml
   - policy-experiments.yaml
   - policy-training-jobs.yaml

@@ -65,7 +65,7 @@ spec:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
         # generated: resources: [$training_plurals]
-        resources: [tfjobs, pytorchjobs, jaxjobs]
+        resources: [tfjobs, pytorchjobs, jaxjobs, xgboostjobs]
         operations: [UPDATE]
   matchConditions:
     - name: spec-changes
@@ -80,7 +80,8 @@ spec:
       expression: >-
         {"TFJob": "tfReplicaSpecs",
          "PyTorchJob": "pytorchReplicaSpecs",
-         "JAXJob": "jaxReplicaSpecs"}[request.kind.kind]
+         "JAXJob": "jaxReplicaSpecs",
+         "XGBoostJob": "xgbReplicaSpecs"}[request.kind.kind]
     - name: oldReplicas
       expression: variables.old[?variables.key].orValue({})
     - name: newReplicas

@@ -87,7 +87,7 @@ spec:
     - name: trainingKinds
       # generated: expression: $training_names
       expression: >-
-        ["TFJob", "PyTorchJob", "JAXJob"]
+        ["TFJob", "PyTorchJob", "JAXJob", "XGBoostJob"]
     - name: jobProblems
       expression: >-
         [variables.spec.trialTemplate.?trialSpec.orValue({})].map(job,

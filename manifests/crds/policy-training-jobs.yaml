@@ -12,7 +12,7 @@ spec:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
         # generated: resources: [$training_plurals]
-        resources: [tfjobs, pytorchjobs, jaxjobs]
+        resources: [tfjobs, pytorchjobs, jaxjobs, xgboostjobs]
         operations: [CREATE]
   variables:
     - name: spec
@@ -22,25 +22,29 @@ spec:
       expression: >-
         {"TFJob": "tfReplicaSpecs",
          "PyTorchJob": "pytorchReplicaSpecs",
-         "JAXJob": "jaxReplicaSpecs"}[request.kind.kind]
+         "JAXJob": "jaxReplicaSpecs",
+         "XGBoostJob": "xgbReplicaSpecs"}[request.kind.kind]
     - name: knownTypes
       # generated: expression: $replica_types
       expression: >-
         {"TFJob": ["Chief", "Master", "PS", "Worker", "Evaluator"],
          "PyTorchJob": ["Master", "Worker"],
-         "JAXJob": ["Worker"]}[request.kind.kind]
+         "JAXJob": ["Worker"],
+         "XGBoostJob": ["Master", "Worker"]}[request.kind.kind]
     - name: decidingTypes
       # generated: expression: $deciding_types
       expression: >-
         {"TFJob": ["Chief", "Master", "Worker"],
          "PyTorchJob": ["Master", "Worker"],
-         "JAXJob": ["Worker"]}[request.kind.kind]
+         "JAXJob": ["Worker"],
+         "XGBoostJob": ["Master"]}[request.kind.kind]
     - name: main
       # generated: expression: $container_name
       expression: >-
         {"TFJob": "tensorflow",
          "PyTorchJob": "pytorch",
-         "JAXJob": "jax"}[request.kind.kind]
+         "JAXJob": "jax",
+         "XGBoostJob": "xgboost"}[request.kind.kind]
     - name: field
       expression: "'spec.' + variables.key"
     - name: replicas

@@ -13,7 +13,7 @@ patches:
   - target:
       kind: CustomResourceDefinition|ValidatingAdmissionPolicy|ValidatingAdmissionPolicyBinding|ClusterRole
       # generated: name: ($training_pattern)\.kubeflow\.org|katib-training-job.*|katib-controller-training
-      name: (tfjobs|pytorchjobs|jaxjobs)\.kubeflow\.org|katib-training-job.*|katib-controller-training
+      name: (tfjobs|pytorchjobs|jaxjobs|xgboostjobs)\.kubeflow\.org|katib-training-job.*|katib-controller-training
     patch: |-
       $patch: delete
       apiVersion: v1

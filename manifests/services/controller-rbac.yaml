@@ -132,6 +132,8 @@ rules:
       - pytorchjobs/finalizers
       - jaxjobs/status
       - jaxjobs/finalizers
+      - xgboostjobs/status
+      - xgboostjobs/finalizers
     verbs: [update]
   - apiGroups: [""]
     resources: [services]

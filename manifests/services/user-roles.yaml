@@ -8,7 +8,7 @@ metadata:
 rules:
   - apiGroups: [kubeflow.org]
     # generated: resources: [experiments, trials, suggestions, $training_plurals]
-    resources: [experiments, trials, suggestions, tfjobs, pytorchjobs, jaxjobs]
+    resources: [experiments, trials, suggestions, tfjobs, pytorchjobs, jaxjobs, xgboostjobs]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -22,5 +22,5 @@ rules:
   # Not their status, which only the controller writes.
   - apiGroups: [kubeflow.org]
     # generated: resources: [experiments, trials, suggestions, $training_plurals]
-    resources: [experiments, trials, suggestions, tfjobs, pytorchjobs, jaxjobs]
+    resources: [experiments, trials, suggestions, tfjobs, pytorchjobs, jaxjobs, xgboostjobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

@@ -19,6 +19,7 @@ CONTAINER = f"{POD}.containers.0"
 TRAINER = f"{JOB}.{CONTAINER}"
 TORCH = "spec.pytorchReplicaSpecs"
 JAX = "spec.jaxReplicaSpecs"
+XGB = "spec.xgbReplicaSpecs"
 RANGE = "spec.parameters.0.feasibleSpace"
 CHOICES = "spec.parameters.1.feasibleSpace"
 
@@ -81,6 +82,11 @@ def pytorchjob(changes=None):
 def jaxjob(changes=None):
     spec = {"jaxReplicaSpecs": {"Worker": replica(2, "jax")}}
     return changed(tfjob({"kind": "JAXJob", "spec": spec}), changes)
+
+
+def xgboostjob(changes=None):
+    replicas = {"Master": replica(name="xgboost"), "Worker": replica(2, "xgboost")}
+    return changed(tfjob({"kind": "XGBoostJob", "spec": {"xgbReplicaSpecs": replicas}}), changes)
 
 
 def first_tfjob(changes=None):

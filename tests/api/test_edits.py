@@ -10,6 +10,7 @@ from tests.api.samples import (
     REPLICAS,
     TORCH,
     TRAINER,
+    XGB,
     dotted,
     experiment,
     jaxjob,
@@ -18,6 +19,7 @@ from tests.api.samples import (
     pytorchjob,
     replica,
     tfjob,
+    xgboostjob,
 )
 
 # The admission policy is held to these two tables too.
@@ -31,6 +33,7 @@ ALLOWED = [
     (tfjob, {"spec.enableDynamicWorker": False}),
     (pytorchjob, {f"{TORCH}.Worker.replicas": 5, "spec.nprocPerNode": "auto"}),
     (jaxjob, {f"{JAX}.Worker.replicas": 5}),
+    (xgboostjob, {f"{XGB}.Worker.replicas": 5}),
     (old_experiment, {"spec.maxTrialCount": 20}),
 ]
 FORBIDDEN = [
@@ -47,6 +50,7 @@ FORBIDDEN = [
     (pytorchjob, {"spec.nprocPerNode": "2"}),
     (pytorchjob, {f"{TORCH}.Master.restartPolicy": "Never"}),
     (jaxjob, {f"{JAX}.Worker.restartPolicy": "OnFailure"}),
+    (xgboostjob, {f"{XGB}.Master.restartPolicy": "OnFailure"}),
     (old_experiment, {f"{RANGE}.max": "0.9"}),
 ]
 # On a cluster this reaches later pods. A file that is run again must not pass for the old job.

@@ -16,6 +16,7 @@ from tests.api.samples import (
     RANGE,
     REPLICAS,
     TORCH,
+    XGB,
     batch_job,
     changed,
     check_tfjob,
@@ -29,6 +30,7 @@ from tests.api.samples import (
     replica,
     tfjob,
     trial,
+    xgboostjob,
 )
 from tests.api.test_edits import ALLOWED, FORBIDDEN, JOB_TEMPLATE
 from tests.cluster.harness.kubectl import Kubectl
@@ -42,6 +44,7 @@ INERT = {
     tfjob: {"spec.runPolicy.suspend": True},
     pytorchjob: {"spec.runPolicy.suspend": True},
     jaxjob: {"spec.runPolicy.suspend": True},
+    xgboostjob: {"spec.runPolicy.suspend": True},
     old_experiment: {"metadata.name": "old", "spec.suspend": True},
 }
 
@@ -85,6 +88,7 @@ def test_lenient_forms_are_stored_as_written(kubectl):
         tfjob({f"{REPLICAS}.Worker.restartPolicy": "on-failure"}),
         pytorchjob({"spec.nprocPerNode": 2, "spec.elasticPolicy.rdzvBackend": "etcd-v2"}),
         jaxjob(),
+        xgboostjob(),
         trial(),
     ]
     for obj in forms:
@@ -159,6 +163,7 @@ def test_mistakes_are_refused_at_once_with_their_fixes(kubectl):
             "needs workers",
         ),
         (jaxjob({JAX: {"Master": replica(name="jax")}}), "Use one of: Worker.", "Add a Worker"),
+        (xgboostjob({f"{XGB}.Master": GONE}), "Add a Master"),
         (old_experiment({f"{RANGE}.min": 0.9}), "0.9 is above max"),
         (tfjob({"apiVersion": "kubeflow.org/v1alpha2", f"{CONTAINER}.image": GONE}), "no image"),
     ]

@@ -118,6 +118,7 @@ def test_overlay_leaves_training_jobs_to_another_operator():
         "tfjobs.kubeflow.org",
         "pytorchjobs.kubeflow.org",
         "jaxjobs.kubeflow.org",
+        "xgboostjobs.kubeflow.org",
         "katib-training-jobs",
         "katib-training-job-edits",
         "katib-controller-training",

@@ -9,7 +9,7 @@ from katib_controller.training.children import replica_pod, replica_service
 from katib_controller.training.decision import decide
 from katib_controller.training.gang import GangScheduler
 from tests.controller.builders import NOW, being_deleted, evicted, exited, later, pod, stored
-from tests.scenarios.manifests import container, jaxjob, pytorchjob, replica, tfjob
+from tests.scenarios.manifests import container, jaxjob, pytorchjob, replica, tfjob, xgboostjob
 
 ALL = {"successPolicy": "AllWorkers"}
 DYNAMIC = {"enableDynamicWorker": True}
@@ -226,6 +226,21 @@ def test_jax_workers_are_told_of_worker_0_and_must_all_succeed():
     assert state_after(found, [exited("worker-0", 0), pod("worker-1")]) == "Running"
     assert state_after(found, [exited("worker-0", 0), exited("worker-1", 0)]) == "Succeeded"
     assert state_after(found, [exited("worker-0", 0), exited("worker-1", 1)]) == "Failed"
+
+
+def test_xgboost_ranks_start_at_the_master_which_decides_success():
+    worker = container("true", ports=[{"name": "xgboostjob-port", "containerPort": 9991}])
+    raw = xgboostjob(Master=replica("true"), Worker=replica(worker, replicas=2))
+    found = parse_training_job(stored(raw)).value
+    alone = parse_training_job(stored(xgboostjob(Master=replica("true")))).value
+
+    common = {"PYTHONUNBUFFERED": "1", "MASTER_ADDR": "j-master-0", "MASTER_PORT": "9999"}
+    peers = {"WORKER_ADDRS": "j-worker-0,j-worker-1", "WORKER_PORT": "9991"}
+    assert environment(found, 2) == common | peers | {"WORLD_SIZE": "3", "RANK": "2"}
+    assert environment(alone, 0) == common | {"WORLD_SIZE": "1", "RANK": "0"}
+    workers = [exited("worker-0", 0), exited("worker-1", 0)]
+    assert state_after(found, [pod("master-0"), *workers]) == "Running"
+    assert state_after(found, [exited("master-0", 0), pod("worker-0")]) == "Succeeded"
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.scenarios.manifests import (
     jaxjob,
     pytorchjob,
     replica,
+    xgboostjob,
 )
 from tests.scenarios.tuning import REPORT, best
 from tests.scenarios.world import outcome
@@ -145,5 +146,27 @@ class JobKindScenarios:
         worker = container('echo "loss=$1$PROCESS_ID"', X, name="jax")
 
         ended = await world.run(experiment(jaxjob(Worker=replica(worker, replicas=2)), ["-1"]))
+
+        assert best(ended) == ("-1", "-10")
+
+    async def test_xgboostjob_ends_with_its_master_which_the_workers_are_told_of(self, world):
+        show = 'echo "$RANK of $WORLD_SIZE at $MASTER_ADDR:$MASTER_PORT"'
+        master = world.gated(container(f"{show}; {AT_THE_GATE}", name="xgboost"))
+        workers = replica(container(f"{show}; {FOR_EVER}", name="xgboost"), replicas=2)
+        job = xgboostjob(Master=master, Worker=workers) | {"metadata": {"name": "j"}}
+        job = await world.create(job)
+
+        pods = ("j-master-0", "j-worker-0", "j-worker-1")
+        lines = [(await world.until_output(pod, "\n", "xgboost")).split(" at ") for pod in pods]
+        world.open_gate()
+
+        assert outcome(await world.ended(job))[:2] == ("Succeeded", "XGBoostJobSucceeded")
+        assert [rank for rank, _ in lines] == ["0 of 3", "1 of 3", "2 of 3"]
+        assert len({address for _, address in lines}) == 1
+
+    async def test_xgboostjob_as_a_trial_is_read_from_its_master(self, world):
+        rank = replica(container('echo "loss=$1$RANK"', X, name="xgboost"))
+
+        ended = await world.run(experiment(xgboostjob(Master=rank, Worker=rank), ["-1"]))
 
         assert best(ended) == ("-1", "-10")

@@ -58,6 +58,11 @@ def jaxjob(**replicas):
     }
 
 
+def xgboostjob(**replicas):
+    spec = {"xgbReplicaSpecs": replicas}
+    return {"apiVersion": "kubeflow.org/v1", "kind": "XGBoostJob", "spec": spec}
+
+
 X = "${trialParameters.x}"
 
 
