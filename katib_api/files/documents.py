@@ -129,17 +129,17 @@ def _read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         fix = "Split it, and keep data and scripts out of it."
         raise UnreadableFile(path, None, "the file is larger than 1 MiB", fix)
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
     try:
-        text = data.decode(_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UnreadableFile(path, line, "this is not UTF-8 text", "Save it as UTF-8.") from None
+        raise _not_utf8(path, data.count(b"\n", 0, error.start) + 1) from None
+    # UTF-16 and UTF-32 with no mark can decode as UTF-8, to text that is full of NULs.
+    if "\0" in text[:2]:
+        raise _not_utf8(path, 1)
     # Files that were joined with `cat` have a mark at the start of each.
     return re.sub("(?m)^\ufeff+", "", re.sub(r"\r\n?", "\n", text))
 
 
-def _encoding(data: bytes) -> str:
-    marked = (name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark))
-    # With no mark, the zero byte of a first ASCII character gives UTF-16 away.
-    unmarked = {0: "utf-16-be", 1: "utf-16-le"}.get(data[:2].find(0), "utf-8")
-    return next(marked, unmarked)
+def _not_utf8(path: Path, line: int) -> UnreadableFile:
+    return UnreadableFile(path, line, "this is not UTF-8 text", "Save it as UTF-8.")

@@ -63,7 +63,7 @@ def load(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "data",
     [
-        *(TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        *(TEXT.encode(name) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32")),
         TEXT.replace("\n", "\r\n"),
         TEXT.replace("\n", "\r"),
         TEXT.replace("kind: Experiment", "kind:\tExperiment\t"),
@@ -135,6 +135,10 @@ def alias_tower(width, height):
         ("a: 1\nb\nc: 3\n", "2: error: this is not valid YAML"),
         ("a: 1\nb: \0\n", "2: error: '\\x00' is a control character"),
         ("a: 1\nb: é".encode("latin-1"), "2: error: this is not UTF-8 text"),
+        *(
+            ("a: 1\n".encode(name), "1: error: this is not UTF-8 text. Save it as UTF-8.")
+            for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+        ),
         ("a:\xa01\nb: 2\n", "1: error: this line has a no-break space"),
         ("```yaml\na: 1\n```\n", "1: error: this is a Markdown fence"),
         ("a: !Ref x\n", "1: error: the tag !Ref is not known"),
