@@ -1,16 +1,15 @@
-"""The reconcilers, the runtime that drives them, and the clusters they run on.
+"""The reconcilers, the runtime that drives them, and the cluster of one machine.
 
-    controller                wires the parts together: start here
-    experiment/, suggestion/  the budget and the best trial; asking for values
-    trial/, early_stopping/   one trial's job and result; ending those that fall behind
-    training/                 the operator of TFJobs and PyTorchJobs
-    runtime/, cluster/        what the reconcilers run on
-    pod_state, diagnosis      what a pod is doing, for programs and for people
-    creation, pod_removal     making children, and ending pods
-    collector_injection       what is added to a trial's pods, with container_resources
-    in_cluster                the process on Kubernetes, with prometheus and sweeping
-    live_config               the plugins of katib-config, as it is edited
-    last_good_config          a copy of it, for when it has a mistake
+    manager/          wires the parts together: start at manager.controller
+    experiment/       keeps the budget, creates Trials and picks the best
+    suggestion/       asks an algorithm or a plugin for values
+    trial/            runs one trial's job, and reads its result
+    early_stopping/   ends the trials that fall behind
+    training/         the operator of training jobs, such as TFJobs
+    adoption/         takes over the objects that Katib has left
+    pods/             creates, removes and diagnoses pods, and injects the collector
+    runtime/          work queues, leader election and Events; knows nothing of tuning
+    local/            the API server and the kubelet of `katib run`
 
 Internal: its modules may change in any release.
 """

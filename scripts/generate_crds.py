@@ -126,7 +126,7 @@ def crd(resource: Resource) -> dict[str, Any]:
 
 
 def version(resource: Resource, api_version: str) -> dict[str, Any]:
-    """Nothing converts between versions: an old object is stored with its old fields."""
+    """Return one version of a CRD. Nothing converts: an old object keeps its old fields."""
     is_current = api_version == resource.kind.api_version
     scale = {"scale": resource.scale} if resource.scale else {}
     root = root_schema(resource.model)
@@ -177,7 +177,7 @@ def without_descriptions(schema: Schema) -> Schema:
 
 
 def structural(schema: Schema, constrain: bool, required: bool = True) -> Schema:
-    """The API server's dialect. Defaults are only described, so that "unset" stays visible.
+    """Return a structural schema. Defaults are only described, so that "unset" stays visible.
 
     There are no CEL rules here: before Kubernetes 1.33 they would block status writes to an
     object that was stored under Katib and breaks one. The admission policies hold the rules.

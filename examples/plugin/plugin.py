@@ -34,7 +34,7 @@ def middle(parameters):
 
 
 def around(centre, parameters, halvings):
-    """The centre, then its neighbours from the farthest to the nearest."""
+    """Yield the centre, then its neighbours from the farthest to the nearest."""
     yield centre
     for halving in range(halvings + 1):
         share = 0.25 * 0.5**halving
@@ -47,7 +47,7 @@ def around(centre, parameters, halvings):
 
 
 def moved(parameter, value, share):
-    """The allowed value that lies about this share of the range away."""
+    """Return the allowed value that lies about this share of the range away."""
     width = parameter.max - parameter.min
     offset = min(max(value - parameter.min + share * width, 0), width)
     if step := parameter.step:

@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def load_data() -> list[np.ndarray]:
-    """Training images, held-out images, and the labels of each: 1,797 digits of 8 by 8 pixels."""
+    """Return training and held-out images, and their labels: 1,797 digits of 8 by 8 pixels."""
     pixels, labels = load_digits(return_X_y=True)
     images = (pixels / 16).astype(np.float32)
     return train_test_split(images, labels, test_size=0.25, stratify=labels, random_state=SEED)
@@ -44,7 +44,7 @@ def evaluate(model: keras.Model, images: np.ndarray, labels: np.ndarray) -> dict
 
 @tf.function
 def wait_for_all_workers(strategy: tf.distribute.Strategy) -> tf.Tensor:
-    """A worker that leaves early looks to the others like one that crashed. A sum needs all."""
+    """Wait for all workers. One that leaves early looks to the others like one that crashed."""
     return strategy.reduce("sum", strategy.run(lambda: tf.constant(1.0)), axis=None)
 
 

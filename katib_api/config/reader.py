@@ -1,4 +1,4 @@
-"""Read Katib's `katib-config.yaml`."""
+"""Reads Katib's `katib-config.yaml`."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -60,7 +60,7 @@ class Config:
 
 
 def load_config(path: Path) -> Config:
-    """Raises UnreadableFile for the first mistake."""
+    """Read the file. Raises UnreadableFile for the first mistake."""
     return _read(*load_documents(path, f"a {_KIND}"))
 
 
@@ -70,19 +70,19 @@ def parse_config(text: str, path: Path) -> Config:
 
 def _read(document: Document, *others: Document) -> Config:
     if others:
-        raise _refusal(others[0], Problem((), "this is a second object", "Remove it."))
+        raise _file_error(others[0], Problem((), "this is a second object", "Remove it."))
     if (kind := document.content.get("kind", _KIND)) != _KIND:
         fix = f"Write kind: {_KIND}."
         if kind == CONFIG_MAP.name:
             fix = f"Give the {_KIND} itself: in a ConfigMap, it is the text of katib-config.yaml."
-        raise _refusal(document, Problem(("kind",), f"is {quote(kind)}", fix))
+        raise _file_error(document, Problem(("kind",), f"is {quote(kind)}", fix))
     runtime = document.content.get("runtime")
     problems = [
         *_check_layout(document.content, _LAYOUT, ()),
         *(problem.under("runtime") for problem in check_runtime(runtime)),
     ]
     if error := next((problem for problem in problems if problem.severity == "error"), None):
-        raise _refusal(document, error)
+        raise _file_error(document, error)
     return Config(
         trial_resources=tuple(dict.fromkeys(_trial_resources(document)))
         or _DEFAULT_TRIAL_RESOURCES,
@@ -111,13 +111,13 @@ def _check_layout(value: Any, layout: Mapping[str, Any], path: FieldPath) -> Ite
 def _trial_resources(document: Document) -> Iterator[tuple[str, str]]:
     entries = value_at(document.content, *_TRIAL_RESOURCES)
     if not isinstance(entries, list | None):
-        raise _refusal(document, wrong_type(_TRIAL_RESOURCES, entries, "array"))
+        raise _file_error(document, wrong_type(_TRIAL_RESOURCES, entries, "array"))
     for index, entry in enumerate(entries or ()):
         match = _RESOURCE.fullmatch(str(entry))
         if match is None:
             message = f"{quote(entry)} is not a kind, a version and a group"
             fix = "Write it like TFJob.v1.kubeflow.org, Job.v1.batch or Pod.v1."
-            raise _refusal(document, Problem((*_TRIAL_RESOURCES, index), message, fix))
+            raise _file_error(document, Problem((*_TRIAL_RESOURCES, index), message, fix))
         kind, version, group = match.groups()
         yield f"{group}/{version}" if group else version, kind
 
@@ -129,10 +129,10 @@ def _port(document: Document, key: str) -> int | None:
     port = str(address).rpartition(":")[2]
     if not re.fullmatch(r"[0-9]{1,5}", port) or int(port) > 65535:
         problem = Problem((*_CONTROLLER, key), f"{quote(address)} names no port", 'Write ":8080".')
-        raise _refusal(document, problem)
+        raise _file_error(document, problem)
     return int(port)
 
 
-def _refusal(document: Document, problem: Problem) -> UnreadableFile:
+def _file_error(document: Document, problem: Problem) -> UnreadableFile:
     cause = f"{problem.field}: {problem.message}" if problem.path else problem.message
     return UnreadableFile(document.path, document.locate(problem), cause, problem.fix)

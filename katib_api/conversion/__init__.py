@@ -1,4 +1,8 @@
-"""Rewrite objects of old API versions in today's form.
+"""Converts objects of old API versions to the current one. Start at `convert`.
+
+    _experiment                   v1alpha3 Experiments, with _raw_template and _go_template
+    _training, _tfjob_v1alpha1    old training jobs
+    _record                       what a conversion moved, and its problems
 
 The API server returns an old object under the new version with its old fields, so age is told by
 shape wherever that is possible.
@@ -15,7 +19,7 @@ __all__ = ["Converted", "convert"]
 
 
 def convert(raw: Object) -> Converted:
-    """Whatever is current, of another kind or malformed is left as it is, and so is `raw`."""
+    """Return a copy in the current form. What is current, unknown or malformed stays as it is."""
     content, record = deepcopy(raw), Record()
     if content.get("kind") == EXPERIMENT.name:
         upgrade_experiment(content, record)

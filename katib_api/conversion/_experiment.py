@@ -1,4 +1,4 @@
-"""v1alpha3 Experiments, and old jobs inside today's Experiments and Trials."""
+"""Converts v1alpha3 Experiments, and old jobs inside current Experiments and Trials."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def upgrade_experiment(experiment: Object, record: Record) -> None:
     if value_at(experiment, *_GO_TEMPLATE) is not None:
         record.found_old(_GO_TEMPLATE, "is how v1alpha3 described a job")
         _upgrade_go_template(experiment, record)
-        _keep_old_meanings(experiment["spec"])
+        _keep_v1alpha3_behaviour(experiment["spec"])
     elif isinstance(job := value_at(experiment, *_TRIAL_SPEC), dict):
         upgrade_job(job, record.under(*_TRIAL_SPEC))
 
@@ -55,8 +55,8 @@ def _is_too_old(obj: Object, kind: Kind, record: Record) -> bool:
 
 def _upgrade_go_template(experiment: Object, record: Record) -> None:
     spec = experiment["spec"]
-    if obstacle := _find_obstacle(spec):
-        record.report(obstacle)
+    if problem := _why_not_convertible(spec):
+        record.report(problem)
         return
     if value_at(experiment, *_RAW_TEMPLATE) is None:
         _refer_to_config_map(spec["trialTemplate"], record)
@@ -84,7 +84,7 @@ def _upgrade_go_template(experiment: Object, record: Record) -> None:
             record.report(Problem(("spec", "parameters", index, "name"), message, fix))
 
 
-def _find_obstacle(spec: dict[str, Any]) -> Problem | None:
+def _why_not_convertible(spec: dict[str, Any]) -> Problem | None:
     template = spec["trialTemplate"]
     if any(template.get(key) is not None for key in ("trialSpec", "configMap")):
         return Problem(_GO_TEMPLATE, "is a second template", "Remove one of the two.")
@@ -118,7 +118,7 @@ def _own_name(experiment: Object, text: str, record: Record) -> str:
 
 
 def _template_fields(found: TemplateJob) -> dict[str, Any]:
-    name = _settle_primary_container(found.job)
+    name = _primary_container_name(found.job)
     return {
         **({"primaryContainerName": name} if name else {}),
         "trialParameters": found.trial_parameters(),
@@ -126,8 +126,8 @@ def _template_fields(found: TemplateJob) -> dict[str, Any]:
     }
 
 
-def _settle_primary_container(job: Object) -> Any:
-    """Metrics came from the framework's container, or from a Job's first, whatever its name."""
+def _primary_container_name(job: Object) -> Any:
+    """Return the name of the container that v1alpha3 read: the framework's, or a Job's first."""
     kind = job_kind(job)
     if kind and kind.main_container_name:
         return kind.main_container_name
@@ -137,10 +137,10 @@ def _settle_primary_container(job: Object) -> Any:
     return value_at(first, "name")
 
 
-def _keep_old_meanings(spec: dict[str, Any]) -> None:
+def _keep_v1alpha3_behaviour(spec: dict[str, Any]) -> None:
     failures, most = spec.get("maxFailedTrialCount"), spec.get("maxTrialCount")
     most = most if type(most) is int and most > 0 else INT32_MAX
-    # An Experiment used to fail above this count, and now fails at it.
+    # A v1alpha3 Experiment fails above this count, and a v1beta1 one at it.
     if type(failures) is int and failures >= 0:
         spec["maxFailedTrialCount"] = min(failures + 1, most)
     if type(parallel := spec.get("parallelTrialCount")) is int:

@@ -1,4 +1,4 @@
-"""The part of Go's template language that v1alpha3 Experiments use.
+"""Expands the part of Go's template language that v1alpha3 Experiments use.
 
 Understood are fields, `$` and range variables, comments, trim markers, `with`, `range`, `if` and
 `else`, and the functions `eq`, `ne` and `index`. A template is expanded once for all trials, so
@@ -31,7 +31,7 @@ class GoTemplateError(Exception):
 
 @dataclass(frozen=True)
 class Unknown:
-    """A text that each trial has its own of. It is printed as `mark`."""
+    """A value that differs between trials. It is printed as `mark`."""
 
     mark: str
 
@@ -93,7 +93,7 @@ def _parse(template: str) -> list[_Node]:
 
 
 def _parse_body(nodes: Iterator[_Node], depth: int) -> tuple[list[_Node], _Node | None]:
-    """The nodes up to an `else` or an `end`, and that node."""
+    """Return the nodes up to an `else` or an `end`, and that node."""
     body: list[_Node] = []
     for node in nodes:
         if node.keyword in ("else", "else if", "end"):
@@ -139,7 +139,7 @@ class _Expander:
                 raise GoTemplateError(node.line, str(error)) from None
 
     def _run_node(self, node: _Node, scope: dict[str, Any]) -> list[_Node]:
-        """Returns the node's `else` branch, if that is taken."""
+        """Run a node, and return its `else` branch if that is taken."""
         if node.keyword == "text":
             self._write(node.source, node.line)
             return []

@@ -1,4 +1,4 @@
-"""Turn the text of a v1alpha3 `rawTemplate` into a job with placeholders."""
+"""Turns the text of a v1alpha3 `rawTemplate` into a job with placeholders."""
 
 import re
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class TemplateJob:
 
 
 def read_raw_template(text: str, experiment_name: str, parameter_names: list[str]) -> TemplateJob:
-    """Raises GoTemplateError."""
+    """Expand a Go template into a job with placeholders. Raises GoTemplateError."""
     parameters = _name_placeholders(parameter_names)
     data = {
         "Experiment": experiment_name,
@@ -67,7 +67,7 @@ def read_raw_template(text: str, experiment_name: str, parameter_names: list[str
 
 
 def _name_placeholders(parameter_names: list[str]) -> dict[str, str]:
-    """Parameters were named like options, `--lr`. Their placeholders get the bare word."""
+    """Map placeholder names to parameters. One named like an option, `--lr`, gets `lr`."""
     named: dict[str, str] = {}
     for parameter in parameter_names:
         name = word = re.sub(r"[^\w-]+", "_", parameter, flags=re.ASCII).strip("-_") or "value"
@@ -80,8 +80,11 @@ def _name_placeholders(parameter_names: list[str]) -> dict[str, str]:
 
 
 def _require_plain_kind(job: Object, text: str, line: int) -> None:
-    """The admission policy cannot expand a template. It asks whether the author may create each
-    of these kinds that it finds with the same pattern, so no other kind may come out."""
+    """Refuse a job whose kind is not written out in the template.
+
+    The admission policy cannot expand a template. It asks whether the author may create each of
+    these kinds that it finds with the same pattern, so no other kind may come out.
+    """
     kind = next((kind for kind in _KINDS if kind.name == job.get("kind")), None)
     if kind is None:
         raise GoTemplateError(
@@ -95,7 +98,7 @@ def _require_plain_kind(job: Object, text: str, line: int) -> None:
 
 
 def _drop_identity(job: Object) -> None:
-    """A job now gets its Trial's name and namespace without asking."""
+    """Remove the job's name and namespace, as it gets its Trial's."""
     if isinstance(metadata := value_at(job, "metadata"), dict):
         for key in ("name", "generateName", "namespace"):
             metadata.pop(key, None)

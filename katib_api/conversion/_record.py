@@ -1,4 +1,4 @@
-"""What a conversion did, so that problems can be shown where the user wrote them."""
+"""Records what a conversion did, so that problems can be shown where the user wrote them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -34,13 +34,16 @@ class Converted:
     _moves: list[Move] = field(repr=False)
 
     def at_origin(self, problem: Problem) -> Problem:
-        """A problem of `content`, as one of the old object."""
+        """Return a problem of `content` with the path that it has in the old object."""
         return _undo(self._moves, problem)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Takes paths as they are at that point of the conversion, starting at `prefix`."""
+    """Collects a conversion's problems and moved fields.
+
+    It takes paths as they are at that point of the conversion, starting at `prefix`.
+    """
 
     prefix: FieldPath = ()
     _problems: list[Problem] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""The first TFJob, whose replicas were a list."""
+"""Converts the v1alpha1 TFJob, whose replicas were a list."""
 
 from typing import Any
 

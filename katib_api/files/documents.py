@@ -1,4 +1,4 @@
-"""Read the objects in a YAML or JSON file, and remember the line of each field."""
+"""Reads the objects in a YAML or JSON file, and remembers the line of each field."""
 
 import codecs
 import re
@@ -44,7 +44,7 @@ class Document:
     _nodes: dict[FieldPath, Node] = field(repr=False)
 
     def locate(self, problem: Problem) -> int:
-        """The field's line or, if it is absent, that of its nearest parent."""
+        """Return the field's line or, if it is absent, that of its nearest parent."""
         parents = (problem.path[:end] for end in range(len(problem.path), -1, -1))
         node = next(self._nodes[path] for path in parents if path in self._nodes)
         if problem.text_line and node.block_line:
@@ -53,7 +53,7 @@ class Document:
 
     @property
     def warnings(self) -> list[Problem]:
-        """What only the file shows: texts that are read as typed here, but not by kubectl."""
+        """Warnings of unquoted texts that are read as typed here, but not by kubectl."""
         problems = []
         for path, node in self._nodes.items():
             if not (node.unquoted and job_fields.value_at(self.content, *path) == node.value):
@@ -74,12 +74,12 @@ class Document:
 
 
 def load_documents(path: Path, expected: str = "an Experiment") -> list[Document]:
-    """Every object in the file, at least one; the items of a `kind: List` are objects too."""
+    """Return every object in the file, at least one. The items of a `kind: List` count too."""
     return parse_documents(_read_text(path), path, expected)
 
 
 def parse_documents(text: str, path: Path, expected: str) -> list[Document]:
-    """`path` names the text in messages."""
+    """Return every object in the text. `path` names it in messages."""
     try:
         nodes = [node for root in parse(text) for node in _objects(root)]
     except BadYaml as error:

@@ -1,1 +1,12 @@
-"""The kinds of job, and the templates that trials are made from."""
+"""The kinds of job, and the templates that trials are made from.
+
+registry            every kind that pykatib knows: start here to add one
+job_kind            what the registry says of a kind: its pod templates and end conditions
+training/           the kinds that pykatib operates, a module each
+template            fills an Experiment's template with one trial's values
+shell_commands      commands that are written for a shell
+placeholder_marks   placeholders in YAML that is not yet parsed
+end_conditions      evaluates successCondition and failureCondition
+shared_volumes      keeps apart trials whose metrics lie on one volume
+pod_layout          the names and files that pykatib adds to a trial's pod
+"""

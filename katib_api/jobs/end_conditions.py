@@ -52,9 +52,9 @@ class JobCondition:
     _find: _Step
 
     def match(self, job: Object) -> Object | None:
-        """The object that the path finds, or the first of an array. A scalar never matches.
+        """Return the object that the path finds, or the first of an array.
 
-        A match can be an empty dict, so compare the result with None.
+        A scalar never matches. A match can be an empty dict, so compare the result with None.
         """
         found = self._find(job)
         if isinstance(found, list) and found:
@@ -73,11 +73,11 @@ def compile_condition(expression: str) -> JobCondition:
 
 
 def _path(text: str) -> _Step:
-    return _in_turn([_dotted(_split(part, ".")) for part in _split(text, "|")])
+    return _chain([_dotted(_split(part, ".")) for part in _split(text, "|")])
 
 
 def _dotted(components: list[str]) -> _Step:
-    """After `#` or `#(...)#`, a dot goes into each element, where a pipe takes the array whole."""
+    """Compile a path without pipes. After `#` or `#(...)#`, the rest applies to each element."""
     steps = []
     for index, component in enumerate(components):
         rest = components[index + 1 :]
@@ -85,9 +85,9 @@ def _dotted(components: list[str]) -> _Step:
         if rest and (component == "#" or (query and query["all"])):
             if query:
                 steps.append(_component(component))
-            return _in_turn([*steps, _for_each(_dotted(rest))])
+            return _chain([*steps, _for_each(_dotted(rest))])
         steps.append(_component(component))
-    return _in_turn(steps)
+    return _chain(steps)
 
 
 def _component(text: str) -> _Step:
@@ -118,7 +118,7 @@ def _member(key: str) -> _Step:
     return member
 
 
-def _in_turn(steps: list[_Step]) -> _Step:
+def _chain(steps: list[_Step]) -> _Step:
     def follow(value: Any) -> Any:
         for step in steps:
             value = step(value)
@@ -149,7 +149,7 @@ def _search(test: Callable[[Any], bool], find_all: bool) -> _Step:
 
 
 def _test(text: str) -> Callable[[Any], bool]:
-    """The inside of a query: a path that must exist, or a path, an operator and an operand."""
+    """Compile the inside of a query: a path that must exist, or a comparison."""
     sign = next((m for i in _outermost(text) if (m := _OPERATOR.match(text, i))), None)
     if sign is None:
         path = _path(text.strip())
@@ -173,7 +173,7 @@ def _operand(text: str) -> str:
 
 
 def _compare(value: Any, symbol: str, operand: str) -> bool:
-    """As in GJSON, the type of the value that was found decides how the operand is read."""
+    """Compare as GJSON does: the value's type decides how the operand is read."""
     if symbol in ("%", "!%"):
         pattern = operand.replace("[", "[[]")
         return isinstance(value, str) and fnmatchcase(value, pattern) == (symbol == "%")
@@ -194,23 +194,23 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 def _outermost(text: str) -> Iterator[int]:
-    """The positions that are outside all brackets and quotes, and not escaped."""
-    awaited: list[str] = []
+    """Yield the positions that are outside all brackets and quotes, and not escaped."""
+    expected_closers: list[str] = []
     escaped = False
     for position, character in enumerate(text):
         if escaped or character == "\\":
             escaped = not escaped
-        elif awaited and character == awaited[-1]:
-            awaited.pop()
-        elif awaited and awaited[-1] == '"':
+        elif expected_closers and character == expected_closers[-1]:
+            expected_closers.pop()
+        elif expected_closers and expected_closers[-1] == '"':
             continue
         elif character == '"' or character in _CLOSERS:
-            awaited.append(_CLOSERS.get(character, '"'))
-            if len(awaited) > _MAX_DEPTH:
+            expected_closers.append(_CLOSERS.get(character, '"'))
+            if len(expected_closers) > _MAX_DEPTH:
                 raise ConditionError(f"it nests more than {_MAX_DEPTH} deep")
         elif character in _CLOSERS.values():
             raise ConditionError(f"{character} closes nothing")
-        elif not awaited:
+        elif not expected_closers:
             yield position
-    if awaited:
-        raise ConditionError(f"a closing {awaited[-1]} is missing")
+    if expected_closers:
+        raise ConditionError(f"a closing {expected_closers[-1]} is missing")

@@ -1,4 +1,7 @@
-"""A placeholder's braces are YAML syntax, so private-use characters stand in until it is parsed."""
+"""Hides placeholders from the YAML parser.
+
+Their braces are YAML syntax, so private-use characters stand in until the text is parsed.
+"""
 
 import re
 from typing import Any
@@ -11,7 +14,7 @@ def mark(placeholder_name: str) -> str:
 
 
 def with_placeholders(node: Any) -> Any:
-    """A parsed tree with each mark turned into its placeholder."""
+    """Return a parsed tree with each mark turned into its placeholder."""
     if isinstance(node, dict):
         return {with_placeholders(key): with_placeholders(item) for key, item in node.items()}
     if isinstance(node, list):

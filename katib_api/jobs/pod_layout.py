@@ -1,4 +1,4 @@
-"""What the controller, the launcher and the sidecar agree on inside a trial's pod.
+"""The names, variables and files that the controller, the launcher and the sidecar share in a pod.
 
 The launcher runs as `launcher RUN_FOLDER -- COMMAND...`. Each time it starts the trainer it takes
 the next attempt number, from 1, and writes the files below in the run folder, in their order.
@@ -42,25 +42,28 @@ EVENT_FOLDER_VARIABLE = "KATIB_EVENT_FOLDER"
 
 
 def file_baseline(run_folder: Path, attempt: int) -> Path:
-    """Appears whole, if the trainer has a metrics file, and holds that file's Baseline."""
+    """Return the file that holds the metrics file's Baseline, if any. It is written atomically."""
     return run_folder / f"attempt-{attempt}.baseline"
 
 
 def start_marker(run_folder: Path, attempt: int) -> Path:
-    """Appears whole, and holds the start time in microseconds since the epoch."""
+    """Return the file that holds the start in microseconds since 1970. It is written atomically."""
     return run_folder / f"attempt-{attempt}.start"
 
 
 def attempt_log(run_folder: Path, attempt: int) -> Path:
-    """The trainer's stdout and stderr, or the first segment of them."""
+    """Return the file with the trainer's stdout and stderr, or the first segment of them."""
     return run_folder / f"attempt-{attempt}.log"
 
 
 def exit_marker(run_folder: Path, attempt: int) -> Path:
-    """Appears whole once the log is complete, and holds the exit code (128 + N for signal N)."""
+    """Return the file that holds the exit code (128 + N for signal N).
+
+    It is written atomically, once the log is complete.
+    """
     return run_folder / f"attempt-{attempt}.exit"
 
 
 def summary_marker(run_folder: Path, attempt: int) -> Path:
-    """The sidecar has read it all and written its summary. A launcher in a pod waits for this."""
+    """Return the file that says the sidecar has written its summary. The launcher waits for it."""
     return run_folder / f"attempt-{attempt}.summarised"

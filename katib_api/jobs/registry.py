@@ -26,7 +26,17 @@ from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Kind, Object
 
-__all__ = ["JobKind", "PodTemplate", "main_container"]
+__all__ = [
+    "BUILT_IN_KINDS",
+    "FRAMEWORKS",
+    "JOB_KINDS",
+    "TRAINING_KINDS",
+    "JobKind",
+    "PodTemplate",
+    "job_kind",
+    "main_container",
+    "pod_templates",
+]
 
 # The training jobs that pykatib's own operator runs, by the name of their kind.
 FRAMEWORKS: dict[str, type[TrainingJob]] = {

@@ -16,10 +16,10 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.tuning import SharedPath
 
-_VOLUMES_OF_ONE_POD = {"emptyDir", "ephemeral"}
-_NOT_PART_OF_THE_PLACE = ("path", "type", "readOnly")
+_PER_POD_VOLUMES = {"emptyDir", "ephemeral"}
+_NOT_PART_OF_THE_SOURCE = ("path", "type", "readOnly")
 _REFERENCE = re.compile(r"\$\(([^()]+)\)")
-_FIELD_OF_ONE_TRIAL = re.compile(rf"metadata\.(name|uid)|.*(job-name|{re.escape(labels.TRIAL)})'\]")
+_PER_TRIAL_FIELD = re.compile(rf"metadata\.(name|uid)|.*(job-name|{re.escape(labels.TRIAL)})'\]")
 _TRIALS_FOLDER = re.compile(rf"/\$[({{]?{pod_layout.TRIAL_NAME_VARIABLE}")
 
 
@@ -67,17 +67,17 @@ def shared_location(
     kind, source = next(
         ((k, v) for k, v in volume.items() if isinstance(v, dict)), ("emptyDir", {})
     )
-    if kind in _VOLUMES_OF_ONE_POD:
+    if kind in _PER_POD_VOLUMES:
         return None
-    place = {key: value for key, value in source.items() if key not in _NOT_PART_OF_THE_PLACE}
-    identity = [kind, place, namespace if kind == "persistentVolumeClaim" else ""]
+    fields = {key: value for key, value in source.items() if key not in _NOT_PART_OF_THE_SOURCE}
+    identity = [kind, fields, namespace if kind == "persistentVolumeClaim" else ""]
     path = PurePosixPath("/", str(source.get("path") or ""), path.relative_to("/"))
     return Location(json.dumps(identity, sort_keys=True, default=str), path, mount)
 
 
 def is_given(trainer: Object, shared: SharedPath) -> bool:
     """Return whether the trainer's command, arguments or variables name the collector's path."""
-    path = _mention(shared.path, with_contents=True)
+    path = _path_pattern(shared.path, with_contents=True)
     return any(
         path.search(text) or pod_layout.METRICS_FILE_VARIABLE in text for text in _texts(trainer)
     )
@@ -100,14 +100,14 @@ def give_own_path(
     path = shared.path
     own = path.with_suffix(f".{trial}{path.suffix}") if shared.is_file else path / trial
     # A whole volume may hold data too, so the paths below it stay as they are.
-    mention = _mention(path, with_contents=path != PurePosixPath(location.mount["mountPath"]))
+    pattern = _path_pattern(path, with_contents=path != PurePosixPath(location.mount["mountPath"]))
 
     def replace(text: str) -> str:
         def own_unless_named(found: re.Match[str]) -> str:
             is_named = trial in found["rest"] or _TRIALS_FOLDER.search(found["rest"])
             return found[0] if is_named else f"{own}{found['rest']}"
 
-        return mention.sub(own_unless_named, text)
+        return pattern.sub(own_unless_named, text)
 
     for container in (*(spec.get("initContainers") or []), *spec["containers"]):
         for field in ("command", "args"):
@@ -119,8 +119,8 @@ def give_own_path(
     return own
 
 
-def _mention(path: PurePosixPath, *, with_contents: bool) -> re.Pattern[str]:
-    """Matches the path by whole components, and not inside another, such as s3://bucket/logs."""
+def _path_pattern(path: PurePosixPath, *, with_contents: bool) -> re.Pattern[str]:
+    """Return a regex for the path by whole components, and not inside one like s3://bucket/logs."""
     rest = r"(?:/[^\s;,|&<>]*)?" if with_contents else r"/?(?![/$*{])"
     return re.compile(
         rf"(?:(?<=file://)|(?<![\w./~*)}}-])){re.escape(str(path))}(?P<rest>{rest})(?![\w./-])"
@@ -143,6 +143,6 @@ def _expand(expression: str, trainer: Object) -> str | None:
 
     for entry in trainer.get("env") or []:
         field = value_at(entry, "valueFrom", "fieldRef", "fieldPath")
-        is_own = _FIELD_OF_ONE_TRIAL.fullmatch(str(field))
+        is_own = _PER_TRIAL_FIELD.fullmatch(str(field))
         values[entry["name"]] = None if is_own else expand(str(entry.get("value") or ""))
     return expand(expression)

@@ -1,4 +1,4 @@
-"""Commands that count on a shell.
+"""Recognises, joins and quotes commands that are written for a shell.
 
 Katib joins a trainer's command and args with spaces and gives the line to `sh -c`. That breaks
 arguments that hold spaces or quotes, so it is done here only for templates that depend on it.
@@ -30,7 +30,7 @@ _POSITIONAL_PARAMETER = re.compile(r"\$\{?[@*0-9]")
 
 
 def sign_of_shell(container: dict[str, Any]) -> tuple[FieldPath, str] | None:
-    """The first item of command or args that makes sense only as part of a shell's line."""
+    """Return the first item of command or args that makes sense only as part of a shell's line."""
     items = items_of(container)
     words = [word for _, word in items]
     if _starts_with_shell(words):
@@ -47,7 +47,7 @@ def sign_of_shell(container: dict[str, Any]) -> tuple[FieldPath, str] | None:
 
 
 def joined_command(container: dict[str, Any]) -> list[str]:
-    """Command and args as a shell, `-c` and one line."""
+    """Return command and args as a shell, `-c` and one line."""
     words = [word for _, word in items_of(container)]
     shell, line = (words[:2], words[2:]) if _starts_with_shell(words) else (["sh", "-c"], words)
     return [*shell, " ".join(line)]
@@ -77,12 +77,12 @@ def lost_arguments(container: dict[str, Any]) -> list[tuple[FieldPath, str]]:
 
 
 def is_switch(values: Collection[str]) -> bool:
-    """Whether these values are flags or nothing, as are "--fast" and ""."""
+    """Return whether these values are flags or nothing, as are "--fast" and ""."""
     return "" in values and any(values) and all(_OPTION.match(value) for value in values if value)
 
 
 def is_options(value: str) -> bool:
-    """Whether it is several arguments that begin with a flag, as is "--sizes 64 32"."""
+    """Return whether it is several arguments that begin with a flag, as is "--sizes 64 32"."""
     return bool(_OPTION.match(value)) and len(words_of(value)) > 1
 
 

@@ -1,4 +1,4 @@
-"""Turn an Experiment's template into one trial's job.
+"""Turns an Experiment's template into one trial's job.
 
 Values go into the parsed tree, once, so no value can change the job's structure or be taken for
 a placeholder itself.
@@ -67,8 +67,8 @@ def render_job(
             for p in template.trial_parameters
             if p.reference in by_name and may_split(job, p, by_name[p.reference], values[p.name])
         }
-        places = places_of_values(job, template.command_mode, template.primary_container_name)
-        filler = replace(filler, splittable=splittable, **places._asdict())
+        fields = command_fields(job, template.command_mode, template.primary_container_name)
+        filler = replace(filler, splittable=splittable, **fields._asdict())
     return name_job(filler.substitute(job, ()), trial_name, namespace)
 
 
@@ -90,7 +90,7 @@ def written_values(parameter: Parameter) -> list[str]:
 
 
 def may_split(job: Object, declared: TrialParameter, parameter: Parameter, value: str) -> bool:
-    """Whether the user wrote this value to be split. One that a plugin has made up never is."""
+    """Return whether the user wrote this value to be split. A plugin's own value never is."""
     written = written_values(parameter)
     if value not in written:
         return False
@@ -105,15 +105,15 @@ def may_split(job: Object, declared: TrialParameter, parameter: Parameter, value
     return not any(re.search(rf"(?<!\S)--?[^\W\d][^\s=]* +{own}(?!\S)", line) for line in lines)
 
 
-class Places(NamedTuple):
+class CommandFields(NamedTuple):
     lines: frozenset[FieldPath]
     """The fields that a shell reads, in which values are quoted."""
     arguments: frozenset[FieldPath]
     """The items of a command that a value may turn into several, or none."""
 
 
-def places_of_values(job: Object, mode: CommandMode, primary_name: str | None) -> Places:
-    """Return the fields of a job in which a value is more than text put in place."""
+def command_fields(job: Object, mode: CommandMode, primary_name: str | None) -> CommandFields:
+    """Return the fields of a job in which a value is quoted or split."""
     lines, arguments = set(), set()
     for path, container in trainers(job, primary_name) if mode != "shell" else ():
         script = script_of(container)
@@ -124,7 +124,7 @@ def places_of_values(job: Object, mode: CommandMode, primary_name: str | None) -
             # A script that is nothing but a placeholder is meant to be code.
             elif field == script and not PLACEHOLDER.fullmatch(item.strip()):
                 lines.add((*path, *field))
-    return Places(frozenset(lines), frozenset(arguments))
+    return CommandFields(frozenset(lines), frozenset(arguments))
 
 
 def fill_argument(item: str, values: Mapping[str, str], splittable: Container[str]) -> list[str]:
@@ -142,13 +142,13 @@ def fill_argument(item: str, values: Mapping[str, str], splittable: Container[st
 
 
 def preview_job(trial_spec: Object, values: Mapping[str, str]) -> Object:
-    """The job for these placeholder values, leaving in place whatever does not fit."""
+    """Return the job for these placeholder values, leaving in place whatever does not fit."""
     job: Object = _Filler(values, strict=False).substitute(trial_spec, ())
     return job
 
 
 def name_job(job: Object, name: str, namespace: str | None) -> Object:
-    """A tidy copy of a trial's job, under the trial's name."""
+    """Return a normalised copy of a trial's job, under the trial's name."""
     job = tidy(job)
     metadata = job.setdefault("metadata", {})
     metadata.pop("generateName", None)
@@ -160,7 +160,7 @@ def name_job(job: Object, name: str, namespace: str | None) -> Object:
 
 
 def trainers(job: Object, primary_name: str | None) -> Iterator[tuple[FieldPath, dict[str, Any]]]:
-    """The container that trains in each pod template, with its path."""
+    """Yield the container that trains in each pod template, with its path."""
     if kind := job_kind(job):
         for pod in kind.pod_templates(job):
             if container := main_container(pod.template, primary_name or kind.main_container_name):
@@ -176,7 +176,7 @@ def containers(job: Object) -> list[dict[str, Any]]:
 def metadata_references(
     trial_spec: Object, trial_name: str, namespace: str | None
 ) -> dict[str, str]:
-    """The value of each `${trialSpec.X}` that this template offers."""
+    """Return the value of each `${trialSpec.X}` that this template offers."""
     fields = {
         "Name": trial_name,
         "Namespace": namespace or "default",
@@ -201,7 +201,7 @@ def _resolve(parameter: TrialParameter, references: Mapping[str, str]) -> str:
 
 
 def _join_commands(template: TrialTemplate) -> tuple[Object, frozenset[FieldPath]]:
-    """The job with a shell wherever commandMode asks for one, and the lines to quote values in."""
+    """Return the job with its commands joined as commandMode asks, and the paths of those lines."""
     job, mode = tidy(template.trial_spec), template.command_mode
     lines = set()
     for path, container in trainers(job, template.primary_container_name):

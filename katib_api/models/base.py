@@ -1,4 +1,4 @@
-"""What all resources have in common."""
+"""The base classes of all resources."""
 
 from datetime import datetime
 from functools import cache
@@ -18,7 +18,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_blanks(cls, data: Any) -> Any:
-        """As in Katib's Go types, a null or an optional field's empty text means "not set"."""
+        """Drop nulls and optional empty texts, which mean "not set" in Katib's Go types."""
         if not isinstance(data, dict):
             return data
         return {
@@ -28,7 +28,7 @@ class Model(BaseModel):
         }
 
     def to_json(self) -> dict[str, Any]:
-        """The form the API server stores: camelCase keys, and no nulls."""
+        """Return the form that the API server stores: camelCase keys, and no nulls."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 

@@ -1,4 +1,4 @@
-"""Which parameters are active, when some depend on the values of others."""
+"""Finds the active parameters of a conditional search space."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 
@@ -7,7 +7,7 @@ from katib_api.models.values import as_number
 
 
 def parents_first(parameters: Sequence[Parameter]) -> list[Parameter]:
-    """In the order given, except that each comes after the one that it depends on.
+    """Return the parameters in order, except that each comes after the one that it depends on.
 
     Raises ValueError for a cycle or an unknown parent.
     """
@@ -25,7 +25,7 @@ def parents_first(parameters: Sequence[Parameter]) -> list[Parameter]:
 def lineage(
     parameter: Parameter, by_name: Mapping[str, Parameter], until: Container[str] = ()
 ) -> list[Parameter]:
-    """The parameter, its parent, and so on, short of a name that is unknown, met or in `until`."""
+    """Return the parameter and its ancestors, up to one that is unknown, repeated or in `until`."""
     line = {parameter.name: parameter}
     while (when := parameter.when) and (name := when.parameter) in by_name:
         if name in line or name in until:
@@ -37,7 +37,10 @@ def lineage(
 def active_parameters(
     parameters: Sequence[Parameter], values: Mapping[str, str]
 ) -> list[Parameter]:
-    """Parents first. A parent that is inactive, or has no value, makes its children inactive."""
+    """Return the parameters that these values make active, parents first.
+
+    A parent that is inactive, or has no value, makes its children inactive.
+    """
     active: dict[str, Parameter] = {}
     for parameter in parents_first(parameters):
         if when := parameter.when:
@@ -49,7 +52,7 @@ def active_parameters(
 
 
 def is_among(parameter: Parameter, value: str, listed: Iterable[str]) -> bool:
-    """Categories are compared as text, and all other numbers by value."""
+    """Return whether the value is listed. Categories are compared as text, numbers by value."""
     number = None if parameter.parameter_type == "categorical" else as_number(value)
     return any(
         other == value or (number is not None and as_number(other) == number) for other in listed
@@ -57,6 +60,6 @@ def is_among(parameter: Parameter, value: str, listed: Iterable[str]) -> bool:
 
 
 def with_defaults(parameters: Iterable[Parameter], values: Mapping[str, str]) -> dict[str, str]:
-    """What a trial's job is given: its values, and the default of each inactive parameter."""
+    """Return a trial's values, and the default of each inactive parameter."""
     defaults = {p.name: p.default for p in parameters if p.when and p.default is not None}
     return defaults | dict(values)

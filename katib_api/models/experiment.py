@@ -1,3 +1,5 @@
+"""The Experiment resource."""
+
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -67,7 +69,7 @@ class Parameter(Model):
     @model_validator(mode="before")
     @classmethod
     def _find_misplaced_list(cls, data: Any) -> Any:
-        """Since 0.18, `search.categorical` in Katib's SDK puts its values in `distribution`."""
+        """Move values from `distribution`, where Katib's SDK puts them since 0.18, to `list`."""
         space = data.get("feasibleSpace") if isinstance(data, dict) else None
         if not isinstance(space, dict) or data.get("parameterType") != "categorical":
             return data

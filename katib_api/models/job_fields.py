@@ -73,7 +73,7 @@ def wants_integer(path: FieldPath) -> bool:
 
 
 def kubelet_expands(path: FieldPath) -> bool:
-    """Whether the kubelet replaces `$(NAME)` and `$$` in this field."""
+    """Return whether the kubelet replaces `$(NAME)` and `$$` in this field."""
     match path:
         case (*container, "command" | "args", int()) | (*container, "env", int(), "value"):
             group, key = (None, None, *container)[-2:]
@@ -82,7 +82,7 @@ def kubelet_expands(path: FieldPath) -> bool:
 
 
 def tidy(tree: dict[str, Any]) -> dict[str, Any]:
-    """A copy without null fields, and with text wherever text is wanted."""
+    """Return a copy without null fields, and with text wherever text is wanted."""
     tidied: dict[str, Any] = _tidy(tree, ())
     return tidied
 
@@ -96,7 +96,7 @@ def _tidy(node: Any, path: FieldPath) -> Any:
 
 
 def walk(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    """Every value in a tree with its path, parents first."""
+    """Yield every value in a tree with its path, parents first."""
     yield path, node
     if isinstance(node, dict | list):
         for key, item in node.items() if isinstance(node, dict) else enumerate(node):
@@ -104,7 +104,7 @@ def walk(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
 
 
 def value_at(node: Any, *path: str | int) -> Any:
-    """The value at `path`, or None if the tree has another shape."""
+    """Return the value at `path`, or None if the tree has another shape."""
     for key in path:
         if isinstance(node, dict):
             node = node.get(key)

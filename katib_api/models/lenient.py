@@ -1,4 +1,4 @@
-"""What can still be read of an object that has malformed fields."""
+"""Parses what is readable of an object that has malformed fields."""
 
 from typing import Any, TypeVar
 
@@ -12,16 +12,16 @@ M = TypeVar("M", bound=Model)
 _MAX_REPAIRS = 30
 
 
-def parse_lenient(model: type[M], raw: Any, **stand_ins: Any) -> M | None:
-    """`raw` without its malformed fields, so that the others can still be checked.
+def parse_lenient(model: type[M], raw: Any, **fallbacks: Any) -> M | None:
+    """Parse `raw` without its malformed fields, so that the others can still be checked.
 
-    `stand_ins` take the place of required fields that the caller does not depend on.
+    `fallbacks` take the place of required fields that the caller does not depend on.
     """
     for _ in range(_MAX_REPAIRS):
         if not isinstance(raw, dict):
             break
         try:
-            return model.model_validate(stand_ins | raw)
+            return model.model_validate(fallbacks | raw)
         except ValidationError as error:
             path = error.errors()[0]["loc"]
             if not path or path[0] not in raw:
@@ -30,10 +30,10 @@ def parse_lenient(model: type[M], raw: Any, **stand_ins: Any) -> M | None:
     return None
 
 
-def parse_each_lenient(model: type[M], raw: Any, **stand_ins: Any) -> dict[int, M]:
-    """The items of a list that can be salvaged, by their index in it."""
+def parse_each_lenient(model: type[M], raw: Any, **fallbacks: Any) -> dict[int, M]:
+    """Return the items of a list that `parse_lenient` can read, by their index in it."""
     items = enumerate(raw if isinstance(raw, list) else ())
-    return {i: value for i, item in items if (value := parse_lenient(model, item, **stand_ins))}
+    return {i: value for i, item in items if (value := parse_lenient(model, item, **fallbacks))}
 
 
 def _without(tree: dict[str, Any], path: FieldPath) -> dict[str, Any]:

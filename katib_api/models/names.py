@@ -8,7 +8,7 @@ _DIGEST_LENGTH = 8
 
 
 def child_name(parent: str, suffix: str, limit: int = 63) -> str:
-    """`parent-suffix`, as a name that suits a Service, a host and a label value.
+    """Return `parent-suffix`, as a name that suits a Service, a host and a label value.
 
     When it has to be changed to fit, a digest of the original keeps different parents apart.
     """

@@ -1,4 +1,4 @@
-"""What is wrong with an object, where, and what to do about it."""
+"""`Problem`, an error or a warning about one field, and helpers that word its message."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _LONGEST_QUOTE = 80
 
 @dataclass(frozen=True)
 class Problem:
-    """`message` continues the field's name; `fix` is a sentence of its own."""
+    """An error or a warning. `message` continues the field's name; `fix` is a whole sentence."""
 
     path: FieldPath
     message: str
@@ -34,7 +34,7 @@ class Problem:
         return field_name(self.path)
 
     def under(self, *prefix: str | int) -> "Problem":
-        """The same problem, seen from an object that holds this one at `prefix`."""
+        """Return the same problem, seen from an object that holds this one at `prefix`."""
         return replace(self, path=(*prefix, *self.path))
 
     def __str__(self) -> str:
@@ -53,20 +53,20 @@ def field_name(path: FieldPath) -> str:
 
 
 def quote(value: Any) -> str:
-    """A user's value, fit for a message: on one line, and short."""
+    """Return a user's value, fit for a message: on one line, and short."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is probably a misspelling of."""
+    """Return the choice that `word` is probably a misspelling of."""
     by_lower_case = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), by_lower_case, n=1, cutoff=0.65)
     return by_lower_case[matches[0]] if matches else None
 
 
 def choose_from(word: Any, choices: Iterable[str]) -> str:
-    """The fix for a value that is not among `choices`."""
+    """Return the fix for a value that is not among `choices`."""
     choices = list(choices)
     if match := nearest(str(word), choices):
         return f"Did you mean {quote(match)}?"

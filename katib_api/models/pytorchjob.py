@@ -1,3 +1,5 @@
+"""The PyTorchJob resource."""
+
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator

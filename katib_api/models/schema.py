@@ -16,13 +16,13 @@ Schema = dict[str, Any]
 
 @cache
 def schema_of(model: type[Model]) -> Schema:
-    """The result is shared: do not change it."""
+    """Return the model's flattened schema. It is shared: do not change it."""
     schema = model.model_json_schema()
     return _flatten(schema, schema.get("$defs", {}))
 
 
 def schema_at(schema: Schema, path: FieldPath) -> Schema:
-    """The part that describes the field at `path`; empty where nothing is known."""
+    """Return the schema of the field at `path`, which is empty where nothing is known."""
     for key in path:
         if isinstance(key, int):
             schema = schema.get("items", {})

@@ -1,3 +1,5 @@
+"""The Suggestion resource."""
+
 from typing import Literal
 
 from pydantic import Field

@@ -1,3 +1,5 @@
+"""The TFJob resource."""
+
 from typing import Annotated, Literal
 
 from pydantic import Field

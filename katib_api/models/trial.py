@@ -1,3 +1,5 @@
+"""The Trial resource."""
+
 from datetime import datetime
 from typing import Any, Literal
 

@@ -73,14 +73,14 @@ class Objective(Model):
 
     @property
     def directions(self) -> dict[str, Direction]:
-        """Of each objective, by its metric's name, the first objective first."""
+        """The direction of each objective by its metric's name, the first objective first."""
         others = {other.objective_metric_name: other.type for other in self.additional_objectives}
         first = {self.objective_metric_name: self.type}
         return first | others | first
 
     @property
     def deciding_metric_names(self) -> list[str]:
-        """Those of the objectives and the constraints: a trial needs them all to be the best."""
+        """The metrics of the objectives and constraints. A trial needs them all to be the best."""
         return list(dict.fromkeys([*self.directions, *(c.metric_name for c in self.constraints)]))
 
     @property
@@ -240,7 +240,7 @@ class SharedPath(NamedTuple):
         return self.path.parent if self.is_file else self.path
 
     def mount_around(self, mounts: list[dict[str, Any]]) -> dict[str, Any] | None:
-        """The one of a container's mounts that holds the path."""
+        """Return the innermost of a container's mounts that holds the path."""
         around = [mount for mount in mounts if self.path.is_relative_to(mount["mountPath"])]
         return max(around, key=lambda mount: len(mount["mountPath"]), default=None)
 
@@ -265,7 +265,7 @@ class MetricsCollector(Model):
 
     @property
     def endpoint(self) -> HttpGet | None:
-        """What the sidecar scrapes, if it scrapes."""
+        """The endpoint that the sidecar scrapes, if it scrapes."""
         if self.collector.kind != "PrometheusMetric":
             return None
         return (self.source.http_get if self.source else None) or HttpGet()
@@ -279,7 +279,7 @@ class MetricsCollector(Model):
 
     @property
     def shared_path(self) -> SharedPath | None:
-        """What the trainer writes and the collector reads."""
+        """The file or folder that the trainer writes and the collector reads."""
         if file := self.metrics_file:
             return SharedPath(PurePosixPath(file), is_file=True)
         if self.collector.kind == "Custom" and (path := self.location.path):

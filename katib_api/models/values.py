@@ -18,7 +18,7 @@ _WITHOUT_POINT = re.compile(
 
 
 def as_text(value: Any) -> Any:
-    """A boolean or a number as the text it stands for; anything else as it is."""
+    """Return a boolean or a number as text, and anything else as it is."""
     if isinstance(value, bool):
         return "true" if value else "false"
     return str(value) if isinstance(value, int | float) else value
@@ -37,7 +37,7 @@ def with_decimal_points(text: str) -> str:
 
 
 def as_number(text: str | None) -> float | None:
-    """None unless the text is a finite number."""
+    """Return the finite number that the text spells, or None."""
     try:
         number = float(text or "")
     except ValueError:
@@ -52,7 +52,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 def fold(spelling: str) -> str:
-    """What is left of a spelling without case and word separators."""
+    """Return a spelling without case and word separators."""
     return re.sub(r"[-_ ]", "", spelling).lower()
 
 

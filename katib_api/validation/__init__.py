@@ -1,4 +1,14 @@
-"""Check what a user wrote, and say everything that is wrong with it at once."""
+"""Checks an object, and reports all that is wrong with it at once. Start at `check_object`.
+
+experiment, trial, training, batch   one module for each kind of resource
+checked, shape, metadata             the steps that they share
+edits                                which fields may change later
+parameters, conditions, objective    parts of an Experiment's spec, with starting_points
+metrics                              the metrics collector
+placeholders, commands               the trial template, with stored_templates
+trial_job, primary_pods              a job as a trial
+pods, pod_fields, variables          pod templates
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -29,7 +39,7 @@ CHECKS: dict[str, Callable[[Any], Checked[Any]]] = {
 
 
 def check_object(raw: Object, plugins: PluginNames | None = None) -> Checked[Any]:
-    """Its kind must be in CHECKS. With no `plugins`, any name that is not built in is one."""
+    """Check an object of a kind in CHECKS. With no `plugins`, any unknown algorithm is one."""
     if raw["kind"] == kinds.EXPERIMENT.name:
         return check_experiment(raw, plugins or assumed_plugins(raw))
     return CHECKS[raw["kind"]](raw)

@@ -1,6 +1,6 @@
-"""The rules of Kubernetes' own Job and Pod, on their own or as a trial's job.
+"""Checks Kubernetes' own Job and Pod, on their own or as a trial's job.
 
-Both go to the API server as they are written, so the models here only judge and forgive nothing.
+Both go to the API server as they are written, so the models here are strict and convert nothing.
 """
 
 from collections.abc import Iterator
@@ -55,19 +55,17 @@ class Pod(Model):
 
 
 def check_job(raw: Any) -> Checked[Object]:
-    """The value is a tidy copy."""
     return _tidied(raw, check_resource(raw, JOB, Job, check_job_spec))
 
 
 def check_pod(raw: Any) -> Checked[Object]:
-    """The value is a tidy copy."""
     return _tidied(raw, check_resource(raw, POD, Pod, check_pod_spec))
 
 
 def check_job_spec(job: Object) -> Iterator[Problem]:
     spec = job.get("spec")
     if isinstance(template := value_at(spec, "template"), dict):
-        yield from (problem.under("template") for problem in _check_ending_pod(template))
+        yield from (problem.under("template") for problem in _check_run_to_completion(template))
     if value_at(spec, "completionMode") == "Indexed" and value_at(spec, "completions") is None:
         yield Problem(("completions",), "is missing", "Give an Indexed Job its number of pods.")
     if value_at(spec, "parallelism") == 0:
@@ -76,10 +74,12 @@ def check_job_spec(job: Object) -> Iterator[Problem]:
 
 def check_pod_spec(pod: Object) -> Iterator[Problem]:
     if isinstance(pod.get("spec"), dict):
-        yield from (replace(p, path=p.path[1:]) for p in _check_ending_pod({"spec": pod["spec"]}))
+        yield from (
+            replace(p, path=p.path[1:]) for p in _check_run_to_completion({"spec": pod["spec"]})
+        )
 
 
-def _check_ending_pod(template: dict[str, Any]) -> Iterator[Problem]:
+def _check_run_to_completion(template: dict[str, Any]) -> Iterator[Problem]:
     yield from check_pod_template(template, None)
     if value_at(template, "spec", "restartPolicy") == "Always":
         message = "under Always, the pod would never end"
@@ -87,4 +87,5 @@ def _check_ending_pod(template: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _tidied(raw: Any, checked: Checked[Any]) -> Checked[Object]:
+    """Return the result with a normalised copy of `raw` as its value."""
     return Checked(None if checked.value is None else tidy(raw), checked.problems)

@@ -39,8 +39,9 @@ class Checked(Generic[T]):
 def check_resource(
     raw: Any, kind: Kind, model: type[M], check_spec: Callable[[Object], Iterable[Problem]]
 ) -> Checked[M]:
-    """An old object is converted first; its problems still point at the fields as written.
+    """Check an object's shape, metadata and spec.
 
+    An old object is converted first; its problems still point at the fields as written.
     `check_spec` gets the whole object, malformed or not, and gives paths within its spec.
     """
     if not isinstance(raw, dict):
@@ -72,13 +73,13 @@ def check_resource(
 def _check_current(
     written: Object, kind: Kind, model: type[M], check_spec: Callable[[Object], Iterable[Problem]]
 ) -> tuple[M | None, list[Problem]]:
-    value, misshapen = read(model, written)
+    value, malformed = read(model, written)
     found = [
         *_check_type_fields(written, kind),
         *check_metadata(written["metadata"]),
         *(problem.under("spec") for problem in check_spec(written)),
     ]
-    return value, [*misshapen, *without_echoes(found, misshapen)]
+    return value, [*malformed, *without_echoes(found, malformed)]
 
 
 def _check_type_fields(raw: Object, kind: Kind) -> Iterator[Problem]:
@@ -88,7 +89,7 @@ def _check_type_fields(raw: Object, kind: Kind) -> Iterator[Problem]:
 
 
 def _attach_status(value: Model, status: Any) -> None:
-    """The status is not the user's doing: one that cannot be read is left empty."""
+    """Parse the status into `value`. One that is malformed is left empty: no user wrote it."""
     field = type(value).model_fields.get("status")
     if status and field and (status_model := field.annotation):
         with suppress(ValidationError):

@@ -1,4 +1,4 @@
-"""Whether a template's commands will run the way their author meant."""
+"""Checks that a template's commands will run the way their author meant."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,14 +11,14 @@ from katib_api.jobs.shell_commands import (
     lost_arguments,
     sign_of_shell,
 )
-from katib_api.jobs.template import PLACEHOLDER, fill_argument, places_of_values, trainers
+from katib_api.jobs.template import PLACEHOLDER, command_fields, fill_argument, trainers
 from katib_api.models.experiment import CommandMode
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, quote
 
 
 def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> Iterator[Problem]:
-    """Paths start at the trialTemplate."""
+    """Check the commands against commandMode. Paths start at the trialTemplate."""
     kind = job_kind(job)
     if mode == "shell" and not (kind and kind.has_pod_templates):
         message = "the containers of this kind of job are not known, so no command can be joined"
@@ -44,26 +44,26 @@ def check_values(
     job: Object, mode: CommandMode, primary_name: str | None, written: Mapping[str, list[str]]
 ) -> Iterator[Problem]:
     """Warn of values that may be meant otherwise. `written` are those of each placeholder."""
-    places = places_of_values(job, mode, primary_name)
+    fields = command_fields(job, mode, primary_name)
     for holder, container in trainers(job, primary_name):
         is_joined = mode == "auto" and sign_of_shell(container)
         for field, item in items_of(container):
             path = (*holder, *field)
             for name in dict.fromkeys(PLACEHOLDER.findall(item)):
                 values = written.get(name, [])
-                if mode == "auto" and (is_joined or path in places.lines):
-                    doubts = [f"{quote(v)} {_AS_TEXT}" for v in values if _SHELL_CODE.search(v)]
+                if mode == "auto" and (is_joined or path in fields.lines):
+                    messages = [f"{quote(v)} {_AS_TEXT}" for v in values if _SHELL_CODE.search(v)]
                     fix = "If it is meant as code, set commandMode: shell."
-                elif path in places.arguments:
-                    doubts = list(_splits(item, name, values))
+                elif path in fields.arguments:
+                    messages = list(_splits(item, name, values))
                     fix = "To keep it as one, set commandMode: exact."
                 elif mode == "exact" and PLACEHOLDER.fullmatch(item) and is_switch(values):
-                    doubts = ['"" is passed as an empty argument']
+                    messages = ['"" is passed as an empty argument']
                     fix = "To leave it out, remove commandMode: exact."
                 else:
                     continue
-                if doubts:
-                    yield Problem(("trialSpec", *path), doubts[0], fix, "warning")
+                if messages:
+                    yield Problem(("trialSpec", *path), messages[0], fix, "warning")
 
 
 def _splits(item: str, name: str, values: list[str]) -> Iterator[str]:

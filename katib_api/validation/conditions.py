@@ -1,4 +1,4 @@
-"""The rules of conditional parameters."""
+"""Checks conditional parameters: their `when` and `default`."""
 
 from collections.abc import Container, Iterator, Mapping
 
@@ -9,16 +9,19 @@ from katib_api.validation.parameters import is_continuous, outside_space, spelli
 
 
 def check_when(parameters: list[Parameter], faulty: Container[str | int]) -> Iterator[Problem]:
-    """Paths are relative to the Experiment's spec. `faulty` are the indexes of broken spaces."""
+    """Check each parameter's `when` and `default`. Paths start at the Experiment's spec.
+
+    `faulty` are the indexes of the parameters whose feasibleSpace has an error.
+    """
     by_name = {parameter.name: parameter for parameter in parameters}
-    sound = {p.name for index, p in enumerate(parameters) if index not in faulty}
+    valid = {p.name for index, p in enumerate(parameters) if index not in faulty}
     in_cycles: set[str] = set()
     for index, parameter in enumerate(parameters):
         problems = list(_check_default(parameter))
         if when := parameter.when:
             if problem := _check_parent(parameter, when, by_name, in_cycles):
                 problems.append(problem)
-            elif when.parameter in sound and parameter.name not in in_cycles:
+            elif when.parameter in valid and parameter.name not in in_cycles:
                 problems += _check_values(when, by_name[when.parameter])
         yield from (problem.under("parameters", index) for problem in problems)
 
@@ -38,7 +41,7 @@ def _check_default(parameter: Parameter) -> Iterator[Problem]:
 def _check_parent(
     parameter: Parameter, when: When, by_name: Mapping[str, Parameter], in_cycles: set[str]
 ) -> Problem | None:
-    """A cycle is reported at its first member, and its members are added to `in_cycles`."""
+    """Check when.parameter. A cycle is reported once, and its members go into `in_cycles`."""
     path = ("when", "parameter")
     if when.parameter == parameter.name:
         return Problem(path, "is this parameter itself", "Name the one that it depends on.")

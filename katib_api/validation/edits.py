@@ -1,4 +1,4 @@
-"""Which fields may change once an object exists."""
+"""Finds edits to fields that cannot change once an object exists."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -21,7 +21,7 @@ _EDITABLE_IN_EXPERIMENT = (
 
 
 def forbidden_edits(old: Object, new: Object) -> list[Problem]:
-    """The changes between two versions of an Experiment or a job that cannot be made.
+    """Return the changes between two versions of an Experiment or a job that cannot be made.
 
     A different spelling of the same thing, or a default that is written out, is no change.
     """
@@ -85,7 +85,7 @@ def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[tuple[FieldPat
 
 
 def _same_bound(path: FieldPath, old: Any, new: Any) -> bool:
-    """kubectl turns an unquoted 1e-4 into 0.0001."""
+    """Return whether two bounds are equal as numbers: kubectl turns 1e-4 into 0.0001."""
     if path[-2:-1] != ("feasibleSpace",):
         return False
     try:

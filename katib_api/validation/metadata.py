@@ -1,4 +1,4 @@
-"""The rules for names and labels, which the local cluster has no API server to enforce."""
+"""Checks names and labels as the API server does, since the local cluster has none."""
 
 import re
 from collections.abc import Iterator

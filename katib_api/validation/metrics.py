@@ -1,4 +1,4 @@
-"""The rules for how metrics are collected."""
+"""Checks a metrics collector and early-stopping rules."""
 
 import re
 from collections.abc import Iterator
@@ -86,7 +86,7 @@ def _check_custom_container(container: dict[str, Any] | None) -> Iterator[Proble
 
 
 def mounted_volumes(container: dict[str, Any]) -> list[str]:
-    """Their names, however misshapen the container is."""
+    """Return the names of the volumes that a container mounts, even if it is malformed."""
     mounts = container.get("volumeMounts")
     names = [value_at(mount, "name") for mount in mounts] if isinstance(mounts, list) else []
     return list(dict.fromkeys(name for name in names if isinstance(name, str)))

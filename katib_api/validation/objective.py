@@ -1,4 +1,4 @@
-"""The rules of objectives and constraints."""
+"""Checks objectives and constraints."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -36,7 +36,7 @@ def check_objective(raw: Any) -> Iterator[Problem]:
 
 
 def check_stopping_suits(objective: Objective) -> Iterator[Problem]:
-    """For an Experiment with early stopping. Paths are relative to its spec."""
+    """Refuse early stopping with several objectives. Paths start at the Experiment's spec."""
     name = quote(objective.objective_metric_name)
     if objective.additional_objectives:
         yield Problem(

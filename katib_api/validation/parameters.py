@@ -1,4 +1,4 @@
-"""The rules of a search space."""
+"""Checks a search space, and whether a value lies in it."""
 
 import math
 import re
@@ -18,7 +18,7 @@ _WIDE_RANGE = 1000
 
 
 def check_parameters(parameters: list[Parameter]) -> list[Problem]:
-    """Paths are relative to the Experiment's spec."""
+    """Check each parameter's name and feasibleSpace. Paths start at the Experiment's spec."""
     problems = []
     names = set()
     for index, parameter in enumerate(parameters):
@@ -43,7 +43,10 @@ def is_continuous(parameter: Parameter) -> bool:
 
 
 def is_within(parameter: Parameter, text: str) -> bool:
-    """Steps are not held against it: some of Katib's own algorithms ignore them."""
+    """Return whether the value is in the list or range, whatever the step.
+
+    Some of Katib's own algorithms ignore steps.
+    """
     space, number = parameter.feasible_space, as_number(text)
     if space.values:
         return is_among(parameter, text, space.values)
@@ -55,7 +58,7 @@ def is_within(parameter: Parameter, text: str) -> bool:
 
 
 def spelling(parameter: Parameter, text: str) -> str | None:
-    """The value of a sound parameter that `text` stands for, as algorithms write it."""
+    """Return `text` as algorithms write it, or None if it is no value of this valid parameter."""
     space = parameter.feasible_space
     if space.values:
         equals = (value for value in space.values if is_among(parameter, value, [text]))

@@ -1,4 +1,4 @@
-"""The chain from a parameter, through trialParameters, to a placeholder in the job."""
+"""Checks the chain from a parameter, through trialParameters, to a placeholder in the job."""
 
 import re
 from collections import defaultdict
@@ -21,18 +21,19 @@ _DECLARATIONS = ("trialTemplate", "trialParameters")
 def check_placeholders(
     parameter_names: Mapping[int, str] | None, declared: Mapping[int, TrialParameter], job: Object
 ) -> Iterator[Problem]:
-    """The mappings are by index in their lists. Paths are relative to the Experiment's spec.
+    """Check that each placeholder is declared, and each parameter is used.
 
+    The mappings are by index in their lists. Paths start at the Experiment's spec.
     An architecture search has no `parameter_names`: only its plugin knows what it assigns.
     """
     names = [parameter.name for parameter in declared.values()]
     used: set[str] = set()
     # Tekton and its like fill in $(...) themselves, so there it cannot be called a mistake.
     is_foreign = job_kind(job) is None and "$(trialParameters." in str(job)
-    doubt: Severity = "warning" if is_foreign else "error"
+    severity: Severity = "warning" if is_foreign else "error"
     for path, text in _texts(job):
         used.update(PLACEHOLDER.findall(text), _MISWRITTEN.findall(text))
-        yield from _check_text(text, ("trialTemplate", "trialSpec", *path), names, doubt)
+        yield from _check_text(text, ("trialTemplate", "trialSpec", *path), names, severity)
 
     references = [*(parameter_names or {}).values(), *metadata_references(job, "", None)]
     seen = set()
@@ -42,7 +43,7 @@ def check_placeholders(
             message = f"{quote(parameter.name)} is declared twice"
             yield Problem((*path, "name"), message, "Rename or remove one of the two.")
         elif parameter.name not in used:
-            yield replace(_unused(parameter.name, (*path, "name")), severity=doubt)
+            yield replace(_unused(parameter.name, (*path, "name")), severity=severity)
         seen.add(parameter.name)
         if parameter_names is not None and parameter.reference not in references:
             yield Problem(
@@ -68,19 +69,19 @@ def check_values_arrive(
 
     `ignored` are fields of the job that have no effect. Other paths start at the Experiment's spec.
     """
-    dead = {*ignored, ("status",), *(("metadata", key) for key in _REPLACED)}
+    unused = {*ignored, ("status",), *(("metadata", key) for key in _REPLACED)}
     if templates := pod_templates(job):
-        dead |= {pod.path for pod in templates if not pod.replicas}
+        unused |= {pod.path for pod in templates if not pod.replicas}
         # Its annotations may be how another controller is told what to put into the pods.
-        dead |= {("metadata", "labels")} if all(pod.path for pod in templates) else set()
+        unused |= {("metadata", "labels")} if all(pod.path for pod in templates) else set()
     references = {p.name: p.reference for p in declared if not p.reference.startswith("${")}
     uses = defaultdict[str, list[tuple[FieldPath, str]]](list)
     for path, text in _texts(job):
         for name in filter(references.__contains__, PLACEHOLDER.findall(text)):
             uses[references[name]].append((path, name))
-    for reference, places in uses.items():
-        if all(any(path[: len(field)] == field for field in dead) for path, _ in places):
-            path, name = places[0]
+    for reference, occurrences in uses.items():
+        if all(any(path[: len(field)] == field for field in unused) for path, _ in occurrences):
+            path, name = occurrences[0]
             yield Problem(
                 ("trialTemplate", "trialSpec", *path),
                 f"{_placeholder(name)} reaches no container from here, so {quote(reference)} would "
@@ -90,7 +91,7 @@ def check_values_arrive(
 
 
 def check_kind_is_fixed(job: Object) -> Iterator[Problem]:
-    """Permission to create the job is checked on the template, so no value may change its kind."""
+    """Refuse a placeholder in the job's kind, on which the author's permission is checked."""
     for key, value in job.items():
         is_kind = key in ("apiVersion", "kind")
         if PLACEHOLDER.search(str(value) if is_kind else key):
@@ -105,7 +106,7 @@ def _texts(job: Object) -> Iterator[tuple[FieldPath, str]]:
 
 
 def _check_text(
-    text: str, path: FieldPath, declared: list[str], doubt: Severity
+    text: str, path: FieldPath, declared: list[str], severity: Severity
 ) -> Iterator[Problem]:
     for name in PLACEHOLDER.findall(text):
         if name not in declared:
@@ -115,7 +116,7 @@ def _check_text(
             yield Problem(path, f"{_placeholder(name)} is not declared", fix)
     for name in _MISWRITTEN.findall(PLACEHOLDER.sub("", text)):
         message = f"the placeholder for {quote(name)} is not in the form that is filled in"
-        yield Problem(path, message, f"Write {_placeholder(name)}.", doubt)
+        yield Problem(path, message, f"Write {_placeholder(name)}.", severity)
     for reference in _METADATA_REFERENCE.findall(text):
         yield Problem(
             path,

@@ -1,4 +1,4 @@
-"""Holds every field of a pod template against Kubernetes' own schema.
+"""Checks every field of a pod template against Kubernetes' own schema.
 
 scripts/generate_pod_schema.py writes that schema, and says how a type is spelt in it.
 """

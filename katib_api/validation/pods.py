@@ -1,6 +1,6 @@
-"""The mistakes in a pod template that can be seen before any pod is made.
+"""Checks a pod template for the mistakes that can be seen before any pod is made.
 
-What pykatib itself reads must be right. The rest is held against Kubernetes' schema.
+What pykatib itself reads must be right. The rest is checked against Kubernetes' schema.
 """
 
 from collections.abc import Iterator
@@ -46,28 +46,28 @@ _POD_RESTART_POLICIES = ("Always", "OnFailure", "Never")
 
 
 def check_pod_template(raw: dict[str, Any], main_name: str | None) -> Iterator[Problem]:
-    """With a `main_name`, the pod must have a main container."""
+    """Check a pod template. With a `main_name`, the pod must have a main container."""
     template = tidy(raw)
-    misshapen = [*_check_shape(template, _TEMPLATE, ())]
-    yield from misshapen
-    found = without_echoes([*_check_scalars(raw), *_check_pod(template, main_name)], misshapen)
+    malformed = [*_check_shape(template, _TEMPLATE, ())]
+    yield from malformed
+    found = without_echoes([*_check_scalars(raw), *_check_pod(template, main_name)], malformed)
     yield from found
-    yield from without_echoes(check_fields(template, "PodTemplateSpec"), [*misshapen, *found])
+    yield from without_echoes(check_fields(template, "PodTemplateSpec"), [*malformed, *found])
 
 
 def check_job_metadata(job: dict[str, Any]) -> Iterator[Problem]:
     metadata = tidy({"metadata": job.get("metadata")})
-    misshapen = [*_check_shape(metadata, {"metadata": _METADATA}, ()), *_check_labels(metadata)]
-    yield from misshapen
-    yield from without_echoes(check_fields(metadata, "PodTemplateSpec"), misshapen)
+    malformed = [*_check_shape(metadata, {"metadata": _METADATA}, ()), *_check_labels(metadata)]
+    yield from malformed
+    yield from without_echoes(check_fields(metadata, "PodTemplateSpec"), malformed)
 
 
 def check_container_fields(container: dict[str, Any]) -> Iterator[Problem]:
-    """Of a container that is completed elsewhere, so nothing is required."""
+    """Check a container that is completed elsewhere, so that no field is required."""
     optional = {key.removesuffix("!"): shape for key, shape in _CONTAINER.items()}
-    misshapen = list(_check_shape(container, optional, ()))
-    yield from misshapen
-    yield from without_echoes(check_fields(container, "Container"), misshapen)
+    malformed = list(_check_shape(container, optional, ()))
+    yield from malformed
+    yield from without_echoes(check_fields(container, "Container"), malformed)
 
 
 def _check_shape(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:

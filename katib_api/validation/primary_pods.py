@@ -1,4 +1,4 @@
-"""Which pods of a trial's job, and which container in them, report the metrics."""
+"""Finds and checks the pods of a trial's job, and the container in them, that report metrics."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -16,13 +16,15 @@ _OLD_LABEL = re.compile(r"(?:tf-|pytorch-)?(job-role|replica-type|replica-index)
 def labels_in_effect(
     rules: TrialRules, templates: list[PodTemplate], kind: JobKind
 ) -> Mapping[str, str]:
-    """The user's labels if they match a pod, else the kind's default."""
+    """Return the user's primaryPodLabels if they match a pod, else the kind's default."""
     written = rules.primary_pod_labels
     choices = [*([written, _renamed(written)] if written else []), *kind.primary_pod_labels]
     return next((choice for choice in choices if select(templates, choice)), choices[0])
 
 
 def select(templates: list[PodTemplate], wanted: Mapping[str, str]) -> list[PodTemplate]:
+    """Return the templates that make a pod with all the wanted labels."""
+
     def matches(carried: dict[str, str]) -> bool:
         return all(carried.get(key) == value for key, value in wanted.items())
 
@@ -32,7 +34,7 @@ def select(templates: list[PodTemplate], wanted: Mapping[str, str]) -> list[PodT
 def check_primary_pods(
     rules: TrialRules, templates: list[PodTemplate], kind: JobKind
 ) -> Iterator[Problem]:
-    """Paths start at the object that holds the rules."""
+    """Check primaryPodLabels and primaryContainerName. Paths start at the rules' own object."""
     wanted = labels_in_effect(rules, templates, kind)
     if rules.primary_pod_labels and wanted != rules.primary_pod_labels:
         yield _other_labels_are_used(rules.primary_pod_labels, wanted, templates)

@@ -1,4 +1,4 @@
-"""Problems of shape: wrong types, missing fields, unknown keys and odd spellings."""
+"""Checks an object against its model: types, missing fields, unknown keys and spellings."""
 
 from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeVar
@@ -30,6 +30,7 @@ _BOUND_ERRORS = {
 
 
 def read(model: type[M], raw: Any) -> tuple[M | None, list[Problem]]:
+    """Parse `raw`, and return its value, or None, with the problems found."""
     schema = schema_of(model)
     warnings = list(_check_keys_and_spellings(raw, schema, ()))
     try:
@@ -45,7 +46,7 @@ def without_echoes(
 ) -> list[Problem]:
     """Drop what only repeats an error among `causes`: problems at or inside the same field."""
     paths = {cause.path for cause in causes if cause.severity == "error"} | set(silenced)
-    # A list with a malformed item is salvaged as absent.
+    # A list with a malformed item is parsed as absent.
     lists = {path[:-1] for path in paths if path and isinstance(path[-1], int)}
     return [
         problem

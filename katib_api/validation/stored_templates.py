@@ -1,4 +1,4 @@
-"""Trial templates that are kept in a ConfigMap."""
+"""Checks trial templates that are kept in a ConfigMap."""
 
 import re
 from dataclasses import replace
@@ -22,7 +22,7 @@ _GO_ACTION = re.compile(r"\{\{[^{}]*\.(Trial|HyperParameters)\b")
 def check_with_template(
     raw: Object, source: TemplateSource, config_map: Object, plugins: PluginNames = NO_PLUGINS
 ) -> tuple[Object | None, Checked[Experiment]]:
-    """The valid Experiment `raw` with its template written into it, and the check of that."""
+    """Return the valid Experiment `raw` with its template inlined, and the check of that."""
     inlined = _inline(raw, source, config_map)
     if isinstance(inlined, Problem):
         return None, Checked(None, [inlined])

@@ -1,4 +1,4 @@
-"""The rules of a Trial, whether an Experiment or a person made it."""
+"""Checks a Trial, whether an Experiment or a person made it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ from katib_api.validation.trial_job import check_conditions, check_trial_job, fi
 
 
 def check_trial(raw: Any) -> Checked[Trial]:
-    """The value has its defaults, and its job has the Trial's name and namespace."""
+    """Check a Trial. The value has its defaults, and its job has the Trial's name and namespace."""
     checked = check_resource(raw, TRIAL, Trial, _check_spec)
     if trial := checked.value:
         spec, metadata = trial.spec, trial.metadata

@@ -1,4 +1,4 @@
-"""Whether a job can serve as a trial, and the defaults that follow from its kind."""
+"""Checks that a job can serve as a trial, and fills in the defaults of its kind."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -26,7 +26,7 @@ from katib_api.validation.primary_pods import check_primary_pods, labels_in_effe
 from katib_api.validation.shape import read, without_echoes
 from katib_api.validation.training import check_training_spec
 
-# The kinds that pykatib can run itself. Of any other, its operator is the judge.
+# The kinds that pykatib can run itself. Any other is left to its own operator to check.
 _JOB_RULES: dict[Kind, tuple[type[Model], Callable[[Object], Iterable[Problem]]]] = {
     **{f.kind: (f.model, partial(check_training_spec, f)) for f in FRAMEWORKS.values()},
     JOB: (Job, check_job_spec),
@@ -50,7 +50,7 @@ def check_conditions(rules: TrialRules) -> Iterator[Problem]:
 def check_trial_job(
     rules: TrialRules, job: Object, job_key: str, collector: MetricsCollector
 ) -> Iterator[Problem]:
-    """Paths start at the object that holds the rules, and holds the job under `job_key`."""
+    """Check a trial's job. Paths start at the object with the rules, and the job at `job_key`."""
     kind = job_kind(job)
     if kind is None and (mistake := _mistake_in_kind(job)):
         yield mistake.under(job_key)
@@ -67,7 +67,7 @@ def check_trial_job(
             for pod in select(templates, labels_in_effect(rules, templates, kind)):
                 name = rules.primary_container_name or kind.main_container_name
                 if trainer := main_container(pod.template, name):
-                    found = _check_room_for_collector(pod, trainer, collector, kind)
+                    found = _check_collector_fits(pod, trainer, collector, kind)
                     yield from (problem.under(job_key, *pod.path, "spec") for problem in found)
         return
     if kind is None:
@@ -102,14 +102,14 @@ def fill_defaults(rules: TrialRules, job: Object) -> None:
     rules.failure_condition = rules.failure_condition or kind.failure_condition
 
 
-def _check_room_for_collector(
+def _check_collector_fits(
     pod: PodTemplate, trainer: Object, collector: MetricsCollector, kind: JobKind
 ) -> Iterator[Problem]:
-    """Paths start at the pod's spec."""
+    """Check that the collector can be added to this pod. Paths start at the pod's spec."""
     spec = pod.template["spec"]
     path = ("containers", spec["containers"].index(trainer))
     if collector.custom:
-        yield from _check_room_for_container(spec, collector, kind)
+        yield from _check_custom_collector_fits(spec, collector, kind)
     if collector.endpoint and spec.get("hostNetwork"):
         message = "lets the PrometheusMetric collector scrape another trial on the same node"
         yield Problem(("hostNetwork",), message, "Remove it, or use another collector.")
@@ -125,7 +125,7 @@ def _check_room_for_collector(
             )
 
 
-def _check_room_for_container(
+def _check_custom_collector_fits(
     spec: Object, collector: MetricsCollector, kind: JobKind
 ) -> Iterator[Problem]:
     custom = collector.custom or {}
@@ -181,7 +181,7 @@ def _check_rules_are_given(rules: TrialRules, kind_name: str) -> Iterator[Proble
 
 
 def _mistake_in_kind(job: Object) -> Problem | None:
-    """Tells a slip in a well-known kind from a kind that only the cluster knows."""
+    """Return a mistake in apiVersion or kind, or None if only the cluster may know the kind."""
     name, version = job.get("kind"), job.get("apiVersion")
     if not name:
         return Problem(("kind",), "is missing", "Write the job's kind, such as Job or TFJob.")
@@ -200,7 +200,7 @@ def _mistake_in_kind(job: Object) -> Problem | None:
 
 
 def _may_be_another_kind(api_version: str, name: str, known: Kind) -> bool:
-    """Volcano has a Job too, and other operators' jobs have versions that are not listed here."""
+    """Return whether this may be another group's or version's kind, as is Volcano's Job."""
     group = api_version.rpartition("/")[0]
     if group == known.api_version.rpartition("/")[0]:
         return name == known.name and known not in _JOB_RULES

@@ -52,14 +52,14 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 _ROW = "kind, root, version, deleted, body"
-# Another process's write wakes nobody here, so watches also look this often.
-_LOOK_SECONDS = 0.5
+# Another process's write wakes nobody here, so watches also poll this often.
+_POLL_SECONDS = 0.5
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class LocalCluster:
     def __init__(self, folder: Path, *, is_exclusive: bool = False) -> None:
-        """If `is_exclusive`, it keeps other processes out, and needs no room on disk to read."""
+        """Open the store. If `is_exclusive`, it locks others out, and can read on a full disk."""
         self.folder = folder
         # Set by a node in this process, which may know more of its pods than it has written.
         self.before_listing_pods: Callable[[Selector], Awaitable[None]] | None = None
@@ -90,7 +90,7 @@ class LocalCluster:
         self._root = uid_of(root)
 
     async def guard(self) -> None:
-        """Raise once the file has failed us. Others would only try again, and again."""
+        """Wait for the database to fail, and raise that error. Other callers would retry it."""
         await self._has_failed.wait()
         assert self._failure
         raise self._failure
@@ -121,20 +121,20 @@ class LocalCluster:
             return Listing([c.object for c in changes if c.type == "updated"], version)
 
     async def watch(self, kind: Kind, selector: Selector, version: int) -> AsyncGenerator[Change]:
-        look_is_due = True
+        poll_is_due = True
 
-        def remind() -> None:
-            nonlocal look_is_due
-            look_is_due = True
+        def schedule_poll() -> None:
+            nonlocal poll_is_due
+            poll_is_due = True
             self._wake(kind.name)
 
         while True:
             written = self._written.setdefault(kind.name, asyncio.Event())
             rows = self._journal.after(version)
-            if look_is_due:
-                asyncio.get_running_loop().call_later(_LOOK_SECONDS, remind)
-            if look_is_due or rows is None:
-                look_is_due = False
+            if poll_is_due:
+                asyncio.get_running_loop().call_later(_POLL_SECONDS, schedule_poll)
+            if poll_is_due or rows is None:
+                poll_is_due = False
                 changes, version = self._read_changes(kind, selector, version)
             else:
                 changes = self._changes(kind, selector, rows)
@@ -197,14 +197,14 @@ class LocalCluster:
 
     async def delete(self, kind: Kind, obj: Object, *, force: bool = False) -> None:
         with self._transaction():
-            doomed = self._db.execute(
+            descendants = self._db.execute(
                 """WITH RECURSIVE family (uid) AS (
                     SELECT ?
                     UNION SELECT objects.uid FROM objects JOIN family ON owner = family.uid)
                 SELECT kind, root, body FROM objects WHERE uid IN family AND NOT deleted""",
                 (uid_of(obj),),
             ).fetchall()
-            for kind_name, root, body in doomed:
+            for kind_name, root, body in descendants:
                 last = json.loads(body)
                 self._write(kind_name, root, last, deleted=True).object = last
 
@@ -236,7 +236,7 @@ class LocalCluster:
         return Row(*found) if found else None
 
     def _current(self, kind: Kind, obj: Object) -> tuple[str, Object]:
-        """Its root, and the object as it is stored."""
+        """Return the root's UID and the stored object. Raises Conflict if `obj` is out of date."""
         current = self._find(kind, key := Key.of(obj))
         if current is None:
             raise NotFound(f'{kind.plural} "{key.name}" not found')
@@ -255,7 +255,7 @@ class LocalCluster:
     def _read_changes(
         self, kind: Kind, selector: Selector, after: int
     ) -> tuple[Sequence[Change], int]:
-        """Also gives the version that they lead up to."""
+        """Return the changes after a version, and the version that they lead up to."""
         with self._transaction("DEFERRED"):
             query = "SELECT latest, compacted FROM versions"
             latest, compacted = self._db.execute(query).fetchone()

@@ -66,7 +66,7 @@ class Settings:
     skipped_kinds: Collection[Kind] = ()
     gang_scheduler: str | None = None
     runtime: Runtime = field(default_factory=Runtime)
-    # The only one that is served.
+    # If set, only this namespace is served.
     namespace: str | None = None
     # A ConfigMap whose edits replace `runtime`.
     config_map: Key | None = None
@@ -83,7 +83,7 @@ class Controller:
         self._clock = clock
         self.caches: list[Cache] = []
         self.queues: dict[str, WorkQueue[Any]] = {}
-        self._turns = FairScheduler(_party_of)
+        self._scheduler = FairScheduler(_fairness_key)
         self._late = LateCaches(cluster)
         self._channels: list[grpc.aio.Channel] = []
         self._workers: list[Callable[[], Coroutine[None, None, None]]] = [
@@ -217,7 +217,7 @@ class Controller:
         self._workers.append(for_trials.follower.run)
 
     def _add(self, name: str, reconciler: Reconciler) -> None:
-        reconciler.take_turns(self._turns)
+        reconciler.take_turns(self._scheduler)
         self.queues[name] = reconciler.queue
 
     def _plugin_host(self, config: LiveConfig) -> PluginHost:
@@ -245,6 +245,6 @@ class Controller:
         return self._channels[-1]
 
 
-def _party_of(obj: Object) -> Key:
-    """An Experiment with all that is its, or a job of none."""
+def _fairness_key(obj: Object) -> Key:
+    """Return the fairness key: the owning Experiment, or the job itself if it has none."""
     return Key(obj["metadata"]["namespace"], labels_of(obj).get(labels.EXPERIMENT) or name_of(obj))

@@ -1,4 +1,4 @@
-"""The controller on Kubernetes: its Lease, its probes and metrics, and a clean shutdown."""
+"""Runs the controller on Kubernetes, with its Lease, probes, metrics and a clean shutdown."""
 
 import asyncio
 import logging
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class BrokenConfig:
+    """A katib-config file that has a mistake."""
+
     path: Path
     mistake: str
 
@@ -41,6 +43,8 @@ class BrokenConfig:
 
 @dataclass(frozen=True)
 class Placement:
+    """How the controller's process runs: its ports, its Lease and its tokens."""
+
     host: str
     health_port: int
     metrics_port: int
@@ -77,7 +81,7 @@ class Replica:
         self._controller: Controller | None = None
 
     def why_not_ready(self) -> str | None:
-        """A replica that stands by is ready if it could take over."""
+        """Return why it is not ready, or None. A standby is ready if it could take over."""
         if self._leadership and self._leadership.trouble:
             return self._leadership.trouble
         return self._controller.why_not_ready() if self._controller else None
@@ -136,8 +140,8 @@ async def serve(settings: Settings, placement: Placement) -> None:
     if broken := placement.broken_config:
         log.error("%s", broken)
         # Some settings are read only at the start, so the kubelet is to start us anew.
-        mending = asyncio.create_task(last_good_config.until_mended(broken.path))
-        mending.add_done_callback(lambda _: serving.cancel())
+        waiting = asyncio.create_task(last_good_config.until_fixed(broken.path))
+        waiting.add_done_callback(lambda _: serving.cancel())
     with suppress(asyncio.CancelledError):
         await serving
     log.info("stopped")
@@ -146,7 +150,7 @@ async def serve(settings: Settings, placement: Placement) -> None:
 async def _serve(settings: Settings, placement: Placement) -> None:
     async with KubernetesCluster.connect() as cluster:
         if not settings.collector.image:
-            collector = await _like_own_pod(cluster, settings.home_namespace, settings.collector)
+            collector = await _with_own_image(cluster, settings.home_namespace, settings.collector)
             settings = replace(settings, collector=collector)
         if placement.signs_tokens:
             signer = await shared_signer(cluster, settings.home_namespace)
@@ -179,8 +183,10 @@ async def _listening(application: web.Application, host: str, port: int) -> Asyn
         await runner.cleanup()
 
 
-async def _like_own_pod(cluster: Cluster, home: str, given: CollectorSettings) -> CollectorSettings:
-    """The sidecar is this same image, under whatever name kustomize or a mirror has given it."""
+async def _with_own_image(
+    cluster: Cluster, home: str, given: CollectorSettings
+) -> CollectorSettings:
+    """Return the settings with this pod's image for the sidecar, whatever its name."""
     key = Key(home, os.environ.get("POD_NAME", ""))
     pod = await cluster.get(POD, key) if all(key) else None
     if pod is None:

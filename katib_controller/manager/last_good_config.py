@@ -1,4 +1,4 @@
-"""A copy of the last katib-config without a mistake, for a controller that finds a broken one.
+"""Keeps a copy of the last valid katib-config, for a controller that finds a broken one.
 
 Defaults would not do in its place: they allow other kinds of job, and run a built-in algorithm
 where a plugin had its name. The copy is kept on the Lease, which the leader writes anyway.
@@ -22,11 +22,12 @@ log = logging.getLogger(__name__)
 
 ANNOTATION = "katib.kubeflow.org/last-good-config"
 # Each renewal of the Lease writes the copy again.
-_MOST_BYTES = 32 << 10
+_MAX_BYTES = 32 << 10
 _PAUSE_SECONDS = 1
 
 
 async def recall(cluster: Cluster, lease: Key) -> Config | None:
+    """Return the copy on the Lease, if there is one."""
     with suppress(ClusterError, UnreadableFile):
         text = value_at(await cluster.get(LEASE, lease), "metadata", "annotations", ANNOTATION)
         return parse_config(text or "", Path(ANNOTATION))
@@ -34,7 +35,7 @@ async def recall(cluster: Cluster, lease: Key) -> Config | None:
 
 
 async def keep_copy(cluster: Cluster, lease: Key, config_map: Key) -> None:
-    """For the leader, until it is cancelled."""
+    """Copy each valid edit of the ConfigMap to the Lease. The leader runs it until cancelled."""
     only_it = Selector(config_map.namespace, fields={"metadata.name": config_map.name})
     config_maps, edited = Cache(cluster, CONFIG_MAP, only_it), asyncio.Event()
     config_maps.on_change(lambda _: edited.set())
@@ -45,11 +46,11 @@ async def keep_copy(cluster: Cluster, lease: Key, config_map: Key) -> None:
             text = value_at(config_maps.get(config_map), "data", CONFIG_KEY) or ""
             with suppress(UnreadableFile):  # LiveConfig reports it.
                 parse_config(text, Path(CONFIG_KEY))
-                await _write(cluster, lease, text if len(text.encode()) <= _MOST_BYTES else "")
+                await _write(cluster, lease, text if len(text.encode()) <= _MAX_BYTES else "")
 
 
-async def until_mended(path: Path) -> None:
-    """No watch tells when the kubelet has brought a mounted ConfigMap up to date."""
+async def until_fixed(path: Path) -> None:
+    """Poll until the file is valid. No watch tells when the kubelet updates a mounted ConfigMap."""
     while True:
         with suppress(UnreadableFile):
             load_config(path)

@@ -53,7 +53,7 @@ class Metrics(Collector):
 
     @contextmanager
     def observing(self, controller: Controller) -> Iterator[None]:
-        """Counters go on from those of this process's earlier controllers."""
+        """Export this controller's metrics. Counters go on from those of earlier controllers."""
         for cache in controller.caches:
             if cache.kind in self._by_kind:
                 framework = (
@@ -74,7 +74,9 @@ class Metrics(Collector):
         yield GaugeMetricFamily("katib_leader", "1 on the replica that reconciles.", is_leader)
         if controller is None:
             return
-        yield from (_census(c) for c in controller.caches if c.kind in (EXPERIMENT, TRIAL))
+        yield from (
+            _count_by_condition(c) for c in controller.caches if c.kind in (EXPERIMENT, TRIAL)
+        )
         depth = GaugeMetricFamily("katib_queue_depth", "Objects with work.", labels=["queue"])
         failing = GaugeMetricFamily(
             "katib_queue_failing", "Objects whose last pass failed.", labels=["queue"]
@@ -98,24 +100,24 @@ class Metrics(Collector):
 
 
 class _Transitions:
-    """Counts each condition that comes to hold. What held before the start is not news."""
+    """Counts each condition that becomes true, except those that were true at the start."""
 
     def __init__(self, cache: Cache, counters: Mapping[str, Counter], *labels: str) -> None:
         self._cache = cache
         self._counters = counters
         self._labels = labels
-        self._held: dict[str, list[str]] = {}
+        self._known: dict[str, list[str]] = {}
         cache.on_change(self._on_change)
         cache.on_removal(self._on_removal)
 
     def _on_change(self, obj: Object) -> None:
-        before = self._held.get(uid_of(obj), [])
-        self._held[uid_of(obj)] = now = _holding(obj)
+        before = self._known.get(uid_of(obj), [])
+        self._known[uid_of(obj)] = now = _true_conditions(obj)
         if self._cache.synced.is_set():
             self._count(obj, {*now}.difference(before))
 
     def _on_removal(self, obj: Object) -> None:
-        del self._held[uid_of(obj)]
+        del self._known[uid_of(obj)]
         self._count(obj, {_DELETED})
 
     def _count(self, obj: Object, conditions: set[str]) -> None:
@@ -123,18 +125,19 @@ class _Transitions:
             self._counters[condition].labels(obj["metadata"]["namespace"], *self._labels).inc()
 
 
-def _census(cache: Cache) -> GaugeMetricFamily:
+def _count_by_condition(cache: Cache) -> GaugeMetricFamily:
     name = f"katib_{cache.kind.plural}_current"
     gauge = GaugeMetricFamily(name, "By last condition.", labels=("namespace", "status"))
     counts = Totals(
-        (obj["metadata"]["namespace"], (_holding(obj) or [CREATED])[-1]) for obj in cache.all()
+        (obj["metadata"]["namespace"], (_true_conditions(obj) or [CREATED])[-1])
+        for obj in cache.all()
     )
     for labels, count in counts.items():
         gauge.add_metric(labels, count)
     return gauge
 
 
-def _holding(obj: Object) -> list[str]:
-    """Without Waiting, which Katib's dashboards do not know."""
+def _true_conditions(obj: Object) -> list[str]:
+    """Return the types of the true conditions but Waiting, which Katib does not have."""
     conditions = status_of(obj).get("conditions") or []
     return [c["type"] for c in conditions if c["status"] == "True" and c["type"] != WAITING]

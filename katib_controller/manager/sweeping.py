@@ -15,13 +15,13 @@ _EVERY_SECONDS = 3600
 
 
 class Sweeper:
-    """`trials` must show every Trial of `namespace`, or with none, of the whole cluster."""
+    """Deletes orphaned rows. `trials` must hold all Trials of `namespace`, or of the cluster."""
 
     def __init__(self, trials: Cache, results: ResultsClient, namespace: str | None) -> None:
         self._namespace = namespace
         self._trials = trials
         self._results = results
-        self._suspects: set[tuple[str, str, str]] = set()
+        self._missed_before: set[tuple[str, str, str]] = set()
 
     async def run(self) -> None:
         await self._trials.synced.wait()
@@ -33,7 +33,7 @@ class Sweeper:
             await asyncio.sleep(_EVERY_SECONDS)
 
     async def sweep(self) -> None:
-        """Rows go only when a second sweep misses their Trial: it may be in a restore just now."""
+        """Delete the rows whose Trial two sweeps in a row have missed: one may meet a restore."""
         listed = await self._results.stored_trials()
         stored = [ref for ref in listed if self._namespace in (None, ref.namespace)]
         present = self._trials.all()
@@ -47,7 +47,7 @@ class Sweeper:
             return ref.name in names
 
         missed = {(ref.namespace, ref.name, ref.uid) for ref in stored if not has_trial(ref)}
-        orphans, self._suspects = missed & self._suspects, missed
+        orphans, self._missed_before = missed & self._missed_before, missed
         for namespace, name, uid in orphans:
             await self._results.delete_stored(TrialRef(namespace=namespace, name=name, uid=uid))
         if orphans:

@@ -1,4 +1,4 @@
-"""The pod and the Service of one replica."""
+"""Builds the pod and the Service of one replica."""
 
 from copy import deepcopy
 
@@ -53,7 +53,7 @@ def replica_service(job: TrainingJob, replica: Replica) -> Object:
 
 
 def _old_labels(job: TrainingJob, replica: Replica) -> dict[str, str]:
-    """What earlier operators set. Dashboards, scripts and network policies still select on them."""
+    """Return the labels that earlier operators set, on which users' tools may still select."""
     framework = job.kind.name.lower().removesuffix("job")
     facts = {
         "job-name": job.name,

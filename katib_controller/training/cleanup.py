@@ -1,4 +1,4 @@
-"""What becomes of a finished job's pods."""
+"""Decides which of a finished job's pods are deleted or stopped, and when the job expires."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

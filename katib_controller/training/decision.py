@@ -1,4 +1,4 @@
-"""What an unfinished training job does next, as a function of its pods and the time."""
+"""Decides what an unfinished training job does next, as a function of its pods and the time."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -29,7 +29,7 @@ class Decision:
     to_start: list[Replica] = field(default_factory=list)
     # Deleted only once the status is written, which holds the count of their failures.
     to_delete: list[Object] = field(default_factory=list)
-    look_again: datetime | None = None
+    requeue_at: datetime | None = None
 
 
 def decide(
@@ -39,7 +39,10 @@ def decide(
     warnings: Mapping[str, Sequence[Object]],
     now: datetime,
 ) -> Decision:
-    """`children` are the job's pods, and `warnings` their Warning Events by pod UID."""
+    """Return the job's next status, and the pods to create and delete.
+
+    `children` are the job's pods, and `warnings` their Warning Events by pod UID.
+    """
     status = previous.model_copy(deep=True)
     conditions.begin(status, _cause(job, "Created", "is created"), now)
     if job.run_policy.suspend:
@@ -60,10 +63,10 @@ def decide(
     succeeded = [replica.name for replica, state in states.items() if state is PodState.SUCCEEDED]
     status.succeeded_replicas = succeeded or None
     status.replica_statuses = _count(job, states)
-    replaceable = _take_up_retries(status, pods, states, now)
+    replaceable = _schedule_retries(status, pods, states, now)
 
-    if ending := _ending(job, status, pods, states, now):
-        _finish(status, *ending, now)
+    if final := _final_condition(job, status, pods, states, now):
+        _finish(status, *final, now)
         return Decision(status, wanted=job.replicas)
 
     _mark_progress(job, status, pods, states, replaceable, now)
@@ -88,7 +91,7 @@ def decide(
         wanted=job.replicas,
         to_start=to_start,
         to_delete=[*by_name.values(), *due, *leaving],
-        look_again=earliest(moment for moment in timers if moment and moment > now),
+        requeue_at=earliest(moment for moment in timers if moment and moment > now),
     )
 
 
@@ -124,13 +127,13 @@ def _count(job: TrainingJob, states: ReplicaStates) -> dict[str, ReplicaStatus]:
     }
 
 
-def _take_up_retries(
+def _schedule_retries(
     status: JobStatus,
     pods: Mapping[Replica, Object],
     states: dict[Replica, PodState | None],
     now: datetime,
 ) -> dict[Replica, datetime]:
-    """When each pod that gets another try may be replaced. FAILED is then final in `states`."""
+    """Return when each pod that is retried may be replaced. FAILED is then final in `states`."""
     replaceable = {}
     for replica, pod in pods.items():
         state = states[replica]
@@ -148,7 +151,7 @@ def deadline_of(job: TrainingJob, status: JobStatus) -> datetime | None:
     return status.start_time + timedelta(seconds=seconds)
 
 
-def _ending(
+def _final_condition(
     job: TrainingJob,
     status: JobStatus,
     pods: Mapping[Replica, Object],
@@ -164,7 +167,7 @@ def _ending(
         if state is PodState.FAILED and not job.tolerates_failure(replica, states)
     ]
     if lost:
-        return FAILED, Cause(reason, diagnosis.first_failure(_mains(lost, pods)))
+        return FAILED, Cause(reason, diagnosis.first_failure(_with_main_containers(lost, pods)))
     limit = job.run_policy.backoff_limit
     if limit is not None and restarts.failure_count(status, pods) > limit:
         crashed = [
@@ -172,7 +175,9 @@ def _ending(
             for r, pod in pods.items()
             if crashes_in_place(pod) or r.name in (status.restarts or {})
         ]
-        detail = f": {diagnosis.first_failure(_mains(crashed, pods))}" if crashed else "."
+        detail = (
+            f": {diagnosis.first_failure(_with_main_containers(crashed, pods))}" if crashed else "."
+        )
         return FAILED, Cause(reason, f"The backoffLimit of {limit} restarts is used up{detail}")
     if (deadline := deadline_of(job, status)) and now >= deadline:
         seconds = job.run_policy.active_deadline_seconds
@@ -180,7 +185,9 @@ def _ending(
     return None
 
 
-def _mains(replicas: list[Replica], pods: Mapping[Replica, Object]) -> list[tuple[Object, str]]:
+def _with_main_containers(
+    replicas: list[Replica], pods: Mapping[Replica, Object]
+) -> list[tuple[Object, str]]:
     return [(pods[replica], replica.main_container) for replica in replicas]
 
 
@@ -203,7 +210,7 @@ def _mark_progress(
     now: datetime,
 ) -> None:
     if replaceable:
-        message = diagnosis.first_failure(_mains(list(replaceable), pods))
+        message = diagnosis.first_failure(_with_main_containers(list(replaceable), pods))
         conditions.remove_condition(status, RUNNING)
         conditions.set_condition(
             status, RESTARTING, Cause(f"{job.kind.name}Restarting", message), now

@@ -1,4 +1,4 @@
-"""What our operator will make of a job once its watch has caught up with the job's pods."""
+"""Tells from a job's pods that it has succeeded, before the operator has written its status."""
 
 from collections.abc import Sequence
 

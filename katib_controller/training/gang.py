@@ -30,7 +30,7 @@ _KIND = "PodGroup"
 
 @dataclass(frozen=True)
 class GangScheduler:
-    """Volcano, or any other name for a scheduler with the coscheduling plugin."""
+    """Builds PodGroups for Volcano or, under any other name, for the coscheduling plugin."""
 
     name: str
 
@@ -44,7 +44,7 @@ class GangScheduler:
             "scheduling.volcano.sh/v1beta1" if self.is_volcano else "scheduling.x-k8s.io/v1alpha1"
         )
 
-    def enrol(self, pod: Object, job: TrainingJob, replica: Replica) -> None:
+    def add_to_group(self, pod: Object, job: TrainingJob, replica: Replica) -> None:
         pod["spec"]["schedulerName"] = pod["spec"].get("schedulerName") or self.name
         if self.is_volcano:
             marks = {
@@ -105,15 +105,15 @@ class PodGroups:
         elif group["spec"].get("minMember") != wanted["spec"]["minMember"]:
             group = await cache.update({**group, "spec": group["spec"] | wanted["spec"]})
         if self.scheduler.is_volcano and status_of(group).get("phase", "Pending") == "Pending":
-            said = [c.get("message", "") for c in status_of(group).get("conditions") or []]
+            messages = [c.get("message", "") for c in status_of(group).get("conditions") or []]
             queue = group["spec"]["queue"]
             message = (
                 f"Volcano has not admitted the PodGroup {name_of(group)} to the queue {queue}."
             )
-            return Cause("Queued", " ".join([message, *said[-1:]]))
+            return Cause("Queued", " ".join([message, *messages[-1:]]))
         return None
 
-    async def dissolve(self, job: Object) -> None:
+    async def delete(self, job: Object) -> None:
         try:
             cache = await self._cache()
         except (NotFound, Refused):
@@ -124,9 +124,9 @@ class PodGroups:
 
     async def _cache(self) -> Cache:
         ours = Selector(labels={labels.JOB_NAME: None})
-        return await self._late.get(self.scheduler.api_version, _KIND, ours, self._tell)
+        return await self._late.get(self.scheduler.api_version, _KIND, ours, self._notify)
 
-    def _tell(self, group: Object) -> None:
+    def _notify(self, group: Object) -> None:
         for listener in self._listeners:
             listener(group)
 

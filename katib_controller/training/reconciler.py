@@ -87,11 +87,11 @@ class TrainingReconciler(Reconciler):
         await self._write_status(obj, decision.status)
         wanted = {replica.name for replica in decision.wanted}
         services = [s for s in self._services.children(uid_of(obj)) if name_of(s) not in wanted]
-        stranded = await self._remove_pods(obj, decision.to_delete, now)
+        force_delete_at = await self._remove_pods(obj, decision.to_delete, now)
         await self._remove_services(obj, services)
         if self._pod_groups and not decision.wanted:
-            await self._pod_groups.dissolve(obj)
-        return earliest([decision.look_again, stranded])
+            await self._pod_groups.delete(obj)
+        return earliest([decision.requeue_at, force_delete_at])
 
     async def _start_replicas(self, job: TrainingJob, decision: Decision, now: datetime) -> None:
         """Create what is missing, and put into the status what stands in the way."""
@@ -104,24 +104,24 @@ class TrainingReconciler(Reconciler):
             ),
             (self._pods, [self._pod(job, replica) for replica in decision.to_start]),
         ]
-        obstacle = None
+        blocker = None
         if self._pod_groups and decision.wanted:
-            obstacle = await self._pod_groups.admit(job, now)
+            blocker = await self._pod_groups.admit(job, now)
         for cache, children in batches:
-            if obstacle is None and children:
+            if blocker is None and children:
                 creations = (self._create(job.object, cache, child, now) for child in children)
-                obstacle = diagnosis.most_telling(await _all_of(*creations))
-        if obstacle and obstacle.reason == diagnosis.INVALID_SPEC:
-            conditions.finish(decision.status, FAILED, obstacle, now)
+                blocker = diagnosis.most_telling(await _gather(*creations))
+        if blocker and blocker.reason == diagnosis.INVALID_SPEC:
+            conditions.finish(decision.status, FAILED, blocker, now)
             return
-        if obstacle:
-            decision.look_again = earliest([decision.look_again, now + RETRY_REFUSED])
-        conditions.set_waiting(decision.status, obstacle or decision.waiting, now)
+        if blocker:
+            decision.requeue_at = earliest([decision.requeue_at, now + RETRY_REFUSED])
+        conditions.set_waiting(decision.status, blocker or decision.waiting, now)
 
     def _pod(self, job: TrainingJob, replica: Replica) -> Object:
         pod = replica_pod(job, replica)
         if self._pod_groups:
-            self._pod_groups.scheduler.enrol(pod, job, replica)
+            self._pod_groups.scheduler.add_to_group(pod, job, replica)
         return pod
 
     async def _create(
@@ -142,21 +142,21 @@ class TrainingReconciler(Reconciler):
             await self._objects.delete(obj)
             return None
         await stop_pods(self._pods, cleanup.to_stop)
-        stranded = await self._remove_pods(obj, cleanup.to_delete, now)
+        force_delete_at = await self._remove_pods(obj, cleanup.to_delete, now)
         if self._pod_groups:
-            await self._pod_groups.dissolve(obj)
+            await self._pod_groups.delete(obj)
         if policy.clean_pod_policy != "None":
             kept = {name_of(p) for p in self._pods.children(uid_of(obj)) if not is_being_deleted(p)}
             services = [s for s in self._services.children(uid_of(obj)) if name_of(s) not in kept]
             await self._remove_services(obj, services)
-        return earliest([cleanup.expiry, stranded])
+        return earliest([cleanup.expiry, force_delete_at])
 
     async def _remove_pods(self, job: Object, pods: list[Object], now: datetime) -> datetime | None:
-        look_again = await remove_pods(self._pods, pods, now)
+        requeue_at = await remove_pods(self._pods, pods, now)
         for pod in pods:
             if not is_being_deleted(pod):
                 self._recorder.record(job, "SuccessfulDeletePod", f"Deleted {name_of(pod)}.")
-        return look_again
+        return requeue_at
 
     async def _remove_services(self, job: Object, services: list[Object]) -> None:
         for service in services:
@@ -172,8 +172,8 @@ class TrainingReconciler(Reconciler):
             self._wake_owner(pod)
 
 
-async def _all_of(*steps: Coroutine[Any, Any, Cause | None]) -> list[Cause | None]:
-    """Like gather, but none is left running behind an error."""
+async def _gather(*steps: Coroutine[Any, Any, Cause | None]) -> list[Cause | None]:
+    """Await all steps, and only then raise the first error."""
     causes = []
     for outcome in await asyncio.gather(*steps, return_exceptions=True):
         if isinstance(outcome, BaseException):

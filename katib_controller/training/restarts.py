@@ -1,4 +1,4 @@
-"""When a replica's pod is made again, and how many restarts that adds up to."""
+"""Decides when a replica's pod is replaced, and counts the restarts."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ from katib_api.models.training import JobStatus, ReplicaRestarts
 
 
 def is_retried(replica: Replica, pod: Object, state: PodState) -> bool:
-    """Whether a failed or disrupted pod is replaced."""
+    """Return whether a failed or disrupted pod is replaced."""
     if replica.restart_policy == "Never":
         return False
     if replica.restart_policy != "ExitCode" or state is PodState.DISRUPTED:
@@ -43,7 +43,7 @@ def record_failure(
 
 
 def failure_count(status: JobStatus, pods: Mapping[Replica, Object]) -> int:
-    """Every failure that led, or would lead, to a restart: the kubelet's and ours."""
+    """Count the failures that led, or would lead, to a restart by the kubelet or by us."""
     records = (status.restarts or {}).values()
     counted = {record.last_pod_uid for record in records}
     in_place = (crashes_in_place(pod) for pod in pods.values() if uid_of(pod) not in counted)

@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 BARE_JOB_KINDS = (*TRAINING_KINDS, JOB)
 
 # For a runner that is just ending, and for the trainers of one that was killed.
-_RUNNER_PATIENCE_SECONDS = 2
-_TRAINER_PATIENCE_SECONDS = 60
+_RUNNER_TIMEOUT_SECONDS = 2
+_TRAINER_TIMEOUT_SECONDS = 60
 _GUARD_SECONDS = 0.5
 # Deleting from a database takes room too.
 _RESERVE_BYTES = 2**20
@@ -58,7 +58,7 @@ class StateFolder:
         return any((self.path / name).is_file() for name in (OBJECTS, METRICS))
 
     def cluster(self, *, to_run: bool = False) -> closing[LocalCluster]:
-        """Raises ClusterError if either database is damaged."""
+        """Open the local cluster. Raises ClusterError if either database is damaged."""
         check_for_damage(self.path, thorough=to_run)
         return closing(LocalCluster(self.path))
 
@@ -75,17 +75,17 @@ class StateFolder:
             yield server.address
 
     def create(self) -> None:
-        with self._usable():
+        with self._explaining_errors():
             self.path.mkdir(parents=True, exist_ok=True)
 
     @contextmanager
     def lock(self, *, is_patient: bool = True) -> Iterator[TextIO]:
-        """Create the folder and hold it."""
+        """Create the folder and lock it."""
         self.create()
         # The watchdog shares only the second lock, so a killed runner is told from a live one.
         with (
-            self._holding(self.path / "runner", _RUNNER_PATIENCE_SECONDS if is_patient else 0),
-            self._holding(self._lock_path, _TRAINER_PATIENCE_SECONDS if is_patient else 0) as file,
+            self._locked(self.path / "runner", _RUNNER_TIMEOUT_SECONDS if is_patient else 0),
+            self._locked(self._lock_path, _TRAINER_TIMEOUT_SECONDS if is_patient else 0) as file,
         ):
             file.truncate(0)
             self._keep_reserve()
@@ -104,11 +104,11 @@ class StateFolder:
             self.release_reserve()
 
     @contextmanager
-    def _holding(self, path: Path, patience: float) -> Iterator[TextIO]:
-        with self._usable():
+    def _locked(self, path: Path, timeout: float) -> Iterator[TextIO]:
+        with self._explaining_errors():
             file = path.open("a+")
         try:
-            deadline = time.monotonic() + patience
+            deadline = time.monotonic() + timeout
             while not _try_lock(file, fcntl.LOCK_EX):
                 if time.monotonic() >= deadline:
                     raise FolderInUse(
@@ -122,8 +122,8 @@ class StateFolder:
                 file.close()
 
     def announce(self, lock: TextIO, uids: Sequence[str]) -> None:
-        """Say what the lock's holder is working on."""
-        with self._usable():
+        """Write the UIDs that the lock's holder is working on into the lock file."""
+        with self._explaining_errors():
             lock.truncate(0)
             print(*uids, file=lock, flush=True)
 
@@ -139,7 +139,7 @@ class StateFolder:
         )
 
     def running_uids(self) -> list[str]:
-        """Of the Experiments and jobs that a live runner is working on."""
+        """Return the UIDs of the Experiments and jobs that a live runner is working on."""
         try:
             with self._lock_path.open() as file:
                 return [] if _try_lock(file, fcntl.LOCK_SH) else file.read().split()
@@ -148,13 +148,13 @@ class StateFolder:
 
     def record_place(self, uid: str, place: Place) -> None:
         draft = self._place_path(uid).with_suffix(".draft")
-        with self._usable():
+        with self._explaining_errors():
             draft.parent.mkdir(exist_ok=True)
             draft.write_text(json.dumps(asdict(place), default=str))
             draft.replace(self._place_path(uid))
 
     def place_of(self, uid: str) -> Place | None:
-        """Where that Experiment was last run."""
+        """Return where that Experiment was last run."""
         try:
             record = json.loads(self._place_path(uid).read_text())
             mounts = {name: Path(folder) for name, folder in record["mounts"].items()}
@@ -171,7 +171,7 @@ class StateFolder:
         return self.path / "places" / f"{uid}.json"
 
     @contextmanager
-    def _usable(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

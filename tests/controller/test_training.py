@@ -66,8 +66,8 @@ def test_failed_pod_is_counted_once_and_replaced_after_a_growing_delay():
         failed["metadata"]["uid"] = f"pod-{number}"
         first = decide(found, status, [failed], {}, now)
         assert first.to_delete == []
-        delays.append((first.look_again - now).total_seconds())
-        now = first.look_again
+        delays.append((first.requeue_at - now).total_seconds())
+        now = first.requeue_at
         second = decide(found, first.status, [failed], {}, now)
         assert second.to_delete == [failed]
         status = second.status
@@ -125,7 +125,7 @@ def test_deadline_starts_again_on_resume():
 
     resumed = decide(job({"runPolicy": policy}, Worker=1), paused.status, [], {}, later(500))
 
-    assert (running.look_again, resumed.look_again) == (later(60), later(560))
+    assert (running.requeue_at, resumed.requeue_at) == (later(60), later(560))
 
 
 def environment(found, index):
@@ -269,7 +269,7 @@ def test_pod_group_asks_for_what_its_members_need(scheduler, own_fields, mark):
     found, gang = parse_training_job(stored(raw)).value, GangScheduler(scheduler)
     member = replica_pod(found, found.replicas[0])
 
-    gang.enrol(member, found, found.replicas[0])
+    gang.add_to_group(member, found, found.replicas[0])
 
     resources = {"cpu": "1.25", "memory": "1024", "nvidia.com/gpu": "2"}
     assert gang.pod_group(found)["spec"] == {

@@ -28,7 +28,7 @@ _RULES_OF_A_KIND = ("primaryPodLabels", "successCondition", "failureCondition")
 
 
 def fields_of(template: Any) -> dict[str, str]:
-    """No fields for a job that the form cannot show."""
+    """Return the form's fields for a template's job, or none if the form cannot show it."""
     if not (found := _only_trainer(template)):
         return {}
     pods, container = found
@@ -43,6 +43,7 @@ def fields_of(template: Any) -> dict[str, str]:
 
 
 def apply(template: Object, changed: Mapping[str, str]) -> None:
+    """Write the form's changed fields into the template."""
     found = _only_trainer(template)
     assert found, "the form showed it"
     pods, container = found
@@ -66,7 +67,7 @@ def apply(template: Object, changed: Mapping[str, str]) -> None:
 
 
 def field_at(path: FieldPath, template: Any) -> str | None:
-    """`path` starts within the template."""
+    """Return the form's field for a path within the template."""
     if not _only_trainer(template):
         return None
     marks = {"image": "image", "replicas": "workers", _GPU: "gpus"}
@@ -85,10 +86,10 @@ def _only_trainer(template: Any) -> tuple[PodTemplate, Object] | None:
         return None
     lists = [container.get(key) for key in ("command", "args")]
     maps = [value_at(container, "resources", *at) for at in ((), ("limits",), ("requests",))]
-    is_sound = all(isinstance(part, list | None) for part in lists) and all(
+    is_well_formed = all(isinstance(part, list | None) for part in lists) and all(
         isinstance(part, dict | None) for part in maps
     )
-    return (found[0], container) if is_sound else None
+    return (found[0], container) if is_well_formed else None
 
 
 def _change_kind(template: Object, name: str, pods: PodTemplate, container: Object) -> None:
@@ -108,7 +109,7 @@ def _change_kind(template: Object, name: str, pods: PodTemplate, container: Obje
 
 
 def _quoted(word: str) -> str:
-    """No shell reads the command, so a placeholder needs no quotes."""
+    """Quote a word as for a shell, except that a placeholder needs no quotes."""
     plain = PLACEHOLDER.sub(lambda found: found[1], word)
     return word if shlex.quote(plain) == plain else shlex.quote(word)
 
