@@ -14,4 +14,5 @@ shared_paths      keeps trials from reading each other's files in a shared volum
 log_follower      reads metrics from the log where there is no sidecar, with timestamped_lines
 log_store         stores the pods' logs
 results_client    calls the DB manager
+results_cleanup   deletes a deleted Trial's rows there
 """

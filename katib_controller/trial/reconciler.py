@@ -17,7 +17,6 @@ from katib_controller.pods.creation import create_child
 from katib_controller.pods.removal import remove_pods, stop_pods
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.parse_cache import ParseCache
-from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.trial import actions, reports
 from katib_controller.trial.actions import Action, Decision, Facts, StoredMetrics
@@ -27,12 +26,11 @@ from katib_controller.trial.decision import decide
 from katib_controller.trial.job import released, trial_job
 from katib_controller.trial.log_follower import LogFollower
 from katib_controller.trial.log_store import LogStore
+from katib_controller.trial.results_cleanup import cleanup_queue
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 from katib_controller.trial.shared_paths import SharedPathQueue
 from katib_controller.trial.transitions import DB_MANAGER_UNAVAILABLE
 from katib_controller.trial.workloads import Workload, Workloads
-
-_DELETE_AGAIN_SECONDS = 120
 
 
 class Adopter(Protocol):
@@ -77,9 +75,7 @@ class TrialReconciler(Reconciler):
         self._create_sent: set[str] = set()
         self._logs = LogStore(cluster, results, adopter.log_container)
         self.follower = LogFollower(cluster, results, self.queue.wake)
-        # No finalizer: a database that is down must not block a deletion.
-        self.deletions = WorkQueue("The metrics of trial", self._delete_results)
-        self._deleted_once: set[str] = set()
+        self.deletions = cleanup_queue(results, self._forget)
         self._shared_paths = SharedPathQueue(
             trials, self._parsed, collector.shared_volumes, self.queue.wake
         )
@@ -191,16 +187,3 @@ class TrialReconciler(Reconciler):
     def _forget(self, trial_uid: str) -> None:
         self.follower.forget(trial_uid)
         self._create_sent.discard(trial_uid)
-
-    async def _delete_results(self, trial_uid: str) -> float | None:
-        self._forget(trial_uid)
-        try:
-            await self._results.delete(trial_uid)
-        except ResultsUnavailable:
-            return _DELETE_AGAIN_SECONDS
-        # A collector that is being stopped sends its attempt once more.
-        if trial_uid in self._deleted_once:
-            self._deleted_once.remove(trial_uid)
-            return None
-        self._deleted_once.add(trial_uid)
-        return _DELETE_AGAIN_SECONDS
