@@ -105,6 +105,7 @@ def _job(experiment: Object) -> Object:
 
 
 def _scripts(experiment: Object, folder: Path) -> list[Path]:
+    # Late, so that `katib validate` loads it only for an Experiment that passes booleans.
     from pykatib._local.code_files import find_code
 
     folder = folder.absolute() / (

@@ -190,7 +190,7 @@ class _FileHooks:
             self._patch_torch()
         if flags & _WRITING:
             self._check_has_not_resumed(path)
-            real = self._unshare(
+            real = self._detach(
                 path, with_last=not flags & os.O_EXCL, copies=not flags & os.O_TRUNC
             )
             if not flags & os.O_EXCL:  # Temporary files, which no two trials can have.
@@ -239,21 +239,21 @@ class _FileHooks:
         if not path or path == ":memory:" or "mode=ro" in options or "immutable=1" in options:
             return
         if not os.path.exists(path) or os.path.getsize(path) <= _MAX_DATABASE_BYTES:
-            self._unshare(path, with_last=True)
+            self._detach(path, with_last=True)
 
     def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
         self._on_entry(source, source_folder)
         if target_folder < 0:
             self._check_has_not_resumed(os.fsdecode(target))
-            self._on_write(self._unshare(os.fsdecode(target), with_last=False), replaces=True)
+            self._on_write(self._detach(os.fsdecode(target), with_last=False), replaces=True)
 
     def _on_entry(self, path: Any, folder: int, is_new: bool = False) -> None:
         if folder < 0 and not (is_new and os.path.lexists(path)):
-            self._unshare(os.fsdecode(path), with_last=False)
+            self._detach(os.fsdecode(path), with_last=False)
 
     def _on_entering(self, path: Any, folder: int | None = None) -> None:
         if folder is None:
-            self._unshare(os.fsdecode(path), with_last=True)
+            self._detach(os.fsdecode(path), with_last=True)
 
     def _patch_torch(self) -> None:
         """Wrap torch.save's writer, which writes from C++ and so raises no audit event."""
@@ -268,19 +268,19 @@ class _FileHooks:
 
             module._open_zipfile_writer = writer
 
-    def _unshare(self, path: str, *, with_last: bool, copies: bool = True) -> str:
+    def _detach(self, path: str, *, with_last: bool, copies: bool = True) -> str:
         """Replace the links that lead `path` out of the trial's folder. Return its real path."""
         *folders, last = os.path.join(os.getcwd(), path).rstrip("/").split("/")
         current = "/"
         for name in (*folders, last) if with_last else folders:
             current = os.path.normpath(os.path.join(current, name))
             if os.path.islink(current) and _is_under(current, [self._root]):
-                self._unshare_link(current, copies)
+                self._detach_link(current, copies)
             if os.path.islink(current):
                 current = os.path.realpath(current)
         return current if with_last else os.path.join(current, last)
 
-    def _unshare_link(self, link: str, copies: bool) -> None:
+    def _detach_link(self, link: str, copies: bool) -> None:
         import fcntl
 
         step = os.path.join(os.path.dirname(link), os.readlink(link))
@@ -288,7 +288,7 @@ class _FileHooks:
         if _is_under(target, [self._trial, *self._shared]):
             return
         if _is_under(os.path.normpath(step), [self._root]):
-            self._unshare(step, with_last=True, copies=copies)
+            self._detach(step, with_last=True, copies=copies)
         elif os.path.isdir(target) or os.path.isfile(target):
             with open(f"{self._root}.lock", "wb") as lock:  # Replicas may want the same link.
                 fcntl.flock(lock, fcntl.LOCK_EX)
