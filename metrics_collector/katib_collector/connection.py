@@ -37,10 +37,15 @@ class Response(NamedTuple):
     details: str = ""
 
 
+def open_channel(address: str) -> grpc.Channel:
+    return grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+
+
 class Connection:
     """A client for one thread, except that any thread may call `cancel`."""
 
-    def __init__(self, address: str, token: str) -> None:
+    def __init__(self, address: str, token: str, shared_channel: grpc.Channel | None) -> None:
+        self._shared_channel = shared_channel
         self._address = address
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         self._channel: grpc.Channel | None = None
@@ -85,8 +90,9 @@ class Connection:
             self._channel = None
 
     def _start_call(self, batch: ReportRequest) -> "grpc.Future[ReportReply] | None":
-        self._channel = self._channel or grpc.insecure_channel(self._address, _CHANNEL_OPTIONS)
-        report = ResultsStub(self._channel).Report
+        if (channel := self._shared_channel) is None:
+            channel = self._channel = self._channel or open_channel(self._address)
+        report = ResultsStub(channel).Report
         with self._call_lock:
             if self._cancelled.is_set():
                 return None

@@ -7,6 +7,8 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from typing import BinaryIO, Self
 
+import grpc
+
 from katib_api.jobs import pod_layout
 from katib_api.metrics.summary import encode_summary
 from katib_api.rpc.results_pb2 import Attempt, ReportRequest
@@ -32,10 +34,12 @@ _log = logging.getLogger(__name__)
 class Sidecar:
     """Reads a pod's attempts, uploads them, and writes the termination message.
 
-    In a pod, call `run`. `katib run` calls `start`, `poll` and `finish` from shared threads.
+    In a pod, call `run`. `stop` may be called from any thread or a signal handler, also before
+    `run`.
 
-    `stop` may be called from any thread or a signal handler, also before `run`. Only a sidecar that
-    can be restarted needs `saves_bookmarks`.
+    `katib run` calls `start`, `poll` and `finish` from shared threads, and gives its sidecars one
+    `shared_channel`, as a socket for each would use up its open files. They are never restarted,
+    and so save no bookmarks.
     """
 
     _uploader: Uploader
@@ -45,12 +49,11 @@ class Sidecar:
         options: Options,
         echo: BinaryIO | None = None,
         token: str = "",
-        *,
-        saves_bookmarks: bool = True,
+        shared_channel: grpc.Channel | None = None,
     ) -> None:
         self._options = options
-        self._token = token
-        self._bookmarks = Bookmarks(options, are_saved=saves_bookmarks)
+        self._connection = Connection(options.db_manager, token, shared_channel)
+        self._bookmarks = Bookmarks(options, are_saved=shared_channel is None)
         self._echo_stream = echo
         # Unlike an Event, a SimpleQueue cannot deadlock when a signal handler interrupts its user.
         self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -67,11 +70,10 @@ class Sidecar:
         argv: list[str],
         echo: BinaryIO | None = None,
         token: str = "",
-        *,
-        saves_bookmarks: bool = True,
+        shared_channel: grpc.Channel | None = None,
     ) -> Self:
         """Build a sidecar from the arguments of `katib collect`. Raises ValueError."""
-        return cls(parse_options(argv), echo, token, saves_bookmarks=saves_bookmarks)
+        return cls(parse_options(argv), echo, token, shared_channel)
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
@@ -90,8 +92,9 @@ class Sidecar:
         self._wakeups.put(None)
 
     def start(self, upload_threads: Executor) -> None:
-        connection = Connection(self._options.db_manager, self._token)
-        self._uploader = Uploader(connection, self._bookmarks, self._read_again, upload_threads)
+        self._uploader = Uploader(
+            self._connection, self._bookmarks, self._read_again, upload_threads
+        )
         self._scraper = self._start_scraper()
 
     def poll(self, *, flush: bool) -> None:

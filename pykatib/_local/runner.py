@@ -14,6 +14,7 @@ from katib_api.jobs.registry import pod_templates
 from katib_api.kube.interface import Key
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.node import Node
 from katib_controller.local.resume import forget_interrupted_work, start_over
@@ -77,7 +78,8 @@ class Runner:
             stack.callback(watchdog.close)
             starting = self._plugins.started(root, self._state.path, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
-            new_sidecar = partial(Sidecar.from_arguments, saves_bookmarks=False)
+            channel = stack.enter_context(open_channel(db_manager.address))
+            new_sidecar = partial(Sidecar.from_arguments, shared_channel=channel)
             node = Node(self._cluster, site, new_sidecar, watchdog)
             settings = Settings(
                 suggestion_service=suggestions.address,

@@ -29,11 +29,11 @@ class DbManager:
         self._server = serve(f"sqlite:///{self._folder / file}", port=self._port)
         self._port, self.address = self._server.port, self._server.address
         options = [("grpc.use_local_subchannel_pool", 1)]
-        self._channel = grpc.insecure_channel(self.address, options)
-        self._results = ResultsStub(self._channel)
+        self.channel = grpc.insecure_channel(self.address, options)
+        self._results = ResultsStub(self.channel)
 
     def stop(self):
-        self._channel.close()
+        self.channel.close()
         self._server.stop(0)
 
     def attempts(self):
@@ -142,9 +142,9 @@ def start_thread(pod):
     stops = []
     with ThreadPoolExecutor() as threads:
 
-        def start(*extra, echo=None, saves_bookmarks=True, **options):
+        def start(*extra, echo=None, shared_channel=None, **options):
             arguments = pod.arguments(*extra, **options)
-            sidecar = Sidecar.from_arguments(arguments, echo, saves_bookmarks=saves_bookmarks)
+            sidecar = Sidecar.from_arguments(arguments, echo, shared_channel=shared_channel)
             running = threads.submit(sidecar.run)
 
             def stop():

@@ -108,24 +108,34 @@ def test_a_db_manager_that_returns_after_sigterm_gets_the_result(pod, db_manager
     assert db_manager.values() == ["0.5"]
 
 
-def test_a_database_that_hangs_delays_neither_the_message_nor_the_exit(pod, tmp_path, start_thread):
+@pytest.mark.parametrize("is_shared", [False, True], ids=["own channel", "shared channel"])
+def test_a_database_that_hangs_delays_neither_the_message_nor_the_exit(
+    pod, db_manager, tmp_path, start_thread, is_shared
+):
+    channel = db_manager.channel if is_shared else None
     with closing(sqlite3.connect(tmp_path / "katib.db", isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
-        stop = start_thread("--grace-seconds=0.1")
+        stop = start_thread("--grace-seconds=0.1", shared_channel=channel)
         pod.train("loss=0.5\n")
         assert latest(wait_until(pod.summary)) == "0.5"
         stop()
         assert "before all was stored" in pod.summary()[0].warnings[0]
 
 
-def test_a_sidecar_that_saves_no_bookmarks_loses_no_point_when_its_queue_overflows(
+def test_a_sidecar_leaves_a_shared_channel_open(pod, db_manager, start_thread):
+    pod.train("loss=0.5\n")
+    start_thread(shared_channel=db_manager.channel)()
+    assert db_manager.values() == ["0.5"]
+
+
+def test_a_sidecar_on_a_shared_channel_overflows_with_no_saved_bookmark(
     pod, db_manager, tmp_path, start_thread, monkeypatch
 ):
     monkeypatch.setattr(uploader, "_QUEUE_BYTES", 1000)
     values = [str(n) for n in range(20_000)]
     pod.begin_attempt()
     pod.print(lines(values[:10]))
-    start_thread(saves_bookmarks=False)
+    start_thread(shared_channel=db_manager.channel)
     wait_until(db_manager.values)
     with closing(sqlite3.connect(tmp_path / "katib.db", isolation_level=None)) as blocker:
         blocker.execute("BEGIN IMMEDIATE")
