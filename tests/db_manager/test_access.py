@@ -130,7 +130,7 @@ def test_token_cannot_be_widened():
 
     assert SIGNER.verify(token) == Grant("read", "team")
     assert [SIGNER.verify(text) for text in (token.replace("team", ""), "", "é/é")] == [None] * 3
-    assert Signer().read(f"all////{Signer()._signature('all///')}") is None
+    assert Signer().verify(f"all////{Signer()._signature('all///')}") is None
 
 
 def test_trial_past_its_limits_is_refused_and_keeps_what_it_has(client, monkeypatch):

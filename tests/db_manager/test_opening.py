@@ -45,7 +45,7 @@ def test_sqlite_is_set_up_to_be_durable(path):
 
 def test_an_acknowledged_report_survives_a_killed_server(path):
     code = (
-        "from db_manager.server import serve\n"
+        "from katib_db_manager.server import serve\n"
         "server = serve(sys.argv[1]); print(server.address, flush=True); input()"
     )
     with python(code, f"sqlite:///{path}") as server:
@@ -60,7 +60,7 @@ def test_an_acknowledged_report_survives_a_killed_server(path):
 
 def test_processes_can_make_one_database_at_once(new_url):
     code = (
-        "from db_manager.database import Database\n"
+        "from katib_db_manager.database import Database\n"
         "for url in sys.stdin: Database(url.strip()).close(); print('opened', flush=True)"
     )
     with ExitStack() as stack:
@@ -74,7 +74,7 @@ def test_processes_can_make_one_database_at_once(new_url):
 
 def test_a_new_or_current_schema_needs_no_alembic(path):
     code = (
-        "from db_manager.server import serve\n"
+        "from katib_db_manager.server import serve\n"
         "serve(sys.argv[1]).stop(); print('alembic' in sys.modules)"
     )
     for _ in range(2):

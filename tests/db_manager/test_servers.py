@@ -120,10 +120,10 @@ def test_the_loser_of_a_deadlock_starts_over(client, url):
     def lock_both(database, one, other):
         def work(connection):
             tries.append(one.uid)
-            trials.claim(connection, one, 0)
+            trials.get_or_create(connection, one, 0)
             if tries.count(one.uid) == 1:
                 both_hold_one.wait(60)
-            trials.claim(connection, other, 0)
+            trials.get_or_create(connection, other, 0)
 
         database.write(work)
 

@@ -64,5 +64,5 @@ def test_a_bad_variable_is_named(environment, cause):
 
 
 def test_importing_it_loads_no_library():
-    code = "import sys, db_manager.urls; print({'sqlalchemy', 'grpc'} & sys.modules.keys())"
+    code = "import sys, katib_db_manager.urls; print({'sqlalchemy', 'grpc'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
