@@ -55,9 +55,8 @@ class Objective(Model):
     )
     metric_strategies: list[MetricStrategy] = Field(
         default_factory=list,
-        description="How each metric's series becomes one value. Without an entry, its minimum "
-        "is taken when minimizing and its maximum when maximizing. An additional objective "
-        "follows its own type, and a metric that is only constrained takes its latest value.",
+        description="How each metric's series becomes one value. Without an entry, the objective "
+        "takes its best value, and any other metric its value at that step.",
     )
     additional_objectives: list[AdditionalObjective] = Field(
         default_factory=list,
@@ -105,8 +104,8 @@ class AlgorithmSetting(Model):
 
 class Algorithm(Model):
     algorithm_name: Name = Field(
-        description="The search algorithm: auto, random, grid, sobol, tpe, multivariate-tpe, "
-        "bayesianoptimization, cmaes, nsga2, hyperband, pbt, or a plugin's name."
+        description="The search algorithm, such as auto, random, tpe or hyperband, or a plugin's "
+        "name."
     )
     algorithm_settings: list[AlgorithmSetting] = Field(
         default_factory=list, description="Settings of that algorithm."
@@ -123,7 +122,9 @@ class Algorithm(Model):
 
 
 class EarlyStopping(Algorithm):
-    algorithm_name: Name = Field(description="medianstop, asha, or a plugin's name.")
+    algorithm_name: Name = Field(
+        description="The early-stopping algorithm, such as medianstop or asha, or a plugin's name."
+    )
 
 
 class StoppingRule(Model):
@@ -204,7 +205,8 @@ class Filter(Model):
     metrics_format: list[str] = Field(
         default_factory=list,
         description="Regular expressions (RE2) that find metrics in a line of output: group 1 "
-        "is the name and group 2 the value. Without any, name=value is read.",
+        "is the name and group 2 the value. Without any, common forms such as name=value and "
+        "name: value are read.",
     )
 
 

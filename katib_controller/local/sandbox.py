@@ -22,7 +22,7 @@ from katib_controller.pods.collector_injection import trainer_command
 
 _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
 # The containers that pykatib adds, whose part the runner plays.
-_OURS = (
+_INJECTED_CONTAINERS = (
     pod_layout.LAUNCHER_CONTAINER,
     pod_layout.INHERIT_INSTALLER,
     pod_layout.INHERIT_CONTAINER,
@@ -78,7 +78,9 @@ class Sandbox:
             return
         spec = self._pod["spec"]
         containers = [*(spec.get("initContainers") or ()), *spec["containers"]]
-        is_shared = all(c.get("workingDir") or c["name"] in _OURS for c in containers)
+        is_shared = all(
+            c.get("workingDir") or c["name"] in _INJECTED_CONTAINERS for c in containers
+        )
         trial = trial_folder(self._site.state, self._pod)
         async with self._site.workspaces.of_trial(trial, is_shared=is_shared) as self._workspace:
             yield
@@ -109,7 +111,7 @@ class Sandbox:
         paths = _PathRewriter(self._mounted_paths(container, given))
         variables = {name: paths.rewrite(value) for name, value in given.items()}
         if self._gpus:
-            variables[_VISIBLE_GPUS] = _among_lent(variables.get(_VISIBLE_GPUS), self._gpus)
+            variables[_VISIBLE_GPUS] = _visible_gpus(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]
         inherited = {
             name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
@@ -123,7 +125,7 @@ class Sandbox:
             environment={"PYTHONUNBUFFERED": "1", **inherited, **variables},
             folder=folder,
         )
-        if container["name"] in _OURS:
+        if container["name"] in _INJECTED_CONTAINERS:
             return invocation
         if self._site.trainers:
             limits = thread_limits(self._site.trainers(), invocation.environment, invocation.argv)
@@ -144,7 +146,7 @@ class Sandbox:
         return variables
 
     def _mounted_paths(self, container: Object, variables: dict[str, str]) -> dict[str, Path]:
-        """The real path for each path that the container would have in a pod."""
+        """Return the real path for each path that the container would have in a pod."""
         mounted: dict[PurePosixPath, Path] = {}
         paths = {str(self._site.state): self._site.state}
         outer_first = sorted(container.get("volumeMounts") or [], key=lambda m: m["mountPath"])
@@ -183,21 +185,21 @@ def _link(link: Path, target: Path) -> None:
         link.symlink_to(target)
 
 
-def _among_lent(chosen: str | None, lent: list[str]) -> str:
-    """A pod numbers its GPUs from 0, so its own choice among them is not the machine's."""
+def _visible_gpus(chosen: str | None, allocated: list[str]) -> str:
+    """Translate a pod's choice of GPUs, which it numbers from 0, to the machine's numbers."""
     if chosen is None:
-        return ",".join(lent)
-    by_number = {str(number): gpu for number, gpu in enumerate(lent)}
+        return ",".join(allocated)
+    by_number = {str(number): gpu for number, gpu in enumerate(allocated)}
     return ",".join(filter(None, (by_number.get(part.strip()) for part in chosen.split(","))))
 
 
 def _as_utf8(text: str) -> str:
-    """The text that reaches a process as UTF-8, as in a pod, whatever our locale."""
+    """Return the text that reaches a process as UTF-8, as in a pod, whatever our locale."""
     return os.fsdecode(text.encode(errors="surrogatepass"))
 
 
 def pod_field(pod: Object, path: str) -> str:
-    """A field of the downward API. Raises KeyError for one that has no meaning here."""
+    """Return a field of the downward API. Raises KeyError for one that has no meaning here."""
     if found := _MAP_FIELD.fullmatch(path):
         return (labels_of(pod) if found[1] == "labels" else annotations_of(pod)).get(found[2], "")
     if path in ("metadata.name", "metadata.namespace", "metadata.uid"):
@@ -206,7 +208,7 @@ def pod_field(pod: Object, path: str) -> str:
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:
-    """As the kubelet does: $(NAME) if it is defined, and $$ for one dollar."""
+    """Expand as the kubelet does: $(NAME) if it is defined, and $$ for one dollar."""
     return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
 
 

@@ -33,7 +33,7 @@ class Sweeper:
             await asyncio.sleep(_EVERY_SECONDS)
 
     async def sweep(self) -> None:
-        """Delete the rows whose Trial two sweeps in a row have missed: one may meet a restore."""
+        """Delete the rows whose Trial is missing in two sweeps. One may fall during a restore."""
         listed = await self._results.stored_trials()
         stored = [ref for ref in listed if self._namespace in (None, ref.namespace)]
         present = self._trials.all()

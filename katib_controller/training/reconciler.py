@@ -33,8 +33,6 @@ _NO_GANG_SCHEDULER = (
 
 
 class TrainingReconciler(Reconciler):
-    progress_fields = ("startTime", "replicaStatuses")
-
     def __init__(
         self,
         *,

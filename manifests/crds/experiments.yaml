@@ -103,9 +103,8 @@ spec:
                     items:
                       x-kubernetes-preserve-unknown-fields: true
                   metricStrategies:
-                    description: How each metric's series becomes one value. Without an entry, its minimum
-                      is taken when minimizing and its maximum when maximizing. An additional objective
-                      follows its own type, and a metric that is only constrained takes its latest value.
+                    description: How each metric's series becomes one value. Without an entry, the objective
+                      takes its best value, and any other metric its value at that step.
                     nullable: true
                     type: array
                     items:
@@ -171,8 +170,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   algorithmName:
-                    description: 'The search algorithm: auto, random, grid, sobol, tpe, multivariate-tpe,
-                      bayesianoptimization, cmaes, nsga2, hyperband, pbt, or a plugin''s name.'
+                    description: The search algorithm, such as auto, random, tpe or hyperband, or a plugin's
+                      name.
                     x-kubernetes-preserve-unknown-fields: true
                   algorithmSettings:
                     description: Settings of that algorithm.
@@ -200,7 +199,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   algorithmName:
-                    description: medianstop, asha, or a plugin's name.
+                    description: The early-stopping algorithm, such as medianstop or asha, or a plugin's
+                      name.
                     x-kubernetes-preserve-unknown-fields: true
                   algorithmSettings:
                     description: Settings of that algorithm.
@@ -661,7 +661,8 @@ spec:
                         properties:
                           metricsFormat:
                             description: 'Regular expressions (RE2) that find metrics in a line of output:
-                              group 1 is the name and group 2 the value. Without any, name=value is read.'
+                              group 1 is the name and group 2 the value. Without any, common forms such
+                              as name=value and name: value are read.'
                             nullable: true
                             type: array
                             items:

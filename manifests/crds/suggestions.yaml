@@ -70,8 +70,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   algorithmName:
-                    description: 'The search algorithm: auto, random, grid, sobol, tpe, multivariate-tpe,
-                      bayesianoptimization, cmaes, nsga2, hyperband, pbt, or a plugin''s name.'
+                    description: The search algorithm, such as auto, random, tpe or hyperband, or a plugin's
+                      name.
                     x-kubernetes-preserve-unknown-fields: true
                   algorithmSettings:
                     description: Settings of that algorithm.
@@ -99,7 +99,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   algorithmName:
-                    description: medianstop, asha, or a plugin's name.
+                    description: The early-stopping algorithm, such as medianstop or asha, or a plugin's
+                      name.
                     x-kubernetes-preserve-unknown-fields: true
                   algorithmSettings:
                     description: Settings of that algorithm.
