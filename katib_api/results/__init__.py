@@ -1,1 +1,15 @@
-"""The one read model behind the command line, the Python API and the UI."""
+"""The one read model. The command line, the Python API and the UI are thin views of it.
+
+view                      an Experiment with its trials: start here
+trial_state, trial_index  one Trial's state, and all of an Experiment's, kept sorted
+ranking, pareto, totals   how the controller ranks them, and what it writes to the status
+best                      the best trial and the front, read back from that status
+rows, columns, values     the table of trials, and parameters' values with their types
+query, export             that table filtered and sorted, and as CSV, JSON or records
+overview, states, hints   an Experiment at a glance, with causes and fields
+importance                which parameters matter
+detail, pods, curves      one trial in full, read through db_client
+shell_forms               a trial's values as flags or variables
+editing                   suspend, resume, stop, and a new budget
+schemas, errors           what these return and raise
+"""

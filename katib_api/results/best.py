@@ -1,102 +1,90 @@
-"""Which trials are within the constraints, and which of those no other beats."""
+"""The best trial and the Pareto front, as every view reports them.
 
-from collections.abc import Callable, Sequence
+The controller ranks the trials (`totals`) and records the best in the Experiment's status. Views
+read that record and do not rank again, so they agree with `kubectl get`, and the best trial
+outlives its Trial object.
+"""
 
-from katib_api.kube.objects import status_of
+from katib_api.kube.conditions import SUCCEEDED
+from katib_api.kube.objects import name_of, status_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-from katib_api.models.tuning import Objective
-from katib_api.results import pareto
-from katib_api.results.columns import objective_of
-from katib_api.results.ranking import FULL, ONLY_PARTIAL, Ranking
-from katib_api.results.schemas import TrialRow
-from katib_api.results.states import has_ended
-
-# By a column's name, what it says of a trial.
-Verdicts = dict[str, Callable[[TrialRow], bool | str | None]]
-CODE = "code"
+from katib_api.results.fields import describe_constraints, objective_of
+from katib_api.results.ranking import ONLY_PARTIAL, Ranking
+from katib_api.results.trial_index import TrialIndex
+from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 
 _PARTIAL = "The best is a partial result."
 
 
-def is_feasible(row: TrialRow) -> bool | None:
-    """None for a trial that has no result."""
-    return None if row.score is None else not row.shortfalls
+def best_trials(experiment: Object, trials: TrialIndex) -> list[TrialState]:
+    """Return the best trial or, under several objectives, the whole Pareto front.
+
+    The best by the first objective comes first. `trials` must be ranked as the Experiment is.
+    """
+    recorded = recorded_best(experiment)
+    if len(recorded) >= (status_of(experiment).get("trialsParetoOptimal") or 0):
+        return [
+            live if (live := trials.get(trial.name)) and live.is_result else trial
+            for trial in recorded
+        ]
+    # The status lists only part of a long front. A deleted member still beats those that it did.
+    if deleted := [trial for trial in recorded if trial.name not in trials]:
+        trials = TrialIndex(trial.object for trial in (*deleted, *trials.in_order))
+        trials.rank_by(Ranking.of(experiment))
+    return trials.front(len(trials))
 
 
-def contenders(rows: Sequence[TrialRow]) -> list[TrialRow]:
-    """Return those that may be the best: the feasible results of the first tier that has any."""
-    results = [row for row in rows if row.score is not None]
-    top = min((row.tier for row in results), default=FULL)
-    return [row for row in results if row.tier == top and not row.shortfalls]
-
-
-def code_versions(rows: Sequence[TrialRow]) -> int:
-    return len({row.code_version for row in rows})
-
-
-def why_partial(experiment: Object, optimal: Object) -> str:
-    """Return a sentence if a trial that the status names as optimal has a partial result."""
-    if "trialsPartial" in status_of(experiment):
-        return str(optimal.get("partial") or "")
-    # A status that was written without tiers does not say.
-    stopped = status_of(experiment).get("earlyStoppedTrialList") or []
-    values = {a["name"]: str(a["value"]) for a in optimal.get("parameterAssignments") or []}
-    is_stopped = optimal.get("bestTrialName") in stopped
-    return Ranking.of(experiment).why_partial(values, is_stopped=is_stopped)
+def recorded_best(experiment: Object) -> list[TrialState]:
+    """Return the best trial, or as much of the front as the status lists, from the status alone."""
+    status = status_of(experiment)
+    records = status.get("paretoOptimalTrials") or [status.get("currentOptimalTrial") or {}]
+    return [_as_trial(experiment, record) for record in records if record.get("bestTrialName")]
 
 
 def why_best_is_partial(experiment: Object) -> str:
-    """Return what to say beside the best trial or the front. Nothing if its result is full."""
-    why = why_partial(experiment, status_of(experiment).get("currentOptimalTrial") or {})
-    return why and f"{ONLY_PARTIAL if Ranking.of(experiment).has_tiers else _PARTIAL} {why}"
+    """Return the remark that goes beside a partial best trial or front, and "" for a full one."""
+    best, ranking = status_of(experiment).get("currentOptimalTrial"), Ranking.of(experiment)
+    if ranking.has_tiers:
+        why = value_at(best, "partial")
+        return f"{ONLY_PARTIAL} {why}" if why else ""
+    why = "".join(trial.why_partial(ranking) for trial in recorded_best(experiment)[:1])
+    return why and f"{_PARTIAL} {why}"
 
 
-def optimal_names(experiment: Object) -> list[str]:
-    """The best trial, or as much of the Pareto front as the status lists."""
-    status = status_of(experiment)
-    listed = status.get("paretoOptimalTrials") or [status.get("currentOptimalTrial") or {}]
-    return [name for optimal in listed if (name := optimal.get("bestTrialName"))]
+def why_no_best(experiment: Object) -> str:
+    if outside := status_of(experiment).get("trialsOutsideConstraints"):
+        limits = ", ".join(describe_constraints(objective_of(experiment)))
+        results = "its one result is" if outside == 1 else f"its {outside} results are"
+        which = "full result" if status_of(experiment).get("trialsPartial") else "trial"
+        return f"No {which} of {name_of(experiment)} is within {limits}: {results} outside."
+    return f"No trial of {name_of(experiment)} has given a result."
 
 
-def front_of(experiment: Object, rows: Sequence[TrialRow]) -> list[TrialRow]:
-    """All of it, which a status may not hold, in the status's order. Empty for one objective."""
-    if not objective_of(experiment).additional_objectives:
-        return []
-    by_name, listed = {row.name: row for row in rows}, optimal_names(experiment)
-    if has_ended(experiment) and not by_name.keys() >= set(listed):
-        # A trial that is cleared away afterwards still beats those that it did.
-        return [by_name[name] for name in listed if name in by_name]
-    rows = contenders(rows)
-    return [rows[index] for index in pareto.front([row.costs for row in rows])]
-
-
-def verdicts(experiment: Object, rows: Sequence[TrialRow]) -> Verdicts:
-    """Return the columns that only some Experiments have in an export. Takes all the rows."""
-    objective, front = objective_of(experiment), {row.name for row in front_of(experiment, rows)}
-    columns: Verdicts = {}
-    if value_at(experiment, "spec", "earlyStopping") or Ranking.of(experiment).resource:
-        columns["partial"] = lambda row: None if row.score is None else bool(row.why_partial)
-    if objective.constraints:
-        columns["feasible"] = is_feasible
-    if objective.additional_objectives:
-        columns["pareto"] = lambda row: row.name in front
-    if code_versions(rows) > 1:
-        columns[CODE] = lambda row: row.code_version
-    return columns
-
-
-def aim_in_words(objective: Objective) -> str:
-    """Such as "minimize loss and maximize speed"."""
-    *others, last = (f"{way} {name}" for name, way in objective.directions.items())
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def constraints_in_words(objective: Objective) -> list[str]:
-    """Such as "latency ≤ 10"."""
-    return [
-        f"{bound.metric_name} {sign} {limit:.15g}"
-        for bound in objective.constraints
-        for sign, limit in (("≥", bound.min), ("≤", bound.max))
-        if limit is not None
-    ]
+def _as_trial(experiment: Object, record: Object) -> TrialState:
+    """Rebuild a Trial from its record in the status, which lacks its number and its times."""
+    name, status = record["bestTrialName"], status_of(experiment)
+    if_stopped = Ranking().why_partial({}, is_stopped=True)
+    is_stopped = record.get("partial") == if_stopped or name in (
+        status.get("earlyStoppedTrialList") or []
+    )
+    return TrialState.of(
+        {
+            "metadata": {
+                "name": name,
+                "creationTimestamp": experiment["metadata"]["creationTimestamp"],
+            },
+            "spec": {
+                "objective": value_at(experiment, "spec", "objective"),
+                "parameterAssignments": record.get("parameterAssignments"),
+            },
+            "status": {
+                "conditions": [
+                    {"type": EARLY_STOPPED if is_stopped else SUCCEEDED, "status": "True"}
+                ],
+                "objectiveValue": record.get("objectiveValue"),
+                "observation": record.get("observation"),
+                "series": status.get("series"),
+            },
+        }
+    )

@@ -1,11 +1,8 @@
-"""The columns of an Experiment's results, read leniently: an invalid one has a page too."""
+"""The columns of an Experiment's table of trials. An invalid Experiment has them too."""
 
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
-
-from pydantic import ValidationError
 
 from katib_api.conversion import convert
 from katib_api.models.declared import parameters_of
@@ -13,36 +10,16 @@ from katib_api.models.experiment import Parameter
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.tuning import Objective
+from katib_api.models.values import as_number
+from katib_api.results.fields import objective_of
 from katib_api.results.schemas import Column, TrialRow
 
 OBJECTIVE = "objective"
 _PARAMETER, _METRIC = "p.", "m."
 
-_UNKNOWN_OBJECTIVE = Objective(type="minimize", objective_metric_name="objective")
-_EDGE = 0.1
-_RESULTS_FOR_A_HINT = 10
-# Among fewer values, the best is at an end more often than not.
-_FEWEST_CHOICES = 4
-
-
-def finite(text: Any) -> float | None:
-    try:
-        number = float(text)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if math.isfinite(number) else None
-
-
-def objective_of(obj: Object) -> Objective:
-    """Of an Experiment or a Trial."""
-    try:
-        return Objective.model_validate(value_at(obj, "spec", "objective"))
-    except ValidationError:
-        return _UNKNOWN_OBJECTIVE
-
 
 def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
-    """The objectives, the constrained metrics, the parameters, and the other metrics."""
+    """Return the objectives, the constrained metrics, the parameters, and the other metrics."""
     experiment = convert(experiment).content or experiment
     declared = parameters_of(experiment)
     parameters = {parameter.name: _declared_column(parameter) for parameter in declared}
@@ -68,8 +45,8 @@ def is_inactive(row: TrialRow, column: Column) -> bool:
 
 
 def broken_limit(row: TrialRow, column: Column) -> str | None:
-    """Such as "> 10"."""
-    value = finite(cell(row, column)) if row.shortfalls else None
+    """Return the bound that the trial's value in this column breaks, such as "> 10"."""
+    value = as_number(cell(row, column)) if row.violations else None
     if value is not None and column.least_allowed is not None and value < column.least_allowed:
         return f"< {column.least_allowed:.15g}"
     if value is not None and column.most_allowed is not None and value > column.most_allowed:
@@ -102,7 +79,7 @@ def _declared_column(parameter: Parameter) -> Column:
         column.when = f"{when.parameter} is {' or '.join(when.values)}"
     is_range = parameter.parameter_type in ("int", "double")
     written = [space.min, space.max] if is_range else space.values or []
-    numbers = [number for text in written if (number := finite(text)) is not None]
+    numbers = [number for text in written if (number := as_number(text)) is not None]
     if parameter.parameter_type == "categorical" or not numbers or len(numbers) < len(written):
         column.scale, column.values = "category", list(dict.fromkeys(space.values or []))
         return column
@@ -115,45 +92,20 @@ def _declared_column(parameter: Parameter) -> Column:
 
 
 def _grows_by_factors(numbers: list[float]) -> bool:
-    """Whether these lie further apart on a log axis, as 32, 64 and 128 do."""
+    """Tell whether the numbers lie further apart on a log axis, as 32, 64 and 128 do."""
     ordered = sorted(set(numbers))
     if len(ordered) < 3:
         return False
 
     def least_gap(scale: str) -> float:
-        places = [_place(number, ordered[0], ordered[-1], scale) or 0 for number in ordered]
-        return min(after - before for before, after in pairwise(places))
+        positions = [position(number, ordered[0], ordered[-1], scale) or 0 for number in ordered]
+        return min(after - before for before, after in pairwise(positions))
 
     return least_gap("log") > least_gap("linear")
 
 
-def edge_hints(columns: Sequence[Column], best_first: Sequence[TrialRow]) -> list[str]:
-    """Where the best result, and most of those close to it, lie at one end of a range."""
-    if len(best_first) < _RESULTS_FOR_A_HINT or best_first[0].score == best_first[-1].score:
-        return []
-    leaders = best_first[: min(max(len(best_first) // 10, 3), 10)]
-    hints = []
-    for column in columns:
-        low, high = column.low, column.high
-        if low is None or high is None or low == high:
-            continue
-        choices = len(column.values) or (high - low + 1 if column.is_integer else math.inf)
-        if choices < _FEWEST_CHOICES:
-            continue
-        places = [_place(finite(cell(row, column)), low, high, column.scale) for row in leaders]
-        for end, bound, advice in ((0, low, "lower"), (1, high, "higher")):
-            near = [place is not None and abs(place - end) <= _EDGE for place in places]
-            # A rate or a weight of 0 cannot be lowered.
-            if bound != 0 and near[0] and sum(near) * 3 >= len(near) * 2:
-                hints.append(
-                    f"{sum(near)} of the {len(near)} best trials have {column.name} at or near "
-                    f"its limit of {bound:.10g}. A {advice} value may do better still."
-                )
-    return hints
-
-
-def _place(value: float | None, low: float, high: float, scale: str) -> float | None:
-    """From 0 at `low` to 1 at `high`."""
+def position(value: float | None, low: float, high: float, scale: str) -> float | None:
+    """Return where a value lies on an axis, from 0 at `low` to 1 at `high`."""
     if value is None or (scale == "log" and value <= 0):
         return None
     if scale == "log":

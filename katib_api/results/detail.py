@@ -1,4 +1,4 @@
-"""All about one trial. A part that cannot be read becomes a warning, and the rest is shown."""
+"""One trial in full: its row, conditions, Events, replicas, attempts and logs."""
 
 from collections.abc import Awaitable, Sequence
 from datetime import UTC, datetime
@@ -9,14 +9,14 @@ from katib_api.kube.objects import name_of, owner_key, status_of, timestamp, uid
 from katib_api.kube.pod_state import container_statuses
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
-from katib_api.results.columns import objective_of
+from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Unavailable
+from katib_api.results.fields import objective_of
 from katib_api.results.pods import events_of, live_logs, merged_logs, pods_of, with_attempts
 from katib_api.results.ranking import Ranking
+from katib_api.results.rows import as_interrupted, row_of
 from katib_api.results.schemas import Attempt, Log, Note, Replica, TrialDetail
-from katib_api.results.stored import Results
 from katib_api.results.trial_state import TrialState
-from katib_api.results.trials import as_interrupted, row_of
 from katib_api.rpc import results_pb2 as pb
 
 T = TypeVar("T")
@@ -25,8 +25,9 @@ _MOST_EVENTS = 20
 
 
 async def detail_of(
-    trial: Object, ranking: Ranking, reader: Cluster, results: Results, *, is_attended: bool
+    trial: Object, ranking: Ranking, reader: Cluster, db: DbClient, *, is_idle: bool
 ) -> TrialDetail:
+    """Return all about a trial. A part that cannot be read becomes a warning."""
     warnings = list(status_of(trial).get("warnings") or [])
 
     async def part(what: str, reading: Awaitable[Sequence[T]]) -> Sequence[T]:
@@ -41,7 +42,7 @@ async def detail_of(
     owner = owner_key(trial, EXPERIMENT.name)
     pods = await part("pods", pods_of(reader, trial))
     return TrialDetail(
-        **dict(row if is_attended else as_interrupted(row)),
+        **dict(as_interrupted(row) if is_idle else row),
         namespace=trial["metadata"]["namespace"],
         experiment=owner.name if owner else None,
         reason=state.cause.reason if state.cause else "",
@@ -49,16 +50,16 @@ async def detail_of(
         observation=value_at(trial, "status", "observation", "metrics") or [],
         conditions=conditions_of(trial),
         events=event_notes(await part("Events", events_of(reader, trial))),
-        replicas=[_replica(pod, is_attended) for pod in pods],
-        attempts=[*map(_attempt, await part("attempts", results.attempts(uid_of(trial))))],
+        replicas=[replica_of(pod, is_idle=is_idle) for pod in pods],
+        attempts=[*map(_attempt, await part("attempts", db.attempts(uid_of(trial))))],
         warnings=warnings,
     )
 
 
-async def logs_of(trial: Object, reader: Cluster, results: Results) -> list[Log]:
+async def logs_of(trial: Object, reader: Cluster, db: DbClient) -> list[Log]:
     live = await live_logs(reader, trial)
     try:
-        stored = await results.logs(uid_of(trial))
+        stored = await db.logs(uid_of(trial))
     except Unavailable:
         if not live:
             raise
@@ -98,11 +99,11 @@ def event_notes(events: Sequence[Object]) -> list[Note]:
     ]
 
 
-def _replica(pod: Object, is_attended: bool) -> Replica:
+def replica_of(pod: Object, *, is_idle: bool) -> Replica:
     phase = status_of(pod).get("phase", "Pending")
     return Replica(
         name=name_of(pod),
-        phase=phase if is_attended or phase in ("Succeeded", "Failed") else "Stopped",
+        phase="Stopped" if is_idle and phase not in ("Succeeded", "Failed") else phase,
         node=pod["spec"].get("nodeName", ""),
         restarts=sum(status.get("restartCount", 0) for status in container_statuses(pod)),
     )
@@ -110,7 +111,7 @@ def _replica(pod: Object, is_attended: bool) -> Replica:
 
 def _attempt(attempt: pb.Attempt) -> Attempt:
     ref = attempt.ref
-    # The time is the collector's word, and may be anything.
+    # A collector may send any number as the time.
     is_a_time = 0 < ref.start_micros < 1e17
     return Attempt(
         pod=ref.pod,

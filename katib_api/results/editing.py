@@ -9,11 +9,11 @@ from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.errors import Missing, Rejected, WrongState
-from katib_api.results.states import has_ended, standing_of
+from katib_api.results.states import has_ended, state_of
 from katib_api.validation import check_object
 from katib_api.validation.edits import forbidden_edits
 
-# Gives the fields to write into the spec, where None removes one.
+# Returns the fields to write into the spec, where None removes one.
 Edit = Callable[[Object], Mapping[str, Any]]
 
 # The controller writes the status all the time, and each write is a conflict for us.
@@ -39,12 +39,12 @@ def stop(experiment: Object) -> Mapping[str, Any]:
 
 
 def set_budget(counts: Mapping[str, int | None]) -> Edit:
-    """More trials for an Experiment that had used them all up make it go on."""
+    """Return an edit that sets the counts, and resumes an Experiment that ran out of trials."""
 
     def edit(experiment: Object) -> Mapping[str, Any]:
         if not has_ended(experiment):
             return counts
-        if standing_of(experiment)[1].reason != MAX_TRIALS_REACHED:
+        if state_of(experiment).cause.reason != MAX_TRIALS_REACHED:
             raise WrongState(
                 f"{name_of(experiment)} did not end for lack of trials, so more would change "
                 "nothing. Clone it to search on."
@@ -56,6 +56,7 @@ def set_budget(counts: Mapping[str, int | None]) -> Edit:
 
 
 async def apply(cluster: Cluster, experiment: Object, edit: Edit) -> Object:
+    """Validate and write an edit, again after each conflict, and return the edited object."""
     for _ in range(_TRIES):
         changes = edit(experiment)
         spec = {**experiment["spec"], **changes}
@@ -85,5 +86,5 @@ def _check(old: Object, new: Object) -> None:
 
 def _require_unended(experiment: Object) -> None:
     if has_ended(experiment):
-        state, cause = standing_of(experiment)
+        state, cause = state_of(experiment)
         raise WrongState(f"{name_of(experiment)} has already ended: {state} ({cause.reason}).")

@@ -1,24 +1,14 @@
 class Rejected(Exception):
-    """The request cannot be met as it is. The message gives the cause and the fix."""
-
-    status = 400
-
-
-class NotSignedIn(Rejected):
-    status = 401
-
-
-class Forbidden(Rejected):
-    status = 403
+    """A request cannot be met as it is. The message gives the cause and the fix."""
 
 
 class Missing(Rejected):
-    status = 404
+    """The object does not exist."""
 
 
 class WrongState(Rejected):
-    status = 409
+    """The object's state does not allow the edit."""
 
 
 class Unavailable(Rejected):
-    status = 503
+    """The DB manager cannot be reached."""

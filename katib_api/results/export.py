@@ -1,75 +1,132 @@
-"""Trials, or one trial's values, as CSV or JSON."""
+"""An Experiment's trials as a table: CSV, JSON, or records of Python values."""
 
 import csv
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from typing import Any
 
-from katib_api.models.declared import parameters_of, python_lists_of
-from katib_api.models.kinds import Object
+from katib_api.metrics.values import number_or_none
+from katib_api.models.job_fields import value_at
 from katib_api.models.values import as_text
-from katib_api.results.best import Verdicts
 from katib_api.results.columns import cell, is_parameter
+from katib_api.results.rows import count_code_versions
 from katib_api.results.schemas import Column, TrialRow
-from katib_api.results.table import seconds_taken
+from katib_api.results.values import typed_values, value_kinds
+from katib_api.results.view import ExperimentView
 
-_BEFORE = ("trial", "number", "state")
-_AFTER = ("started", "ended", "seconds", "message")
+# By its heading, what a column says of a trial.
+Cells = dict[str, Callable[[TrialRow], Any]]
+
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
 
-def as_json(rows: Sequence[TrialRow], verdicts: Verdicts) -> str:
-    records = [
-        row.model_dump(by_alias=True) | {name: judge(row) for name, judge in verdicts.items()}
-        for row in rows
-    ]
+def as_json(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
+    extra = _optional_cells(view)
+    records = [row.model_dump(by_alias=True) | _record(extra, row) for row in rows]
     return json.dumps(records, indent=2) + "\n"
 
 
-def values_as_json(experiment: Object, values: Mapping[str, str]) -> str:
-    """A number is written digit for digit. A category such as 1.10 is a name, and stays text."""
-    categorical = {p.name for p in parameters_of(experiment) if p.parameter_type == "categorical"}
-    texts_only = categorical.difference(python_lists_of(experiment))
-    texts = (
-        value if name not in texts_only and _JSON_NUMBER.fullmatch(value) else json.dumps(value)
-        for name, value in values.items()
-    )
-    return "{" + ", ".join(map("{}: {}".format, map(json.dumps, values), texts)) + "}"
-
-
-def headings_of(columns: Sequence[Column], taken: Iterable[str]) -> list[str]:
-    """Their names, with a prefix for any that is taken, or that two of them have."""
-    uses = Counter([*taken, *(column.name for column in columns)])
-    return [
-        c.name if uses[c.name] == 1 else f"{'parameter' if is_parameter(c) else 'metric'}.{c.name}"
-        for c in columns
-    ]
-
-
-def as_csv(rows: Sequence[TrialRow], columns: Sequence[Column], verdicts: Verdicts) -> str:
-    names = headings_of(columns, [*_BEFORE, *verdicts, *_AFTER])
+def as_csv(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
+    """Return the trials with each value as it is stored."""
+    before = _leading_cells(view)
+    after: Cells = {
+        "started": lambda row: row.started,
+        "ended": lambda row: row.ended,
+        "seconds": lambda row: None if row.seconds is None else round(row.seconds),
+        "message": lambda row: row.message,
+    }
+    columns = _by_heading(view.columns, taken=[*before, *after])
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(map(_inert, (*_BEFORE, *verdicts, *names, *_AFTER)))
+    writer.writerow(map(_escape_formula, (*before, *columns, *after)))
     for row in rows:
-        seconds = seconds_taken(row)
-        before = (
-            row.name,
-            str(row.number),
-            row.state,
-            *(as_text(judge(row)) for judge in verdicts.values()),
-        )
-        after = (row.started, row.ended, "" if seconds is None else f"{seconds:.0f}", row.message)
-        writer.writerow(map(_inert, (*before, *(cell(row, c) for c in columns), *after)))
+        values = {heading: cell(row, column) for heading, column in columns.items()}
+        record = _record(before, row) | values | _record(after, row)
+        writer.writerow(map(_escape_formula, map(as_text, record.values())))
     return out.getvalue()
 
 
-def _inert(value: str | None) -> str:
-    """With an apostrophe where a spreadsheet would see a formula. A number stays a number."""
+class Records:
+    """The trials as flat dicts of Python values, under the headings of the CSV."""
+
+    def __init__(self, view: ExperimentView) -> None:
+        self._kinds = value_kinds(view.experiment)
+        self._before = _leading_cells(view)
+        self._after: Cells = {
+            "started": lambda row: as_time(row.started),
+            "ended": lambda row: as_time(row.ended),
+            "message": lambda row: row.remarks,
+        }
+        self.columns = _by_heading(view.columns, taken=[*self._before, *self._after])
+        self.headings = [*self._before, *self.columns, *self._after]
+
+    def of(self, row: TrialRow) -> dict[str, Any]:
+        parameters = typed_values(row.parameters, self._kinds)
+        values = {
+            heading: parameters.get(c.name)
+            if is_parameter(c)
+            else (text := cell(row, c)) and as_metric(text)
+            for heading, c in self.columns.items()
+        }
+        return _record(self._before, row) | values | _record(self._after, row)
+
+
+def as_time(timestamp: str | None) -> datetime | None:
+    return datetime.fromisoformat(timestamp) if timestamp else None
+
+
+def as_metric(text: str) -> float | str:
+    """Return a metric's value as a number, unless a collector's filter has caught other text."""
+    number = number_or_none(text)
+    return text if number is None else number
+
+
+def _record(cells: Cells, row: TrialRow) -> dict[str, Any]:
+    return {heading: read(row) for heading, read in cells.items()}
+
+
+def _leading_cells(view: ExperimentView) -> Cells:
+    return {
+        "trial": lambda row: row.name,
+        "number": lambda row: row.number,
+        "state": lambda row: row.state,
+        **_optional_cells(view),
+    }
+
+
+def _optional_cells(view: ExperimentView) -> Cells:
+    """Return the columns that only some Experiments have."""
+    cells: Cells = {}
+    if value_at(view.experiment, "spec", "earlyStopping") or view.trials.ranking.resource:
+        cells["partial"] = lambda row: None if row.score is None else bool(row.why_partial)
+    if view.objective.constraints:
+        cells["feasible"] = lambda row: row.is_feasible
+    if view.objective.additional_objectives:
+        front = set(view.front)
+        cells["pareto"] = lambda row: row.name in front
+    if count_code_versions(view.rows) > 1:
+        cells["code"] = lambda row: row.code_version
+    return cells
+
+
+def _by_heading(columns: Sequence[Column], taken: Iterable[str]) -> dict[str, Column]:
+    """Head each column with its name, and add a prefix if another column has that name too."""
+    uses = Counter([*taken, *(column.name for column in columns)])
+
+    def heading(column: Column) -> str:
+        prefix = "parameter" if is_parameter(column) else "metric"
+        return column.name if uses[column.name] == 1 else f"{prefix}.{column.name}"
+
+    return {heading(column): column for column in columns}
+
+
+def _escape_formula(value: str | None) -> str:
+    """Put an apostrophe where a spreadsheet would see a formula. A number stays a number."""
     value = value or ""
     return value if _NUMBER.fullmatch(value) else _FORMULA_START.sub(r"\1'", value)

@@ -8,7 +8,8 @@ import random
 from collections import OrderedDict
 from collections.abc import Sequence
 
-from katib_api.results.columns import cell, finite, is_inactive, is_parameter
+from katib_api.models.values import as_number
+from katib_api.results.columns import cell, is_inactive, is_parameter
 from katib_api.results.schemas import Column, Importance, TrialRow
 
 _FEWEST_RESULTS = 8
@@ -20,17 +21,17 @@ _POOR_FIT = 0.2
 _MOST_CACHED = 200
 
 
-class Importances:
+class ImportanceCache:
     """Fits one model at a time, off the event loop, and again only for 2% more results."""
 
     def __init__(self) -> None:
         self._known: OrderedDict[str, tuple[int, Importance]] = OrderedDict()
-        self._turn = asyncio.Lock()
+        self._fitting = asyncio.Lock()
 
     async def of(self, uid: str, columns: list[Column], by_score: list[TrialRow]) -> Importance:
         if found := self._recent(uid, len(by_score)):
             return found
-        async with self._turn:
+        async with self._fitting:
             if found := self._recent(uid, len(by_score)):
                 return found
             found = await asyncio.to_thread(importance_of, columns, by_score)
@@ -49,8 +50,8 @@ def importance_of(columns: Sequence[Column], by_score: Sequence[TrialRow]) -> Im
     parameters = [column for column in columns if is_parameter(column)]
     most = min(_MOST_RESULTS, _MOST_CELLS // max(len(parameters), 1))
     rows = by_score[:: max(-(-len(by_score) // max(most, 1)), 1)]
-    if obstacle := _obstacle(parameters, rows):
-        return Importance(shares={}, trials=len(rows), fit=None, note=obstacle)
+    if why_not := _why_not(parameters, rows):
+        return Importance(shares={}, trials=len(rows), fit=None, note=why_not)
 
     import numpy as np
     from scipy.stats import rankdata
@@ -67,16 +68,16 @@ def importance_of(columns: Sequence[Column], by_score: Sequence[TrialRow]) -> Im
         c.name: float(w / (weights.sum() or 1)) for c, w in zip(parameters, weights, strict=True)
     }
     fit = float(forest.oob_score_)
-    doubt = "The parameters explain little of these results, so the order may be chance."
+    warning = "The parameters explain little of these results, so the order may be chance."
     return Importance(
         shares=dict(sorted(shares.items(), key=lambda pair: -pair[1])),
         trials=len(rows),
         fit=fit,
-        note=doubt if fit < _POOR_FIT else "",
+        note=warning if fit < _POOR_FIT else "",
     )
 
 
-def _obstacle(parameters: Sequence[Column], rows: Sequence[TrialRow]) -> str | None:
+def _why_not(parameters: Sequence[Column], rows: Sequence[TrialRow]) -> str | None:
     if not 0 < len(parameters) <= _MOST_PARAMETERS:
         return f"It is worked out for 1 to {_MOST_PARAMETERS} parameters."
     if len(rows) < _FEWEST_RESULTS:
@@ -94,4 +95,4 @@ def _numbers(column: Column, rows: Sequence[TrialRow]) -> list[float]:
         # Not in the order of the rows, which would give the results away.
         codes = {value: float(code) for code, value in enumerate(sorted(set(values)))}
         return [codes[value] for value in values]
-    return [float("-inf") if (n := finite(value)) is None else n for value in values]
+    return [float("-inf") if (n := as_number(value)) is None else n for value in values]

@@ -48,6 +48,7 @@ async def live_logs(cluster: Cluster, owner: Object) -> list[PodLog]:
 
 
 def merged_logs(stored: Sequence[GetLogsReply], live: Sequence[PodLog]) -> list[PodLog]:
+    """Merge the logs that the DB manager has with those of the pods that are still there."""
     logs = [PodLog(r.attempt.pod, r.attempt.pod_uid, LogTail(r.tail, r.truncated)) for r in stored]
     for log in live:
         # A pod's own log is that of its latest attempt, and the more recent of the two.
@@ -59,7 +60,7 @@ def merged_logs(stored: Sequence[GetLogsReply], live: Sequence[PodLog]) -> list[
 
 
 def with_attempts(logs: Sequence[PodLog]) -> Iterator[tuple[PodLog, int | None]]:
-    """Numbered from 1 where a pod's name has had several."""
+    """Yield each log with its attempt's number, or with None if its pod's name had only one."""
     totals, seen = Counter(log.pod for log in logs), Counter[str]()
     for log in logs:
         seen[log.pod] += 1

@@ -1,21 +1,20 @@
-"""What the JSON API takes and gives. The pages are drawn from the same values."""
+"""The records that the views show. With their JSON names, they are the replies of the UI's API."""
 
+from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from katib_api.files.documents import MAX_BYTES
 from katib_api.models.tuning import CountedSeries, Direction
-from katib_api.models.values import Count, PositiveCount
 from katib_api.results.pareto import Costs
 
 
-class Shape(BaseModel):
+class Schema(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
 
-class Column(Shape):
+class Column(Schema):
     id: str = Field(description="`objective`, `p.NAME` for a parameter, `m.NAME` for a metric.")
     name: str
     scale: Literal["linear", "log", "category"] = "linear"
@@ -35,16 +34,17 @@ class Column(Shape):
     )
 
 
-class TrialRow(Shape):
+class TrialRow(Schema):
     name: str
     number: int = Field(description="From 1 in order of creation; 0 if Katib made the Trial.")
     state: str
     message: str = Field(description="Why it waits, or why it did not succeed.")
     value: str | None = Field(description="The objective under its strategy, as in the status.")
     score: float | None = Field(description="That value, if it is a finite result.")
-    shortfalls: list[str] = Field(
+    violations: list[str] = Field(
+        serialization_alias="shortfalls",
         description="Why its result cannot be the best: a constraint is broken, or a metric of a "
-        "constraint or an objective is missing."
+        "constraint or an objective is missing.",
     )
     why_partial: str = Field(
         default="", description="Set if it was stopped early, or ran on a lower rung of hyperband."
@@ -62,8 +62,25 @@ class TrialRow(Shape):
     started: str | None
     ended: str | None
 
+    @property
+    def is_feasible(self) -> bool | None:
+        """Whether its result is within the constraints. None if it has no result."""
+        return None if self.score is None else not self.violations
 
-class TrialPage(Shape):
+    @property
+    def remarks(self) -> str:
+        """Why it waits, why it did not succeed, or why its result is partial or not feasible."""
+        return " ".join(filter(None, [self.message or self.why_partial, *self.violations]))
+
+    @property
+    def seconds(self) -> float | None:
+        if not (self.started and self.ended):
+            return None
+        taken = datetime.fromisoformat(self.ended) - datetime.fromisoformat(self.started)
+        return taken.total_seconds()
+
+
+class TrialPage(Schema):
     trials: list[TrialRow]
     matching: int
     total: int
@@ -71,13 +88,13 @@ class TrialPage(Shape):
     pages: int
 
 
-class TrialChanges(Shape):
+class TrialChanges(Schema):
     cursor: str = Field(description="Pass it as `since` to get only later changes.")
     is_complete: bool = Field(description="These are all the trials: forget any others.")
     trials: list[TrialRow]
 
 
-class Best(Shape):
+class Best(Schema):
     trial: str
     value: str | None
     parameters: dict[str, str]
@@ -85,7 +102,7 @@ class Best(Shape):
     why_partial: str = Field(default="", description="Set while no trial has a full result.")
 
 
-class ExperimentSummary(Shape):
+class ExperimentSummary(Schema):
     namespace: str
     name: str
     uid: str
@@ -109,7 +126,7 @@ class ExperimentSummary(Shape):
     ended: str | None
 
 
-class FailureGroup(Shape):
+class FailureGroup(Schema):
     message: str
     example: str = Field(description="The name of a trial that failed this way.")
 
@@ -123,7 +140,7 @@ class Overview(ExperimentSummary):
     expected_end: str | None = Field(description="If trials go on at their recent pace.")
     deadline: str | None = Field(description="When its time budget is up.")
     constraints: list[str] = Field(description="In words.")
-    infeasible: int = Field(description="How many results have shortfalls.")
+    infeasible: int = Field(description="How many results cannot be the best.")
     front: list[str] = Field(description="With several objectives, the Pareto-optimal trials.")
     series: list[CountedSeries] = Field(description="What its trials are scored on.")
     code_versions: int = Field(description="How many versions of the code its trials have run.")
@@ -135,32 +152,32 @@ class Overview(ExperimentSummary):
     hints: list[str]
 
 
-class Importance(Shape):
+class Importance(Schema):
     shares: dict[str, float] = Field(description="By parameter, largest first. They add up to 1.")
     trials: int = Field(description="How many results the model was given.")
     fit: float | None = Field(description="The model's R² on results that it had not seen.")
     note: str
 
 
-class Curve(Shape):
+class Curve(Schema):
     metric: str
     pod: str
     attempt: int
     has_steps: bool = Field(description="Otherwise x counts the reports, from 1.")
     x: list[int]
     y: list[float]
-    count: int = Field(description="Points reported. A long curve keeps each stretch's extremes.")
+    count: int = Field(description="Points reported. A long curve keeps its peaks and dips.")
     not_finite: int = Field(description="Points left out: NaN, infinite or text.")
 
 
-class Log(Shape):
+class Log(Schema):
     pod: str
     attempt: int | None = Field(description="Set where a pod's name has had several.")
     text: str
     truncated: bool
 
 
-class Note(Shape):
+class Note(Schema):
     """A condition or an Event."""
 
     time: str | None
@@ -169,14 +186,14 @@ class Note(Shape):
     message: str
 
 
-class Replica(Shape):
+class Replica(Schema):
     name: str
     phase: str
     node: str
     restarts: int
 
 
-class Attempt(Shape):
+class Attempt(Schema):
     pod: str
     run: int
     number: int
@@ -196,40 +213,3 @@ class TrialDetail(TrialRow):
     replicas: list[Replica]
     attempts: list[Attempt]
     warnings: list[str]
-
-
-class Draft(Shape):
-    yaml: str = Field(max_length=MAX_BYTES, description="One Experiment, as YAML or JSON.")
-    origin: str | None = Field(
-        default=None,
-        description="An example's name, or NAMESPACE/NAME of the Experiment that this is a clone "
-        "of. On one machine, the trials run in the same folder as its trials.",
-    )
-
-
-class Finding(Shape):
-    severity: Literal["error", "warning"]
-    line: int | None
-    path: list[str | int]
-    field: str
-    message: str
-
-
-class Verdict(Shape):
-    is_valid: bool
-    problems: list[Finding]
-
-
-class Budget(Shape):
-    """Fields that are left out stay as they are. A null takes a limit away."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    max_trial_count: PositiveCount | None = None
-    parallel_trial_count: PositiveCount | None = None
-    max_failed_trial_count: Count | None = None
-
-
-class Error(Shape):
-    message: str
-    problems: list[Finding] = Field(default_factory=list)

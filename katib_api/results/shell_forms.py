@@ -34,14 +34,14 @@ _OF_THE_SHELL = re.compile(
 
 
 class NameClash(Exception):
-    pass
+    """Two parameters would get the same variable."""
 
 
 def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
-    """Each as it is spelt by the first command of the template that passes it."""
-    spellings: dict[str, list[str]] = {}
+    """Return the values as flags, each written as the template's first command passes it."""
+    forms: dict[str, list[str]] = {}
     for command in _commands(experiment):
-        spellings = _by_parameter(experiment, _FLAG.findall(command)) | spellings
+        forms = _by_parameter(experiment, _FLAG.findall(command)) | forms
     mode = value_at(experiment, "spec", "trialTemplate", "commandMode")
     bare = _by_parameter(experiment, (f for c in _commands(experiment) for f in _BARE.findall(c)))
     written = {parameter.name: written_values(parameter) for parameter in parameters_of(experiment)}
@@ -52,22 +52,22 @@ def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
             words += words_of(value)
             continue
         own = (words_of(value) or [value]) if value in listed else [value]
-        for flag in spellings.get(name, [f"--{name.lstrip('-')}="]):
+        for flag in forms.get(name, [f"--{name.lstrip('-')}="]):
             words += [flag + value] if flag.endswith("=") else [flag.strip(), *own]
     return shlex.join(words)
 
 
 def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
-    """Under the names that the template gives them, and otherwise their own in capitals."""
+    """Return NAME=VALUE lines, with the template's names or else the parameters' in capitals."""
     found = [pair for command in _commands(experiment) for pair in _SET_IN_SCRIPT.findall(command)]
     for path, entry in walk(_job(experiment)):
         if path[-2:-1] == ("env",) and _VARIABLE.fullmatch(str(value_at(entry, "name"))):
             whole = PLACEHOLDER.fullmatch(str(entry.get("value")))
             found += [(entry["name"], whole[1])] if whole else []
-    spellings = _by_parameter(experiment, found)
+    forms = _by_parameter(experiment, found)
     lines: dict[str, str] = {}
     for name, value in _given(experiment, values).items():
-        for variable in spellings.get(name, [_variable_for(name)]):
+        for variable in forms.get(name, [_variable_for(name)]):
             if variable in lines:
                 raise NameClash(f"{quote(name)} and another parameter would both be {variable}.")
             lines[variable] = f"{variable}={shlex.quote(value)}\n"
@@ -75,7 +75,7 @@ def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
 
 
 def _given(experiment: Object, values: Mapping[str, str]) -> dict[str, str]:
-    """With what the job got for its inactive parameters. The trainer's own defaults may differ."""
+    """Return the values as the job got them, with the defaults of inactive parameters."""
     parameters = parameters_of(experiment)
     if labels.FUNCTION_DIGEST not in annotations_of(experiment):  # It is called without them.
         values = dict(values) | with_defaults(parameters, values)
@@ -83,15 +83,15 @@ def _given(experiment: Object, values: Mapping[str, str]) -> dict[str, str]:
 
 
 def _by_parameter(experiment: Object, found: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """`found` pairs each spelling with a placeholder's name. One value may go under several."""
+    """Group flags or variables by parameter. `found` pairs each with a placeholder's name."""
     declared = value_at(experiment, "spec", "trialTemplate", "trialParameters")
     references = {
         p.name: p.reference for p in parse_each_lenient(TrialParameter, declared).values()
     }
-    spellings: dict[str, list[str]] = {}
-    for spelling, name in dict.fromkeys((s, references[p]) for s, p in found if p in references):
-        spellings.setdefault(name, []).append(spelling)
-    return spellings
+    forms: dict[str, list[str]] = {}
+    for form, name in dict.fromkeys((s, references[p]) for s, p in found if p in references):
+        forms.setdefault(name, []).append(form)
+    return forms
 
 
 def _job(experiment: Object) -> Object | None:
@@ -100,7 +100,7 @@ def _job(experiment: Object) -> Object | None:
 
 
 def _commands(experiment: Object) -> Iterator[str]:
-    """Each container's, or each of those in its script."""
+    """Yield each container's command, or each command of its script."""
     for _, node in walk(_job(experiment)):
         lists = (value_at(node, key) for key in ("command", "args"))
         if words := [str(word) for words in lists if isinstance(words, list) for word in words]:

@@ -1,32 +1,41 @@
-"""An object's state in a word, and why."""
+"""The state of an Experiment or a job in one word, with its cause."""
+
+from typing import NamedTuple
 
 from katib_api.kube.conditions import CREATED, ORDINARY_WAITS, WAITING, Cause
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import Object
 
-# On one machine: nothing is running it, or something will once it is its turn.
+# The idle states, which only one machine has: no process runs the object, or one is waiting to.
 INTERRUPTED = "Interrupted"
 QUEUED = "Queued"
 
-Standing = tuple[str, Cause]
-
 _UNSEEN = Cause("NotPickedUp", "Nothing has picked it up. Check that its controller is running.")
+
+
+class State(NamedTuple):
+    name: str
+    cause: Cause
 
 
 def has_ended(obj: Object) -> bool:
     return bool(status_of(obj).get("completionTime"))
 
 
-def standing_of(obj: Object, absence: Standing | None = None) -> Standing:
-    """The last condition that holds. A wait that every run goes through is not worth a state."""
-    if absence and (absence[0] == QUEUED or not has_ended(obj)):
-        return absence
-    holding = [
+def state_of(obj: Object, idle: State | None = None) -> State:
+    """Return the object's last true condition, or `idle` if no process is running the object.
+
+    The waits that every run goes through are passed over.
+    """
+    if idle and (idle.name == QUEUED or not has_ended(obj)):
+        return idle
+    true = [
         condition
         for condition in status_of(obj).get("conditions") or []
         if condition["status"] == "True"
         and not (condition["type"] == WAITING and condition.get("reason") in ORDINARY_WAITS)
     ]
-    if not holding:
-        return CREATED, _UNSEEN
-    return holding[-1]["type"], Cause(holding[-1].get("reason", ""), holding[-1].get("message", ""))
+    if not true:
+        return State(CREATED, _UNSEEN)
+    last = true[-1]
+    return State(last["type"], Cause(last.get("reason", ""), last.get("message", "")))

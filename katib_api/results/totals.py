@@ -1,4 +1,4 @@
-"""What an Experiment's Trials add up to."""
+"""Counts an Experiment's Trials and picks the best of them, for the Experiment's status."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.objects import status_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
+from katib_api.models.kinds import Object
 from katib_api.results import pareto
 from katib_api.results.ranking import FULL, ONLY_PARTIAL, Ranking
 from katib_api.results.trial_index import TrialIndex
@@ -29,14 +30,15 @@ FRONT_LIMIT = 50
 _FRONT_VALUES = 5000
 _SHORTEST_FRONT = 5
 
+# For each state, the status's fields with its count and its list of names.
 _STATUS_FIELDS = {
-    PENDING: ("trials_pending", "pending_trial_list"),
-    RUNNING: ("trials_running", "running_trial_list"),
     SUCCEEDED: ("trials_succeeded", "succeeded_trial_list"),
-    FAILED: ("trials_failed", "failed_trial_list"),
-    KILLED: ("trials_killed", "killed_trial_list"),
     EARLY_STOPPED: ("trials_early_stopped", "early_stopped_trial_list"),
+    FAILED: ("trials_failed", "failed_trial_list"),
     METRICS_UNAVAILABLE: ("trial_metrics_unavailable", "metrics_unavailable_trial_list"),
+    KILLED: ("trials_killed", "killed_trial_list"),
+    RUNNING: ("trials_running", "running_trial_list"),
+    PENDING: ("trials_pending", "pending_trial_list"),
 }
 COUNTING_FIELDS = frozenset(
     map(to_camel, chain(["trials", "trials_partial"], *_STATUS_FIELDS.values()))
@@ -53,7 +55,7 @@ class Totals:
         self._ranking = Ranking.under(spec.algorithm, has_tiers=not is_settled)
         trials.rank_by(self._ranking)
         self.trials = trials
-        self.unfinished = trials.with_any_state(PENDING, RUNNING)
+        self.unfinished = trials.unfinished
         has_front = bool(spec.objective.additional_objectives)
         self._front = trials.front(_front_limit(spec)) if has_front else []
         # Of equals by the first objective, the front has the one that is best by the others.
@@ -61,7 +63,7 @@ class Totals:
 
     @property
     def has_reached_goal(self) -> bool:
-        """Only a full result reaches it."""
+        """Whether the best trial meets the goal. A partial result never does."""
         goal, best = self._objective.goal, self.best
         if goal is None or best is None or best.score is None or best.tier(self._ranking) != FULL:
             return False
@@ -69,7 +71,7 @@ class Totals:
 
     @property
     def why_best_is_partial(self) -> str:
-        """Nothing if it is not."""
+        """A remark on the best trial if its result is partial, and otherwise empty."""
         why = self.best.why_partial(self._ranking) if self.best else ""
         return why and f"{ONLY_PARTIAL} {why}"
 
@@ -79,18 +81,21 @@ class Totals:
 
     @property
     def without_result(self) -> list[TrialState]:
-        return self.trials.with_any_state(FAILED, METRICS_UNAVAILABLE)
+        return self.trials.without_result
 
     @property
     def failures(self) -> int:
-        """A trial that diverged has told us about its values, so it spends no failure budget."""
+        """How many trials count against maxFailedTrialCount. One that diverged does not."""
         unavailable = self.trials.with_state(METRICS_UNAVAILABLE)
         silent = sum(not t.cause or t.cause.reason != DIVERGED for t in unavailable)
         return len(self.trials.with_state(FAILED)) + silent
 
     @property
     def failures_in_a_row(self) -> int:
-        """Up to the last trial that has ended. Failures end sooner than the trials between them."""
+        """How many consecutive trials gave no result, up to the newest that has ended.
+
+        A running trial breaks the row, as failures end sooner than the trials between them.
+        """
         newest_first = dropwhile(lambda t: not t.is_finished, reversed(self.trials.in_order))
         return len(
             list(takewhile(lambda t: t.state in (FAILED, METRICS_UNAVAILABLE), newest_first))
@@ -112,7 +117,7 @@ class Totals:
             status.trials_outside_constraints = self.trials.outside_constraints
 
     def constraints_broken(self) -> list[str]:
-        """A sentence for each constraint that a result breaks, with the nearest miss."""
+        """Return a sentence for each constraint that a result breaks, with the nearest miss."""
         standings = [(trial.name, trial.standing) for trial in self.trials.in_order]
         sentences = []
         for bound in self._objective.constraints:
@@ -137,28 +142,35 @@ class Totals:
         return min(results, key=lambda trial: trial.tier(self._ranking), default=None)
 
 
+def counts_of(experiment: Object) -> dict[str, int]:
+    """Return the number of trials in each state, as the status has it."""
+    status = status_of(experiment)
+    return {state: status.get(to_camel(count)) or 0 for state, (count, _) in _STATUS_FIELDS.items()}
+
+
 def commonest_causes(trials: Sequence[TrialState], total: int, most: int = 3) -> list[Cause]:
-    """Like causes counted together, as in "11 of 12 trials: ...", the commonest first."""
+    """Group the trials' causes, as in "11 of 12 trials: ...", and return the commonest first."""
     counts: Counter[tuple[str, str]] = Counter()
     examples: dict[tuple[str, str], Cause] = {}
     for trial in trials:
         if cause := trial.cause:
-            likeness = cause.reason, _likeness(cause.message.replace(trial.name, ""))
-            counts[likeness] += 1
-            examples.setdefault(likeness, cause)
+            group = cause.reason, _without_numbers(cause.message.replace(trial.name, ""))
+            counts[group] += 1
+            examples.setdefault(group, cause)
     noun = "trial" if total == 1 else "trials"
     return [
-        Cause(examples[likeness].reason, f"{count} of {total} {noun}: {examples[likeness].message}")
-        for likeness, count in counts.most_common(most)
+        Cause(examples[group].reason, f"{count} of {total} {noun}: {examples[group].message}")
+        for group, count in counts.most_common(most)
     ]
 
 
-def _likeness(message: str) -> str:
-    """A message without the numbers that differ from trial to trial. Exit codes tell them apart."""
+def _without_numbers(message: str) -> str:
+    """Remove the numbers that differ from trial to trial, but keep exit codes."""
     return re.sub(r"(code \d+)|\d+", lambda found: found[1] or "", message)
 
 
 def optimal(trial: TrialState, ranking: Ranking) -> OptimalTrial:
+    """Return the record that an Experiment's status keeps of a best trial."""
     return OptimalTrial(
         best_trial_name=trial.name,
         parameter_assignments=trial.object["spec"].get("parameterAssignments") or [],

@@ -1,6 +1,6 @@
-"""Each Experiment's Trials, kept sorted as they change.
+"""The trial index: each Experiment's Trials, kept sorted by number, state and value.
 
-An Experiment is looked at after every change of a Trial. If each look read them all, its last
+An Experiment is reconciled after every change of a Trial. If each pass read them all, its last
 trials would take many times as long as its first.
 """
 
@@ -11,12 +11,13 @@ from itertools import chain, count, takewhile
 from operator import attrgetter
 
 from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import FAILED, RUNNING
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import owner_uid, uid_of
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
 from katib_api.results.ranking import FULL, Ranking
-from katib_api.results.trial_state import Place, TrialState
+from katib_api.results.trial_state import METRICS_UNAVAILABLE, PENDING, Place, TrialState
 
 _place = attrgetter("place")
 # Shared, so that a revision of an earlier index means nothing to a later one.
@@ -28,7 +29,7 @@ class TrialIndex:
         # All lists are in order of creation, except those by score.
         self._all: list[TrialState] = []
         self._by_state: defaultdict[str, list[TrialState]] = defaultdict(list)
-        self._ranking = Ranking()
+        self.ranking = Ranking()
         # By tier: the results within the constraints, and how many there are with the others.
         self._by_score: defaultdict[float, list[TrialState]] = defaultdict(list)
         self._tier_sizes: Counter[float] = Counter()
@@ -48,10 +49,21 @@ class TrialIndex:
     def __contains__(self, name: str) -> bool:
         return name in self._by_name
 
+    def get(self, name: str) -> TrialState | None:
+        return self._by_name.get(name)
+
     @property
     def in_order(self) -> Sequence[TrialState]:
-        """Like the other views, it changes with the index. Copy it to keep it over an await."""
+        """The trials in order of creation. The list is live: copy it to keep it over an await."""
         return self._all
+
+    @property
+    def unfinished(self) -> list[TrialState]:
+        return self.with_any_state(PENDING, RUNNING)
+
+    @property
+    def without_result(self) -> list[TrialState]:
+        return self.with_any_state(FAILED, METRICS_UNAVAILABLE)
 
     def with_state(self, state: str) -> Sequence[TrialState]:
         return self._by_state[state]
@@ -60,9 +72,9 @@ class TrialIndex:
         return sorted(chain.from_iterable(map(self.with_state, states)), key=_place)
 
     def rank_by(self, ranking: Ranking) -> None:
-        """Set the rule for the best and the front. Only a change of it has all read again."""
-        if ranking != self._ranking:
-            self._ranking, self._front = ranking, None
+        """Set the ranking that the best and the front follow, and sort again if it is new."""
+        if ranking != self.ranking:
+            self.ranking, self._front = ranking, None
             self._by_score.clear()
             self._tier_sizes.clear()
             for trial in self._all:
@@ -78,21 +90,25 @@ class TrialIndex:
         return self._tier_sizes.total() - self._tier_sizes[FULL]
 
     def best(self, *, lowest: bool) -> TrialState | None:
-        """Of the top tier's results that are numbers. The earlier trial wins a tie."""
+        """Return the top tier's best feasible result. The earlier trial wins a tie."""
         if not (by_score := self._by_score[self.top_tier]):
             return None
         score = by_score[0 if lowest else -1].score or 0.0
         return by_score[bisect_left(by_score, score, key=attrgetter("score"))]
 
+    def contenders(self) -> list[TrialState]:
+        """Return the trials that `best` chooses among, in order of creation."""
+        return sorted(self._by_score[self.top_tier], key=_place)
+
     def front_size(self) -> int:
         return len(self._current_front())
 
     def front(self, most: int) -> list[TrialState]:
-        """Under several objectives, the results that no other beats, thinned to `most`."""
+        """Return the Pareto front, thinned to `most` trials."""
         return [self._by_name[name] for *_, name in self._current_front().spread(most)]
 
     def changed_since(self, revision: int) -> list[TrialState] | None:
-        """Those that are new, or have another state or value. None if a Trial has gone since."""
+        """Return the trials that are new or have a new state or value; None after a deletion."""
         if revision < self._last_removal:
             return None
         names = takewhile(lambda name: self._changes[name] > revision, reversed(self._changes))
@@ -140,14 +156,14 @@ class TrialIndex:
 
     def _enter_tier(self, trial: TrialState) -> None:
         if trial.has_result and trial.score is not None:
-            tier = trial.tier(self._ranking)
+            tier = trial.tier(self.ranking)
             self._tier_sizes[tier] += 1
             if trial.is_result:
                 insort(self._by_score[tier], trial, key=_rank)
 
     def _leave_tier(self, trial: TrialState) -> None:
         if trial.has_result and trial.score is not None:
-            tier = trial.tier(self._ranking)
+            tier = trial.tier(self.ranking)
             self._tier_sizes -= Counter([tier])
             if trial.is_result:
                 by_score = self._by_score[tier]
@@ -159,13 +175,13 @@ class TrialIndex:
         return self._front
 
     def _leave_front(self, trial: TrialState | None) -> None:
-        """Any of the trials that it dominated may take its place, so the front is found anew."""
+        """Drop the front if the trial is on it, as any that it dominated may take its place."""
         if trial and self._front and (point := self._point(trial)) and point in self._front:
             self._front = None
 
     def _point(self, trial: TrialState) -> tuple[Costs, Place] | None:
         costs = trial.standing.costs if trial.standing and trial.score is not None else None
-        if costs and trial.tier(self._ranking) == self.top_tier:
+        if costs and trial.tier(self.ranking) == self.top_tier:
             return costs, trial.place
         return None
 
@@ -183,27 +199,31 @@ def _rank(trial: TrialState) -> tuple[float | None, Place]:
 
 
 class TrialIndexes:
+    """The index of every Experiment, kept up to date from a cache of Trials."""
+
+    _index_type = TrialIndex
+
     def __init__(self, trials: Cache) -> None:
         self._trials = trials
-        # By the Experiment's UID, each with the Trials that it has yet to take in. They are read
-        # only when asked for, so that one that cannot be read harms no other Experiment.
+        # By the Experiment's UID, each with the Trials that have changed since it was last read.
+        # They are read only on request, so that a malformed one harms no other Experiment.
         self._kept: dict[str, tuple[TrialIndex, set[Key]]] = {}
         trials.on_change(self._note)
 
-    def of(self, experiment_uid: str) -> TrialIndex:
-        if experiment_uid not in self._kept:
-            index = TrialIndex(self._trials.children(experiment_uid))
-            if index:
-                self._kept[experiment_uid] = index, set()
-            return index
-        index, changed = self._kept[experiment_uid]
-        for key in changed:
+    def of(self, experiment_uid: str, namespace: str | None = None) -> TrialIndex:
+        """Return an Experiment's index. The namespace keeps out Trials with a forged owner."""
+        index, changed = self._kept.get(experiment_uid) or (
+            self._index_type(),
+            {Key.of(trial) for trial in self._trials.children(experiment_uid)},
+        )
+        for key in sorted(key for key in changed if namespace in (None, key.namespace)):
             trial = self._trials.get(key)
             if trial and owner_uid(trial) == experiment_uid:
                 index.put(trial)
             else:
                 index.remove(key.name)
-        changed.clear()
+        if self._trials.has_children(experiment_uid):
+            self._kept[experiment_uid] = index, set()
         return index
 
     def _note(self, trial: Object) -> None:

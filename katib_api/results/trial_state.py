@@ -41,13 +41,15 @@ class TrialState:
     @classmethod
     def of(cls, trial: Object) -> "TrialState":
         status = status_of(trial)
-        holding = {c["type"]: c for c in status.get("conditions") or [] if c["status"] == "True"}
-        final = next((state for state in FINAL_STATES if state in holding), None)
-        if final == EARLY_STOPPED and RUNNING in holding and not _has_values(status):
+        true = {
+            c.get("type"): c for c in status.get("conditions") or [] if c.get("status") == "True"
+        }
+        final = next((state for state in FINAL_STATES if state in true), None)
+        if final == EARLY_STOPPED and RUNNING in true and not _has_values(status):
             final = None  # Katib has stopped it, and has not read its metrics.
-        telling = holding.get(final or WAITING)
-        cause = Cause(telling.get("reason", ""), telling.get("message", "")) if telling else None
-        is_running = RUNNING in holding and (cause is None or cause.reason == COLLECTING)
+        deciding = true.get(final or WAITING)
+        cause = Cause(deciding.get("reason", ""), deciding.get("message", "")) if deciding else None
+        is_running = RUNNING in true and (cause is None or cause.reason == COLLECTING)
         number = annotations_of(trial).get(labels.TRIAL_NUMBER, "")
         return cls(
             object=trial,
@@ -69,7 +71,7 @@ class TrialState:
 
     @property
     def is_result(self) -> bool:
-        """It has a result within the constraints, with a value for each objective."""
+        """Whether it has a result within the constraints, with a value for each objective."""
         return self.has_result and not (self.standing and self.standing.costs is None)
 
     def tier(self, ranking: Ranking) -> float:
@@ -92,8 +94,8 @@ class TrialState:
 
     @property
     def assignments(self) -> dict[str, str]:
-        listed = self.object["spec"].get("parameterAssignments") or []
-        return {item["name"]: item["value"] for item in listed}
+        listed = value_at(self.object, "spec", "parameterAssignments") or []
+        return {item.get("name", ""): str(item.get("value", "")) for item in listed}
 
     @property
     def metrics(self) -> list[Object]:
@@ -118,7 +120,7 @@ def _objective_of_result(trial: Object, final_state: str | None) -> Objective | 
 
 
 def _observed_value(trial: Object, final_state: str | None) -> str | None:
-    """For a Trial that Katib has finished, which has only its observation."""
+    """Return the objective's value for a Trial that Katib finished, which has no objectiveValue."""
     if (objective := _objective_of_result(trial, final_state)) is None:
         return None
     named = (m for m in _metrics(trial) if m.get("name") == objective.objective_metric_name)

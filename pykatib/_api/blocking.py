@@ -9,18 +9,21 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pykatib._api.errors import python_errors
-from pykatib._client.client import Source, Where, opened
+from pykatib._client.client import Client, Target, opened
 
 T = TypeVar("T")
 
 
-def call(where: Where, action: Callable[[Source], Awaitable[T]]) -> T:
-    """In a thread with a loop of its own. Ctrl-C cancels it, and waits while it tidies up."""
+def call(target: Target, action: Callable[[Client], Awaitable[T]]) -> T:
+    """Run an async action on a client, in a thread with its own event loop, and wait for it.
+
+    Ctrl-C cancels the action, and waits while it cleans up.
+    """
 
     async def run() -> T:
         with python_errors():
-            async with opened(where) as source:
-                return await action(source)
+            async with opened(target) as client:
+                return await action(client)
 
     loop = asyncio.new_event_loop()
     task = loop.create_task(run())

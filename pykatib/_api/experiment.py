@@ -19,15 +19,15 @@ from katib_api.models.problems import Problem, choose_from
 from katib_api.validation import assumed_plugins, check_experiment
 from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
-from pykatib._api.errors import in_python_terms, python_errors
+from pykatib._api.errors import python_errors
 from pykatib._api.manifest import Options, Trainer, build
-from pykatib._api.run import Run, StrPath, path_of, where_of
+from pykatib._api.run import Run, StrPath, path_of, target_of
 from pykatib._api.space import Space
 from pykatib._api.submitting import create_or_resume
 from pykatib._api.waiting import is_over
-from pykatib._cli.files import check_document, read_config
-from pykatib._cli.terminal import stderr, text
-from pykatib._client.client import Source, Where
+from pykatib._client.client import Client, Target
+from pykatib._client.documents import check_document, read_config
+from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ExperimentCode
@@ -56,7 +56,7 @@ class Experiment:
 
     @classmethod
     def build(cls, trainer: Trainer, space: Space, **options: Unpack[Options]) -> Self:
-        """From a function or a command, and a space. The arguments are those of `tune`."""
+        """Make one from a function or a command, and a space. The arguments are `tune`'s."""
         manifest, parcel = build(trainer, space, options)
         experiment = cls(manifest)
         experiment._parcel = parcel
@@ -64,7 +64,7 @@ class Experiment:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """The Experiment in a YAML or JSON file. On this machine, it runs in the file's folder."""
+        """Read one from a YAML or JSON file. On this machine, it runs in the file's folder."""
         try:
             documents = load_documents(Path(path))
         except UnreadableFile as error:
@@ -85,7 +85,7 @@ class Experiment:
         return experiment
 
     def to_yaml(self) -> str:
-        """A file for `kubectl apply` or `katib run`, with the function in it if there is one."""
+        """Return a file for `kubectl apply` or `katib run`, with any function embedded."""
         self._check()
         return dump_documents([self._for_an_image()])
 
@@ -105,22 +105,22 @@ class Experiment:
         `state`, `mounts`, `config` and `allow_changed_code` are `katib run`'s flags, and a cluster
         ignores them.
         """
-        where = self._where(cluster, namespace, state)
-        if where.is_on_cluster:
-            stored = self._submit(where)
+        target = self._target(cluster, namespace, state)
+        if target.is_on_cluster:
+            stored = self._submit(target)
         else:
-            stored = self._store(where, self._place(mounts or {}, config), allow_changed_code)
-        run = Run(replace(where, namespace=Key.of(stored).namespace), stored)
+            stored = self._store(target, self._place(mounts or {}, config), allow_changed_code)
+        run = Run(replace(target, namespace=Key.of(stored).namespace), stored)
         if progress:
-            place = "on the cluster" if where.is_on_cluster else "on this machine"
+            place = "on the cluster" if target.is_on_cluster else "on this machine"
             news = f"Experiment {run.name} runs {place}."
             if is_over(stored):
                 news = f"{run.name} had already ended. To start anew, change its name."
             stderr.print(text(news))
         run = run.wait(progress=progress)
-        if progress and not where.is_on_cluster:
-            ended = call(where, lambda source: source.cluster.get(EXPERIMENT, Key.of(stored)))
-            if whereabouts := ended and where_best_files_are(where.state, ended):
+        if progress and not target.is_on_cluster:
+            ended = call(target, lambda client: client.cluster.get(EXPERIMENT, Key.of(stored)))
+            if whereabouts := ended and where_best_files_are(target.state, ended):
                 stderr.print(text(whereabouts), soft_wrap=True)
         return run
 
@@ -128,13 +128,13 @@ class Experiment:
         """Start it on a cluster, or find it there, and return at once."""
         if cluster is False:
             raise BadInput("on this machine an Experiment runs only while you wait. Use run().")
-        where = self._where(cluster, namespace, DEFAULT_STATE)
-        stored = self._submit(where)
-        return Run(replace(where, namespace=Key.of(stored).namespace), stored).refresh()
+        target = self._target(cluster, namespace, DEFAULT_STATE)
+        stored = self._submit(target)
+        return Run(replace(target, namespace=Key.of(stored).namespace), stored).refresh()
 
-    def _where(self, cluster: bool | str, namespace: str | None, state: StrPath) -> Where:
+    def _target(self, cluster: bool | str, namespace: str | None, state: StrPath) -> Target:
         own = value_at(self.manifest, "metadata", "namespace")
-        return where_of(cluster, namespace or own, state)
+        return target_of(cluster, namespace or own, state)
 
     def _place(self, mounts: Mapping[str, StrPath], config: StrPath | None) -> Place:
         if not isinstance(mounts, Mapping):
@@ -143,8 +143,9 @@ class Experiment:
         file = path_of(config, "config") if config else None
         return Place(self._folder or Path.cwd(), folders, file)
 
+    @python_errors()
     def _check(self) -> list[Problem]:
-        """Gives the warnings. Only the place where it runs knows its plugins."""
+        """Raise for errors, and return the warnings. Plugins' names are checked at the start."""
         manifest = _as_json(self.manifest)
         checked = check_experiment(manifest, assumed_plugins(manifest))
         _refuse(checked.errors, self.manifest)
@@ -168,16 +169,16 @@ class Experiment:
         self._parcel.check_variables(embedding.container_of(manifest))
         return embedding.with_archive(manifest, self._parcel.for_an_image())
 
-    def _submit(self, where: Where) -> Object:
+    def _submit(self, target: Target) -> Object:
         _warn(self._check(), self.manifest)
         manifest = self._for_an_image()
-        return call(where, lambda source: create_or_resume(source, manifest))
+        return call(target, lambda client: create_or_resume(client, manifest))
 
-    def _store(self, where: Where, place: Place, allow_changed_code: bool = False) -> Object:
-        state, manifest = StateFolder(where.state), self._copy()
+    def _store(self, target: Target, place: Place, allow_changed_code: bool = False) -> Object:
+        state, manifest = StateFolder(target.state), self._copy()
         _refuse_within_own_trial(state)
-        if where.namespace:
-            manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": where.namespace}
+        if target.namespace:
+            manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": target.namespace}
         _check_for_this_machine(manifest, place)
         if self._parcel:
             manifest = embedding.for_this_machine(manifest, state.path)
@@ -186,16 +187,16 @@ class Experiment:
             with state.cluster(to_run=True):
                 pass
 
-        async def store(source: Source) -> Object:
-            stored = await create_or_resume(source, manifest, place, allow_changed_code)
+        async def store(client: Client) -> Object:
+            stored = await create_or_resume(client, manifest, place, allow_changed_code)
             state.record_place(uid_of(stored), place)
             if self._parcel:
                 ExperimentCode(state.path, stored, place.folder).note_modules(self._parcel.files)
                 embedding.keep(state.path, stored, self._parcel.for_this_machine())
-                await embedding.discard_unused(state.path, source.cluster)
+                await embedding.discard_unused(state.path, client.cluster)
             return stored
 
-        return call(where, store)
+        return call(target, store)
 
 
 def tune(
@@ -243,7 +244,7 @@ def tune(
 
 
 def _refuse_within_own_trial(state: StateFolder) -> None:
-    """It would wait for the state folder, whose holder waits for it."""
+    """Refuse a search from inside a trial of the same state folder, which would deadlock."""
     trial = os.environ.get("KATIB_TRIAL_DIR")
     if trial and Path(trial).resolve().is_relative_to(state.path.resolve()):
         raise BadInput(
@@ -252,6 +253,7 @@ def _refuse_within_own_trial(state: StateFolder) -> None:
         )
 
 
+@python_errors()
 def _check_for_this_machine(manifest: Object, place: Place) -> None:
     beside = place.config.parent if place.config else place.folder
     plugins = LocalPlugins(read_config(place.config).runtime, beside)
@@ -270,7 +272,7 @@ def _check_for_this_machine(manifest: Object, place: Place) -> None:
 
 
 def _as_json(manifest: Mapping[str, Any]) -> Object:
-    """A copy. NumPy's scalars become Python's."""
+    """Return a copy made of JSON's types. NumPy's scalars become Python's."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, Mapping):
@@ -286,10 +288,10 @@ def _as_json(manifest: Mapping[str, Any]) -> Object:
 
 
 def _describe(problem: Problem, manifest: Object) -> str:
-    """With a parameter's name, since in Python it has no index."""
+    """Describe a problem, with the parameter's name, since in Python it has no index."""
     is_of_parameter = problem.path[:2] == ("spec", "parameters")
     name = value_at(manifest, *problem.path[:3], "name") if is_of_parameter else None
-    return in_python_terms(f"{name}: {problem}" if name else str(problem))
+    return f"{name}: {problem}" if name else str(problem)
 
 
 def _refuse(errors: Iterable[Problem], manifest: Object) -> None:

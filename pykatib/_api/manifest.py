@@ -1,4 +1,4 @@
-"""The Experiment that a trainer, a space and some options describe."""
+"""Builds the Experiment that a trainer, a space and some options describe."""
 
 import inspect
 import numbers
@@ -15,15 +15,15 @@ from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.kinds import EXPERIMENT, JOB, Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import choose_from
+from katib_api.results.values import value_kinds
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
-from pykatib._api.space import Space, SpeltSpace, When
+from pykatib._api.space import FormattedSpace, Space, When
 from pykatib._dollars import literal
 from pykatib._errors import BadInput
 from pykatib._packaging.archive import BOOT, Parcel
 from pykatib._packaging.embedding import VARIABLE
 from pykatib._switches import refuse_booleans
-from pykatib._values import value_kinds
 
 Trainer = Callable[..., Any] | Sequence[str | os.PathLike[str]]
 
@@ -70,11 +70,11 @@ _METRICS_FILE = {
 
 def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parcel | None]:
     options = _checked(given)
-    spelt = SpeltSpace(space, for_function=callable(trainer))
+    formatted = FormattedSpace(space, for_function=callable(trainer))
     objective = objective_from(options)
-    listed = {} if callable(trainer) else spelt.written_values()
+    listed = {} if callable(trainer) else formatted.written_values()
     container = _container(_command(trainer, list(space), listed), options)
-    annotations = {PYTHON_LISTS: ",".join(spelt.python_lists)} if spelt.python_lists else {}
+    annotations = {PYTHON_LISTS: ",".join(formatted.python_lists)} if formatted.python_lists else {}
     name = {"name": options["name"]} if "name" in options else {"generateName": _prefix(trainer)}
     spec = {
         "objective": objective,
@@ -82,8 +82,8 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
         **({"maxTrialCount": _USUAL_TRIALS} if _needs_a_budget(given) else {}),
         **{field: options[option] for option, field in _COUNTS.items() if option in options},
         "resumePolicy": "LongRunning",
-        "parameters": spelt.parameters,
-        **_head_start(options, spelt),
+        "parameters": formatted.parameters,
+        **_initial_trials_and_warm_start(options, formatted),
         "trialTemplate": {
             "commandMode": _command_mode(container, listed),
             "trialParameters": [{"name": each, "reference": each} for each in space],
@@ -97,10 +97,10 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
         "spec": spec,
     }
     if not callable(trainer):
-        refuse_booleans(manifest, spelt.booleans, Path.cwd())
+        refuse_booleans(manifest, formatted.booleans, Path.cwd())
         return manifest, None
-    function = _with_defaults(trainer, spelt.conditions)
-    _check_signature(function, list(space), spelt.conditions)
+    function = _with_defaults(trainer, formatted.conditions)
+    _check_signature(function, list(space), formatted.conditions)
     metrics = [strategy["name"] for strategy in objective["metricStrategies"]]
     parcel = Parcel(function, value_kinds(manifest), metrics)
     container["env"].append({"name": VARIABLE, "value": ""})
@@ -125,9 +125,9 @@ def _needs_a_budget(given: Options) -> bool:
     return "max_trials" not in given and given.get("algorithm") not in ("grid", "hyperband")
 
 
-def _head_start(options: Mapping[str, Any], spelt: SpeltSpace) -> Object:
+def _initial_trials_and_warm_start(options: Mapping[str, Any], formatted: FormattedSpace) -> Object:
     fields: Object = {}
-    if points := spelt.initial_trials(options.get("initial_trials", ())):
+    if points := formatted.initial_trials(options.get("initial_trials", ())):
         fields["initialTrials"] = points
     given = options.get("warm_start", ())
     earlier = given if isinstance(given, list | tuple) else [given]
@@ -232,7 +232,7 @@ def _prefix(trainer: Trainer) -> str:
 def _with_defaults(
     function: Callable[..., Any], conditions: Mapping[str, When]
 ) -> Callable[..., Any]:
-    """So that a default keeps its type, whatever that of the parameter."""
+    """Give each default the type that it was written with, whatever its parameter's type."""
     defaults = {name: when.default for name, when in conditions.items() if when.default is not ...}
     return partial(function, **defaults) if defaults else function
 

@@ -9,7 +9,7 @@ from pykatib._errors import BadInput
 
 
 def objective_from(options: Mapping[str, Any]) -> Object:
-    """The first objective is the one that the call names first."""
+    """Return the `objective` field. Of several, the one that the call names first leads."""
     aims = [
         {"type": direction, "objectiveMetricName": name}
         for direction in options

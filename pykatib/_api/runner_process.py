@@ -16,6 +16,7 @@ from katib_api.files.documents import UnreadableFile
 from katib_api.kube.interface import ClusterError, Key
 from katib_api.kube.objects import uid_of
 from katib_api.models.kinds import EXPERIMENT
+from katib_api.models.option_names import python_option_names
 from katib_api.rpc.serving import CannotListen
 from katib_db_manager.errors import DatabaseError
 from pykatib._errors import BadInput
@@ -24,7 +25,7 @@ from pykatib._local.run_manager import RunManager, plugins_at
 from pykatib._local.state_folder import StateFolder
 
 
-async def _attend(state: StateFolder, key: Key) -> None:
+async def _run(state: StateFolder, key: Key) -> None:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task
 
@@ -46,11 +47,12 @@ async def _attend(state: StateFolder, key: Key) -> None:
 
 
 def main() -> None:
-    """Warnings go to stderr. Why it could not go on goes to stdout."""
+    """Run the Experiment. Warnings go to stderr, and the reason for a failure to stdout."""
     state, namespace, name = sys.argv[1:]
     logging.basicConfig(format="warning: %(message)s")
     try:
-        asyncio.run(_attend(StateFolder(Path(state)), Key(namespace, name)))
+        with python_option_names():
+            asyncio.run(_run(StateFolder(Path(state)), Key(namespace, name)))
     except asyncio.CancelledError:
         sys.exit(128 + signal.SIGTERM)
     except (BadInput, CannotListen, ClusterError, DatabaseError, OSError, UnreadableFile) as error:

@@ -65,7 +65,7 @@ class When:
 Space = Mapping[str, Domain | When]
 
 
-class SpeltSpace:
+class FormattedSpace:
     """A space in an Experiment's terms, where every value is text."""
 
     def __init__(self, space: Space, *, for_function: bool) -> None:
@@ -74,7 +74,7 @@ class SpeltSpace:
         self._for_function = for_function
         self.conditions = {name: when for name, when in space.items() if isinstance(when, When)}
         self.python_lists: list[str] = []
-        """The parameters whose list is spelt as in Python."""
+        """The parameters whose list is written as Python literals."""
         self.booleans: list[str] = []
         """Those whose list holds True or False."""
         self.parameters = [
@@ -117,7 +117,7 @@ class SpeltSpace:
         texts = [choice for choice in choices if isinstance(choice, str)]
         if len(texts) == len(choices):
             return self._for_function and not all(map(_can_be_passed, texts))
-        # A command gets text without quotes, and the results are read from the same spelling.
+        # A command gets text without quotes, and the results are read from the same text.
         for text in () if self._for_function else texts:
             if (read := values.read(text, values.LITERAL)) != text:
                 raise BadInput(

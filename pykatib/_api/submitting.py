@@ -1,4 +1,4 @@
-"""Creates an Experiment, here or on a cluster, or takes up the one that is there."""
+"""Creates an Experiment, here or on a cluster, or resumes the one that is there."""
 
 import warnings
 from functools import partial
@@ -9,7 +9,7 @@ from katib_api.models import labels
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results import editing
 from katib_api.validation.edits import forbidden_edits
-from pykatib._client.client import Source
+from pykatib._client.client import Client
 from pykatib._errors import BadInput
 from pykatib._local import submission
 from pykatib._local.code_version import ExperimentCode, unfinished_trials
@@ -20,18 +20,21 @@ _HOW_TO_ALLOW = "allow_changed_code=True"
 
 
 async def create_or_resume(
-    source: Source, written: Object, place: Place | None = None, allow_changed_code: bool = False
+    client: Client, written: Object, place: Place | None = None, allow_changed_code: bool = False
 ) -> Object:
-    """`place` is where it is to run, if on this machine. Only there may its code change."""
-    obj = submission.as_stored(written)
-    obj["metadata"]["namespace"] = source.namespace or obj["metadata"]["namespace"]
-    is_same = partial(_is_same, source, obj, place, allow_changed_code)
-    obj = await submission.named(source.cluster, obj, is_same)
-    stored = await source.cluster.get(EXPERIMENT, Key.of(obj))
-    if stored is None:
-        return await source.cluster.create(EXPERIMENT, obj)
+    """Store an Experiment, or apply its edits to the stored one of that name, and return it.
 
-    code = _code_of(source, stored, place)
+    `place` is given only for this machine, and only there may the code change.
+    """
+    obj = submission.as_stored(written)
+    obj["metadata"]["namespace"] = client.namespace or obj["metadata"]["namespace"]
+    is_same = partial(_is_same, client, obj, place, allow_changed_code)
+    obj = await submission.named(client.cluster, obj, is_same)
+    stored = await client.cluster.get(EXPERIMENT, Key.of(obj))
+    if stored is None:
+        return await client.cluster.create(EXPERIMENT, obj)
+
+    code = _code_of(client, stored, place)
     has_new_function = digest_of(stored) != digest_of(obj)
     if code and not allow_changed_code:
         code.check(_HOW_TO_ALLOW)
@@ -42,50 +45,50 @@ async def create_or_resume(
             "its results would not be this one's. Use a new name. To go on with it as it was, "
             f"use pykatib.get(...).wait().{together}"
         )
-    newest, obj = obj, _comparable(obj, stored, source)
+    newest, obj = obj, _comparable(obj, stored, client)
     if stored["spec"].get("stop"):  # The call that started it must still give its results.
         obj["spec"] = {"stop": True, **obj["spec"]}
-    if problems := await submission.resume_problems(source.cluster, obj):
-        heading = f"{name_of(obj)} exists in {source.description}, and cannot go on like this:"
+    if problems := await submission.resume_problems(client.cluster, obj):
+        heading = f"{name_of(obj)} exists in {client.description}, and cannot go on like this:"
         raise BadInput("\n".join([heading, *map(str, problems)]))
-    if _ran_elsewhere(source, stored, place):
+    if _ran_elsewhere(client, stored, place):
         warnings.warn(
             f"{name_of(obj)} last ran in another folder or with other mounts, and keeps the "
             "results that it had there. If the code or the data differ, use a new name.",
             stacklevel=2,
         )
     if code and (has_new_function or (allow_changed_code and code.changed_files())):
-        _refuse_while_running(source, stored)
+        _refuse_while_running(client, stored)
         code.accept_changes(has_new_function=has_new_function)
     if has_new_function:
-        stored = await _with_function_of(source.cluster, stored, newest)
+        stored = await _with_function_of(client.cluster, stored, newest)
         obj = with_archive_of(obj, newest)
     changes = {key: obj["spec"].get(key) for key in stored["spec"] | obj["spec"]}
     if obj["spec"] == stored["spec"]:
         return stored
-    return await editing.apply(source.cluster, stored, lambda _: changes)
+    return await editing.apply(client.cluster, stored, lambda _: changes)
 
 
 def _is_same(
-    source: Source, obj: Object, place: Place | None, allow_changed_code: bool, stored: Object
+    client: Client, obj: Object, place: Place | None, allow_changed_code: bool, stored: Object
 ) -> bool:
-    if _ran_elsewhere(source, stored, place):
+    if _ran_elsewhere(client, stored, place):
         return False
-    if forbidden_edits(stored, _comparable(obj, stored, source)):
+    if forbidden_edits(stored, _comparable(obj, stored, client)):
         return False
-    code = _code_of(source, stored, place)
+    code = _code_of(client, stored, place)
     has_changed = digest_of(stored) != digest_of(obj) or bool(code and code.changed_files())
     return allow_changed_code or not has_changed
 
 
-def _code_of(source: Source, stored: Object, place: Place | None) -> ExperimentCode | None:
-    if place is None or source.state_folder is None:
+def _code_of(client: Client, stored: Object, place: Place | None) -> ExperimentCode | None:
+    if place is None or client.state_folder is None:
         return None
-    return ExperimentCode(source.state_folder, stored, place.folder)
+    return ExperimentCode(client.state_folder, stored, place.folder)
 
 
-def _refuse_while_running(source: Source, stored: Object) -> None:
-    if source.state_folder and uid_of(stored) in StateFolder(source.state_folder).running_uids():
+def _refuse_while_running(client: Client, stored: Object) -> None:
+    if client.state_folder and uid_of(stored) in StateFolder(client.state_folder).running_uids():
         raise BadInput(f"{name_of(stored)} is running with its earlier code. Stop that run first.")
 
 
@@ -100,15 +103,15 @@ async def _with_function_of(cluster: Cluster, stored: Object, newest: Object) ->
     return await cluster.update(EXPERIMENT, changed)
 
 
-def _ran_elsewhere(source: Source, stored: Object, place: Place | None) -> bool:
-    """The same words in another folder, or over other mounts, may be another trainer."""
-    if place is None or source.state_folder is None:
+def _ran_elsewhere(client: Client, stored: Object, place: Place | None) -> bool:
+    """Tell whether it last ran in another folder or with other mounts, and so maybe other code."""
+    if place is None or client.state_folder is None:
         return False
-    last = StateFolder(source.state_folder).place_of(uid_of(stored))
+    last = StateFolder(client.state_folder).place_of(uid_of(stored))
     return last is not None and (last.folder, last.mounts) != (place.folder, place.mounts)
 
 
-def _comparable(obj: Object, stored: Object, source: Source) -> Object:
+def _comparable(obj: Object, stored: Object, client: Client) -> Object:
     """Return `obj` with the stored function, which is compared by its digest."""
-    is_other = digest_of(obj) and (not source.state_folder or digest_of(obj) != digest_of(stored))
+    is_other = digest_of(obj) and (not client.state_folder or digest_of(obj) != digest_of(stored))
     return with_archive_of(obj, stored) if is_other else obj

@@ -1,14 +1,15 @@
+"""A trial, as the Python API returns it."""
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from katib_api.models.kinds import Object
 from katib_api.models.tuning import CountedSeries
-from katib_api.results.best import is_feasible
-from katib_api.results.columns import objective_of
+from katib_api.results.export import as_metric, as_time
 from katib_api.results.schemas import TrialRow
-from pykatib._values import typed, value_kinds
+from katib_api.results.values import typed_values, value_kinds
+from katib_api.results.view import ExperimentView
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class Trial:
 
     name: str
     number: int
-    """Its place in the order of creation, from 1."""
+    """Its place in the order of creation, from 1. A best trial that has been deleted has 0."""
     state: str
     """Pending, Running, Interrupted, Succeeded, EarlyStopped, Failed, MetricsUnavailable, Killed"""
     parameters: dict[str, Any]
@@ -47,8 +48,8 @@ def series_records(series: Iterable[CountedSeries]) -> list[dict[str, str]]:
     return [{"metric": one.metric, "name": one.name, "line": one.line or ""} for one in series]
 
 
-def trials_of(experiment: Object, rows: Iterable[TrialRow]) -> list[Trial]:
-    objective, kinds = objective_of(experiment).objective_metric_name, value_kinds(experiment)
+def trials_of(view: ExperimentView, rows: Iterable[TrialRow]) -> list[Trial]:
+    objective, kinds = view.objective.objective_metric_name, value_kinds(view.experiment)
     return [_trial(row, objective, kinds) for row in rows]
 
 
@@ -58,21 +59,14 @@ def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str]) -> Trial:
         name=row.name,
         number=row.number,
         state=row.state,
-        parameters=typed(row.parameters, kinds),
+        parameters=typed_values(row.parameters, kinds),
         value=row.score,
-        feasible=is_feasible(row),
-        metrics={name: _number_or_text(text) for name, text in reported.items() if text},
-        message=" ".join(filter(None, [row.message or row.why_partial, *row.shortfalls])),
-        started=datetime.fromisoformat(row.started) if row.started else None,
-        ended=datetime.fromisoformat(row.ended) if row.ended else None,
+        feasible=row.is_feasible,
+        metrics={name: as_metric(text) for name, text in reported.items() if text},
+        message=row.remarks,
+        started=as_time(row.started),
+        ended=as_time(row.ended),
         partial=bool(row.why_partial),
         series=series_records(row.series),
         code_version=row.code_version,
     )
-
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text

@@ -16,9 +16,9 @@ from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.results.states import has_ended
 from katib_api.results.trial_state import in_order
-from pykatib._cli.status import headline
-from pykatib._cli.terminal import stderr, text
-from pykatib._client.client import Source
+from pykatib._client.client import Client
+from pykatib._display.status import headline
+from pykatib._display.terminal import stderr, text
 from pykatib._errors import Error
 from pykatib._local.following import Snapshot
 from pykatib._local.state_folder import StateFolder
@@ -26,33 +26,33 @@ from pykatib._local.submission import will_resume
 
 Show = Callable[[Snapshot], None]
 
-_CALM_SECONDS = 0.1
+_DEBOUNCE_SECONDS = 0.1
 _PICK_UP_SECONDS = 15
 
 
 def is_over(experiment: Object) -> bool:
-    """Trials that outlast the Experiment may still become its best."""
+    """Tell whether the Experiment and all its trials have ended, so that its best is final."""
     status, spec = status_of(experiment), parse_lenient(ExperimentSpec, experiment.get("spec"))
     has_trials_left = status.get("trialsRunning") or status.get("trialsPending")
     goes_on = has_trials_left or (spec and will_resume(spec, experiment))
     return has_ended(experiment) and not goes_on
 
 
-async def wait_for_end(source: Source, experiment: Object, show: Show) -> None:
-    if source.state_folder is None:
-        await _follow(source, experiment, show)
+async def wait_for_end(client: Client, experiment: Object, show: Show) -> None:
+    if client.state_folder is None:
+        await _follow(client, experiment, show)
         return
-    at_work = StateFolder(source.state_folder).running_uids()
-    if at_work and uid_of(experiment) not in at_work:
-        stderr.print(text(f"Another run is at work in {source.description}. This starts after it."))
-    following = asyncio.create_task(_follow(source, experiment, show))
-    running = asyncio.create_task(_run_here(source.state_folder, experiment))
+    running_uids = StateFolder(client.state_folder).running_uids()
+    if running_uids and uid_of(experiment) not in running_uids:
+        stderr.print(text(f"Another run is at work in {client.description}. This starts after it."))
+    following = asyncio.create_task(_follow(client, experiment, show))
+    running = asyncio.create_task(_run_here(client.state_folder, experiment))
     try:
         await asyncio.wait([following, running], return_when=asyncio.FIRST_COMPLETED)
         if following.done():
             following.result()
         # If another process ran it, ours has only stood by in case that one stopped.
-        if running.done() or uid_of(experiment) not in at_work:
+        if running.done() or uid_of(experiment) not in running_uids:
             await running
     finally:
         following.cancel()
@@ -61,17 +61,17 @@ async def wait_for_end(source: Source, experiment: Object, show: Show) -> None:
         await asyncio.gather(following, running, return_exceptions=True)
 
 
-async def _follow(source: Source, experiment: Object, show: Show) -> None:
+async def _follow(client: Client, experiment: Object, show: Show) -> None:
     key = Key.of(experiment)
     selector = Selector(key.namespace, fields={"metadata.name": key.name})
-    experiments = Cache(source.cluster, EXPERIMENT, selector)
-    trials = Cache(source.cluster, TRIAL, Selector(key.namespace, {labels.EXPERIMENT: key.name}))
+    experiments = Cache(client.cluster, EXPERIMENT, selector)
+    trials = Cache(client.cluster, TRIAL, Selector(key.namespace, {labels.EXPERIMENT: key.name}))
     changed = asyncio.Event()
     for cache in (experiments, trials):
         cache.on_change(lambda _: changed.set())
         await cache.load()
     watches = [asyncio.create_task(cache.run()) for cache in (experiments, trials)]
-    patience = None if source.state_folder else _PICK_UP_SECONDS
+    timeout = None if client.state_folder else _PICK_UP_SECONDS
     try:
         while True:
             changed.clear()
@@ -82,11 +82,11 @@ async def _follow(source: Source, experiment: Object, show: Show) -> None:
             if is_over(current):
                 return
             try:
-                await asyncio.wait_for(changed.wait(), None if status_of(current) else patience)
+                await asyncio.wait_for(changed.wait(), None if status_of(current) else timeout)
             except TimeoutError:
                 stderr.print(headline(current))
-                patience = None
-            await asyncio.sleep(_CALM_SECONDS)
+                timeout = None
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
     finally:
         for watch in watches:
             watch.cancel()
@@ -94,7 +94,7 @@ async def _follow(source: Source, experiment: Object, show: Show) -> None:
 
 
 async def _run_here(state: Path, experiment: Object) -> None:
-    """Cancelled once, it stops the trainers. Cancelled again, it kills them."""
+    """Run the Experiment in a child process. One cancel stops the trainers, a second kills them."""
     # -P: a ui.py or a random.py in the user's folder must not take the place of ours.
     command = [sys.executable, "-P", "-m", f"{__package__}.runner_process", str(state)]
     process = await asyncio.create_subprocess_exec(
@@ -122,6 +122,6 @@ async def _run_here(state: Path, experiment: Object) -> None:
 
 
 async def _relay(stream: asyncio.StreamReader) -> None:
-    """A notebook shows what Python writes, and not what a child process does."""
+    """Print the child's stderr from Python, since a notebook does not show a child's output."""
     while chunk := await stream.read(1 << 16):
         stderr.print(text(chunk.decode(errors="replace").rstrip(), "yellow"))

@@ -1,18 +1,15 @@
 """`katib suspend`, `resume`, `stop`, `delete` and `export`."""
 
 from katib_api.kube.objects import owner_uid
-from katib_api.models.kinds import EXPERIMENT, PYTORCHJOB, TFJOB
+from katib_api.models.kinds import EXPERIMENT
 from katib_api.results import editing, export
-from katib_api.results.best import verdicts
-from katib_api.results.columns import columns_of
-from katib_api.results.trials import rows_of
-from pykatib._cli.terminal import print_data, stderr, text
-from pykatib._client.client import Source
+from pykatib._client.client import Client
+from pykatib._display.terminal import print_data, stderr, text
 from pykatib._errors import BadInput
-from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
+from pykatib._local.state_folder import StateFolder
 
 _TO_RUN = "run its file again, or press Resume in `katib ui`"
-# What to say while something is at work on the Experiment, and while nothing is.
+# What to say while a process is running the Experiment, and while none is.
 _OUTCOMES: dict[editing.Edit, tuple[str, str]] = {
     editing.suspend: (
         "is suspended. Running trials are left to finish, and no new one starts.",
@@ -30,36 +27,31 @@ _OUTCOMES: dict[editing.Edit, tuple[str, str]] = {
 }
 
 
-async def change(source: Source, name: str, edit: editing.Edit) -> None:
-    edited = await editing.apply(source.cluster, await source.find(name, [EXPERIMENT]), edit)
-    attended, unattended = _OUTCOMES[edit]
-    stderr.print(text(f"{name} {attended if source.is_attended(edited) else unattended}"))
+async def change(client: Client, name: str, edit: editing.Edit) -> None:
+    edited = await editing.apply(client.cluster, await client.find(name, [EXPERIMENT]), edit)
+    if_running, if_idle = _OUTCOMES[edit]
+    stderr.print(text(f"{name} {if_idle if client.idle_state(edited) else if_running}"))
 
 
-async def delete(source: Source, name: str) -> None:
-    # A cluster's batch Jobs are mostly none of our business.
-    kinds = [EXPERIMENT, *(BARE_JOB_KINDS if source.state_folder else (TFJOB, PYTORCHJOB))]
-    obj = await source.find(name, kinds)
+async def delete(client: Client, name: str) -> None:
+    kinds = [EXPERIMENT, *client.job_kinds]
+    obj = await client.find(name, kinds)
     if owner_uid(obj) and obj["kind"] != EXPERIMENT.name:
         raise BadInput(f"{name} is part of something larger, such as an Experiment. Delete that.")
-    if source.state_folder:
+    if client.state_folder:
         from pykatib._local.removal import remove
         from pykatib._packaging.embedding import discard_unused
 
-        await remove(StateFolder(source.state_folder), source.cluster, obj)
-        await discard_unused(source.state_folder, source.cluster)
+        await remove(StateFolder(client.state_folder), client.cluster, obj)
+        await discard_unused(client.state_folder, client.cluster)
     else:
-        await source.cluster.delete(next(k for k in kinds if k.name == obj["kind"]), obj)
+        await client.cluster.delete(next(k for k in kinds if k.name == obj["kind"]), obj)
     rest = (
         ", with its trials, their metrics and their logs" if obj["kind"] == EXPERIMENT.name else ""
     )
     stderr.print(text(f"{obj['kind']} {name} is deleted{rest}."))
 
 
-async def print_export(source: Source, name: str, *, as_json: bool) -> None:
-    experiment = await source.find(name, [EXPERIMENT])
-    rows = rows_of(
-        experiment, await source.trials_of(experiment), is_attended=source.is_attended(experiment)
-    )
-    columns, judged = columns_of(experiment, rows), verdicts(experiment, rows)
-    print_data(export.as_json(rows, judged) if as_json else export.as_csv(rows, columns, judged))
+async def print_export(client: Client, name: str, *, as_json: bool) -> None:
+    view = await client.find_view(name)
+    print_data((export.as_json if as_json else export.as_csv)(view, view.rows))

@@ -9,12 +9,12 @@ from katib_api.kube.client import KubernetesCluster
 from katib_api.kube.interface import ClusterError, Key
 from katib_controller.manager import last_good_config
 from katib_controller.manager.in_cluster import BrokenConfig
-from pykatib._cli.files import read_config
+from pykatib._client.documents import read_config
 from pykatib._errors import BadInput
 
 
 def controller_config(path: Path | None, lease: Key | None) -> tuple[Config, BrokenConfig | None]:
-    """The file's or, if that has a mistake, the last good one. Raises BadInput with neither."""
+    """Return the file's config or, if it has a mistake, the last good one. Raises BadInput."""
     try:
         return read_config(path), None
     except BadInput as mistake:

@@ -8,8 +8,8 @@ from katib_api.files.documents import UnreadableFile, load_documents
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.models.kinds import Object
 from katib_api.validation.metadata import without_server_fields
-from pykatib._cli.files import report
-from pykatib._cli.terminal import stderr, text
+from pykatib._client.documents import report
+from pykatib._display.terminal import stderr, text
 
 
 def convert_file(path: Path) -> bool:
@@ -33,7 +33,7 @@ def convert_file(path: Path) -> bool:
 
 
 def _to_print(result: Converted) -> Object | None:
-    """An old object may have been saved from a cluster, whose additions have the old form too."""
+    """Return the converted object, without what a cluster had added to the old one."""
     if result.content is None or result.age is None:
         return result.content
     obj = {key: value for key, value in result.content.items() if key != "status"}

@@ -8,8 +8,8 @@ from rich.text import Text
 from katib_api.kube.client import KubernetesCluster
 from pykatib._admin.doctor import Verdict, examine
 from pykatib._admin.doctor.installation import Installation
-from pykatib._cli.terminal import stdout, text
 from pykatib._client.client import forward_db_manager
+from pykatib._display.terminal import stdout, text
 from pykatib._home import home_namespace
 
 _STYLES = {"ok": "green", "problem": "red", "skipped": "yellow"}

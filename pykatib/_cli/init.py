@@ -9,7 +9,7 @@ from pathlib import Path
 
 from katib_api.files.documents import UnreadableFile, parse_documents
 from katib_api.validation import check_experiment
-from pykatib._cli.terminal import stderr, text, warn
+from pykatib._display.terminal import stderr, text, warn
 from pykatib._draft.command import Template, template_of
 from pykatib._draft.writer import SCHEMA_NAME, draft_text, schema_file
 from pykatib._errors import BadInput

@@ -11,15 +11,15 @@ from katib_api.metrics.qualifiers import Sought, is_counter
 from katib_api.metrics.scoring import score, select, selecting_name
 from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import TrialSpec
+from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Unavailable
-from katib_api.results.stored import Results
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_collector.events import EventFolder, EventReader
 from katib_collector.json_lines import JsonLinesReader
 from katib_collector.text import TextReader
-from pykatib._cli.logs import read_logs
-from pykatib._cli.terminal import new_table, print_block, stderr, stdout, text, warn
-from pykatib._client.client import Source
+from pykatib._client.client import Client
+from pykatib._client.logs import read_logs
+from pykatib._display.terminal import new_table, print_block, stderr, stdout, text, warn
 from pykatib._errors import BadInput
 
 # Gives the attempt in which these metrics were sought.
@@ -32,21 +32,21 @@ _NO_NAME = "\0"
 
 
 def print_file_metrics(path: Path, objective: str | None) -> bool:
-    """Whether the objective, if there is one, has a series. `-` is the standard input."""
+    """Print a file's series, and return whether one counts. `-` is the standard input."""
     try:
         return _print(_reader_of(path), objective)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}.") from error
 
 
-async def print_trial_metrics(source: Source, name: str, objective: str | None) -> bool:
-    obj = await source.find(name, [TRIAL])
+async def print_trial_metrics(client: Client, name: str, objective: str | None) -> bool:
+    obj = await client.find(name, [TRIAL])
     spec = TrialSpec.model_validate(obj["spec"])
     sought, collector = spec.objective.metric_names, spec.metrics_collector
     if objective is None or objective in sought:
         try:
-            async with aclosing(Results(source.open_db_manager)) as results:
-                attempts = await results.attempts(uid_of(obj))
+            async with aclosing(DbClient(client.open_db_manager)) as db:
+                attempts = await db.attempts(uid_of(obj))
         except Unavailable as error:
             raise BadInput(f"cannot read the stored metrics of {name}: {error}") from error
         if any(attempt.series for attempt in attempts):
@@ -54,7 +54,7 @@ async def print_trial_metrics(source: Source, name: str, objective: str | None) 
             return _print_verdict(attempts, objective or sought[0])
     if collector.collector.kind != "StdOut":
         warn(f"{name} has a {collector.collector.kind} collector. These are in its output:")
-    logs = await read_logs(source, obj)
+    logs = await read_logs(client, obj)
     if logs and logs[-1].tail.truncated:
         warn(f"only the end of the output of {name} is kept.")
     output = [log.tail.output for log in logs[-1:]]
@@ -127,7 +127,7 @@ def _print(read: Read, objective: str | None) -> bool:
 
 
 def _read_all_names(read: Read) -> Attempt:
-    """A reader names only a few of the metrics that it did not seek, so it is asked again."""
+    """Read every metric. A reader names only a few that it did not seek, so this repeats."""
     names = {_NO_NAME: None}
     while True:
         attempt = read(list(names))

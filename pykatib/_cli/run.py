@@ -22,12 +22,12 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
 from katib_api.validation.edits import forbidden_edits
 from katib_controller.local.support import volume_names
-from pykatib._cli import terminal
-from pykatib._cli.best import best_block
-from pykatib._cli.files import read_config, report, valid_documents
-from pykatib._cli.progress import progress_view
-from pykatib._cli.status import headline
-from pykatib._cli.terminal import stderr, stdout, text
+from pykatib._client.documents import read_config, report, valid_documents
+from pykatib._display import terminal
+from pykatib._display.best import best_block
+from pykatib._display.progress import progress_view
+from pykatib._display.status import headline
+from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ExperimentCode
@@ -61,7 +61,7 @@ def run_file(
     place = Place(path.absolute().parent, mounts, config and config.absolute())
     # On its way out, Python would search all modules and objects for cycles, several times.
     atexit.register(gc.freeze)
-    return asyncio.run(_attend(documents, state, place, plugins, flags))
+    return asyncio.run(_run(documents, state, place, plugins, flags))
 
 
 def _local_problems(
@@ -91,7 +91,7 @@ def _parse_mounts(
     return mounts
 
 
-async def _attend(
+async def _run(
     documents: list[Document], folder: Path, place: Place, plugins: LocalPlugins, flags: Flags
 ) -> int:
     state = StateFolder(folder)
@@ -101,7 +101,7 @@ async def _attend(
     async with AsyncExitStack() as stack:
         run_manager = await stack.enter_async_context(aclosing(RunManager(state)))
         try:
-            with run_manager.holding(), state.cluster(to_run=True) as cluster:
+            with run_manager.locked(), state.cluster(to_run=True) as cluster:
                 code_of = partial(ExperimentCode, state.path, folder=place.folder)
                 allowed = flags.allows_changed_code
                 if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
@@ -171,7 +171,7 @@ async def _as_stored(
 
 
 async def _keep_ui_up(run_manager: RunManager) -> None:
-    """A person is probably still looking, but a script waits for the exit code."""
+    """Keep serving the UI: on a terminal until Ctrl-C, otherwise until its own runs have ended."""
     if stderr.is_terminal:
         _say("The UI stays up until you press Ctrl-C.")
         await asyncio.Event().wait()
@@ -207,13 +207,13 @@ def _print_outcome(
 
 
 def _say(message: str, style: str = "") -> None:
-    """For where an error must not interrupt: the terminal may be the very thing that has gone."""
+    """Print a message, and ignore a failure: the terminal may have been closed."""
     with suppress(OSError):
         stderr.print(text(message, style))
 
 
 class _StopOnSignal:
-    """The first signal cancels the current task. A second does not wait for the trainers."""
+    """Cancels the current task at the first signal, and exits at once at the second."""
 
     def __init__(self) -> None:
         self.received = 0
@@ -236,7 +236,7 @@ class _StopOnSignal:
 
 
 class _WarningLines(logging.Handler):
-    """Through the console, so that a warning does not tear the live table."""
+    """Prints log records through the console, so that they do not tear the live table."""
 
     def emit(self, record: logging.LogRecord) -> None:
         _say(self.format(record), "yellow")

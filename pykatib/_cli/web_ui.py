@@ -15,12 +15,12 @@ from katib_api.kube.token_key import shared_signer
 from katib_api.rpc.serving import CannotListen
 from katib_api.rpc.tokens import Grant, Signer
 from katib_ui.backend import Backend
-from katib_ui.web.access import KubernetesGate, LinkGate
+from katib_ui.web.access import KubernetesAuthenticator, LinkAuthenticator
 from katib_ui.web.guard import OriginPolicy
 from katib_ui.web.server import listen, serving
 from pykatib._cli.log_format import log_to_stderr
-from pykatib._cli.terminal import stderr, text
-from pykatib._client.client import Where, on_cluster
+from pykatib._client.client import Target, on_cluster
+from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
 from pykatib._home import home_namespace
 from pykatib._local.state_folder import StateFolder
@@ -49,14 +49,14 @@ class Address:
         return OriginPolicy(tuple(name.lower() for name in (self.host, *self.allowed_hosts)))
 
 
-def serve_own(where: Where, address: Address, config: Path | None) -> None:
-    """For one person, with that person's rights."""
+def serve_own(target: Target, address: Address, config: Path | None) -> None:
+    """Serve the UI to one person, with that person's rights."""
 
     async def on_a_cluster() -> None:
-        async with on_cluster(where) as source:
-            label = f"{where.context or 'cluster'}: {source.namespace}"
+        async with on_cluster(target) as client:
+            label = f"{target.context or 'cluster'}: {client.namespace}"
             backend = Backend(
-                source.cluster, source.open_db_manager, label, source.namespace, config
+                client.cluster, client.open_db_manager, label, client.namespace, config
             )
             async with _behind_a_link(backend, address):
                 await _until_stopped()
@@ -64,18 +64,18 @@ def serve_own(where: Where, address: Address, config: Path | None) -> None:
     async def on_this_machine() -> None:
         from pykatib._local.run_manager import RunManager
 
-        state = StateFolder(where.state)
+        state = StateFolder(target.state)
         run_manager = RunManager(state)
         async with (
             aclosing(run_manager),
-            local_ui(state, run_manager, config, address, where.namespace),
+            local_ui(state, run_manager, config, address, target.namespace),
         ):
             await _until_stopped()
             if run_manager.is_busy:
                 stderr.print("Stopping. What has finished is kept, and the rest can be resumed.")
 
     logging.basicConfig(format="warning: %(message)s")
-    asyncio.run(on_a_cluster() if where.is_on_cluster else on_this_machine())
+    asyncio.run(on_a_cluster() if target.is_on_cluster else on_this_machine())
 
 
 @asynccontextmanager
@@ -104,7 +104,7 @@ def serve_shared(
     *,
     signs_tokens: bool,
 ) -> None:
-    """For everybody on a cluster, each with their own rights."""
+    """Serve the UI to everybody on a cluster, each with their own rights."""
     from katib_api.kube.client import KubernetesCluster
 
     try:
@@ -125,7 +125,9 @@ def serve_shared(
             token = signer.metadata(Grant("read"))
             backend = Backend(cluster, lambda: nullcontext(db_manager), "", None, config, token)
             with address.listen() as listener:
-                async with serving(listener, backend, KubernetesGate(cluster), origin_policy):
+                async with serving(
+                    listener, backend, KubernetesAuthenticator(cluster), origin_policy
+                ):
                     logging.getLogger(__name__).info("listening on %s", _url(listener))
                     await _until_stopped()
 
@@ -137,9 +139,11 @@ def serve_shared(
 async def _behind_a_link(backend: Backend, address: Address) -> AsyncIterator[None]:
     with address.listen() as listener:
         is_private = ip_address(listener.getsockname()[0]).is_loopback and not address.allowed_hosts
-        gate = LinkGate(backend.cluster, is_open_to_read=is_private)
-        async with serving(listener, backend, gate, address.origin_policy):
-            stderr.print(text("Open ") + text(f"{_url(listener)}?token={gate.token}", "bold"))
+        authenticator = LinkAuthenticator(backend.cluster, is_open_to_read=is_private)
+        async with serving(listener, backend, authenticator, address.origin_policy):
+            stderr.print(
+                text("Open ") + text(f"{_url(listener)}?token={authenticator.token}", "bold")
+            )
             stderr.print(text("Whoever has this link can run programs as you.", "dim"))
             yield
 
@@ -151,7 +155,7 @@ def _url(listener: socket.socket) -> str:
 
 
 async def _until_stopped() -> None:
-    """After the first signal, a second one ends the process at once."""
+    """Wait for a stop signal. A second one then ends the process at once."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
     stop_signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     heeded = [number for number in stop_signals if signal.getsignal(number) is not signal.SIG_IGN]

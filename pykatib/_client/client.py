@@ -1,4 +1,4 @@
-"""Where the look-up commands read: a state folder, or a cluster."""
+"""Opens a state folder or a cluster, and finds objects in it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -8,16 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Cluster, ClusterError, Key, NotFound, Refused, Selector
 from katib_api.kube.objects import name_of, owner_uid, status_of, uid_of
 from katib_api.models import labels
-from katib_api.models.kinds import EXPERIMENT, POD, TRIAL, Kind, Object
+from katib_api.models.kinds import EXPERIMENT, JOB, POD, TRIAL, Kind, Object
+from katib_api.models.option_names import option, state_option
 from katib_api.models.problems import nearest
+from katib_api.results.db_client import OpenDbManager
 from katib_api.results.errors import Rejected
-from katib_api.results.trial_state import TrialState, in_order
+from katib_api.results.rows import RowIndex
+from katib_api.results.states import INTERRUPTED, State
+from katib_api.results.view import ExperimentView
 from pykatib._errors import BadInput
 from pykatib._home import home_namespace
-from pykatib._local.state_folder import StateFolder
+from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 
 if TYPE_CHECKING:
     from katib_api.kube.client import KubernetesCluster
@@ -25,10 +30,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _DB_MANAGER_PORT = 6789
+_NO_RUNNER = State(
+    INTERRUPTED, Cause("NoRunner", "Nothing is running it. Start it again as before to resume.")
+)
 
 
 @dataclass(frozen=True)
-class Where:
+class Target:
+    """The state folder or the cluster that the user has named."""
+
     state: Path
     on_cluster: bool
     context: str | None
@@ -40,30 +50,30 @@ class Where:
 
 
 @dataclass(frozen=True)
-class Source:
+class Client:
+    """An open state folder or cluster."""
+
     cluster: Cluster
     # None for all of them.
     namespace: str | None
     description: str
     # None on a cluster.
     state_folder: Path | None
-    # Gives the DB manager's address.
-    open_db_manager: Callable[[], AbstractAsyncContextManager[str]]
-    # Whether anything is at work on this object.
-    is_attended: Callable[[Object], bool]
+    open_db_manager: OpenDbManager
 
     async def list_of(self, kind: Kind) -> list[Object]:
         objects = await self._select(kind, Selector(self.namespace))
         return sorted(objects, key=lambda obj: (obj["metadata"]["creationTimestamp"], name_of(obj)))
 
     async def find(self, name: str, kinds: Sequence[Kind]) -> Object:
-        """The object of that name, of the first of `kinds` that has one."""
+        """Return the object of that name, of the first of `kinds` that has one."""
         for kind in kinds:
             selector = Selector(self.namespace, fields={"metadata.name": name})
             found = await self._select(kind, selector)
             if len(found) > 1:
                 namespaces = ", ".join(sorted(obj["metadata"]["namespace"] for obj in found))
-                raise BadInput(f"{name} is in several namespaces: {namespaces}. Pick one with -n.")
+                fix = f"Pick one with {option('-n', in_python='namespace=')}."
+                raise BadInput(f"{name} is in several namespaces: {namespaces}. {fix}")
             if found:
                 return found[0]
         meant = nearest(name, [name_of(obj) for kind in kinds for obj in await self.list_of(kind)])
@@ -71,11 +81,28 @@ class Source:
         sought = " or ".join(kind.name for kind in kinds)
         raise BadInput(f"there is no {sought} named {name} in {self.description}. {fix}")
 
-    async def trials_of(self, experiment: Object) -> list[TrialState]:
+    async def view(self, experiment: Object) -> ExperimentView:
+        """Read an Experiment's trials."""
         namespace = experiment["metadata"]["namespace"]
         selector = Selector(namespace, labels={labels.EXPERIMENT: name_of(experiment)})
-        trials = (await self.cluster.list(TRIAL, selector)).items
-        return in_order([trial for trial in trials if owner_uid(trial) == uid_of(experiment)])
+        listed = (await self.cluster.list(TRIAL, selector)).items
+        trials = RowIndex(trial for trial in listed if owner_uid(trial) == uid_of(experiment))
+        return ExperimentView(experiment, trials, self.idle_state(experiment))
+
+    async def find_view(self, name: str) -> ExperimentView:
+        return await self.view(await self.find(name, [EXPERIMENT]))
+
+    def idle_state(self, obj: Object) -> State | None:
+        """Return the object's state if no process is running it. On a cluster, one always is."""
+        if self.state_folder is None:
+            return None
+        running = StateFolder(self.state_folder).running_uids()
+        return None if (owner_uid(obj) or uid_of(obj)) in running else _NO_RUNNER
+
+    @property
+    def job_kinds(self) -> Sequence[Kind]:
+        """The kinds of job to list and delete. A cluster's batch Jobs are mostly not ours."""
+        return [kind for kind in BARE_JOB_KINDS if self.state_folder or kind != JOB]
 
     async def _select(self, kind: Kind, selector: Selector) -> list[Object]:
         try:
@@ -86,60 +113,57 @@ class Source:
             return []  # One need not have every kind of job to look at Experiments.
 
 
-def look_up(where: Where, command: Callable[[Source], Awaitable[T]]) -> T:
+def look_up(target: Target, command: Callable[[Client], Awaitable[T]]) -> T:
     async def run() -> T:
         try:
-            async with opened(where) as source:
-                return await command(source)
+            async with opened(target) as client:
+                return await command(client)
         except Rejected as error:
             raise BadInput(str(error)) from error
 
     return asyncio.run(run())
 
 
-def opened(where: Where) -> AbstractAsyncContextManager[Source]:
-    return on_cluster(where) if where.is_on_cluster else _on_this_machine(where)
+def opened(target: Target) -> AbstractAsyncContextManager[Client]:
+    return on_cluster(target) if target.is_on_cluster else _on_this_machine(target)
 
 
 @asynccontextmanager
-async def _on_this_machine(where: Where) -> AsyncIterator[Source]:
-    state = StateFolder(where.state)
+async def _on_this_machine(target: Target) -> AsyncIterator[Client]:
+    state = StateFolder(target.state)
     if not state.exists:
         raise BadInput(
-            f"{state.path} holds no runs. Start one, name another folder with --state, "
-            "or read a cluster with --cluster."
+            f"{state.path} holds no runs. Start one, name another folder with {state_option()}, "
+            f"or read a cluster with {option('--cluster', in_python='cluster=True')}."
         )
-    running = state.running_uids()
     with state.cluster() as cluster:
-        yield Source(
+        yield Client(
             cluster,
-            where.namespace,
-            str(where.state),
+            target.namespace,
+            str(target.state),
             state_folder=state.path,
             open_db_manager=state.open_db_manager,
-            is_attended=lambda obj: (owner_uid(obj) or uid_of(obj)) in running,
         )
 
 
 @asynccontextmanager
-async def on_cluster(where: Where) -> AsyncIterator[Source]:
+async def on_cluster(target: Target) -> AsyncIterator[Client]:
     from katib_api.kube.client import KubernetesCluster
 
-    async with KubernetesCluster.connect(where.context) as cluster:
-        namespace = where.namespace or cluster.default_namespace
+    async with KubernetesCluster.connect(target.context) as cluster:
+        namespace = target.namespace or cluster.default_namespace
         try:
-            yield Source(
+            yield Client(
                 cluster,
                 namespace,
                 f"the namespace {namespace}",
                 state_folder=None,
                 open_db_manager=partial(forward_db_manager, cluster),
-                is_attended=lambda _: True,
             )
         except NotFound as error:
             raise BadInput(
                 "this cluster does not know Experiments. Install pykatib there, or choose another "
-                "cluster with --context."
+                f"cluster with {option('--context', in_python='cluster=')}."
             ) from error
 
 

@@ -17,7 +17,7 @@ from pykatib._errors import BadInput
 from pykatib._local.submission import will_resume
 
 # Changes come in bursts.
-_CALM_SECONDS = 0.05
+_DEBOUNCE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
             if _is_over(snapshot, jobs):
                 return snapshot
             await changed.wait()
-            await asyncio.sleep(_CALM_SECONDS)
+            await asyncio.sleep(_DEBOUNCE_SECONDS)
     finally:
         for watch in watches:
             watch.cancel()

@@ -10,7 +10,7 @@ from pathlib import Path
 from katib_api.kube.interface import Cluster, ClusterError, Key, Selector
 from katib_api.kube.objects import owner_uid, uid_of
 from katib_api.models.kinds import CLAIM, EXPERIMENT, SUGGESTION, TRIAL, Kind, Object
-from katib_api.results.stored import Results
+from katib_api.results.db_client import DbClient
 from katib_controller.local.damage import METRICS, Damaged, sqlite_uri
 from katib_controller.local.folders import claim_folder, code_folder
 from katib_controller.local.room import has_room
@@ -24,7 +24,7 @@ _FREE_SHARE_TO_SHRINK = 0.25
 
 
 async def make_room_to_remove(state: StateFolder, name: str, namespace: str | None) -> None:
-    """On a full disk, delete the files of what has that name, so that the databases can open."""
+    """On a full disk, delete the named object's files first, so that the databases can open."""
     if not state.exists or has_room(state.path):
         return
     state.release_reserve()
@@ -71,9 +71,9 @@ async def remove_trial_data(state: StateFolder, trials: list[Object]) -> None:
 
 async def _remove_data(state: StateFolder, folders: list[Path], trials: list[Object]) -> None:
     await _remove_folders(folders)
-    async with aclosing(Results(state.open_db_manager)) as results:
+    async with aclosing(DbClient(state.open_db_manager)) as db:
         for trial in trials:
-            await results.delete(uid_of(trial))
+            await db.delete(uid_of(trial))
     if trials and not state.running_uids():
         await asyncio.to_thread(_shrink, state.path / METRICS)
 

@@ -13,7 +13,7 @@ from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
-from katib_api.results.states import INTERRUPTED, QUEUED, Standing, has_ended
+from katib_api.results.states import INTERRUPTED, QUEUED, State, has_ended
 from katib_controller.local.gpus import gpus_asked
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
@@ -23,7 +23,7 @@ from pykatib._local.submission import RUNNABLE, job_in
 
 log = logging.getLogger(__name__)
 
-_LOCK_LOOK_SECONDS = 0.5
+_LOCK_POLL_SECONDS = 0.5
 _NOT_RUN = Cause("NoRunner", "Nothing is running it. Resume it here, or run its file again.")
 _FOLDER_IN_USE = Cause(
     "StateFolderInUse",
@@ -32,7 +32,7 @@ _FOLDER_IN_USE = Cause(
 
 
 def plugins_at(place: Place) -> LocalPlugins:
-    """Raises UnreadableFile."""
+    """Return the plugins that the run's katib-config names. Raises UnreadableFile."""
     if place.config is None:
         return NO_LOCAL_PLUGINS
     return LocalPlugins(load_config(place.config).runtime, place.config.parent)
@@ -48,8 +48,8 @@ class RunManager:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._one_runner = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._asked_again: set[str] = set()
-        # Why one that was asked for waits, or has been given up.
-        self._held_back: dict[str, Standing] = {}
+        # The runs that are queued, or have broken off.
+        self._idle: dict[str, State] = {}
         # Each run shares out the GPUs by itself, so runs that use them take turns.
         self._gpus = asyncio.Lock()
         self._gpu_user = ""
@@ -59,38 +59,38 @@ class RunManager:
         """Whether anything runs, or waits to, in the background."""
         return bool(self._tasks)
 
-    def absence(self, uid: str) -> Standing | None:
-        """Why nothing is at work on that Experiment, in this process or another."""
-        if uid in self._held_back:
-            state, cause = self._held_back[uid]
-            if state == QUEUED or uid not in self._state.running_uids():
-                return state, cause
+    def idle_state(self, uid: str) -> State | None:
+        """Return the Experiment's state if neither this process nor another is running it."""
+        if uid in self._idle:
+            state = self._idle[uid]
+            if state.name == QUEUED or uid not in self._state.running_uids():
+                return state
         if uid in self._tasks or uid in self._state.running_uids():
             return None
-        return INTERRUPTED, _NOT_RUN
+        return State(INTERRUPTED, _NOT_RUN)
 
-    def attend(self, root: Object, place: Place) -> None:
-        """Run it in the background, as soon as that can be done."""
+    def ensure_running(self, root: Object, place: Place) -> None:
+        """Run an Experiment in the background, as soon as the folder and the GPUs are free."""
         uid, is_stopped = uid_of(root), root["spec"].get("stop")
         earlier = self._tasks.get(uid)
         if earlier and earlier.done():
             earlier = None
-        if earlier and is_stopped and uid in self._held_back:
+        if earlier and is_stopped and uid in self._idle:
             earlier.cancel()  # To end, it need not wait for the GPUs.
         elif earlier:
             self._asked_again.add(uid)  # That run may be ending, and not have seen the edit.
             return
         elif uid in self._state.running_uids() and (is_stopped or not has_ended(root)):
             return
-        self._held_back.pop(uid, None)
+        self._idle.pop(uid, None)
         task = self._tasks[uid] = asyncio.create_task(self._run_in_background(root, place))
         task.add_done_callback(lambda _: self._tasks.get(uid) is task and self._tasks.pop(uid))
 
-    async def dismiss(self, uid: str) -> None:
+    async def cancel(self, uid: str) -> None:
         if task := self._tasks.get(uid):
             task.cancel()
             await asyncio.wait([task])
-        self._held_back.pop(uid, None)
+        self._idle.pop(uid, None)
 
     async def wait_until_idle(self) -> None:
         while self._tasks:
@@ -98,11 +98,11 @@ class RunManager:
 
     async def aclose(self) -> None:
         """End the trainers of every run in the background. Nothing that has finished is lost."""
-        await asyncio.gather(*map(self.dismiss, list(self._tasks)))
+        await asyncio.gather(*map(self.cancel, list(self._tasks)))
 
     @contextmanager
-    def holding(self, *, is_patient: bool = True) -> Iterator[TextIO]:
-        """Raises FolderInUse if another process holds the folder."""
+    def locked(self, *, is_patient: bool = True) -> Iterator[TextIO]:
+        """Hold the state folder's lock. Raises FolderInUse if another process has it."""
         if self._lock is None:
             self._lock = self._release.enter_context(self._state.lock(is_patient=is_patient))
         self._holders += 1
@@ -121,8 +121,8 @@ class RunManager:
         self._state.record_place(uid, place)
         async with (
             self._one_runner[uid],
-            self._turn_at_folder(uid) as lock,
-            self._turn_at_gpus(root, plugins),
+            self._folder_lock(uid) as lock,
+            self._gpu_lock(root, plugins),
         ):
             with self._announced(uid, lock), self._state.cluster() as cluster:
                 runner = Runner(self._state, cluster, lock, plugins)
@@ -141,22 +141,23 @@ class RunManager:
                 if not await cluster.get(RUNNABLE[root["kind"]], Key.of(root)):
                     return
             log.warning("%s has stopped running: %s", name_of(root), error)
-            self._held_back[uid] = INTERRUPTED, Cause("RunnerFailed", f"Its run broke off: {error}")
+            cause = Cause("RunnerFailed", f"Its run broke off: {error}")
+            self._idle[uid] = State(INTERRUPTED, cause)
 
     @asynccontextmanager
-    async def _turn_at_folder(self, uid: str) -> AsyncIterator[TextIO]:
+    async def _folder_lock(self, uid: str) -> AsyncIterator[TextIO]:
         with ExitStack() as held:
             while True:
                 try:
-                    lock = held.enter_context(self.holding(is_patient=False))
+                    lock = held.enter_context(self.locked(is_patient=False))
                     break
                 except FolderInUse:
                     with self._queued(uid, _FOLDER_IN_USE):
-                        await asyncio.sleep(_LOCK_LOOK_SECONDS)
+                        await asyncio.sleep(_LOCK_POLL_SECONDS)
             yield lock
 
     @asynccontextmanager
-    async def _turn_at_gpus(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
+    async def _gpu_lock(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
         specs = [found.template["spec"] for found in pod_templates(job_in(root, plugins))]
         if not any(map(gpus_asked, specs)) or root["spec"].get("stop"):
             yield
@@ -172,11 +173,11 @@ class RunManager:
 
     @contextmanager
     def _queued(self, uid: str, cause: Cause) -> Iterator[None]:
-        self._held_back[uid] = QUEUED, cause
+        self._idle[uid] = State(QUEUED, cause)
         try:
             yield
         finally:
-            self._held_back.pop(uid, None)
+            self._idle.pop(uid, None)
 
     @contextmanager
     def _announced(self, uid: str, lock: TextIO) -> Iterator[None]:

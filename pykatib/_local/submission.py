@@ -1,4 +1,4 @@
-"""Puts an Experiment or a job into the local cluster, or takes up the one that is there."""
+"""Puts an Experiment or a job into the local cluster, or resumes the one that is there."""
 
 import secrets
 from collections.abc import Callable, Mapping
@@ -32,7 +32,7 @@ _TTL_HOLDERS = (("spec",), ("spec", "runPolicy"))
 
 
 def job_in(obj: Object, plugins: LocalPlugins = NO_LOCAL_PLUGINS) -> Object:
-    """The job that a valid Experiment's trials run, or the job itself."""
+    """Return the job that a valid Experiment's trials run, or the job itself."""
     checked = check_object(obj, plugins.runtime.plugin_names).value
     if isinstance(checked, Experiment):
         return checked.spec.trial_template.trial_spec
@@ -67,7 +67,7 @@ def local_problems(
 
 
 def as_stored(written: Object) -> Object:
-    """In today's version, with a namespace, and with no field that a server sets or drops."""
+    """Return the object in today's version, with a namespace and without a server's fields."""
     obj = convert(written).content or written
     given = obj["metadata"]
     kept = ("name", "generateName", "labels", "annotations")
@@ -83,7 +83,7 @@ def as_stored(written: Object) -> Object:
 
 
 async def named(cluster: Cluster, obj: Object, is_same: Callable[[Object], bool]) -> Object:
-    """Under generateName, the latest unfinished run that `is_same` goes on, or else a new one."""
+    """Resolve generateName: to the latest unfinished run that `is_same`, or to a new name."""
     metadata = obj["metadata"]
     if "name" in metadata:
         return obj
@@ -105,7 +105,7 @@ def generated_name(metadata: Object) -> str:
 
 
 async def resume_problems(cluster: Cluster, obj: Object) -> list[Problem]:
-    """Why `obj` cannot go on from the stored object of its name."""
+    """Return the reasons why `obj` cannot go on from the stored object of its name."""
     stored = await cluster.get(RUNNABLE[obj["kind"]], Key.of(obj))
     if stored is None:
         return []
@@ -126,7 +126,7 @@ def ran_out_of_time(stored: Object) -> bool:
 
 
 def will_resume(spec: ExperimentSpec, stored: Object) -> bool:
-    """It has ended, but the controller has yet to see an edit that makes it go on."""
+    """Tell whether an ended Experiment has an edit, not yet seen, that will make it go on."""
     status = ExperimentStatus.model_validate(status_of(stored))
     return is_edited(status, stored["metadata"].get("generation")) and _has_room(spec, stored)
 

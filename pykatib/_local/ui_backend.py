@@ -8,7 +8,7 @@ from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem
 from katib_api.results.errors import WrongState
-from katib_api.results.states import Standing, has_ended
+from katib_api.results.states import State, has_ended
 from katib_api.validation import check_experiment
 from katib_ui.backend import Backend, Origin
 from pykatib._local import submission
@@ -32,8 +32,8 @@ class LocalBackend(Backend):
         self._run_manager = run_manager
         self._own_place = Place(Path.cwd(), {}, config and config.absolute())
 
-    def absence(self, experiment_uid: str) -> Standing | None:
-        return self._run_manager.absence(experiment_uid)
+    def idle_state(self, experiment_uid: str) -> State | None:
+        return self._run_manager.idle_state(experiment_uid)
 
     def folder_for(self, origin: Origin) -> Path:
         return self._place_for(origin).folder
@@ -52,14 +52,14 @@ class LocalBackend(Backend):
         metadata["name"] = metadata.get("name") or submission.generated_name(metadata)
         created = await super().create(author, stored, origin)
         self._state.record_place(uid_of(created), place := self._place_for(origin))
-        self._run_manager.attend(created, place)
+        self._run_manager.ensure_running(created, place)
         return created
 
-    def check_can_attend(self, experiment: Object) -> None:
+    def check_runnable(self, experiment: Object) -> None:
         uid = uid_of(experiment)
-        if not self.absence(uid) and not has_ended(experiment):
+        if not self.idle_state(uid) and not has_ended(experiment):
             return
-        if self.absence(uid) and not self._state.place_of(uid):
+        if self.idle_state(uid) and not self._state.place_of(uid):
             raise WrongState(
                 f"It is not known in which folder the trials of {name_of(experiment)} run. "
                 "Run its file again with `katib run`."
@@ -70,11 +70,11 @@ class LocalBackend(Backend):
         except ChangedCode as error:
             raise WrongState(str(error)) from None
 
-    def attend(self, experiment: Object) -> None:
-        self._run_manager.attend(experiment, self._place_for(experiment))
+    def ensure_running(self, experiment: Object) -> None:
+        self._run_manager.ensure_running(experiment, self._place_for(experiment))
 
     async def delete(self, author: Cluster, experiment: Object) -> None:
-        await self._run_manager.dismiss(uid_of(experiment))
+        await self._run_manager.cancel(uid_of(experiment))
         await remove(self._state, author, experiment)
 
     def _place_for(self, origin: Origin) -> Place:

@@ -4,7 +4,7 @@ import pytest
 
 from katib_api.validation import check_experiment
 from katib_api.validation.training import parse_training_job
-from pykatib._cli.files import valid_documents, validate_files
+from pykatib._client.documents import valid_documents, validate_files
 from tests.api.samples import (
     CONTAINER,
     JOB,

@@ -3,7 +3,7 @@ import yaml
 
 from katib_api.files.documents import load_documents
 from pykatib._cli.convert import convert_file
-from pykatib._cli.files import validate_files
+from pykatib._client.documents import validate_files
 from tests.api.samples import GO_TEMPLATE, first_tfjob, old_experiment, tfjob
 
 SCRIPT = "set -e\npython train.py\n"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pykatib._cli.status import time_left
+from pykatib._display.status import time_left
 from tests.cli.conftest import Katib
 from tests.ui.odd_state import fill_with_oddities
 

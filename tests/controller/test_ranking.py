@@ -15,7 +15,7 @@ from katib_controller.early_stopping.decision import was_behind, why_stop
 from katib_controller.experiment.decision import decide
 from katib_controller.suggestion.plugin_client import _with_stopped_behind
 from katib_controller.suggestion.wire import peers, trial_message
-from pykatib._cli.progress import progress_view
+from pykatib._display.progress import progress_view
 from pykatib._local.following import Snapshot
 from tests.controller.builders import NOW, stored
 from tests.controller.test_early_stopping import RUNGS, series

@@ -10,7 +10,7 @@ import yaml
 import pykatib
 from katib_api.validation import check_experiment
 from katib_controller.experiment.checkpoints import check_folder_is_passed
-from pykatib._cli.files import validate_files
+from pykatib._client.documents import validate_files
 from tests.scenarios.manifests import X, algorithm, batch_job, experiment
 
 OPTIONS = """

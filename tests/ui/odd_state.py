@@ -33,6 +33,7 @@ def trial(name, values, value=None, state="Succeeded", message="", number=None, 
         "kind": TRIAL.name,
         "metadata": {
             "name": name,
+            "uid": name,
             "namespace": "default",
             "annotations": annotations,
             "creationTimestamp": START,

@@ -4,14 +4,15 @@ import random
 
 import pytest
 
-from katib_api.results.best import verdicts
-from katib_api.results.columns import columns_of, edge_hints
-from katib_api.results.export import as_csv, values_as_json
+from katib_api.results.curves import curves_of
+from katib_api.results.export import as_csv
+from katib_api.results.hints import edge_hints
 from katib_api.results.importance import importance_of
 from katib_api.results.overview import overview_of
-from katib_api.results.stored import curves_of
-from katib_api.results.table import TrialFilter, select
-from katib_api.results.trials import TrialSet
+from katib_api.results.query import TrialFilter, select
+from katib_api.results.rows import RowIndex
+from katib_api.results.values import value_kinds, values_as_json
+from katib_api.results.view import ExperimentView
 from katib_api.rpc.results_pb2 import GetPointsReply, Point
 from tests.scenarios.manifests import experiment
 from tests.ui.odd_state import START, condition, trade_off, trial
@@ -30,12 +31,13 @@ def searched(loss, count=120):
         for name in "ab"
     ]
     kind = {"name": "c", "parameterType": "categorical", "feasibleSpace": {"list": [*"pqr"]}}
-    chance, trials = random.Random(0), TrialSet()
+    chance, trials = random.Random(0), RowIndex()
     for number in range(1, count + 1):
         values = {"a": chance.uniform(1, 2), "b": chance.uniform(1, 2), "c": chance.choice("pqr")}
         texts = {name: str(value) for name, value in values.items()}
         trials.put(trial(f"t{number}", texts, str(loss(**values)), number=number))
-    return columns_of(stored(parameters=[*ranges, kind]), []), trials.best_first("minimize")
+    view = ExperimentView(stored(parameters=[*ranges, kind]), trials)
+    return view.columns, view.results
 
 
 @pytest.mark.parametrize(
@@ -70,26 +72,21 @@ def test_a_conditional_parameter_does_not_get_its_parents_importance():
 def test_a_trial_outside_the_constraints_leads_nothing():
     obj, status, made = trade_off()
     obj = {**stored(), "spec": obj["spec"], "status": status}
-    trials = TrialSet()
-    for each in made:
-        trials.put(each)
+    view = ExperimentView(obj, RowIndex(made))
 
-    overview = overview_of(obj, trials, None)
+    overview = overview_of(view)
 
     assert (overview.front, overview.best) == (["trade-3", "trade-2", "trade-4"], None)
     assert overview.history == [2, 1, 1, 1]
     for only, numbers in {"": [3, 2, 4, 5, 1, 6], "infeasible": [1, 6], "front": [3, 2, 4]}.items():
-        chosen = select(trials.rows(), overview.columns, {*overview.front}, TrialFilter(only=only))
+        chosen = select(view, TrialFilter(only=only))
         assert [row.number for row in chosen] == numbers
-    lines = as_csv(trials.rows(), overview.columns, verdicts(obj, trials.rows()))
+    lines = as_csv(view, view.rows)
     assert [line.split(",")[3:10] for line in lines.splitlines()[:3]] == [
         ["feasible", "pareto", "loss", "speed", "memory", "x", "momentum"],
         ["false", "false", "0.5", "50", "9", "sgd", "0.9"],
         ["true", "true", "2", "20", "8", "adam", ""],
     ]
-    for name in ("trade-2", "trade-3"):
-        trials.remove(name)
-    assert trials.front(obj) == ["trade-4"]
 
 
 def test_importance_admits_when_it_knows_nothing():
@@ -129,23 +126,23 @@ def test_a_long_curve_keeps_its_ends_and_spikes():
 
 
 def test_changes_hold_only_what_is_new_unless_a_trial_has_gone():
-    trials = TrialSet()
+    trials = RowIndex()
     for name in "abc":
         trials.put(trial(name, {}, state="Running"))
-    cursor = trials.changes("", is_attended=True).cursor
+    cursor = trials.changes("", is_idle=False).cursor
     trials.put(trial("a", {}, "1"))
 
-    changes = trials.changes(cursor, is_attended=True)
+    changes = trials.changes(cursor, is_idle=False)
     assert ([row.name for row in changes.trials], changes.is_complete) == (["a"], False)
-    assert trials.changes(changes.cursor, is_attended=True).trials == []
-    cut_off = trials.changes(changes.cursor, is_attended=False).trials
+    assert trials.changes(changes.cursor, is_idle=False).trials == []
+    cut_off = trials.changes(changes.cursor, is_idle=True).trials
     assert [row.state for row in cut_off] == ["Succeeded", "Interrupted", "Interrupted"]
     malformed = trial("by-hand", {})
     malformed["spec"]["parameterAssignments"] = [{"name": "no value"}]
     trials.put(malformed)
-    assert len(trials) == 3
+    assert trials.rows()[2].parameters == {"no value": ""}
     trials.remove("b")
-    assert trials.changes(changes.cursor, is_attended=True).is_complete
+    assert trials.changes(changes.cursor, is_idle=False).is_complete
 
 
 @pytest.mark.parametrize(
@@ -162,12 +159,12 @@ def test_changes_hold_only_what_is_new_unless_a_trial_has_gone():
 def test_the_end_is_expected_from_the_pace_so_far(spec, minute):
     obj = stored(parallelTrialCount=2, **spec)
     obj["status"] = {"conditions": condition("Running"), "startTime": START}
-    trials = TrialSet()
+    trials = RowIndex()
     trials.put(trial("a", {}, "1"))
     trials.put(trial("b", {}, state="Running"))
 
     expected = minute and f"2026-01-01T00:0{minute}:00Z"
-    assert overview_of(obj, trials, None).expected_end == expected
+    assert overview_of(ExperimentView(obj, trials)).expected_end == expected
 
 
 @pytest.mark.parametrize(
@@ -182,10 +179,10 @@ def test_the_end_is_expected_from_the_pace_so_far(spec, minute):
     ],
 )
 def test_csv_cells_cannot_be_formulas(value, written):
-    trials = TrialSet()
+    trials = RowIndex()
     trials.put(trial("a", {"x": value}))
 
-    line = as_csv(trials.rows(), columns_of(stored(), []), {}).split("\r\n")[1]
+    line = as_csv(ExperimentView(stored(), trials), trials.rows()).split("\r\n")[1]
 
     assert line.split(",")[4] == written
 
@@ -200,4 +197,17 @@ def test_a_category_that_reads_as_a_number_is_copied_as_text():
     ]
     obj["metadata"]["annotations"] = {"katib.kubeflow.org/python-lists": "width"}
 
-    assert values_as_json(obj, values) == '{"version": "1.10", "rate": 0.10, "width": 64}'
+    written = values_as_json(values, value_kinds(obj))
+
+    assert written == '{"version": "1.10", "rate": 0.1, "width": 64}'
+
+
+def test_a_deleted_trial_stays_on_a_front_that_the_status_lists_only_in_part():
+    obj, status, made = trade_off()
+    obj = {**stored(), "spec": obj["spec"], "status": status}
+    rest = [each for each in made if each["metadata"]["name"] != "trade-3"]
+
+    view = ExperimentView(obj, RowIndex(rest))
+
+    assert view.front == ["trade-3", "trade-2", "trade-4"]
+    assert view.best_by_objective["loss"].parameters == {"x": "sgd", "momentum": "0"}

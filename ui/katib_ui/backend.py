@@ -6,8 +6,8 @@ from katib_api.config.reader import load_config
 from katib_api.kube.interface import Cluster
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem
-from katib_api.results.states import Standing
-from katib_api.results.stored import OpenDbManager
+from katib_api.results.db_client import OpenDbManager
+from katib_api.results.states import State
 from katib_api.rpc.tokens import Metadata
 from katib_api.validation import NO_PLUGINS, check_experiment
 
@@ -33,27 +33,27 @@ class Backend:
         self.namespace = namespace
         self._config = config
 
-    def absence(self, experiment_uid: str) -> Standing | None:
-        """Why nothing is at work on that Experiment, if nothing is."""
+    def idle_state(self, experiment_uid: str) -> State | None:
+        """Return the Experiment's state if no process is running it, as on one machine."""
         return None
 
     def folder_for(self, origin: Origin) -> Path | None:
-        """The working folder that a new Experiment's trials get, where images have no say."""
+        """Return the folder in which a new Experiment's trials run. A cluster has none."""
         return None
 
     def problems(self, experiment: Object, origin: Origin) -> list[Problem]:
-        """Raises UnreadableFile. The configuration is read each time, since it may be edited."""
+        """Validate an Experiment against the present katib-config. Raises UnreadableFile."""
         plugins = load_config(self._config).runtime.plugin_names if self._config else NO_PLUGINS
         return check_experiment(experiment, plugins).problems
 
     async def create(self, author: Cluster, experiment: Object, origin: Origin) -> Object:
         return await author.create(EXPERIMENT, experiment)
 
-    def check_can_attend(self, experiment: Object) -> None:
-        """Raise, before an edit is made, if nothing could act on it."""
+    def check_runnable(self, experiment: Object) -> None:
+        """Raise WrongState if the Experiment could not be run after an edit."""
 
-    def attend(self, experiment: Object) -> None:
-        """See to it that an edit is acted on."""
+    def ensure_running(self, experiment: Object) -> None:
+        """Start the Experiment if nothing is running it, so that an edit takes effect."""
 
     async def delete(self, author: Cluster, experiment: Object) -> None:
         await author.delete(EXPERIMENT, experiment)

@@ -11,7 +11,7 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem
 from katib_api.results.errors import Rejected
-from katib_api.results.schemas import Finding
+from katib_ui.schemas import Finding
 
 _PACKAGE = Path(__file__).parent
 # pyproject.toml puts these into the wheel.
@@ -56,8 +56,8 @@ spec:
 """
 
 
-class Unfit(Rejected):
-    status = 422
+class InvalidDraft(Rejected):
+    """The draft is not a valid Experiment."""
 
     def __init__(self, findings: list[Finding]) -> None:
         first = next(finding for finding in findings if finding.severity == "error")
@@ -67,7 +67,7 @@ class Unfit(Rejected):
 
 @cache
 def examples() -> dict[str, Path]:
-    """Each example's file. A wheel has them inside this package, and a checkout beside it."""
+    """Return each example's file. A wheel has them in this package, and a checkout beside it."""
     inside = _PACKAGE / "examples"
     folder = inside if inside.is_dir() else _PACKAGE.parents[1] / "examples"
     return {name: folder / name / "experiment.yaml" for name in _EXAMPLES}
@@ -80,10 +80,10 @@ def read(text: str) -> Document:
         found = _FILE_ERROR.search(str(error))
         line, message = found.groups() if found else (None, str(error))
         finding = Finding(severity="error", line=line, path=[], field="", message=message)
-        raise Unfit([finding]) from None
+        raise InvalidDraft([finding]) from None
     if others:
         fix = f"Give one {EXPERIMENT.name} here, and apply anything else with kubectl."
-        raise Unfit(findings(others[0], [Problem((), "this is a second object", fix)]))
+        raise InvalidDraft(findings(others[0], [Problem((), "this is a second object", fix)]))
     return document
 
 
@@ -101,7 +101,7 @@ def findings(document: Document, problems: Iterable[Problem]) -> list[Finding]:
 
 
 def as_written(obj: Object) -> Object:
-    """Without the status, and what else a server has added."""
+    """Return the object without its status and whatever else a server has added."""
     given = obj["metadata"]
     metadata = {key: given[key] for key in _WRITTEN_METADATA if given.get(key)}
     notes = {k: v for k, v in metadata.pop("annotations", {}).items() if k != _KUBECTL_NOTE}
@@ -112,7 +112,7 @@ def as_written(obj: Object) -> Object:
 
 
 def clone(experiment: Object, taken: set[str]) -> Object:
-    """The same search under the next free name, ready to run."""
+    """Return a copy of the Experiment under the next free name, ready to run."""
     written = as_written(convert(experiment).content or experiment)
     numbered = _CLONE_NUMBER.fullmatch(name := written["metadata"]["name"])
     stem, number = (numbered[1], int(numbered[2]) + 1) if numbered else (name, 2)

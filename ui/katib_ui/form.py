@@ -18,7 +18,7 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.problems import FieldPath
-from katib_api.results.columns import finite
+from katib_api.models.values import as_number
 from katib_ui import form_job
 from katib_ui.form_lists import NOTATIONS, items_of, text_of
 
@@ -109,7 +109,7 @@ def apply(form: Form, base: Object) -> Object:
 
 
 def field_at(path: FieldPath, document: Object) -> str | None:
-    """The field beside which a problem at `path` belongs, such as `parameters.0.min`."""
+    """Return the field that a problem at `path` belongs beside, such as `parameters.0.min`."""
     match path:
         case ("spec", "parameters", int(index), *rest):
             inner = (name for name, at in _PARAMETER_PATHS.items() if tuple(rest[: len(at)]) == at)
@@ -125,8 +125,8 @@ def field_at(path: FieldPath, document: Object) -> str | None:
     return next(holding, None) or next(held, None)
 
 
-def in_its_own_terms(message: str, path: Sequence[str | int], document: Object) -> str:
-    """The form writes trialParameters by itself, so a fix that names them would mislead."""
+def reword_for_form(message: str, path: Sequence[str | int], document: Object) -> str:
+    """Reword a finding that names trialParameters, which the form writes by itself."""
     cause, _, fix = message.rpartition(". ")
     if "trialTemplate.trialParameters" not in fix:
         return message
@@ -145,18 +145,18 @@ def _listed(document: Object, *path: str | int) -> list[Any]:
 
 
 def _value(name: str, text: str) -> Any:
-    """What does not parse is written as it is, for validation to explain."""
+    """Parse a field's text. What does not parse is kept as it is, for validation to explain."""
     if name in _NUMBERS:
         with suppress(ValueError):
             return int(text)
-        return text if finite(text) is None else finite(text)
+        return text if as_number(text) is None else as_number(text)
     if name in NOTATIONS:
         return NOTATIONS[name].read(items_of(text))
     return items_of(text) if name in _LISTS else text
 
 
 def _put(holder: Object, path: FieldPath, value: Any) -> None:
-    """An empty value removes the field, and any section that this leaves empty."""
+    """Set a field. An empty value removes it, and any section that this leaves empty."""
     key = str(path[0])
     if len(path) > 1:
         inner = holder[key] if isinstance(holder.get(key), dict) else {}

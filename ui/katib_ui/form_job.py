@@ -9,8 +9,8 @@ from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, Kind, Object
 from katib_api.models.problems import FieldPath
-from katib_api.results.schemas import Finding
-from katib_ui.drafts import Unfit
+from katib_ui.drafts import InvalidDraft
+from katib_ui.schemas import Finding
 
 _GPU = "nvidia.com/gpu"
 # For each kind: its main container's name, and the key of its replica specs. The form shows one
@@ -120,7 +120,7 @@ def _words(command: str, path: FieldPath) -> list[str]:
     except ValueError:
         message = "has a quote that is not closed, or ends in a backslash. Quote it as in a shell."
         finding = Finding(severity="error", line=None, path=[*path], field="", message=message)
-        raise Unfit([finding]) from None
+        raise InvalidDraft([finding]) from None
 
 
 def _number(text: str) -> int | str:

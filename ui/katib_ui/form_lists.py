@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-from katib_api.models.values import as_text
-from katib_api.results.columns import finite
+from katib_api.models.values import as_number, as_text
 
 _ITEM = re.compile(r'"((?:[^"]|"")*+)"\s*+(?=,|$)|([^,\s][^,]*)')
 _LIMIT = re.compile(r"(.*)(<=|>=)(.*)", re.DOTALL)
@@ -15,7 +14,7 @@ _SIGNS = {"min": ">=", "max": "<="}
 
 
 class Notation(NamedTuple):
-    """For a list of objects."""
+    """How a list of objects is written on one line, and read back."""
 
     # From one object to its items.
     write: Callable[[Any], list[str]]
@@ -30,7 +29,7 @@ def text_of(value: Any) -> str:
 
 
 def items_of(text: str) -> list[str]:
-    """Separated by commas. One that holds a comma is in double quotes, as in CSV."""
+    """Split a line at its commas. An item that holds one is in double quotes, as in CSV."""
     return [bare.strip() or quoted.replace('""', '"') for quoted, bare in _ITEM.findall(text)]
 
 
@@ -68,7 +67,7 @@ def _read_constraints(items: list[str]) -> list[Object]:
         same = next((c for c in constraints if c["metricName"] == name and end not in c), None)
         if same is None:
             constraints.append(same := {"metricName": name})
-        same[end] = limit if finite(limit) is None else finite(limit)
+        same[end] = limit if as_number(limit) is None else as_number(limit)
     return constraints
 
 

@@ -34,7 +34,7 @@ def migrate(
     import asyncio
 
     from pykatib._admin.migration import move
-    from pykatib._cli.terminal import stdout, text
+    from pykatib._display.terminal import stdout, text
 
     with plain_errors():
         asyncio.run(

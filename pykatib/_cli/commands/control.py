@@ -33,11 +33,11 @@ def _add_edit(verb: str, summary: str) -> None:
     ) -> None:
         from katib_api.results import editing
         from pykatib._cli.control import change
-        from pykatib._client.client import Where, look_up
+        from pykatib._client.client import Target, look_up
 
         with plain_errors():
-            where = Where(state, cluster, context, namespace)
-            look_up(where, lambda source: change(source, name, getattr(editing, verb)))
+            target = Target(state, cluster, context, namespace)
+            look_up(target, lambda client: change(client, name, getattr(editing, verb)))
 
 
 _add_edit("suspend", "Start no new trial of an Experiment. Running ones are left to finish.")
@@ -57,16 +57,16 @@ def delete(
     import asyncio
 
     from pykatib._cli import control
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
-    where = Where(state, cluster, context, namespace)
+    target = Target(state, cluster, context, namespace)
     with plain_errors():
-        if not where.is_on_cluster:
+        if not target.is_on_cluster:
             from pykatib._local.removal import make_room_to_remove
             from pykatib._local.state_folder import StateFolder
 
             asyncio.run(make_room_to_remove(StateFolder(state), name, namespace))
-        look_up(where, lambda s: control.delete(s, name))
+        look_up(target, lambda s: control.delete(s, name))
 
 
 @commands.command(rich_help_panel=_CONTROL)
@@ -102,14 +102,14 @@ def ui(
     config: ConfigFile = None,
 ) -> None:
     """Watch, create and control Experiments in a browser."""
-    from pykatib._cli.files import read_config
     from pykatib._cli.web_ui import Address, serve_own, serve_shared
-    from pykatib._client.client import Where
+    from pykatib._client.client import Target
+    from pykatib._client.documents import read_config
 
     with plain_errors():
         address = Address(host, port, tuple(allowed_host or ()))
-        where = Where(state, cluster, context, namespace)
-        if in_cluster and (where.is_on_cluster or namespace):
+        target = Target(state, cluster, context, namespace)
+        if in_cluster and (target.is_on_cluster or namespace):
             raise BadInput("--in-cluster serves its own cluster. Drop --cluster, --context and -n.")
         if trusted_proxy and not in_cluster:
             raise BadInput("--trusted-proxy needs --in-cluster: this UI acts only as you.")
@@ -117,4 +117,4 @@ def ui(
         if in_cluster:
             serve_shared(address, db_manager, trusted_proxy or [], config, signs_tokens=tenancy)
         else:
-            serve_own(where, address, config)
+            serve_own(target, address, config)

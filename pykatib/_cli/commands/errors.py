@@ -1,3 +1,5 @@
+"""Turns the errors that a user can fix into a message and an exit code."""
+
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +12,7 @@ from pykatib._errors import BadInput
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """Whatever the user can put right ends the command with a sentence, not a traceback."""
+    """End the command with a sentence and exit code 2, for an error that the user can fix."""
     try:
         yield
     except typer.Exit:
@@ -27,7 +29,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def _plain_error_types() -> tuple[type[Exception], ...]:
-    """Imported only once there is an error, since most commands need no gRPC."""
+    """Return those errors' types. They are imported late, since most commands need no gRPC."""
     from katib_api.kube.interface import ClusterError
     from katib_api.rpc.serving import CannotListen
     from katib_db_manager.errors import DatabaseError

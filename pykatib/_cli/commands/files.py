@@ -72,7 +72,7 @@ def validate(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...")], config: ConfigFile = None
 ) -> None:
     """Report every mistake in these files. Exits 2 if there is an error."""
-    from pykatib._cli.files import read_config, validate_files
+    from pykatib._client.documents import read_config, validate_files
 
     with plain_errors():
         plugins = read_config(config).runtime.plugin_names

@@ -27,11 +27,11 @@ def get(
 ) -> None:
     """List the Experiments, or the trials of one."""
     from pykatib._cli import listing
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        where = Where(state, cluster, context, namespace)
-        look_up(where, lambda source: listing.get(source, name, as_json=output is Format.JSON))
+        target = Target(state, cluster, context, namespace)
+        look_up(target, lambda client: listing.get(client, name, as_json=output is Format.JSON))
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
@@ -44,11 +44,11 @@ def describe(
 ) -> None:
     """Show how an Experiment, a trial or a job is doing, and why."""
     from pykatib._cli import description
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        where = Where(state, cluster, context, namespace)
-        look_up(where, lambda source: description.describe(source, name))
+        target = Target(state, cluster, context, namespace)
+        look_up(target, lambda client: description.describe(client, name))
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
@@ -61,10 +61,12 @@ def logs(
 ) -> None:
     """Print a trial's output, also after its pods are gone."""
     from pykatib._cli.logs import print_logs
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        look_up(Where(state, cluster, context, namespace), lambda source: print_logs(source, trial))
+        look_up(
+            Target(state, cluster, context, namespace), lambda client: print_logs(client, trial)
+        )
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
@@ -86,21 +88,21 @@ def metrics(
 ) -> None:
     """Show the series in a log, and which would count. Exits 1 if none would."""
     from pykatib._cli.metrics import print_file_metrics, print_trial_metrics
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        where, path = Where(state, cluster, context, namespace), Path(log)
+        target, path = Target(state, cluster, context, namespace), Path(log)
         if objective is not None and not (objective.strip() and objective.isprintable()):
             raise BadInput("--objective needs the name of a metric.")
         # A trial's name has neither a dot nor a slash.
         if (
             log == "-"
             or set(log) & {".", "/"}
-            or (os.path.lexists(log) and not where.is_on_cluster)
+            or (os.path.lexists(log) and not target.is_on_cluster)
         ):
             counts = print_file_metrics(path, objective)
         else:
-            counts = look_up(where, lambda source: print_trial_metrics(source, log, objective))
+            counts = look_up(target, lambda client: print_trial_metrics(client, log, objective))
         if not counts:
             raise typer.Exit(1)
 
@@ -131,13 +133,13 @@ def best(
 ) -> None:
     """Show an Experiment's best trial so far, or its Pareto front. Exits 1 if it has none."""
     from pykatib._cli.best import print_best
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        where = Where(state, cluster, context, namespace)
+        target = Target(state, cluster, context, namespace)
         if job_name is not None and output != "manifest":
             raise BadInput("--job-name names the job of -o manifest. Add that, or leave it out.")
-        if not look_up(where, lambda source: print_best(source, name, trial, output, job_name)):
+        if not look_up(target, lambda client: print_best(client, name, trial, output, job_name)):
             raise typer.Exit(1)
 
 
@@ -154,8 +156,8 @@ def export(
 ) -> None:
     """Print an Experiment's trials, with their values and results."""
     from pykatib._cli.control import print_export
-    from pykatib._client.client import Where, look_up
+    from pykatib._client.client import Target, look_up
 
     with plain_errors():
-        where = Where(state, cluster, context, namespace)
-        look_up(where, lambda source: print_export(source, name, as_json=output == "json"))
+        target = Target(state, cluster, context, namespace)
+        look_up(target, lambda client: print_export(client, name, as_json=output == "json"))

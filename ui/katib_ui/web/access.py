@@ -1,4 +1,4 @@
-"""Who is asking, and what they may do."""
+"""Authenticates a request's caller, and authorizes what they ask for."""
 
 import hashlib
 import secrets
@@ -10,7 +10,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from katib_api.kube.interface import Cluster
 from katib_api.models.kinds import Kind, Object
-from katib_api.results.errors import Forbidden, NotSignedIn, Rejected
+from katib_api.results.errors import Rejected
+from katib_ui.errors import Forbidden, NotSignedIn
 
 T = TypeVar("T")
 
@@ -52,19 +53,19 @@ class Caller:
             raise self.refusal(right)
 
 
-class Gate(Protocol):
+class Authenticator(Protocol):
     takes_kubernetes_tokens: bool
 
-    async def admit(self, credentials: Credentials) -> Caller: ...
+    async def authenticate(self, credentials: Credentials) -> Caller: ...
 
     async def open_session(self, token: str) -> str:
-        """The value of a cookie that stands for `token`."""
+        """Return the value of a cookie that stands for `token`."""
         ...
 
     def close_session(self, session: str) -> None: ...
 
 
-class LinkGate:
+class LinkAuthenticator:
     """For one person's own UI: whoever has the token in the printed link acts as that person."""
 
     takes_kubernetes_tokens = False
@@ -74,7 +75,7 @@ class LinkGate:
         self._cluster = cluster
         self._is_open_to_read = is_open_to_read
 
-    async def admit(self, credentials: Credentials) -> Caller:
+    async def authenticate(self, credentials: Credentials) -> Caller:
         has_token = self._fits(credentials.token or credentials.session or "")
         if not has_token and not self._is_open_to_read:
             raise NotSignedIn("Open the link that `katib ui` has printed, with its token.")
@@ -105,19 +106,19 @@ class SharedCluster(Cluster, Protocol):
     def impersonating(self, user: str) -> Cluster: ...
 
 
-class KubernetesGate:
+class KubernetesAuthenticator:
     """For a UI that many share. Kubernetes says who each is and what they may do."""
 
     takes_kubernetes_tokens = True
 
     def __init__(self, cluster: SharedCluster) -> None:
         self._cluster = cluster
-        self._users = _Memory[Object](_REVIEW_SECONDS)
-        self._answers = _Memory[bool](_REVIEW_SECONDS)
+        self._users = _ExpiringCache[Object](_REVIEW_SECONDS)
+        self._answers = _ExpiringCache[bool](_REVIEW_SECONDS)
         # Tokens stay here: a cookie for localhost goes to every port of it.
-        self._sessions = _Memory[str](_SESSION_SECONDS)
+        self._sessions = _ExpiringCache[str](_SESSION_SECONDS)
 
-    async def admit(self, credentials: Credentials) -> Caller:
+    async def authenticate(self, credentials: Credentials) -> Caller:
         if name := credentials.proxy_user:
             if name.startswith("system:") or not name.isprintable():
                 raise Forbidden("The proxy may not name one of Kubernetes' own users.")
@@ -129,6 +130,8 @@ class KubernetesGate:
         return self._caller(await self._user_of(token), self._cluster.with_token(token))
 
     async def open_session(self, token: str) -> str:
+        """Return the value of a session cookie that stands for `token`."""
+
         user = await self._user_of(token)
         # One for each token, so that nobody can crowd out the others by signing in again.
         key = (user["user"], _digest(token))
@@ -140,6 +143,8 @@ class KubernetesGate:
         return session
 
     def close_session(self, session: str) -> None:
+        """Do nothing, as the cookie is the whole session."""
+
         self._sessions.forget(session)
 
     async def _user_of(self, token: str) -> Object:
@@ -188,8 +193,8 @@ def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-class _Memory(Generic[T]):
-    """Values that expire, of which only so many are kept."""
+class _ExpiringCache(Generic[T]):
+    """A bounded cache whose entries expire."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

@@ -6,13 +6,11 @@ from fastapi import APIRouter, Query, Response
 
 from katib_api.kube.objects import uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results import editing, export, table
-from katib_api.results.best import verdicts
+from katib_api.results import editing, export
+from katib_api.results.overview import overview_of
+from katib_api.results.query import TrialFilter, TrialQuery, page_of, select
 from katib_api.results.schemas import (
-    Budget,
     Curve,
-    Draft,
-    Error,
     ExperimentSummary,
     Importance,
     Log,
@@ -20,9 +18,9 @@ from katib_api.results.schemas import (
     TrialChanges,
     TrialDetail,
     TrialPage,
-    Verdict,
 )
 from katib_ui import drafts
+from katib_ui.schemas import Budget, Draft, Error, Verdict
 from katib_ui.web.context import Context
 
 router = APIRouter(
@@ -35,7 +33,7 @@ _EXPERIMENT = "/experiments/{namespace}/{name}"
 _TRIAL = "/trials/{namespace}/{name}"
 
 
-class ExportQuery(table.TrialFilter):
+class ExportQuery(TrialFilter):
     format: Literal["csv", "json"] = "csv"
     sort: str = "number"
 
@@ -57,15 +55,15 @@ async def validate_experiment(context: Context, draft: Draft) -> Verdict:
     """What `katib validate` would say, and on one machine what `katib run` would add."""
     try:
         _, findings = await context.check(draft)
-    except drafts.Unfit as unfit:
-        findings = unfit.findings
+    except drafts.InvalidDraft as invalid:
+        findings = invalid.findings
     return Verdict(is_valid=all(f.severity != "error" for f in findings), problems=findings)
 
 
 @router.get(_EXPERIMENT)
 async def get_experiment(context: Context, namespace: str, name: str) -> Overview:
     """Its state, progress and best trial, with causes of failure, warnings and hints."""
-    return context.overview(await context.study(namespace, name))
+    return overview_of(await context.view(namespace, name))
 
 
 @router.get(f"{_EXPERIMENT}/object")
@@ -109,11 +107,11 @@ async def stop_experiment(context: Context, namespace: str, name: str) -> Experi
 
 @router.get(f"{_EXPERIMENT}/trials")
 async def list_trials(
-    context: Context, namespace: str, name: str, query: Annotated[table.TrialQuery, Query()]
+    context: Context, namespace: str, name: str, query: Annotated[TrialQuery, Query()]
 ) -> TrialPage:
     """One page of its trials."""
-    study = await context.study(namespace, name)
-    return table.page_of(study.select(query), len(study.trials), query)
+    view = await context.view(namespace, name)
+    return page_of(select(view, query), len(view.trials), query)
 
 
 @router.get(f"{_EXPERIMENT}/changes")
@@ -121,8 +119,8 @@ async def list_trial_changes(
     context: Context, namespace: str, name: str, since: Annotated[str, Query(max_length=40)] = ""
 ) -> TrialChanges:
     """All its trials, or only those that have changed since an earlier reply's cursor."""
-    study = await context.study(namespace, name)
-    return study.trials.changes(since, is_attended=study.is_attended)
+    view = await context.view(namespace, name)
+    return view.trials.changes(since, is_idle=bool(view.idle))
 
 
 @router.get(f"{_EXPERIMENT}/export", responses={200: {"content": {"text/csv": {}}}})
@@ -130,11 +128,10 @@ async def export_trials(
     context: Context, namespace: str, name: str, query: Annotated[ExportQuery, Query()]
 ) -> Response:
     """Its trials as a file, as `katib export` writes them."""
-    study = await context.study(namespace, name)
-    rows, is_csv = study.select(query), query.format == "csv"
-    judged = verdicts(study.experiment, study.trials.rows())
+    view = await context.view(namespace, name)
+    rows, is_csv = select(view, query), query.format == "csv"
     return Response(
-        export.as_csv(rows, study.columns, judged) if is_csv else export.as_json(rows, judged),
+        export.as_csv(view, rows) if is_csv else export.as_json(view, rows),
         media_type="text/csv" if is_csv else "application/json",
         headers={"Content-Disposition": f'attachment; filename="{name}.{query.format}"'},
     )
@@ -143,9 +140,10 @@ async def export_trials(
 @router.get(f"{_EXPERIMENT}/importance")
 async def get_importance(context: Context, namespace: str, name: str) -> Importance:
     """How much each parameter decides which trials do well by the first objective."""
-    study = await context.study(namespace, name)
-    results = study.trials.by_score(study.objective.type)
-    return await context.services.importances.of(uid_of(study.experiment), study.columns, results)
+    view = await context.view(namespace, name)
+    return await context.services.importances.of(
+        uid_of(view.experiment), view.columns, view.results
+    )
 
 
 @router.get(_TRIAL)

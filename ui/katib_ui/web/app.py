@@ -16,15 +16,26 @@ from starlette.types import ASGIApp, Scope
 
 from katib_api.files.documents import UnreadableFile
 from katib_api.kube.interface import ClusterError, Conflict, Invalid, NotFound, Refused
-from katib_api.results.errors import NotSignedIn, Rejected
-from katib_api.results.schemas import Error
-from katib_ui.drafts import Unfit
+from katib_api.results.errors import Missing, Rejected, Unavailable, WrongState
+from katib_ui.drafts import InvalidDraft
+from katib_ui.errors import Forbidden, NotSignedIn
+from katib_ui.schemas import Error
 from katib_ui.web import api, creating, pages, sessions
 from katib_ui.web.context import Services
-from katib_ui.web.guard import Guard
+from katib_ui.web.guard import OriginMiddleware
 from katib_ui.web.rendering import REGIONS_HEADER, render
 
-_CLUSTER_STATUSES = ((Invalid, 422), (Refused, 403), (NotFound, 404), (Conflict, 409))
+# The first that fits counts.
+_STATUSES = {
+    InvalidDraft | Invalid: 422,
+    NotSignedIn: 401,
+    Forbidden | Refused: 403,
+    Missing | NotFound: 404,
+    WrongState | Conflict: 409,
+    Unavailable | UnreadableFile | OSError: 503,
+    Rejected: 400,
+    ClusterError: 502,
+}
 
 
 def create_app(services: Services) -> ASGIApp:
@@ -54,7 +65,7 @@ def create_app(services: Services) -> ASGIApp:
         Exception,
     ):
         app.add_exception_handler(failure, _explain)
-    return Guard(GZipMiddleware(app, compresslevel=2), services.origin_policy)
+    return OriginMiddleware(GZipMiddleware(app, compresslevel=2), services.origin_policy)
 
 
 async def _healthy() -> Response:
@@ -62,7 +73,7 @@ async def _healthy() -> Response:
 
 
 class _RevalidatedFiles(StaticFiles):
-    """So that an upgrade never meets an old script."""
+    """Static files that browsers must revalidate, so that no old script outlives an upgrade."""
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
@@ -94,20 +105,18 @@ async def _explain(request: Request, failure: Exception) -> Response:
     if is_page and REGIONS_HEADER not in request.headers:
         template = "sign_in.html" if isinstance(failure, NotSignedIn) else "error.html"
         return render(request, template, status=status, code=status, message=message)
-    error = Error(message=message, problems=failure.findings if isinstance(failure, Unfit) else [])
+    error = Error(
+        message=message, problems=failure.findings if isinstance(failure, InvalidDraft) else []
+    )
     headers = {"WWW-Authenticate": "Bearer"} if isinstance(failure, NotSignedIn) else None
     return JSONResponse(error.model_dump(by_alias=True), status, headers)
 
 
 def _describe(failure: Exception) -> tuple[int, str]:
+    for kinds, status in _STATUSES.items():
+        if isinstance(failure, kinds):
+            return status, str(failure)
     match failure:
-        case Rejected():
-            return failure.status, str(failure)
-        case ClusterError():
-            statuses = (status for kind, status in _CLUSTER_STATUSES if isinstance(failure, kind))
-            return next(statuses, 502), str(failure)
-        case UnreadableFile() | OSError():
-            return 503, str(failure)
         case RequestValidationError():
             lines = (f"{error['loc'][-1]}: {error['msg']}." for error in failure.errors())
             return 422, "\n".join(lines)

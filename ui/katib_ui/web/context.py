@@ -1,4 +1,4 @@
-"""One request's way to the data. Every read and write passes a check of rights here."""
+"""A request's access to the data. Every read and write is checked against the caller's rights."""
 
 import asyncio
 import re
@@ -15,31 +15,27 @@ from katib_api.kube.objects import name_of, owner_key, owner_uid, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, POD, TRIAL, Kind, Object
 from katib_api.models.problems import Problem, choose_from, quote
-from katib_api.models.tuning import Objective
-from katib_api.results import detail, editing, table
-from katib_api.results.columns import columns_of, objective_of
-from katib_api.results.errors import Forbidden, Missing
-from katib_api.results.importance import Importances
-from katib_api.results.overview import overview_of, summary_of
+from katib_api.results import detail, editing
+from katib_api.results.db_client import DbClient
+from katib_api.results.errors import Missing
+from katib_api.results.importance import ImportanceCache
+from katib_api.results.overview import summary_of
 from katib_api.results.ranking import Ranking
+from katib_api.results.rows import RowIndexes
 from katib_api.results.schemas import (
-    Column,
     Curve,
-    Draft,
     ExperimentSummary,
-    Finding,
     Log,
-    Overview,
     TrialDetail,
-    TrialRow,
 )
 from katib_api.results.states import has_ended
-from katib_api.results.stored import Results
 from katib_api.results.trial_state import TrialState
-from katib_api.results.trials import RowIndex, TrialSet
+from katib_api.results.view import ExperimentView
 from katib_ui import drafts
 from katib_ui.backend import Backend, Origin
-from katib_ui.web.access import Caller, Credentials, Gate, Right
+from katib_ui.errors import Forbidden
+from katib_ui.schemas import Draft, Finding
+from katib_ui.web.access import Authenticator, Caller, Credentials, Right
 from katib_ui.web.guard import OriginPolicy
 
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
@@ -48,32 +44,11 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 @dataclass(frozen=True)
 class Services:
     backend: Backend
-    gate: Gate
+    authenticator: Authenticator
     origin_policy: OriginPolicy
-    index: RowIndex
-    results: Results
-    importances: Importances = field(default_factory=Importances)
-
-
-@dataclass(frozen=True)
-class Study:
-    """An Experiment with its trials."""
-
-    experiment: Object
-    trials: TrialSet
-    is_attended: bool
-
-    @property
-    def objective(self) -> Objective:
-        return objective_of(self.experiment)
-
-    @property
-    def columns(self) -> list[Column]:
-        return columns_of(self.experiment, self.trials.rows())
-
-    def select(self, wanted: table.TrialFilter) -> list[TrialRow]:
-        rows = self.trials.rows(is_attended=self.is_attended)
-        return table.select(rows, self.columns, set(self.trials.front(self.experiment)), wanted)
+    indexes: RowIndexes
+    db: DbClient
+    importances: ImportanceCache = field(default_factory=ImportanceCache)
 
 
 class RequestContext:
@@ -86,7 +61,7 @@ class RequestContext:
         return await self.caller.may(Right(verb, EXPERIMENT, namespace, name))
 
     async def experiments(self, namespace: str | None = None) -> list[Object]:
-        """Those of every namespace in which the caller may list them."""
+        """Return the Experiments of every namespace in which the caller may list them."""
         if namespace:
             await self._require(Right("list", EXPERIMENT, namespace))
         selector = Selector(namespace or self._backend.namespace)
@@ -97,13 +72,8 @@ class RequestContext:
     async def summaries(self, namespace: str | None = None) -> list[ExperimentSummary]:
         found = await self.experiments(namespace)
         with_trials = await self._where_allowed(TRIAL, found)
-        index, absence = self.services.index, self._backend.absence
         summaries = [
-            summary_of(
-                obj,
-                index.of(obj) if obj["metadata"]["namespace"] in with_trials else TrialSet(),
-                absence(uid_of(obj)),
-            )
+            summary_of(self._view(obj, with_trials=obj["metadata"]["namespace"] in with_trials))
             for obj in found
         ]
         return sorted(summaries, key=lambda summary: (summary.created, summary.name), reverse=True)
@@ -118,46 +88,41 @@ class RequestContext:
             raise Missing(f"There is no {kind.name} {quote(name)} in the namespace {namespace}.")
         return found
 
-    async def study(self, namespace: str, name: str) -> Study:
+    async def view(self, namespace: str, name: str) -> ExperimentView:
         experiment = await self.get(EXPERIMENT, namespace, name)
         await self._require(Right("list", TRIAL, namespace))
-        is_attended = self._backend.absence(uid_of(experiment)) is None
-        return Study(experiment, self.services.index.of(experiment), is_attended)
-
-    def overview(self, study: Study) -> Overview:
-        absence = self._backend.absence(uid_of(study.experiment))
-        return overview_of(study.experiment, study.trials, absence)
+        return self._view(experiment, with_trials=True)
 
     async def trial_detail(self, trial: Object) -> TrialDetail:
         owner = owner_uid(trial)
-        is_attended = owner is None or self._backend.absence(owner) is None
-        reader, results = self.caller.cluster, self.services.results
+        is_idle = bool(owner and self._backend.idle_state(owner))
+        reader, db = self.caller.cluster, self.services.db
         ranking = Ranking()
         if key := owner_key(trial, EXPERIMENT.name):
             with suppress(Missing, Forbidden):
                 ranking = Ranking.of(await self.get(EXPERIMENT, *key))
-        return await detail.detail_of(trial, ranking, reader, results, is_attended=is_attended)
+        return await detail.detail_of(trial, ranking, reader, db, is_idle=is_idle)
 
     async def curves(self, trial: Object) -> list[Curve]:
         is_finished = TrialState.of(trial).is_finished
-        return await self.services.results.curves(uid_of(trial), is_finished=is_finished)
+        return await self.services.db.curves(uid_of(trial), is_finished=is_finished)
 
     async def logs(self, trial: Object) -> list[Log]:
         await self._require(Right("get", POD, trial["metadata"]["namespace"], subresource="log"))
-        return await detail.logs_of(trial, self.caller.cluster, self.services.results)
+        return await detail.logs_of(trial, self.caller.cluster, self.services.db)
 
     async def edit(self, namespace: str, name: str, edit: editing.Edit) -> ExperimentSummary:
         await self._require(Right("update", EXPERIMENT, namespace, name))
         experiment = await self.get(EXPERIMENT, namespace, name)
-        # A new budget for one that was interrupted is no order to run it.
+        # A new budget alone does not restart an interrupted Experiment.
         needs_runner = edit in (editing.resume, editing.stop) or has_ended(experiment)
         starts_trials = edit not in (editing.suspend, editing.stop) and needs_runner
         edited = await editing.apply(
             self.caller.cluster, experiment, self._if_runnable(edit) if starts_trials else edit
         )
         if needs_runner:
-            self._backend.attend(edited)
-        return self._summary(edited)
+            self._backend.ensure_running(edited)
+        return summary_of(self._view(edited))
 
     async def delete(self, namespace: str, name: str) -> None:
         await self._require(Right("delete", EXPERIMENT, namespace, name))
@@ -175,7 +140,7 @@ class RequestContext:
         return drafts.examples()[name].parent
 
     async def check(self, draft: Draft) -> tuple[Document, list[Finding]]:
-        """Raises Unfit only for a text that cannot be read at all."""
+        """Parse and validate a draft. Raises InvalidDraft only if it cannot be parsed at all."""
         document = await asyncio.to_thread(drafts.read, draft.yaml)
         origin = await self.origin(draft.origin)
         problems = await asyncio.to_thread(self._backend.problems, document.content, origin)
@@ -184,18 +149,17 @@ class RequestContext:
     async def create(self, draft: Draft) -> ExperimentSummary:
         document, findings = await self.check(draft)
         if any(finding.severity == "error" for finding in findings):
-            raise drafts.Unfit(findings)
+            raise drafts.InvalidDraft(findings)
         experiment = drafts.as_written(document.content)
         namespace = experiment["metadata"].setdefault("namespace", self.default_namespace)
         await self._require(Right("create", EXPERIMENT, namespace))
         origin = await self.origin(draft.origin)
         with suppress(Conflict):
-            return self._summary(
-                await self._backend.create(self.caller.cluster, experiment, origin)
-            )
+            created = await self._backend.create(self.caller.cluster, experiment, origin)
+            return summary_of(self._view(created))
         name = value_at(experiment, "metadata", "name")
         taken = Problem(("metadata", "name"), f"{quote(name)} is taken", "Choose another name.")
-        raise drafts.Unfit(drafts.findings(document, [taken]))
+        raise drafts.InvalidDraft(drafts.findings(document, [taken]))
 
     async def clone(self, namespace: str, name: str) -> Object:
         experiment = await self.get(EXPERIMENT, namespace, name)
@@ -204,7 +168,7 @@ class RequestContext:
 
     @property
     def default_namespace(self) -> str:
-        """A service account's own, unless the UI is confined to one."""
+        """The UI's only namespace if it has one, or else the calling service account's."""
         account = re.fullmatch(r"system:serviceaccount:([^:]+):.*", self.caller.name or "")
         return self._backend.namespace or (account[1] if account else "default")
 
@@ -212,13 +176,15 @@ class RequestContext:
         def checked(experiment: Object) -> Mapping[str, Any]:
             changes = edit(experiment)
             if not value_at(experiment, "spec", "stop"):
-                self._backend.check_can_attend(experiment)
+                self._backend.check_runnable(experiment)
             return changes
 
         return checked
 
-    def _summary(self, experiment: Object) -> ExperimentSummary:
-        return summary_of(experiment, TrialSet(), self._backend.absence(uid_of(experiment)))
+    def _view(self, experiment: Object, *, with_trials: bool = False) -> ExperimentView:
+        uid, namespace = uid_of(experiment), experiment["metadata"]["namespace"]
+        trials = self.services.indexes.of(uid, namespace) if with_trials else None
+        return ExperimentView(experiment, trials, self._backend.idle_state(uid))
 
     async def _require(self, right: Right) -> None:
         if not _NAME.fullmatch(right.namespace or ""):
@@ -243,7 +209,7 @@ def services_of(request: Request) -> Services:
 
 
 def cookie_name(request: Request) -> str:
-    """Browsers share cookies between the ports of a host, and each port may be another UI."""
+    """Return a name for this port's session cookie, as a host's ports share their cookies."""
     port = request.headers.get("host", "").rpartition(":")[2]
     return f"katib-session-{port}" if port.isdecimal() else "katib-session"
 
@@ -257,7 +223,7 @@ async def _begin(request: Request) -> RequestContext:
     if len(users) > 1:
         raise Forbidden("The proxy must replace the header kubeflow-userid, and not add to it.")
     # A Kubernetes token is never taken from an address, which proxies write to their logs.
-    is_link = request.scope["path"] == "/" and not services.gate.takes_kubernetes_tokens
+    is_link = request.scope["path"] == "/" and not services.authenticator.takes_kubernetes_tokens
     linked = request.query_params.get("token") if is_link else None
     credentials = Credentials(
         token=token.strip() if scheme.lower() == "bearer" else linked,
@@ -265,7 +231,7 @@ async def _begin(request: Request) -> RequestContext:
         proxy_user=users[0] if users else None,
     )
     context = request.state.context = RequestContext(
-        services, await services.gate.admit(credentials)
+        services, await services.authenticator.authenticate(credentials)
     )
     return context
 

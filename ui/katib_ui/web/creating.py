@@ -6,29 +6,30 @@ from fastapi import APIRouter, Request, Response
 
 from katib_api import algorithms
 from katib_api.files.yaml_writer import dump_documents
-from katib_api.results.plan import initial_trial_count
-from katib_api.results.schemas import Draft, Finding, Shape
+from katib_api.results.fields import initial_trial_count
+from katib_api.results.schemas import Schema
 from katib_ui import drafts, form, form_job
+from katib_ui.schemas import Draft, Finding
 from katib_ui.web.context import Context
 from katib_ui.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 
 
-class Writing(Draft):
-    """With `fields`, `yaml` is the document that the form was drawn from."""
+class FormDraft(Draft):
+    """A draft as the page sends it. With `fields`, `yaml` is what the form was filled from."""
 
     fields: form.Form | None = None
 
 
-class Placed(Finding):
+class FieldFinding(Finding):
     beside: str | None
 
 
-class Preview(Shape):
+class Preview(Schema):
     # None if the form cannot be turned into one.
     yaml: str | None
-    problems: list[Placed]
+    problems: list[FieldFinding]
 
 
 @router.get("/new")
@@ -46,7 +47,7 @@ async def new(request: Request, context: Context, origin: str = "", ns: str = ""
         origin=origin,
         examples=drafts.examples(),
         folder=context.services.backend.folder_for(source),
-        may_create=context.services.gate.takes_kubernetes_tokens
+        may_create=context.services.authenticator.takes_kubernetes_tokens
         or await context.may("create", None),
         text=text,
         **_form_context(text),
@@ -59,7 +60,7 @@ async def as_form(request: Request, context: Context, draft: Draft) -> Response:
 
 
 @router.post("/new-preview")
-async def preview(context: Context, writing: Writing) -> Preview:
+async def preview(context: Context, writing: FormDraft) -> Preview:
     text, content = None, {}
     try:
         content = drafts.read(writing.yaml).content
@@ -68,12 +69,14 @@ async def preview(context: Context, writing: Writing) -> Preview:
         text = writing.yaml if written == content else dump_documents([written])
         document, findings = await context.check(Draft(yaml=text, origin=writing.origin))
         content = document.content
-    except drafts.Unfit as unfit:
-        findings = unfit.findings
-    placed = [Placed(**dict(f), beside=form.field_at(tuple(f.path), content)) for f in findings]
+    except drafts.InvalidDraft as invalid:
+        findings = invalid.findings
+    placed = [
+        FieldFinding(**dict(f), beside=form.field_at(tuple(f.path), content)) for f in findings
+    ]
     if writing.fields and "command" in writing.fields.fields:
         for problem in placed:
-            problem.message = form.in_its_own_terms(problem.message, problem.path, content)
+            problem.message = form.reword_for_form(problem.message, problem.path, content)
     return Preview(yaml=text, problems=placed)
 
 

@@ -1,4 +1,4 @@
-"""What every request goes through first: other sites' pages must not reach us through a browser."""
+"""Middleware against CSRF and DNS rebinding, by which other sites could reach the UI."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Address, IPv6Network, ip_address
@@ -28,6 +28,8 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class OriginPolicy:
+    """The host names that the UI answers to, and the proxies that it trusts."""
+
     # Names that a browser may know us by, beside localhost and plain addresses.
     hosts: tuple[str, ...] = ()
     # Callers whose word is taken for who the user is.
@@ -41,7 +43,7 @@ class OriginPolicy:
         return any(peer in network for network in self.proxies)
 
     def knows(self, host: str) -> bool:
-        """Another site can point a name of its own at us, but not an address or `localhost`."""
+        """Tell whether a host is allowed. DNS rebinding cannot forge an address or localhost."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in ("localhost", *self.hosts) or bool(ip_address(name))
@@ -49,7 +51,7 @@ class OriginPolicy:
             return False
 
 
-class Guard:
+class OriginMiddleware:
     def __init__(self, app: ASGIApp, origin_policy: OriginPolicy) -> None:
         self._app = app
         self._origin_policy = origin_policy

@@ -12,25 +12,28 @@ from katib_api.conversion import convert
 from katib_api.kube.conditions import CREATED
 from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import status_of
+from katib_api.models import literals
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.tuning import Objective
-from katib_api.results import table
+from katib_api.models.values import as_number
 from katib_api.results.best import why_best_is_partial
-from katib_api.results.columns import finite
 from katib_api.results.detail import conditions_of, event_notes
-from katib_api.results.errors import Forbidden, Missing, Rejected
-from katib_api.results.export import values_as_json
+from katib_api.results.errors import Missing, Rejected
+from katib_api.results.overview import overview_of
 from katib_api.results.pods import events_of
+from katib_api.results.query import TrialFilter, TrialQuery, page_of, select, split_clause
 from katib_api.results.schemas import ExperimentSummary
 from katib_api.results.shell_forms import as_flags
+from katib_api.results.values import value_kinds, values_as_json
 from katib_ui import drafts
+from katib_ui.errors import Forbidden
 from katib_ui.web.context import Context
 from katib_ui.web.rendering import render
 from katib_ui.web.sessions import with_session
 
 router = APIRouter(include_in_schema=False)
 
-VIEWS = {
+TABS = {
     "pareto": "Pareto front",
     "parallel": "Parallel coordinates",
     "curves": "Learning curves",
@@ -47,7 +50,7 @@ _SORTS: dict[str, Callable[[ExperimentSummary], Any]] = {
     "namespace": lambda summary: summary.namespace,
     "state": lambda summary: summary.state,
     "progress": lambda summary: summary.finished / (summary.max_trial_count or float("inf")),
-    "best": lambda s: (s.objective, (finite(s.best.value) if s.best else None) or 0),
+    "best": lambda s: (s.objective, (as_number(s.best.value) if s.best else None) or 0),
     "created": lambda summary: summary.created,
 }
 
@@ -61,8 +64,11 @@ async def experiments(
     sort: str = "-created",
     token: str = "",
 ) -> Response:
-    """`ns` is what Kubeflow's dashboard passes, and `token` comes with the printed link."""
-    if token and not context.services.gate.takes_kubernetes_tokens:
+    """List the Experiments.
+
+    `ns` is what Kubeflow's dashboard passes, and `token` comes with the printed link.
+    """
+    if token and not context.services.authenticator.takes_kubernetes_tokens:
         return await with_session(request, token, RedirectResponse("./", 303))
     summaries = await context.summaries()
     words = q.lower().split()
@@ -92,36 +98,36 @@ async def experiment(
     context: Context,
     namespace: str,
     name: str,
-    wanted: Annotated[table.TrialQuery, Query()],
+    wanted: Annotated[TrialQuery, Query()],
 ) -> Response:
-    study = await context.study(namespace, name)
-    overview = context.overview(study)
-    views, view = _views_for(study.objective), request.query_params.get("view", "")
+    view = await context.view(namespace, name)
+    overview = overview_of(view)
+    tabs, tab = _tabs_for(view.objective), request.query_params.get("view", "")
     age = datetime.now(UTC) - datetime.fromisoformat(overview.created)
     events = []
-    if view == "yaml":
+    if tab == "yaml":
         try:
-            events = event_notes(await events_of(context.caller.cluster, study.experiment))
+            events = event_notes(await events_of(context.caller.cluster, view.experiment))
         except ClusterError as error:
             overview.warnings.append(f"Its Events cannot be read. {error}")
     return render(
         request,
         "experiment.html",
-        poll=_CALM_POLL if overview.ended and not study.trials.unfinished() else _BUSY_POLL,
+        poll=_CALM_POLL if overview.ended and not view.trials.unfinished else _BUSY_POLL,
         experiment=overview,
         is_starting=overview.state == CREATED
-        and (age < _START_TIME or bool(status_of(study.experiment))),
-        written=drafts.as_written(study.experiment),
-        forms_to_copy=_forms(study.experiment, overview.best.parameters) if overview.best else {},
-        conditions=conditions_of(study.experiment),
+        and (age < _START_TIME or bool(status_of(view.experiment))),
+        written=drafts.as_written(view.experiment),
+        forms_to_copy=_forms(view.experiment, overview.best.parameters) if overview.best else {},
+        conditions=conditions_of(view.experiment),
         events=events,
-        page=table.page_of(study.select(wanted), len(study.trials), wanted),
+        page=page_of(select(view, wanted), len(view.trials), wanted),
         wanted=wanted,
-        why_partial=why_best_is_partial(study.experiment),
-        champions=study.trials.champions(study.experiment),
-        clauses=[(text, *table.split_clause(text, overview.columns)) for text in wanted.where],
-        views=views,
-        view=view if view in views else next(iter(views)),
+        why_partial=why_best_is_partial(view.experiment),
+        best_by_objective=view.best_by_objective,
+        clauses=[(text, *split_clause(text, overview.columns)) for text in wanted.where],
+        views=tabs,
+        view=tab if tab in tabs else next(iter(tabs)),
         may_edit=await context.may("update", namespace, name),
         may_delete=await context.may("delete", namespace, name),
     )
@@ -129,14 +135,14 @@ async def experiment(
 
 @router.get("/experiments/{namespace}/{name}/compare")
 async def compare(request: Request, context: Context, namespace: str, name: str) -> Response:
-    study = await context.study(namespace, name)
+    view = await context.view(namespace, name)
     names = set(request.query_params.getlist("pick"))
-    rows = [row for row in study.select(table.TrialFilter()) if row.name in names]
+    rows = [row for row in select(view, TrialFilter()) if row.name in names]
     return render(
         request,
         "compare.html",
         poll=_CALM_POLL if all(row.ended for row in rows) else _BUSY_POLL,
-        experiment=context.overview(study),
+        experiment=overview_of(view),
         trials=rows[:_MOST_COMPARED],
         left_out=len(names) - len(rows[:_MOST_COMPARED]),
     )
@@ -151,18 +157,17 @@ async def trial(request: Request, context: Context, namespace: str, name: str) -
         logs = await context.logs(stored)
     except (Rejected, ClusterError) as error:
         log_error = str(error)
-    study = None
+    view = None
     if detail.experiment:
         with suppress(Missing, Forbidden):
-            study = await context.study(namespace, detail.experiment)
+            view = await context.view(namespace, detail.experiment)
     return render(
         request,
         "trial.html",
         poll=3 * _CALM_POLL if detail.ended else _BUSY_POLL,
         trial=detail,
-        experiment=context.overview(study) if study else None,
-        # A Trial has no template to take spellings from, so alone it gets --NAME=VALUE.
-        forms_to_copy=_forms(study.experiment if study else stored, detail.parameters),
+        experiment=overview_of(view) if view else None,
+        forms_to_copy=_forms(view.experiment if view else stored, detail.parameters),
         stored=stored,
         logs=logs,
         log_error=log_error,
@@ -178,15 +183,19 @@ async def whole_log(context: Context, namespace: str, name: str) -> Response:
     )
 
 
-def _views_for(objective: Objective) -> dict[str, str]:
-    """The first is the default."""
+def _tabs_for(objective: Objective) -> dict[str, str]:
+    """Return the tabs that apply, the default first."""
     if objective.additional_objectives:
-        return VIEWS
-    others = {key: title for key, title in VIEWS.items() if key != "pareto"}
+        return TABS
+    others = {key: title for key, title in TABS.items() if key != "pareto"}
     has_two_axes = len(objective.deciding_metric_names) > 1
     return {"pareto": "Constraints", **others} if has_two_axes else others
 
 
-def _forms(experiment: Object, values: dict[str, str]) -> dict[str, str]:
-    experiment = convert(experiment).content or experiment
-    return {"JSON": values_as_json(experiment, values), "Flags": as_flags(experiment, values)}
+def _forms(obj: Object, values: dict[str, str]) -> dict[str, str]:
+    """Return the values as JSON and as flags. `obj` is their Experiment, or else their Trial."""
+    obj = convert(obj).content or obj
+    # A Trial declares no types and has no template: its values are literals, and get --NAME=VALUE.
+    is_trial = obj["kind"] == TRIAL.name
+    kinds = dict.fromkeys(values, literals.LITERAL) if is_trial else value_kinds(obj)
+    return {"JSON": values_as_json(values, kinds), "Flags": as_flags(obj, values)}

@@ -18,7 +18,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from markupsafe import Markup
 
 from katib_api.files.yaml_writer import dump_documents
-from katib_api.results.columns import broken_limit, cell, finite, is_inactive
+from katib_api.models.values import as_number
+from katib_api.results.columns import broken_limit, cell, is_inactive
 from katib_ui.web.context import services_of
 
 REGIONS_HEADER = "katib-regions"
@@ -32,7 +33,7 @@ _SHORT_NUMBER = 8
 def render(
     request: Request, template: str, *, status: int = 200, poll: float = 0, **context: Any
 ) -> Response:
-    """`poll` is the seconds until the page should ask again, if it should."""
+    """Render a page, or its changed regions. It asks again after `poll` seconds, if any."""
     regions: dict[str, tuple[str, Markup]] = {}
 
     def region(name: str, caller: Callable[[], str]) -> Markup:
@@ -42,7 +43,7 @@ def render(
         return Markup('<div id="{}" data-region="{}">{}</div>').format(name, digest, html)
 
     def link(**changes: Any) -> str:
-        """This page with another query. None or an empty list takes a key out."""
+        """Return this page's address with another query. None or an empty list drops a key."""
         query = request.query_params
         merged = {**{key: query.getlist(key) for key in query}, **changes}
         return "?" + urlencode({k: v for k, v in merged.items() if v is not None}, doseq=True)
@@ -56,7 +57,7 @@ def render(
             query=request.query_params,
             context=getattr(request.state, "context", None),
             place=services.backend.label,
-            is_shared=services.gate.takes_kubernetes_tokens,
+            is_shared=services.authenticator.takes_kubernetes_tokens,
             has_session=any(name.startswith("katib-session") for name in request.cookies),
             region=region,
             link=link,
@@ -75,7 +76,7 @@ def render(
 
 
 def root_of(request: Request) -> str:
-    """The way to the front page, relative, so that it holds under any proxy's prefix."""
+    """Return the front page's address as a relative one, which holds under any proxy's prefix."""
     return "../" * (request.scope["path"].count("/") - 1) or "./"
 
 
@@ -102,8 +103,8 @@ def _templates() -> jinja2.Environment:
 
 
 def _short(value: str | None, digits: int = 5) -> str:
-    """A long fraction rounded for reading. Whatever is copied or exported is the whole of it."""
-    number = finite(value)
+    """Round a long fraction for reading. What is copied or exported is never rounded."""
+    number = as_number(value)
     if number is None or value is None or len(value) <= _SHORT_NUMBER or "." not in value:
         return value or ""
     return f"{number:.0f}" if 10**digits <= abs(number) < 1e15 else f"{number:.{digits}g}"
@@ -119,14 +120,14 @@ def _duration(start: str, end: str) -> str:
 
 
 def _readable_log(text: str) -> str:
-    """As a terminal would leave it: no colour codes, and only a progress bar's last state."""
+    """Return a log as a terminal would leave it: no colour codes, and each bar's last state."""
     lines = _TERMINAL_CODE.sub("", text).split("\n")
     shown = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
     return shown if len(shown) <= _SHOWN_LOG_CHARACTERS else "…" + shown[-_SHOWN_LOG_CHARACTERS:]
 
 
 def _sparkline(values: list[float]) -> str:
-    """An SVG path of steps, in a box of 100 by 24."""
+    """Return an SVG path of steps, in a box of 100 by 24."""
     low, high = min(values) / 2, max(values) / 2
     heights = [22 - 20 * (v / 2 - low) / (high - low) if high > low else 12 for v in values]
     steps = (f"H{100 * i / len(values):.0f}V{y:.1f}" for i, y in enumerate(heights))

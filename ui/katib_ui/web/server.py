@@ -11,11 +11,11 @@ import uvicorn
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Selector
 from katib_api.models.kinds import TRIAL
-from katib_api.results.stored import Results
-from katib_api.results.trials import RowIndex
+from katib_api.results.db_client import DbClient
+from katib_api.results.rows import RowIndexes
 from katib_api.rpc.serving import CannotListen
 from katib_ui.backend import Backend
-from katib_ui.web.access import Gate
+from katib_ui.web.access import Authenticator
 from katib_ui.web.app import create_app
 from katib_ui.web.context import Services
 from katib_ui.web.guard import OriginPolicy
@@ -36,14 +36,17 @@ def listen(host: str, port: int) -> socket.socket:
 
 @asynccontextmanager
 async def serving(
-    listener: socket.socket, backend: Backend, gate: Gate, origin_policy: OriginPolicy
+    listener: socket.socket,
+    backend: Backend,
+    authenticator: Authenticator,
+    origin_policy: OriginPolicy,
 ) -> AsyncIterator[None]:
     trials = Cache(backend.cluster, TRIAL, Selector(backend.namespace))
-    index = RowIndex(trials)
+    indexes = RowIndexes(trials)
     await trials.load()
-    async with aclosing(Results(backend.open_db_manager, backend.db_token)) as results:
+    async with aclosing(DbClient(backend.open_db_manager, backend.db_token)) as db:
         config = uvicorn.Config(
-            create_app(Services(backend, gate, origin_policy, index, results)),
+            create_app(Services(backend, authenticator, origin_policy, indexes, db)),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -69,5 +72,5 @@ async def serving(
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the caller's, which may have trainers to stop first."""
+        """Leave signals to the caller, which may have trainers to stop first."""
         yield

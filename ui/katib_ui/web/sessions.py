@@ -2,14 +2,14 @@
 
 from fastapi import APIRouter, Request, Response
 
-from katib_api.results.schemas import Shape
+from katib_api.results.schemas import Schema
 from katib_ui.web.context import cookie_name, services_of
 from katib_ui.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
 
 
-class Token(Shape):
+class Token(Schema):
     token: str
 
 
@@ -25,7 +25,7 @@ async def open_session(request: Request, given: Token) -> Response:
 
 @router.delete("/session")
 async def close_session(request: Request) -> Response:
-    services_of(request).gate.close_session(request.cookies.get(cookie_name(request), ""))
+    services_of(request).authenticator.close_session(request.cookies.get(cookie_name(request), ""))
     response = Response(status_code=204)
     response.set_cookie(cookie_name(request), max_age=0, path=None)
     return response
@@ -35,7 +35,7 @@ async def with_session(request: Request, token: str, response: Response) -> Resp
     # With no path, the browser keeps the cookie to the folder that it knows the UI under.
     response.set_cookie(
         cookie_name(request),
-        await services_of(request).gate.open_session(token),
+        await services_of(request).authenticator.open_session(token),
         path=None,
         httponly=True,
         samesite="lax",

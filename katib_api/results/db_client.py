@@ -1,8 +1,8 @@
-"""What the DB manager keeps of a trial: its curves, attempts and logs."""
+"""Reads what the DB manager keeps of a trial: its curves, attempts and logs."""
 
 import asyncio
 import time
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import grpc
 
 from katib_api.kube.interface import ClusterError
-from katib_api.results.columns import finite
+from katib_api.results.curves import curves_of
 from katib_api.results.errors import Unavailable
 from katib_api.results.schemas import Curve
 from katib_api.rpc import results_pb2 as pb
@@ -24,15 +24,14 @@ if TYPE_CHECKING:
 OpenDbManager = Callable[[], AbstractAsyncContextManager[str]]
 
 _TIMEOUT_SECONDS = 30
-_STRETCHES = 250
 _MOST_CACHED = 500
 _CHANNEL_OPTIONS = (("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1))
 # A running trial's curves are read again after this many times what the last reading took.
 _REST_FACTOR = 10
 
 
-class Results:
-    """Connects when first asked, and anew after a failure: a port-forward cannot reconnect."""
+class DbClient:
+    """Calls the DB manager. It connects again after a failure, as a port-forward cannot."""
 
     def __init__(self, open_db_manager: OpenDbManager, token: Metadata = ()) -> None:
         self._token = token
@@ -41,7 +40,7 @@ class Results:
         self._connecting = asyncio.Lock()
         self._stub: ResultsAsyncStub | None = None
         self._readers = asyncio.Semaphore(4)
-        # By the trial's UID and whether it had finished: good until when, and the curves.
+        # By the trial's UID and whether it had finished: when the entry expires, and the curves.
         self._curves: OrderedDict[tuple[str, bool], tuple[float, list[Curve]]] = OrderedDict()
 
     async def aclose(self) -> None:
@@ -119,46 +118,3 @@ class Results:
         # With a grace, since closing would cancel the tasks whose calls are still under way.
         self._connection.push_async_callback(channel.close, _TIMEOUT_SECONDS)
         return ResultsStub(channel)
-
-
-def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
-    """One for each series: two of them in one line would be a zigzag that nobody reported."""
-    series = defaultdict(list)
-    for reply in replies:
-        ref = reply.attempt
-        for point in reply.points:
-            series[reply.metric, ref.pod, ref.number, ref.pod_uid, point.series_id].append(point)
-    curves = []
-    for (metric, pod, attempt, *_), points in series.items():
-        has_steps = all(point.HasField("step") for point in points)
-        pairs = [
-            (point.step if has_steps else position, value)
-            for position, point in enumerate(points, 1)
-            if (value := finite(point.value)) is not None
-        ]
-        kept = _thinned(pairs)
-        curves.append(
-            Curve(
-                metric=metric,
-                pod=pod,
-                attempt=attempt,
-                has_steps=has_steps,
-                x=[x for x, _ in kept],
-                y=[y for _, y in kept],
-                count=len(points),
-                not_finite=len(points) - len(pairs),
-            )
-        )
-    return curves
-
-
-def _thinned(pairs: list[tuple[int, float]]) -> list[tuple[int, float]]:
-    """Both ends, and the lowest and highest point of each stretch, so that no spike is hidden."""
-    if len(pairs) <= 2 * _STRETCHES:
-        return pairs
-    values = [value for _, value in pairs]
-    kept = {0, len(pairs) - 1}
-    for number in range(_STRETCHES):
-        stretch = range(number * len(pairs) // _STRETCHES, (number + 1) * len(pairs) // _STRETCHES)
-        kept |= {min(stretch, key=values.__getitem__), max(stretch, key=values.__getitem__)}
-    return [pairs[index] for index in sorted(kept)]

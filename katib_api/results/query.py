@@ -3,16 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence, Set
-from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from katib_api.models.problems import choose_from, quote
-from katib_api.results.best import is_feasible
-from katib_api.results.columns import OBJECTIVE, cell, finite
+from katib_api.models.values import as_number
+from katib_api.results.columns import OBJECTIVE, cell
 from katib_api.results.errors import Rejected
 from katib_api.results.schemas import Column, TrialPage, TrialRow
+from katib_api.results.view import ExperimentView
 
 
 class TrialFilter(BaseModel):
@@ -37,14 +37,14 @@ class TrialQuery(TrialFilter):
     size: int = Field(default=25, ge=1, le=1000)
 
 
-def select(
-    rows: Sequence[TrialRow], columns: Sequence[Column], front: Set[str], wanted: TrialFilter
-) -> list[TrialRow]:
-    chosen = [row for row in rows if not wanted.state or row.state in wanted.state]
+def select(view: ExperimentView, wanted: TrialFilter) -> list[TrialRow]:
+    """Return the trials that pass the filter, in its order."""
+    columns, front = view.columns, set(view.front)
+    chosen = [row for row in view.rows if not wanted.state or row.state in wanted.state]
     if wanted.only == "front":
         chosen = [row for row in chosen if row.name in front]
     elif wanted.only:
-        chosen = [row for row in chosen if is_feasible(row) is (wanted.only == "feasible")]
+        chosen = [row for row in chosen if row.is_feasible is (wanted.only == "feasible")]
     if text := wanted.q.strip().lower():
         chosen = [row for row in chosen if text in _words(row)]
     tests = defaultdict(list)
@@ -64,7 +64,7 @@ def page_of(chosen: list[TrialRow], total: int, query: TrialQuery) -> TrialPage:
 
 
 def split_clause(clause: str, columns: Sequence[Column]) -> tuple[Column, str]:
-    """Names and values may hold colons, so the longest name that fits is meant."""
+    """Split COLUMN:VALUE. Both may hold colons, so the longest column that fits is meant."""
     fitting = [column for column in columns if clause.startswith(f"{column.id}:")]
     if not fitting:
         fix = choose_from(clause.partition(":")[0], [column.id for column in columns])
@@ -80,44 +80,38 @@ def _parse(clause: str, columns: Sequence[Column]) -> tuple[Column, Callable[[st
     if column.scale == "category":
         return column, lambda value: value == wanted
     start, dots, end = wanted.partition("..")
-    low = finite(start) if start else -math.inf
-    high = (finite(end) if end else math.inf) if dots else low
+    low = as_number(start) if start else -math.inf
+    high = (as_number(end) if end else math.inf) if dots else low
     if low is None or high is None:
         raise Rejected(f"The filter {quote(clause)} needs numbers. Write {column.id}:LOW..HIGH.")
-    return column, lambda value: (number := finite(value)) is not None and low <= number <= high
+    return column, lambda value: (number := as_number(value)) is not None and low <= number <= high
 
 
 def _words(row: TrialRow) -> str:
     return "\n".join([row.name, row.message, *row.parameters.values()]).lower()
 
 
-def seconds_taken(row: TrialRow) -> float | None:
-    if not (row.started and row.ended):
-        return None
-    return (datetime.fromisoformat(row.ended) - datetime.fromisoformat(row.started)).total_seconds()
-
-
 def _sorted(
     rows: list[TrialRow], columns: Sequence[Column], front: Set[str], sort: str
 ) -> list[TrialRow]:
-    """`rows` are in order of creation. Those with no value come last in either direction."""
+    """Sort rows that are in order of creation. Those with no value come last either way."""
     name, is_reversed = sort.removeprefix("-"), sort.startswith("-")
     if name == "number":
         return rows[::-1] if is_reversed else rows
     sign = -1 if columns[0].direction == "maximize" else 1
 
-    def merit(row: TrialRow) -> tuple[float, bool, bool, float] | None:
+    def rank(row: TrialRow) -> tuple[float, bool, bool, float] | None:
         if row.score is None:
             return None
-        return row.tier, bool(row.shortfalls), row.name not in front, sign * row.score
+        return row.tier, bool(row.violations), row.name not in front, sign * row.score
 
     keys: dict[str, Callable[[TrialRow], Any]] = {
-        "best": merit,
+        "best": rank,
         **{column.id: _key_of(column) for column in columns},
         OBJECTIVE: lambda row: row.score,
         "name": lambda row: row.name,
         "state": lambda row: row.state,
-        "duration": seconds_taken,
+        "duration": lambda row: row.seconds,
     }
     if name not in keys:
         fix = choose_from(name, ["number", *keys])
@@ -131,4 +125,4 @@ def _sorted(
 def _key_of(column: Column) -> Callable[[TrialRow], float | str | None]:
     if column.scale == "category":
         return lambda row: cell(row, column)
-    return lambda row: finite(cell(row, column))
+    return lambda row: as_number(cell(row, column))

@@ -85,7 +85,7 @@ def print_block(console: Console, block: RenderableType) -> None:
 
 
 def print_data(content: str) -> None:
-    """As it is for a program, but with nothing that could steer a terminal."""
+    """Print data unchanged for a program, and without control characters on a terminal."""
     shown = text(content.replace("\r\n", "\n")).plain if sys.stdout.isatty() else content
     sys.stdout.buffer.write(shown.encode(errors="replace"))
     sys.stdout.buffer.flush()
@@ -104,7 +104,7 @@ def as_list(objects: list[Object]) -> Object:
 
 
 def time_between(start: str | None, end: str | None = None) -> str:
-    """Until now if there is no end."""
+    """Format the time from `start` to `end`, or until now."""
     if not start:
         return ""
     until = datetime.fromisoformat(end) if end else datetime.now(UTC)
@@ -112,7 +112,7 @@ def time_between(start: str | None, end: str | None = None) -> str:
 
 
 def span(length: timedelta) -> str:
-    """Such as 42s, 3m05s or 2d04h."""
+    """Format a duration, as in 42s, 3m05s or 2d04h."""
     seconds = max(int(length.total_seconds()), 0)
     for large, small, units in ((86400, 3600, "dh"), (3600, 60, "hm"), (60, 1, "ms")):
         if seconds >= large:

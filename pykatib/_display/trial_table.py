@@ -8,18 +8,12 @@ from rich.text import Text
 
 from katib_api.kube.conditions import SUCCEEDED
 from katib_api.models.kinds import Object
-from katib_api.results.best import code_versions
-from katib_api.results.columns import (
-    broken_limit,
-    cell,
-    columns_of,
-    is_inactive,
-    is_parameter,
-    objective_of,
-)
+from katib_api.results.columns import broken_limit, cell, columns_of, is_inactive, is_parameter
+from katib_api.results.fields import objective_of
+from katib_api.results.rows import count_code_versions
 from katib_api.results.schemas import Column, TrialRow
 from katib_api.results.states import INTERRUPTED
-from pykatib._cli.terminal import fitted_table, state_text, text, time_between
+from pykatib._display.terminal import fitted_table, state_text, text, time_between
 
 # Room for any float, so that only words are shortened.
 _LONGEST_VALUE = 25
@@ -36,7 +30,7 @@ def trial_table(
     columns = columns_of(experiment, rows)
     results = columns[: len(objective_of(experiment).deciding_metric_names)]
     parameters = list(filter(is_parameter, columns))
-    code = ["CODE"] if code_versions(rows) > 1 else []
+    code = ["CODE"] if count_code_versions(rows) > 1 else []
     names = [column.name for column in (*results, *parameters)]
     headers = ["TRIAL", "STATE", "TIME", *code, *names]
     lines = []
@@ -44,7 +38,7 @@ def trial_table(
         first, *others = (_result_cell(row, column) for column in results)
         if row.name in starred:
             first = text(f"{first.plain} *", "bold")
-        # Of any other, the state says so.
+        # An EarlyStopped trial's state says so already.
         if row.why_partial and (row.name in starred or row.state == SUCCEEDED):
             first += text(" (partial)", "dim")
         since = None if row.state == INTERRUPTED else row.started or row.created
@@ -67,7 +61,7 @@ def trial_table(
 
 
 def value_cell(console: Console, value: str | None) -> Text:
-    """None is a parameter that is inactive."""
+    """Return a parameter's value, shortened for a terminal. None is an inactive parameter."""
     if value is None:
         return text("(inactive)", "dim")
     shown = text(value.replace("\n", r"\n"))
@@ -82,4 +76,4 @@ def _result_cell(row: TrialRow, column: Column) -> Text:
     value = cell(row, column)
     if limit := broken_limit(row, column):
         return text(f"{value} ({limit})", "yellow")
-    return text("(missing)", "yellow") if row.shortfalls and not value else text(value or "")
+    return text("(missing)", "yellow") if row.violations and not value else text(value or "")

@@ -14,17 +14,15 @@ from katib_api.kube.conditions import RUNNING, SUCCEEDED, SUSPENDED, WAITING
 from katib_api.kube.objects import name_of, status_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
-from katib_api.results.best import optimal_names
-from katib_api.results.columns import objective_of
-from katib_api.results.plan import loans_to
+from katib_api.results.best import recorded_best
+from katib_api.results.fields import objective_of, prior_trial_counts, series_of
 from katib_api.results.ranking import Ranking
-from katib_api.results.series import series_of
-from katib_api.results.states import has_ended
+from katib_api.results.rows import row_of
+from katib_api.results.states import has_ended, state_of
 from katib_api.results.trial_state import PENDING, TrialState
-from katib_api.results.trials import row_of, rows_of
-from pykatib._cli.status import headline, series_line, state_of, time_left, trial_counts
-from pykatib._cli.terminal import state_text, stderr, text
-from pykatib._cli.trial_table import trial_table
+from pykatib._display.status import headline, series_line, time_left, trial_counts
+from pykatib._display.terminal import state_text, stderr, text
+from pykatib._display.trial_table import trial_table
 from pykatib._local.following import Snapshot
 
 _LINES_AROUND_TABLE = 7
@@ -61,7 +59,7 @@ def _print_line(line: Text) -> None:
 
 
 class _Lines:
-    """One line for each thing that happens."""
+    """Prints a line for each change."""
 
     def __init__(self, *, only_trouble: bool) -> None:
         self._only_trouble = only_trouble
@@ -88,12 +86,12 @@ class _Lines:
         elif root["kind"] != EXPERIMENT.name:
             if status_of(root):
                 self._once(headline(root))
-        elif state_of(root)[0] in _HELD and not self._only_trouble:
+        elif state_of(root).name in _HELD and not self._only_trouble:
             self._once(headline(root))
 
     def _show_basis(self, root: Object) -> None:
         """Say what the search learns from, and what it is scored on."""
-        for name, count in loans_to(root).items():
+        for name, count in prior_trial_counts(root).items():
             if count:
                 self._once(text(f"Borrowed {_trials(count)} from {name}, to inform the search."))
         for series in series_of(root):
@@ -110,8 +108,8 @@ class _Lines:
             first, *others = objective_of(experiment).deciding_metric_names
             more = "".join(f" {name}={row.metrics[name]}" for name in others if name in row.metrics)
             detail = f"{first}={row.value}{more} with {values}"
-            if remarks := " ".join(filter(None, [row.why_partial, *row.shortfalls])):
-                detail += f". {remarks}"
+            if row.remarks:
+                detail += f". {row.remarks}"
         else:
             detail = trial.cause.message if trial.cause else ""
         if not self._only_trouble or trial.state not in (RUNNING, SUCCEEDED):
@@ -134,8 +132,8 @@ class _LiveTable:
         experiment, trials = self.snapshot.root, self.snapshot.trials
         parts: list[RenderableType] = []
         if trials:
-            best = set(optimal_names(experiment))
-            shown = rows_of(experiment, self._trials_that_fit(best))
+            best, ranking = {t.name for t in recorded_best(experiment)}, Ranking.of(experiment)
+            shown = [row_of(trial, ranking) for trial in self._trials_that_fit(best)]
             table = trial_table(stderr, experiment, shown, best)
             if table.caption:
                 table = trial_table(stderr, experiment, shown, best, short_names=True)
@@ -149,7 +147,7 @@ class _LiveTable:
         return Group(*parts)
 
     def _trials_that_fit(self, best: set[str]) -> list[TrialState]:
-        """The best, those that run, and then the newest. A front gets at most half of the room."""
+        """Choose the best, the running and then the newest trials. A front gets half the rows."""
         trials, room = self.snapshot.trials, max(stderr.height - _LINES_AROUND_TABLE, 1)
         kept = [trial.name for trial in trials if trial.name in best][-max(room // 2, 1) :]
         ranked = sorted(trials, key=lambda t: (t.name not in kept, t.is_finished, -t.number))

@@ -28,7 +28,7 @@ def standalone_job(trial: Trial, name: str, namespace: str | None) -> Object:
 
 
 def _provide_for(trainer: Object, pod: Object, trial: Trial, name: str) -> None:
-    """What a trainer finds in every trial, and may count on."""
+    """Add the variables and the volume that a trainer finds in every trial."""
     collector = trial.spec.metrics_collector
     variables = {pod_layout.TRIAL_NAME_VARIABLE: name}
     if collector.metrics_file:

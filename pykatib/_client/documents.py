@@ -1,4 +1,4 @@
-"""Reads the files given on the command line, and reports what is wrong in them."""
+"""Reads and validates a user's files, and reports what is wrong in them."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +14,7 @@ from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT
 from katib_api.models.problems import Problem, nearest, quote
 from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
 from katib_api.validation.stored_templates import SOURCE, check_with_template
-from pykatib._cli.terminal import stderr, stdout, text
+from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._switches import check_switches
 
@@ -42,7 +42,7 @@ def validate_files(paths: list[Path], plugins: PluginNames = NO_PLUGINS) -> bool
 def valid_documents(
     path: Path, plugins: PluginNames = NO_PLUGINS, *, for_a_cluster: bool = False
 ) -> list[Document]:
-    """The file's objects of our kinds, or none if it has an error. Every problem is reported.
+    """Report a file's problems, and return its objects of our kinds, or none if it has an error.
 
     A template that is in a ConfigMap of the same file comes written into its Experiment.
     """
@@ -101,7 +101,10 @@ def check_document(
 def _find_config_map(
     source: TemplateSource, own_namespace: str, config_maps: list[Document]
 ) -> Document | None:
-    """The one that kubectl would leave there. With no namespace, an object could land in any."""
+    """Return the ConfigMap that `kubectl apply` would leave under the template's name.
+
+    One with no namespace could land in any.
+    """
     wanted = source.config_map_namespace or own_namespace
     named = [found for found in reversed(config_maps) if _name_of(found) == source.config_map_name]
     there = [found for found in named if _namespace_of(found) == wanted]
@@ -141,7 +144,7 @@ def _namespace_of(document: Document) -> str:
 
 
 def _name_clash(document: Document, ours: list[Document]) -> list[Problem]:
-    """The later of two namesakes would be taken for an edit of the earlier, and never run."""
+    """Report a second object of one name, which would be taken for an edit of the first."""
 
     def identity(of: Document) -> tuple[object, ...]:
         return _kind_of(of), _namespace_of(of) or "default", _name_of(of)

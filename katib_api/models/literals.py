@@ -1,0 +1,39 @@
+"""Values are text in an Experiment. This spells them, and gives them their types back."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any
+
+# How a parameter's text is read.
+INT, FLOAT, TEXT, LITERAL = "int", "float", "text", "literal"
+# In place of an inactive parameter's value. No value is spelt so.
+INACTIVE = ""
+
+_NOT_FINITE = ("inf", "nan")
+
+
+def read(text: str, kind: str) -> Any:
+    if kind == INT:
+        return int(float(text))  # A plugin may write 3.0.
+    if kind == FLOAT:
+        return float(text)
+    return _literal(text) if kind == LITERAL else text
+
+
+def spell(value: Any) -> str:
+    """As Python does, but a word that cannot be taken for anything else needs no quotes."""
+    is_word = isinstance(value, str) and value.isprintable() and value.strip() == value != ""
+    return value if is_word and _literal(value) == value else repr(value)
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(_WithNotFinite().visit(ast.parse(text, mode="eval")))
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        return text
+
+
+class _WithNotFinite(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Constant(float(node.id)) if node.id in _NOT_FINITE else node

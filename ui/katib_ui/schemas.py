@@ -1,0 +1,46 @@
+"""What the JSON API takes, and its errors. Its other replies are in `katib_api.results.schemas`."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from katib_api.files.documents import MAX_BYTES
+from katib_api.models.values import Count, PositiveCount
+from katib_api.results.schemas import Schema
+
+
+class Draft(Schema):
+    yaml: str = Field(max_length=MAX_BYTES, description="One Experiment, as YAML or JSON.")
+    origin: str | None = Field(
+        default=None,
+        description="An example's name, or NAMESPACE/NAME of the Experiment that this is a clone "
+        "of. On one machine, the trials run in the same folder as its trials.",
+    )
+
+
+class Finding(Schema):
+    severity: Literal["error", "warning"]
+    line: int | None
+    path: list[str | int]
+    field: str
+    message: str
+
+
+class Verdict(Schema):
+    is_valid: bool
+    problems: list[Finding]
+
+
+class Budget(Schema):
+    """Fields that are left out stay as they are. A null takes a limit away."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    max_trial_count: PositiveCount | None = None
+    parallel_trial_count: PositiveCount | None = None
+    max_failed_trial_count: Count | None = None
+
+
+class Error(Schema):
+    message: str
+    problems: list[Finding] = Field(default_factory=list)
