@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
@@ -217,6 +218,9 @@ def parse_url(text: str) -> sa.URL:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         raise _bad_url() from None
+    # SQLAlchemy decodes the database's name only from 2.1 on, so its escapes are hidden from it.
+    if escaped := sa.make_url(text.replace("%", "\0")).database:
+        url = url.set(database=unquote(escaped.replace("\0", "%")))
     kind = url.get_backend_name()
     if kind == "sqlite":
         return url

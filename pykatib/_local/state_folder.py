@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
+from urllib.parse import quote
 
 from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.models.kinds import JOB
@@ -63,11 +64,9 @@ class StateFolder:
         return closing(LocalCluster(self.path))
 
     def db_manager(self) -> "RunningServer":
-        from sqlalchemy import URL
-
         from katib_db_manager.server import serve
 
-        return serve(URL.create("sqlite", database=str(self.path / METRICS)).render_as_string())
+        return serve(f"sqlite:///{quote(str(self.path / METRICS))}")
 
     @asynccontextmanager
     async def open_db_manager(self) -> AsyncIterator[str]:

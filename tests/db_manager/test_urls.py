@@ -2,8 +2,8 @@ import subprocess
 import sys
 
 import pytest
-import sqlalchemy as sa
 
+from katib_db_manager.database import parse_url
 from katib_db_manager.errors import DatabaseError
 from katib_db_manager.urls import database_url
 from tests.db_manager.servers import PASSWORD
@@ -40,13 +40,13 @@ def test_every_variable_arrives_unchanged(engine, prefix, host):
         "DB_PASSWORD": f"{PASSWORD}\n",
         f"{prefix}_HOST": host,
         f"{prefix}_PORT": "1234",
-        f"{prefix}_DATABASE": "my results?",
+        f"{prefix}_DATABASE": "my %41 results?",
         "KATIB_POSTGRESQL_SSL_MODE": "require",
     }
-    url = sa.make_url(database_url(None, environment))
+    url = parse_url(database_url(None, environment))
 
     assert (url.username, url.password) == ("ada@team", f"{PASSWORD}\n")
-    assert (url.host, url.port, url.database) == (host, 1234, "my results?")
+    assert (url.host, url.port, url.database) == (host, 1234, "my %41 results?")
     assert url.query == ({"sslmode": "require"} if engine == "postgres" else {})
 
 
