@@ -46,7 +46,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-generate: $(INSTALLED) ## Regenerate the gRPC stubs and the CRDs
+generate: $(INSTALLED) ## Regenerate the gRPC stubs, the CRDs and the manifests' lists of kinds
 	$(BIN)/python scripts/generate_stubs.py
 	$(BIN)/python scripts/generate_crds.py
 	$(BIN)/python scripts/generate_pod_schema.py

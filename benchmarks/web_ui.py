@@ -148,7 +148,7 @@ def main() -> int:
     ):
         with state.cluster():
             state.db_manager().stop()  # A folder with trials and no metrics.db counts as damaged.
-        state.announce(lock, [asyncio.run(add_trials(state, range(1, TRIALS + 1)))])
+        state.record_running(lock, [asyncio.run(add_trials(state, range(1, TRIALS + 1)))])
         command = [sys.executable, "-m", "pykatib", "ui", "--port=0", "--state", folder]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:

@@ -1,14 +1,16 @@
-"""Resources, wire contracts and rules that the services share.
+"""The resources, contracts and rules that the services share. Each folder imports only later ones.
 
-    Resources      models/, kinds, labels, names, schema
-    Checking them  validation/, conversion/, edits, problems, parse_lenient, declared
-    Files          documents, yaml_nodes, yaml_writer, config, config_runtime
-    Algorithms     algorithms, early_stopping, algorithm_catalog, conditional
-    Templates      template, stored_templates, placeholder_marks, shell_commands
-    Jobs           job_kinds, job_fields, job_conditions
-    Inside a pod   pod_layout, file_baseline, summary
-    Metrics        tally, named_values, attempt_order, scoring/, pareto
-    gRPC           rpc/, serving, tokens, curve_reader
+    results/      the read model of the command line, the Python API and the UI
+    config/       katib-config
+    validation/   what is wrong with an object, and which edits it allows
+    conversion/   Katib's and the training operator's older versions
+    algorithms/   the registry of algorithms: add one here
+    files/        YAML documents
+    metrics/      series of values, and the choice of the one that counts
+    kube/         the cluster interface, its Kubernetes client, the cache and conditions
+    jobs/         the registry of job kinds (add one here), and trial templates
+    rpc/          gRPC stubs, servers and tokens
+    models/       the resources and their fields: add a field here
 
 Nothing is imported here: the sidecar uses parts of this package and must start fast and small.
 

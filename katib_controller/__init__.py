@@ -7,6 +7,7 @@
     early_stopping/   ends the trials that fall behind
     training/         the operator of training jobs, such as TFJobs
     adoption/         takes over the objects that Katib has left
+    config/           katib-config and the Experiments' specs, parsed once for each edit
     pods/             creates, removes and diagnoses pods, and injects the collector
     runtime/          work queues, leader election and Events; knows nothing of tuning
     local/            the API server and the kubelet of `katib run`

@@ -16,7 +16,7 @@ _TRUSTED = ("127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Gate:
+class Authorizer:
     """Authorizes calls. With no `namespace_at`, all are allowed, as in Katib."""
 
     signer: Signer = field(default_factory=Signer)

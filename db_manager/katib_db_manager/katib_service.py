@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc.api_pb2_grpc import DBManagerServicer
 from katib_db_manager import observations, points, trials
-from katib_db_manager.access import Gate
+from katib_db_manager.access import Authorizer
 from katib_db_manager.database import Database
 from katib_db_manager.errors import BadRequest
 from katib_db_manager.observations import Observation
@@ -24,9 +24,9 @@ _LAST_MICROS = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 
 
 class KatibService(DBManagerServicer):
-    def __init__(self, database: Database, gate: Gate) -> None:
+    def __init__(self, database: Database, authorizer: Authorizer) -> None:
         self._database = database
-        self._authorizer = gate
+        self._authorizer = authorizer
 
     @with_statuses
     def ReportObservationLog(

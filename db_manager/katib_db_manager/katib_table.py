@@ -23,7 +23,7 @@ _NO_TIME = datetime.min  # noqa: DTZ901
 _READ_SECONDS = 3600
 
 
-class Extent(NamedTuple):
+class RowRange(NamedTuple):
     """The count and the id range of the rows under one trial name."""
 
     rows: int
@@ -55,11 +55,11 @@ class KatibTable:
                 url, connect_args=arguments, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
             ).connect()
 
-    def extents(self) -> dict[str, Extent]:
+    def extents(self) -> dict[str, RowRange]:
         ids = _LOGS.c.id
         query = sa.select(_LOGS.c.trial_name, sa.func.count(), sa.func.min(ids), sa.func.max(ids))
         found = self._fetch(query.group_by(_LOGS.c.trial_name))
-        return {name: Extent(*extent) for name, *extent in found}
+        return {name: RowRange(*extent) for name, *extent in found}
 
     def page(self, after_id: int, size: int) -> list[tuple[str, Row]]:
         """Return the next rows by rising id, each with its trial's name."""

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.results_pb2_grpc import ResultsServicer
 from katib_db_manager import attempts, limits, logs, observations, points, trials
-from katib_db_manager.access import Gate
+from katib_db_manager.access import Authorizer
 from katib_db_manager.database import Database
 from katib_db_manager.errors import BadRequest, Denied
 from katib_db_manager.statuses import with_statuses
@@ -22,9 +22,9 @@ _TRIALS_PER_REPLY = 1000
 
 
 class ResultsService(ResultsServicer):
-    def __init__(self, database: Database, gate: Gate) -> None:
+    def __init__(self, database: Database, authorizer: Authorizer) -> None:
         self._database = database
-        self._authorizer = gate
+        self._authorizer = authorizer
 
     @with_statuses
     def Report(self, request: pb.ReportRequest, context: grpc.ServicerContext) -> pb.ReportReply:

@@ -6,7 +6,7 @@ from grpc_health.v1.health_pb2_grpc import add_HealthServicer_to_server
 from katib_api.rpc.api_pb2_grpc import add_DBManagerServicer_to_server
 from katib_api.rpc.results_pb2_grpc import add_ResultsServicer_to_server
 from katib_api.rpc.serving import RunningServer, start_server
-from katib_db_manager.access import Gate
+from katib_db_manager.access import Authorizer
 from katib_db_manager.database import CONNECT_SECONDS, Database
 from katib_db_manager.health import HealthService
 from katib_db_manager.katib_service import KatibService
@@ -19,7 +19,7 @@ def serve(
     port: int = 0,
     *,
     connect_seconds: float = CONNECT_SECONDS,
-    gate: Gate | None = None,
+    authorizer: Authorizer | None = None,
 ) -> RunningServer:
     """Open the database, migrate it if needed, and take calls until the server is stopped.
 
@@ -28,8 +28,8 @@ def serve(
     database = Database(database_url, connect_seconds)
 
     def register(server: grpc.Server) -> None:
-        add_DBManagerServicer_to_server(KatibService(database, gate or Gate()), server)
-        add_ResultsServicer_to_server(ResultsService(database, gate or Gate()), server)
+        add_DBManagerServicer_to_server(KatibService(database, authorizer or Authorizer()), server)
+        add_ResultsServicer_to_server(ResultsService(database, authorizer or Authorizer()), server)
         add_HealthServicer_to_server(HealthService(database), server)
 
     try:

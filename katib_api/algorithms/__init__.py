@@ -11,6 +11,4 @@ The algorithms themselves are in `katib_suggestion`, so that checking a file imp
 from katib_api.algorithms.features import check_features
 from katib_api.algorithms.search import ALGORITHMS, Feature, SearchSpec, Settings
 
-__all__ = ["ALGORITHMS", "BUILT_IN", "Feature", "SearchSpec", "Settings", "check_features"]
-
-BUILT_IN = {name: spec.settings for name, spec in ALGORITHMS.items()}
+__all__ = ["ALGORITHMS", "Feature", "SearchSpec", "Settings", "check_features"]

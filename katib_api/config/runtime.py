@@ -11,7 +11,7 @@ from typing import Any
 
 from katib_api.algorithms import ALGORITHMS
 from katib_api.algorithms.early_stopping import STOPPERS
-from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, quote
 from katib_api.validation import PluginNames
@@ -73,7 +73,7 @@ class Runtime:
 
 def read_runtime(raw: Any) -> Runtime:
     """Return the parsed section, in which `check_runtime` must have found no error."""
-    runtime = tidy(raw or {})
+    runtime = normalise(raw or {})
     for section, key in _NAMED_BY.items():
         runtime[section] = {entry[key]: entry for entry in runtime.get(section, ())}.values()
     suggestions, early_stoppings = (
@@ -88,7 +88,7 @@ def read_runtime(raw: Any) -> Runtime:
         entry["algorithmName"]: Storage(
             entry.get("persistentVolumeClaimSpec", {}),
             entry.get("persistentVolumeSpec"),
-            tidy({"labels": entry.get("persistentVolumeLabels", {})})["labels"],
+            normalise({"labels": entry.get("persistentVolumeLabels", {})})["labels"],
         )
         for entry in runtime.get("suggestions", ())
     }
@@ -107,7 +107,7 @@ def check_runtime(raw: Any) -> Iterator[Problem]:
             if not isinstance(entry, dict):
                 yield wrong_type((section, index), entry, "object")
                 continue
-            given = tidy(entry)
+            given = normalise(entry)
             found = _check_plugin(given, section) if section in _SECTIONS else _check_sidecar(given)
             yield from (problem.under(section, index) for problem in found)
         yield from _check_repeats(entries or [], section)

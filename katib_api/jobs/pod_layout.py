@@ -26,7 +26,7 @@ INHERIT_CONTAINER = "katib-inherit"
 SHARED_METRICS_PATH = "katib.kubeflow.org/shared-metrics-path"
 
 # In the exit marker of a trainer that was sent SIGTERM, however it then exited.
-TOLD_TO_STOP = 143
+SIGTERM_EXIT_CODE = 143
 
 # Set in the containers that report through Katib's API.
 TRIAL_NAME_VARIABLE = "KATIB_TRIAL_NAME"

@@ -29,7 +29,7 @@ _SHELL_CODE = re.compile(r"[;&|<>$`\n]")
 _POSITIONAL_PARAMETER = re.compile(r"\$\{?[@*0-9]")
 
 
-def sign_of_shell(container: dict[str, Any]) -> tuple[FieldPath, str] | None:
+def find_shell_syntax(container: dict[str, Any]) -> tuple[FieldPath, str] | None:
     """Return the first item of command or args that makes sense only as part of a shell's line."""
     items = items_of(container)
     words = [word for _, word in items]

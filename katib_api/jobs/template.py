@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 from katib_api.jobs.registry import job_kind, main_container
 from katib_api.jobs.shell_commands import (
+    find_shell_syntax,
     is_switch,
     items_of,
     joined_command,
     quote_after,
     script_of,
-    sign_of_shell,
     words_of,
 )
 from katib_api.models.conditional import with_defaults
@@ -27,7 +27,7 @@ from katib_api.models.experiment import (
     TrialParameter,
     TrialTemplate,
 )
-from katib_api.models.job_fields import kubelet_expands, tidy, value_at, walk, wants_integer
+from katib_api.models.job_fields import kubelet_expands, normalise, value_at, walk, wants_integer
 from katib_api.models.kinds import Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import FieldPath, field_name, quote
@@ -149,7 +149,7 @@ def preview_job(trial_spec: Object, values: Mapping[str, str]) -> Object:
 
 def name_job(job: Object, name: str, namespace: str | None) -> Object:
     """Return a normalised copy of a trial's job, under the trial's name."""
-    job = tidy(job)
+    job = normalise(job)
     metadata = job.setdefault("metadata", {})
     metadata.pop("generateName", None)
     metadata.pop("namespace", None)
@@ -186,7 +186,7 @@ def metadata_references(
     for group in ("Labels", "Annotations"):
         entries = value_at(trial_spec, "metadata", group.lower())
         if isinstance(entries, dict):
-            entries = tidy({"labels": entries})["labels"]
+            entries = normalise({"labels": entries})["labels"]
             fields |= {f"{group}[{key}]": value for key, value in entries.items()}
     return {f"${{trialSpec.{key}}}": str(value) for key, value in fields.items()}
 
@@ -202,10 +202,10 @@ def _resolve(parameter: TrialParameter, references: Mapping[str, str]) -> str:
 
 def _join_commands(template: TrialTemplate) -> tuple[Object, frozenset[FieldPath]]:
     """Return the job with its commands joined as commandMode asks, and the paths of those lines."""
-    job, mode = tidy(template.trial_spec), template.command_mode
+    job, mode = normalise(template.trial_spec), template.command_mode
     lines = set()
     for path, container in trainers(job, template.primary_container_name):
-        wants_shell = mode == "shell" or (mode == "auto" and sign_of_shell(container))
+        wants_shell = mode == "shell" or (mode == "auto" and find_shell_syntax(container))
         if wants_shell and container.get("command"):
             container["command"] = joined_command(container)
             container.pop("args", None)

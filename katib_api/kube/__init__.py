@@ -4,7 +4,7 @@ interface     `Cluster`, its errors, keys and selectors; the local cluster imple
 client        `KubernetesCluster`, which implements it on an API server
 credentials   the kubeconfig or service account that the client uses
 port_forward  the TCP relay behind `KubernetesCluster.forward`
-confined      a wrapper that lists one namespace, and writes only while this replica leads
+scoped        a wrapper that lists one namespace, and writes only while this replica leads
 cache         the informer: a watched copy of one kind's objects
 backoff       the delay between retries
 objects       accessors for metadata and owner references

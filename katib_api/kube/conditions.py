@@ -85,7 +85,7 @@ def waited(status: Status, reason: str, now: datetime) -> timedelta:
     return now - waiting.last_transition_time
 
 
-def discount_wait(status: Status, reason: str, *, before: datetime) -> None:
+def exclude_downtime(status: Status, reason: str, *, before: datetime) -> None:
     """Count a wait from `before` at the earliest, to leave out the controller's own downtime."""
     waiting = status.condition(WAITING)
     if waiting and waiting.reason == reason and waiting.last_transition_time:

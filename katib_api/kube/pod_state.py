@@ -26,13 +26,13 @@ class PodState(Enum):
     SUCCEEDED = auto()
     FAILED = auto()
     DISRUPTED = auto()
-    LEAVING = auto()
+    TERMINATING = auto()
 
 
 def pod_state(pod: Object, main: str) -> PodState:
     # A trainer that is told to stop may well exit 0, which is no success.
     if is_being_deleted(pod):
-        return PodState.LEAVING
+        return PodState.TERMINATING
     phase = status_of(pod).get("phase")
     if is_disrupted(pod) and (has_final_phase(pod) or has_ended(pod, main)):
         return PodState.DISRUPTED
@@ -105,7 +105,7 @@ def holds_resources(pod: Object) -> bool:
     return not all(has_ended(pod, container["name"]) for container in pod["spec"]["containers"])
 
 
-def crashes_in_place(pod: Object) -> int:
+def restart_count(pod: Object) -> int:
     """Count the past and imminent restarts of the pod's containers, except sidecars."""
     if pod["spec"].get("restartPolicy") == "Never":
         return 0

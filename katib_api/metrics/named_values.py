@@ -11,7 +11,7 @@ from katib_api.metrics.accumulator import (
     SeriesAccumulator,
     SeriesKey,
 )
-from katib_api.metrics.qualifiers import Label, Sought
+from katib_api.metrics.qualifiers import Label, MetricQuery
 from katib_api.metrics.scoring import UNAVAILABLE
 from katib_api.metrics.values import is_number, normalize_value, valid_utf8
 from katib_api.rpc.results_pb2 import Attempt, Series
@@ -31,7 +31,7 @@ class NamedValues:
 
     def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
         self._accumulator = AttemptAccumulator(metrics, rule)
-        self._queries = [Sought.of(metric) for metric in self._accumulator.metrics]
+        self._queries = [MetricQuery.of(metric) for metric in self._accumulator.metrics]
         self._names: set[str] = set()
         self._series_by_name: dict[
             tuple[str, _Words, Interval], list[tuple[SeriesAccumulator, str]]

@@ -142,7 +142,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Sought:
+class MetricQuery:
     """A metric name that the user asks for: the quantity, and the words it must come with."""
 
     metric: str

@@ -14,7 +14,7 @@ from typing import get_args
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError
 
-from katib_api.jobs.pod_layout import TOLD_TO_STOP
+from katib_api.jobs.pod_layout import SIGTERM_EXIT_CODE
 from katib_api.metrics.accumulator import SeriesKey
 from katib_api.metrics.scoring import Strategy, score, select
 from katib_api.rpc.results_pb2 import Attempt, ListAttemptsReply, Series
@@ -158,7 +158,7 @@ def _supersedes(later: Attempt, earlier: Attempt) -> bool:
     return (
         later.ref.pod_uid == earlier.ref.pod_uid
         and later.ref.number > earlier.ref.number
-        and not (earlier.rule and earlier.exit_code == TOLD_TO_STOP)
+        and not (earlier.rule and earlier.exit_code == SIGTERM_EXIT_CODE)
         and set(map(SeriesKey.of, later.series)) >= set(map(SeriesKey.of, earlier.series))
     )
 

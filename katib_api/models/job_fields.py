@@ -81,7 +81,7 @@ def kubelet_expands(path: FieldPath) -> bool:
     return False
 
 
-def tidy(tree: dict[str, Any]) -> dict[str, Any]:
+def normalise(tree: dict[str, Any]) -> dict[str, Any]:
     """Return a copy without null fields, and with text wherever text is wanted."""
     tidied: dict[str, Any] = _tidy(tree, ())
     return tidied

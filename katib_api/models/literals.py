@@ -1,4 +1,8 @@
-"""Values are text in an Experiment. This spells them, and gives them their types back."""
+"""Converts parameter values to the text that an Experiment holds, and back to their types.
+
+This file is also copied into a function's archive. So it imports only the standard library, and
+keeps to the syntax of Python 3.9.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from typing import Any
 
 # How a parameter's text is read.
 INT, FLOAT, TEXT, LITERAL = "int", "float", "text", "literal"
-# In place of an inactive parameter's value. No value is spelt so.
+# In place of an inactive parameter's value. No value is written so.
 INACTIVE = ""
 
 _NOT_FINITE = ("inf", "nan")
@@ -21,8 +25,8 @@ def read(text: str, kind: str) -> Any:
     return _literal(text) if kind == LITERAL else text
 
 
-def spell(value: Any) -> str:
-    """As Python does, but a word that cannot be taken for anything else needs no quotes."""
+def to_text(value: Any) -> str:
+    """Return `repr(value)`, or a string unquoted if it cannot be read back as anything else."""
     is_word = isinstance(value, str) and value.isprintable() and value.strip() == value != ""
     return value if is_word and _literal(value) == value else repr(value)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from katib_api.models.base import Model, Status
-from katib_api.models.job_fields import tidy
+from katib_api.models.job_fields import normalise
 from katib_api.models.values import AnySpelling, Count, NotBoolean, PositiveCount, Text
 
 # What runPolicy.managedBy says of a job that is ours to run.
@@ -28,7 +28,7 @@ class ReplicaSpec(Model):
         "restart the pod, and ExitCode restarts it only after a code of 128 or more. Unless "
         "set, the pod template's restartPolicy counts.",
     )
-    template: Annotated[dict[str, Any], AfterValidator(tidy)] = Field(
+    template: Annotated[dict[str, Any], AfterValidator(normalise)] = Field(
         description="The pod template."
     )
 

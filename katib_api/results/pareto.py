@@ -1,4 +1,4 @@
-"""How a trial stands under several objectives and constraints, and which trials no other beats."""
+"""Evaluates a result against several objectives and constraints, and finds the Pareto front."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,9 @@ K = TypeVar("K", bound=int | str | tuple[Any, ...])
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Evaluation:
+    """A result's values for the objectives and constraints, and whether it is feasible."""
+
     values: dict[str, float]
     """Of the objectives' and constraints' metrics, those that are finite numbers."""
     missing: tuple[str, ...]
@@ -27,43 +29,43 @@ class Standing:
     """None unless the trial can be the best: nothing is missing, and nothing broken."""
 
     @property
-    def shortfalls(self) -> list[str]:
+    def violations(self) -> list[str]:
         """Why the trial cannot be the best, a sentence for each cause."""
         return [
             *(f"The metric {quote(name)} has no finite value." for name in self.missing),
-            *(breach(bound, self.values[bound.metric_name]) for bound in self.broken),
+            *(describe_violation(bound, self.values[bound.metric_name]) for bound in self.broken),
         ]
 
 
-def standing(objective: Objective, metrics: Iterable[Mapping[str, Any]]) -> Standing:
-    """`metrics` is a Trial's `status.observation.metrics`, as stored."""
+def evaluate(objective: Objective, metrics: Iterable[Mapping[str, Any]]) -> Evaluation:
+    """Evaluate a Trial's `status.observation.metrics`, as stored."""
     by_name = {metric.get("name"): metric for metric in metrics}
     names = objective.deciding_metric_names
     numbers = {name: as_number(metric_value(objective, by_name.get(name, {}))) for name in names}
     values = {name: number for name, number in numbers.items() if number is not None}
-    return standing_by(objective, values)
+    return evaluate_values(objective, values)
 
 
-def standing_by(objective: Objective, values: dict[str, float]) -> Standing:
-    """`values` are those of the objectives' and constraints' metrics that are finite numbers."""
+def evaluate_values(objective: Objective, values: dict[str, float]) -> Evaluation:
+    """Evaluate the values of the objectives' and constraints' metrics that are finite."""
     missing = tuple(name for name in objective.deciding_metric_names if name not in values)
     broken = tuple(c for c in objective.constraints if excess(c, values.get(c.metric_name)))
     costs = None
     if not (missing or broken):
         directions = objective.directions.items()
         costs = tuple(values[n] if way == "minimize" else -values[n] for n, way in directions)
-    return Standing(values, missing, broken, costs)
+    return Evaluation(values, missing, broken, costs)
 
 
 def metric_value(objective: Objective, metric: Mapping[str, Any]) -> str | None:
-    """The value that stands for a stored metric. It may be nan, or text."""
+    """Return the value that counts for a stored metric. It may be nan, or text."""
     by_strategy = metric.get(objective.strategy(metric.get("name", "")))
     values = (metric.get("value"), by_strategy, metric.get("latest"))
     return next((value for value in values if value and value != UNAVAILABLE), None)
 
 
 def excess(constraint: Constraint, value: float | None) -> float:
-    """How far a value lies outside the bounds, which are themselves allowed."""
+    """Return how far a value lies outside the bounds, which are themselves allowed."""
     if value is not None and constraint.min is not None and value < constraint.min:
         return constraint.min - value
     if value is not None and constraint.max is not None and value > constraint.max:
@@ -113,7 +115,7 @@ class Front(Generic[K]):
             points[at:] = [(costs, key), *(p for p in points[at:] if not dominates(costs, p[0]))]
 
     def spread(self, most: int) -> list[K]:
-        """The best by each objective, and others at even steps up to `most` in all, in order."""
+        """Return the best point by each objective, and evenly spaced others up to `most` in all."""
         points = self._points
         if len(points) <= most:
             return self.keys
@@ -127,11 +129,11 @@ class Front(Generic[K]):
 
 
 def front(costs: Sequence[Costs | None]) -> list[int]:
-    """The indexes of the points that no other dominates, the best by the first objective first."""
+    """Return the indexes of the non-dominated points, the best by the first objective first."""
     return Front((point, index) for index, point in enumerate(costs) if point is not None).keys
 
 
-def breach(constraint: Constraint, value: float) -> str:
+def describe_violation(constraint: Constraint, value: float) -> str:
     is_low = constraint.min is not None and value < constraint.min
     bound = f"below its min of {constraint.min}" if is_low else f"above its max of {constraint.max}"
     return f"The metric {quote(constraint.metric_name)} is {value}, {bound}."

@@ -36,7 +36,7 @@ class Ranking:
     has_tiers: bool = True
 
     @classmethod
-    def under(cls, algorithm: Algorithm | None, *, has_tiers: bool = True) -> Self:
+    def for_algorithm(cls, algorithm: Algorithm | None, *, has_tiers: bool = True) -> Self:
         spec = ALGORITHMS.find(algorithm.algorithm_name) if algorithm else None
         settings = algorithm.settings if algorithm and spec and spec.has_resource else {}
         full = as_number(settings.get("r_l")) or 0.0
@@ -49,7 +49,7 @@ class Ranking:
             status = experiment.get("status") or {}
             has_tiers = "trialsPartial" in status or not status.get("currentOptimalTrial")
         algorithm = parse_lenient(Algorithm, value_at(experiment, "spec", "algorithm"))
-        return cls.under(algorithm, has_tiers=has_tiers)
+        return cls.for_algorithm(algorithm, has_tiers=has_tiers)
 
     def tier(self, assignments: Mapping[str, str], *, is_stopped: bool) -> float:
         """Return FULL, or a number that is higher the less complete the result is."""

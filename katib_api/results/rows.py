@@ -23,7 +23,7 @@ T = TypeVar("T")
 def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
     status, objective = status_of(trial.object), objective_of(trial.object)
     score = trial.score if trial.has_result else None
-    standing = None if score is None else trial.standing
+    evaluation = None if score is None else trial.evaluation
     metrics = {m.get("name", ""): pareto.metric_value(objective, m) for m in trial.metrics}
     metrics.pop(objective.objective_metric_name, None)
     return TrialRow(
@@ -33,10 +33,10 @@ def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
         message=trial.cause.message if trial.cause and trial.state != SUCCEEDED else "",
         value=trial.objective_value,
         score=score,
-        violations=standing.shortfalls if standing else [],
+        violations=evaluation.violations if evaluation else [],
         why_partial=trial.why_partial(ranking),
         tier=trial.tier(ranking),
-        costs=standing.costs if standing else None,
+        costs=evaluation.costs if evaluation else None,
         series=series_of(trial.object),
         parameters=trial.assignments,
         metrics={name: value for name, value in metrics.items() if value},

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, dropwhile, takewhile
+from itertools import dropwhile, takewhile
 
 from pydantic.alias_generators import to_camel
 
@@ -40,9 +40,6 @@ _STATUS_FIELDS = {
     RUNNING: ("trials_running", "running_trial_list"),
     PENDING: ("trials_pending", "pending_trial_list"),
 }
-COUNTING_FIELDS = frozenset(
-    map(to_camel, chain(["trials", "trials_partial"], *_STATUS_FIELDS.values()))
-)
 
 
 class Totals:
@@ -52,7 +49,7 @@ class Totals:
         self._objective = spec.objective
         # One that has ended without tiers, under Katib or an earlier release, keeps its best.
         is_settled = previous and previous.completion_time and previous.trials_partial is None
-        self._ranking = Ranking.under(spec.algorithm, has_tiers=not is_settled)
+        self._ranking = Ranking.for_algorithm(spec.algorithm, has_tiers=not is_settled)
         trials.rank_by(self._ranking)
         self.trials = trials
         self.unfinished = trials.unfinished
@@ -118,16 +115,17 @@ class Totals:
 
     def constraints_broken(self) -> list[str]:
         """Return a sentence for each constraint that a result breaks, with the nearest miss."""
-        standings = [(trial.name, trial.standing) for trial in self.trials.in_order]
+        evaluations = [(trial.name, trial.evaluation) for trial in self.trials.in_order]
         sentences = []
         for bound in self._objective.constraints:
             metric = bound.metric_name
-            values = {name: s.values[metric] for name, s in standings if s and bound in s.broken}
+            values = {name: s.values[metric] for name, s in evaluations if s and bound in s.broken}
             if values:
                 nearest = min(values, key=lambda name: pareto.excess(bound, values[name]))
+                miss = pareto.describe_violation(bound, values[nearest])
                 sentences.append(
                     f"{len(values)} of {self.finished} trials broke the constraint on {metric}."
-                    f" The nearest is {nearest}: {pareto.breach(bound, values[nearest])}"
+                    f" The nearest is {nearest}: {miss}"
                 )
         if sentences and (within := sum(trial.is_result for trial in self.trials.in_order)):
             sentences.append(f"The results within them ({within}) are partial, and do not count.")

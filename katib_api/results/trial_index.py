@@ -17,9 +17,9 @@ from katib_api.kube.objects import owner_uid, uid_of
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
 from katib_api.results.ranking import FULL, Ranking
-from katib_api.results.trial_state import METRICS_UNAVAILABLE, PENDING, Place, TrialState
+from katib_api.results.trial_state import METRICS_UNAVAILABLE, PENDING, SortKey, TrialState
 
-_place = attrgetter("place")
+_sort_key = attrgetter("sort_key")
 # Shared, so that a revision of an earlier index means nothing to a later one.
 _revisions = count(1)
 
@@ -35,7 +35,7 @@ class TrialIndex:
         self._tier_sizes: Counter[float] = Counter()
         self._by_name: dict[str, TrialState] = {}
         # None until it is asked for, and again once it has lost a member.
-        self._front: Front[Place] | None = None
+        self._front: Front[SortKey] | None = None
         self.outside_constraints = 0
         # The revision at which each came to its present state, the latest last.
         self._changes: dict[str, int] = {}
@@ -69,7 +69,7 @@ class TrialIndex:
         return self._by_state[state]
 
     def with_any_state(self, *states: str) -> list[TrialState]:
-        return sorted(chain.from_iterable(map(self.with_state, states)), key=_place)
+        return sorted(chain.from_iterable(map(self.with_state, states)), key=_sort_key)
 
     def rank_by(self, ranking: Ranking) -> None:
         """Set the ranking that the best and the front follow, and sort again if it is new."""
@@ -98,7 +98,7 @@ class TrialIndex:
 
     def contenders(self) -> list[TrialState]:
         """Return the trials that `best` chooses among, in order of creation."""
-        return sorted(self._by_score[self.top_tier], key=_place)
+        return sorted(self._by_score[self.top_tier], key=_sort_key)
 
     def front_size(self) -> int:
         return len(self._current_front())
@@ -112,7 +112,7 @@ class TrialIndex:
         if revision < self._last_removal:
             return None
         names = takewhile(lambda name: self._changes[name] > revision, reversed(self._changes))
-        return sorted((self._by_name[name] for name in names), key=_place)
+        return sorted((self._by_name[name] for name in names), key=_sort_key)
 
     def put(self, obj: Object) -> None:
         trial = TrialState.of(obj)
@@ -128,7 +128,7 @@ class TrialIndex:
             self._changes[trial.name] = self.revision = next(_revisions)
         self._by_name[trial.name] = trial
         for listing in (self._all, self._by_state[trial.state]):
-            insort(listing, trial, key=_place)
+            insort(listing, trial, key=_sort_key)
         self._enter_tier(trial)
         self.outside_constraints += _is_outside(trial)
         if self.top_tier != top_tier:
@@ -150,7 +150,7 @@ class TrialIndex:
 
     def _unlist(self, trial: TrialState) -> None:
         for listing in (self._all, self._by_state[trial.state]):
-            del listing[bisect_left(listing, trial.place, key=_place)]
+            del listing[bisect_left(listing, trial.sort_key, key=_sort_key)]
         self._leave_tier(trial)
         self.outside_constraints -= _is_outside(trial)
 
@@ -169,7 +169,7 @@ class TrialIndex:
                 by_score = self._by_score[tier]
                 del by_score[bisect_left(by_score, _rank(trial), key=_rank)]
 
-    def _current_front(self) -> Front[Place]:
+    def _current_front(self) -> Front[SortKey]:
         if self._front is None:
             self._front = Front(filter(None, map(self._point, self._by_score[self.top_tier])))
         return self._front
@@ -179,10 +179,10 @@ class TrialIndex:
         if trial and self._front and (point := self._point(trial)) and point in self._front:
             self._front = None
 
-    def _point(self, trial: TrialState) -> tuple[Costs, Place] | None:
-        costs = trial.standing.costs if trial.standing and trial.score is not None else None
+    def _point(self, trial: TrialState) -> tuple[Costs, SortKey] | None:
+        costs = trial.evaluation.costs if trial.evaluation and trial.score is not None else None
         if costs and trial.tier(self.ranking) == self.top_tier:
-            return costs, trial.place
+            return costs, trial.sort_key
         return None
 
 
@@ -191,11 +191,11 @@ def _outcome(trial: TrialState) -> tuple[str, str | None]:
 
 
 def _is_outside(trial: TrialState) -> bool:
-    return bool(trial.standing and trial.standing.broken)
+    return bool(trial.evaluation and trial.evaluation.broken)
 
 
-def _rank(trial: TrialState) -> tuple[float | None, Place]:
-    return trial.score, trial.place
+def _rank(trial: TrialState) -> tuple[float | None, SortKey]:
+    return trial.score, trial.sort_key
 
 
 class TrialIndexes:

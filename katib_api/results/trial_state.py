@@ -23,7 +23,7 @@ FINAL_STATES = (KILLED, FAILED, SUCCEEDED, EARLY_STOPPED, METRICS_UNAVAILABLE)
 DIVERGED = "Diverged"
 
 # Sorts Trials in order of creation. Those that Katib made have no number, and come first.
-Place = tuple[int, str, str]
+SortKey = tuple[int, str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class TrialState:
     cause: Cause | None
     objective_value: str | None
     # Only of a result under several objectives or constraints.
-    standing: pareto.Standing | None
+    evaluation: pareto.Evaluation | None
 
     @classmethod
     def of(cls, trial: Object) -> "TrialState":
@@ -58,7 +58,7 @@ class TrialState:
             state=final or (RUNNING if is_running else PENDING),
             cause=cause,
             objective_value=status.get("objectiveValue") or _observed_value(trial, final),
-            standing=_standing(trial, final),
+            evaluation=_evaluate(trial, final),
         )
 
     @property
@@ -72,7 +72,7 @@ class TrialState:
     @property
     def is_result(self) -> bool:
         """Whether it has a result within the constraints, with a value for each objective."""
-        return self.has_result and not (self.standing and self.standing.costs is None)
+        return self.has_result and not (self.evaluation and self.evaluation.costs is None)
 
     def tier(self, ranking: Ranking) -> float:
         assignments = self.assignments if ranking.resource else {}
@@ -84,7 +84,7 @@ class TrialState:
         return ranking.why_partial(self.assignments, is_stopped=self.state == EARLY_STOPPED)
 
     @property
-    def place(self) -> Place:
+    def sort_key(self) -> SortKey:
         return self.number, self.object["metadata"].get("creationTimestamp", ""), self.name
 
     @property
@@ -127,13 +127,13 @@ def _observed_value(trial: Object, final_state: str | None) -> str | None:
     return pareto.metric_value(objective, next(named, {}))
 
 
-def _standing(trial: Object, final_state: str | None) -> pareto.Standing | None:
+def _evaluate(trial: Object, final_state: str | None) -> pareto.Evaluation | None:
     written = value_at(trial, "spec", "objective") or {}
     if not (written.get("additionalObjectives") or written.get("constraints")):
         return None
     objective = _objective_of_result(trial, final_state)
-    return pareto.standing(objective, _metrics(trial)) if objective else None
+    return pareto.evaluate(objective, _metrics(trial)) if objective else None
 
 
 def in_order(trials: list[Object]) -> list[TrialState]:
-    return sorted(map(TrialState.of, trials), key=lambda trial: trial.place)
+    return sorted(map(TrialState.of, trials), key=lambda trial: trial.sort_key)

@@ -101,7 +101,7 @@ def add_health(server: grpc.Server, names: Iterable[str]) -> None:
     health_pb2_grpc.add_HealthServicer_to_server(checks, server)
 
 
-def fit_for_status(message: str) -> str:
+def truncate_for_status(message: str) -> str:
     """Truncate a status message. Clients refuse over 8 KiB, and escaping can triple its bytes."""
     return message.encode(errors="replace")[:2500].decode(errors="ignore")
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, StrictBool
 
 from katib_api.models.base import Model, ObjectMeta
-from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.problems import Problem
 from katib_api.models.values import INT32_MAX
@@ -88,4 +88,4 @@ def _check_run_to_completion(template: dict[str, Any]) -> Iterator[Problem]:
 
 def _tidied(raw: Any, checked: Checked[Any]) -> Checked[Object]:
     """Return the result with a normalised copy of `raw` as its value."""
-    return Checked(None if checked.value is None else tidy(raw), checked.problems)
+    return Checked(None if checked.value is None else normalise(raw), checked.problems)

@@ -13,7 +13,7 @@ from katib_api.models.job_fields import walk
 from katib_api.models.kinds import Kind, Object
 from katib_api.models.problems import Problem, quote
 from katib_api.validation.metadata import check_metadata, without_server_fields
-from katib_api.validation.shape import read, without_echoes
+from katib_api.validation.shape import read, without_follow_on_errors
 
 MAX_DEPTH = 64
 
@@ -79,7 +79,7 @@ def _check_current(
         *check_metadata(written["metadata"]),
         *(problem.under("spec") for problem in check_spec(written)),
     ]
-    return value, [*malformed, *without_echoes(found, malformed)]
+    return value, [*malformed, *without_follow_on_errors(found, malformed)]
 
 
 def _check_type_fields(raw: Object, kind: Kind) -> Iterator[Problem]:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from katib_api.jobs.registry import job_kind
 from katib_api.jobs.shell_commands import (
+    find_shell_syntax,
     is_options,
     is_switch,
     items_of,
     lost_arguments,
-    sign_of_shell,
 )
 from katib_api.jobs.template import PLACEHOLDER, command_fields, fill_argument, trainers
 from katib_api.models.experiment import CommandMode
@@ -24,7 +24,7 @@ def check_commands(job: Object, mode: CommandMode, primary_name: str | None) -> 
         message = "the containers of this kind of job are not known, so no command can be joined"
         yield Problem(("commandMode",), message, 'Remove it, and write ["sh", "-c", "the line"].')
     for path, container in trainers(job, primary_name):
-        sign = sign_of_shell(container) if mode == "auto" else None
+        sign = find_shell_syntax(container) if mode == "auto" else None
         if mode == "shell" and not container.get("command") and container.get("args"):
             message = "is missing, so commandMode shell has no program to join the args to"
             fix = "Write the image's entrypoint as command."
@@ -46,7 +46,7 @@ def check_values(
     """Warn of values that may be meant otherwise. `written` are those of each placeholder."""
     fields = command_fields(job, mode, primary_name)
     for holder, container in trainers(job, primary_name):
-        is_joined = mode == "auto" and sign_of_shell(container)
+        is_joined = mode == "auto" and find_shell_syntax(container)
         for field, item in items_of(container):
             path = (*holder, *field)
             for name in dict.fromkeys(PLACEHOLDER.findall(item)):

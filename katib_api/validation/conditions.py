@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator, Mapping
 from katib_api.models.conditional import lineage
 from katib_api.models.experiment import Parameter, When
 from katib_api.models.problems import Problem, choose_from, quote
-from katib_api.validation.parameters import is_continuous, outside_space, spelling
+from katib_api.validation.parameters import canonical_value, is_continuous, outside_space
 
 
 def check_when(parameters: list[Parameter], faulty: Container[str | int]) -> Iterator[Problem]:
@@ -70,5 +70,5 @@ def _check_values(when: When, parent: Parameter) -> Iterator[Problem]:
         yield Problem(("when", "values"), "is empty", fix)
     else:
         for index, value in enumerate(when.values):
-            if spelling(parent, value) is None:
+            if canonical_value(parent, value) is None:
                 yield outside_space(parent, value).under("when", "values", index)

@@ -29,13 +29,13 @@ from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
 from katib_api.validation.metrics import check_collector, check_parallel_trials
 from katib_api.validation.objective import check_objective, check_stopping_suits
-from katib_api.validation.parameters import check_parameters, spelling
+from katib_api.validation.parameters import canonical_value, check_parameters
 from katib_api.validation.placeholders import (
     check_kind_is_fixed,
     check_placeholders,
     check_values_arrive,
 )
-from katib_api.validation.shape import unquoted, without_echoes
+from katib_api.validation.shape import unquoted, without_follow_on_errors
 from katib_api.validation.starting_points import (
     as_suggested,
     check_initial_trials,
@@ -96,7 +96,9 @@ def assumed_plugins(raw: Object, known: PluginNames = NO_PLUGINS) -> PluginNames
 def _normalize_values(spec: ExperimentSpec) -> None:
     by_name = {parameter.name: parameter for parameter in spec.parameters}
     for when in filter(None, (parameter.when for parameter in spec.parameters)):
-        when.values = [spelling(by_name[when.parameter], text) or text for text in when.values]
+        when.values = [
+            canonical_value(by_name[when.parameter], text) or text for text in when.values
+        ]
     for trial in spec.initial_trials:
         trial.parameter_assignments = as_suggested(trial, spec.parameters)
 
@@ -125,7 +127,9 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     if algorithm:
         problems = _check_algorithm(spec, algorithm, list(parameters.values()), objective, plugins)
         invalid_paths = [("parameters", index) for index in invalid]
-        yield from without_echoes(_restore_indices(problems, parameters), (), invalid_paths)
+        yield from without_follow_on_errors(
+            _restore_indices(problems, parameters), (), invalid_paths
+        )
     if stopping := parse_lenient(EarlyStopping, spec.get("earlyStopping")):
         yield from STOPPERS.check(stopping, plugins=plugins.early_stoppings)
         if objective:

@@ -8,7 +8,7 @@ from typing import Any
 from katib_api.jobs import pod_layout, shared_volumes
 from katib_api.jobs.registry import job_kind, main_container
 from katib_api.jobs.template import PLACEHOLDER
-from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.models.tuning import (
@@ -124,7 +124,7 @@ def check_parallel_trials(
     is_serial = "1" in (str(spec.get("parallelTrialCount")), str(spec.get("maxTrialCount")))
     if is_serial or shared is None or kind is None or collector.event_folder:
         return
-    templates = kind.pod_templates(tidy(job))
+    templates = kind.pod_templates(normalise(job))
     for pod in select(templates, labels_in_effect(rules, templates, kind)):
         name = rules.primary_container_name or kind.main_container_name
         trainer = main_container(pod.template, name) or {}

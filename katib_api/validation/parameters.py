@@ -8,6 +8,7 @@ from fractions import Fraction
 
 from katib_api.models.conditional import is_among
 from katib_api.models.experiment import FeasibleSpace, Parameter
+from katib_api.models.option_names import option
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.values import as_number, format_float
 
@@ -57,7 +58,7 @@ def is_within(parameter: Parameter, text: str) -> bool:
     return low <= number <= high or any(math.isclose(number, bound) for bound in (low, high))
 
 
-def spelling(parameter: Parameter, text: str) -> str | None:
+def canonical_value(parameter: Parameter, text: str) -> str | None:
     """Return `text` as algorithms write it, or None if it is no value of this valid parameter."""
     space = parameter.feasible_space
     if space.values:
@@ -168,11 +169,12 @@ def _check_width(
             "warning",
         )
     elif low > 0 and space.distribution in ("uniform", "normal") and _is_wide(high / low):
+        or_argument = option("", in_python=", or log=True in a Float or an Int")
         yield Problem(
             ("distribution",),
             f"{space.min} to {space.max} spans three decades or more on a linear scale, "
             "so small values are rarely tried",
-            "Set distribution: logUniform.",
+            f"Set distribution: logUniform{or_argument}.",
             "warning",
         )
 

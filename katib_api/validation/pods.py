@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from katib_api.jobs.registry import main_container
-from katib_api.models.job_fields import tidy, value_at, walk, wants_integer, wants_text
+from katib_api.models.job_fields import normalise, value_at, walk, wants_integer, wants_text
 from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.metadata import check_labels, is_dns_label
 from katib_api.validation.pod_fields import check_fields
-from katib_api.validation.shape import unquoted, without_echoes, wrong_type
+from katib_api.validation.shape import unquoted, without_follow_on_errors, wrong_type
 from katib_api.validation.variables import check_repeated_variables
 
 # A shape is a type, a list of one shape, or a dict of shapes in which "*" is any key and "!"
@@ -47,19 +47,23 @@ _POD_RESTART_POLICIES = ("Always", "OnFailure", "Never")
 
 def check_pod_template(raw: dict[str, Any], main_name: str | None) -> Iterator[Problem]:
     """Check a pod template. With a `main_name`, the pod must have a main container."""
-    template = tidy(raw)
+    template = normalise(raw)
     malformed = [*_check_shape(template, _TEMPLATE, ())]
     yield from malformed
-    found = without_echoes([*_check_scalars(raw), *_check_pod(template, main_name)], malformed)
+    found = without_follow_on_errors(
+        [*_check_scalars(raw), *_check_pod(template, main_name)], malformed
+    )
     yield from found
-    yield from without_echoes(check_fields(template, "PodTemplateSpec"), [*malformed, *found])
+    yield from without_follow_on_errors(
+        check_fields(template, "PodTemplateSpec"), [*malformed, *found]
+    )
 
 
 def check_job_metadata(job: dict[str, Any]) -> Iterator[Problem]:
-    metadata = tidy({"metadata": job.get("metadata")})
+    metadata = normalise({"metadata": job.get("metadata")})
     malformed = [*_check_shape(metadata, {"metadata": _METADATA}, ()), *_check_labels(metadata)]
     yield from malformed
-    yield from without_echoes(check_fields(metadata, "PodTemplateSpec"), malformed)
+    yield from without_follow_on_errors(check_fields(metadata, "PodTemplateSpec"), malformed)
 
 
 def check_container_fields(container: dict[str, Any]) -> Iterator[Problem]:
@@ -67,7 +71,7 @@ def check_container_fields(container: dict[str, Any]) -> Iterator[Problem]:
     optional = {key.removesuffix("!"): shape for key, shape in _CONTAINER.items()}
     malformed = list(_check_shape(container, optional, ()))
     yield from malformed
-    yield from without_echoes(check_fields(container, "Container"), malformed)
+    yield from without_follow_on_errors(check_fields(container, "Container"), malformed)
 
 
 def _check_shape(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:

@@ -41,7 +41,7 @@ def read(model: type[M], raw: Any) -> tuple[M | None, list[Problem]]:
         return None, [*errors, *(problem for problem in warnings if problem.path not in at_fault)]
 
 
-def without_echoes(
+def without_follow_on_errors(
     problems: Iterable[Problem], causes: Iterable[Problem], silenced: Iterable[FieldPath] = ()
 ) -> list[Problem]:
     """Drop what only repeats an error among `causes`: problems at or inside the same field."""

@@ -11,7 +11,7 @@ from katib_api.models.lenient import parse_each_lenient, parse_lenient
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Algorithm, ParameterAssignment
 from katib_api.validation.metadata import is_object_name
-from katib_api.validation.parameters import outside_space, spelling
+from katib_api.validation.parameters import canonical_value, outside_space
 
 MAX_INITIAL_TRIALS = 1000
 MAX_SOURCES = 10
@@ -62,7 +62,7 @@ def as_suggested(trial: InitialTrial, parameters: list[Parameter]) -> list[Param
     """Return a valid trial's values in the order and format that an algorithm would give."""
     values = {each.name: each.value for each in trial.parameter_assignments}
     return [
-        ParameterAssignment(name=p.name, value=spelling(p, values[p.name]) or values[p.name])
+        ParameterAssignment(name=p.name, value=canonical_value(p, values[p.name]) or values[p.name])
         for p in parameters
         if p.name in values
     ]
@@ -87,7 +87,7 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
     for name, parameter in active.items():
         if name not in values:
             problems.append(Problem((), f"has no value for {quote(name)}", "Add one."))
-        elif spelling(parameter, values[name]) is None:
+        elif canonical_value(parameter, values[name]) is None:
             problems.append(outside_space(parameter, values[name]).under(indices[name], "value"))
     # A parent's wrong value would make its children look inactive.
     return problems or [

@@ -15,7 +15,7 @@ from katib_api.jobs.registry import (
     main_container,
 )
 from katib_api.models.base import Model
-from katib_api.models.job_fields import tidy
+from katib_api.models.job_fields import normalise
 from katib_api.models.kinds import JOB, POD, Kind, Object
 from katib_api.models.problems import Problem, quote
 from katib_api.models.tuning import MetricsCollector, TrialRules
@@ -23,7 +23,7 @@ from katib_api.validation.batch import Job, Pod, check_job_spec, check_pod_spec
 from katib_api.validation.metrics import mounted_volumes
 from katib_api.validation.pods import check_job_metadata, check_pod_template
 from katib_api.validation.primary_pods import check_primary_pods, labels_in_effect, select
-from katib_api.validation.shape import read, without_echoes
+from katib_api.validation.shape import read, without_follow_on_errors
 from katib_api.validation.training import check_training_spec
 
 # The kinds that pykatib can run itself. Any other is left to its own operator to check.
@@ -61,9 +61,9 @@ def check_trial_job(
         yield from (problem.under(job_key) for problem in problems)
         # A job with no main container needs no second word about that.
         if not any(problem.path[-1:] == ("containers",) for problem in problems):
-            yield from check_primary_pods(rules, kind.pod_templates(tidy(job)), kind)
+            yield from check_primary_pods(rules, kind.pod_templates(normalise(job)), kind)
         if not any(problem.severity == "error" for problem in problems):
-            templates = kind.pod_templates(tidy(job))
+            templates = kind.pod_templates(normalise(job))
             for pod in select(templates, labels_in_effect(rules, templates, kind)):
                 name = rules.primary_container_name or kind.main_container_name
                 if trainer := main_container(pod.template, name):
@@ -92,7 +92,7 @@ def fill_defaults(rules: TrialRules, job: Object) -> None:
     kind = job_kind(job)
     if kind is None:
         return
-    templates = kind.pod_templates(tidy(job))
+    templates = kind.pod_templates(normalise(job))
     rules.primary_pod_labels = dict(labels_in_effect(rules, templates, kind))
     name = rules.primary_container_name or kind.main_container_name
     primary = select(templates, rules.primary_pod_labels)
@@ -158,7 +158,7 @@ def _check_job(job: Object, kind: JobKind) -> Iterator[Problem]:
         model, check_spec = _JOB_RULES[kind.kind]
         _, problems = read(model, {**job, "metadata": {}, "status": None})
         yield from problems
-        yield from without_echoes((p.under("spec") for p in check_spec(job)), problems)
+        yield from without_follow_on_errors((p.under("spec") for p in check_spec(job)), problems)
         return
     templates = kind.pod_templates(job)
     for pod in templates:

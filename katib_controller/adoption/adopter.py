@@ -10,7 +10,7 @@ from katib_api.kube.objects import add_metadata, owner_uid, uid_of
 from katib_api.models import labels
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
-from katib_controller.adoption import decision, katib_pods, rules
+from katib_controller.adoption import decision, katib_pods, katib_trials
 from katib_controller.pods.diagnosis import why_refused
 from katib_controller.trial.actions import Action, Facts
 from katib_controller.trial.job import ADOPTED, disable_cleanup, is_unmarked, mark
@@ -22,7 +22,7 @@ _STOPPED_EARLY_LINE = b"Training Container was Early Stopped"
 
 
 class KatibAdopter:
-    parse = staticmethod(rules.parse_lenient)
+    parse = staticmethod(katib_trials.parse_lenient)
     log_container = staticmethod(katib_pods.log_container)
     decide = staticmethod(decision.decide)
 

@@ -15,7 +15,11 @@ from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.tuning import Objective
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_controller.adoption import katib_pods
-from katib_controller.adoption.rules import awaits_migration, is_begun_by_katib, may_have_katibs_job
+from katib_controller.adoption.katib_trials import (
+    awaits_migration,
+    is_begun_by_katib,
+    may_have_katibs_job,
+)
 from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.trial import actions, job_state, transitions
 from katib_controller.trial import decision as ordinary
@@ -122,7 +126,7 @@ def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
 
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:
     """Score an adopted job that has succeeded, from its pods' logs or from Katib's collector."""
-    conditions.discount_wait(trial.status, COLLECTING, before=facts.controller_start)
+    conditions.exclude_downtime(trial.status, COLLECTING, before=facts.controller_start)
     if facts.lacks(actions.ReadAttempts):
         return ask(actions.ReadAttempts())
     from_logs = facts.answer(actions.ReadAttempts)

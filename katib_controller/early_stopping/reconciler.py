@@ -19,16 +19,16 @@ from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 from katib_api.rpc.results_pb2 import Attempt
 from katib_api.validation import check_trial
+from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.early_stopping.decision import why_stop
 from katib_controller.early_stopping.live_series import LiveSeries, curve_identities, is_outranked
 from katib_controller.early_stopping.rules import LiveRules, confirm_stop
-from katib_controller.experiment.specs import Specs
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import SearchRefused, SearchUnavailable
 from katib_controller.trial import reports
-from katib_controller.trial.decision import record_result, why_not_best
+from katib_controller.trial.result import record_result, why_not_best
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 
 # No watch reports a new point. A trial runs on for at most about a twentieth of its time so far.
@@ -43,7 +43,7 @@ class EarlyStoppingReconciler(Reconciler):
         trials: Cache,
         indexes: TrialIndexes,
         experiments: Cache,
-        specs: Specs,
+        specs: ExperimentSpecs,
         rules: LiveRules,
         results: ResultsClient,
         recorder: Recorder,

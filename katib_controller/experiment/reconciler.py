@@ -16,15 +16,15 @@ from katib_api.models.tuning import CountedSeries
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
+from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
-from katib_controller.experiment.specs import Specs
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
-from katib_controller.suggestion.warm_start import WarmStarts, show_loans
+from katib_controller.suggestion.warm_start import WarmStarts, show_prior_trials
 from katib_controller.trial.common_series import (
     CommonSeries,
     drop_result_of_other_series,
@@ -46,7 +46,7 @@ class ExperimentReconciler(Reconciler):
         trials: Cache,
         indexes: TrialIndexes,
         common_series: CommonSeries,
-        specs: Specs,
+        specs: ExperimentSpecs,
         warm_starts: WarmStarts,
         trial_resources: TrialResources,
         collector: CollectorSettings,
@@ -102,7 +102,7 @@ class ExperimentReconciler(Reconciler):
             obstacle = await self._create_trials(obj, usable, decision, now)
             obstacle = obstacle or await self._request(obj, usable, suggestion, decision.requests)
         if prior_trials:
-            show_loans(decision.status, prior_trials)
+            show_prior_trials(decision.status, prior_trials)
         _wait_or_fail(experiment, decision.status, obstacle or decision.waiting, now)
         # New and killed Trials have woken us again, and that pass will count them.
         if obstacle or not (decision.to_create or decision.to_kill):

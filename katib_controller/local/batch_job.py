@@ -17,7 +17,7 @@ from katib_api.kube.objects import (
     status_of,
     uid_of,
 )
-from katib_api.kube.pod_state import container_statuses, crashes_in_place, termination
+from katib_api.kube.pod_state import container_statuses, restart_count, termination
 from katib_api.models import labels
 from katib_api.models.base import Status
 from katib_api.models.kinds import POD, Object
@@ -33,8 +33,6 @@ _INDEX = labels.BATCH_COMPLETION_INDEX
 
 
 class BatchJobReconciler(Reconciler):
-    progress_fields = ("startTime",)
-
     def __init__(self, jobs: Cache, pods: Cache, recorder: Recorder, clock: Clock) -> None:
         super().__init__(jobs, recorder, clock)
         self._pods = pods
@@ -90,9 +88,9 @@ def _outcome(job: Object, pods: list[Object], *, is_late: bool) -> tuple[str, Ca
     succeeded = len(_in_phase(pods, "Succeeded"))
     if succeeded >= spec.get("completions", 1) and not _in_phase(pods, "Pending", "Running"):
         return COMPLETE, Cause("CompletionsReached", "The Job has completed.")
-    failures = len(_in_phase(pods, "Failed")) + sum(map(crashes_in_place, pods))
+    failures = len(_in_phase(pods, "Failed")) + sum(map(restart_count, pods))
     if failures > spec.get("backoffLimit", 6):
-        failed = [p for p in pods if crashes_in_place(p)] or _in_phase(pods, "Failed")
+        failed = [p for p in pods if restart_count(p)] or _in_phase(pods, "Failed")
         explained = first_failure([(pod, likely_main(pod)) for pod in failed])
         return FAILED, Cause("BackoffLimitExceeded", f"The backoffLimit is used up: {explained}")
     if spec.get("parallelism") == 0:

@@ -13,10 +13,10 @@ from katib_api.jobs import pod_layout
 from katib_api.kube.objects import timestamp
 from katib_api.metrics.file_baseline import Baseline
 from katib_api.models.kinds import Object
+from katib_controller.local.disk_space import check_disk_space
 from katib_controller.local.folders import read_tail
-from katib_controller.local.limits import shortage_behind
+from katib_controller.local.limits import limit_behind
 from katib_controller.local.process import Invocation, Process
-from katib_controller.local.room import check_room
 from katib_controller.local.sandbox import Sandbox
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.collector_injection import is_launched
@@ -65,7 +65,7 @@ class Container:
         try:
             self._process = Process(invocation, log, self._watchdog, self._on_activity)
         except (OSError, ValueError, MemoryError) as error:
-            if shortage_behind(error):
+            if limit_behind(error):
                 log.close()
                 raise
             self._process, code = None, _log_start_error(invocation, error, log)
@@ -129,12 +129,12 @@ class Container:
             raise self._process.log_failure
         finished = timestamp(datetime.now(UTC))
         # The disk may be why it failed, or why its metrics file ends early.
-        check_room(self._sandbox.folder)
+        check_disk_space(self._sandbox.folder)
         if self._process and self._process.may_have_been_stopped and not self._was_told_to_stop:
             await is_set_within(self._interrupted, _SIGNAL_LAG_SECONDS)
         if self._run_folder:
             was_stopped = self._interrupted.is_set() or self._was_told_to_stop
-            recorded = pod_layout.TOLD_TO_STOP if was_stopped else code
+            recorded = pod_layout.SIGTERM_EXIT_CODE if was_stopped else code
             _write_marker(pod_layout.exit_marker(self._run_folder, self._starts), recorded)
             self._on_activity()
         ended = {

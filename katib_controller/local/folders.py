@@ -9,7 +9,7 @@ from katib_api.kube.interface import LOG_TAIL_BYTES, Key, LogTail
 from katib_api.kube.objects import labels_of, name_of
 from katib_api.models import labels
 from katib_api.models.kinds import Object
-from katib_controller.local.room import check_room
+from katib_controller.local.disk_space import check_disk_space
 
 # In a trial's folder: what it wrote in its working folder, and its KATIB_TRIAL_DIR.
 WORK, FILES = "work", "files"
@@ -65,7 +65,7 @@ def copy_once(source: Path, target: Path) -> None:
         try:
             copy = shutil.copytree(source, Path(scratch, "copy"), symlinks=True)
         except shutil.Error:
-            check_room(target.parent)  # copytree's own error has no errno.
+            check_disk_space(target.parent)  # copytree's own error has no errno.
             raise
         try:
             copy.rename(target)

@@ -13,7 +13,7 @@ from katib_api.models.kinds import Object
 GPU_RESOURCE = "nvidia.com/gpu"
 
 
-def gpus_asked(pod_spec: Object) -> int:
+def requested_gpus(pod_spec: Object) -> int:
     def amount(container: Object) -> int:
         limit = value_at(container, "resources", "limits", GPU_RESOURCE)
         text = str(limit or value_at(container, "resources", "requests", GPU_RESOURCE))
@@ -49,7 +49,7 @@ class GpuPool:
         self._waiting: list[int] = []
         self._changed = asyncio.Event()
 
-    def can_lend(self, job_uid: str, count: int) -> bool:
+    def can_allocate(self, job_uid: str, count: int) -> bool:
         """Return whether the job could get its GPUs at once. The first call queues the job."""
         if not count:
             return True
@@ -57,12 +57,12 @@ class GpuPool:
         return len(self._free()) >= count and all(position <= other for other in self._waiting)
 
     @asynccontextmanager
-    async def lend(self, job_uid: str, count: int) -> AsyncIterator[list[str]]:
+    async def allocate(self, job_uid: str, count: int) -> AsyncIterator[list[str]]:
         """Wait for `count` GPUs, and hold them for the length of the block."""
-        if not self.can_lend(job_uid, count):
+        if not self.can_allocate(job_uid, count):
             self._waiting.append(self._queue_positions[job_uid])
             try:
-                while not self.can_lend(job_uid, count):
+                while not self.can_allocate(job_uid, count):
                     await self._changed.wait()
             finally:
                 self._waiting.remove(self._queue_positions[job_uid])

@@ -43,7 +43,7 @@ def raise_soft_limits() -> None:
                     break
 
 
-def shortage_behind(error: BaseException) -> str | None:
+def limit_behind(error: BaseException) -> str | None:
     """Return a phrase that names the limit that caused an error, or None if none did."""
     if isinstance(error, MemoryError):
         return _SHORTAGES[errno.ENOMEM]
@@ -85,7 +85,7 @@ class StartQueue:
                 _check_reserve()
             return start()
         except (OSError, MemoryError) as error:
-            if not (shortage := shortage_behind(error)):
+            if not (shortage := limit_behind(error)):
                 raise
             self._shortage = shortage
             return None

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.interface import Cluster, ClusterError, Key
 from katib_api.kube.objects import labels_of, owner_key, status_of, timestamp
 from katib_api.models import labels
 from katib_api.models.kinds import TRIAL, Kind, Object
-from katib_controller.local.store import JOB_KINDS
 
 _TICK_SECONDS = 0.5
 _MIN_PAUSE_SECONDS = 2
@@ -44,7 +44,9 @@ async def postpone_deadlines(cluster: Cluster, pods: Iterable[Object], delay: ti
     """Move the times from which the deadlines of these pods' jobs and Trials count."""
     owners: dict[tuple[Kind, Key], Object] = {}
     for pod in pods:
-        owners |= {(kind, key): pod for kind in JOB_KINDS if (key := owner_key(pod, kind.name))}
+        owners |= {
+            (kind, key): pod for kind in BUILT_IN_KINDS if (key := owner_key(pod, kind.name))
+        }
         if trial := labels_of(pod).get(labels.TRIAL):
             owners[TRIAL, Key(pod["metadata"]["namespace"], trial)] = pod
     for (kind, key), pod in owners.items():

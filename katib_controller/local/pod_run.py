@@ -17,12 +17,12 @@ from katib_api.kube.objects import owner_uid, timestamp, uid_of
 from katib_api.models.kinds import POD, Object
 from katib_controller.local.collecting import Collectors, RunningCollector
 from katib_controller.local.container import Container
+from katib_controller.local.disk_space import DiskFull, check_disk_space, is_disk_full
 from katib_controller.local.folders import copy_once
-from katib_controller.local.gpus import GPU_RESOURCE, GpuPool, gpus_asked, machine_gpus
-from katib_controller.local.limits import LimitReached, StartQueue, shortage_behind
+from katib_controller.local.gpus import GPU_RESOURCE, GpuPool, machine_gpus, requested_gpus
+from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
 from katib_controller.local.ports import Ports
 from katib_controller.local.process import in_own_thread
-from katib_controller.local.room import DiskFull, check_room, is_lack_of_room
 from katib_controller.local.sandbox import Sandbox, Site
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.diagnosis import LIMIT_REACHED
@@ -118,24 +118,24 @@ class PodRun:
     async def run(self) -> None:
         if self._is_abandoned:
             return
-        count = gpus_asked(self._pod["spec"])
+        count = requested_gpus(self._pod["spec"])
         if count and count > (present := len(machine_gpus())):  # A trial's value may set the count.
             message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
             await self._write_status(phase="Failed", message=message)
             return
         self._waiting_for_gpus = asyncio.current_task()
-        if not self._resources.gpus.can_lend(self.job_uid, count):
+        if not self._resources.gpus.can_allocate(self.job_uid, count):
             await self._write_status(conditions=[_NO_GPU])
-        async with self._resources.gpus.lend(self.job_uid, count) as gpus:
+        async with self._resources.gpus.allocate(self.job_uid, count) as gpus:
             self._waiting_for_gpus = None
             try:
                 succeeded = await self._run_containers(gpus)
             except Exception as error:
-                if shortage := shortage_behind(error):
+                if shortage := limit_behind(error):
                     raise LimitReached(shortage) from error
                 if not isinstance(error, OSError):
                     raise
-                if is_lack_of_room(error):
+                if is_disk_full(error):
                     raise DiskFull(self._resources.site.state, error.strerror) from error
                 succeeded = False
                 self._status["message"] = f"this machine cannot run it: {error}"
@@ -149,7 +149,7 @@ class PodRun:
     async def _run_containers(self, gpus: list[str]) -> bool:
         resources, spec = self._resources, self._pod["spec"]
         sandbox = Sandbox(self._pod, resources.site, resources.ports, gpus)
-        check_room(sandbox.folder)
+        check_disk_space(sandbox.folder)
         self._init, self._main = (
             [Container(c, sandbox, resources.watchdog, self._wake) for c in spec.get(section) or []]
             for section in ("initContainers", "containers")
@@ -197,7 +197,7 @@ class PodRun:
             await self._write_status()
             return await exited
         except Exception as error:
-            if shortage_behind(error) or (isinstance(error, OSError) and is_lack_of_room(error)):
+            if limit_behind(error) or (isinstance(error, OSError) and is_disk_full(error)):
                 self.abandon(longest_grace=0)  # So that no container counts as failed.
             raise
 
@@ -249,13 +249,13 @@ class PodRun:
             yield
         finally:
             (error,) = await asyncio.gather(collector.stop(), return_exceptions=True)
-            if error and shortage_behind(error):
+            if error and limit_behind(error):
                 raise error
             if error:
                 log.error("the metrics collector of %s failed", Key.of(self._pod), exc_info=error)
             summary = message.read_text() if message.exists() else ""
             if not summary:
-                check_room(sandbox.folder)
+                check_disk_space(sandbox.folder)
             container.enter({"terminated": {"exitCode": int(bool(error)), "message": summary}})
 
     def _wake(self) -> None:

@@ -1,17 +1,17 @@
 """Restarts the work that died with the last runner, without counting it against any limit."""
 
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.conditions import CREATED, RUNNING
 from katib_api.kube.interface import Cluster
 from katib_api.kube.objects import owner_uid, status_of, uid_of
 from katib_api.kube.pod_state import has_final_phase
 from katib_api.models.kinds import POD, TRIAL, Object
-from katib_controller.local.store import JOB_KINDS
 
 _FIELDS_OF_A_RUN = ("jobUid", "runStartTime", "disruption")
 _INTERRUPTED = {"status": "False", "reason": "Interrupted", "message": "It will run again."}
 
 
-async def forget_interrupted_work(cluster: Cluster) -> None:
+async def reset_interrupted_work(cluster: Cluster) -> None:
     """Delete the interrupted pods and jobs, and reset their Trials so that they run again.
 
     Call it before the controller and the node start. It is safe to interrupt and call again.
@@ -20,7 +20,7 @@ async def forget_interrupted_work(cluster: Cluster) -> None:
     interrupted = [pod for pod in pods if not has_final_phase(pod)]
     interrupted_jobs = {owner_uid(pod) for pod in interrupted}
     trials = {uid_of(trial): trial for trial in (await cluster.list(TRIAL)).items}
-    for kind in JOB_KINDS:
+    for kind in BUILT_IN_KINDS:
         for job in (await cluster.list(kind)).items:
             trial = trials.get(owner_uid(job) or "")
             if trial and not _has_ended(trial):
@@ -38,7 +38,7 @@ async def forget_interrupted_work(cluster: Cluster) -> None:
 async def start_over(cluster: Cluster, trial: Object) -> None:
     """Make an unfinished Trial run again, even if its job has ended."""
     await cluster.update_status(TRIAL, _unstarted(trial))
-    for kind in JOB_KINDS:
+    for kind in BUILT_IN_KINDS:
         for job in (await cluster.list(kind)).items:
             if owner_uid(job) == uid_of(trial):
                 await cluster.delete(kind, job)

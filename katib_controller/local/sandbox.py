@@ -90,7 +90,7 @@ class Sandbox:
         if self._workspace is None:
             return None
         if not self._fault.exists():
-            return self._workspace.unseen_sharing()
+            return self._workspace.shared_write_fault()
         reason = self._fault.read_text(errors="replace").partition("\n")[0]
         self._fault.unlink()
         return reason

@@ -32,11 +32,9 @@ from katib_api.kube.interface import (
 from katib_api.kube.objects import labels_of, owner_uid, timestamp, uid_of, version_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EVENT, POD, Kind, Object
-from katib_controller.local.damage import FORMAT, OBJECTS, Damaged, explain, sqlite_uri
 from katib_controller.local.folders import container_log, read_tail
+from katib_controller.local.integrity import FORMAT, OBJECTS, CorruptDatabase, explain, sqlite_uri
 from katib_controller.local.journal import Journal, Row
-
-JOB_KINDS = BUILT_IN_KINDS
 
 _SCHEMA = (
     """CREATE TABLE objects (
@@ -102,7 +100,7 @@ class LocalCluster:
         self._journal = Journal()
 
     async def discover(self, api_version: str, kind_name: str) -> Kind:
-        for kind in JOB_KINDS:
+        for kind in BUILT_IN_KINDS:
             if (kind.api_version, kind.name) == (api_version, kind_name):
                 return kind
         raise NotFound(f"nothing runs a {kind_name} on this machine")
@@ -316,7 +314,9 @@ class LocalCluster:
         try:
             yield
         except json.JSONDecodeError as error:
-            raise self._fail(Damaged(self._path, "an object in it cannot be read")) from error
+            raise self._fail(
+                CorruptDatabase(self._path, "an object in it cannot be read")
+            ) from error
         except sqlite3.Error as error:
             failure = explain(self._path, error)
             is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY

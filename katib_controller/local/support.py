@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.objects import is_kind
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, Object
+from katib_api.models.option_names import option
 from katib_api.models.problems import FieldPath, Problem
 from katib_api.models.training import OWN_MANAGER
 from katib_api.models.tuning import MetricsCollector
-from katib_controller.local.gpus import GPU_RESOURCE, gpus_asked, machine_gpus
+from katib_controller.local.gpus import GPU_RESOURCE, machine_gpus, requested_gpus
 from katib_controller.local.sandbox import pod_field
-from katib_controller.local.store import JOB_KINDS
 
 _USE_A_CLUSTER = "Remove it, or apply the file to a cluster."
 # These would change what the trainer sees or does.
@@ -45,8 +45,9 @@ _IGNORED_IN_CONTAINER = ("livenessProbe", "readinessProbe", "securityContext", "
 
 def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
     """Return the problems of running a valid job here, with paths relative to the job."""
-    if not any(is_kind(job, kind) for kind in JOB_KINDS):
-        fix = f"Apply the file to a cluster, or use one of: {', '.join(k.name for k in JOB_KINDS)}."
+    if not any(is_kind(job, kind) for kind in BUILT_IN_KINDS):
+        names = ", ".join(kind.name for kind in BUILT_IN_KINDS)
+        fix = f"Apply the file to a cluster, or use one of: {names}."
         return [Problem(("kind",), f"nothing runs a {job['kind']} on this machine", fix)]
     problems: list[Problem] = []
     if is_kind(job, JOB):
@@ -59,9 +60,9 @@ def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
     templates = pod_templates(job)
     for found in templates:
         problems += _check_pod(found.template["spec"], (*found.path, "spec"), mounts)
-    needed = sum(gpus_asked(found.template["spec"]) * found.replicas for found in templates)
+    needed = sum(requested_gpus(found.template["spec"]) * found.replicas for found in templates)
     if needed and needed > (present := len(machine_gpus())):
-        asking = next(found for found in templates if gpus_asked(found.template["spec"]))
+        asking = next(found for found in templates if requested_gpus(found.template["spec"]))
         message = f"the job needs {needed} of {GPU_RESOURCE}, and this machine has {present}"
         fix = "Ask for fewer, or name the GPUs in CUDA_VISIBLE_DEVICES."
         problems.append(Problem((*asking.path, "spec", "containers"), message, fix))
@@ -88,10 +89,12 @@ def _check_pod(spec: Object, path: FieldPath, mounts: Mapping[str, Path]) -> Ite
     yield from _check_fields(spec, path, _REFUSED_IN_POD, _IGNORED_IN_POD)
     for index, volume in enumerate(spec.get("volumes") or []):
         if volume["name"] not in mounts and (missing := _missing_source(volume)):
+            name = volume["name"]
+            mount = option(f"--mount {name}=DIR", in_python=f'mounts={{"{name}": DIR}}')
             yield Problem(
                 (*path, "volumes", index),
                 f"{missing} does not exist on this machine",
-                f"Put a folder in its place with --mount {volume['name']}=DIR.",
+                f"Put a folder in its place with {mount}.",
             )
     for section in ("initContainers", "containers"):
         for index, container in enumerate(spec.get(section) or []):

@@ -5,5 +5,5 @@ in_cluster         the process on Kubernetes: leader election, probes and shutdo
 kind_probe         finds the training kinds whose CRD or RBAC is missing
 last_good_config   a copy of katib-config, for when an edit breaks it
 prometheus         the metrics
-sweeping           deletes the database rows of Trials that are gone
+sweeper            deletes the database rows of Trials that are gone
 """

@@ -28,11 +28,13 @@ from katib_api.models.kinds import (
     Object,
 )
 from katib_api.results.trial_index import TrialIndexes
+from katib_controller.adoption.adopter import KatibAdopter
+from katib_controller.config.experiment_specs import ExperimentSpecs
+from katib_controller.config.live_config import LiveConfig
 from katib_controller.early_stopping.reconciler import EarlyStoppingReconciler
 from katib_controller.early_stopping.rules import LiveRules
 from katib_controller.experiment.reconciler import ExperimentReconciler
-from katib_controller.experiment.specs import Specs
-from katib_controller.manager.sweeping import Sweeper
+from katib_controller.manager.sweeper import Sweeper
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.fair_scheduler import FairScheduler
@@ -41,7 +43,6 @@ from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.reconciler import Clock, Reconciler, system_clock
 from katib_controller.suggestion.calls import CHANNEL_OPTIONS
 from katib_controller.suggestion.client import SearchClient
-from katib_controller.suggestion.live_config import LiveConfig
 from katib_controller.suggestion.plugin_host import OF_A_SUGGESTION, PluginHost, suggestion_of
 from katib_controller.suggestion.reconciler import SuggestionReconciler
 from katib_controller.suggestion.warm_start import WarmStarts
@@ -71,7 +72,7 @@ class Settings:
     # A ConfigMap whose edits replace `runtime`.
     config_map: Key | None = None
     # Where the templates that all namespaces share are kept.
-    home_namespace: str = "kubeflow"
+    core_namespace: str = "kubeflow"
 
 
 class Controller:
@@ -147,7 +148,7 @@ class Controller:
         if key := settings.config_map:
             only_it = Selector(key.namespace, fields={"metadata.name": key.name})
             config.follow(self._watch(CONFIG_MAP, only_it), key, self.recorder)
-        specs = Specs(self._cluster, experiments, config, settings.home_namespace)
+        specs = ExperimentSpecs(self._cluster, experiments, config, settings.core_namespace)
         indexes = TrialIndexes(trials)
         common_series = CommonSeries(indexes)
         warm_starts = WarmStarts(self._cluster, experiments, indexes, self.recorder)
@@ -195,6 +196,7 @@ class Controller:
                 late=self._late,
             ),
             results=results,
+            adopter=KatibAdopter(self._cluster),
             collector=settings.collector,
             recorder=self.recorder,
             clock=self._clock,
@@ -217,7 +219,7 @@ class Controller:
         self._workers.append(for_trials.follower.run)
 
     def _add(self, name: str, reconciler: Reconciler) -> None:
-        reconciler.take_turns(self._scheduler)
+        reconciler.use_scheduler(self._scheduler)
         self.queues[name] = reconciler.queue
 
     def _plugin_host(self, config: LiveConfig) -> PluginHost:

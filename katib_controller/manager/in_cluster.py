@@ -15,8 +15,8 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from katib_api.kube.client import KubernetesCluster
-from katib_api.kube.confined import ConfinedCluster
 from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.scoped import ScopedCluster
 from katib_api.kube.token_key import shared_signer
 from katib_api.models.kinds import POD, Kind
 from katib_api.rpc.serving import CannotListen
@@ -42,7 +42,7 @@ class BrokenConfig:
 
 
 @dataclass(frozen=True)
-class Placement:
+class ProcessOptions:
     """How the controller's process runs: its ports, its Lease and its tokens."""
 
     host: str
@@ -56,7 +56,7 @@ class Placement:
     broken_config: BrokenConfig | None = None
 
 
-class Replica:
+class ControllerReplica:
     """Runs a controller for as long as it leads, and a fresh one each time that it does."""
 
     def __init__(
@@ -76,7 +76,7 @@ class Replica:
         self.metrics = Metrics()
         self._leadership = leadership
         may_write = leadership.is_held if leadership else lambda: True
-        self._cluster = ConfinedCluster(cluster, settings.namespace, may_write)
+        self._cluster = ScopedCluster(cluster, settings.namespace, may_write)
         self._settings = settings
         self._controller: Controller | None = None
 
@@ -116,7 +116,11 @@ class Replica:
         settings, lease = replace(self._settings, skipped_kinds=skipped_kinds), self._lease
         config_map = settings.config_map
         # A standby has not followed the edits, and the latest may have a mistake.
-        if lease and config_map and (kept := await last_good_config.recall(self._cluster, lease)):
+        if (
+            lease
+            and config_map
+            and (kept := await last_good_config.read_copy(self._cluster, lease))
+        ):
             settings = replace(settings, runtime=kept.runtime)
         self._controller = Controller(self._cluster, settings)
         try:
@@ -132,7 +136,7 @@ class Replica:
             self._controller = None
 
 
-async def serve(settings: Settings, placement: Placement) -> None:
+async def serve(settings: Settings, placement: ProcessOptions) -> None:
     """Run until SIGTERM or SIGINT. With no image for the collector, this pod's is used."""
     serving = asyncio.create_task(_serve(settings, placement))
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -147,19 +151,19 @@ async def serve(settings: Settings, placement: Placement) -> None:
     log.info("stopped")
 
 
-async def _serve(settings: Settings, placement: Placement) -> None:
+async def _serve(settings: Settings, placement: ProcessOptions) -> None:
     async with KubernetesCluster.connect() as cluster:
         if not settings.collector.image:
-            collector = await _with_own_image(cluster, settings.home_namespace, settings.collector)
+            collector = await _with_own_image(cluster, settings.core_namespace, settings.collector)
             settings = replace(settings, collector=collector)
         if placement.signs_tokens:
-            signer = await shared_signer(cluster, settings.home_namespace)
+            signer = await shared_signer(cluster, settings.core_namespace)
             settings = replace(settings, collector=replace(settings.collector, signer=signer))
         # A container that restarts has its pod's name, and none of its predecessor's knowledge.
         identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         leadership = Leadership(cluster, placement.lease, identity) if placement.lease else None
         probe = KindProbe(cluster, settings.namespace) if settings.operate_training_jobs else None
-        replica = Replica(cluster, settings, leadership, placement.lease, probe)
+        replica = ControllerReplica(cluster, settings, leadership, placement.lease, probe)
         probes = _probes(replica, placement.broken_config)
         async with (
             _listening(probes, placement.host, placement.health_port),
@@ -199,7 +203,7 @@ async def _with_own_image(
     return replace(given, image=own["image"], image_pull_policy=own["imagePullPolicy"])
 
 
-def _probes(replica: Replica, broken_config: BrokenConfig | None) -> web.Application:
+def _probes(replica: ControllerReplica, broken_config: BrokenConfig | None) -> web.Application:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -213,7 +217,7 @@ def _probes(replica: Replica, broken_config: BrokenConfig | None) -> web.Applica
     return application
 
 
-def _metrics(replica: Replica) -> web.Application:
+def _metrics(replica: ControllerReplica) -> web.Application:
     application = web.Application()
     application.add_routes([web.get("/metrics", make_aiohttp_handler(replica.metrics.registry))])
     return application

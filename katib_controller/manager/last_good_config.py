@@ -26,7 +26,7 @@ _MAX_BYTES = 32 << 10
 _PAUSE_SECONDS = 1
 
 
-async def recall(cluster: Cluster, lease: Key) -> Config | None:
+async def read_copy(cluster: Cluster, lease: Key) -> Config | None:
     """Return the copy on the Lease, if there is one."""
     with suppress(ClusterError, UnreadableFile):
         text = value_at(await cluster.get(LEASE, lease), "metadata", "annotations", ANNOTATION)

@@ -57,7 +57,7 @@ class Reconciler(ABC):
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         """Reconcile one object, and return when to look again if nothing changes before then."""
 
-    def take_turns(self, scheduler: FairScheduler) -> None:
+    def use_scheduler(self, scheduler: FairScheduler) -> None:
         def slot(key: Key) -> AbstractAsyncContextManager[None]:
             obj = self._objects.get(key)
             return scheduler.slot_for(obj) if obj else nullcontext()

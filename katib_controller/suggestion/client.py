@@ -18,7 +18,7 @@ from katib_controller.suggestion.calls import (
     SearchUnavailable,
     search_error,
 )
-from katib_controller.suggestion.loans import Loan
+from katib_controller.suggestion.prior_trials import PriorTrials
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class _Sent:
     # A trial's assignments never change, and the index tells when its state or result has.
     index_revision: int
     records: set[str]
-    priors: Sequence[Loan]
+    priors: Sequence[PriorTrials]
 
 
 _NOTHING = _Sent("", 0, set(), [])
@@ -45,7 +45,7 @@ class SearchClient:
         trials: TrialIndex,
         records: Sequence[TrialAssignment],
         count: int,
-        priors: Sequence[Loan],
+        priors: Sequence[PriorTrials],
     ) -> Proposal:
         uid = experiment.metadata.uid or ""
         records = [record for record in records if record.name not in trials]

@@ -45,7 +45,7 @@ async def ask_for_points(
     request = pb.GetSuggestionsRequest(
         experiment=wire.experiment_message(experiment, settings),
         trials=[
-            *_with_stopped_behind(_history(experiment, trials), experiment.spec.objective),
+            *_with_stopped_penalized(_history(experiment, trials), experiment.spec.objective),
             *map(wire.recorded_trial_message, status.suggestions),
         ],
         current_request_number=count,
@@ -136,7 +136,7 @@ def _history(experiment: Experiment, trials: Sequence[TrialState]) -> Iterator[p
             yield wire.full_trial_message(trial, experiment.spec.objective)
 
 
-def _with_stopped_behind(history: Iterable[pb.Trial], objective: Objective) -> list[pb.Trial]:
+def _with_stopped_penalized(history: Iterable[pb.Trial], objective: Objective) -> list[pb.Trial]:
     """Worsen the values of stopped trials, which Katib's plugins take for full results."""
     trials, sign = list(history), 1 if objective.type == "minimize" else -1
     losses = [

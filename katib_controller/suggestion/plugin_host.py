@@ -23,10 +23,10 @@ from katib_api.kube.pod_state import container_statuses, termination
 from katib_api.models import labels
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import SERVICE, VOLUME, Object
+from katib_controller.config.live_config import LiveConfig
 from katib_controller.pods import diagnosis
 from katib_controller.pods.creation import create_child
 from katib_controller.suggestion import plugin_objects
-from katib_controller.suggestion.live_config import LiveConfig
 from katib_controller.suggestion.plugin_objects import EARLY_STOPPING_PORT, SUGGESTION_PORT
 
 OF_A_SUGGESTION = Selector(labels={labels.SUGGESTION: None})

@@ -17,7 +17,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.names import child_name
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
-from katib_controller.experiment.specs import Specs
+from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED
@@ -25,9 +25,9 @@ from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import Proposal, SearchRefused, SearchUnavailable
 from katib_controller.suggestion.client import SearchClient
-from katib_controller.suggestion.loans import Loan
 from katib_controller.suggestion.plugin_client import ask_for_points, ask_for_rules
 from katib_controller.suggestion.plugin_host import Addresses, PluginHost
+from katib_controller.suggestion.prior_trials import PriorTrials
 from katib_controller.suggestion.warm_start import WarmStarts
 
 _EXHAUSTED = "Exhausted"
@@ -48,7 +48,7 @@ class SuggestionReconciler(Reconciler):
         experiments: Cache,
         trials: Cache,
         indexes: TrialIndexes,
-        specs: Specs,
+        specs: ExperimentSpecs,
         warm_starts: WarmStarts,
         search: SearchClient,
         plugins: PluginHost,
@@ -122,7 +122,7 @@ class SuggestionReconciler(Reconciler):
         experiment: Experiment,
         status: SuggestionStatus,
         count: int,
-        prior_trials: list[Loan],
+        prior_trials: list[PriorTrials],
     ) -> datetime | None:
         try:
             plugins = await self._plugins.prepare(obj, experiment, self._now())
@@ -136,7 +136,7 @@ class SuggestionReconciler(Reconciler):
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
         except SearchUnavailable as error:
-            conditions.discount_wait(status, _UNAVAILABLE, before=self._started)
+            conditions.exclude_downtime(status, _UNAVAILABLE, before=self._started)
             return _wait_for_service(status, str(error), self._now())
         else:
             _record(experiment, status, proposal.points[:count], last_number)
@@ -150,7 +150,7 @@ class SuggestionReconciler(Reconciler):
         count: int,
         trials: TrialIndex,
         plugins: Addresses,
-        prior_trials: list[Loan],
+        prior_trials: list[PriorTrials],
     ) -> Proposal:
         rules = None
         # The first numbers are theirs, so each is given out once, whatever restarts in between.

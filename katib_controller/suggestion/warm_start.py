@@ -18,8 +18,8 @@ from katib_api.models.problems import Problem, field_name, quote
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import in_order
 from katib_controller.runtime.events import Recorder
-from katib_controller.suggestion.loans import (
-    Loan,
+from katib_controller.suggestion.prior_trials import (
+    PriorTrials,
     completion_of,
     max_trials_per_source,
     select_prior_trials,
@@ -39,7 +39,7 @@ class WarmStarts:
         self._indexes = indexes
         self._recorder = recorder
         # By the warm-started Experiment, and then by the source's name.
-        self._priors: dict[Key, dict[str, Loan]] = {}
+        self._priors: dict[Key, dict[str, PriorTrials]] = {}
         self._listeners: list[Callable[[Key], None]] = []
         experiments.on_change(self._on_completion)
         experiments.on_removal(self._forget)
@@ -48,7 +48,7 @@ class WarmStarts:
         """Call `listener` with the key of each Experiment whose source ends."""
         self._listeners.append(listener)
 
-    async def of(self, obj: Object, experiment: Experiment) -> list[Loan]:
+    async def of(self, obj: Object, experiment: Experiment) -> list[PriorTrials]:
         """Return each source's prior trials: the same object until that source ends again."""
         names = experiment.spec.warm_start.experiments if experiment.spec.warm_start else []
         priors = self._priors.setdefault(Key.of(obj), {}) if names else {}
@@ -62,7 +62,7 @@ class WarmStarts:
                     self._report(obj, new)
         return [priors[name] for name in names]
 
-    async def _load(self, key: Key, spec: ExperimentSpec) -> Loan:
+    async def _load(self, key: Key, spec: ExperimentSpec) -> PriorTrials:
         try:
             return await self._read(key, spec)
         except (AttributeError, KeyError, TypeError) as error:
@@ -70,9 +70,9 @@ class WarmStarts:
             message = (
                 f"a Trial of {quote(key.name)} cannot be read ({error!r}), so none is borrowed"
             )
-            return Loan(key.name, warnings=[Problem((), message, "Delete that Trial.")])
+            return PriorTrials(key.name, warnings=[Problem((), message, "Delete that Trial.")])
 
-    async def _read(self, key: Key, spec: ExperimentSpec) -> Loan:
+    async def _read(self, key: Key, spec: ExperimentSpec) -> PriorTrials:
         if source := self._experiments.get(key):
             trials = self._indexes.of(uid_of(source)).in_order
         elif source := await self._cluster.get(EXPERIMENT, key):
@@ -83,10 +83,10 @@ class WarmStarts:
         else:
             message = f"there is no Experiment {quote(key.name)}, so nothing is borrowed from it"
             fix = "It must be in the same namespace, and on one machine in the same state folder."
-            return Loan(key.name, warnings=[Problem((), message, fix)])
+            return PriorTrials(key.name, warnings=[Problem((), message, fix)])
         return select_prior_trials(source, trials, spec, max_trials_per_source(spec))
 
-    def _report(self, obj: Object, prior: Loan) -> None:
+    def _report(self, obj: Object, prior: PriorTrials) -> None:
         for problem in prior.warnings:
             log.warning("The warm start of %s: %s", name_of(obj), problem)
         if prior.trials:
@@ -107,7 +107,7 @@ class WarmStarts:
         self._priors.pop(Key.of(obj), None)
 
 
-def show_loans(status: ExperimentStatus, priors: Sequence[Loan]) -> None:
+def show_prior_trials(status: ExperimentStatus, priors: Sequence[PriorTrials]) -> None:
     """Write `borrowedTrials`, and replace the status's warnings about the warm start."""
     status.borrowed_trials = {prior.source: len(prior.trials) for prior in priors}
     ours = f"{field_name(_SOURCES)}["

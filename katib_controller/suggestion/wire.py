@@ -75,7 +75,7 @@ def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
     )
     if trial.objective_value is not None:
         message.status.observation.metrics.add(name=objective_name, value=trial.objective_value)
-    for name, number in trial.standing.values.items() if trial.standing else ():
+    for name, number in trial.evaluation.values.items() if trial.evaluation else ():
         if name != objective_name:
             message.status.observation.metrics.add(name=name, value=repr(number))
     return message
@@ -109,7 +109,7 @@ def peers(trials: Sequence[TrialState], objective: Objective) -> Sequence[TrialS
     """
     if all(c.metric_name == objective.objective_metric_name for c in objective.constraints):
         return trials
-    return [trial for trial in trials if trial.standing and not trial.standing.broken]
+    return [trial for trial in trials if trial.evaluation and not trial.evaluation.broken]
 
 
 def recorded_trial_message(record: TrialAssignment) -> pb.Trial:

@@ -9,7 +9,7 @@ from katib_api.jobs.training.base import Replica, ReplicaStates, TrainingJob
 from katib_api.kube import conditions
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUSPENDED, Cause
 from katib_api.kube.objects import is_being_deleted, name_of, uid_of
-from katib_api.kube.pod_state import PodState, crashes_in_place, pod_state
+from katib_api.kube.pod_state import PodState, pod_state, restart_count
 from katib_api.models import labels
 from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, ReplicaStatus
@@ -140,7 +140,7 @@ def _schedule_retries(
         if state is PodState.FAILED or state is PodState.DISRUPTED:
             if restarts.is_retried(replica, pod, state):
                 replaceable[replica] = restarts.record_failure(status, replica, pod, state, now)
-            states[replica] = PodState.LEAVING if replica in replaceable else PodState.FAILED
+            states[replica] = PodState.TERMINATING if replica in replaceable else PodState.FAILED
     return replaceable
 
 
@@ -171,9 +171,7 @@ def _final_condition(
     limit = job.run_policy.backoff_limit
     if limit is not None and restarts.failure_count(status, pods) > limit:
         crashed = [
-            r
-            for r, pod in pods.items()
-            if crashes_in_place(pod) or r.name in (status.restarts or {})
+            r for r, pod in pods.items() if restart_count(pod) or r.name in (status.restarts or {})
         ]
         detail = (
             f": {diagnosis.first_failure(_with_main_containers(crashed, pods))}" if crashed else "."

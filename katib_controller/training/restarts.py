@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from katib_api.jobs.training.base import Replica
 from katib_api.kube.backoff import backoff
 from katib_api.kube.objects import uid_of
-from katib_api.kube.pod_state import PodState, crashes_in_place, exit_code
+from katib_api.kube.pod_state import PodState, exit_code, restart_count
 from katib_api.models.kinds import Object
 from katib_api.models.training import JobStatus, ReplicaRestarts
 
@@ -31,7 +31,7 @@ def record_failure(
     records = status.restarts = status.restarts or {}
     record = records.get(replica.name)
     if record is None or record.last_pod_uid != uid_of(pod):
-        failures = crashes_in_place(pod) + (state is PodState.FAILED)
+        failures = restart_count(pod) + (state is PodState.FAILED)
         record = records[replica.name] = ReplicaRestarts(
             count=(record.count if record else 0) + failures,
             disruptions=(record.disruptions if record else 0) + (state is PodState.DISRUPTED),
@@ -46,5 +46,5 @@ def failure_count(status: JobStatus, pods: Mapping[Replica, Object]) -> int:
     """Count the failures that led, or would lead, to a restart by the kubelet or by us."""
     records = (status.restarts or {}).values()
     counted = {record.last_pod_uid for record in records}
-    in_place = (crashes_in_place(pod) for pod in pods.values() if uid_of(pod) not in counted)
+    in_place = (restart_count(pod) for pod in pods.values() if uid_of(pod) not in counted)
     return sum(record.count for record in records) + sum(in_place)

@@ -28,8 +28,6 @@ from katib_controller.trial.job import has_run_policy, is_released, is_unmarked,
 from katib_controller.trial.job_state import JobPhase
 from katib_controller.trial.reports import assess_reports
 from katib_controller.trial.result import on_delivery
-from katib_controller.trial.result import record_result as record_result
-from katib_controller.trial.result import why_not_best as why_not_best
 from katib_controller.trial.workloads import Workload
 
 # How long a finished trial's pods are kept for the sake of logs that cannot be stored yet.
@@ -206,7 +204,7 @@ def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) 
     read = actions.ReadReports if trial.spec.metrics_collector.is_reported else actions.ReadAttempts
     if facts.lacks(read):
         return ask(read(pods)).after(actions.StopPods(pods_blocking_sidecar(trial, pods)))
-    conditions.discount_wait(trial.status, COLLECTING, before=facts.controller_start)
+    conditions.exclude_downtime(trial.status, COLLECTING, before=facts.controller_start)
     return score(trial, pods, facts.answer(read), now)
 
 

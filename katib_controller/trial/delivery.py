@@ -115,7 +115,7 @@ def _ended_by_a_peers_loss(attempts: list[Attempt]) -> list[Attempt]:
     marked = oldest_first(deepcopy(attempts), lambda attempt: attempt.ref)
     for attempt in {(a.ref.run, replica_name(a)): a for a in marked}.values():
         if attempt.exit_code:
-            attempt.exit_code = pod_layout.TOLD_TO_STOP
+            attempt.exit_code = pod_layout.SIGTERM_EXIT_CODE
     return marked
 
 
@@ -128,8 +128,8 @@ def replica_gap(
     # The launcher records a trainer that was told to stop as killed, whatever it exits with.
     if last.closed and last.HasField("exit_code") and last.exit_code == 0:
         return None
-    state = state_of(trial, pod) if pod else PodState.LEAVING
-    if pod is None or state is PodState.LEAVING:
+    state = state_of(trial, pod) if pod else PodState.TERMINATING
+    if pod is None or state is PodState.TERMINATING:
         message = f"The pod {name_of(pod) if pod else last.ref.pod} was deleted before its end."
         # Its collector may still be sending a closing record that says otherwise.
         timeout = SHORT_WAIT if is_needed and not last.closed else NO_WAIT
@@ -217,7 +217,7 @@ def _completeness(attempt: Attempt) -> tuple[bool, int]:
 def _undelivered(pod: Object, last: Attempt) -> Gap:
     restarts = max((status.get("restartCount", 0) for status in container_statuses(pod)), default=0)
     # After a restart, that attempt's successor may simply not have been heard of yet.
-    if last.exit_code == pod_layout.TOLD_TO_STOP and last.ref.number > restarts:
+    if last.exit_code == pod_layout.SIGTERM_EXIT_CODE and last.ref.number > restarts:
         message = f"The trainer in {who_is(pod)} was told to stop, perhaps by a liveness probe."
         return Gap(message, NO_WAIT)
     subject = f"the metrics collector of {who_is(pod)}"

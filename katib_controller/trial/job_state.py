@@ -19,10 +19,10 @@ from katib_api.kube.objects import (
 from katib_api.kube.pod_state import (
     PodState,
     container_statuses,
-    crashes_in_place,
     exit_code,
     holds_resources,
     is_disrupted,
+    restart_count,
     termination,
     was_stopped,
 )
@@ -33,7 +33,7 @@ from katib_api.models.trial import Trial
 from katib_controller.pods import diagnosis
 from katib_controller.pods.removal import force_delete_time
 from katib_controller.runtime.reconciler import earliest
-from katib_controller.training.foresight import will_succeed
+from katib_controller.training.will_succeed import will_succeed
 from katib_controller.trial.job import DEFAULT_BACKOFF_LIMIT, has_one_trainer
 from katib_controller.trial.pods import is_primary, state_of, trainer_of
 from katib_controller.trial.workloads import Workload
@@ -109,7 +109,7 @@ def _has_failed(trial: Trial, job: Object, workload: Workload) -> bool:
         return True
     if is_kind(job, POD):
         is_over = state_of(trial, job) in (PodState.FAILED, PodState.DISRUPTED)
-        if is_over or crashes_in_place(job) > DEFAULT_BACKOFF_LIMIT:
+        if is_over or restart_count(job) > DEFAULT_BACKOFF_LIMIT:
             return True
     return _match(trial.spec.failure_condition, job) is not None
 
@@ -156,7 +156,7 @@ def why_failed(trial: Trial, job: Object, pods: Sequence[Object]) -> str:
 
 def failed_pods(trial: Trial, pods: Sequence[Object]) -> list[Object]:
     over = (PodState.FAILED, PodState.DISRUPTED)
-    return [pod for pod in pods if state_of(trial, pod) in over or crashes_in_place(pod)]
+    return [pod for pod in pods if state_of(trial, pod) in over or restart_count(pod)]
 
 
 def why_node_is_lost(job: Object, pods: Sequence[Object], now: datetime) -> str | None:
@@ -207,7 +207,7 @@ def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
         failed = [pod for pod in failed if not is_disrupted(pod)]
     limit = value_at(job, "spec", "runPolicy", "backoffLimit")
     limit = value_at(job, "spec", "backoffLimit") if limit is None else limit
-    if isinstance(limit, int) and sum(max(crashes_in_place(pod), 1) for pod in failed) > limit:
+    if isinstance(limit, int) and sum(max(restart_count(pod), 1) for pod in failed) > limit:
         return False
     never_restarted = {
         found.replica_type.lower()
@@ -231,7 +231,7 @@ def _why_pods_are_missing(
     trial: Trial, job: Object, workload: Workload, now: datetime
 ) -> Cause | None:
     """Return what its operator has warned of since the last pod was made, if more are due."""
-    over = (PodState.FAILED, PodState.DISRUPTED, PodState.LEAVING)
+    over = (PodState.FAILED, PodState.DISRUPTED, PodState.TERMINATING)
     present = sum(state_of(trial, pod) not in over for pod in workload.pods)
     if _has_ended_by_kind(job) or present >= max(
         sum(found.replicas for found in pod_templates(job)), 1

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from itertools import count
 
-from katib_api.jobs.pod_layout import TOLD_TO_STOP
+from katib_api.jobs.pod_layout import SIGTERM_EXIT_CODE
 from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, Key
 from katib_api.kube.objects import is_being_deleted, uid_of
@@ -152,7 +152,7 @@ class _LogReader:
                     await asyncio.sleep(_PAUSE_SECONDS)
         if ended:
             was_cut_short = is_being_deleted(pod) or is_disrupted(pod)
-            code = TOLD_TO_STOP if was_cut_short else ended["exitCode"]
+            code = SIGTERM_EXIT_CODE if was_cut_short else ended["exitCode"]
             await self._send(b"", closed=True, exit_code=code)
         return bool(ended)
 

@@ -10,7 +10,6 @@ from katib_api.kube.objects import name_of, owner_uid, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.validation import check_trial
-from katib_controller.adoption.adopter import KatibAdopter
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import create_child
@@ -58,13 +57,12 @@ class TrialReconciler(Reconciler):
         common_series: CommonSeries,
         workloads: Workloads,
         results: ResultsClient,
-        adopter: Adopter | None = None,
+        adopter: Adopter,
         collector: CollectorSettings,
         recorder: Recorder,
         clock: Clock,
     ) -> None:
         super().__init__(trials, recorder, clock)
-        adopter = adopter or KatibAdopter(cluster)
         self._common_series = common_series
         self._workloads = workloads
         self._results = results

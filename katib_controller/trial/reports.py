@@ -121,5 +121,5 @@ def custom_gap(pod: Object, name: str | None) -> Gap | None:
 
 def _had_bad_attempt(trial: Trial, pod: Object) -> bool:
     restarts = container_status(pod, trainer_of(trial, pod)["name"]).get("restartCount")
-    is_lost = state_of(trial, pod) in (PodState.FAILED, PodState.DISRUPTED, PodState.LEAVING)
+    is_lost = state_of(trial, pod) in (PodState.FAILED, PodState.DISRUPTED, PodState.TERMINATING)
     return is_lost or bool(restarts)

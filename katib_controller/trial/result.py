@@ -74,5 +74,5 @@ def why_not_best(objective: Objective, result: Score) -> str:
     """Say which constraints the result breaks, or lacks a metric for. Empty if there are none."""
     if not objective.is_compound:
         return ""
-    violations = pareto.standing(objective, map(vars, result.metrics)).shortfalls
+    violations = pareto.evaluate(objective, map(vars, result.metrics)).violations
     return " ".join([*violations, "So it cannot be the best."]) if violations else ""

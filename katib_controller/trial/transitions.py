@@ -21,7 +21,7 @@ from katib_controller.trial.pods import state_of, trainer_of
 
 DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
 
-_MAY_NOT_HAVE_RUN = (PodState.PENDING, PodState.DISRUPTED, PodState.LEAVING)
+_MAY_NOT_HAVE_RUN = (PodState.PENDING, PodState.DISRUPTED, PodState.TERMINATING)
 # Peers notice a lost pod at the latest when a collective times out, by default in half an hour.
 _DISRUPTION_WINDOW = timedelta(minutes=45)
 

@@ -12,7 +12,7 @@ from katib_api.kube.objects import has_labels, labels_of
 from katib_api.kube.pod_state import has_final_phase
 from katib_api.kube.token_key import shared_signer
 from katib_api.models.kinds import POD, Object
-from katib_db_manager.access import Gate
+from katib_db_manager.access import Authorizer
 from katib_db_manager.errors import DatabaseError, UnknownCaller
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def _may_be_calling(pod: Object) -> bool:
 
 
 @contextmanager
-def cluster_gate(core_namespace: str, only_namespace: str | None) -> Iterator[Gate]:
+def cluster_gate(core_namespace: str, only_namespace: str | None) -> Iterator[Authorizer]:
     """Yield the DB manager's access check, backed by the Kubernetes API.
 
     The DB manager's threads block, so the client gets an event loop in a thread of its own.
@@ -97,6 +97,6 @@ def cluster_gate(core_namespace: str, only_namespace: str | None) -> Iterator[Ga
         cluster = wait_for(stack.enter_async_context(KubernetesCluster.connect()))
         addresses = PodAddresses(cluster, only_namespace)
         signer = wait_for(shared_signer(cluster, core_namespace))
-        yield Gate(signer, lambda host, port: wait_for(addresses.namespace_at(host, port)))
+        yield Authorizer(signer, lambda host, port: wait_for(addresses.namespace_at(host, port)))
     finally:
         wait_for(stack.aclose())

@@ -32,10 +32,10 @@ from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ExperimentCode
 from pykatib._local.plugins import LocalPlugins
-from pykatib._local.state_folder import Place, StateFolder
-from pykatib._local.trial_files import where_best_files_are
+from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.trial_files import describe_best_files
 from pykatib._packaging import embedding
-from pykatib._packaging.archive import Parcel
+from pykatib._packaging.archive import PackedFunction
 
 
 class Experiment:
@@ -46,7 +46,7 @@ class Experiment:
 
     def __init__(self, manifest: Mapping[str, Any]) -> None:
         self.manifest = _as_json(manifest)
-        self._parcel: Parcel | None = None
+        self._packed: PackedFunction | None = None
         self._folder: Path | None = None
         self._check()
 
@@ -57,9 +57,9 @@ class Experiment:
     @classmethod
     def build(cls, trainer: Trainer, space: Space, **options: Unpack[Options]) -> Self:
         """Make one from a function or a command, and a space. The arguments are `tune`'s."""
-        manifest, parcel = build(trainer, space, options)
+        manifest, packed = build(trainer, space, options)
         experiment = cls(manifest)
-        experiment._parcel = parcel
+        experiment._packed = packed
         return experiment
 
     @classmethod
@@ -109,18 +109,18 @@ class Experiment:
         if target.is_on_cluster:
             stored = self._submit(target)
         else:
-            stored = self._store(target, self._place(mounts or {}, config), allow_changed_code)
+            stored = self._store(target, self._location(mounts or {}, config), allow_changed_code)
         run = Run(replace(target, namespace=Key.of(stored).namespace), stored)
         if progress:
-            place = "on the cluster" if target.is_on_cluster else "on this machine"
-            news = f"Experiment {run.name} runs {place}."
+            where = "on the cluster" if target.is_on_cluster else "on this machine"
+            news = f"Experiment {run.name} runs {where}."
             if is_over(stored):
                 news = f"{run.name} had already ended. To start anew, change its name."
             stderr.print(text(news))
         run = run.wait(progress=progress)
         if progress and not target.is_on_cluster:
             ended = call(target, lambda client: client.cluster.get(EXPERIMENT, Key.of(stored)))
-            if whereabouts := ended and where_best_files_are(target.state, ended):
+            if whereabouts := ended and describe_best_files(target.state, ended):
                 stderr.print(text(whereabouts), soft_wrap=True)
         return run
 
@@ -136,12 +136,12 @@ class Experiment:
         own = value_at(self.manifest, "metadata", "namespace")
         return target_of(cluster, namespace or own, state)
 
-    def _place(self, mounts: Mapping[str, StrPath], config: StrPath | None) -> Place:
+    def _location(self, mounts: Mapping[str, StrPath], config: StrPath | None) -> RunLocation:
         if not isinstance(mounts, Mapping):
             raise BadInput("mounts must be a dict, from each volume's name to its folder.")
         folders = {name: path_of(folder, f"the mount {name}") for name, folder in mounts.items()}
         file = path_of(config, "config") if config else None
-        return Place(self._folder or Path.cwd(), folders, file)
+        return RunLocation(self._folder or Path.cwd(), folders, file)
 
     @python_errors()
     def _check(self) -> list[Problem]:
@@ -153,8 +153,8 @@ class Experiment:
 
     def _copy(self) -> Object:
         manifest = _as_json(self.manifest)
-        if self._parcel:
-            add_metadata(manifest, "annotations", {labels.FUNCTION_DIGEST: self._parcel.digest})
+        if self._packed:
+            add_metadata(manifest, "annotations", {labels.FUNCTION_DIGEST: self._packed.digest})
         elif embedding.lacks_archive(manifest):
             raise BadInput(
                 "this manifest calls a function, which is not in it. Edit the `manifest` of the "
@@ -164,23 +164,25 @@ class Experiment:
 
     def _for_an_image(self) -> Object:
         manifest = self._copy()
-        if self._parcel is None:
+        if self._packed is None:
             return manifest
-        self._parcel.check_variables(embedding.container_of(manifest))
-        return embedding.with_archive(manifest, self._parcel.for_an_image())
+        self._packed.check_variables(embedding.container_of(manifest))
+        return embedding.with_archive(manifest, self._packed.for_an_image())
 
     def _submit(self, target: Target) -> Object:
         _warn(self._check(), self.manifest)
         manifest = self._for_an_image()
         return call(target, lambda client: create_or_resume(client, manifest))
 
-    def _store(self, target: Target, place: Place, allow_changed_code: bool = False) -> Object:
+    def _store(
+        self, target: Target, location: RunLocation, allow_changed_code: bool = False
+    ) -> Object:
         state, manifest = StateFolder(target.state), self._copy()
         _refuse_within_own_trial(state)
         if target.namespace:
             manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": target.namespace}
-        _check_for_this_machine(manifest, place)
-        if self._parcel:
+        _check_for_this_machine(manifest, location)
+        if self._packed:
             manifest = embedding.for_this_machine(manifest, state.path)
         with python_errors():
             state.create()
@@ -188,11 +190,13 @@ class Experiment:
                 pass
 
         async def store(client: Client) -> Object:
-            stored = await create_or_resume(client, manifest, place, allow_changed_code)
-            state.record_place(uid_of(stored), place)
-            if self._parcel:
-                ExperimentCode(state.path, stored, place.folder).note_modules(self._parcel.files)
-                embedding.keep(state.path, stored, self._parcel.for_this_machine())
+            stored = await create_or_resume(client, manifest, location, allow_changed_code)
+            state.record_location(uid_of(stored), location)
+            if self._packed:
+                ExperimentCode(state.path, stored, location.folder).record_modules(
+                    self._packed.files
+                )
+                embedding.save_archive(state.path, stored, self._packed.for_this_machine())
                 await embedding.discard_unused(state.path, client.cluster)
             return stored
 
@@ -254,19 +258,19 @@ def _refuse_within_own_trial(state: StateFolder) -> None:
 
 
 @python_errors()
-def _check_for_this_machine(manifest: Object, place: Place) -> None:
-    beside = place.config.parent if place.config else place.folder
-    plugins = LocalPlugins(read_config(place.config).runtime, beside)
+def _check_for_this_machine(manifest: Object, location: RunLocation) -> None:
+    beside = location.config.parent if location.config else location.folder
+    plugins = LocalPlugins(read_config(location.config).runtime, beside)
     checked = check_experiment(manifest, plugins.runtime.plugin_names)
     _refuse(checked.errors, manifest)
     volumes = volume_names(submission.job_in(manifest, plugins))
-    for name, folder in place.mounts.items():
+    for name, folder in location.mounts.items():
         if name not in volumes:
             fix = choose_from(name, sorted(volumes)) if volumes else "Leave it out."
             raise BadInput(f"mounts: the job has no volume {name}. {fix}")
         if not folder.exists():
             raise BadInput(f"mounts: {folder} does not exist. Create it first.")
-    problems = [*checked.warnings, *submission.local_problems(manifest, place.mounts, plugins)]
+    problems = [*checked.warnings, *submission.local_problems(manifest, location.mounts, plugins)]
     _refuse([problem for problem in problems if problem.severity == "error"], manifest)
     _warn(problems, manifest)
 

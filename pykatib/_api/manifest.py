@@ -10,20 +10,21 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypedDict
 
-from katib_api.jobs.shell_commands import is_options, is_switch, sign_of_shell, words_of
+from katib_api.algorithms import ALGORITHMS
+from katib_api.jobs.escaping import escape_dollars
+from katib_api.jobs.shell_commands import find_shell_syntax, is_options, is_switch, words_of
 from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.kinds import EXPERIMENT, JOB, Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import choose_from
 from katib_api.results.values import value_kinds
+from pykatib._analysis.switches import refuse_booleans
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
 from pykatib._api.space import FormattedSpace, Space, When
-from pykatib._dollars import literal
 from pykatib._errors import BadInput
-from pykatib._packaging.archive import BOOT, Parcel
-from pykatib._packaging.embedding import VARIABLE
-from pykatib._switches import refuse_booleans
+from pykatib._packaging.archive import BOOTSTRAP, PackedFunction
+from pykatib._packaging.embedding import ARCHIVE_VARIABLE
 
 Trainer = Callable[..., Any] | Sequence[str | os.PathLike[str]]
 
@@ -68,7 +69,7 @@ _METRICS_FILE = {
 }
 
 
-def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parcel | None]:
+def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, PackedFunction | None]:
     options = _checked(given)
     formatted = FormattedSpace(space, for_function=callable(trainer))
     objective = objective_from(options)
@@ -102,10 +103,10 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Parce
     function = _with_defaults(trainer, formatted.conditions)
     _check_signature(function, list(space), formatted.conditions)
     metrics = [strategy["name"] for strategy in objective["metricStrategies"]]
-    parcel = Parcel(function, value_kinds(manifest), metrics)
-    container["env"].append({"name": VARIABLE, "value": ""})
+    packed = PackedFunction(function, value_kinds(manifest), metrics)
+    container["env"].append({"name": ARCHIVE_VARIABLE, "value": ""})
     spec["metricsCollectorSpec"] = _METRICS_FILE
-    return manifest, parcel
+    return manifest, packed
 
 
 def _checked(given: Options) -> dict[str, Any]:
@@ -122,7 +123,9 @@ def _checked(given: Options) -> dict[str, Any]:
 
 
 def _needs_a_budget(given: Options) -> bool:
-    return "max_trials" not in given and given.get("algorithm") not in ("grid", "hyperband")
+    return "max_trials" not in given and given.get("algorithm") not in ALGORITHMS.names(
+        lambda spec: spec.ends_by_itself
+    )
 
 
 def _initial_trials_and_warm_start(options: Mapping[str, Any], formatted: FormattedSpace) -> Object:
@@ -156,7 +159,7 @@ def _algorithms(options: Mapping[str, Any]) -> Object:
 
 def _command(trainer: Trainer, names: list[str], listed: Mapping[str, list[str]]) -> list[str]:
     if callable(trainer):
-        words = ["python3", "-c", BOOT]
+        words = ["python3", "-c", BOOTSTRAP]
     elif isinstance(trainer, list | tuple) and trainer:
         words = [_as_text(word, "the command") for word in trainer]
     else:
@@ -180,7 +183,7 @@ def _command_mode(container: Object, listed: Mapping[str, list[str]]) -> str:
     if not flags:
         return "exact"
     # Nothing else may be split or joined along with them.
-    clash = sign[1] if (sign := sign_of_shell(container)) else None
+    clash = sign[1] if (sign := find_shell_syntax(container)) else None
     for word in command:
         for name in set(PLACEHOLDER.findall(word)).difference(flags):
             is_attached = not PLACEHOLDER.fullmatch(word)
@@ -197,7 +200,7 @@ def _command_mode(container: Object, listed: Mapping[str, list[str]]) -> str:
 def _as_text(value: Any, holder: str) -> str:
     if not isinstance(value, str | os.PathLike | numbers.Real):
         raise BadInput(f"{holder} holds {value!r:.60}. Give text, a path or a number.")
-    return literal(str(value))
+    return escape_dollars(str(value))
 
 
 def _container(command: list[str], options: Mapping[str, Any]) -> Object:

@@ -39,11 +39,11 @@ async def _run(state: StateFolder, key: Key) -> None:
         root = await cluster.get(EXPERIMENT, key)
     if root is None:
         raise BadInput(f"Experiment {key.name} has been deleted.")
-    place = state.place_of(uid_of(root))
-    if place is None:
+    location = state.location_of(uid_of(root))
+    if location is None:
         raise BadInput(f"it is not known in which folder {key.name} runs. Start it as before.")
-    ExperimentCode(state.path, root, place.folder).check("allow_changed_code=True")
-    await RunManager(state).run(root, place, plugins_at(place), lambda _: None)
+    ExperimentCode(state.path, root, location.folder).check()
+    await RunManager(state).run(root, location, plugins_at(location), lambda _: None)
 
 
 def main() -> None:

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from katib_api.models import literals
 from katib_api.models.kinds import Object
 from pykatib._errors import BadInput
-from pykatib._in_trial import values
 
 _NAME = re.compile(r"\w[\w./-]*")
 _PLAIN = (type(None), bool, int, float, str, bytes)
@@ -119,7 +119,7 @@ class FormattedSpace:
             return self._for_function and not all(map(_can_be_passed, texts))
         # A command gets text without quotes, and the results are read from the same text.
         for text in () if self._for_function else texts:
-            if (read := values.read(text, values.LITERAL)) != text:
+            if (read := literals.read(text, literals.LITERAL)) != text:
                 raise BadInput(
                     f"{name}: beside values that are not text, {text!r} would come back in the "
                     f"results as {read!r}. A command gets only text, so write all of them as text."
@@ -133,7 +133,7 @@ class FormattedSpace:
                 "When('optimizer', ['sgd'], Float(0, 1))."
             )
         if self._for_function:
-            default = values.INACTIVE
+            default = literals.INACTIVE
         elif when.default is ...:
             raise BadInput(f"{name}: give When a default=, for the command to get while inactive.")
         else:
@@ -143,7 +143,7 @@ class FormattedSpace:
 
     def _spell(self, name: str, value: Any) -> str:
         is_literal = self._for_function and name in self.python_lists
-        return (values.spell if is_literal else str)(_plain(name, value))
+        return (literals.to_text if is_literal else str)(_plain(name, value))
 
 
 def _range(name: str, domain: Float | Int) -> tuple[str, dict[str, Any]]:

@@ -13,33 +13,34 @@ from pykatib._client.client import Client
 from pykatib._errors import BadInput
 from pykatib._local import submission
 from pykatib._local.code_version import ExperimentCode, unfinished_trials
-from pykatib._local.state_folder import Place, StateFolder
+from pykatib._local.state_folder import RunLocation, StateFolder
 from pykatib._packaging.embedding import digest_of, with_archive_of
-
-_HOW_TO_ALLOW = "allow_changed_code=True"
 
 
 async def create_or_resume(
-    client: Client, written: Object, place: Place | None = None, allow_changed_code: bool = False
+    client: Client,
+    written: Object,
+    location: RunLocation | None = None,
+    allow_changed_code: bool = False,
 ) -> Object:
     """Store an Experiment, or apply its edits to the stored one of that name, and return it.
 
-    `place` is given only for this machine, and only there may the code change.
+    `location` is given only for this machine, and only there may the code change.
     """
     obj = submission.as_stored(written)
     obj["metadata"]["namespace"] = client.namespace or obj["metadata"]["namespace"]
-    is_same = partial(_is_same, client, obj, place, allow_changed_code)
+    is_same = partial(_is_same, client, obj, location, allow_changed_code)
     obj = await submission.named(client.cluster, obj, is_same)
     stored = await client.cluster.get(EXPERIMENT, Key.of(obj))
     if stored is None:
         return await client.cluster.create(EXPERIMENT, obj)
 
-    code = _code_of(client, stored, place)
+    code = _code_of(client, stored, location)
     has_new_function = digest_of(stored) != digest_of(obj)
     if code and not allow_changed_code:
-        code.check(_HOW_TO_ALLOW)
+        code.check()
     if has_new_function and not allow_changed_code:
-        together = f" To rank them together, pass {_HOW_TO_ALLOW}." if code else ""
+        together = " To rank them together, pass allow_changed_code=True." if code else ""
         raise BadInput(
             f"{name_of(obj)} was started with another function, or with other data or modules, so "
             "its results would not be this one's. Use a new name. To go on with it as it was, "
@@ -51,7 +52,7 @@ async def create_or_resume(
     if problems := await submission.resume_problems(client.cluster, obj):
         heading = f"{name_of(obj)} exists in {client.description}, and cannot go on like this:"
         raise BadInput("\n".join([heading, *map(str, problems)]))
-    if _ran_elsewhere(client, stored, place):
+    if _ran_elsewhere(client, stored, location):
         warnings.warn(
             f"{name_of(obj)} last ran in another folder or with other mounts, and keeps the "
             "results that it had there. If the code or the data differ, use a new name.",
@@ -70,21 +71,25 @@ async def create_or_resume(
 
 
 def _is_same(
-    client: Client, obj: Object, place: Place | None, allow_changed_code: bool, stored: Object
+    client: Client,
+    obj: Object,
+    location: RunLocation | None,
+    allow_changed_code: bool,
+    stored: Object,
 ) -> bool:
-    if _ran_elsewhere(client, stored, place):
+    if _ran_elsewhere(client, stored, location):
         return False
     if forbidden_edits(stored, _comparable(obj, stored, client)):
         return False
-    code = _code_of(client, stored, place)
+    code = _code_of(client, stored, location)
     has_changed = digest_of(stored) != digest_of(obj) or bool(code and code.changed_files())
     return allow_changed_code or not has_changed
 
 
-def _code_of(client: Client, stored: Object, place: Place | None) -> ExperimentCode | None:
-    if place is None or client.state_folder is None:
+def _code_of(client: Client, stored: Object, location: RunLocation | None) -> ExperimentCode | None:
+    if location is None or client.state_folder is None:
         return None
-    return ExperimentCode(client.state_folder, stored, place.folder)
+    return ExperimentCode(client.state_folder, stored, location.folder)
 
 
 def _refuse_while_running(client: Client, stored: Object) -> None:
@@ -103,12 +108,12 @@ async def _with_function_of(cluster: Cluster, stored: Object, newest: Object) ->
     return await cluster.update(EXPERIMENT, changed)
 
 
-def _ran_elsewhere(client: Client, stored: Object, place: Place | None) -> bool:
+def _ran_elsewhere(client: Client, stored: Object, location: RunLocation | None) -> bool:
     """Tell whether it last ran in another folder or with other mounts, and so maybe other code."""
-    if place is None or client.state_folder is None:
+    if location is None or client.state_folder is None:
         return False
-    last = StateFolder(client.state_folder).place_of(uid_of(stored))
-    return last is not None and (last.folder, last.mounts) != (place.folder, place.mounts)
+    last = StateFolder(client.state_folder).location_of(uid_of(stored))
+    return last is not None and (last.folder, last.mounts) != (location.folder, location.mounts)
 
 
 def _comparable(obj: Object, stored: Object, client: Client) -> Object:

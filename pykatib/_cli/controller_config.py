@@ -26,5 +26,5 @@ def controller_config(path: Path | None, lease: Key | None) -> tuple[Config, Bro
 async def _recall(lease: Key) -> Config | None:
     with suppress(ClusterError):
         async with KubernetesCluster.connect() as cluster:
-            return await last_good_config.recall(cluster, lease)
+            return await last_good_config.read_copy(cluster, lease)
     return None

@@ -6,11 +6,11 @@ from functools import partial
 from rich.text import Text
 
 from katib_api.kube.client import KubernetesCluster
-from pykatib._admin.doctor import Verdict, examine
+from katib_api.kube.core_namespace import core_namespace
+from pykatib._admin.doctor import Verdict, run_checks
 from pykatib._admin.doctor.installation import Installation
 from pykatib._client.client import forward_db_manager
 from pykatib._display.terminal import stdout, text
-from pykatib._home import home_namespace
 
 _STYLES = {"ok": "green", "problem": "red", "skipped": "yellow"}
 
@@ -18,10 +18,10 @@ _STYLES = {"ok": "green", "problem": "red", "skipped": "yellow"}
 def print_examination(context: str | None, namespace: str | None, *, with_trial: bool) -> bool:
     async def run() -> bool:
         async with KubernetesCluster.connect(context) as cluster:
-            home = home_namespace()
+            home = core_namespace()
             found = Installation(cluster, home, partial(forward_db_manager, cluster))
             where = namespace or cluster.default_namespace
-            return await examine(found, where, with_trial=with_trial, say=_say)
+            return await run_checks(found, where, with_trial=with_trial, say=_say)
 
     return asyncio.run(run())
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.kube.objects import uid_of
-from katib_api.metrics.qualifiers import Sought, is_counter
+from katib_api.metrics.qualifiers import MetricQuery, is_counter
 from katib_api.metrics.scoring import score, select, selecting_name
 from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import TrialSpec
@@ -131,7 +131,7 @@ def _read_all_names(read: Read) -> Attempt:
     names = {_NO_NAME: None}
     while True:
         attempt = read(list(names))
-        bases = (Sought.of(name).base for name in attempt.names_seen)
+        bases = (MetricQuery.of(name).base for name in attempt.names_seen)
         known = set(map(str.lower, names))
         new = {b.lower(): b for b in bases if b.lower() not in known and not is_counter(b)}
         if not new or len(names) > _MOST_NAMES:

@@ -34,8 +34,8 @@ from pykatib._local.code_version import ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.run_manager import RunManager
-from pykatib._local.state_folder import Place, StateFolder
-from pykatib._local.trial_files import where_best_files_are
+from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.trial_files import describe_best_files
 
 _SUCCEEDED, _FAILED, _BAD_INPUT = 0, 1, 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -58,10 +58,10 @@ def run_file(
     if not documents or not all(fit):
         return _BAD_INPUT
     logging.basicConfig(handlers=[_WarningLines()], format="warning: %(message)s")
-    place = Place(path.absolute().parent, mounts, config and config.absolute())
+    location = RunLocation(path.absolute().parent, mounts, config and config.absolute())
     # On its way out, Python would search all modules and objects for cycles, several times.
     atexit.register(gc.freeze)
-    return asyncio.run(_run(documents, state, place, plugins, flags))
+    return asyncio.run(_run(documents, state, location, plugins, flags))
 
 
 def _local_problems(
@@ -92,7 +92,11 @@ def _parse_mounts(
 
 
 async def _run(
-    documents: list[Document], folder: Path, place: Place, plugins: LocalPlugins, flags: Flags
+    documents: list[Document],
+    folder: Path,
+    location: RunLocation,
+    plugins: LocalPlugins,
+    flags: Flags,
 ) -> int:
     state = StateFolder(folder)
     state_flag = "" if folder == DEFAULT_STATE else f" --state {shlex.quote(str(folder))}"
@@ -102,19 +106,19 @@ async def _run(
         run_manager = await stack.enter_async_context(aclosing(RunManager(state)))
         try:
             with run_manager.locked(), state.cluster(to_run=True) as cluster:
-                code_of = partial(ExperimentCode, state.path, folder=place.folder)
+                code_of = partial(ExperimentCode, state.path, folder=location.folder)
                 allowed = flags.allows_changed_code
                 if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
                     return _BAD_INPUT
                 if flags.with_ui:
                     from pykatib._cli.web_ui import Address, local_ui
 
-                    ui = local_ui(state, run_manager, place.config, Address())
+                    ui = local_ui(state, run_manager, location.config, Address())
                     await stack.enter_async_context(ui)
                 for obj in objects:
                     root = await submission.submit(cluster, obj)
                     with progress_view(root) as view:
-                        result = await run_manager.run(root, place, plugins, view)
+                        result = await run_manager.run(root, location, plugins, view)
                     was_over = result.root["status"] == status_of(root)
                     _print_outcome(
                         result, state, state_flag, was_over=was_over, quiet=flags.as_json
@@ -198,7 +202,7 @@ def _print_outcome(
         stderr.print(text(f"Its output: katib logs {name_of(root)}{state_flag}"))
     elif block := best_block(console, root):
         terminal.print_block(console, block)
-        if whereabouts := where_best_files_are(state.path, root):
+        if whereabouts := describe_best_files(state.path, root):
             console.print(text(whereabouts), soft_wrap=True)
     elif status_of(root).get("trialsOutsideConstraints"):
         stderr.print(text(f"How far each is off: katib get {name_of(root)}{state_flag}"))

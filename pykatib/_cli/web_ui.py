@@ -11,6 +11,7 @@ from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from katib_api.kube.core_namespace import core_namespace
 from katib_api.kube.token_key import shared_signer
 from katib_api.rpc.serving import CannotListen
 from katib_api.rpc.tokens import Grant, Signer
@@ -18,11 +19,10 @@ from katib_ui.backend import Backend
 from katib_ui.web.access import KubernetesAuthenticator, LinkAuthenticator
 from katib_ui.web.guard import OriginPolicy
 from katib_ui.web.server import listen, serving
-from pykatib._cli.log_format import log_to_stderr
+from pykatib._admin.log_format import log_to_stderr
 from pykatib._client.client import Target, on_cluster
 from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
-from pykatib._home import home_namespace
 from pykatib._local.state_folder import StateFolder
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def serve_shared(
                     "--in-cluster cannot use a client certificate, because every user would get "
                     "its rights. Use a service account, or --cluster for a UI of your own."
                 )
-            signer = await shared_signer(cluster, home_namespace()) if signs_tokens else Signer()
+            signer = await shared_signer(cluster, core_namespace()) if signs_tokens else Signer()
             token = signer.metadata(Grant("read"))
             backend = Backend(cluster, lambda: nullcontext(db_manager), "", None, config, token)
             with address.listen() as listener:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from katib_api.kube.conditions import Cause
+from katib_api.kube.core_namespace import core_namespace
 from katib_api.kube.interface import Cluster, ClusterError, Key, NotFound, Refused, Selector
 from katib_api.kube.objects import name_of, owner_uid, status_of, uid_of
 from katib_api.models import labels
@@ -21,7 +22,6 @@ from katib_api.results.rows import RowIndex
 from katib_api.results.states import INTERRUPTED, State
 from katib_api.results.view import ExperimentView
 from pykatib._errors import BadInput
-from pykatib._home import home_namespace
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ async def on_cluster(target: Target) -> AsyncIterator[Client]:
 
 @asynccontextmanager
 async def forward_db_manager(cluster: "KubernetesCluster") -> AsyncIterator[str]:
-    namespace = home_namespace()
+    namespace = core_namespace()
     selector = Selector(namespace, labels={"katib.kubeflow.org/component": "db-manager"})
     pods = (await cluster.list(POD, selector)).items
     pod = next((pod for pod in pods if status_of(pod).get("phase") == "Running"), None)

@@ -14,9 +14,9 @@ from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT
 from katib_api.models.problems import Problem, nearest, quote
 from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
 from katib_api.validation.stored_templates import SOURCE, check_with_template
+from pykatib._analysis.switches import check_switches
 from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
-from pykatib._switches import check_switches
 
 
 def read_config(path: Path | None) -> Config:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 from pathlib import PurePath
 
+from katib_api.jobs.escaping import escape_dollars
 from katib_api.models.problems import quote
-from pykatib._dollars import literal
 from pykatib._draft.ranges import Range, guess_range
 from pykatib._errors import BadInput
 
@@ -89,12 +89,12 @@ def _split_line(line: str) -> list[str]:
 def _parse(words: list[str], *, by_position: bool) -> Template:
     template = Template()
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
-        (filled,) = _substitute(template, [literal(words[0])], by_position=False)
+        (filled,) = _substitute(template, [escape_dollars(words[0])], by_position=False)
         template.variables[assignment[1]] = filled.partition("=")[2]
         words = words[1:]
     if not words or not words[0] or words[0].startswith("-"):
         raise BadInput("the command names no program. Start it with one, such as python.")
-    words = [literal(word) for word in words]
+    words = [escape_dollars(word) for word in words]
     if len(words) > 2 and PurePath(words[0]).name in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
         pieces = _SHELL_WORD.split(words[2])
         template.program = _program_in(pieces[1::2])

@@ -9,7 +9,7 @@ import jinja2
 import yaml
 
 from katib_api.files.yaml_nodes import is_read_as_text
-from katib_api.jobs.shell_commands import sign_of_shell
+from katib_api.jobs.shell_commands import find_shell_syntax
 from katib_api.models.labels import PROJECT_FOLDER
 from pykatib._draft.command import Template
 
@@ -49,7 +49,7 @@ def draft_text(
         schema=schema,
         folder=folder,
         project_annotation=PROJECT_FOLDER,
-        is_exact=bool(sign_of_shell({"command": template.words})),
+        is_exact=bool(find_shell_syntax({"command": template.words})),
         trials=min(10 * len(template.tuned), 60),
     )
 

@@ -15,7 +15,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from . import reporting, values
+from . import literals, reporting
 from .loading import load_function
 
 # In the archive, beside this package.
@@ -31,9 +31,9 @@ def main(archive_path: str) -> None:
         os.environ.setdefault(name, text)
     given = (argument[2:].partition("=") for argument in sys.argv[1:])
     parameters = {
-        name: values.read(text, metadata["kinds"].get(name, values.LITERAL))
+        name: literals.read(text, metadata["kinds"].get(name, literals.LITERAL))
         for name, _, text in given
-        if text != values.INACTIVE
+        if text != literals.INACTIVE
     }
     del sys.argv[1:]  # The function may run a parser of its own.
     try:

@@ -1,4 +1,13 @@
-"""Runs an Experiment or a job on this machine, with all services in one process."""
+"""Runs an Experiment or a job on this machine, with all services in one process.
+
+runner, run_manager   wire the services together for one run, and run several: start here
+state_folder          where runs are stored, and its lock
+submission, removal   put an object in, or resume it; delete it
+following             waits for a run's end
+code_version          records and freezes the code that an Experiment runs
+plugins, trial_files  plugins as processes; where a trial's files are
+ui_backend            the UI on a state folder
+"""
 
 from pathlib import Path
 

@@ -23,12 +23,13 @@ from katib_api.kube.objects import (
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.option_names import option
 from katib_controller.local.folders import code_folder
 from katib_controller.local.workspace.snapshot import mirror_path, take_snapshot
 from katib_controller.local.workspace.startup import sitecustomize
 from katib_controller.local.workspace.workspaces import Workspaces
+from pykatib._analysis.code_files import containers_of, find_code
 from pykatib._errors import BadInput
-from pykatib._local.code_files import containers_of, find_code
 
 _RECORD, _SNAPSHOT = "record.json", "snapshot"
 _CODE_SUFFIXES = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
@@ -86,17 +87,18 @@ class ExperimentCode:
         work_dir = self._work_dir()
         return sorted(n for n in record.inputs() if _digest(work_dir / n) != record.digests[n])
 
-    def check(self, how_to_allow: str = "--allow-changed-code") -> None:
+    def check(self, how_to_allow: str = "") -> None:
         """Raise ChangedCode if new trials would run other code than the earlier ones."""
         if self._experiment["spec"].get("stop") or not (changed := self.changed_files()):
             return
         earlier = mirror_path(self._code_folder / _SNAPSHOT, Path(self._read().project))
         where = f" (the earlier code is in {earlier})" if (earlier / changed[0]).exists() else ""
+        flag = option("--allow-changed-code", in_python="allow_changed_code=True")
         raise ChangedCode(
             f"{_listed(changed)} changed since {name_of(self._experiment)} last ran, so new "
             f"results could not be ranked with those it has. Give the Experiment a new name to "
             f"start anew, undo the change{where}, or go on and rank them together with "
-            f"{how_to_allow}."
+            f"{how_to_allow or flag}."
         )
 
     def accept_changes(self, *, has_new_function: bool = False) -> None:
@@ -104,7 +106,7 @@ class ExperimentCode:
         if has_new_function or self.changed_files():
             self._write(replace(self._read(), version="", digests={}))
 
-    def note_modules(self, files: Iterable[Path]) -> None:
+    def record_modules(self, files: Iterable[Path]) -> None:
         """Record the user's own modules that its function imports."""
         work_dir = self._work_dir()
         modules = sorted(os.path.relpath(os.path.realpath(file), work_dir) for file in files)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Cluster, Key
 from katib_api.kube.objects import name_of, owner_key, status_of, uid_of
@@ -11,7 +12,6 @@ from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import TrialState
-from katib_controller.local.store import JOB_KINDS
 from katib_controller.trial.job import is_released
 from pykatib._errors import BadInput
 from pykatib._local.submission import will_resume
@@ -30,7 +30,7 @@ class Snapshot:
 
 
 async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None]) -> Snapshot:
-    caches = {kind.name: Cache(cluster, kind) for kind in (EXPERIMENT, TRIAL, *JOB_KINDS)}
+    caches = {kind.name: Cache(cluster, kind) for kind in (EXPERIMENT, TRIAL, *BUILT_IN_KINDS)}
     indexes, revision = TrialIndexes(caches[TRIAL.name]), 0
     changed = asyncio.Event()
     for cache in caches.values():
@@ -47,7 +47,7 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
             snapshot = Snapshot(current, list(index.in_order), index.changed_since(revision))
             revision = index.revision
             show(snapshot)
-            jobs = (job for kind in JOB_KINDS for job in caches[kind.name].all())
+            jobs = (job for kind in BUILT_IN_KINDS for job in caches[kind.name].all())
             if _is_over(snapshot, jobs):
                 return snapshot
             await changed.wait()

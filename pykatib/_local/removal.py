@@ -11,9 +11,9 @@ from katib_api.kube.interface import Cluster, ClusterError, Key, Selector
 from katib_api.kube.objects import owner_uid, uid_of
 from katib_api.models.kinds import CLAIM, EXPERIMENT, SUGGESTION, TRIAL, Kind, Object
 from katib_api.results.db_client import DbClient
-from katib_controller.local.damage import METRICS, Damaged, sqlite_uri
+from katib_controller.local.disk_space import has_disk_space
 from katib_controller.local.folders import claim_folder, code_folder
-from katib_controller.local.room import has_room
+from katib_controller.local.integrity import METRICS, CorruptDatabase, sqlite_uri
 from katib_controller.local.store import LocalCluster
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 from pykatib._local.submission import RUNNABLE
@@ -25,12 +25,12 @@ _FREE_SHARE_TO_SHRINK = 0.25
 
 async def make_room_to_remove(state: StateFolder, name: str, namespace: str | None) -> None:
     """On a full disk, delete the named object's files first, so that the databases can open."""
-    if not state.exists or has_room(state.path):
+    if not state.exists or has_disk_space(state.path):
         return
     state.release_reserve()
     try:
         opened = state.cluster()
-    except Damaged:
+    except CorruptDatabase:
         raise
     except ClusterError:
         opened = closing(LocalCluster(state.path, is_exclusive=True))
@@ -49,7 +49,7 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
     uid = uid_of(root)
     trials = await _children(cluster, TRIAL, [root])
     folders = await _folders_of(state, cluster, root)
-    if not has_room(state.path):
+    if not has_disk_space(state.path):
         state.release_reserve()
     was_running = uid in state.running_uids()
     if not was_running:
@@ -61,7 +61,7 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
         while uid in state.running_uids() and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         await _remove_data(state, folders, trials)
-    state.forget_place(uid)
+    state.forget_location(uid)
 
 
 async def remove_trial_data(state: StateFolder, trials: list[Object]) -> None:

@@ -14,11 +14,11 @@ from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.results.states import INTERRUPTED, QUEUED, State, has_ended
-from katib_controller.local.gpus import gpus_asked
+from katib_controller.local.gpus import requested_gpus
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.runner import Runner
-from pykatib._local.state_folder import FolderInUse, Place, StateFolder
+from pykatib._local.state_folder import FolderInUse, RunLocation, StateFolder
 from pykatib._local.submission import RUNNABLE, job_in
 
 log = logging.getLogger(__name__)
@@ -31,11 +31,11 @@ _FOLDER_IN_USE = Cause(
 )
 
 
-def plugins_at(place: Place) -> LocalPlugins:
+def plugins_at(location: RunLocation) -> LocalPlugins:
     """Return the plugins that the run's katib-config names. Raises UnreadableFile."""
-    if place.config is None:
+    if location.config is None:
         return NO_LOCAL_PLUGINS
-    return LocalPlugins(load_config(place.config).runtime, place.config.parent)
+    return LocalPlugins(load_config(location.config).runtime, location.config.parent)
 
 
 class RunManager:
@@ -69,7 +69,7 @@ class RunManager:
             return None
         return State(INTERRUPTED, _NOT_RUN)
 
-    def ensure_running(self, root: Object, place: Place) -> None:
+    def ensure_running(self, root: Object, location: RunLocation) -> None:
         """Run an Experiment in the background, as soon as the folder and the GPUs are free."""
         uid, is_stopped = uid_of(root), root["spec"].get("stop")
         earlier = self._tasks.get(uid)
@@ -83,7 +83,7 @@ class RunManager:
         elif uid in self._state.running_uids() and (is_stopped or not has_ended(root)):
             return
         self._idle.pop(uid, None)
-        task = self._tasks[uid] = asyncio.create_task(self._run_in_background(root, place))
+        task = self._tasks[uid] = asyncio.create_task(self._run_in_background(root, location))
         task.add_done_callback(lambda _: self._tasks.get(uid) is task and self._tasks.pop(uid))
 
     async def cancel(self, uid: str) -> None:
@@ -101,10 +101,10 @@ class RunManager:
         await asyncio.gather(*map(self.cancel, list(self._tasks)))
 
     @contextmanager
-    def locked(self, *, is_patient: bool = True) -> Iterator[TextIO]:
+    def locked(self, *, wait: bool = True) -> Iterator[TextIO]:
         """Hold the state folder's lock. Raises FolderInUse if another process has it."""
         if self._lock is None:
-            self._lock = self._release.enter_context(self._state.lock(is_patient=is_patient))
+            self._lock = self._release.enter_context(self._state.lock(wait=wait))
         self._holders += 1
         try:
             yield self._lock
@@ -115,10 +115,14 @@ class RunManager:
                 self._release.close()
 
     async def run(
-        self, root: Object, place: Place, plugins: LocalPlugins, show: Callable[[Snapshot], None]
+        self,
+        root: Object,
+        location: RunLocation,
+        plugins: LocalPlugins,
+        show: Callable[[Snapshot], None],
     ) -> Snapshot:
         uid = uid_of(root)
-        self._state.record_place(uid, place)
+        self._state.record_location(uid, location)
         async with (
             self._one_runner[uid],
             self._folder_lock(uid) as lock,
@@ -126,14 +130,14 @@ class RunManager:
         ):
             with self._announced(uid, lock), self._state.cluster() as cluster:
                 runner = Runner(self._state, cluster, lock, plugins)
-                return await runner.run(root, place.folder, place.mounts, show)
+                return await runner.run(root, location.folder, location.mounts, show)
 
-    async def _run_in_background(self, root: Object, place: Place) -> None:
+    async def _run_in_background(self, root: Object, location: RunLocation) -> None:
         uid = uid_of(root)
         try:
             while True:
                 self._asked_again.discard(uid)
-                await self.run(root, place, plugins_at(place), lambda _: None)
+                await self.run(root, location, plugins_at(location), lambda _: None)
                 if uid not in self._asked_again:
                     return
         except Exception as error:  # Whatever it is, the page must not go on saying Running.
@@ -149,7 +153,7 @@ class RunManager:
         with ExitStack() as held:
             while True:
                 try:
-                    lock = held.enter_context(self.locked(is_patient=False))
+                    lock = held.enter_context(self.locked(wait=False))
                     break
                 except FolderInUse:
                     with self._queued(uid, _FOLDER_IN_USE):
@@ -159,7 +163,7 @@ class RunManager:
     @asynccontextmanager
     async def _gpu_lock(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
         specs = [found.template["spec"] for found in pod_templates(job_in(root, plugins))]
-        if not any(map(gpus_asked, specs)) or root["spec"].get("stop"):
+        if not any(map(requested_gpus, specs)) or root["spec"].get("stop"):
             yield
             return
         message = f"{self._gpu_user} has this machine's GPUs. This starts when that has ended."
@@ -182,9 +186,9 @@ class RunManager:
     @contextmanager
     def _announced(self, uid: str, lock: TextIO) -> Iterator[None]:
         self._running.append(uid)
-        self._state.announce(lock, self._running)
+        self._state.record_running(lock, self._running)
         try:
             yield
         finally:
             self._running.remove(uid)
-            self._state.announce(lock, self._running)
+            self._state.record_running(lock, self._running)

@@ -10,17 +10,17 @@ from pathlib import Path
 from shlex import quote
 from typing import TextIO
 
-from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.interface import Key
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
+from katib_controller.local.disk_space import DiskFull, is_disk_full
 from katib_controller.local.node import Node
-from katib_controller.local.resume import forget_interrupted_work, start_over
-from katib_controller.local.room import DiskFull, is_lack_of_room
+from katib_controller.local.resume import reset_interrupted_work, start_over
 from katib_controller.local.sandbox import Site
-from katib_controller.local.store import JOB_KINDS, LocalCluster
+from katib_controller.local.store import LocalCluster
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.manager.controller import Controller, Settings
 from katib_controller.pods.collector_injection import CollectorSettings
@@ -62,7 +62,7 @@ class Runner:
     ) -> Snapshot:
         """Run a stored object to its end. Cancelling ends the trainers and loses nothing."""
         self._cluster.confine_to(root)
-        await forget_interrupted_work(self._cluster)
+        await reset_interrupted_work(self._cluster)
         self._cluster.compact()
         self._root = await self._cluster.get(RUNNABLE[root["kind"]], Key.of(root)) or root
 
@@ -86,7 +86,7 @@ class Runner:
                 collector=CollectorSettings(
                     image="pykatib", db_manager=db_manager.address, shared_volumes=frozenset(mounts)
                 ),
-                trial_resources=[(kind.api_version, kind.name) for kind in JOB_KINDS],
+                trial_resources=[(kind.api_version, kind.name) for kind in BUILT_IN_KINDS],
                 runtime=runtime,
             )
             controller = Controller(self._cluster, settings)
@@ -128,7 +128,7 @@ class Runner:
                     code = ExperimentCode(self._state.path, root, folder)
                     workspaces = stack.enter_context(code.frozen())
                 except OSError as error:
-                    if is_lack_of_room(error):
+                    if is_disk_full(error):
                         raise DiskFull(self._state.path, error.strerror) from error
                     raise
                 await self._switch_to_version(workspaces.version)

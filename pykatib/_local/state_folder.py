@@ -14,8 +14,9 @@ from urllib.parse import quote
 
 from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.models.kinds import JOB
-from katib_controller.local.damage import METRICS, OBJECTS, check_for_damage
-from katib_controller.local.room import DiskFull, is_lack_of_room
+from katib_api.models.option_names import state_option
+from katib_controller.local.disk_space import DiskFull, is_disk_full
+from katib_controller.local.integrity import METRICS, OBJECTS, check_integrity
 from katib_controller.local.store import LocalCluster
 from pykatib._errors import BadInput
 
@@ -38,7 +39,7 @@ class FolderInUse(BadInput):
 
 
 @dataclass(frozen=True)
-class Place:
+class RunLocation:
     """Where a run's trainers work."""
 
     folder: Path
@@ -60,7 +61,7 @@ class StateFolder:
 
     def cluster(self, *, to_run: bool = False) -> closing[LocalCluster]:
         """Open the local cluster. Raises ClusterError if either database is damaged."""
-        check_for_damage(self.path, thorough=to_run)
+        check_integrity(self.path, thorough=to_run)
         return closing(LocalCluster(self.path))
 
     def db_manager(self) -> "RunningServer":
@@ -78,13 +79,13 @@ class StateFolder:
             self.path.mkdir(parents=True, exist_ok=True)
 
     @contextmanager
-    def lock(self, *, is_patient: bool = True) -> Iterator[TextIO]:
+    def lock(self, *, wait: bool = True) -> Iterator[TextIO]:
         """Create the folder and lock it."""
         self.create()
         # The watchdog shares only the second lock, so a killed runner is told from a live one.
         with (
-            self._locked(self.path / "runner", _RUNNER_TIMEOUT_SECONDS if is_patient else 0),
-            self._locked(self._lock_path, _TRAINER_TIMEOUT_SECONDS if is_patient else 0) as file,
+            self._locked(self.path / "runner", _RUNNER_TIMEOUT_SECONDS if wait else 0),
+            self._locked(self._lock_path, _TRAINER_TIMEOUT_SECONDS if wait else 0) as file,
         ):
             file.truncate(0)
             self._keep_reserve()
@@ -112,7 +113,7 @@ class StateFolder:
                 if time.monotonic() >= deadline:
                     raise FolderInUse(
                         f"another `katib run` is using {self.path}, or `katib ui` is running "
-                        "something there. Wait for it, or choose another folder with --state."
+                        f"something there. Wait, or choose another folder with {state_option()}."
                     )
                 time.sleep(0.05)
             yield file
@@ -120,7 +121,7 @@ class StateFolder:
             with suppress(OSError):  # On a full disk, it fails again at what it could not write.
                 file.close()
 
-    def announce(self, lock: TextIO, uids: Sequence[str]) -> None:
+    def record_running(self, lock: TextIO, uids: Sequence[str]) -> None:
         """Write the UIDs that the lock's holder is working on into the lock file."""
         with self._explaining_errors():
             lock.truncate(0)
@@ -134,7 +135,7 @@ class StateFolder:
                 await asyncio.sleep(_GUARD_SECONDS)
         raise BadInput(
             f"{self.path} was moved or deleted, so no more can be stored. "
-            "Start it again, with --state if the folder has moved."
+            f"Start it again, with {state_option()} if the folder has moved."
         )
 
     def running_uids(self) -> list[str]:
@@ -145,25 +146,25 @@ class StateFolder:
         except OSError:
             return []
 
-    def record_place(self, uid: str, place: Place) -> None:
+    def record_location(self, uid: str, location: RunLocation) -> None:
         draft = self._place_path(uid).with_suffix(".draft")
         with self._explaining_errors():
             draft.parent.mkdir(exist_ok=True)
-            draft.write_text(json.dumps(asdict(place), default=str))
+            draft.write_text(json.dumps(asdict(location), default=str))
             draft.replace(self._place_path(uid))
 
-    def place_of(self, uid: str) -> Place | None:
+    def location_of(self, uid: str) -> RunLocation | None:
         """Return where that Experiment was last run."""
         try:
             record = json.loads(self._place_path(uid).read_text())
             mounts = {name: Path(folder) for name, folder in record["mounts"].items()}
-            return Place(
+            return RunLocation(
                 Path(record["folder"]), mounts, record["config"] and Path(record["config"])
             )
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def forget_place(self, uid: str) -> None:
+    def forget_location(self, uid: str) -> None:
         self._place_path(uid).unlink(missing_ok=True)
 
     def _place_path(self, uid: str) -> Path:
@@ -174,11 +175,11 @@ class StateFolder:
         try:
             yield
         except OSError as error:
-            if is_lack_of_room(error):
+            if is_disk_full(error):
                 raise DiskFull(self.path, error.strerror) from error
             raise BadInput(
                 f"cannot use {self.path} as the state folder: {error.strerror}. "
-                "Choose another with --state."
+                f"Choose another with {state_option()}."
             ) from error
 
 

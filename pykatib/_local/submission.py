@@ -10,7 +10,7 @@ from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import annotations_of, name_of, status_of, true_condition
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus
-from katib_api.models.job_fields import tidy, value_at
+from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import EXPERIMENT, Kind, Object
 from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.problems import Problem
@@ -76,7 +76,7 @@ def as_stored(written: Object) -> Object:
         **{key: given[key] for key in kept if given.get(key)},
     }
     if obj["kind"] != EXPERIMENT.name:
-        obj = tidy(obj)
+        obj = normalise(obj)
         for holder in _TTL_HOLDERS:
             (value_at(obj, *holder) or {}).pop(_TTL, None)
     return {**obj, "metadata": metadata}

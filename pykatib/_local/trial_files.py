@@ -8,7 +8,7 @@ from katib_api.models.kinds import Object
 from katib_controller.local.folders import written_folders
 
 
-def where_best_files_are(state: Path, experiment: Object) -> str | None:
+def describe_best_files(state: Path, experiment: Object) -> str | None:
     """Return a line that names the best trial's folders, if it wrote anything."""
     best = value_at(experiment, "status", "currentOptimalTrial", "bestTrialName")
     folders = written_folders(state.absolute(), Key(Key.of(experiment).namespace, best or ""))

@@ -15,12 +15,13 @@ from typing import Any
 
 import cloudpickle.cloudpickle
 
+from katib_api.models import literals
 from katib_api.models.job_fields import value_at
 from pykatib import _in_trial
 from pykatib._errors import BadInput
 from pykatib._in_trial.main import METADATA_FILE, PICKLE_FILE
 from pykatib._packaging.captured_variables import captured_variables
-from pykatib._packaging.embedding import SOURCE, VARIABLE
+from pykatib._packaging.embedding import ARCHIVE_VARIABLE, SOURCE
 from pykatib._packaging.environment import set_by_this_program, set_in_the_script, variables_read
 from pykatib._packaging.module_state import Change, changes_in
 from pykatib._packaging.own_modules import is_compiled, own_modules
@@ -29,9 +30,9 @@ from pykatib._packaging.pickling import pickle_function
 
 # For `python -c`. It unpacks beside the metrics file, where even a read-only container can write.
 # It is part of stored trial templates, so a search could not resume with another text.
-BOOT = f"""\
+BOOTSTRAP = f"""\
 import base64, os, sys, tempfile, zlib
-archive = os.environ.pop("{VARIABLE}")
+archive = os.environ.pop("{ARCHIVE_VARIABLE}")
 if not archive.startswith("/"):
     folder = os.path.dirname(os.environ.get("KATIB_METRICS_FILE", "")) or None
     with tempfile.NamedTemporaryFile(suffix=".zip", dir=folder, delete=False) as file:
@@ -47,7 +48,7 @@ _MAX_CHARACTERS = 120 * 1024
 _NOT_WORTH_COMPRESSING = 64 << 20
 
 
-class Parcel:
+class PackedFunction:
     """A function, pickled as it is at construction, with the user's modules and their state.
 
     `digest` identifies it. It covers the user's code and data but none of pykatib's, so a search
@@ -152,7 +153,8 @@ class Parcel:
         self, own: Mapping[str, bytes], path: list[str], variables: Mapping[str, str]
     ) -> bytes:
         runtime = [*Path(_in_trial.__file__).parent.glob("*.py")]
-        runtime.append(Path(sys.modules["cloudpickle.cloudpickle"].__file__ or ""))
+        for module in (sys.modules["cloudpickle.cloudpickle"], literals):
+            runtime.append(Path(module.__file__ or ""))
         metadata = {**self._metadata, "path": path, "variables": variables}
         files = {
             **own,

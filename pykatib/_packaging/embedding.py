@@ -15,7 +15,7 @@ from katib_api.models.job_fields import value_at, walk
 from katib_api.models.kinds import EXPERIMENT, Object
 
 # The trainer's variable that holds the archive's path, or the archive itself as text.
-VARIABLE = "KATIB_FUNCTION"
+ARCHIVE_VARIABLE = "KATIB_FUNCTION"
 
 # In an archive for this machine: the function's source, to be searched for paths. It would not run.
 SOURCE = "function.txt"
@@ -58,7 +58,7 @@ def for_this_machine(experiment: Object, state: Path) -> Object:
     return experiment
 
 
-def keep(state: Path, experiment: Object, archive: bytes) -> None:
+def save_archive(state: Path, experiment: Object, archive: bytes) -> None:
     """Write the Experiment's archive to the state folder, atomically."""
     path = _path(state, experiment)
     path.parent.mkdir(exist_ok=True)
@@ -92,5 +92,5 @@ def _function_containers(experiment: Object) -> Iterator[tuple[Object, Object]]:
     """Yield each container that calls the function, with the `env` entry that holds the archive."""
     job = value_at(experiment, "spec", "trialTemplate", "trialSpec")
     for path, entry in walk(job):
-        if path[-2:-1] == ("env",) and value_at(entry, "name") == VARIABLE:
+        if path[-2:-1] == ("env",) and value_at(entry, "name") == ARCHIVE_VARIABLE:
             yield value_at(job, *path[:-2]), entry

@@ -15,8 +15,8 @@ from typing import Any, NoReturn, TypeVar
 import grpc
 
 from katib_api.metrics.curve_reader import DbManagerUnavailable
-from katib_api.rpc.serving import fit_for_status
-from pykatib.plugin import Exhausted, InvalidSettings
+from katib_api.rpc.serving import truncate_for_status
+from pykatib._plugin.types import Exhausted, InvalidSettings
 
 log = logging.getLogger("pykatib.plugin")
 
@@ -64,6 +64,6 @@ class MainThreadQueue:
 def _abort(context: grpc.ServicerContext, error: BaseException) -> NoReturn:
     for kind, code in _EXPECTED.items():
         if isinstance(error, kind):
-            context.abort(code, fit_for_status(str(error) or kind.__name__))
+            context.abort(code, truncate_for_status(str(error) or kind.__name__))
     message = "".join(traceback.format_exception_only(error)).strip()
-    context.abort(grpc.StatusCode.INTERNAL, fit_for_status(message))
+    context.abort(grpc.StatusCode.INTERNAL, truncate_for_status(message))

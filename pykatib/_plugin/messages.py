@@ -8,7 +8,7 @@ from typing import Any
 from katib_api.metrics.values import number_or_nan
 from katib_api.models.values import as_number, format_float
 from katib_api.rpc import api_pb2 as pb
-from pykatib.plugin import (
+from pykatib._plugin.types import (
     Choice,
     Double,
     Experiment,

@@ -19,7 +19,7 @@ from katib_api.rpc.serving import (
 )
 from pykatib._plugin.calls import MainThreadQueue, log
 from pykatib._plugin.services import EarlyStoppingService, SuggestionService
-from pykatib.plugin import Stopper, Suggester
+from pykatib._plugin.types import Stopper, Suggester
 
 _PORT_VARIABLE = "KATIB_PLUGIN_PORT"
 _SUGGESTION_PORT = 6789

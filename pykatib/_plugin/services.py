@@ -9,7 +9,7 @@ from katib_api.rpc import api_pb2 as pb
 from katib_api.rpc import api_pb2_grpc
 from pykatib._plugin import messages
 from pykatib._plugin.calls import MainThreadQueue
-from pykatib.plugin import Exhausted, Stopper, Suggester
+from pykatib._plugin.types import Exhausted, Stopper, Suggester
 
 
 class SuggestionService(api_pb2_grpc.SuggestionServicer):

@@ -49,7 +49,7 @@ class Dimension(ABC):
     ordered: bool = True
 
     @abstractmethod
-    def spell(self, index: int) -> str: ...
+    def format(self, index: int) -> str: ...
 
     @abstractmethod
     def read(self, text: str) -> Match | None: ...
@@ -67,7 +67,7 @@ class Dimension(ABC):
 
     def perturbed(self, index: int, factor: float) -> int:
         """Return the index nearest to the value times `factor`, or else the next on that side."""
-        value = float(self.spell(index))
+        value = float(self.format(index))
         scaled = format(value * factor, f".{_DIGITS_WITHIN_RANGE}g")
         match = self.read(scaled)
         if match and match.position != index:
@@ -146,7 +146,7 @@ class _Listed(Dimension):
         self._by_number = {as_number(value): index for value, index in self._by_text.items()}
         self._by_number.pop(None, None)
 
-    def spell(self, index: int) -> str:
+    def format(self, index: int) -> str:
         return self._values[index]
 
     def read(self, text: str) -> Match | None:
@@ -199,7 +199,7 @@ class _Stepped(_Range):
         # Exact arithmetic is slow, and a long history has the same few texts again and again.
         self._matches: dict[str, Match | None] = {}
 
-    def spell(self, index: int) -> str:
+    def format(self, index: int) -> str:
         value = self._value(index)
         if self._whole:
             return str(int(value))
@@ -247,7 +247,7 @@ class _Continuous(_Range):
         shared_digits = int(math.log10(max(abs(low), abs(high)) / (high - low)))
         self._format = f".{_DIGITS_WITHIN_RANGE + shared_digits}g"
 
-    def spell(self, index: int) -> str:
+    def format(self, index: int) -> str:
         return format_float(self._value(index))
 
     def read(self, text: str) -> Match | None:

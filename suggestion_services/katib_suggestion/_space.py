@@ -62,7 +62,7 @@ class Space:
         indices = {
             match.position
             for match in matches
-            if match and is_among(parameter, dimension.spell(match.position), values)
+            if match and is_among(parameter, dimension.format(match.position), values)
         }
         self.conditions[axis] = Condition(parent, frozenset(indices))
         for index in indices:
@@ -87,7 +87,7 @@ class Space:
     def format(self, point: Point) -> dict[str, str]:
         """Return a point's active values as text, by parameter name."""
         return {
-            name: dimension.spell(index)
+            name: dimension.format(index)
             for name, dimension, index in zip(self.names, self.dimensions, point, strict=True)
             if index != INACTIVE
         }

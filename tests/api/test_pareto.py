@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from katib_api.models.tuning import Objective
-from katib_api.results.pareto import Front, front, standing
+from katib_api.results.pareto import Front, evaluate, front
 
 OBJECTIVE = Objective(
     type="minimize",
@@ -18,7 +18,7 @@ def metrics(**latest):
 
 
 @pytest.mark.parametrize(
-    ("size", "shortfall"),
+    ("size", "violation"),
     [
         ("2", None),
         ("5", None),
@@ -28,11 +28,11 @@ def metrics(**latest):
         ("unavailable", 'The metric "size" has no finite value.'),
     ],
 )
-def test_objectives_follow_their_directions_and_a_constraint_its_latest_value(size, shortfall):
-    found = standing(OBJECTIVE, metrics(loss="4", speed="4", size=size))
+def test_objectives_follow_their_directions_and_a_constraint_its_latest_value(size, violation):
+    found = evaluate(OBJECTIVE, metrics(loss="4", speed="4", size=size))
 
-    assert found.shortfalls == ([shortfall] if shortfall else [])
-    assert found.costs == (None if shortfall else (1, -9))
+    assert found.violations == ([violation] if violation else [])
+    assert found.costs == (None if violation else (1, -9))
 
 
 def points(axes):

@@ -152,7 +152,7 @@ def test_algorithms_and_initial_trials_spell_alike_and_know_the_old_spelling(ste
     spec = check_experiment(obj).value.spec
     dimension = make_dimension(spec.parameters[0])
 
-    assert dimension.spell(0) == spec.initial_trials[0].parameter_assignments[0].value == "1.0e-05"
+    assert dimension.format(0) == spec.initial_trials[0].parameter_assignments[0].value == "1.0e-05"
     assert dimension.read("1e-05") == dimension.read("1.0e-05") == (0, True)
     assert as_flags(obj, {"x": "1e-05"}) == "--x=1.0e-05"
 

@@ -23,9 +23,9 @@ from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
 
-import db_manager.server  # noqa: F401
 import yaml
 
+import katib_db_manager.server  # noqa: F401
 import pykatib._cli.app
 import pykatib._cli.run  # noqa: F401
 from pykatib.__main__ import main as katib

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from katib_api.models.labels import CODE_VERSION
-from pykatib._local.code_files import find_code
+from pykatib._analysis.code_files import find_code
 from tests.cli.test_trial_folder import losses, python_job, write
 from tests.scenarios.manifests import X, bare_pod, container, experiment
 from tests.waiting import wait_until

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from katib_api.kube.interface import ClusterError
-from katib_controller.local.damage import Damaged, check_for_damage
+from katib_controller.local.integrity import CorruptDatabase, check_integrity
 from tests.fixtures.stored import GENERATIONS, unpack_state
 
 FILES = ("objects.db", "metrics.db")
@@ -70,7 +70,7 @@ def contents(state):
 
 def test_a_sound_folder_passes_and_is_not_touched_either(killed_state):
     before = contents(killed_state)
-    check_for_damage(killed_state, thorough=True)
+    check_integrity(killed_state, thorough=True)
     assert contents(killed_state) == before and before["objects.db-wal"]
 
 
@@ -81,7 +81,7 @@ def test_each_kind_of_damage_is_found(state, case):
     before = contents(state)
 
     with pytest.raises(ClusterError, match=f"{file} is damaged: .*backup"):
-        check_for_damage(state, thorough=False)
+        check_integrity(state, thorough=False)
 
     assert contents(state) == before
 
@@ -96,8 +96,8 @@ def test_an_overwritten_page_is_found_unless_it_was_free(state, file):
     for start in range(0, len(sound), PAGE):
         (state / file).write_bytes(sound[:start] + b"\xa7" * PAGE + sound[start + PAGE :])
         try:
-            check_for_damage(state, thorough=True)
-        except Damaged:
+            check_integrity(state, thorough=True)
+        except CorruptDatabase:
             continue
         assert rows() == sound_rows
 
@@ -109,7 +109,7 @@ def test_the_journal_of_a_damaged_file_is_kept_too(killed_state, file, name):
     before = contents(killed_state)
 
     with pytest.raises(ClusterError, match=f"{file} is damaged"):
-        check_for_damage(killed_state, thorough=True)
+        check_integrity(killed_state, thorough=True)
 
     assert contents(killed_state) == before
 

@@ -89,13 +89,13 @@ async def test_trial_that_cannot_start_fails_at_its_deadline(world):
 
 
 async def test_missing_crd_is_named(world):
-    job = tfjob() | {"kind": "XGBoostJob"}
-    job["spec"] = {"xgbReplicaSpecs": {"Master": replica(container(REPORT, X, name="xgboost"))}}
+    job = tfjob() | {"kind": "MPIJob"}
+    job["spec"] = {"mpiReplicaSpecs": {"Launcher": replica(container(REPORT, X, name="mpi"))}}
 
     obj = await world.create(experiment(job))
 
     waiting = await world.until_condition(obj, "Waiting", "ConfigurationError")
-    assert "does not serve XGBoostJob (kubeflow.org/v1)" in waiting["message"]
+    assert "does not serve MPIJob (kubeflow.org/v1)" in waiting["message"]
 
 
 async def test_kind_outside_trial_resources_is_refused(world):

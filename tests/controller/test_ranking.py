@@ -13,15 +13,15 @@ from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
 from katib_controller.early_stopping.decision import was_behind, why_stop
 from katib_controller.experiment.decision import decide
-from katib_controller.suggestion.plugin_client import _with_stopped_behind
+from katib_controller.suggestion.plugin_client import _with_stopped_penalized
 from katib_controller.suggestion.wire import peers, trial_message
 from pykatib._display.progress import progress_view
 from pykatib._local.following import Snapshot
 from tests.controller.builders import NOW, stored
 from tests.controller.test_early_stopping import RUNGS, series
 from tests.controller.test_experiment import trial
-from tests.controller.test_loans import ENDED, loan, values
 from tests.controller.test_objectives import BOTH, BOUNDED, front_of, result
+from tests.controller.test_prior_trials import ENDED, prior_trials, values
 from tests.scenarios.manifests import algorithm, experiment
 
 LOSS = {"type": "minimize", "objectiveMetricName": "loss"}
@@ -171,7 +171,7 @@ def test_a_result_that_is_taken_back_or_replaced_counts_as_a_change():
 def test_a_partial_result_is_lent_as_no_better_than_the_full_ones(how):
     trials = [ended(1, 0.5), ended(2, 0.6), ended(3, 0.1, **how), ended(4, 0.9, **how)]
 
-    lent = values(loan(trials, source=ENDED | {"spec": {"algorithm": HYPERBAND}}))
+    lent = values(prior_trials(trials, source=ENDED | {"spec": {"algorithm": HYPERBAND}}))
 
     assert lent[2] > 0.6
     assert lent == pytest.approx([0.5, 0.6, 0.6, 0.9], rel=1e-5)
@@ -181,7 +181,7 @@ def test_a_plugin_is_not_told_that_a_stopped_trial_is_the_best():
     trials = ended(1, 0.5), ended(2, 0.1, stopped=True), ended(3, 0.9, stopped=True)
     history = [trial_message(each, "loss") for each in in_order(trials)]
 
-    told = _with_stopped_behind(history, LATEST)
+    told = _with_stopped_penalized(history, LATEST)
 
     full, lucky, poor = (float(each.status.observation.metrics[0].value) for each in told)
     assert 0.5 == full < lucky < poor == 0.9
@@ -192,8 +192,8 @@ def test_a_borrowers_own_objective_is_not_taken_at_the_lenders_step():
     lender["status"]["observation"]["metrics"][1]["value"] = "7"
     bounded = {"constraints": [{"metricName": "time", "max": 8}]}
 
-    assert values(loan([lender], metric="time")) == [2]
-    assert values(loan([lender], **bounded)) == [1, 7]
+    assert values(prior_trials([lender], metric="time")) == [2]
+    assert values(prior_trials([lender], **bounded)) == [1, 7]
 
 
 def test_a_run_names_its_series_once_and_again_when_it_changes(capsys):

@@ -8,7 +8,7 @@ import pytest
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.tokens import Grant, Signer
 from katib_db_manager import access, limits
-from katib_db_manager.access import Gate
+from katib_db_manager.access import Authorizer
 from katib_db_manager.errors import UnknownCaller
 from katib_db_manager.server import serve
 from tests.db_manager.conftest import TRIAL, Client, attempt, ref, status_of
@@ -35,7 +35,7 @@ class SecuredDbManager:
     here = None
 
     def __init__(self, url, stack):
-        server = stack.enter_context(serve(url, gate=Gate(SIGNER, self._namespace_at)))
+        server = stack.enter_context(serve(url, authorizer=Authorizer(SIGNER, self._namespace_at)))
         self._channel = stack.enter_context(grpc.insecure_channel(server.address))
 
     def _namespace_at(self, host, port):
@@ -118,8 +118,11 @@ def test_an_unknown_caller_is_told_what_is_required(secured):
 
 
 def test_loopback_is_trusted(url):
-    gate = Gate(SIGNER, lambda host, port: "rivals")
-    with serve(url, gate=gate) as server, grpc.insecure_channel(server.address) as channel:
+    authorizer = Authorizer(SIGNER, lambda host, port: "rivals")
+    with (
+        serve(url, authorizer=authorizer) as server,
+        grpc.insecure_channel(server.address) as channel,
+    ):
         Client(channel).report("0.5")
 
         assert Client(channel).katib_values() == ["0.5"]

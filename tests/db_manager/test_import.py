@@ -13,8 +13,8 @@ from katib_db_manager.errors import DatabaseError
 from katib_db_manager.katib_table import KatibTable, Row
 from katib_db_manager.server import serve
 from pykatib._admin.migration import metrics
-from pykatib._admin.migration.katibs_database import Reader
-from pykatib._admin.migration.steps import Steps
+from pykatib._admin.migration.executor import Executor
+from pykatib._admin.migration.katibs_database import TableReader
 from tests.db_manager.conftest import TRIAL, Client, status_of
 from tests.db_manager.servers import SERVERS
 from tests.katib_shapes import add_rows, all_rows, create_table
@@ -40,12 +40,12 @@ class Move:
 
     async def copy(self, *trials, stop_after=None):
         self.said, self.pages = [], []
-        steps = Steps(None, is_dry_run=False, say=self.said.append)
+        steps = Executor(None, is_dry_run=False, say=self.said.append)
         with closing(KatibTable(parse_url(self.url))) as table, ThreadPoolExecutor(1) as thread:
             plan = metrics.Plan.of(trials, table.extents())
             plan.describe(steps)
             async with grpc.aio.insecure_channel(self.address) as channel:
-                source = self._counting(Reader(table, thread), stop_after)
+                source = self._counting(TableReader(table, thread), stop_after)
                 await metrics.copy_rows(steps, plan, source, ResultsStub(channel))
 
     def _counting(self, reader, stop_after):

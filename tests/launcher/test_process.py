@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from katib_api.jobs.pod_layout import (
-    TOLD_TO_STOP,
+    SIGTERM_EXIT_CODE,
     attempt_log,
     exit_marker,
     start_marker,
@@ -104,7 +104,9 @@ def test_signals_are_forwarded(start, folder, name):
     process.communicate()
     assert process.returncode == 0
     assert attempt_log(folder, 1).read_text() == f"ready\n{name}\n"
-    assert exit_marker(folder, 1).read_text() == (str(TOLD_TO_STOP) if name == "SIGTERM" else "0")
+    assert exit_marker(folder, 1).read_text() == (
+        str(SIGTERM_EXIT_CODE) if name == "SIGTERM" else "0"
+    )
 
 
 def test_death_by_a_signal_is_128_plus_its_number(run, folder):

@@ -5,7 +5,7 @@ import pytest
 from katib_api.kube.interface import EVERYTHING, ClusterError, NotFound, Refused
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import PYTORCHJOB
-from katib_controller.manager.in_cluster import Replica
+from katib_controller.manager.in_cluster import ControllerReplica
 from katib_controller.manager.kind_probe import KindProbe
 from tests.local.conftest import running
 from tests.scenarios.manifests import experiment, pytorchjob, replica
@@ -43,7 +43,9 @@ async def test_kind_is_left_alone_until_it_can_be_operated(idle_world, settings,
     cluster = RestrictedCluster(idle_world.cluster, lacks)
     job = await idle_world.create(pytorchjob(Master=replica("true")) | {"metadata": {"name": "j"}})
 
-    async with running(Replica(cluster, settings, None, probe=KindProbe(cluster, None, 0.05))):
+    async with running(
+        ControllerReplica(cluster, settings, None, probe=KindProbe(cluster, None, 0.05))
+    ):
         assert best(await idle_world.run(experiment(REPORT))) == ("1", "1")
         assert not status_of(await idle_world.get("PyTorchJob", "j"))
         assert caplog.text.count("PyTorchJobs are not operated") == 1

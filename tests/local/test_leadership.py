@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from katib_api.kube.confined import ConfinedCluster, NotLeader
 from katib_api.kube.interface import ClusterError, Key
 from katib_api.kube.objects import status_of, true_condition
+from katib_api.kube.scoped import NotLeader, ScopedCluster
 from katib_api.models.kinds import CONFIG_MAP, EVENT
-from katib_controller.manager.in_cluster import Replica
-from katib_controller.manager.last_good_config import recall
+from katib_controller.manager.in_cluster import ControllerReplica
+from katib_controller.manager.last_good_config import read_copy
 from katib_controller.runtime.leadership import LEASE, Leadership, Timing
 from tests.local.conftest import running
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, tfjob
@@ -55,7 +55,7 @@ def candidate(idle_world, settings):
     def new(name, **changes):
         connection, clock = Connection(idle_world.cluster), Clock()
         leadership = Leadership(connection, KEY, name, FAST, clock)
-        made = Replica(connection, replace(settings, **changes), leadership, KEY)
+        made = ControllerReplica(connection, replace(settings, **changes), leadership, KEY)
         made.connection, made.clock, made.leadership = connection, clock, leadership
         return made
 
@@ -125,7 +125,7 @@ async def test_deleted_lease_is_waited_out(idle_world, candidate):
 async def test_leader_that_wakes_from_a_long_pause_writes_nothing(idle_world, candidate):
     paused = candidate("paused")
     await paused.leadership.acquire()
-    cluster = ConfinedCluster(idle_world.cluster, None, paused.leadership.is_held)
+    cluster = ScopedCluster(idle_world.cluster, None, paused.leadership.is_held)
 
     paused.clock.now = FAST.lease_duration
 
@@ -151,7 +151,7 @@ async def test_next_leader_knows_the_plugins_of_the_last_good_config(idle_world,
         return any(e["reason"] == "InvalidConfig" for e in (await cluster.list(EVENT)).items)
 
     async with running(first):
-        await eventually(lambda: recall(cluster, KEY))
+        await eventually(lambda: read_copy(cluster, KEY))
         await cluster.update(CONFIG_MAP, stored | {"data": {"katib-config.yaml": good[:-1]}})
         await eventually(is_reported)
     async with running(second):
@@ -159,4 +159,4 @@ async def test_next_leader_knows_the_plugins_of_the_last_good_config(idle_world,
         seen = await idle_world.until("Experiment", "search", status_of)
         assert true_condition(seen, "Created") and not true_condition(seen, "Failed")
 
-    assert (await recall(cluster, KEY)).runtime.suggestions.keys() == {"ours"}
+    assert (await read_copy(cluster, KEY)).runtime.suggestions.keys() == {"ours"}

@@ -8,7 +8,6 @@ import pykatib
 from katib_api.models.tuning import Objective
 from katib_api.validation import check_experiment
 from pykatib import Experiment, Float, Int, When
-from pykatib._api.errors import in_python_terms
 from pykatib._api.waiting import is_over
 from tests.cli.conftest import ROOT
 from tests.ui.odd_state import END, condition
@@ -181,9 +180,10 @@ def test_an_infinite_bound_is_no_limit():
 def test_advice_on_a_log_scale_names_the_argument():
     wide = Experiment.build(["true"], {"x": Float(1e-4, 1)}, minimize="loss")
 
-    (warning,) = check_experiment(wide.manifest).warnings
+    (warning,) = wide._check()
 
-    assert "log=True" in in_python_terms(str(warning))
+    assert "log=True" in str(warning)
+    assert "log=True" not in str(check_experiment(wide.manifest).warnings[0])
 
 
 @pytest.mark.parametrize(("generation", "expected"), [(1, True), (2, False)])

@@ -15,7 +15,7 @@ from functools import partial
 import pytest
 
 import pykatib
-from pykatib._packaging.archive import Parcel
+from pykatib._packaging.archive import PackedFunction
 from tests.cli.conftest import ROOT
 from tests.python_api.conftest import PYTHON, defined
 
@@ -159,9 +159,9 @@ def test_own_modules_are_packed_with_what_they_import(trial, tmp_path, monkeypat
 
     assert trial(train).reports == [{"loss": 42}]
 
-    before = Parcel(train, {}, []).digest
+    before = PackedFunction(train, {}, []).digest
     (project / "widths.py").write_text(f"WIDTH = {os.urandom(200_000)}")
-    assert Parcel(train, {}, []).digest != before
+    assert PackedFunction(train, {}, []).digest != before
     with pytest.warns(UserWarning, match="The image must have .*: nets, widths"):
         assert "No module named 'nets'" in trial(train).stderr
 
@@ -180,7 +180,7 @@ def test_our_own_packages_are_never_the_users():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     packages = ", ".join(settings["tool"]["importlinter"]["root_packages"])
 
-    assert Parcel(defined(f"def train(x): import {packages}"), {}, []).files == []
+    assert PackedFunction(defined(f"def train(x): import {packages}"), {}, []).files == []
 
 
 def test_what_cannot_be_packed_is_named(trial):
@@ -198,7 +198,7 @@ def test_what_cannot_be_packed_is_named(trial):
 def test_digest_tells_keywords_apart():
     one, other = (defined(f"train = lambda x: dict({key}=x)") for key in ("lr", "momentum"))
 
-    assert Parcel(one, {}, []).digest != Parcel(other, {}, []).digest
+    assert PackedFunction(one, {}, []).digest != PackedFunction(other, {}, []).digest
 
 
 def test_digest_is_the_same_in_every_process_and_cell():
@@ -222,7 +222,7 @@ def test_digest_is_the_same_in_every_process_and_cell():
 )
 def test_digest_changes_with_code_and_data(old, new):
     same, again, other = (
-        Parcel(defined(source, cell=f"<cell {number}>"), {}, []).digest
+        PackedFunction(defined(source, cell=f"<cell {number}>"), {}, []).digest
         for number, source in enumerate((NOTEBOOK, NOTEBOOK, NOTEBOOK.replace(old, new)))
     )
 

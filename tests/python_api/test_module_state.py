@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 import pykatib
-from pykatib._packaging.archive import Parcel
+from pykatib._packaging.archive import PackedFunction
 from tests.python_api.conftest import SPACE, defined
 
 CONFIG = """
@@ -91,11 +91,11 @@ def test_a_trial_sees_what_a_direct_call_would(trial, config, changes):
 
 def test_state_is_in_the_digest_unless_each_import_makes_it_up(config):
     train = defined(TRAIN)
-    untouched = Parcel(train, {}, []).digest
+    untouched = PackedFunction(train, {}, []).digest
     config.RUN["id"] = "as in another process"
-    assert Parcel(train, {}, []).digest == untouched
+    assert PackedFunction(train, {}, []).digest == untouched
     config.RUN["seed"] = 1
-    assert Parcel(train, {}, []).digest != untouched
+    assert PackedFunction(train, {}, []).digest != untouched
 
 
 def test_a_scratch_folder_that_each_import_names_is_the_trials_own(trial, config):
@@ -131,16 +131,16 @@ def test_a_module_that_tunes_when_imported_is_refused(tmp_path):
 
 def test_a_variable_that_the_function_reads_is_in_the_digest_and_asked_for(monkeypatch):
     train = defined("import os\ndef train(x): return len(os.environ['SPLIT'] + os.environ['HOME'])")
-    before = Parcel(train, {}, []).digest
+    before = PackedFunction(train, {}, []).digest
     monkeypatch.setenv("UNRELATED", "1")
-    assert Parcel(train, {}, []).digest == before
+    assert PackedFunction(train, {}, []).digest == before
     monkeypatch.setenv("SPLIT", "full")
-    parcel = Parcel(train, {}, [])
+    packed = PackedFunction(train, {}, [])
 
-    assert parcel.digest != before
+    assert packed.digest != before
     with pytest.raises(pykatib.Error, match="environment's SPLIT, which"):
-        parcel.check_variables({"env": []})
-    parcel.check_variables({"env": [{"name": "SPLIT", "valueFrom": {}}]})
+        packed.check_variables({"env": []})
+    packed.check_variables({"env": [{"name": "SPLIT", "valueFrom": {}}]})
 
 
 SETTINGS = """

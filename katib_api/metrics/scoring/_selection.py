@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from katib_api.jobs.pod_layout import TOLD_TO_STOP
+from katib_api.jobs.pod_layout import SIGTERM_EXIT_CODE
 from katib_api.metrics.accumulator import SeriesKey
 from katib_api.metrics.attempt_order import oldest_first
 from katib_api.metrics.scoring import _rule1
@@ -125,7 +125,7 @@ def _was_disrupted(attempt: Attempt, newest_run: int) -> bool:
     if attempt.HasField("exit_code"):
         # One that finished is run again if its pod was lost first, and may find nothing left to do.
         was_rerun = attempt.exit_code == 0 and attempt.ref.run < newest_run
-        return was_rerun or attempt.exit_code == TOLD_TO_STOP
+        return was_rerun or attempt.exit_code == SIGTERM_EXIT_CODE
     # With no exit code the launcher was killed too: for want of memory, unless the job was lost.
     return not attempt.closed or attempt.ref.run < newest_run
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from katib_controller.local.damage import OBJECTS
-from katib_controller.local.room import is_lack_of_room
+from katib_controller.local.disk_space import is_disk_full
+from katib_controller.local.integrity import OBJECTS
 from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 
 SHELL_WORD = re.compile(r"""[^\s"'`=,;:|&()<>]+""")
@@ -352,7 +352,7 @@ def _copy(source: Path, target: Path) -> bool:
     try:
         shutil.copy2(source, target)
     except OSError as error:
-        if is_lack_of_room(error):
+        if is_disk_full(error):
             raise
         target.unlink(missing_ok=True)
         return False

@@ -217,7 +217,7 @@ class Workspace:
         for path in (f / name for f in self._run.layout.linked_folders for name in names):
             self._reloaded.setdefault(path, stamp_of(path))
 
-    def unseen_sharing(self) -> str | None:
+    def shared_write_fault(self) -> str | None:
         """Return why the result may be another trial's, after a write from outside Python."""
         for path, stamp in self._linked.items():
             own = mirror_path(self._root, path)

@@ -25,7 +25,7 @@ from katib_api.metrics.accumulator import (
     SeriesAccumulator,
     SeriesKey,
 )
-from katib_api.metrics.qualifiers import Form, Label, Sought, parts_of, split_of
+from katib_api.metrics.qualifiers import Form, Label, MetricQuery, parts_of, split_of
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_api.rpc.tfevents_pb2 import Event, Summary, Value
 from katib_collector.events._records import LARGEST_RECORD, RecordSplitter
@@ -217,7 +217,7 @@ class EventReader:
                 # As in `Loss_val`, the folder that `add_scalars` makes.
                 for part in () if split_of(word) else filter(split_of, parts_of(word)):
                     label.add(part)
-            if match := Sought.of(metric).match(tag, label):
+            if match := MetricQuery.of(metric).match(tag, label):
                 form, label = match[0] if form is None else form, match[1]
         if form is None:
             return None

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 
 from katib_api.metrics.accumulator import Notation
-from katib_api.metrics.qualifiers import SPLITS, Label, Sought, is_known, split_of, word_set
+from katib_api.metrics.qualifiers import SPLITS, Label, MetricQuery, is_known, split_of, word_set
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text import _numbers as numbers
 from katib_collector.text._context import PROSE, Span
@@ -66,7 +66,7 @@ _ANY_NAME = re.compile(
 
 class DefaultNotation:
     def __init__(self, metrics: Sequence[str]) -> None:
-        self.queries = [Sought.of(metric) for metric in metrics]
+        self.queries = [MetricQuery.of(metric) for metric in metrics]
         self._templates = TemplateCache(metrics)
 
     def find(self, line: bytes, heading: str) -> list[ValueMatch]:
@@ -103,7 +103,7 @@ def names_with_values(text: bytes) -> Iterator[str]:
     return (name for name, separator in names if separator or name.lower() not in PROSE)
 
 
-def names_in(line: bytes, query: Sought) -> Iterator[Span]:
+def names_in(line: bytes, query: MetricQuery) -> Iterator[Span]:
     """Yield the span of each whole name that contains the query's quantity or exact name."""
     lowered, base = line.lower(), query.base.encode().lower()
     literal = query.metric.encode().lower()
@@ -127,7 +127,7 @@ def _start_of_name(line: bytes, position: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _may_match(query: Sought, name: bytes) -> bool:
+def _may_match(query: MetricQuery, name: bytes) -> bool:
     """Return whether a name would match with the right label, which is much slower to find."""
     return bool(query.match(name.decode(errors="replace"), Label(unknown=query.metric.split("/"))))
 
@@ -176,7 +176,7 @@ def _is_a_label(between: str) -> bool:
 
 
 def _to_match(
-    query: Sought, line: bytes, name: Span, match: re.Match[bytes], nearby: LineContext
+    query: MetricQuery, line: bytes, name: Span, match: re.Match[bytes], nearby: LineContext
 ) -> ValueMatch | None:
     written = line[name[0] : name[1]].decode(errors="replace")
     name_match = query.match(written, nearby.context.label)

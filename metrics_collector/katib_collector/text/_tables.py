@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-from katib_api.metrics.qualifiers import FOLDS, Sought
+from katib_api.metrics.qualifiers import FOLDS, MetricQuery
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text import _numbers as numbers
 from katib_collector.text._context import Span
@@ -47,7 +47,7 @@ class Table:
             self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
         return is_header
 
-    def find(self, line: bytes, queries: Sequence[Sought]) -> list[ValueMatch]:
+    def find(self, line: bytes, queries: Sequence[MetricQuery]) -> list[ValueMatch]:
         """Return a line's values if it is a row. The table ends where its rows plainly do."""
         if not _ALPHANUMERIC.search(line) or len(line) > _LONGEST_ROW:
             return []
@@ -110,7 +110,10 @@ def _align(titles: list[Span], cells: list[Span]) -> tuple[Span, list[tuple[Span
 
 
 def _read_row(
-    line: bytes, name_of_row: bytes, columns: list[tuple[bytes, Span]], queries: Sequence[Sought]
+    line: bytes,
+    name_of_row: bytes,
+    columns: list[tuple[bytes, Span]],
+    queries: Sequence[MetricQuery],
 ) -> list[ValueMatch]:
     # As a line of text would have it: the row's name, such as a class or a split, before the title.
     words = [name_of_row]

@@ -13,7 +13,7 @@ from pykatib._admin.doctor.trial_run import run_a_trial
 Verdict = Literal["ok", "problem", "skipped"]
 
 
-async def examine(
+async def run_checks(
     install: Installation,
     namespace: str,
     *,

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from katib_api.algorithms import ALGORITHMS
 from katib_api.config.reader import CONFIG_KEY, parse_config
 from katib_api.files.documents import UnreadableFile
 from katib_api.kube.interface import Cluster, Key, NotFound
@@ -23,7 +24,7 @@ from pykatib._admin.migration.inventory import (
 
 POLICY = Kind(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies")
 # Katib keeps their state in its service's memory, or in a form of its own.
-_STATEFUL_ALGORITHMS = ("hyperband", "pbt")
+_STATEFUL_ALGORITHMS = ALGORITHMS.names(lambda spec: spec.is_scheduler)
 
 
 async def blockers(cluster: Cluster, inventory: Inventory) -> list[str]:
@@ -108,6 +109,6 @@ def _two_operators(inventory: Inventory) -> Iterator[str]:
     arguments = ours["spec"]["template"]["spec"]["containers"][0].get("args") or () if ours else ()
     if ours and operators and "--no-training-operator" not in arguments:
         yield (
-            f"Both {Key.of(operators[0])} and pykatib run TFJobs and PyTorchJobs. "
+            f"Both {Key.of(operators[0])} and pykatib run training jobs. "
             "Apply manifests/external-training-operator, or scale that Deployment to 0."
         )

@@ -18,6 +18,7 @@ from katib_api.kube.objects import (
 )
 from katib_api.models import labels
 from katib_api.models.kinds import CONFIG_MAP, DEPLOYMENT, EXPERIMENT, SERVICE, TRIAL, Object
+from pykatib._admin.migration.executor import Executor
 from pykatib._admin.migration.inventory import (
     CONTROLLER,
     DB_MANAGER,
@@ -32,7 +33,6 @@ from pykatib._admin.migration.inventory import (
     has_finalizer,
     katibs_pods,
 )
-from pykatib._admin.migration.steps import Steps
 
 SAVED_CONFIG = "katib-config-before-pykatib"
 
@@ -41,7 +41,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _DRAIN_SECONDS = 5
 
 
-async def remove_katib_components(executor: Steps, inventory: Inventory) -> None:
+async def remove_katib_components(executor: Executor, inventory: Inventory) -> None:
     """Delete Katib's Deployments and webhooks, so that pykatib can be applied."""
     if inventory.katib_deployment(CONTROLLER):
         await _protect_from_apply(executor, inventory)
@@ -57,7 +57,7 @@ async def remove_katib_components(executor: Steps, inventory: Inventory) -> None
         await executor.delete(DEPLOYMENT, deployment, "whose name pykatib needs")
 
 
-async def switch_db_manager(executor: Steps, inventory: Inventory) -> None:
+async def switch_db_manager(executor: Executor, inventory: Inventory) -> None:
     """Point the Service at our DB manager and stop Katib's, so that its table gets no more rows."""
     replica_set = inventory.katibs_db_manager
     is_running = bool(replica_set and replica_set["spec"].get("replicas"))
@@ -73,7 +73,9 @@ async def switch_db_manager(executor: Steps, inventory: Inventory) -> None:
     await _wait_until_gone(executor, inventory, "db-manager")
 
 
-async def drop_finalizers(executor: Steps, experiments: list[Object], trials: list[Object]) -> None:
+async def drop_finalizers(
+    executor: Executor, experiments: list[Object], trials: list[Object]
+) -> None:
     """Remove Katib's finalizers, which tells the controller that a Trial's rows are copied."""
     for kind, objects in ((TRIAL, trials), (EXPERIMENT, experiments)):
         held = list(filter(has_finalizer, objects))
@@ -84,7 +86,7 @@ async def drop_finalizers(executor: Steps, experiments: list[Object], trials: li
                 await executor.edit(kind, obj, None, _drop_finalizer)
 
 
-async def _protect_from_apply(executor: Steps, inventory: Inventory) -> None:
+async def _protect_from_apply(executor: Executor, inventory: Inventory) -> None:
     """Save the namespace's labels and katib-config from `kubectl apply` of our manifests."""
     if labels_of(inventory.namespace).keys() - {"kubernetes.io/metadata.name"}:
         # kubectl removes the labels that it has a record of applying, and that ours lacks.
@@ -102,7 +104,7 @@ async def _protect_from_apply(executor: Steps, inventory: Inventory) -> None:
         await executor.cluster.create(CONFIG_MAP, copy)
 
 
-async def _orphan_db_manager(executor: Steps, inventory: Inventory, deployment: Object) -> None:
+async def _orphan_db_manager(executor: Executor, inventory: Inventory, deployment: Object) -> None:
     """Detach the ReplicaSet of Katib's DB manager from its Deployment, to keep it serving."""
     replica_set = inventory.katibs_db_manager
     if replica_set is None:
@@ -119,7 +121,7 @@ async def _orphan_db_manager(executor: Steps, inventory: Inventory, deployment: 
     await executor.edit(REPLICA_SET, replica_set, None, _orphan)
 
 
-async def _wait_until_gone(executor: Steps, inventory: Inventory, component: str) -> None:
+async def _wait_until_gone(executor: Executor, inventory: Inventory, component: str) -> None:
     async def is_gone() -> bool:
         return not await katibs_pods(executor.cluster, inventory.name, component)
 

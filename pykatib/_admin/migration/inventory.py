@@ -26,7 +26,7 @@ from katib_api.models.kinds import (
     Kind,
     Object,
 )
-from katib_controller.adoption.rules import TRIAL_FINALIZER
+from katib_controller.adoption.katib_trials import TRIAL_FINALIZER
 from pykatib._errors import BadInput
 
 ADMISSION = "admissionregistration.k8s.io/v1"

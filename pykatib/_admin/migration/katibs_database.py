@@ -28,7 +28,7 @@ _SERVICE_HOST = re.compile(r"([a-z][a-z0-9-]*)(?:\.([a-z0-9-]+)(?:\.svc(?:\..*)?
 
 
 @dataclass(frozen=True)
-class Reader:
+class TableReader:
     """Reads Katib's table in a thread, so that the event loop can keep its port forwarded."""
 
     table: KatibTable
@@ -41,7 +41,7 @@ class Reader:
 @asynccontextmanager
 async def open_table(
     cluster: "KubernetesCluster", inventory: Inventory, given_url: str | None
-) -> AsyncIterator[Reader]:
+) -> AsyncIterator[TableReader]:
     """Connect to Katib's table, through a port-forward if its host is a Service."""
     url = parse_url(given_url or await _configured_url(cluster, inventory))
     async with AsyncExitStack() as stack:
@@ -54,7 +54,7 @@ async def open_table(
         table = await asyncio.wrap_future(thread.submit(KatibTable, url, via))
         # Not waited for: after an interruption, a query ends only as its tunnel closes.
         stack.callback(thread.submit, table.close)
-        yield Reader(table, thread)
+        yield TableReader(table, thread)
 
 
 async def _configured_url(cluster: Cluster, inventory: Inventory) -> str:

@@ -12,11 +12,11 @@ from katib_api.kube.interface import Key
 from katib_api.kube.objects import is_being_deleted, name_of, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.rpc.results_pb2 import ImportObservationsRequest, TrialRef
-from katib_db_manager.katib_table import Extent, KatibTable, Row
+from katib_db_manager.katib_table import KatibTable, Row, RowRange
 from katib_db_manager.tables import ROW_BYTES
 from pykatib._admin.migration.checks import duplicate_names
-from pykatib._admin.migration.katibs_database import Reader
-from pykatib._admin.migration.steps import Steps
+from pykatib._admin.migration.executor import Executor
+from pykatib._admin.migration.katibs_database import TableReader
 from pykatib._errors import BadInput
 
 if TYPE_CHECKING:
@@ -33,11 +33,11 @@ class Plan:
     """Assigns the rows of Katib's table to Trials. A row has only a trial's name to go by."""
 
     owners: dict[str, Object]
-    extents: Mapping[str, Extent]
+    extents: Mapping[str, RowRange]
     shared_names: set[str]
 
     @classmethod
-    def of(cls, trials: Sequence[Object], extents: Mapping[str, Extent]) -> "Plan":
+    def of(cls, trials: Sequence[Object], extents: Mapping[str, RowRange]) -> "Plan":
         shared = duplicate_names(list(trials))
         owners = {
             name_of(trial): trial
@@ -48,7 +48,7 @@ class Plan:
         }
         return cls(owners, extents, shared & extents.keys())
 
-    def describe(self, executor: Steps) -> None:
+    def describe(self, executor: Executor) -> None:
         owned = self._rows(self.owners.keys() & self.extents.keys())
         ambiguous = self._rows(self.shared_names)
         executor.say(f"rows in Katib's table that belong to a Trial: {owned:,}")
@@ -67,7 +67,7 @@ class Plan:
 
 
 async def copy_rows(
-    executor: Steps, plan: Plan, source: Reader, results: "ResultsAsyncStub"
+    executor: Executor, plan: Plan, source: TableReader, results: "ResultsAsyncStub"
 ) -> None:
     """Copy the rows that our DB manager lacks. An interrupted copy goes on where it stopped."""
     # Also for a trial with no rows: being known, it gets what is reported under its name.
@@ -99,7 +99,7 @@ async def copy_rows(
     executor.say(f"rows copied: {copied:,}")
 
 
-def _fits(executor: Steps, name: str, row: Row) -> bool:
+def _fits(executor: Executor, name: str, row: Row) -> bool:
     if len(f"{row.metric}{row.value}".encode()) <= ROW_BYTES:
         return True
     executor.say(f"warning: row {row.id} of {name} stays behind, because it is over 1 MiB.")

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from katib_api.kube.core_namespace import core_namespace
 from pykatib._cli.commands.errors import plain_errors
-from pykatib._home import home_namespace
 
 commands = typer.Typer()
 
@@ -33,14 +33,14 @@ def migrate(
     """Take over from Katib on a cluster. Run it before installing pykatib, and again after."""
     import asyncio
 
-    from pykatib._admin.migration import move
+    from pykatib._admin.migration import command
     from pykatib._display.terminal import stdout, text
 
     with plain_errors():
         asyncio.run(
-            move.migrate(
+            command.migrate(
                 context=context,
-                namespace=home_namespace(),
+                namespace=core_namespace(),
                 database_url=katib_database,
                 skip_metrics=skip_metrics,
                 dry_run=dry_run,

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
+from katib_api.kube.core_namespace import core_namespace
 from pykatib._cli.commands.errors import plain_errors
 from pykatib._cli.commands.options import (
     Host,
     Port,
 )
-from pykatib._home import home_namespace
 
 commands = typer.Typer()
 
@@ -69,13 +69,13 @@ def controller(
     """Reconcile Experiments, Trials and training jobs."""
     from katib_api.kube.interface import Key
     from katib_controller.manager.controller import Settings
-    from katib_controller.manager.in_cluster import Placement
+    from katib_controller.manager.in_cluster import ProcessOptions
     from katib_controller.pods.collector_injection import CollectorSettings
+    from pykatib._admin.services import serve_controller
     from pykatib._cli.controller_config import controller_config
-    from pykatib._cli.services import serve_controller
 
     with plain_errors():
-        home = home_namespace(namespace)
+        home = core_namespace(namespace)
         lease_key = Key(home, lease) if lease else None
         given, broken_config = controller_config(config, lease_key if config_map else None)
         resources = given.runtime.sidecar_resources
@@ -87,10 +87,10 @@ def controller(
             gang_scheduler=gang_scheduler_name,
             runtime=given.runtime,
             config_map=Key(home, config_map) if config_map else None,
-            home_namespace=home,
+            core_namespace=home,
             namespace=namespace,
         )
-        placement = Placement(
+        placement = ProcessOptions(
             host,
             health_port=given.health_port if port is None else port,
             metrics_port=given.metrics_port if metrics_port is None else metrics_port,
@@ -105,7 +105,7 @@ def controller(
 def suggestion(host: Host = "127.0.0.1", port: Port = 6789) -> None:
     """Serve the built-in algorithms over gRPC."""
     from katib_suggestion.server import serve
-    from pykatib._cli.services import serve_until_stopped
+    from pykatib._admin.services import serve_until_stopped
 
     with plain_errors():
         serve_until_stopped(lambda: serve(host, port))
@@ -127,18 +127,18 @@ def db_manager(
     from katib_db_manager import urls
     from katib_db_manager.server import serve
     from pykatib._admin.pod_addresses import cluster_gate
-    from pykatib._cli.services import serve_until_stopped
+    from pykatib._admin.services import serve_until_stopped
 
     with plain_errors(), ExitStack() as stack:
         url = urls.database_url(database_url, os.environ)
 
         def start() -> RunningServer:
-            gate = (
-                stack.enter_context(cluster_gate(home_namespace(namespace), namespace))
+            authorizer = (
+                stack.enter_context(cluster_gate(core_namespace(namespace), namespace))
                 if tenancy
                 else None
             )
-            return serve(url, host, port, gate=gate)
+            return serve(url, host, port, authorizer=authorizer)
 
         serve_until_stopped(start)
 

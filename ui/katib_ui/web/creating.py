@@ -84,7 +84,9 @@ def _form_context(text: str) -> dict[str, Any]:
     content = drafts.read(text).content
     return {
         "form": form.form_of(content),
-        "algorithms": {name: list(s.model_fields) for name, s in algorithms.BUILT_IN.items()},
+        "algorithms": {
+            name: list(spec.settings.model_fields) for name, spec in algorithms.ALGORITHMS.items()
+        },
         "initial_trials": initial_trial_count(content),
         "job_kinds": form_job.KIND_NAMES,
     }

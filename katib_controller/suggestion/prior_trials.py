@@ -23,7 +23,7 @@ _MOST_VALUES = 100_000
 
 
 @dataclass(frozen=True)
-class Loan:
+class PriorTrials:
     """The trials that a warm start takes from one earlier Experiment, its source."""
 
     source: str
@@ -36,7 +36,7 @@ class Loan:
 class _Result(NamedTuple):
     trial: TrialState
     # Under the new Experiment's objectives and constraints.
-    standing: pareto.Standing
+    evaluation: pareto.Evaluation
 
 
 def max_trials_per_source(spec: ExperimentSpec) -> int:
@@ -57,34 +57,36 @@ def completion_of(experiment: Object) -> tuple[str, str] | None:
 
 def select_prior_trials(
     source: Object, trials: Sequence[TrialState], spec: ExperimentSpec, most: int
-) -> Loan:
+) -> PriorTrials:
     """Return at most `most` of a source's trials, scored by the objective of `spec`."""
     names, objectives = {p.name for p in spec.parameters}, spec.objective.directions.keys()
     ended = [trial for trial in trials if trial.state in (SUCCEEDED, EARLY_STOPPED)]
     related = [
-        _Result(trial, _standing(trial, spec.objective))
+        _Result(trial, _evaluate(trial, spec.objective))
         for trial in ended
         if not names.isdisjoint(trial.assignments)
     ]
-    usable = [result for result in related if objectives & result.standing.values.keys()]
+    usable = [result for result in related if objectives & result.evaluation.values.keys()]
     adjusted = _with_partial_penalized(usable, Ranking.of(source, has_tiers=True), spec.objective)
     selected = _subsample(adjusted, spec.objective, most)
     warnings = [
         *_explain_missing(source, len(ended), len(related)),
         *_explain_mismatch(source, related, usable, spec),
     ]
-    messages = [wire.prior_trial_message(trial, standing.values) for trial, standing in selected]
-    return Loan(name_of(source), messages, warnings, completion_of(source))
+    messages = [
+        wire.prior_trial_message(trial, evaluation.values) for trial, evaluation in selected
+    ]
+    return PriorTrials(name_of(source), messages, warnings, completion_of(source))
 
 
-def _standing(trial: TrialState, objective: Objective) -> pareto.Standing:
+def _evaluate(trial: TrialState, objective: Objective) -> pareto.Evaluation:
     """Score a source's trial by this objective.
 
     A stored `value` is from the step of the source's own objective, so a strategy overrides it.
     """
     own = {objective.objective_metric_name, *(s.name for s in objective.metric_strategies)}
     metrics = (m | {"value": None} if m.get("name") in own else m for m in trial.metrics)
-    return pareto.standing(objective, metrics)
+    return pareto.evaluate(objective, metrics)
 
 
 def _with_partial_penalized(
@@ -93,8 +95,10 @@ def _with_partial_penalized(
     """Worsen the values of the results below the source's top tier, so that none looks best."""
     tiers = [result.trial.tier(ranking) for result in results]
     top = min(tiers, default=FULL)
-    complete = [result.standing for result, tier in zip(results, tiers, strict=True) if tier == top]
-    complete = [standing for standing in complete if not standing.broken] or complete
+    complete = [
+        result.evaluation for result, tier in zip(results, tiers, strict=True) if tier == top
+    ]
+    complete = [evaluation for evaluation in complete if not evaluation.broken] or complete
     signs = {name: 1 if way == "minimize" else -1 for name, way in objective.directions.items()}
     limits = {
         name: best_partial_loss([sign * s.values[name] for s in complete if name in s.values])
@@ -102,10 +106,10 @@ def _with_partial_penalized(
     }
 
     def penalize(result: _Result) -> _Result:
-        values = dict(result.standing.values)
+        values = dict(result.evaluation.values)
         for name in signs.keys() & values.keys():
             values[name] = signs[name] * max(signs[name] * values[name], limits[name])
-        return _Result(result.trial, pareto.standing_by(objective, values))
+        return _Result(result.trial, pareto.evaluate_values(objective, values))
 
     return [r if tier == top else penalize(r) for r, tier in zip(results, tiers, strict=True)]
 
@@ -114,13 +118,13 @@ def _subsample(results: list[_Result], objective: Objective, most: int) -> list[
     """Return at most `most` results in order: half the best, half an even sample of the rest."""
     if len(results) <= most:
         return results
-    front = set(pareto.front([result.standing.costs for result in results]))
+    front = set(pareto.front([result.evaluation.costs for result in results]))
     sign = 1 if objective.type == "minimize" else -1
 
     def rank(index: int) -> tuple[bool, bool, float]:
-        standing = results[index].standing
-        first = standing.values.get(objective.objective_metric_name, sign * math.inf)
-        return index not in front, bool(standing.broken), sign * first
+        evaluation = results[index].evaluation
+        first = evaluation.values.get(objective.objective_metric_name, sign * math.inf)
+        return index not in front, bool(evaluation.broken), sign * first
 
     ranked = sorted(range(len(results)), key=rank)
     best, others = ranked[: most // 2], ranked[most // 2 :]
@@ -146,7 +150,7 @@ def _explain_mismatch(
     source: Object, related: list[_Result], usable: list[_Result], spec: ExperimentSpec
 ) -> Iterator[Problem]:
     name = quote(name_of(source))
-    if lacking := [result.standing.missing for result in related if result.standing.missing]:
+    if lacking := [result.evaluation.missing for result in related if result.evaluation.missing]:
         metrics = " or ".join(map(quote, sorted(set().union(*lacking))))
         lack = f"{len(lacking)} of the {len(related)} results of {name} have no value for {metrics}"
         left_out = len(related) - len(usable)

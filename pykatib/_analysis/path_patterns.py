@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, product, zip_longest
 
-from pykatib._local.trainer_settings import ANY, Keys, TrainerSettings
+from pykatib._analysis.trainer_settings import ANY, Keys, TrainerSettings
 
 _PATH_CALLS = {"join", "Path", "str", "abspath", "expanduser"}
 _PLACEHOLDER = re.compile(r"%[\d.]*\w|\{[^}]*\}")

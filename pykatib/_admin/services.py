@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from katib_api.rpc.serving import RunningServer
-from pykatib._cli.log_format import log_to_stderr
+from pykatib._admin.log_format import log_to_stderr
 
 if TYPE_CHECKING:
     from katib_controller.manager.controller import Settings
-    from katib_controller.manager.in_cluster import Placement
+    from katib_controller.manager.in_cluster import ProcessOptions
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def serve_until_stopped(start: Callable[[], RunningServer]) -> None:
         threading.Event().wait()
 
 
-def serve_controller(settings: "Settings", placement: "Placement") -> None:
+def serve_controller(settings: "Settings", placement: "ProcessOptions") -> None:
     from katib_controller.manager.in_cluster import serve
 
     log_to_stderr()

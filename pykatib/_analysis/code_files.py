@@ -16,8 +16,8 @@ from katib_api.jobs.registry import pod_templates
 from katib_api.models.kinds import Object
 from katib_controller.local.workspace.snapshot import SHELL_WORD, TrainerCode, repository_of
 from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
-from pykatib._local.checkpoint_files import PathUses, checkpoints_in
-from pykatib._packaging.embedding import VARIABLE, source_in
+from pykatib._analysis.checkpoint_files import PathUses, checkpoints_in
+from pykatib._packaging.embedding import ARCHIVE_VARIABLE, source_in
 from pykatib._packaging.own_modules import INSTALL_FOLDERS, nodes_of
 
 _MAX_CODE_BYTES = 64 << 20
@@ -69,7 +69,7 @@ def find_code(
     for entry in variables:
         value = str(entry.get("value"))
         search.words.update(_WORD.findall(value[:_MAX_READ_BYTES]))
-        if entry["name"] == VARIABLE:
+        if entry["name"] == ARCHIVE_VARIABLE:
             archive = Path(value.replace("$$", "$"))
             # It is not compressed, so the texts of its pickle are there to read too.
             search.words.update(_WORD.findall(_read_start(archive) or ""))

@@ -9,18 +9,18 @@ from katib_api.models.experiment import Experiment, TemplateSource
 from katib_api.models.kinds import CONFIG_MAP, Object
 from katib_api.validation import Checked, PluginNames, assumed_plugins, check_experiment
 from katib_api.validation.stored_templates import check_with_template
-from katib_controller.suggestion.live_config import LiveConfig
+from katib_controller.config.live_config import LiveConfig
 
 _SHARED = {labels.COMPONENT: "trial-templates"}
 
 
-class Specs:
+class ExperimentSpecs:
     def __init__(
-        self, cluster: Cluster, experiments: Cache, config: LiveConfig, home_namespace: str
+        self, cluster: Cluster, experiments: Cache, config: LiveConfig, core_namespace: str
     ) -> None:
         self._config = config
         self._cluster = cluster
-        self._home = home_namespace
+        self._home = core_namespace
         self._checked: dict[str, tuple[object, Checked[Experiment]]] = {}
         experiments.on_removal(self._forget)
 

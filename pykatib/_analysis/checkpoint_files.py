@@ -13,8 +13,8 @@ from pathlib import Path
 
 from katib_controller.local.workspace.snapshot import MODELS, OUTPUT_FOLDER
 from katib_controller.local.workspace.startup.sitecustomize import PREPARED_DATA, SOURCES
-from pykatib._local.path_patterns import PathResolver, name_of, text_of
-from pykatib._local.trainer_settings import ANY, TrainerSettings
+from pykatib._analysis.path_patterns import PathResolver, name_of, text_of
+from pykatib._analysis.trainer_settings import ANY, TrainerSettings
 
 _SAVING = re.compile(r"save|dump|write.|.write|^to_", re.IGNORECASE)
 # Libraries are told only a folder. They name the checkpoints in it, and find the latest themselves.

@@ -14,6 +14,7 @@ from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_db_manager.errors import DatabaseError
 from katib_db_manager.katib_table import KatibTable
 from pykatib._admin.migration import checks, handover
+from pykatib._admin.migration.executor import Executor
 from pykatib._admin.migration.inventory import (
     OUR_DB_MANAGER,
     Inventory,
@@ -21,9 +22,8 @@ from pykatib._admin.migration.inventory import (
     made_by_katib,
     ready_pod,
 )
-from pykatib._admin.migration.katibs_database import Reader, open_table
+from pykatib._admin.migration.katibs_database import TableReader, open_table
 from pykatib._admin.migration.metrics import Plan, copy_rows
-from pykatib._admin.migration.steps import Steps
 from pykatib._errors import BadInput
 
 _DB_MANAGER_PORT = 6789
@@ -42,7 +42,7 @@ async def migrate(
     say: Callable[[str], None],
 ) -> None:
     async with KubernetesCluster.connect(context) as cluster, AsyncExitStack() as stack:
-        executor = Steps(cluster, dry_run, say)
+        executor = Executor(cluster, dry_run, say)
         inventory = await Inventory.of(cluster, namespace)
         has_components = inventory.webhooks or inventory.katibs_db_manager
         if not (has_components or inventory.experiments or inventory.trials):
@@ -67,11 +67,11 @@ async def migrate(
 
 async def _open_source(
     cluster: KubernetesCluster,
-    executor: Steps,
+    executor: Executor,
     inventory: Inventory,
     url: str | None,
     stack: AsyncExitStack,
-) -> Reader | None:
+) -> TableReader | None:
     """Open Katib's table before any change, so that a failure stops the migration at its start."""
     try:
         source = await stack.enter_async_context(open_table(cluster, inventory, url))
@@ -84,7 +84,9 @@ async def _open_source(
     return source
 
 
-async def _describe_takeover(executor: Steps, inventory: Inventory, source: Reader | None) -> None:
+async def _describe_takeover(
+    executor: Executor, inventory: Inventory, source: TableReader | None
+) -> None:
     """Print what `_take_over` would do, for a dry run."""
     if not inventory.is_installed:
         executor.say("would stop here until pykatib is installed; a second run then")
@@ -97,7 +99,7 @@ async def _describe_takeover(executor: Steps, inventory: Inventory, source: Read
 
 
 async def _take_over(
-    cluster: KubernetesCluster, executor: Steps, inventory: Inventory, source: Reader | None
+    cluster: KubernetesCluster, executor: Executor, inventory: Inventory, source: TableReader | None
 ) -> None:
     pod = await _wait_for_our_db_manager(executor, inventory)
     await handover.switch_db_manager(executor, inventory)
@@ -116,7 +118,7 @@ async def _take_over(
     executor.say("Done: pykatib has taken over. Katib's database is unchanged.")
 
 
-async def _wait_for_our_db_manager(executor: Steps, inventory: Inventory) -> Object:
+async def _wait_for_our_db_manager(executor: Executor, inventory: Inventory) -> Object:
     return await executor.wait(
         "pykatib's DB manager to be ready",
         f"See why with `kubectl -n {inventory.name} describe pods`",

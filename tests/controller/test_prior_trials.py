@@ -2,7 +2,7 @@ import pytest
 
 from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
-from katib_controller.suggestion.loans import select_prior_trials
+from katib_controller.suggestion.prior_trials import select_prior_trials
 from tests.controller.builders import stored
 from tests.controller.test_experiment import trial
 from tests.controller.test_objectives import result
@@ -11,7 +11,9 @@ from tests.scenarios.manifests import experiment
 ENDED = stored({"status": {"completionTime": "2030-01-01T00:00:00Z"}}, "earlier")
 
 
-def loan(trials, source=ENDED, metric="loss", direction="minimize", most=100, xs="1", **fields):
+def prior_trials(
+    trials, source=ENDED, metric="loss", direction="minimize", most=100, xs="1", **fields
+):
     objective = {"type": direction, "objectiveMetricName": metric, **fields}
     spec = check_experiment(experiment("true", xs, objective=objective)).value.spec
     return select_prior_trials(source, in_order(trials), spec, most)
@@ -25,15 +27,15 @@ def test_results_are_valued_by_the_new_experiments_metric_and_strategy():
     # The first breaks a constraint of its own Experiment, which the new one ignores.
     trials = [result(1, (1, 2, 9)), trial(2, "fail"), trial(3, "run")]
 
-    assert values(loan(trials, metric="time")) == [2]
-    assert values(loan(trials, metric="time", direction="maximize")) == [99]
-    assert loan(trials).warnings == []
+    assert values(prior_trials(trials, metric="time")) == [2]
+    assert values(prior_trials(trials, metric="time", direction="maximize")) == [99]
+    assert prior_trials(trials).warnings == []
 
 
 def test_of_too_many_the_best_and_a_spread_are_kept_in_order():
     trials = [result(n, (23 - n,)) for n in range(1, 24)]
 
-    assert values(loan(trials, most=6)) == [16, 9, 3, 2, 1, 0]
+    assert values(prior_trials(trials, most=6)) == [16, 9, 3, 2, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +50,7 @@ def test_of_too_many_the_best_and_a_spread_are_kept_in_order():
     ],
 )
 def test_what_is_not_borrowed_is_explained(trials, options, selected, words):
-    found = loan(trials, **options)
+    found = prior_trials(trials, **options)
 
     (problem,) = found.warnings
     assert len(found.trials) == selected

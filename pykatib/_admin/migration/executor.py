@@ -18,7 +18,7 @@ _TIMEOUT_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class Steps:
+class Executor:
     cluster: Cluster
     is_dry_run: bool
     say: Callable[[str], None]

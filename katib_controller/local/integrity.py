@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from katib_api.kube.interface import ClusterError
+from katib_api.models.option_names import state_option
 
 OBJECTS, METRICS = "objects.db", "metrics.db"
 # The schema version of objects.db, in its user_version.
@@ -22,15 +23,15 @@ _MIN_PAGE_BYTES = 512
 _MAX_BYTES_FOR_QUICK_COMMANDS = 64 * 2**20
 
 
-class Damaged(ClusterError):
+class CorruptDatabase(ClusterError):
     def __init__(self, path: Path, finding: str) -> None:
         super().__init__(
             f"{path} is damaged: {finding}. Nothing was changed. Restore the folder from a backup, "
-            "or choose another with --state."
+            f"or choose another with {state_option()}."
         )
 
 
-def check_for_damage(folder: Path, *, thorough: bool) -> None:
+def check_integrity(folder: Path, *, thorough: bool) -> None:
     """Raise ClusterError if a database is corrupt, missing or unreadable.
 
     A runner may be at work in the folder, even making it. Without `thorough`, the pages of a large
@@ -59,13 +60,13 @@ def explain(path: Path, error: sqlite3.Error) -> ClusterError:
     """Return a ClusterError that gives the cause of an SQLite error, and the fix."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        return Damaged(path, str(error))
+        return CorruptDatabase(path, str(error))
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         fix = "If the disk is full, free some space and run the same command to go on"
         return ClusterError(f"cannot use {path}: {error}. What has finished is kept. {fix}.")
     return ClusterError(
         f"cannot use {path}: {error}. Check the disk's space and the file's permissions, or "
-        "choose another folder with --state."
+        f"choose another folder with {state_option()}."
     )
 
 
@@ -78,23 +79,23 @@ def _opened(
     size = path.stat().st_size if path.exists() else None
     if not size:
         if is_required:
-            raise Damaged(path, "it is missing" if size is None else "it is empty")
+            raise CorruptDatabase(path, "it is missing" if size is None else "it is empty")
         yield None
         return
     has_wal = _wal_file(path).exists()
     if size < _MIN_PAGE_BYTES or (size % _MIN_PAGE_BYTES and not has_wal):
-        raise Damaged(path, "it is cut short, or is no database")
+        raise CorruptDatabase(path, "it is cut short, or is no database")
     # A writer would merge the journal into the file on closing. A reader would leave one behind.
     uri = sqlite_uri(path) + ("&mode=ro" if has_wal else "&mode=rw")
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=30)) as db:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchall() and is_required:
-                raise Damaged(path, "it has no tables")
+                raise CorruptDatabase(path, "it has no tables")
             if thorough or size <= _MAX_BYTES_FOR_QUICK_COMMANDS:
                 _check_pages(db, path)
             yield db
     except UnicodeDecodeError:
-        raise Damaged(path, "its list of tables cannot be read") from None
+        raise CorruptDatabase(path, "its list of tables cannot be read") from None
     except sqlite3.Error as error:
         raise explain(path, error) from error
 
@@ -103,7 +104,7 @@ def _check_pages(db: sqlite3.Connection, path: Path) -> None:
     # The full check also compares the indexes with the rows, which takes long for many points.
     check = "integrity_check" if path.name == OBJECTS else "quick_check"
     if db.execute(f"PRAGMA {check}(1)").fetchall() != [("ok",)]:
-        raise Damaged(path, "some of its pages are not as they were written")
+        raise CorruptDatabase(path, "some of its pages are not as they were written")
 
 
 def _check_rows(db: sqlite3.Connection, path: Path) -> None:
@@ -114,7 +115,7 @@ def _check_rows(db: sqlite3.Connection, path: Path) -> None:
         except (ValueError, LookupError, TypeError):
             is_valid = False
         if not is_valid:
-            raise Damaged(path, f"the {kind} {name} cannot be read")
+            raise CorruptDatabase(path, f"the {kind} {name} cannot be read")
 
 
 def _wal_file(path: Path) -> Path:

@@ -18,23 +18,23 @@ class DiskFull(ClusterError):
         )
 
 
-def is_lack_of_room(error: OSError) -> bool:
+def is_disk_full(error: OSError) -> bool:
     return error.errno in _DISK_FULL_ERRNOS
 
 
-def has_room(folder: Path) -> bool:
+def has_disk_space(folder: Path) -> bool:
     try:
-        check_room(folder)
+        check_disk_space(folder)
     except OSError:
         return False
     return True
 
 
-def check_room(folder: Path) -> None:
+def check_disk_space(folder: Path) -> None:
     """Raise OSError if the disk is full. It writes a file, as free space says nothing of quotas."""
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(_PROBE_BYTES))
     except OSError as error:
-        if is_lack_of_room(error):
+        if is_disk_full(error):
             raise

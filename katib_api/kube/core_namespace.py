@@ -3,6 +3,6 @@
 import os
 
 
-def home_namespace(default: str | None = None) -> str:
+def core_namespace(default: str | None = None) -> str:
     """Return KATIB_CORE_NAMESPACE, which the manifests set in our own pods, or else a default."""
     return os.environ.get("KATIB_CORE_NAMESPACE") or default or "kubeflow"

@@ -21,7 +21,7 @@ class NotLeader(Conflict):
     """A write was attempted without the Lease. Like any conflict, it is not shown in a status."""
 
 
-class ConfinedCluster:
+class ScopedCluster:
     def __init__(
         self, cluster: Cluster, namespace: str | None, may_write: Callable[[], bool]
     ) -> None:

@@ -106,7 +106,7 @@ def _job(experiment: Object) -> Object:
 
 def _scripts(experiment: Object, folder: Path) -> list[Path]:
     # Late, so that `katib validate` loads it only for an Experiment that passes booleans.
-    from pykatib._local.code_files import find_code
+    from pykatib._analysis.code_files import find_code
 
     folder = folder.absolute() / (
         value_at(experiment, "metadata", "annotations", PROJECT_FOLDER) or ""

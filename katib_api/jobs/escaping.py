@@ -5,6 +5,6 @@ import re
 _EXPANDED = re.compile(r"\$(?=[($])|(?<=\$)\$(?!\{trialParameters\.)")
 
 
-def literal(text: str) -> str:
+def escape_dollars(text: str) -> str:
     """Return `text` escaped, so that the trainer gets it unchanged but for its placeholders."""
     return _EXPANDED.sub("$$", text)
