@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.kube.client import KubernetesCluster
 from tests.cluster.harness.kubectl import Kubectl
 from tests.cluster.harness.sandbox import INSIDE_VARIABLE, ROOT, STATE_VARIABLE, opted_in
@@ -16,7 +17,7 @@ from tests.scenarios.world import World
 MANIFESTS = ROOT / "manifests"
 SYSTEM = Kubectl("kubeflow")
 SERVICE_UID = 65532
-RESOURCES = ("experiments", "suggestions", "trials", "tfjobs", "pytorchjobs")
+RESOURCES = ("experiments", "suggestions", "trials", *(kind.plural for kind in TRAINING_KINDS))
 
 
 def pytest_itemcollected(item):

@@ -40,7 +40,7 @@ FOREIGN = {
     "argoproj.io": "workflows",
     "tekton.dev": "pipelineruns",
     "trainer.kubeflow.org": "trainjobs",
-    "kubeflow.org": "mpijobs,xgboostjobs",
+    "kubeflow.org": "mpijobs",
 }
 NOT_RUN = re.compile("nas_|argo_|tekton_|mpijob|xgboostjob|trainjob")
 EXPERIMENTS = [p for p in sorted(UPSTREAM.glob("katib-*/*.yaml")) if not NOT_RUN.search(p.name)]
