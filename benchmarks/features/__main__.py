@@ -1,10 +1,5 @@
 """Run `python -m benchmarks.features --help`. Each benchmark exits 1 if it misses its target."""
 
-import os
-
-# As in the service's workers. The libraries read this when they are imported.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-
 import argparse
 from importlib import import_module
 

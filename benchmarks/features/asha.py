@@ -20,7 +20,7 @@ import grpc
 
 from benchmarks.features import digit_network, runs
 from benchmarks.features.digit_network import EPOCHS, Accuracy, Training
-from benchmarks.search.optimizers import Service
+from benchmarks.search.optimizers import Service, suggestion_service
 from katib_api.algorithms.early_stopping import AshaSettings
 from katib_api.metrics.scoring import counted_series
 from katib_api.models.experiment import Experiment
@@ -169,7 +169,7 @@ def running_services() -> Iterator[Services]:
         tempfile.TemporaryDirectory() as folder,
         db_manager.serve(f"sqlite:///{folder}/metrics.db") as database,
         grpc.insecure_channel(database.address) as to_database,
-        runs.suggestion_service() as to_suggestion,
+        suggestion_service() as to_suggestion,
     ):
         yield Services(to_suggestion, ResultsStub(to_database), database.address)
 

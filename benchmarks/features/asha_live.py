@@ -4,29 +4,17 @@ The network needs milliseconds for an epoch, which is less than it takes to repo
 the trainer pauses in each. An argument gives another pause, in seconds.
 """
 
-import os
-
-# Before NumPy loads, here and in the trainers.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.features.asha import (
-    DEFAULT_RUNG,
-    TRIALS,
-    Search,
-    manifest,
-    replay,
-    running_services,
-)
+from benchmarks.features import asha
 from benchmarks.figures import KATIB
 
 SEED = 0
-SEARCH = Search(TRIALS, DEFAULT_RUNG)
+SEARCH = asha.Search(asha.TRIALS, asha.DEFAULT_RUNG)
 EPOCH_SECONDS = 3.0
 
 
@@ -35,7 +23,7 @@ def run_live(epoch_seconds: float) -> tuple[int, float]:
     with tempfile.TemporaryDirectory() as folder:
         file, ledger = Path(folder, "digits.yaml"), Path(folder, "ledger")
         flags = [f"--epoch-seconds={epoch_seconds}", f"--ledger={ledger}"]
-        file.write_text(json.dumps(manifest(SEED, SEARCH, flags)))
+        file.write_text(json.dumps(asha.manifest(SEED, SEARCH, flags)))
         command = [*KATIB, "run", str(file), f"--state={folder}/state", "-o", "json"]
         _, *trials = json.loads(subprocess.check_output(command))["items"]
         best = max(float(trial["status"]["objectiveValue"]) for trial in trials)
@@ -44,8 +32,8 @@ def run_live(epoch_seconds: float) -> tuple[int, float]:
 
 def main() -> None:
     epochs, best = run_live(float(sys.argv[1]) if sys.argv[1:] else EPOCH_SECONDS)
-    with running_services() as services:
-        [replayed] = replay(services, SEED, [SEARCH]).values()
+    with asha.running_services() as services:
+        [replayed] = asha.replay(services, SEED, [SEARCH]).values()
     print(f"katib run: {epochs} epochs, validation accuracy {best:.2%}")
     print(f"replay: {replayed.epochs} epochs, validation accuracy {replayed.best.validation:.2%}")
 

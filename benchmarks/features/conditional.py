@@ -4,8 +4,6 @@ In the flat one every parameter gets a value, and the problem ignores those that
 """
 
 import statistics
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from random import Random
 from typing import Any
 
@@ -16,8 +14,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.features import runs
-from benchmarks.search.optimizers import Service, experiment
-from benchmarks.search.parameters import Choice, Number, Parameter, Values
+from benchmarks.features.runs import Tuning
+from benchmarks.search.optimizers import Service, experiment, suggestion_service
+from benchmarks.search.parameters import Choice, Float, Int, Space, Values
 from benchmarks.search.schedule import PARALLEL
 from benchmarks.search.tasks import Task
 
@@ -27,15 +26,7 @@ TRIALS = 50
 _ALGORITHMS = ("auto", "multivariate-tpe", "tpe")
 
 
-@dataclass(frozen=True)
-class Tree:
-    parameters: Sequence[Parameter]
-    # By parameter, its parent and the value that makes it active.
-    conditions: Mapping[str, tuple[str, str]]
-    loss: Callable[[Values], float]
-
-
-def _jenatton(seed: int) -> Tree:
+def _jenatton(seed: int) -> Tuning:
     """Four leaves with a number each, and a number that each two share. Its least loss is 0.
 
     Each seed moves the leaves' optima, and which leaf is the best.
@@ -50,12 +41,12 @@ def _jenatton(seed: int) -> Tree:
         leaf = half + values[f"fork{half}"]
         return float(floors[leaf] + (values[f"x{leaf}"] - optima[leaf]) ** 2 + values[f"r{half}"])
 
-    parameters: list[Parameter] = [Choice(name, "01") for name in ("root", "fork0", "fork1")]
-    parameters += [Number(f"r{half}", 0, 1) for half in "01"]
-    parameters += [Number(f"x{leaf}", -1, 1) for leaf in leaves]
+    parameters: Space = {name: Choice("01") for name in ("root", "fork0", "fork1")}
+    parameters |= {f"r{half}": Float(0, 1) for half in "01"}
+    parameters |= {f"x{leaf}": Float(-1, 1) for leaf in leaves}
     conditions = {f"{kind}{half}": ("root", half) for kind in ("fork", "r") for half in "01"}
     conditions |= {f"x{leaf}": (f"fork{leaf[0]}", leaf[1]) for leaf in leaves}
-    return Tree(parameters, conditions, loss)
+    return Tuning(parameters, loss, conditions)
 
 
 def _classifier(model: str, **values: Any) -> Any:
@@ -81,30 +72,27 @@ def _classifier(model: str, **values: Any) -> Any:
     )
 
 
-def _model_choice(seed: int) -> Tree:
+def _model_choice(seed: int) -> Tuning:
     """Which model to train on digits, and with what. The loss is the log loss on held-out rows."""
-    branches: dict[tuple[str, str], list[Parameter]] = {
-        ("model", "neighbours"): [
-            Number("count", 1, 50, whole=True, log=True),
-            Choice("weights", ["uniform", "distance"]),
-        ],
-        ("model", "tree"): [
-            Number("depth", 1, 12, whole=True),
-            Number("leaf", 1, 50, whole=True, log=True),
-        ],
-        ("model", "linear"): [Number("penalty", 1e-6, 1, log=True), Number("l1", 0, 1)],
-        ("model", "network"): [
-            Number("width", 4, 64, whole=True, log=True),
-            Number("decay", 1e-6, 10, log=True),
-            Choice("solver", ["sgd", "adam"]),
-        ],
-        ("solver", "sgd"): [Number("sgd_rate", 1e-4, 10, log=True), Number("momentum", 0, 0.99)],
-        ("solver", "adam"): [Number("adam_rate", 1e-5, 1, log=True)],
+    branches: dict[tuple[str, str], Space] = {
+        ("model", "neighbours"): {
+            "count": Int(1, 50, log=True),
+            "weights": Choice(["uniform", "distance"]),
+        },
+        ("model", "tree"): {"depth": Int(1, 12), "leaf": Int(1, 50, log=True)},
+        ("model", "linear"): {"penalty": Float(1e-6, 1, log=True), "l1": Float(0, 1)},
+        ("model", "network"): {
+            "width": Int(4, 64, log=True),
+            "decay": Float(1e-6, 10, log=True),
+            "solver": Choice(["sgd", "adam"]),
+        },
+        ("solver", "sgd"): {"sgd_rate": Float(1e-4, 10, log=True), "momentum": Float(0, 0.99)},
+        ("solver", "adam"): {"adam_rate": Float(1e-5, 1, log=True)},
     }
-    parameters: list[Parameter] = [Choice("model", ["neighbours", "tree", "linear", "network"])]
-    parameters += [child for children in branches.values() for child in children]
-    conditions = {child.name: when for when, children in branches.items() for child in children}
-    return Tree(parameters, conditions, Task("digits", _classifier, parameters).loss)
+    parameters: Space = {"model": Choice(["neighbours", "tree", "linear", "network"])}
+    parameters |= {name: values for branch in branches.values() for name, values in branch.items()}
+    conditions = {name: when for when, branch in branches.items() for name in branch}
+    return Tuning(parameters, Task("digits", _classifier, parameters).loss, conditions)
 
 
 PROBLEMS = {"jenatton": _jenatton, "sklearn-models": _model_choice}
@@ -113,7 +101,7 @@ PROBLEMS = {"jenatton": _jenatton, "sklearn-models": _model_choice}
 def main() -> None:
     misses = []
     runs.print_heading("Problem", "Algorithm", "Conditional", "Flat", "Seeds won")
-    with runs.suggestion_service() as channel:
+    with suggestion_service() as channel:
         for title, problem in PROBLEMS.items():
             for algorithm in _ALGORITHMS:
                 pairs = [both_ways(channel, algorithm, problem(seed), seed) for seed in runs.SEEDS]
@@ -125,12 +113,12 @@ def main() -> None:
     runs.exit_if_missed(misses)
 
 
-def both_ways(channel: grpc.Channel, algorithm: str, tree: Tree, seed: int) -> tuple[float, float]:
-    """Return the best loss with the conditions, and without."""
-    spec = experiment(algorithm, tree.parameters, seed, PARALLEL, TRIALS)
+def both_ways(channel: grpc.Channel, name: str, tree: Tuning, seed: int) -> tuple[float, float]:
+    """Return an algorithm's best loss with the conditions, and without."""
+    spec = experiment(name, tree.parameters, seed, PARALLEL, TRIALS)
     conditions = [
-        {"parameter": name, "parent": parent, "values": [value]}
-        for name, (parent, value) in tree.conditions.items()
+        {"parameter": child, "parent": parent, "values": [value]}
+        for child, (parent, value) in tree.conditions.items()
     ]
     conditional, flat = Service(channel, spec, conditions=conditions), Service(channel, spec)
     return (

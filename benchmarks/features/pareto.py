@@ -5,20 +5,24 @@ Optuna's results do not depend on the machine, so they are kept by version in pa
 Only a run that is missing there needs the environment of `benchmarks.search`.
 """
 
-import csv
 import statistics
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from importlib.metadata import version
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import grpc
-import optuna
+from optuna.samplers import NSGAIISampler
 
 from benchmarks.features import runs
 from benchmarks.features.pareto_problems import PROBLEMS, Numbers, Problem
-from benchmarks.search.optimizers import Service, distribution, experiment
-from benchmarks.search.parameters import Values
+from benchmarks.search.optimizers import (
+    OPTUNA_SAMPLERS,
+    Optuna,
+    Service,
+    experiment,
+    suggestion_service,
+)
+from benchmarks.search.records import recorded
 from benchmarks.search.schedule import PARALLEL, completions
 
 TRIALS = 60
@@ -30,19 +34,15 @@ _OURS = {
     "`nsga2`": ("nsga2", 1),
     "`random`": ("random", 1),
 }
-_SAMPLERS: dict[str, Callable[[int], optuna.samplers.BaseSampler]] = {
-    "optuna-gp": lambda seed: optuna.samplers.GPSampler(seed=seed),
-    "optuna-tpe": lambda seed: optuna.samplers.TPESampler(seed=seed),
-    # With its default of 50, it would breed only 10 of the trials.
-    "optuna-nsga2": lambda seed: optuna.samplers.NSGAIISampler(seed=seed, population_size=20),
-}
+# With its default population of 50, NSGA-II would breed only 10 of the trials.
+_SAMPLERS = OPTUNA_SAMPLERS | {"optuna-nsga2": partial(NSGAIISampler, population_size=20)}
 _PEERS = Path(__file__).with_name("pareto_peers.csv")
 
 
 def main() -> None:
     misses = []
     runs.print_heading("Problem", *_OURS, *(f"`{name}`" for name in _SAMPLERS), "Seeds won")
-    with runs.suggestion_service() as channel:
+    with suggestion_service() as channel:
         for title, problem in PROBLEMS.items():
             ours = [
                 [run_ours(channel, problem, seed, *options) for seed in runs.SEEDS]
@@ -69,54 +69,28 @@ def run_ours(
         additional_objectives=[{"type": "MINIMIZE", "objective_metric_name": n} for n in others],
         constraints=[{"metric_name": name, "max": 0} for name in bounded],
     )
-    results = []
-    for number, (losses, constraint_values) in completions(
-        search.ask, problem.evaluate, TRIALS, seed, parallel
-    ):
-        metrics = zip(others + bounded, [*losses[1:], *constraint_values], strict=True)
-        search.tell(number, losses[0], **dict(metrics))
-        results.append((losses, constraint_values))
-    return _feasible_volume(results, problem)
+    return _feasible_volume(search, problem, seed, parallel)
 
 
 def peer_volume(name: str, title: str, seed: int) -> float:
-    key = [name, version("optuna"), title, str(seed)]
-    for *known, volume in csv.reader(_PEERS.read_text().splitlines()):
-        if known == key:
-            return float(volume)
-    print(f"{name} on {title}, seed {seed}", file=sys.stderr, flush=True)
-    volume = f"{_run_peer(name, PROBLEMS[title], seed):.6g}"
-    with _PEERS.open("a") as file:
-        csv.writer(file, lineterminator="\n").writerow([*key, volume])
-    return float(volume)
+    problem = PROBLEMS[title]
+
+    def run() -> list[str]:
+        search = Optuna(_SAMPLERS[name](seed=seed), problem.parameters, len(problem.reference))
+        return [f"{_feasible_volume(search, problem, seed, parallel=1):.6g}"]
+
+    [volume] = recorded(_PEERS, name, title, seed, run)
+    return volume
 
 
-def _run_peer(name: str, problem: Problem, seed: int) -> float:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    directions = [optuna.study.StudyDirection.MINIMIZE] * len(problem.reference)
-    study = optuna.create_study(directions=directions, sampler=_SAMPLERS[name](seed))
-    distributions = {parameter.name: distribution(parameter) for parameter in problem.parameters}
-    trials: list[optuna.Trial] = []
-
-    def ask(count: int) -> list[Values]:
-        trials.extend(study.ask(distributions) for _ in range(count))
-        return [trial.params for trial in trials[-count:]]
-
-    results = []
-    for number, (losses, constraint_values) in completions(
-        ask, problem.evaluate, TRIALS, seed, parallel=1
-    ):
-        for index, value in enumerate(constraint_values):
-            trials[number].set_constraint(str(index), value)
-        study.tell(number, losses)
-        results.append((losses, constraint_values))
-    return _feasible_volume(results, problem)
-
-
-def _feasible_volume(results: Iterable[tuple[Numbers, Numbers]], problem: Problem) -> float:
-    feasible = [
-        losses for losses, constraint_values in results if max(constraint_values, default=0) <= 0
-    ]
+def _feasible_volume(search: Optuna | Service, problem: Problem, seed: int, parallel: int) -> float:
+    """Run a search, and return the hypervolume of its results that are within the constraints."""
+    feasible = []
+    results = completions(search.ask, problem.evaluate, TRIALS, seed, parallel)
+    for number, (losses, constraint_values) in results:
+        search.tell(number, *losses, constraints=constraint_values)
+        if max(constraint_values, default=0) <= 0:
+            feasible.append(losses)
     return hypervolume(feasible, problem.reference)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from benchmarks.search.parameters import Number, Values
+from benchmarks.search.parameters import Float, Space, Values
 
 Numbers = Sequence[float]
 
@@ -20,11 +20,11 @@ class Problem:
     constraints: Sequence[Callable[[Numbers], float]] = ()
 
     @property
-    def parameters(self) -> list[Number]:
-        return [Number(f"x{axis}", 0, 1) for axis in range(self.dimensions)]
+    def parameters(self) -> Space:
+        return {f"x{axis}": Float(0, 1) for axis in range(self.dimensions)}
 
     def evaluate(self, values: Values) -> tuple[Numbers, Numbers]:
-        x = [values[parameter.name] for parameter in self.parameters]
+        x = [values[name] for name in self.parameters]
         return self.objectives(x), [constraint(x) for constraint in self.constraints]
 
 

@@ -1,24 +1,22 @@
-"""What the benchmarks of the search share: the service, the seeds, a run and a table."""
+"""What the benchmarks of the search share: the seeds, a problem, a run and a table."""
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-
-import grpc
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from benchmarks.search.optimizers import Service
-from benchmarks.search.parameters import Values
+from benchmarks.search.parameters import Space, Values
 from benchmarks.search.schedule import completions
-from katib_suggestion.server import serve
 
 SEEDS = range(10)
 
 
-@contextmanager
-def suggestion_service() -> Iterator[grpc.Channel]:
-    with serve() as server, grpc.insecure_channel(server.address) as channel:
-        yield channel
+class Tuning(NamedTuple):
+    parameters: Space
+    loss: Callable[[Values], float]
+    # By parameter, its parent and the value that makes it active.
+    conditions: Mapping[str, tuple[str, str]] = {}
 
 
 def best_losses(

@@ -7,15 +7,16 @@ parameter fewer. A third run borrows the same trials with their results negated,
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from random import Random
 
 import grpc
 
 from benchmarks.features import runs
-from benchmarks.search.optimizers import Service, experiment
-from benchmarks.search.parameters import Number, Parameter, Values
+from benchmarks.features.runs import Tuning
+from benchmarks.search.optimizers import Service, experiment, suggestion_service
+from benchmarks.search.parameters import Float, Int, Space, Values
 from benchmarks.search.schedule import PARALLEL
 from benchmarks.search.tasks import TASKS
 from katib_api.rpc import api_pb2
@@ -29,12 +30,6 @@ _HARTMANN_WELLS = (
     (3.2, (17, 8, 0.05, 10, 0.1, 14), (0.4047, 0.8828, 0.8732, 0.5743, 0.1091, 0.0381)),
 )
 _HARTMANN_DEPTH = 3.32237
-
-
-@dataclass(frozen=True)
-class Tuning:
-    parameters: Sequence[Parameter]
-    loss: Callable[[Values], float]
 
 
 def _hartmann(x: Sequence[float]) -> float:
@@ -54,12 +49,10 @@ def synthetic(
     each range is moved by up to 0.2, and the third parameter is held at 0.5.
     """
     rng = Random(seed)
-    parameters = [Number(f"x{axis}", 0, 1) for axis in range(dimensions)]
-    shifts = {parameter.name: rng.uniform(-0.05, 0.05) for parameter in parameters}
-    moved = [
-        Number(parameter.name, low := rng.uniform(-0.2, 0.2), low + 1)
-        for parameter in parameters[:2] + parameters[3:]
-    ]
+    parameters: Space = {f"x{axis}": Float(0, 1) for axis in range(dimensions)}
+    shifts = {name: rng.uniform(-0.05, 0.05) for name in parameters}
+    lows = {name: rng.uniform(-0.2, 0.2) for name in parameters if name != "x2"}
+    moved: Space = {name: Float(low, low + 1) for name, low in lows.items()}
 
     def earlier_loss(values: Values) -> float:
         return 7 + 30 * function([values.get(name, 0.5) + shift for name, shift in shifts.items()])
@@ -70,11 +63,11 @@ def synthetic(
     )
 
 
-def real(name: str, fixed: Values, moved: Sequence[Number], seed: int) -> tuple[Tuning, Tuning]:
+def real(name: str, fixed: Values, moved: Space, seed: int) -> tuple[Tuning, Tuning]:
     """Return the earlier and the present tuning of a task, on different samples of its data."""
-    task, ranges = TASKS[name], {parameter.name: parameter for parameter in moved}
+    task = TASKS[name]
     earlier = replace(task, model=partial(task.model, **fixed), split=seed + 1)
-    parameters = [ranges.get(p.name, p) for p in task.parameters if p.name not in fixed]
+    parameters = {key: kept for key, kept in task.parameters.items() if key not in fixed} | moved
     return Tuning(parameters, earlier.loss), Tuning(task.parameters, task.loss)
 
 
@@ -84,16 +77,13 @@ PROBLEMS = {
         real,
         "mlp",
         {"momentum": 0.9},
-        [
-            Number("learning_rate_init", 1e-5, 1, log=True),
-            Number("width", 8, 128, whole=True, log=True),
-        ],
+        {"learning_rate_init": Float(1e-5, 1, log=True), "width": Int(8, 128, log=True)},
     ),
     "sklearn-adam": partial(
         real,
         "adam",
         {"forget_1": 0.1},
-        [Number("learning_rate_init", 1e-4, 10, log=True), Number("alpha", 1e-8, 1, log=True)],
+        {"learning_rate_init": Float(1e-4, 10, log=True), "alpha": Float(1e-8, 1, log=True)},
     ),
 }
 
@@ -102,7 +92,7 @@ def main() -> None:
     half, misses = TRIALS // 2, []
     spans = [f"{kind}, {half} / {TRIALS} trials" for kind in ("Cold", "Warm", "Misled")]
     runs.print_heading("Problem", *spans, f"Warm trials to reach cold's {TRIALS}")
-    with runs.suggestion_service() as channel:
+    with suggestion_service() as channel:
         for title, problem in PROBLEMS.items():
             by_seed = [three_runs(channel, *problem(seed), seed) for seed in runs.SEEDS]
             cold, warm, misled = map(median_curve, zip(*by_seed, strict=True))

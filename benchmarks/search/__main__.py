@@ -1,29 +1,21 @@
 """Run `python -m benchmarks.search --help`, in the environment that requirements.txt describes."""
 
-import os
-
-# As in the service's workers. The libraries read this when they are imported.
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-
 import argparse
 import sys
-from itertools import product
 from pathlib import Path
 
 import grpc
 
 from benchmarks.search import race, report, timing
+from benchmarks.search.optimizers import suggestion_service
 from benchmarks.search.problems import HALVES, PROBLEMS
-from benchmarks.search.records import Records
-from katib_suggestion.server import serve
 
 _COMPARED = ("auto", "optuna-gp", "tpe", "random")
 
 
 def main() -> None:
     arguments = _parser().parse_args()
-    unlimited = [("grpc.max_send_message_length", -1)]
-    with serve() as server, grpc.insecure_channel(server.address, unlimited) as channel:
+    with suggestion_service() as channel:
         if arguments.measure == "regret":
             _regret(channel, arguments)
         else:
@@ -60,13 +52,13 @@ def _regret(channel: grpc.Channel, arguments: argparse.Namespace) -> None:
     if not (seeds := range(arguments.seeds)):
         sys.exit("There is nothing to run. Give --seeds above 0.")
 
-    records = {name: Records(name) for name in arguments.optimizers}
-    for problem, seed, (name, record) in product(problems, seeds, records.items()):
-        if (problem, seed) not in record.regrets:
-            print(f"{name} on {problem}, seed {seed}", file=sys.stderr, flush=True)
-            record.add(problem, seed, race.run(channel, name, problem, seed))
-
-    medians = report.medians(records, problems, arguments.seeds)
+    medians = {}
+    for problem in problems:
+        runs = {
+            name: [race.regrets(channel, name, problem, seed) for seed in seeds]
+            for name in arguments.optimizers
+        }
+        medians[problem] = report.medians(problem, runs)
     print(*report.table(medians), sep="\n")
     if arguments.plot:
         report.plot(medians, arguments.plot)

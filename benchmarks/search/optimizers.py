@@ -1,52 +1,55 @@
-"""Optuna's samplers and our service behind one interface. Each is told of its pending trials."""
+"""Optuna's samplers and our service behind one interface. Each is told of its pending trials.
+
+`ask` starts trials, which are numbered from 0. `tell` ends one, as failed if a loss is not finite.
+"""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import grpc
 import optuna
+from optuna.samplers import BaseSampler, GPSampler, TPESampler
 
-from benchmarks.search.parameters import Choice, Parameter, Values
+from benchmarks.search.parameters import Choice, Float, Int, Space, Values
 from katib_api.rpc import api_pb2, search_pb2, search_pb2_grpc
+from katib_suggestion.server import serve
 
-OPTUNA_SAMPLERS = {"optuna-gp": "GPSampler", "optuna-tpe": "TPESampler"}
-
-
-class Optimizer(Protocol):
-    def ask(self, count: int) -> list[Values]:
-        """Start trials, which are numbered from 0 in the order of asking."""
-
-    def tell(self, number: int, loss: float) -> None:
-        """End a trial, as failed if the loss is not finite."""
+OPTUNA_SAMPLERS: dict[str, Callable[..., BaseSampler]] = {
+    "optuna-gp": GPSampler,
+    "optuna-tpe": TPESampler,
+}
 
 
 class Optuna:
-    """One of Optuna's samplers, with its defaults."""
+    """One of Optuna's samplers, minimising every objective."""
 
-    def __init__(self, name: str, parameters: Sequence[Parameter], seed: int) -> None:
+    def __init__(self, sampler: BaseSampler, parameters: Space, objectives: int = 1) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = getattr(optuna.samplers, OPTUNA_SAMPLERS[name])(seed=seed)
-        self.study = optuna.create_study(sampler=sampler)
-        self.distributions = {p.name: distribution(p) for p in parameters}
+        directions = [optuna.study.StudyDirection.MINIMIZE] * objectives
+        self.study = optuna.create_study(sampler=sampler, directions=directions)
+        self._parameters = parameters
+        self._trials: dict[int, optuna.Trial] = {}
 
     def ask(self, count: int) -> list[Values]:
-        return [self.study.ask(self.distributions).params for _ in range(count)]
+        trials = [self.study.ask({**self._parameters}) for _ in range(count)]
+        self._trials |= {trial.number: trial for trial in trials}
+        return [trial.params for trial in trials]
 
-    def tell(self, number: int, loss: float) -> None:
-        if math.isfinite(loss):
-            self.study.tell(number, loss)
+    def tell(self, number: int, *losses: float, constraints: Sequence[float] = ()) -> None:
+        for index, value in enumerate(constraints):
+            self._trials[number].set_constraint(str(index), value)
+        if all(map(math.isfinite, losses)):
+            self.study.tell(number, losses)
         else:
             self.study.tell(number, state=optuna.trial.TrialState.FAIL)
 
 
-def distribution(parameter: Parameter) -> optuna.distributions.BaseDistribution:
-    if isinstance(parameter, Choice):
-        return optuna.distributions.CategoricalDistribution(parameter.options)
-    low, high, log = parameter.low, parameter.high, parameter.log
-    if parameter.whole:
-        return optuna.distributions.IntDistribution(int(low), int(high), log)
-    return optuna.distributions.FloatDistribution(low, high, log)
+@contextmanager
+def suggestion_service() -> Iterator[grpc.Channel]:
+    with serve() as server, grpc.insecure_channel(server.address) as channel:
+        yield channel
 
 
 class Service:
@@ -96,20 +99,22 @@ class Service:
         self.changed.add(len(self.trials))
         self.trials.append(trial)
 
-    def tell(self, number: int, loss: float, **other_metrics: float) -> None:
-        status = self.trials[number].status
-        status.condition = status.SUCCEEDED if math.isfinite(loss) else status.FAILED
+    def tell(self, number: int, *losses: float, constraints: Sequence[float] = ()) -> None:
+        status, request = self.trials[number].status, self._request
+        status.condition = status.SUCCEEDED if all(map(math.isfinite, losses)) else status.FAILED
         status.start_time, status.completion_time = "2024-01-31T12:00:00Z", "2024-01-31T12:01:00Z"
-        for name, value in {"loss": loss, **other_metrics}.items():
+        names = ["loss", *(other.objective_metric_name for other in request.additional_objectives)]
+        names += [constraint.metric_name for constraint in request.constraints]
+        for name, value in zip(names, [*losses, *constraints], strict=True):
             status.observation.metrics.add(name=name, value=repr(value))
         self.changed.add(number)
 
 
 def experiment(
-    algorithm: str, parameters: Sequence[Parameter], seed: int, parallel: int, trials: int = 0
+    algorithm: str, parameters: Space, seed: int, parallel: int, trials: int = 0
 ) -> api_pb2.Experiment:
     spec: Any = {
-        "parameter_specs": {"parameters": [_parameter_spec(p) for p in parameters]},
+        "parameter_specs": {"parameters": [_parameter_spec(*p) for p in parameters.items()]},
         "objective": {"type": "MINIMIZE", "objective_metric_name": "loss"},
         "algorithm": {
             "algorithm_name": algorithm,
@@ -121,12 +126,12 @@ def experiment(
     return api_pb2.Experiment(name="benchmark", spec=spec)
 
 
-def _parameter_spec(parameter: Parameter) -> dict[str, Any]:
+def _parameter_spec(name: str, values: Choice | Float | Int) -> dict[str, Any]:
     space: dict[str, Any]
-    if isinstance(parameter, Choice):
-        kind, space = "CATEGORICAL", {"list": parameter.options}
+    if isinstance(values, Choice):
+        kind, space = "CATEGORICAL", {"list": values.choices}
     else:
-        kind, number = ("INT", int) if parameter.whole else ("DOUBLE", float)
-        space = {"min": str(number(parameter.low)), "max": str(number(parameter.high))}
-        space["distribution"] = "LOG_UNIFORM" if parameter.log else "UNIFORM"
-    return {"name": parameter.name, "parameter_type": kind, "feasible_space": space}
+        kind = "INT" if isinstance(values, Int) else "DOUBLE"
+        distribution = "LOG_UNIFORM" if values.log else "UNIFORM"
+        space = {"min": str(values.low), "max": str(values.high), "distribution": distribution}
+    return {"name": name, "parameter_type": kind, "feasible_space": space}

@@ -1,25 +1,12 @@
-"""Search spaces, in terms that every optimizer has."""
+"""Search spaces, in Optuna's terms."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+Choice = CategoricalDistribution
+Float = FloatDistribution
+Int = IntDistribution
+Space = dict[str, Choice | Float | Int]
 Values = Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Number:
-    name: str
-    low: float
-    high: float
-    whole: bool = False
-    log: bool = False
-
-
-@dataclass(frozen=True)
-class Choice:
-    name: str
-    options: Sequence[str]
-
-
-Parameter = Number | Choice

@@ -3,8 +3,7 @@
 Each seed gets another instance of a synthetic function, with its optimum in another place.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ import cocoex  # type: ignore[import-not-found]
 import ioh  # type: ignore[import-not-found]
 
 from benchmarks.search import tasks
-from benchmarks.search.parameters import Number, Parameter, Values
+from benchmarks.search.parameters import Float, Int, Space, Values
 
 
 class Result(NamedTuple):
@@ -22,18 +21,13 @@ class Result(NamedTuple):
     regret: float
 
 
-@dataclass(frozen=True)
-class Instance:
-    parameters: Sequence[Parameter]
+class Instance(NamedTuple):
+    parameters: Space
     evaluate: Callable[[Values], Result]
 
 
 def _coordinates(values: Values) -> list[float]:
     return [float(values[f"x{axis}"]) for axis in range(len(values))]
-
-
-def _cube(dimensions: int) -> list[Parameter]:
-    return [Number(f"x{axis}", -5, 5) for axis in range(dimensions)]
 
 
 def _bbob(function: int, dimensions: int, seed: int) -> Instance:
@@ -43,7 +37,7 @@ def _bbob(function: int, dimensions: int, seed: int) -> Instance:
         value = problem(_coordinates(values))
         return Result(value, value - problem.optimum.y)
 
-    return Instance(_cube(dimensions), evaluate)
+    return Instance({f"x{axis}": Float(-5, 5) for axis in range(dimensions)}, evaluate)
 
 
 def _coco(suite: str, function: int, dimensions: int, seed: int) -> "cocoex.Problem":
@@ -55,10 +49,10 @@ def _coco(suite: str, function: int, dimensions: int, seed: int) -> "cocoex.Prob
 def _mixint(function: int, dimensions: int, seed: int) -> Instance:
     problem = _coco("bbob-mixint", function, dimensions, seed)
     bounds = zip(problem.lower_bounds.tolist(), problem.upper_bounds.tolist(), strict=True)
-    parameters = [
-        Number(f"x{axis}", low, high, whole=axis < problem.number_of_integer_variables)
+    parameters: Space = {
+        f"x{axis}": (Int if axis < problem.number_of_integer_variables else Float)(low, high)
         for axis, (low, high) in enumerate(bounds)
-    ]
+    }
 
     def evaluate(values: Values) -> Result:
         value = float(problem(_coordinates(values)))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.search.race import CHECKPOINTS
-from benchmarks.search.records import Records
 
 # By problem and optimizer, the median regret at each checkpoint.
 Medians = Mapping[str, Mapping[str, Sequence[float]]]
@@ -26,21 +25,15 @@ _STYLE = {
 }
 
 
-def medians(records: Mapping[str, Records], problems: Sequence[str], seeds: int) -> Medians:
-    result = {}
-    for problem in problems:
-        curves = {
-            name: [record.regrets[problem, seed] for seed in range(seeds)]
-            for name, record in records.items()
-        }
-        # A real task's optimum is unknown, so the best loss of any run stands in for it.
-        is_real = problem.startswith("sklearn")
-        optimum = min(run[-1] for runs in curves.values() for run in runs) if is_real else 0
-        result[problem] = {
-            name: [max(statistics.median(at) - optimum, _SOLVED) for at in zip(*runs, strict=True)]
-            for name, runs in curves.items()
-        }
-    return result
+def medians(problem: str, curves: Mapping[str, list[list[float]]]) -> dict[str, list[float]]:
+    """Return each optimizer's median regret at each checkpoint, given its curve for each seed."""
+    # A real task's optimum is unknown, so the best loss of any run stands in for it.
+    is_real = problem.startswith("sklearn")
+    optimum = min(run[-1] for runs in curves.values() for run in runs) if is_real else 0
+    return {
+        name: [max(statistics.median(at) - optimum, _SOLVED) for at in zip(*runs, strict=True)]
+        for name, runs in curves.items()
+    }
 
 
 def table(regrets: Medians) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,14 +16,14 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVR
 
-from benchmarks.search.parameters import Choice, Number, Parameter, Values
+from benchmarks.search.parameters import Choice, Float, Int, Space, Values
 
 
 @dataclass(frozen=True)
 class Task:
     dataset: str
     model: Callable[..., Any]
-    parameters: Sequence[Parameter]
+    parameters: Space
     # Decides which rows are trained on.
     split: int = 0
 
@@ -64,61 +64,61 @@ TASKS = {
     "svr": Task(
         "diabetes",
         lambda **values: SVR(max_iter=5000, **values),
-        [
-            Number("C", 1e-3, 1e3, log=True),
-            Number("gamma", 1e-5, 10, log=True),
-            Number("epsilon", 1e-3, 2, log=True),
-            Number("coef0", -1, 3),
-            Choice("kernel", ["rbf", "poly", "sigmoid"]),
-        ],
+        {
+            "C": Float(1e-3, 1e3, log=True),
+            "gamma": Float(1e-5, 10, log=True),
+            "epsilon": Float(1e-3, 2, log=True),
+            "coef0": Float(-1, 3),
+            "kernel": Choice(["rbf", "poly", "sigmoid"]),
+        },
     ),
     "sgd": Task(
         "breast_cancer",
         lambda **values: SGDClassifier(penalty="elasticnet", tol=None, random_state=0, **values),
-        [
-            Number("alpha", 1e-7, 1, log=True),
-            Number("l1_ratio", 0, 1),
-            Number("eta0", 1e-5, 10, log=True),
-            Number("power_t", 0, 1),
-            Number("max_iter", 1, 30, whole=True),
-            Choice("learning_rate", ["constant", "invscaling", "optimal"]),
-            Choice("loss", ["log_loss", "modified_huber"]),
-        ],
+        {
+            "alpha": Float(1e-7, 1, log=True),
+            "l1_ratio": Float(0, 1),
+            "eta0": Float(1e-5, 10, log=True),
+            "power_t": Float(0, 1),
+            "max_iter": Int(1, 30),
+            "learning_rate": Choice(["constant", "invscaling", "optimal"]),
+            "loss": Choice(["log_loss", "modified_huber"]),
+        },
     ),
     "mlp": Task(
         "digits",
         _mlp,
-        [
-            Number("learning_rate_init", 1e-4, 10, log=True),
-            Number("momentum", 0, 0.99),
-            Number("alpha", 1e-6, 10, log=True),
-            Number("width", 4, 64, whole=True, log=True),
-            Number("batch_size", 32, 256, whole=True, log=True),
-            Choice("activation", ["relu", "tanh", "logistic"]),
-        ],
+        {
+            "learning_rate_init": Float(1e-4, 10, log=True),
+            "momentum": Float(0, 0.99),
+            "alpha": Float(1e-6, 10, log=True),
+            "width": Int(4, 64, log=True),
+            "batch_size": Int(32, 256, log=True),
+            "activation": Choice(["relu", "tanh", "logistic"]),
+        },
     ),
     "adam": Task(
         "digits",
         _adam,
-        [
-            Number("learning_rate_init", 1e-5, 1, log=True),
-            Number("forget_1", 1e-3, 1, log=True),
-            Number("forget_2", 1e-4, 0.5, log=True),
-            Number("epsilon", 1e-10, 0.1, log=True),
-            Number("alpha", 1e-6, 10, log=True),
-            Choice("activation", ["relu", "tanh", "logistic"]),
-        ],
+        {
+            "learning_rate_init": Float(1e-5, 1, log=True),
+            "forget_1": Float(1e-3, 1, log=True),
+            "forget_2": Float(1e-4, 0.5, log=True),
+            "epsilon": Float(1e-10, 0.1, log=True),
+            "alpha": Float(1e-6, 10, log=True),
+            "activation": Choice(["relu", "tanh", "logistic"]),
+        },
     ),
     "boosting": Task(
         "diabetes",
         lambda **values: GradientBoostingRegressor(random_state=0, **values),
-        [
-            Number("learning_rate", 1e-3, 2, log=True),
-            Number("n_estimators", 2, 40, whole=True),
-            Number("max_depth", 1, 8, whole=True),
-            Number("min_samples_leaf", 1, 100, whole=True, log=True),
-            Number("subsample", 0.1, 1),
-            Number("max_features", 0.1, 1),
-        ],
+        {
+            "learning_rate": Float(1e-3, 2, log=True),
+            "n_estimators": Int(2, 40),
+            "max_depth": Int(1, 8),
+            "min_samples_leaf": Int(1, 100, log=True),
+            "subsample": Float(0.1, 1),
+            "max_features": Float(0.1, 1),
+        },
     ),
 }

@@ -12,7 +12,7 @@ import optuna
 import psutil  # type: ignore[import-untyped]
 
 from benchmarks.search.optimizers import OPTUNA_SAMPLERS, Optuna, Service, experiment
-from benchmarks.search.parameters import Choice, Number, Parameter, Values
+from benchmarks.search.parameters import Choice, Float, Int, Space, Values
 from benchmarks.search.report import rounded
 from katib_api.algorithms import ALGORITHMS
 from katib_api.rpc import api_pb2, api_pb2_grpc
@@ -23,12 +23,12 @@ _BATCH = 8
 # A worker's clock ticks in hundredths, so a quick batch is repeated for this long.
 _LEAST_SECONDS = 0.3
 
-_SPACE: Sequence[Parameter] = [
-    Number("rate", 1e-5, 1, log=True),
-    *(Number(f"x{axis}", 0, 1) for axis in range(5)),
-    Number("layers", 1, 12, whole=True),
-    Choice("kind", ["a", "b", "c"]),
-]
+_SPACE: Space = {
+    "rate": Float(1e-5, 1, log=True),
+    **{f"x{axis}": Float(0, 1) for axis in range(5)},
+    "layers": Int(1, 12),
+    "kind": Choice(["a", "b", "c"]),
+}
 _SETTINGS = {
     "hyperband": {"resource_name": "layers", "r_l": "9"},
     "pbt": {"suggestion_trial_dir": "/c", "n_population": "20", "truncation_threshold": "0.2"},
@@ -45,9 +45,9 @@ def table(channel: grpc.Channel, optimizers: Sequence[str]) -> Iterator[str]:
 
 def _optuna_row(name: str) -> list[str]:
     def after(trials: int, count: int = _BATCH) -> str:
-        peer = Optuna(name, _SPACE, seed=0)
+        peer = Optuna(OPTUNA_SAMPLERS[name](seed=0), _SPACE)
         peer.study.add_trials(
-            optuna.create_trial(params=dict(point), distributions=peer.distributions, value=loss)
+            optuna.create_trial(params=dict(point), distributions={**_SPACE}, value=loss)
             for point, loss in _history(trials)
         )
         return _seconds(lambda: peer.ask(count), repeat=False)
