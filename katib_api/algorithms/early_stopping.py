@@ -1,6 +1,6 @@
 """The built-in early-stopping algorithms' specs, and the value that they compare.
 
-To add one, register a spec here, and write the module that it names in
+To add one, add a spec to `STOPPERS`, and write a module of its name in
 `katib_suggestion/_early_stopping/`.
 """
 
@@ -31,21 +31,8 @@ class Settings(DeclaredSettings):
     )
 
 
-STOPPERS = Registry[AlgorithmSpec[Settings]]("earlyStopping", "early-stopping algorithm")
-
-
 class MedianSettings(Settings):
     start_step: int = Field(default=4, ge=1, le=_LAST_STEP, description=_STEP)
-
-
-STOPPERS.register(
-    AlgorithmSpec(
-        name="medianstop",
-        module="medianstop",
-        settings=MedianSettings,
-        aliases=("median", "medianstopping"),
-    )
-)
 
 
 class AshaSettings(Settings):
@@ -65,14 +52,16 @@ def _check_one_first_rung(algorithm: Algorithm, _: Sequence[Parameter]) -> Itera
         yield Problem(STOPPERS.value_path(algorithm, "start_step"), message, "Remove one of them.")
 
 
-STOPPERS.register(
+STOPPERS = Registry[AlgorithmSpec[Settings]](
+    AlgorithmSpec(name="medianstop", settings=MedianSettings, aliases=("median", "medianstopping")),
     AlgorithmSpec(
         name="asha",
-        module="asha",
         settings=AshaSettings,
         aliases=("successivehalving",),
         checks=(_check_one_first_rung,),
-    )
+    ),
+    field="earlyStopping",
+    noun="early-stopping algorithm",
 )
 
 

@@ -28,13 +28,17 @@ SettingsT = TypeVar("SettingsT", bound=DeclaredSettings)
 @dataclass(frozen=True, kw_only=True)
 class AlgorithmSpec(Generic[SettingsT]):
     name: str
-    # Its module in the suggestion service. Only the name, so that no check imports NumPy.
-    module: str
     settings: type[SettingsT]
+    # Its module in the suggestion service, if not `name`. Text, so that no check imports NumPy.
+    module_name: str = ""
     # Other names for it. Case and separators never matter.
     aliases: tuple[str, ...] = ()
     # Each yields the problems that no setting shows alone, given the Experiment's parameters.
     checks: tuple[Callable[[Algorithm, Sequence[Parameter]], Iterable[Problem]], ...] = ()
+
+    @property
+    def module(self) -> str:
+        return self.module_name or self.name
 
     def read_settings(self, algorithm: Algorithm) -> SettingsT:
         """Return the typed settings of an algorithm in which `Registry.check` found no error."""
@@ -47,14 +51,13 @@ SpecT = TypeVar("SpecT", bound=AlgorithmSpec[Any])
 class Registry(dict[str, SpecT]):
     """The specs of one kind of algorithm by name, in the order in which messages list them."""
 
-    def __init__(self, field: str, noun: str, only_in_katib: Collection[str] = ()) -> None:
+    def __init__(
+        self, *specs: SpecT, field: str, noun: str, only_in_katib: Collection[str] = ()
+    ) -> None:
         """`field` of an Experiment's spec names one of these, and messages call them `noun`."""
+        super().__init__((spec.name, spec) for spec in specs)
         self.field, self.noun, self.only_in_katib = field, noun, only_in_katib
-        self._by_alias: dict[str, SpecT] = {}
-
-    def register(self, spec: SpecT) -> None:
-        self[spec.name] = spec
-        self._by_alias |= {_normalize(name): spec for name in (spec.name, *spec.aliases)}
+        self._by_alias = {_normalize(n): spec for spec in specs for n in (spec.name, *spec.aliases)}
 
     def find(self, name: str) -> SpecT | None:
         """Return the spec that a name stands for, in any spelling or by an alias."""

@@ -1,6 +1,6 @@
-"""The built-in search algorithms: each one's settings, its own checks, and then its spec.
+"""The built-in search algorithms: their settings and checks, and at the end the table of specs.
 
-To add one, register a `SearchSpec` here, and write the module that it names in
+To add one, add a `SearchSpec` to `ALGORITHMS`, and write a module of its name in
 `katib_suggestion/_algorithms/`. Validation, the UI and the shared tests all read this registry.
 Give a required setting `examples`: the tests run with the first.
 """
@@ -65,37 +65,9 @@ class SearchSpec(AlgorithmSpec[Settings]):
     needs_checkpoints: bool = False
 
 
-ALGORITHMS = Registry[SearchSpec]("algorithm", "algorithm", only_in_katib=("enas", "darts"))
-
-# An algorithm that never looks at a result cannot be led astray by any kind of result.
-_ANY_RESULT = (Feature.SEVERAL_OBJECTIVES, Feature.CONSTRAINTS)
-
-
 def auto_design_size(dimensions: int, is_warm: bool = False) -> int:
     """Return how many trials `auto` runs before its first fit."""
     return WARM_DESIGN_SIZE if is_warm else min(dimensions + 3, 10)
-
-
-ALGORITHMS.register(
-    SearchSpec(
-        name="auto",
-        module="auto",
-        settings=Settings,
-        features=tuple(Feature),
-        initial_design=lambda _, dimensions, is_warm: auto_design_size(dimensions, is_warm),
-    )
-)
-
-ALGORITHMS.register(
-    SearchSpec(
-        name="random",
-        module="random",
-        settings=Settings,
-        aliases=("randomsearch",),
-        features=(Feature.CONDITIONS, *_ANY_RESULT),
-        needs_worker=False,
-    )
-)
 
 
 def _check_grid_is_finite(_: Algorithm, parameters: Sequence[Parameter]) -> Iterator[Problem]:
@@ -109,34 +81,8 @@ def _check_grid_is_finite(_: Algorithm, parameters: Sequence[Parameter]) -> Iter
             )
 
 
-ALGORITHMS.register(
-    SearchSpec(
-        name="grid",
-        module="grid",
-        settings=Settings,
-        aliases=("gridsearch",),
-        checks=(_check_grid_is_finite,),
-        features=(Feature.CONDITIONS, *_ANY_RESULT),
-        needs_worker=False,
-        never_repeats=True,
-        ends_by_itself=True,
-    )
-)
-
-
 class SobolSettings(Settings):
     unknown_setting = "warning"
-
-
-ALGORITHMS.register(
-    SearchSpec(
-        name="sobol",
-        module="sobol",
-        settings=SobolSettings,
-        features=_ANY_RESULT,
-        ignores_history=True,
-    )
-)
 
 
 class TpeSettings(Settings):
@@ -148,33 +94,11 @@ class TpeSettings(Settings):
     n_startup_trials: int = Field(default=10, ge=0, description=_NATURAL)
 
 
-ALGORITHMS.register(
-    SearchSpec(
-        name="tpe",
-        module="tpe",
-        settings=TpeSettings,
-        features=(Feature.CONDITIONS, Feature.WARM_START),
-        initial_design=lambda settings, *_: settings.n_startup_trials,
-    )
-)
-
-
 class MultivariateTpeSettings(Settings):
     n_startup_trials: int = Field(default=10, ge=0, description=_NATURAL)
     n_ei_candidates: int = Field(
         default=24, ge=0, le=10_000, description="a whole number from 0 to 10000"
     )
-
-
-ALGORITHMS.register(
-    SearchSpec(
-        name="multivariate-tpe",
-        module="multivariate_tpe",
-        settings=MultivariateTpeSettings,
-        features=(Feature.CONDITIONS, Feature.WARM_START),
-        initial_design=lambda settings, *_: settings.n_startup_trials,
-    )
-)
 
 
 class BayesianSettings(Settings):
@@ -201,19 +125,6 @@ def _check_gradients_exist(algorithm: Algorithm, _: Sequence[Parameter]) -> Iter
         )
 
 
-ALGORITHMS.register(
-    SearchSpec(
-        name="bayesianoptimization",
-        module="bayesian",
-        settings=BayesianSettings,
-        aliases=("bayes", "bayesian", "bayesianoptimisation"),
-        checks=(_check_gradients_exist,),
-        features=(Feature.WARM_START,),
-        initial_design=lambda settings, *_: settings.n_initial_points,
-    )
-)
-
-
 class CmaesSettings(Settings):
     unknown_setting = "warning"
 
@@ -223,32 +134,10 @@ class CmaesSettings(Settings):
     )
 
 
-ALGORITHMS.register(
-    SearchSpec(
-        name="cmaes",
-        module="cmaes",
-        settings=CmaesSettings,
-        initial_design=lambda settings, *_: 0 if settings.sigma is None else None,
-    )
-)
-
-
 class Nsga2Settings(Settings):
     population_size: int = Field(
         default=20, ge=4, le=1000, description="a whole number from 4 to 1000"
     )
-
-
-ALGORITHMS.register(
-    SearchSpec(
-        name="nsga2",
-        module="nsga2",
-        settings=Nsga2Settings,
-        aliases=("nsgaii",),
-        features=tuple(Feature),
-        initial_design=lambda settings, *_: settings.population_size,
-    )
-)
 
 
 class HyperbandSettings(Settings):
@@ -299,19 +188,6 @@ def _check_resource_suffices(
         )
 
 
-ALGORITHMS.register(
-    SearchSpec(
-        name="hyperband",
-        module="hyperband",
-        settings=HyperbandSettings,
-        checks=(_check_resource_exists, _check_resource_suffices),
-        ends_by_itself=True,
-        is_scheduler=True,
-        has_resource=True,
-    )
-)
-
-
 class PbtSettings(Settings):
     unknown_setting = "warning"
 
@@ -327,13 +203,84 @@ class PbtSettings(Settings):
     resample_probability: float = Field(default=0, ge=0, le=1, description=_SHARE)
 
 
-ALGORITHMS.register(
+# An algorithm that never looks at a result cannot be led astray by any kind of result.
+_ANY_RESULT = (Feature.SEVERAL_OBJECTIVES, Feature.CONSTRAINTS)
+
+ALGORITHMS = Registry(
+    SearchSpec(
+        name="auto",
+        settings=Settings,
+        features=tuple(Feature),
+        initial_design=lambda _, dimensions, is_warm: auto_design_size(dimensions, is_warm),
+    ),
+    SearchSpec(
+        name="random",
+        settings=Settings,
+        aliases=("randomsearch",),
+        features=(Feature.CONDITIONS, *_ANY_RESULT),
+        needs_worker=False,
+    ),
+    SearchSpec(
+        name="grid",
+        settings=Settings,
+        aliases=("gridsearch",),
+        checks=(_check_grid_is_finite,),
+        features=(Feature.CONDITIONS, *_ANY_RESULT),
+        needs_worker=False,
+        never_repeats=True,
+        ends_by_itself=True,
+    ),
+    SearchSpec(name="sobol", settings=SobolSettings, features=_ANY_RESULT, ignores_history=True),
+    SearchSpec(
+        name="tpe",
+        settings=TpeSettings,
+        features=(Feature.CONDITIONS, Feature.WARM_START),
+        initial_design=lambda settings, *_: settings.n_startup_trials,
+    ),
+    SearchSpec(
+        name="multivariate-tpe",
+        module_name="multivariate_tpe",
+        settings=MultivariateTpeSettings,
+        features=(Feature.CONDITIONS, Feature.WARM_START),
+        initial_design=lambda settings, *_: settings.n_startup_trials,
+    ),
+    SearchSpec(
+        name="bayesianoptimization",
+        module_name="bayesian",
+        settings=BayesianSettings,
+        aliases=("bayes", "bayesian", "bayesianoptimisation"),
+        checks=(_check_gradients_exist,),
+        features=(Feature.WARM_START,),
+        initial_design=lambda settings, *_: settings.n_initial_points,
+    ),
+    SearchSpec(
+        name="cmaes",
+        settings=CmaesSettings,
+        initial_design=lambda settings, *_: 0 if settings.sigma is None else None,
+    ),
+    SearchSpec(
+        name="nsga2",
+        settings=Nsga2Settings,
+        aliases=("nsgaii",),
+        features=tuple(Feature),
+        initial_design=lambda settings, *_: settings.population_size,
+    ),
+    SearchSpec(
+        name="hyperband",
+        settings=HyperbandSettings,
+        checks=(_check_resource_exists, _check_resource_suffices),
+        ends_by_itself=True,
+        is_scheduler=True,
+        has_resource=True,
+    ),
     SearchSpec(
         name="pbt",
-        module="pbt",
         settings=PbtSettings,
         aliases=("populationbasedtraining",),
         is_scheduler=True,
         needs_checkpoints=True,
-    )
+    ),
+    field="algorithm",
+    noun="algorithm",
+    only_in_katib=("enas", "darts"),
 )

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from katib_api.algorithms.early_stopping import best_strategy, value_after
 from katib_api.metrics.values import number_or_nan
@@ -17,37 +16,31 @@ _COMPARISONS = {
 }
 
 
-@dataclass(frozen=True)
-class Progress:
-    """How far one metric has come. A step is one report of it."""
-
-    steps: int
-    # The objective under its strategy, and the latest of any other. NaN meets no rule.
-    value: float
-
-
 def why_stop(
     rules: Sequence[StoppingRule], series: Sequence[Series], objective: Objective
 ) -> str | None:
     """Return why the trial is to be stopped, or None.
 
-    Every metric that has rules must meet one: the last of them that it has reached.
+    Every metric that has rules must meet one: the last of them that it has reached. A step is one
+    report of the metric.
     """
     findings = []
     for name in dict.fromkeys(rule.name for rule in rules):
         is_objective = name == objective.objective_metric_name
         strategy = objective.strategy(name) if is_objective else "latest"
-        progress = _progress([s for s in series if s.metric == name], strategy)
-        rule = _last_reached([rule for rule in rules if rule.name == name], progress.steps)
+        own = [one for one in series if one.metric == name]
+        steps = sum(one.count for one in own)
+        rule = _last_reached([rule for rule in rules if rule.name == name], steps)
         if rule is None:
             return None
         holds, relation = _COMPARISONS[rule.comparison]
-        if not holds(progress.value, float(rule.value)):
+        value = _value(own, strategy)
+        if not holds(value, float(rule.value)):
             return None
         which = "best" if strategy == best_strategy(objective.type) else strategy
-        reports = "1 report" if progress.steps == 1 else f"{progress.steps} reports"
+        reports = "1 report" if steps == 1 else f"{steps} reports"
         findings.append(
-            f"after {reports} the {which} {name} is {progress.value!r}, which is "
+            f"after {reports} the {which} {name} is {value!r}, which is "
             f"{relation} {rule.value}, the limit from report {max(rule.start_step, 1)} on"
         )
     return f"Stopped early: {'; '.join(findings)}." if findings else None
@@ -72,12 +65,10 @@ def _last_reached(rules: Sequence[StoppingRule], steps: int) -> StoppingRule | N
     return max(reached, key=lambda rule: rule.start_step, default=None)
 
 
-def _progress(series: Sequence[Series], strategy: Strategy) -> Progress:
-    steps = sum(one.count for one in series)
-    if not series:
-        return Progress(steps, math.nan)
+def _value(series: Sequence[Series], strategy: Strategy) -> float:
+    """Return a metric's value so far, or NaN, which meets no rule."""
     if strategy == "latest":
-        return Progress(steps, number_or_nan(max(series, key=lambda s: s.latest_micros).latest))
+        return number_or_nan(max(series, key=lambda s: s.latest_micros).latest)
     if strategy == "min":
-        return Progress(steps, min((s.min for s in series if s.HasField("min")), default=math.nan))
-    return Progress(steps, max((s.max for s in series if s.HasField("max")), default=math.nan))
+        return min((s.min for s in series if s.HasField("min")), default=math.nan)
+    return max((s.max for s in series if s.HasField("max")), default=math.nan)

@@ -7,14 +7,8 @@ which series counts, a trial must neither be stopped by the first nor set cut-of
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from katib_api.metrics.scoring import (
-    Identity,
-    identity,
-    is_certain,
-    kind_rank,
-    replica_name,
-    select,
-)
+from katib_api.metrics import scoring
+from katib_api.metrics.scoring import Identity, identity, kind_rank, replica_name
 from katib_api.rpc.results_pb2 import Attempt, Series
 
 
@@ -26,7 +20,7 @@ class LiveSeries:
     @classmethod
     def of(cls, attempts: Sequence[Attempt], run: int) -> "LiveSeries":
         """Return a running trial's series, or none if a trainer has ended: its exit decides."""
-        selection = select(attempts)
+        selection = scoring.select(attempts)
         counted = [(attempt, series) for attempt, series in selection.curves if series.count]
         newest = {replica_name(attempt): attempt for attempt, _ in counted}
         if any(attempt.closed or attempt.ref.run != run for attempt in newest.values()):
@@ -44,12 +38,12 @@ class LiveSeries:
         return frozenset(identity(one, self.rule) for one in self.series if one.metric in metrics)
 
     def is_certain(self, metrics: Sequence[str]) -> bool:
-        return all(is_certain(one, self.rule) for one in self.series if one.metric in metrics)
+        return all(scoring.is_certain(s, self.rule) for s in self.series if s.metric in metrics)
 
 
 def curve_identities(attempts: Sequence[Attempt]) -> frozenset[Identity]:
     """Return the identities of the curves of a trial that has ended."""
-    selection = select(attempts)
+    selection = scoring.select(attempts)
     return frozenset(identity(one, selection.rule) for _, one in selection.curves if one.count)
 
 

@@ -130,7 +130,7 @@ class EarlyStoppingReconciler(Reconciler):
         return [attempt]
 
     def _siblings(self, trial: Object) -> TrialIndex:
-        return self._indexes.of(owner_uid(trial) or "")
+        return self._indexes.of(owner_uid(trial) or "", trial["metadata"]["namespace"])
 
     def _peers(self, trial: Object, own: frozenset[Identity]) -> list[TrialState]:
         """Return the Experiment's trials, less those that run and report another series."""

@@ -1,6 +1,6 @@
 """Calls a plugin as Katib's controller does, and checks everything in its reply."""
 
-from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 
 import grpc
@@ -55,9 +55,7 @@ async def ask_for_points(
         stub = SuggestionStub(channel)
         if not status.suggestion_count:
             first = pb.ValidateAlgorithmSettingsRequest(experiment=request.experiment)
-            await _ignore_unimplemented(
-                stub.ValidateAlgorithmSettings(first, timeout=TIMEOUT_SECONDS)
-            )
+            await _call_if_implemented(stub.ValidateAlgorithmSettings, first)
         try:
             reply = await stub.GetSuggestions(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:
@@ -97,9 +95,7 @@ async def ask_for_rules(
         if not trials:
             settings = request.experiment.spec.early_stopping
             first = pb.ValidateEarlyStoppingSettingsRequest(early_stopping=settings)
-            await _ignore_unimplemented(
-                stub.ValidateEarlyStoppingSettings(first, timeout=TIMEOUT_SECONDS)
-            )
+            await _call_if_implemented(stub.ValidateEarlyStoppingSettings, first)
         reply = await stub.GetEarlyStoppingRules(request, timeout=TIMEOUT_SECONDS, metadata=reader)
     try:
         rules = wire.read_rules(reply)
@@ -121,9 +117,9 @@ async def _channel_to(address: str, plugin: str) -> AsyncIterator[grpc.aio.Chann
         raise search_error(error, plugin) from error
 
 
-async def _ignore_unimplemented(call: Awaitable[object]) -> None:
+async def _call_if_implemented(method: Callable[..., Awaitable[object]], request: object) -> None:
     try:
-        await call
+        await method(request, timeout=TIMEOUT_SECONDS)
     except grpc.aio.AioRpcError as error:
         if error.code() is not grpc.StatusCode.UNIMPLEMENTED:
             raise

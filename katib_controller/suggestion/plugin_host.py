@@ -47,30 +47,20 @@ def suggestion_of(obj: Object) -> str:
     return str(_suggestion_key(obj))
 
 
+@dataclass(frozen=True, kw_only=True)
 class PluginHost:
-    def __init__(
-        self,
-        *,
-        cluster: Cluster,
-        config: LiveConfig,
-        deployments: Cache,
-        services: Cache,
-        claims: Cache,
-        pods: Cache,
-        warnings: Cache,
-    ) -> None:
-        """`pods` is indexed by `suggestion_of`."""
-        self._cluster = cluster
-        self._config = config
-        self._deployments = deployments
-        self._services = services
-        self._claims = claims
-        self._pods = pods
-        self._warnings = warnings
+    cluster: Cluster
+    config: LiveConfig
+    deployments: Cache
+    services: Cache
+    claims: Cache
+    # Indexed by `suggestion_of`.
+    pods: Cache
+    warnings: Cache
 
     def on_change(self, listener: Callable[[Key], None]) -> None:
         """Call `listener` with the key of each Suggestion that a change concerns."""
-        for cache in (self._deployments, self._pods):
+        for cache in (self.deployments, self.pods):
             cache.on_change(lambda obj: listener(_suggestion_key(obj)))
 
     async def prepare(
@@ -99,23 +89,20 @@ class PluginHost:
         may_resume = experiment and experiment.spec.resume_policy == "LongRunning"
         if experiment and may_resume and self._hosted(experiment):
             return
-        for deployment in self._deployments.children(uid_of(suggestion)):
+        for deployment in self.deployments.children(uid_of(suggestion)):
             if is_being_deleted(deployment):
                 continue
             # Katib's Services have no labels, so the cache does not show them.
-            service = await self._cluster.get(SERVICE, Key.of(deployment))
+            service = await self.cluster.get(SERVICE, Key.of(deployment))
             if service and owner_uid(service) == uid_of(suggestion):
-                await self._services.delete(service)
-            await self._deployments.delete(deployment)
+                await self.services.delete(service)
+            await self.deployments.delete(deployment)
 
     def _plugins(self, experiment: Experiment) -> dict[int, Plugin]:
-        search, stopping = experiment.spec.algorithm, experiment.spec.early_stopping
-        found = {
-            SUGGESTION_PORT: self._config.runtime.suggestions.get(search.algorithm_name),
-            EARLY_STOPPING_PORT: self._config.runtime.early_stoppings.get(stopping.algorithm_name)
-            if stopping
-            else None,
-        }
+        runtime, stopping = self.config.runtime, experiment.spec.early_stopping
+        found = {SUGGESTION_PORT: runtime.suggestions.get(experiment.spec.algorithm.algorithm_name)}
+        if stopping:
+            found[EARLY_STOPPING_PORT] = runtime.early_stoppings.get(stopping.algorithm_name)
         return {port: plugin for port, plugin in found.items() if plugin}
 
     def _hosted(self, experiment: Experiment) -> dict[int, Plugin]:
@@ -124,21 +111,19 @@ class PluginHost:
     async def _provide_claim(
         self, suggestion: Object, experiment: Experiment, now: datetime
     ) -> Cause | None:
-        if self._claims.children(uid_of(suggestion)):
+        if self.claims.children(uid_of(suggestion)):
             return None
-        name = plugin_objects.object_name(experiment)
-        storage = self._config.runtime.storage.get(
-            experiment.spec.algorithm.algorithm_name, Storage()
-        )
+        name, algorithm = plugin_objects.object_name(experiment), experiment.spec.algorithm
+        storage = self.config.runtime.storage.get(algorithm.algorithm_name, Storage())
         if storage.volume_spec:
             try:
                 with suppress(Conflict):
                     volume = plugin_objects.new_volume(suggestion, name, storage)
-                    await self._cluster.create(VOLUME, volume)
+                    await self.cluster.create(VOLUME, volume)
             except Refused as error:
                 return diagnosis.why_refused(VOLUME.name, str(error))
         claim = plugin_objects.new_claim(suggestion, name, storage)
-        created = await create_child(self._claims, claim, now)
+        created = await create_child(self.claims, claim, now)
         return created if isinstance(created, Cause) else None
 
     async def _start(
@@ -151,17 +136,17 @@ class PluginHost:
     ) -> str | Cause:
         """Create the Service and the Deployment, and return their host or why it is not ready."""
         wanted = plugin_objects.new_service(suggestion, name, plugins)
-        service = await _ensure(self._services, wanted, now)
+        service = await _ensure(self.services, wanted, now)
         if isinstance(service, Cause):
             return service
         wanted = plugin_objects.new_deployment(suggestion, name, plugins, has_claim=has_claim)
-        deployment = await _ensure(self._deployments, wanted, now)
+        deployment = await _ensure(self.deployments, wanted, now)
         if isinstance(deployment, Cause):
             return deployment
         if not status_of(deployment).get("availableReplicas"):
             # Only now, since a plugin that works may hold the search's state in its memory.
             if plugin_objects.is_outdated(deployment, wanted):
-                await self._deployments.delete(deployment)
+                await self.deployments.delete(deployment)
                 return _STARTING
             return self._why_not_ready(deployment, now)
         # By address, since a name that was looked up too early stays unknown for a while.
@@ -171,7 +156,7 @@ class PluginHost:
     def _why_not_ready(self, deployment: Object, now: datetime) -> Cause:
         if failure := true_condition(deployment, "ReplicaFailure"):
             return diagnosis.why_refused("plugin's pod", failure.get("message", ""))
-        pods = self._pods.children(suggestion_of(deployment))
+        pods = self.pods.children(suggestion_of(deployment))
         cause = diagnosis.most_telling(self._why_pod_waits(pod, now) for pod in pods)
         if cause and cause.reason != STARTING:
             return Cause(cause.reason, f"The plugin is not ready: {cause.message}")
@@ -191,7 +176,7 @@ class PluginHost:
             if ended and not status.get("ready") and not is_being_deleted(pod):
                 subject = f"its container {status['name']}"
                 return Cause(diagnosis.CRASH_LOOP, diagnosis.explain_exit(subject, ended))
-        return diagnosis.why_waiting(pod, self._warnings.children(uid_of(pod)), now)
+        return diagnosis.why_waiting(pod, self.warnings.children(uid_of(pod)), now)
 
 
 def _missing_plugin(experiment: Experiment, plugins: dict[int, Plugin]) -> str | None:

@@ -95,9 +95,7 @@ def _with_partial_penalized(
     """Worsen the values of the results below the source's top tier, so that none looks best."""
     tiers = [result.trial.tier(ranking) for result in results]
     top = min(tiers, default=FULL)
-    complete = [
-        result.evaluation for result, tier in zip(results, tiers, strict=True) if tier == top
-    ]
+    complete = [r.evaluation for r, tier in zip(results, tiers, strict=True) if tier == top]
     complete = [evaluation for evaluation in complete if not evaluation.broken] or complete
     signs = {name: 1 if way == "minimize" else -1 for name, way in objective.directions.items()}
     limits = {

@@ -83,7 +83,7 @@ class SuggestionReconciler(Reconciler):
         if status.holds(FAILED):
             return None
         conditions.begin(status, Cause("SuggestionCreated", "The Suggestion is created."), now)
-        made = self._indexes.of(uid_of(owner))
+        made = self._indexes.of(uid_of(owner), owner["metadata"]["namespace"])
         status.suggestions = [record for record in status.suggestions if record.name not in made]
         look_again = None
         known = len(made) + len(status.suggestions)
@@ -128,7 +128,7 @@ class SuggestionReconciler(Reconciler):
             plugins = await self._plugins.prepare(obj, experiment, self._now())
             if isinstance(plugins, Cause):
                 return _wait_for_plugin(status, plugins, self._now())
-            trials = self._indexes.of(experiment.metadata.uid or "")
+            trials = self._indexes.of(experiment.metadata.uid or "", experiment.metadata.namespace)
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, last_number = len(trials), _last_number(status, trials)

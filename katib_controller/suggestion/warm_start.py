@@ -74,7 +74,7 @@ class WarmStarts:
 
     async def _read(self, key: Key, spec: ExperimentSpec) -> PriorTrials:
         if source := self._experiments.get(key):
-            trials = self._indexes.of(uid_of(source)).in_order
+            trials = self._indexes.of(uid_of(source), key.namespace).in_order
         elif source := await self._cluster.get(EXPERIMENT, key):
             # On one machine, the caches hold only this controller's own run.
             of_source = Selector(key.namespace, {labels.EXPERIMENT: key.name}, run=uid_of(source))

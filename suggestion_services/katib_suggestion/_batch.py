@@ -11,6 +11,7 @@ from katib_suggestion._history import History, Outcome
 from katib_suggestion._space import Point, Space
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
+Labels = Mapping[str, str]
 
 _DRAWS_BEFORE_SCANNING = 64
 
@@ -21,13 +22,6 @@ class BatchStatus(NamedTuple):
     exhausted: bool = False
     # Why the batch is short, if the next point depends on pending trials.
     awaiting: str = ""
-
-
-class TrialExtras(NamedTuple):
-    """The labels and the resource that a scheduler gives a trial besides its point."""
-
-    labels: Mapping[str, str] | None
-    resource: str | None
 
 
 @dataclass
@@ -47,15 +41,14 @@ class Batch(Generic[SettingsT]):
     # False for a caller that cannot be told to ask again later.
     can_wait: bool = True
     points: list[Point] = field(default_factory=list, init=False)
-    extras: list[TrialExtras] = field(default_factory=list, init=False)
+    # For each point, the labels and the resource that a scheduler gives its trial.
+    extras: list[tuple[Labels | None, str | None]] = field(default_factory=list, init=False)
     # Those of the points that the history lacks.
     _new: set[Point] = field(default_factory=set, init=False)
 
-    def add(
-        self, point: Point, labels: Mapping[str, str] | None = None, resource: str | None = None
-    ) -> None:
+    def add(self, point: Point, labels: Labels | None = None, resource: str | None = None) -> None:
         self.points.append(point)
-        self.extras.append(TrialExtras(labels, resource))
+        self.extras.append((labels, resource))
         if point not in self.history.tried:
             self._new.add(point)
 

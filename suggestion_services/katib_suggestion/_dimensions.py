@@ -8,7 +8,6 @@ import math
 import struct
 from abc import ABC, abstractmethod
 from bisect import bisect
-from dataclasses import dataclass
 from decimal import MAX_PREC, Context, Decimal
 from statistics import NormalDist
 from typing import NamedTuple
@@ -90,13 +89,13 @@ def make_dimension(parameter: Parameter) -> Dimension:
     return _Stepped(low, high, step, space.distribution, whole=kind == "int")
 
 
-@dataclass(frozen=True)
 class _Distribution:
     """Converts between quantiles and the numbers from `low` to `high`."""
 
-    low: float
-    high: float
-    name: str
+    def __init__(self, low: float, high: float, name: str) -> None:
+        self.low, self.high = low, high
+        self._is_log = name in ("logUniform", "logNormal")
+        self._is_normal = name in ("normal", "logNormal")
 
     def number(self, quantile: float) -> float:
         share = quantile
@@ -125,14 +124,6 @@ class _Distribution:
 
     def _scaled(self, number: float) -> float:
         return math.log(number) if self._is_log else number
-
-    @property
-    def _is_log(self) -> bool:
-        return self.name in ("logUniform", "logNormal")
-
-    @property
-    def _is_normal(self) -> bool:
-        return self.name in ("normal", "logNormal")
 
 
 class _Listed(Dimension):

@@ -89,8 +89,8 @@ class History:
         }
         return replace(self, trials={**self.trials, **penalized})
 
-    def with_outcome(self, outcome: Outcome) -> list[Trial]:
-        return [trial for trial in self.trials.values() if trial.outcome is outcome]
+    def with_outcome(self, *outcomes: Outcome) -> list[Trial]:
+        return [trial for trial in self.trials.values() if trial.outcome in outcomes]
 
     @cached_property
     def can_fit(self) -> bool:
@@ -98,20 +98,13 @@ class History:
         scored = len(self.with_outcome(Outcome.SCORED))
         return scored > 1 or (scored == 1 and bool(self.with_outcome(Outcome.FAILED)))
 
-    def finished(self) -> list[Trial]:
-        """Return the scored and failed trials, in order."""
-        return [trial for trial in self.trials.values() if trial.outcome in _INFORMATIVE]
-
     def observations(self, limit: int) -> list[Trial]:
         """Return at most `limit` scored and failed trials, in order: the best and the latest."""
-        finished = self.finished()
+        finished = self.with_outcome(Outcome.SCORED, Outcome.FAILED)
         by_loss = sorted(range(len(finished)), key=lambda index: finished[index].loss)
         best, others = by_loss[: limit // 2], by_loss[limit // 2 :]
         latest = sorted(others, reverse=True)[: limit - len(best)]
         return [finished[index] for index in sorted(best + latest)]
-
-
-_INFORMATIVE = (Outcome.SCORED, Outcome.FAILED)
 
 
 def _moved(before: Trial | None, after: Trial) -> bool:

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from katib_api.algorithms import ALGORITHMS, check_features
 from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.models.base import Model
 from katib_api.models.experiment import Parameter
 from katib_api.models.problems import Problem, choose_from, quote
-from katib_api.models.tuning import Algorithm, Objective
+from katib_api.models.tuning import Algorithm, Direction, Objective
 from katib_api.models.values import as_number
 from katib_api.rpc import api_pb2, search_pb2
 from katib_api.validation.conditions import check_when
@@ -23,6 +23,8 @@ from katib_suggestion._prior_trials import max_trials_per_source, select_prior_t
 from katib_suggestion._search import Search
 from katib_suggestion._space import Space
 
+ModelT = TypeVar("ModelT", bound=Model)
+
 _TYPES = {
     api_pb2.INT: "int",
     api_pb2.DOUBLE: "double",
@@ -34,7 +36,7 @@ _DISTRIBUTIONS = {
     api_pb2.NORMAL: "normal",
     api_pb2.LOG_NORMAL: "logNormal",
 }
-_DIRECTIONS = {api_pb2.MINIMIZE: "minimize", api_pb2.MAXIMIZE: "maximize"}
+_DIRECTIONS: dict[int, Direction] = {api_pb2.MINIMIZE: "minimize", api_pb2.MAXIMIZE: "maximize"}
 _OWN_LABEL = ".suggestion.katib.kubeflow.org/"
 _Condition = api_pb2.TrialStatus
 _OUTCOMES = {
@@ -66,26 +68,28 @@ def read_search(request: search_pb2.SuggestRequest) -> Search:
         problems += check_when(spec.parameters, faulty)
         problems += _check_conditions(request.conditions, spec.parameters)
         problems += ALGORITHMS.check(spec.algorithm, spec.parameters)
-        is_plain = not (request.additional_objectives or request.constraints)
-        objective = None if is_plain else _read_objective(request)
+        objective = _compound_objective(request)
         problems += check_features(
             spec.algorithm, spec.parameters, objective, warm_start=bool(request.borrowed)
         )
         if not spec.parameters:
             problems.append(Problem(("parameters",), "is empty", "Add a parameter to tune."))
-    errors = [problem for problem in problems if problem.severity == "error"]
-    if errors or not spec:
-        raise InvalidExperiment(errors)
+    spec = _unless_invalid(spec, problems)
     built_in = ALGORITHMS.find(spec.algorithm.algorithm_name)
     assert built_in
     parallel = max(experiment.spec.parallel_trial_count, 1)
+    max_trials = max(experiment.spec.max_trial_count, 0)
     settings = built_in.read_settings(spec.algorithm)
     resource = spec.algorithm.settings["resource_name"] if built_in.has_resource else None
     space = Space(spec.parameters, resource)
-    seed = request.uid or experiment.name
-    return Search(
-        built_in, settings, space, seed, parallel, max(experiment.spec.max_trial_count, 0)
-    )
+    return Search(built_in, settings, space, request.uid or experiment.name, parallel, max_trials)
+
+
+def _unless_invalid(value: ModelT | None, problems: Iterable[Problem]) -> ModelT:
+    errors = [problem for problem in problems if problem.severity == "error"]
+    if errors or not value:
+        raise InvalidExperiment(errors)
+    return value
 
 
 def _check_conditions(
@@ -102,24 +106,22 @@ def _check_conditions(
 
 def read_objectives(request: search_pb2.SuggestRequest) -> Objectives:
     """Return the request's objectives and constraints. Raises InvalidExperiment."""
-    if request.additional_objectives or request.constraints:
-        objective = _read_objective(request)
+    if objective := _compound_objective(request):
         return Objectives(objective.directions, objective.constraints)
     first = request.experiment.spec.objective
-    return Objectives(
-        {first.objective_metric_name: "maximize" if is_maximized(first) else "minimize"}
+    return Objectives({first.objective_metric_name: read_direction(first)})
+
+
+def _compound_objective(request: search_pb2.SuggestRequest) -> Objective | None:
+    """Return the objective if it has additional ones or constraints, or else None."""
+    if not (request.additional_objectives or request.constraints):
+        return None
+    specs: list[Any] = [request.experiment.spec.objective, *request.additional_objectives]
+    manifest, *others = (
+        {"type": _DIRECTIONS.get(s.type, "unknown"), "objectiveMetricName": s.objective_metric_name}
+        for s in specs
     )
-
-
-def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
-    def objective_manifest(
-        spec: api_pb2.ObjectiveSpec | search_pb2.AdditionalObjective,
-    ) -> dict[str, Any]:
-        direction = _DIRECTIONS.get(spec.type, "unknown")
-        return {"type": direction, "objectiveMetricName": spec.objective_metric_name}
-
-    manifest = objective_manifest(request.experiment.spec.objective)
-    manifest["additionalObjectives"] = list(map(objective_manifest, request.additional_objectives))
+    manifest["additionalObjectives"] = others
     manifest["constraints"] = [
         {
             "metricName": constraint.metric_name,
@@ -129,9 +131,7 @@ def _read_objective(request: search_pb2.SuggestRequest) -> Objective:
         for constraint in request.constraints
     ]
     objective, problems = read(Objective, manifest)
-    if not objective:
-        raise InvalidExperiment(problem.under("objective") for problem in problems)
-    return objective
+    return _unless_invalid(objective, [problem.under("objective") for problem in problems])
 
 
 def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
@@ -140,18 +140,15 @@ def read_early_stopping(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
     problems = [problem.under("earlyStopping") for problem in problems]
     if algorithm:
         problems += STOPPERS.check(algorithm)
-    errors = [problem for problem in problems if problem.severity == "error"]
-    if errors or not algorithm:
-        raise InvalidExperiment(errors)
-    return algorithm
+    return _unless_invalid(algorithm, problems)
 
 
-def is_maximized(objective: api_pb2.ObjectiveSpec) -> bool:
-    """Return whether higher is better. Raises InvalidExperiment for an unknown type."""
-    if objective.type not in (api_pb2.MINIMIZE, api_pb2.MAXIMIZE):
+def read_direction(objective: api_pb2.ObjectiveSpec) -> Direction:
+    """Return minimize or maximize. Raises InvalidExperiment for an unknown type."""
+    if objective.type not in _DIRECTIONS:
         problem = Problem(("objective", "type"), "is unknown", "Use minimize or maximize.")
         raise InvalidExperiment([problem])
-    return objective.type == api_pb2.MAXIMIZE
+    return _DIRECTIONS[objective.type]
 
 
 def _algorithm_manifest(spec: api_pb2.AlgorithmSpec | api_pb2.EarlyStoppingSpec) -> dict[str, Any]:
@@ -223,9 +220,8 @@ def read_prior_trials(
             for trial in experiment.trials
             if _OUTCOMES.get(trial.status.condition) is Outcome.SCORED
         )
-        by_source.append(
-            select_prior_trials(results, space, max_trials_per_source(len(experiments)))
-        )
+        most = max_trials_per_source(len(experiments))
+        by_source.append(select_prior_trials(results, space, most))
     return [trials for trials in by_source if trials]
 
 

@@ -34,6 +34,10 @@ class Space:
         parameters = parents_first([p for p in parameters if p is not self.resource])
         self.names = [parameter.name for parameter in parameters]
         self.dimensions = [make_dimension(parameter) for parameter in parameters]
+        # The axes of several values, by whether those have an order.
+        varying = [axis for axis, dimension in enumerate(self.dimensions) if dimension.size > 1]
+        self.ordered_axes = [axis for axis in varying if self.dimensions[axis].ordered]
+        self.categorical_axes = [axis for axis in varying if not self.dimensions[axis].ordered]
         self.conditions: dict[int, Condition] = {}
         # By axis and index, the axes that the value makes active.
         self._children: list[dict[int, list[int]]] = [{} for _ in parameters]

@@ -26,8 +26,6 @@ from katib_suggestion._messages import (
 from katib_suggestion._statuses import errors_as_status
 from katib_suggestion._workers import Deadline, WorkerPool
 
-__all__ = ["serve"]
-
 _HEALTH_NAMES = (*SUGGESTION_HEALTH_NAMES, EARLY_STOPPING_HEALTH_NAME, "pykatib.v1.Search")
 
 # Katib's controller puts a point's labels on its Trial.
@@ -69,12 +67,7 @@ class _Search(search_pb2_grpc.SearchServicer):
             search, objectives = read_search(request), read_objectives(request)
             changes = read_trials(request.trials, search.space, objectives)
 
-            key = (
-                request.namespace,
-                request.uid,
-                _problem_digest(request),
-                tuple(search.space.names),
-            )
+            key = request.namespace, request.uid, _problem_digest(request), *search.space.names
             base = self._cache.get(key, request.base_revision)
             if base is None and request.base_revision:
                 message = "base_revision is unknown. Send the whole history."
@@ -119,11 +112,8 @@ class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):
             by_start = sorted(request.trials, key=lambda trial: trial.status.start_time or "~")
             messages = by_start if search.spec.is_scheduler else request.trials
             trials = read_trials(messages, search.space, read_objectives(plain))
-            if (
-                search.spec.needs_checkpoints
-                and trials
-                and not any(t.labels for t in trials.values())
-            ):
+            lacks_labels = trials and not any(trial.labels for trial in trials.values())
+            if search.spec.needs_checkpoints and lacks_labels:
                 message = _NEEDS_LABELS.format(search.spec.name)
                 context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
             # It leaves some trials out, but its running total counts them.

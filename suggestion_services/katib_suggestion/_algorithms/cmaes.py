@@ -12,7 +12,7 @@ from random import Random
 from katib_api.algorithms.search import CmaesSettings
 from katib_suggestion._algorithms.evolution import Evolution, usual_population
 from katib_suggestion._batch import Batch
-from katib_suggestion._history import Trial
+from katib_suggestion._history import Outcome, Trial
 from katib_suggestion._space import Point
 
 # The deviation of an even draw from 0 to 1, as the first generation's are when sigma is unset.
@@ -42,7 +42,7 @@ def _new_point(evolution: Evolution, batch: Batch[CmaesSettings]) -> Point:
 
 def _replay(batch: Batch[CmaesSettings]) -> Evolution | None:
     """Return the run that the results so far lead to, or None while points are to be random."""
-    results = batch.history.finished()
+    results = batch.history.with_outcome(Outcome.SCORED, Outcome.FAILED)
     epoch_start = len(results) - len(results) % _EPOCH
     rng = Random(f"{batch.seed}/{epoch_start}")
     runs = _Runs(batch, rng)

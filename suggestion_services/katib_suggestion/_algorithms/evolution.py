@@ -37,11 +37,9 @@ class Evolution:
     ) -> None:
         self.population = population
         self._space = space
-        varying = {axis: d for axis, d in enumerate(space.dimensions) if d.size > 1}
-        self._ordered = {axis: d for axis, d in varying.items() if d.ordered}
-        self._shares = {
-            axis: np.full(d.size, 1 / d.size) for axis, d in varying.items() if not d.ordered
-        }
+        self._ordered = {axis: space.dimensions[axis] for axis in space.ordered_axes}
+        sizes = {axis: space.dimensions[axis].size for axis in space.categorical_axes}
+        self._shares = {axis: np.full(size, 1 / size) for axis, size in sizes.items()}
         mean = np.array([centre[axis] for axis in self._ordered])
         self._gaussian = _Gaussian(mean, sigma, population) if self._ordered else None
 

@@ -23,16 +23,21 @@ _SHARE_PER_POINT = 0.2
 _MOST_CANDIDATES = 50
 
 
-def is_in_initial_design(batch: Batch[Any], spec: SearchSpec) -> bool:
-    """Return whether the next point is a random or prior one, which needs no model."""
-    history = batch.history
-    size = spec.initial_design(
-        batch.settings, len(batch.space.dimensions), bool(history.prior_trials)
-    )
-    return size is not None and (batch.next_number < size or not history.can_fit)
+def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
+    """Add to the batch the random or prior points that are due, which need no model."""
+    history, space = batch.history, batch.space
+    while not batch.complete and (best := _untried_prior_best(batch)):
+        batch.add(best)
+    size = spec.initial_design(batch.settings, len(space.dimensions), bool(history.prior_trials))
+
+    def is_due() -> bool:
+        return size is not None and (batch.next_number < size or not history.can_fit)
+
+    while not batch.complete and (space.size == 1 or is_due()):
+        batch.add(_next_point(batch))
 
 
-def untried_prior_best(batch: Batch[Any]) -> Point | None:
+def _untried_prior_best(batch: Batch[Any]) -> Point | None:
     """Return an earlier Experiment's best point that no trial has had, however many have run."""
     for best, *_ in batch.history.prior_trials:
         if not any(_matches(point, best) for point in _taken(batch)):
@@ -40,7 +45,7 @@ def untried_prior_best(batch: Batch[Any]) -> Point | None:
     return None
 
 
-def initial_point(batch: Batch[Any]) -> Point:
+def _next_point(batch: Batch[Any]) -> Point:
     """Return the design's next point. The batch must not be exhausted."""
     number, sources = batch.next_number, batch.history.prior_trials
     # After the first few points, every other one is random.

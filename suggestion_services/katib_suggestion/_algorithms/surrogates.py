@@ -24,9 +24,7 @@ class Features:
 
     def __init__(self, space: Space) -> None:
         self._dimensions = space.dimensions
-        varying = [axis for axis, d in enumerate(space.dimensions) if d.size > 1]
-        self._ordered = [axis for axis in varying if space.dimensions[axis].ordered]
-        self._categorical = [axis for axis in varying if not space.dimensions[axis].ordered]
+        self._ordered, self._categorical = space.ordered_axes, space.categorical_axes
         self.ordered_width = len(self._ordered)
         self.width = self.ordered_width + sum(space.dimensions[a].size for a in self._categorical)
 
@@ -106,7 +104,7 @@ def with_pending(process: Any, pending: Array) -> Any:
 
 
 def far_from_pending(rows: Array, pending: Array) -> NDArray[np.bool_]:
-    """Return a mask of the rows that are not among the nearest to a pending one, or of all."""
+    """Return which rows are not among the nearest to a pending one, or all if none is."""
     if len(pending):
         distances = cdist(pending, rows)
         radii = np.quantile(distances, min(_CROWDED_SHARE, 0.5 / len(pending)), axis=1)

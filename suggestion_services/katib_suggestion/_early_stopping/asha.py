@@ -9,8 +9,7 @@ from katib_suggestion._early_stopping.policy import BasePolicy, Digest
 
 
 class Policy(BasePolicy[AshaSettings]):
-    def counts(self, condition: int) -> bool:
-        return condition in (TrialStatus.RUNNING, TrialStatus.EARLYSTOPPED, TrialStatus.SUCCEEDED)
+    counted = (TrialStatus.RUNNING, TrialStatus.EARLYSTOPPED, TrialStatus.SUCCEEDED)
 
     def digest(self, curve: Sequence[float]) -> Digest:
         """Return the loss under the strategy at each rung reached."""

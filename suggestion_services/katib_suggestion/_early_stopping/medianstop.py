@@ -10,8 +10,7 @@ from katib_suggestion._early_stopping.policy import BasePolicy, Digest
 
 
 class Policy(BasePolicy[MedianSettings]):
-    def counts(self, condition: int) -> bool:
-        return condition == TrialStatus.SUCCEEDED
+    counted = (TrialStatus.SUCCEEDED,)
 
     def digest(self, curve: Sequence[float]) -> Digest:
         losses = curve[: self.settings.start_step]

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from katib_api.algorithms.early_stopping import STOPPERS, Settings, value_after
 from katib_api.models.tuning import Algorithm, Strategy
@@ -25,13 +25,11 @@ Digest = tuple[float, ...]
 class BasePolicy(ABC, Generic[SettingsT]):
     """Its fields decide how a curve is digested, and so are part of a cached digest's key."""
 
+    # The `TrialStatus` conditions of the trials that count towards the cut-offs.
+    counted: ClassVar[tuple[int, ...]]
     name: str
     settings: SettingsT
     strategy: Strategy
-
-    @abstractmethod
-    def counts(self, condition: int) -> bool:
-        """Return whether trials in this `TrialStatus` condition count towards the cut-offs."""
 
     @abstractmethod
     def digest(self, curve: Sequence[float]) -> Digest:
@@ -47,7 +45,7 @@ class BasePolicy(ABC, Generic[SettingsT]):
 
 
 def policy_for(algorithm: Algorithm, strategy: Strategy = "min") -> BasePolicy[Any]:
-    """Return the `Policy` of the module that a valid algorithm's spec names."""
+    """Return the `Policy` in the module of a valid algorithm."""
     spec = STOPPERS.find(algorithm.algorithm_name)
     assert spec
     policy: type[BasePolicy[Any]] = import_module(f"{__package__}.{spec.module}").Policy

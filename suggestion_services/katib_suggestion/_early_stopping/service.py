@@ -8,7 +8,7 @@ from katib_api.models.tuning import Strategy
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_suggestion._early_stopping.curves import CurveQuery, DigestCache
 from katib_suggestion._early_stopping.policy import policy_for
-from katib_suggestion._messages import is_maximized, read_early_stopping
+from katib_suggestion._messages import read_direction, read_early_stopping
 from katib_suggestion._statuses import errors_as_status
 
 _MOST_TRIALS = 1000
@@ -36,12 +36,12 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
         with errors_as_status(context):
             algorithm = read_early_stopping(spec.early_stopping)
-            maximize = is_maximized(spec.objective)
+            maximize = read_direction(spec.objective) == "maximize"
             policy = policy_for(algorithm, _strategy_for_losses(context, maximize=maximize))
             query = CurveQuery(
                 request.db_manager_address, authorization_of(context), metric, maximize, policy
             )
-            trials = [t for t in request.trials if t.name and policy.counts(t.status.condition)]
+            trials = [t for t in request.trials if t.name and t.status.condition in policy.counted]
             seconds = min(_READING_SECONDS, context.time_remaining() / 2)
             digests = self._curves.digests(query, trials[-_MOST_TRIALS:], seconds)
         # A stop cannot be undone, so no rule comes from a part of the history.

@@ -87,9 +87,8 @@ class _Search:
     def _needs_random_start(self) -> bool:
         """Whether the random initial design is due after all, as prior trials proved no help."""
         batch = self._batch
-        is_early = batch.next_number < WARM_DESIGN_SIZE + auto_design_size(
-            len(batch.space.dimensions)
-        )
+        end = WARM_DESIGN_SIZE + auto_design_size(len(batch.space.dimensions))
+        is_early = batch.next_number < end
         return bool(batch.history.prior_trials) and is_early and not self._search.uses_prior_trials
 
     def _step(self, point: Point, pending: Array) -> float:

@@ -26,11 +26,9 @@ class Encoding:
     def __init__(self, space: Space) -> None:
         self._space = space
         self._dimensions = dimensions = space.dimensions
-        varying = [axis for axis, dimension in enumerate(dimensions) if dimension.size > 1]
-        self._ordered = [axis for axis in varying if dimensions[axis].ordered]
-        self._unordered = [axis for axis in varying if not dimensions[axis].ordered]
+        self._ordered, self._unordered = space.ordered_axes, space.categorical_axes
         self.numbers = len(self._ordered)
-        self.width = len(varying)
+        self.width = self.numbers + len(self._unordered)
         # The most columns that are active at once.
         self.depth = space.most_active
         self._columns = {axis: at for at, axis in enumerate(self._ordered + self._unordered)}

@@ -48,7 +48,7 @@ def fit(
     """
     objective = FitObjective(rows, gaps, prior, warp, mild)
     if not gaps.any():
-        kernel = objective.kernel(objective.start)
+        kernel, *_ = objective.unpack(objective.start)
         return GaussianProcess(kernel, rows, gaps, np.full(len(rows), kernel.noise))
     result = minimize(
         objective.cost,
@@ -85,11 +85,8 @@ class FitObjective:
         self.start, low, high = (limits - self._means) / self._deviations
         self.bounds = list(zip(low, high, strict=True))
 
-    def kernel(self, parameters: Array) -> Kernel:
-        return self._unpack(parameters)[0]
-
     def process(self, parameters: Array) -> GaussianProcess:
-        kernel, knee, _, _ = self._unpack(parameters)
+        kernel, knee, _, _ = self.unpack(parameters)
         coordinates = kernel.metric.coordinates(self._rows)
         whiten = inverse_root(
             kernel.between(coordinates, coordinates, self._mismatches).values, kernel.noise
@@ -102,7 +99,7 @@ class FitObjective:
 
     def cost(self, parameters: Array) -> tuple[float, Array]:
         """Return the negative logarithm of the posterior density, and its gradient."""
-        kernel, knee, rotation, stretches = self._unpack(parameters)
+        kernel, knee, rotation, stretches = self.unpack(parameters)
         numbers, freedom = len(rotation), len(self._rows) - 1
         coordinates = self._prior_coordinates @ (rotation * stretches[:numbers])
         covariance = kernel.between(coordinates, coordinates, self._mismatches)
@@ -139,7 +136,8 @@ class FitObjective:
         gradient[4 + self._width :] = by_rotation[self._rotated]
         return float(cost), parameters + gradient * self._deviations
 
-    def _unpack(self, parameters: Array) -> tuple[Kernel, float, Array, Array]:
+    def unpack(self, parameters: Array) -> tuple[Kernel, float, Array, Array]:
+        """Return the kernel, the knee, the rotation and the stretches."""
         prior, numbers = self._prior, self._prior.numbers
         values = self._means + parameters * self._deviations
         knee, noise, trend = map(math.exp, values[:3])

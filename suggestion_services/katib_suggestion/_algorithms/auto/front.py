@@ -5,7 +5,6 @@ times its probability of being within the bounds.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +38,6 @@ _TIE = 1e-6
 _FAILURE_COST = 2
 
 
-class _Model(NamedTuple):
-    process: Surrogate
-    warp: Warp
-
-
 class FrontSearch:
     def __init__(
         self, encoding: Encoding, history: History, sources: SourceTasks, failed: Array
@@ -70,11 +64,8 @@ class FrontSearch:
         feasible = np.append(self._feasible, np.ones(len(pending), dtype=bool))
         for bound in self._bounds:
             expected = bound.process.predict(pending).mean
-            terms.append(
-                ProbabilityOfFeasibility(
-                    bound.process.conditioned_on(pending, expected), bound.limit
-                )
-            )
+            process = bound.process.conditioned_on(pending, expected)
+            terms.append(ProbabilityOfFeasibility(process, bound.limit))
             feasible[len(self._rows) :] &= expected <= bound.limit
         # The rows have the best first, or else the nearest to feasible.
         anchors = self._rows[:_LEAST_ANCHORS]
@@ -91,18 +82,17 @@ class FrontSearch:
             expected = process.predict(pending).mean
             processes.append(process.conditioned_on(pending, expected))
             columns.append(warp.values(np.append(process.fitted[: len(self._rows)], expected)))
-        values, warps = np.column_stack(columns), [model.warp for model in self._objectives]
+        values, warps = np.column_stack(columns), [warp for _, warp in self._objectives]
         on_front = is_on_front(values[feasible])
         front = values[feasible][on_front]
         if len(processes) == 1:
             return ExpectedImprovement(processes[0], warps[0].targets(front).min()), on_front
         margins = _MARGIN * (values.max(axis=0) - front.min(axis=0))
         limits = front.max(axis=0) + np.maximum(margins, _LEAST_MARGIN)
-        return ExpectedHypervolumeImprovement(
-            processes, warps, front, limits, self._weights
-        ), on_front
+        gain = ExpectedHypervolumeImprovement(processes, warps, front, limits, self._weights)
+        return gain, on_front
 
-    def _fit(self, result: int, values: Array) -> _Model:
+    def _fit(self, result: int, values: Array) -> tuple[Surrogate, Warp]:
         transfer = self._sources.model(result, self._rows, values, mild=True)
         self.uses_prior_trials |= transfer is not None
         process = transfer or fit(
@@ -112,7 +102,7 @@ class FrontSearch:
         if len(self._failed):
             mean, deviation, *_ = process.predict(self._failed)
             process = process.conditioned_on(self._failed, mean + _FAILURE_COST * deviation)
-        return _Model(process, warp)
+        return process, warp
 
     def _fit_bound(self, result: int, constraint_values: Array) -> ProbabilityOfFeasibility:
         # A count that must be 0 is often just that, which is not half way to breaking the bound.

@@ -58,11 +58,10 @@ class RegionModels:
         rounds, phase = divmod(number, 3)
         if phase == 0:
             yield self._global
-        elif phase == 1 and self._stalled:
-            # The best secondary optimum gets every other such trial.
-            yield from self._secondary_from((0, 1, 0, 2)[rounds % 4])
-            yield self._local
         else:
+            if phase == 1 and self._stalled:
+                # The best secondary optimum gets every other such trial.
+                yield from self._secondary_from((0, 1, 0, 2)[rounds % 4])
             yield self._local
         yield from self._secondary_from(0)
         if phase:
