@@ -1,12 +1,19 @@
+from unittest.mock import Mock
+
 import pytest
 
+from katib_api.kube.cache import Cache
+from katib_api.kube.interface import Change
+from katib_api.models.kinds import EXPERIMENT, TRIAL
+from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
 from katib_controller.suggestion.prior_trials import select_prior_trials
+from katib_controller.suggestion.warm_start import WarmStarts
 from tests.controller.builders import stored
 from tests.controller.test_experiment import trial
 from tests.controller.test_objectives import result
-from tests.scenarios.manifests import experiment
+from tests.scenarios.manifests import algorithm, experiment
 
 ENDED = stored({"status": {"completionTime": "2030-01-01T00:00:00Z"}}, "earlier")
 
@@ -55,3 +62,20 @@ def test_what_is_not_borrowed_is_explained(trials, options, selected, words):
     (problem,) = found.warnings
     assert len(found.trials) == selected
     assert words in problem.message
+
+
+async def test_a_trial_of_another_namespace_that_names_the_source_is_not_borrowed():
+    experiments, trials = Cache(None, EXPERIMENT), Cache(None, TRIAL)
+    experiments._apply(Change("updated", ENDED, 1))
+    for number, namespace in enumerate(["ns", "other"], 1):
+        obj = result(number, (number,))
+        owner = {"uid": ENDED["metadata"]["uid"], "controller": True}
+        obj["metadata"] |= {"namespace": namespace, "ownerReferences": [owner]}
+        trials._apply(Change("updated", obj, number))
+    search = {"algorithm": algorithm("auto"), "warmStart": {"experiments": ["earlier"]}}
+    later = check_experiment(experiment("true", **search)).value
+    warm_starts = WarmStarts(None, experiments, TrialIndexes(trials), recorder=Mock())
+
+    [prior] = await warm_starts.of(stored({}, "later"), later)
+
+    assert [each.name for each in prior.trials] == ["t1"]

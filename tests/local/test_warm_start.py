@@ -63,7 +63,7 @@ async def test_a_controller_confined_to_its_own_run_borrows_from_another(
 async def test_a_source_that_cannot_be_read_does_not_hold_up_the_search(world):
     await world.run(earlier())
     trial = (await world.first_trial()).object
-    await world.cluster.update_status(TRIAL, trial | {"status": {"conditions": [{"type": "Odd"}]}})
+    await world.cluster.update_status(TRIAL, trial | {"status": {"conditions": ["Odd"]}})
 
     status = status_of(await world.run(later()))
 
