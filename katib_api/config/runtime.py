@@ -74,26 +74,23 @@ class Runtime:
 def read_runtime(raw: Any) -> Runtime:
     """Return the parsed section, in which `check_runtime` must have found no error."""
     runtime = normalise(raw or {})
+    # Of the entries that have one name, the last counts.
     for section, key in _NAMED_BY.items():
-        runtime[section] = {entry[key]: entry for entry in runtime.get(section, ())}.values()
+        runtime[section] = {entry[key]: entry for entry in runtime.get(section, ())}
     suggestions, early_stoppings = (
-        {
-            entry["algorithmName"]: _plugin(entry)
-            for entry in runtime.get(section, ())
-            if _is_plugin(entry, section)
-        }
+        {name: _plugin(e) for name, e in runtime[section].items() if _is_plugin(e, section)}
         for section in _SECTIONS
     )
     storage = {
-        entry["algorithmName"]: Storage(
+        name: Storage(
             entry.get("persistentVolumeClaimSpec", {}),
             entry.get("persistentVolumeSpec"),
             normalise({"labels": entry.get("persistentVolumeLabels", {})})["labels"],
         )
-        for entry in runtime.get("suggestions", ())
+        for name, entry in runtime["suggestions"].items()
     }
-    collectors = runtime.get("metricsCollectors", ())
-    resources = {entry["kind"]: entry["resources"] for entry in collectors if "resources" in entry}
+    collectors = runtime["metricsCollectors"].items()
+    resources = {kind: entry["resources"] for kind, entry in collectors if "resources" in entry}
     return Runtime(suggestions, early_stoppings, storage, resources)
 
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from katib_api.conversion._go_template import GoTemplateError
-from katib_api.conversion._raw_template import TemplateJob, read_raw_template
+from katib_api.conversion._raw_template import read_raw_template
 from katib_api.conversion._record import Record, replace_key
 from katib_api.conversion._training import upgrade_job
 from katib_api.jobs.registry import job_kind
 from katib_api.jobs.template import PLACEHOLDER
-from katib_api.models.job_fields import value_at
+from katib_api.models.job_fields import dict_at, list_at, value_at
 from katib_api.models.kinds import EXPERIMENT, OLD_VERSIONS, TRIAL, Kind, Object
 from katib_api.models.problems import Problem, quote
 from katib_api.models.values import INT32_MAX, as_text
@@ -61,8 +61,7 @@ def _upgrade_go_template(experiment: Object, record: Record) -> None:
     if value_at(experiment, *_RAW_TEMPLATE) is None:
         _refer_to_config_map(spec["trialTemplate"], record)
         return
-    listed = spec.get("parameters") if isinstance(spec.get("parameters"), list) else []
-    names = [str(as_text(value_at(parameter, "name"))) for parameter in listed]
+    names = [str(as_text(value_at(parameter, "name"))) for parameter in list_at(spec, "parameters")]
     text = value_at(experiment, *_RAW_TEMPLATE)
     try:
         found = read_raw_template(text, _own_name(experiment, text, record), names)
@@ -73,7 +72,9 @@ def _upgrade_go_template(experiment: Object, record: Record) -> None:
         return
     record.moved(_RAW_TEMPLATE, _TRIAL_SPEC, found.text_lines)
     upgrade_job(found.job, record.under(*_TRIAL_SPEC))
-    fields = _template_fields(found)
+    primary = _primary_container_name(found.job)
+    fields: Object = {"primaryContainerName": primary} if primary else {}
+    fields |= {"trialParameters": found.trial_parameters(), "trialSpec": found.job}
     replace_key(spec["trialTemplate"], "goTemplate", fields)
 
     referenced = {entry["reference"] for entry in fields["trialParameters"]}
@@ -98,8 +99,7 @@ def _why_not_convertible(spec: dict[str, Any]) -> Problem | None:
 
 
 def _refer_to_config_map(template: dict[str, Any], record: Record) -> None:
-    given = value_at(template, "goTemplate", "templateSpec")
-    source = _DEFAULT_SOURCE | (given if isinstance(given, dict) else {})
+    source = _DEFAULT_SOURCE | dict_at(template, "goTemplate", "templateSpec")
     replace_key(template, "goTemplate", {"configMap": source})
     record.moved((*_GO_TEMPLATE, "templateSpec"), ("spec", "trialTemplate", "configMap"))
     message = "keeps its text in a ConfigMap, which works but is not rewritten"
@@ -115,15 +115,6 @@ def _own_name(experiment: Object, text: str, record: Record) -> str:
         message = f"the name is not known yet, so .Experiment is converted to {quote(prefix)}"
         record.report(Problem(_RAW_TEMPLATE, message, "Give the Experiment a name.", "warning"))
     return prefix
-
-
-def _template_fields(found: TemplateJob) -> dict[str, Any]:
-    name = _primary_container_name(found.job)
-    return {
-        **({"primaryContainerName": name} if name else {}),
-        "trialParameters": found.trial_parameters(),
-        "trialSpec": found.job,
-    }
 
 
 def _primary_container_name(job: Object) -> Any:

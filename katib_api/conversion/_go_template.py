@@ -36,17 +36,14 @@ class Unknown:
     mark: str
 
 
-@dataclass(frozen=True)
-class Expansion:
-    text: str
-    source_lines: list[int]
-    """For each line of `text`, the line of the template that it starts on."""
-
-
-def expand(template: str, data: dict[str, Any]) -> Expansion:
+def expand(template: str, data: dict[str, Any]) -> tuple[str, list[int]]:
+    """Return the text, and for each of its lines the line of the template that it starts on."""
+    body, closer = _parse_body(_scan(template), 0)
+    if closer:
+        raise GoTemplateError(closer.line, f"this {closer.keyword} belongs to nothing")
     expander = _Expander()
-    expander.run(_parse(template), {".": data, "$": data})
-    return Expansion("".join(expander.pieces), expander.source_lines)
+    expander.run(body, {".": data, "$": data})
+    return "".join(expander.pieces), expander.source_lines
 
 
 @dataclass
@@ -83,13 +80,6 @@ def _scan(template: str) -> Iterator[_Node]:
             yield _Node(line, "print", source)
         line += action.count("\n")
         position = end + 2
-
-
-def _parse(template: str) -> list[_Node]:
-    body, closer = _parse_body(_scan(template), 0)
-    if closer:
-        raise GoTemplateError(closer.line, f"this {closer.keyword} belongs to nothing")
-    return body
 
 
 def _parse_body(nodes: Iterator[_Node], depth: int) -> tuple[list[_Node], _Node | None]:

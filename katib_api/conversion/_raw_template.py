@@ -47,13 +47,13 @@ def read_raw_template(text: str, experiment_name: str, parameter_names: list[str
             {"Name": p, "Value": Unknown(mark(name))} for name, p in parameters.items()
         ],
     }
-    expansion = expand(text, data)
+    expanded, source_lines = expand(text, data)
 
     def source_line(line: int) -> int:
-        return expansion.source_lines[min(line, len(expansion.source_lines)) - 1]
+        return source_lines[min(line, len(source_lines)) - 1]
 
     try:
-        roots = [root for root in parse(expansion.text) if not root.is_null]
+        roots = [root for root in parse(expanded) if not root.is_null]
     except BadYaml as error:
         raise GoTemplateError(source_line(error.line), error.cause) from None
     if len(roots) != 1 or not isinstance(roots[0].value, dict):

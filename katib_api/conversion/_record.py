@@ -11,16 +11,8 @@ from katib_api.models.problems import FieldPath, Problem
 class Move:
     new: FieldPath
     old: FieldPath
-    text_lines: dict[FieldPath, int] = field(default_factory=dict)
+    text_lines: dict[FieldPath, int]
     """If the old field was a text, the line in it of each field that it became."""
-
-    def undo(self, problem: Problem) -> Problem:
-        if problem.path[: len(self.new)] != self.new:
-            return problem
-        rest = problem.path[len(self.new) :]
-        lines = (self.text_lines.get(rest[:end]) for end in range(len(rest), -1, -1))
-        line = next(filter(None, lines), problem.text_line)
-        return replace(problem, path=(*self.old, *rest), text_line=line)
 
 
 @dataclass(frozen=True)
@@ -85,5 +77,9 @@ def replace_key(mapping: dict[str, Any], old: str, entries: dict[str, Any]) -> N
 
 def _undo(moves: list[Move], problem: Problem) -> Problem:
     for move in reversed(moves):
-        problem = move.undo(problem)
+        if problem.path[: len(move.new)] == move.new:
+            rest = problem.path[len(move.new) :]
+            lines = (move.text_lines.get(rest[:end]) for end in range(len(rest), -1, -1))
+            line = next(filter(None, lines), problem.text_line)
+            problem = replace(problem, path=(*move.old, *rest), text_line=line)
     return problem

@@ -44,9 +44,7 @@ def _gather_run_policy(spec: dict[str, Any], defaults: dict[str, str], record: R
         elif value not in (None, written[key]):
             message = f"is overridden by runPolicy.{key}"
             record.report(Problem((key,), message, "Remove it.", "warning"))
-    policy = (
-        defaults | {key: value for key, value in outside.items() if value is not None} | written
-    )
+    policy = defaults | {k: v for k, v in outside.items() if v is not None} | written
     if outside:
         replace_key(spec, next(iter(outside)), {"runPolicy": policy})
     spec["runPolicy"] = policy

@@ -5,6 +5,7 @@ job_kind            what the registry says of a kind: its pod templates and end 
 training/           the kinds that pykatib operates, a module each
 template            fills an Experiment's template with one trial's values
 shell_commands      commands that are written for a shell
+escaping            keeps Kubernetes from expanding $(NAME) in a command
 placeholder_marks   placeholders in YAML that is not yet parsed
 end_conditions      evaluates successCondition and failureCondition
 shared_volumes      keeps apart trials whose metrics lie on one volume

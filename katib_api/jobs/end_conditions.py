@@ -10,9 +10,10 @@ import json
 import operator
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -48,7 +49,6 @@ class ConditionError(ValueError):
 
 @dataclass(frozen=True)
 class JobCondition:
-    expression: str
     _find: _Step
 
     def match(self, job: Object) -> Object | None:
@@ -69,11 +69,11 @@ def compile_condition(expression: str) -> JobCondition:
     # Each item of a multipath can copy the whole value, so a chain of them grows exponentially.
     if expression.count(",") >= _MAX_MULTIPATH_ITEMS:
         raise ConditionError(f"it lists more than {_MAX_MULTIPATH_ITEMS} paths")
-    return JobCondition(expression, _path(expression.strip()))
+    return JobCondition(_path(expression.strip()))
 
 
 def _path(text: str) -> _Step:
-    return _chain([_dotted(_split(part, ".")) for part in _split(text, "|")])
+    return partial(_chain, [_dotted(_split(part, ".")) for part in _split(text, "|")])
 
 
 def _dotted(components: list[str]) -> _Step:
@@ -85,9 +85,9 @@ def _dotted(components: list[str]) -> _Step:
         if rest and (component == "#" or (query and query["all"])):
             if query:
                 steps.append(_component(component))
-            return _chain([*steps, _for_each(_dotted(rest))])
+            return partial(_chain, [*steps, partial(_for_each, _dotted(rest))])
         steps.append(_component(component))
-    return _chain(steps)
+    return partial(_chain, steps)
 
 
 def _component(text: str) -> _Step:
@@ -96,56 +96,45 @@ def _component(text: str) -> _Step:
     if text == "#":
         return lambda value: len(value) if isinstance(value, list) else _ABSENT
     if query := _QUERY.fullmatch(text):
-        return _search(_test(query["test"] or query["old_test"] or ""), bool(query["all"]))
+        test = _test(query["test"] or query["old_test"] or "")
+        return partial(_search, test, bool(query["all"]))
     if text.startswith("[") and text.endswith("]"):
         paths = [_path(item.strip()) for item in _split(text[1:-1], ",")]
         return lambda value: [found for path in paths if (found := path(value)) is not _ABSENT]
     if _KEY.fullmatch(text):
-        return _member(re.sub(r"\\(.)", r"\1", text))
+        return partial(_member, re.sub(r"\\(.)", r"\1", text))
     if not text:
         raise ConditionError("a part of the path is empty")
     raise ConditionError(f"{quote(text)} is not a key, a query, a [multipath] or @this")
 
 
-def _member(key: str) -> _Step:
-    def member(value: Any) -> Any:
-        if isinstance(value, dict):
-            return value.get(key, _ABSENT)
-        if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
-            return value[int(key)]
+def _member(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return value.get(key, _ABSENT)
+    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        return value[int(key)]
+    return _ABSENT
+
+
+def _chain(steps: list[_Step], value: Any) -> Any:
+    for step in steps:
+        value = step(value)
+        if value is _ABSENT:
+            break
+    return value
+
+
+def _for_each(step: _Step, value: Any) -> Any:
+    if not isinstance(value, list):
         return _ABSENT
-
-    return member
-
-
-def _chain(steps: list[_Step]) -> _Step:
-    def follow(value: Any) -> Any:
-        for step in steps:
-            value = step(value)
-            if value is _ABSENT:
-                break
-        return value
-
-    return follow
+    return [found for item in value if (found := step(item)) is not _ABSENT]
 
 
-def _for_each(step: _Step) -> _Step:
-    def for_each(value: Any) -> Any:
-        if not isinstance(value, list):
-            return _ABSENT
-        return [found for item in value if (found := step(item)) is not _ABSENT]
-
-    return for_each
-
-
-def _search(test: Callable[[Any], bool], find_all: bool) -> _Step:
-    def search(value: Any) -> Any:
-        if not isinstance(value, list):
-            return _ABSENT
-        matches = filter(test, value)
-        return list(matches) if find_all else next(matches, _ABSENT)
-
-    return search
+def _search(test: Callable[[Any], bool], find_all: bool, value: Any) -> Any:
+    if not isinstance(value, list):
+        return _ABSENT
+    matches = filter(test, value)
+    return list(matches) if find_all else next(matches, _ABSENT)
 
 
 def _test(text: str) -> Callable[[Any], bool]:
@@ -163,13 +152,10 @@ def _test(text: str) -> Callable[[Any], bool]:
 def _operand(text: str) -> str:
     if _BARE_OPERAND.fullmatch(text):
         return text
-    try:
-        operand = json.loads(text) if text.startswith('"') else None
-    except ValueError:
-        operand = None
-    if not isinstance(operand, str):
-        raise ConditionError(f"{quote(text)} is not one number, word or text in double quotes")
-    return operand
+    if text.startswith('"'):
+        with suppress(ValueError):
+            return str(json.loads(text))
+    raise ConditionError(f"{quote(text)} is not one number, word or text in double quotes")
 
 
 def _compare(value: Any, symbol: str, operand: str) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from katib_api.models import labels
-from katib_api.models.job_fields import value_at
+from katib_api.models.job_fields import dict_at, list_at, value_at
 from katib_api.models.kinds import Kind, Object
 from katib_api.models.problems import FieldPath
 from katib_api.models.training import MAX_REPLICAS
@@ -33,8 +33,7 @@ class PodTemplate:
 
     def pod_labels(self) -> list[dict[str, str]]:
         """Return, for each replica, the labels that its pod will carry."""
-        own = value_at(self.template, "metadata", "labels")
-        own = own if isinstance(own, dict) else {}
+        own = dict_at(self.template, "metadata", "labels")
         return [own | self._operator_labels(index) for index in range(self.replicas)]
 
 
@@ -69,8 +68,7 @@ class JobKind:
 
 def main_container(template: dict[str, Any], name: str | None) -> dict[str, Any] | None:
     """Return the container of that name, or else the only one."""
-    listed = value_at(template, "spec", "containers")
-    containers = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list) else []
+    containers = [c for c in list_at(template, "spec", "containers") if isinstance(c, dict)]
     named = next((c for c in containers if name and c.get("name") == name), None)
     return named or (containers[0] if len(containers) == 1 else None)
 
@@ -115,10 +113,9 @@ def kubeflow_job_kind(
     spellings = {fold(name): name for name in types}
 
     def pod_templates(job: Object) -> list[PodTemplate]:
-        specs = value_at(job, "spec", specs_key)
         found = {
             spellings[fold(key)]: (key, spec)
-            for key, spec in (specs.items() if isinstance(specs, dict) else ())
+            for key, spec in dict_at(job, "spec", specs_key).items()
             if fold(key) in spellings and isinstance(value_at(spec, "template"), dict)
         }
         counts = {name: replica_count(spec.get("replicas")) for name, (_, spec) in found.items()}

@@ -27,7 +27,13 @@ from katib_api.models.experiment import (
     TrialParameter,
     TrialTemplate,
 )
-from katib_api.models.job_fields import kubelet_expands, normalise, value_at, walk, wants_integer
+from katib_api.models.job_fields import (
+    dict_at,
+    kubelet_expands,
+    normalise,
+    walk,
+    wants_integer,
+)
 from katib_api.models.kinds import Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import FieldPath, field_name, quote
@@ -184,10 +190,8 @@ def metadata_references(
         "APIVersion": trial_spec.get("apiVersion", ""),
     }
     for group in ("Labels", "Annotations"):
-        entries = value_at(trial_spec, "metadata", group.lower())
-        if isinstance(entries, dict):
-            entries = normalise({"labels": entries})["labels"]
-            fields |= {f"{group}[{key}]": value for key, value in entries.items()}
+        entries = normalise({"labels": dict_at(trial_spec, "metadata", group.lower())})["labels"]
+        fields |= {f"{group}[{key}]": value for key, value in entries.items()}
     return {f"${{trialSpec.{key}}}": str(value) for key, value in fields.items()}
 
 

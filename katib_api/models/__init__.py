@@ -4,8 +4,9 @@ experiment, trial, suggestion   those resources; `tuning` has the fields that th
 tfjob, pytorchjob, ...          the training jobs; `training` has the fields that they share
 base, values                    the base classes, and the types of single values
 kinds, labels, names            API kinds, label keys, and the names of child objects
-conditional                     which parameters are active
+conditional, declared           which parameters are active; those of an invalid Experiment
+literals                        Python values as a parameter's text, and back
 job_fields                      reads and normalises the untyped parts of a job
 schema, lenient                 a model's JSON Schema; parsing past malformed fields
-problems                        errors and warnings about an object's fields
+problems, option_names          errors and warnings about an object's fields, and their wording
 """

@@ -1,4 +1,4 @@
-"""What an Experiment in today's API version declares of its parameters, even if it is invalid."""
+"""Reads the parameters of an Experiment in the current API version, even if it is invalid."""
 
 from katib_api.models.experiment import Parameter
 from katib_api.models.job_fields import value_at
@@ -12,5 +12,5 @@ def parameters_of(experiment: Object) -> list[Parameter]:
 
 
 def python_lists_of(experiment: Object) -> list[str]:
-    """The names of those whose lists are spelt as Python spells values."""
+    """Return the names of the parameters whose lists hold Python literals."""
     return (value_at(experiment, "metadata", "annotations", PYTHON_LISTS) or "").split(",")

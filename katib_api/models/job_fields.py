@@ -4,7 +4,7 @@ Fields are known by the end of their path, so the same rules serve any kind of j
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from katib_api.models.problems import FieldPath
 from katib_api.models.values import as_text
@@ -83,8 +83,7 @@ def kubelet_expands(path: FieldPath) -> bool:
 
 def normalise(tree: dict[str, Any]) -> dict[str, Any]:
     """Return a copy without null fields, and with text wherever text is wanted."""
-    tidied: dict[str, Any] = _tidy(tree, ())
-    return tidied
+    return cast(dict[str, Any], _tidy(tree, ()))
 
 
 def _tidy(node: Any, path: FieldPath) -> Any:
@@ -113,3 +112,13 @@ def value_at(node: Any, *path: str | int) -> Any:
         else:
             return None
     return node
+
+
+def list_at(node: Any, *path: str | int) -> list[Any]:
+    """Return the list at `path`, or an empty one if the tree has another shape."""
+    return found if isinstance(found := value_at(node, *path), list) else []
+
+
+def dict_at(node: Any, *path: str | int) -> dict[str, Any]:
+    """Return the mapping at `path`, or an empty one if the tree has another shape."""
+    return found if isinstance(found := value_at(node, *path), dict) else {}

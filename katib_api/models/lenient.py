@@ -30,6 +30,11 @@ def parse_lenient(model: type[M], raw: Any, **fallbacks: Any) -> M | None:
     return None
 
 
+def parse_or_default(model: type[M], raw: Any, **fallbacks: Any) -> M:
+    """Return what `parse_lenient` can read, or else the model with its defaults."""
+    return parse_lenient(model, raw, **fallbacks) or model(**fallbacks)
+
+
 def parse_each_lenient(model: type[M], raw: Any, **fallbacks: Any) -> dict[int, M]:
     """Return the items of a list that `parse_lenient` can read, by their index in it."""
     items = enumerate(raw if isinstance(raw, list) else ())

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from katib_api.models.base import Model, Status
-from katib_api.models.job_fields import normalise
+from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.values import AnySpelling, Count, NotBoolean, PositiveCount, Text
 
 # What runPolicy.managedBy says of a job that is ours to run.
@@ -34,10 +34,9 @@ class ReplicaSpec(Model):
 
     @model_validator(mode="after")
     def _inherit_restart_policy(self) -> Self:
-        pod = self.template.get("spec")
-        policy = pod.get("restartPolicy") if isinstance(pod, dict) else None
+        policy = value_at(self.template, "spec", "restartPolicy")
         if "restart_policy" not in self.model_fields_set and policy in get_args(RestartPolicy):
-            self.restart_policy = policy  # type: ignore[assignment]
+            self.restart_policy = policy
         return self
 
 

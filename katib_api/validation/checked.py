@@ -13,7 +13,7 @@ from katib_api.models.job_fields import walk
 from katib_api.models.kinds import Kind, Object
 from katib_api.models.problems import Problem, quote
 from katib_api.validation.metadata import check_metadata, without_server_fields
-from katib_api.validation.shape import read, without_follow_on_errors
+from katib_api.validation.shape import in_stages, read
 
 MAX_DEPTH = 64
 
@@ -45,9 +45,8 @@ def check_resource(
     `check_spec` gets the whole object, malformed or not, and gives paths within its spec.
     """
     if not isinstance(raw, dict):
-        return Checked(
-            None, [Problem((), "this is not an object", f"Start with kind: {kind.name}.")]
-        )
+        problem = Problem((), "this is not an object", f"Start with kind: {kind.name}.")
+        return Checked(None, [problem])
     written = {key: value for key, value in raw.items() if key != "status"}
     written["metadata"] = without_server_fields(raw.get("metadata"))
     if too_deep := next((path for path, _ in walk(written) if len(path) > MAX_DEPTH), None):
@@ -62,7 +61,8 @@ def check_resource(
     if converted.content is None or Checked(None, problems).errors:
         return Checked(None, problems)
 
-    value, found = _check_current(converted.content, kind, model, check_spec)
+    value, malformed = read(model, converted.content)
+    found = in_stages(malformed, _check_content(converted.content, kind, check_spec))
     checked = Checked(value, list(dict.fromkeys([*problems, *map(converted.at_origin, found)])))
     if value is None or checked.errors:
         return Checked(None, checked.problems)
@@ -70,22 +70,14 @@ def check_resource(
     return checked
 
 
-def _check_current(
-    written: Object, kind: Kind, model: type[M], check_spec: Callable[[Object], Iterable[Problem]]
-) -> tuple[M | None, list[Problem]]:
-    value, malformed = read(model, written)
-    found = [
-        *_check_type_fields(written, kind),
-        *check_metadata(written["metadata"]),
-        *(problem.under("spec") for problem in check_spec(written)),
-    ]
-    return value, [*malformed, *without_follow_on_errors(found, malformed)]
-
-
-def _check_type_fields(raw: Object, kind: Kind) -> Iterator[Problem]:
+def _check_content(
+    raw: Object, kind: Kind, check_spec: Callable[[Object], Iterable[Problem]]
+) -> Iterator[Problem]:
     for key, wanted in (("apiVersion", kind.api_version), ("kind", kind.name)):
         if not raw.get(key):
             yield Problem((key,), "is missing", f"Write {key}: {wanted}.")
+    yield from check_metadata(raw["metadata"])
+    yield from (problem.under("spec") for problem in check_spec(raw))
 
 
 def _attach_status(value: Model, status: Any) -> None:

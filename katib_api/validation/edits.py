@@ -18,6 +18,11 @@ _EDITABLE_IN_EXPERIMENT = (
     "suspend",
     "stop",
 )
+# For messages, by the name of the kind.
+_EDITABLE = {
+    EXPERIMENT.name: ", ".join(_EDITABLE_IN_EXPERIMENT),
+    **dict.fromkeys(FRAMEWORKS, "replicas and runPolicy"),
+}
 
 
 def forbidden_edits(old: Object, new: Object) -> list[Problem]:
@@ -27,14 +32,14 @@ def forbidden_edits(old: Object, new: Object) -> list[Problem]:
     """
     if new.get("kind") != old.get("kind"):
         return [Problem(("kind",), _change(old.get("kind"), new.get("kind")), "Use a new name.")]
-    may_change, editable = _RULES.get(old["kind"], (_nothing_may_change, "labels and annotations"))
+    editable = _EDITABLE.get(old["kind"], "labels and annotations")
     fix = f"Undo the change, or use a new name. Only these can be edited: {editable}."
     problems = []
     for path, before, after in _differences(*_comparable_specs(old, new), ()):
         if path == ("stop",) and before is True:
             again = "Keep stop: true, or use a new name."
             problems.append(Problem(("spec", *path), "cannot be taken back", again))
-        elif not may_change(path):
+        elif not _may_change(old["kind"], path):
             problems.append(Problem(("spec", *path), _change(before, after), fix))
     return problems
 
@@ -48,29 +53,15 @@ def _comparable_specs(old: Object, new: Object) -> tuple[Any, Any]:
     return before.spec.to_json(), after.spec.to_json()
 
 
-def _experiment_may_change(path: FieldPath) -> bool:
-    return bool(path) and path[0] in _EDITABLE_IN_EXPERIMENT
-
-
-def _job_may_change(path: FieldPath) -> bool:
+def _may_change(kind: str, path: FieldPath) -> bool:
     match path:
-        case ("runPolicy", "managedBy"):
-            return False
-        case ("runPolicy", *_):
-            return True
-        case (key, _, "replicas"):
-            return any(key == framework.specs_key for framework in FRAMEWORKS.values())
+        case (field, *_) if kind == EXPERIMENT.name:
+            return field in _EDITABLE_IN_EXPERIMENT
+        case ("runPolicy", *rest) if kind in FRAMEWORKS:
+            return rest != ["managedBy"]
+        case (key, _, "replicas") if kind in FRAMEWORKS:
+            return key == FRAMEWORKS[kind].specs_key
     return False
-
-
-def _nothing_may_change(path: FieldPath) -> bool:
-    return False
-
-
-_RULES = {
-    EXPERIMENT.name: (_experiment_may_change, ", ".join(_EDITABLE_IN_EXPERIMENT)),
-    **dict.fromkeys(FRAMEWORKS, (_job_may_change, "replicas and runPolicy")),
-}
 
 
 def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any, Any]]:

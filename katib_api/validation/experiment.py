@@ -18,10 +18,10 @@ from katib_api.models.experiment import (
     TrialParameter,
     TrialTemplate,
 )
-from katib_api.models.job_fields import value_at, walk
+from katib_api.models.job_fields import list_at, value_at, walk
 from katib_api.models.kinds import EXPERIMENT, Object
-from katib_api.models.lenient import parse_each_lenient, parse_lenient
-from katib_api.models.problems import Problem, quote
+from katib_api.models.lenient import parse_each_lenient, parse_lenient, parse_or_default
+from katib_api.models.problems import FieldPath, Problem, quote
 from katib_api.models.tuning import Algorithm, EarlyStopping, MetricsCollector, Objective
 from katib_api.models.values import as_text
 from katib_api.validation.checked import Checked, check_resource
@@ -35,7 +35,7 @@ from katib_api.validation.placeholders import (
     check_placeholders,
     check_values_arrive,
 )
-from katib_api.validation.shape import unquoted, without_follow_on_errors
+from katib_api.validation.shape import outside_fields, unquoted
 from katib_api.validation.starting_points import (
     as_suggested,
     check_initial_trials,
@@ -109,14 +109,14 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         return
     yield from (p.under("objective") for p in check_objective(spec.get("objective")))
 
-    if isinstance(listed := spec.get("parameters"), list) and len(listed) > MAX_PARAMETERS:
+    if len(listed := list_at(spec, "parameters")) > MAX_PARAMETERS:
         message = f"has {len(listed):,} entries, and the limit is {MAX_PARAMETERS:,}"
         yield Problem(("parameters",), message, "Fix those that matter least in the template.")
         return
-    parameters = parse_each_lenient(Parameter, spec.get("parameters"))
+    parameters = parse_each_lenient(Parameter, listed)
     problems = _restore_indices(check_parameters(list(parameters.values())), parameters)
     yield from problems
-    yield from _check_categories_are_quoted(spec.get("parameters"), parameters)
+    yield from _check_categories_are_quoted(listed, parameters)
     invalid = {problem.path[1] for problem in problems if problem.severity == "error"}
     valid = {index: parameter for index, parameter in parameters.items() if index not in invalid}
     yield from _check_dependents(spec, parameters, invalid)
@@ -125,11 +125,15 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
     objective = parse_lenient(Objective, spec.get("objective"), type="minimize")
     if algorithm:
-        problems = _check_algorithm(spec, algorithm, list(parameters.values()), objective, plugins)
-        invalid_paths = [("parameters", index) for index in invalid]
-        yield from without_follow_on_errors(
-            _restore_indices(problems, parameters), (), invalid_paths
-        )
+        searched, names = list(parameters.values()), plugins.suggestions
+        is_warm = bool(value_at(spec, "warmStart", "experiments"))
+        problems = [
+            *ALGORITHMS.check(algorithm, searched, names),
+            *check_features(algorithm, searched, objective, is_warm, names),
+            *(check_takes_initial_trials(algorithm, names) if spec.get("initialTrials") else ()),
+        ]
+        invalid_paths: set[FieldPath] = {("parameters", index) for index in invalid}
+        yield from outside_fields(_restore_indices(problems, parameters), invalid_paths)
     if stopping := parse_lenient(EarlyStopping, spec.get("earlyStopping")):
         yield from STOPPERS.check(stopping, plugins=plugins.early_stoppings)
         if objective:
@@ -137,32 +141,14 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     yield from _check_what_is_searched(spec, algorithm, plugins)
     yield from _check_budget(spec, algorithm)
 
-    collector = (
-        parse_lenient(MetricsCollector, spec.get("metricsCollectorSpec")) or MetricsCollector()
-    )
+    collector = parse_or_default(MetricsCollector, spec.get("metricsCollectorSpec"))
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
     yield from _check_template(spec, list(valid.values()), collector)
 
 
-def _check_algorithm(
-    spec: dict[str, Any],
-    algorithm: Algorithm,
-    parameters: list[Parameter],
-    objective: Objective | None,
-    plugins: PluginNames,
-) -> list[Problem]:
-    names = plugins.suggestions
-    is_warm = bool(value_at(spec, "warmStart", "experiments"))
-    return [
-        *ALGORITHMS.check(algorithm, parameters, names),
-        *check_features(algorithm, parameters, objective, is_warm, names),
-        *(check_takes_initial_trials(algorithm, names) if spec.get("initialTrials") else ()),
-    ]
-
-
-def _restore_indices(problems: list[Problem], parameters: Mapping[int, Parameter]) -> list[Problem]:
+def _restore_indices(found: Iterable[Problem], by_index: Mapping[int, Parameter]) -> list[Problem]:
     """Point problems that were found in some of the parameters at their place among all."""
-    indexes = list(parameters)
+    indexes = list(by_index)
 
     def move(problem: Problem) -> Problem:
         match problem.path:
@@ -170,15 +156,15 @@ def _restore_indices(problems: list[Problem], parameters: Mapping[int, Parameter
                 return replace(problem, path=("parameters", indexes[position], *rest))
         return problem
 
-    return [move(problem) for problem in problems]
+    return [move(problem) for problem in found]
 
 
 def _check_dependents(
     spec: dict[str, Any], parameters: Mapping[int, Parameter], invalid: Collection[str | int]
 ) -> Iterator[Problem]:
     """Check conditions and initial trials, once the parameters that they name can be read."""
-    written = spec.get("parameters")
-    if not (parameters and isinstance(written, list) and len(written) == len(parameters)):
+    written = list_at(spec, "parameters")
+    if not parameters or len(written) != len(parameters):
         return
     if any(value_at(written, i, "when") is not None and not p.when for i, p in parameters.items()):
         return
@@ -192,9 +178,8 @@ def _check_categories_are_quoted(
     raw: Any, parameters: Mapping[int, Parameter]
 ) -> Iterator[Problem]:
     for index, parameter in parameters.items():
-        values = value_at(raw, index, "feasibleSpace", "list")
-        if parameter.parameter_type == "categorical" and isinstance(values, list):
-            for position, value in enumerate(values):
+        if parameter.parameter_type == "categorical":
+            for position, value in enumerate(list_at(raw, index, "feasibleSpace", "list")):
                 if isinstance(value, int | float):
                     yield unquoted(("parameters", index, "feasibleSpace", "list", position), value)
 
@@ -243,7 +228,7 @@ def _check_template(
     spec: dict[str, Any], parameters: list[Parameter], collector: MetricsCollector
 ) -> Iterator[Problem]:
     raw = spec.get("trialTemplate")
-    rules = parse_lenient(TrialTemplate, raw) or TrialTemplate()
+    rules = parse_or_default(TrialTemplate, raw)
     yield from (problem.under("trialTemplate") for problem in check_conditions(rules))
     job, source = value_at(raw, "trialSpec"), value_at(raw, "configMap")
     if job is not None and source is not None:
@@ -258,7 +243,7 @@ def _check_template(
     declared = parse_each_lenient(
         TrialParameter, value_at(raw, "trialParameters"), reference="${trialSpec.Name}"
     )
-    if isinstance(spec.get("parameters"), list) and spec["parameters"]:
+    if list_at(spec, "parameters"):
         written = enumerate(as_text(value_at(item, "name")) for item in spec["parameters"])
         names = {index: name for index, name in written if isinstance(name, str) and name}
         yield from check_placeholders(names, declared, job)

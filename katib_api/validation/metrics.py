@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from katib_api.jobs import pod_layout, shared_volumes
-from katib_api.jobs.registry import job_kind, main_container
+from katib_api.jobs.registry import job_kind
 from katib_api.jobs.template import PLACEHOLDER
-from katib_api.models.job_fields import normalise, value_at
+from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.models.tuning import (
@@ -21,7 +21,7 @@ from katib_api.models.tuning import (
     TrialRules,
 )
 from katib_api.validation.pods import check_pod_template
-from katib_api.validation.primary_pods import labels_in_effect, select
+from katib_api.validation.primary_pods import primary_trainers
 
 _LOCATION = ("source", "fileSystemPath")
 _CUSTOM = ("collector", "customCollector")
@@ -87,8 +87,7 @@ def _check_custom_container(container: dict[str, Any] | None) -> Iterator[Proble
 
 def mounted_volumes(container: dict[str, Any]) -> list[str]:
     """Return the names of the volumes that a container mounts, even if it is malformed."""
-    mounts = container.get("volumeMounts")
-    names = [value_at(mount, "name") for mount in mounts] if isinstance(mounts, list) else []
+    names = [value_at(mount, "name") for mount in list_at(container, "volumeMounts")]
     return list(dict.fromkeys(name for name in names if isinstance(name, str)))
 
 
@@ -124,10 +123,7 @@ def check_parallel_trials(
     is_serial = "1" in (str(spec.get("parallelTrialCount")), str(spec.get("maxTrialCount")))
     if is_serial or shared is None or kind is None or collector.event_folder:
         return
-    templates = kind.pod_templates(normalise(job))
-    for pod in select(templates, labels_in_effect(rules, templates, kind)):
-        name = rules.primary_container_name or kind.main_container_name
-        trainer = main_container(pod.template, name) or {}
+    for pod, trainer in primary_trainers(rules, job, kind):
         location = shared_volumes.shared_location(pod.template["spec"], trainer, shared)
         if location is None or PLACEHOLDER.search(location.text):
             continue

@@ -32,7 +32,14 @@ def check_objective(raw: Any) -> Iterator[Problem]:
                 "Give its min and its max in one entry.",
             )
         bounded.add(constraint.metric_name)
-    yield from _check_goal(objective)
+    if objective.goal is not None and objective.additional_objectives:
+        yield Problem(
+            ("goal",),
+            f"ends the search once {quote(objective.objective_metric_name)} reaches it, whatever "
+            "the other objectives are",
+            "To search on among the trials that reach it, make it a constraint instead.",
+            "warning",
+        )
 
 
 def check_stopping_suits(objective: Objective) -> Iterator[Problem]:
@@ -68,14 +75,3 @@ def _check_bounds(constraint: Constraint) -> Iterator[Problem]:
         yield Problem((), "has no bound", "Give it a min, a max or both.")
     elif low is not None and high is not None and low > high:
         yield Problem(("min",), f"{low} is above max, {high}", "Swap the two.")
-
-
-def _check_goal(objective: Objective) -> Iterator[Problem]:
-    if objective.goal is not None and objective.additional_objectives:
-        yield Problem(
-            ("goal",),
-            f"ends the search once {quote(objective.objective_metric_name)} reaches it, whatever "
-            "the other objectives are",
-            "To search on among the trials that reach it, make it a constraint instead.",
-            "warning",
-        )

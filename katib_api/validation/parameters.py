@@ -18,23 +18,19 @@ _LARGEST_INT = 2**53
 _WIDE_RANGE = 1000
 
 
-def check_parameters(parameters: list[Parameter]) -> list[Problem]:
+def check_parameters(parameters: list[Parameter]) -> Iterator[Problem]:
     """Check each parameter's name and feasibleSpace. Paths start at the Experiment's spec."""
-    problems = []
     names = set()
     for index, parameter in enumerate(parameters):
         if parameter.name in names:
-            problems.append(
-                Problem(
-                    ("parameters", index, "name"),
-                    f"{quote(parameter.name)} is the name of an earlier parameter",
-                    "Give each parameter a name of its own.",
-                )
+            yield Problem(
+                ("parameters", index, "name"),
+                f"{quote(parameter.name)} is the name of an earlier parameter",
+                "Give each parameter a name of its own.",
             )
         names.add(parameter.name)
         check = _check_range if parameter.parameter_type in ("int", "double") else _check_list
-        problems += [p.under("parameters", index, "feasibleSpace") for p in check(parameter)]
-    return problems
+        yield from (p.under("parameters", index, "feasibleSpace") for p in check(parameter))
 
 
 def is_continuous(parameter: Parameter) -> bool:

@@ -8,11 +8,18 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from katib_api.jobs.registry import main_container
-from katib_api.models.job_fields import normalise, value_at, walk, wants_integer, wants_text
+from katib_api.models.job_fields import (
+    dict_at,
+    list_at,
+    normalise,
+    walk,
+    wants_integer,
+    wants_text,
+)
 from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 from katib_api.validation.metadata import check_labels, is_dns_label
 from katib_api.validation.pod_fields import check_fields
-from katib_api.validation.shape import unquoted, without_follow_on_errors, wrong_type
+from katib_api.validation.shape import in_stages, unquoted, wrong_type
 from katib_api.validation.variables import check_repeated_variables
 
 # A shape is a type, a list of one shape, or a dict of shapes in which "*" is any key and "!"
@@ -45,33 +52,26 @@ _NAME_FIX = "Use at most 63 lower-case letters, digits and dashes"
 _POD_RESTART_POLICIES = ("Always", "OnFailure", "Never")
 
 
-def check_pod_template(raw: dict[str, Any], main_name: str | None) -> Iterator[Problem]:
+def check_pod_template(raw: dict[str, Any], main_name: str | None) -> list[Problem]:
     """Check a pod template. With a `main_name`, the pod must have a main container."""
     template = normalise(raw)
-    malformed = [*_check_shape(template, _TEMPLATE, ())]
-    yield from malformed
-    found = without_follow_on_errors(
-        [*_check_scalars(raw), *_check_pod(template, main_name)], malformed
-    )
-    yield from found
-    yield from without_follow_on_errors(
-        check_fields(template, "PodTemplateSpec"), [*malformed, *found]
+    return in_stages(
+        _check_shape(template, _TEMPLATE, ()),
+        [*_check_scalars(raw), *_check_pod(template, main_name)],
+        check_fields(template, "PodTemplateSpec"),
     )
 
 
-def check_job_metadata(job: dict[str, Any]) -> Iterator[Problem]:
+def check_job_metadata(job: dict[str, Any]) -> list[Problem]:
     metadata = normalise({"metadata": job.get("metadata")})
     malformed = [*_check_shape(metadata, {"metadata": _METADATA}, ()), *_check_labels(metadata)]
-    yield from malformed
-    yield from without_follow_on_errors(check_fields(metadata, "PodTemplateSpec"), malformed)
+    return in_stages(malformed, check_fields(metadata, "PodTemplateSpec"))
 
 
-def check_container_fields(container: dict[str, Any]) -> Iterator[Problem]:
+def check_container_fields(container: dict[str, Any]) -> list[Problem]:
     """Check a container that is completed elsewhere, so that no field is required."""
     optional = {key.removesuffix("!"): shape for key, shape in _CONTAINER.items()}
-    malformed = list(_check_shape(container, optional, ()))
-    yield from malformed
-    yield from without_follow_on_errors(check_fields(container, "Container"), malformed)
+    return in_stages(_check_shape(container, optional, ()), check_fields(container, "Container"))
 
 
 def _check_shape(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:
@@ -155,13 +155,10 @@ def _check_name(name: Any, noun: str, earlier: list[Any], fix: str) -> Iterator[
 
 
 def _check_labels(owner: dict[str, Any]) -> Iterator[Problem]:
-    labels = value_at(owner, "metadata", "labels")
-    if isinstance(labels, dict):
-        texts = {key: value for key, value in labels.items() if isinstance(value, str)}
-        yield from check_labels(texts, ("metadata", "labels"))
+    labels = dict_at(owner, "metadata", "labels")
+    texts = {key: value for key, value in labels.items() if isinstance(value, str)}
+    return check_labels(texts, ("metadata", "labels"))
 
 
 def _entries(mapping: dict[str, Any], key: str) -> list[tuple[int, dict[str, Any]]]:
-    items = mapping.get(key)
-    numbered = enumerate(items if isinstance(items, list) else ())
-    return [(index, item) for index, item in numbered if isinstance(item, dict)]
+    return [(i, item) for i, item in enumerate(list_at(mapping, key)) if isinstance(item, dict)]

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from katib_api.jobs.registry import JobKind, PodTemplate, main_container
 from katib_api.models import labels
-from katib_api.models.job_fields import value_at
+from katib_api.models.job_fields import list_at, normalise, value_at
+from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import TrialRules
 
@@ -29,6 +30,17 @@ def select(templates: list[PodTemplate], wanted: Mapping[str, str]) -> list[PodT
         return all(carried.get(key) == value for key, value in wanted.items())
 
     return [t for t in templates if not wanted or any(map(matches, t.pod_labels()))]
+
+
+def primary_trainers(
+    rules: TrialRules, job: Object, kind: JobKind
+) -> Iterator[tuple[PodTemplate, Object]]:
+    """Yield each template that metrics are read from, with the container that reports them."""
+    templates = kind.pod_templates(normalise(job))
+    name = rules.primary_container_name or kind.main_container_name
+    for pod in select(templates, labels_in_effect(rules, templates, kind)):
+        if trainer := main_container(pod.template, name):
+            yield pod, trainer
 
 
 def check_primary_pods(
@@ -56,21 +68,17 @@ def _other_labels_are_used(
     if used == _renamed(written):
         return Problem(("primaryPodLabels",), "are old names", f"Write {spelt}.", "warning")
     pods = f"the pod with {spelt}" if used else "every pod"
-    types = [t.replica_type.lower() for t in templates if _has_type_label(t)]
+    typed = (t for t in templates if any(labels.REPLICA_TYPE in each for each in t.pod_labels()))
+    types = [template.replica_type.lower() for template in typed]
     other = f"use {labels.REPLICA_TYPE}: {' or '.join(types)}" if types else "label a pod template"
     message = f"no pod of the job has these labels, so metrics are read from {pods}"
     return Problem(("primaryPodLabels",), message, f"Remove them, or {other}.", "warning")
 
 
-def _has_type_label(template: PodTemplate) -> bool:
-    return any(labels.REPLICA_TYPE in carried for carried in template.pod_labels())
-
-
 def _check_primary_container(
     pod: PodTemplate, wanted: str | None, kind: JobKind
 ) -> Iterator[Problem]:
-    containers = value_at(pod.template, "spec", "containers")
-    listed = containers if isinstance(containers, list) else []
+    listed = list_at(pod.template, "spec", "containers")
     names = [name for container in listed if isinstance(name := value_at(container, "name"), str)]
     if not names or wanted in names:
         return

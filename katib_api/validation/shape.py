@@ -41,11 +41,17 @@ def read(model: type[M], raw: Any) -> tuple[M | None, list[Problem]]:
         return None, [*errors, *(problem for problem in warnings if problem.path not in at_fault)]
 
 
-def without_follow_on_errors(
-    problems: Iterable[Problem], causes: Iterable[Problem], silenced: Iterable[FieldPath] = ()
-) -> list[Problem]:
-    """Drop what only repeats an error among `causes`: problems at or inside the same field."""
-    paths = {cause.path for cause in causes if cause.severity == "error"} | set(silenced)
+def in_stages(*stages: Iterable[Problem]) -> list[Problem]:
+    """Return the problems of all stages, but none that only repeats an earlier stage's error."""
+    problems: list[Problem] = []
+    for stage in stages:
+        faulty = {problem.path for problem in problems if problem.severity == "error"}
+        problems += outside_fields(stage, faulty)
+    return problems
+
+
+def outside_fields(problems: Iterable[Problem], paths: set[FieldPath]) -> list[Problem]:
+    """Drop the problems that lie at or inside these faulty fields."""
     # A list with a malformed item is parsed as absent.
     lists = {path[:-1] for path in paths if path and isinstance(path[-1], int)}
     return [
@@ -112,13 +118,8 @@ def _check_keys_and_spellings(value: Any, schema: Schema, path: FieldPath) -> It
         yield unquoted(path, value)
     elif schema.get("type") in ("integer", "number", "boolean") and isinstance(value, str):
         if value:
-            message = "is text, which kubectl apply refuses here"
-            yield Problem(
-                path,
-                message,
-                f"Write {_TYPE_ERRORS[schema['type']][0]}, with no quotes.",
-                "warning",
-            )
+            fix = f"Write {_TYPE_ERRORS[schema['type']][0]}, with no quotes."
+            yield Problem(path, "is text, which kubectl apply refuses here", fix, "warning")
     elif isinstance(value, list) and "items" in schema:
         for index, item in enumerate(value):
             yield from _check_keys_and_spellings(item, schema["items"], (*path, index))

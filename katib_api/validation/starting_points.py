@@ -6,7 +6,7 @@ from typing import Any
 from katib_api.algorithms import ALGORITHMS
 from katib_api.models.conditional import active_parameters
 from katib_api.models.experiment import InitialTrial, Parameter, WarmStart
-from katib_api.models.job_fields import value_at
+from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.lenient import parse_each_lenient, parse_lenient
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Algorithm, ParameterAssignment
@@ -19,9 +19,8 @@ MAX_SOURCES = 10
 
 def check_initial_trials(spec: dict[str, Any], parameters: list[Parameter]) -> Iterator[Problem]:
     """Yield the problems of initialTrials. The parameters and their conditions must be valid."""
-    listed, budget = spec.get("initialTrials"), spec.get("maxTrialCount")
-    count = len(listed) if isinstance(listed, list) else 0
-    if count > MAX_INITIAL_TRIALS:
+    listed, budget = list_at(spec, "initialTrials"), spec.get("maxTrialCount")
+    if (count := len(listed)) > MAX_INITIAL_TRIALS:
         message = f"has {count:,} entries, and the limit is {MAX_INITIAL_TRIALS:,}"
         yield Problem(("initialTrials",), message, "Keep the most promising.")
         return

@@ -8,7 +8,7 @@ from katib_api.files.yaml_nodes import BadYaml, parse, to_json
 from katib_api.jobs.placeholder_marks import mark, with_placeholders
 from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.experiment import Experiment, TemplateSource
-from katib_api.models.job_fields import value_at, wants_text
+from katib_api.models.job_fields import dict_at, value_at, wants_text
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.validation import NO_PLUGINS, Checked, PluginNames, check_experiment
@@ -32,10 +32,10 @@ def check_with_template(
 
 
 def _inline(raw: Object, source: TemplateSource, config_map: Object) -> Object | Problem:
-    data = config_map.get("data")
-    text = value_at(data, source.template_path)
+    data = dict_at(config_map, "data")
+    text = data.get(source.template_path)
     if not isinstance(text, str):
-        keys = sorted(data) if isinstance(data, dict) else []
+        keys = sorted(data)
         message = f"the ConfigMap {source.config_map_name} has no key {quote(source.template_path)}"
         fix = choose_from(source.template_path, keys) if keys else "Add the template to its data."
         return Problem((*SOURCE, "templatePath"), message, fix)

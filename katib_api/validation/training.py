@@ -9,7 +9,7 @@ from katib_api.jobs.training.base import TrainingJob
 from katib_api.models.base import Model
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-from katib_api.models.lenient import parse_lenient
+from katib_api.models.lenient import parse_or_default
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.training import OWN_MANAGER, ReplicaSpec
 from katib_api.models.values import fold
@@ -35,7 +35,9 @@ def parse_training_job(obj: Object) -> Checked[TrainingJob]:
 def check_training_spec(framework: type[TrainingJob], job: Object) -> Iterator[Problem]:
     spec, key = job.get("spec"), framework.specs_key
     yield from (problem.under(key) for problem in _check_replicas(framework, value_at(spec, key)))
-    yield from _check_run_policy(spec)
+    if (manager := value_at(spec, "runPolicy", "managedBy")) and manager not in _MANAGERS:
+        message = f"no controller {quote(manager)} runs training jobs"
+        yield Problem(("runPolicy", "managedBy"), message, choose_from(manager, _MANAGERS))
     yield from check_reserved_variables(framework, job)
     yield from framework.check_spec(spec)
 
@@ -47,7 +49,7 @@ def _check_replicas(framework: type[TrainingJob], replica_specs: Any) -> Iterato
     spellings = {fold(name): name for name in types}
     found: dict[str, tuple[str, ReplicaSpec]] = {}
     for key, raw in replica_specs.items():
-        replica = parse_lenient(model, raw, template={}) or model(template={})
+        replica = parse_or_default(model, raw, template={})
         name = spellings.get(fold(key), str(key))
         if name in found:
             yield Problem((key,), f"is a second {name}", "Merge the two, or remove one.")
@@ -96,10 +98,3 @@ def _check_replica(raw: Any, replica: ReplicaSpec, container_name: str) -> Itera
             "Remove one of the two.",
             "warning",
         )
-
-
-def _check_run_policy(spec: Any) -> Iterator[Problem]:
-    manager = value_at(spec, "runPolicy", "managedBy")
-    if manager and manager not in _MANAGERS:
-        message = f"no controller {quote(manager)} runs training jobs"
-        yield Problem(("runPolicy", "managedBy"), message, choose_from(manager, _MANAGERS))

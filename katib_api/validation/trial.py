@@ -6,7 +6,7 @@ from typing import Any
 from katib_api.jobs.template import name_job
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import TRIAL, Object
-from katib_api.models.lenient import parse_each_lenient, parse_lenient
+from katib_api.models.lenient import parse_each_lenient, parse_lenient, parse_or_default
 from katib_api.models.problems import Problem, quote
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import MetricsCollector, Objective, StoppingRule, TrialRules
@@ -28,10 +28,8 @@ def check_trial(raw: Any) -> Checked[Trial]:
 
 def _check_spec(trial: Object) -> Iterator[Problem]:
     spec = trial.get("spec")
-    collector = (
-        parse_lenient(MetricsCollector, value_at(spec, "metricsCollector")) or MetricsCollector()
-    )
-    rules = parse_lenient(TrialRules, spec) or TrialRules()
+    collector = parse_or_default(MetricsCollector, value_at(spec, "metricsCollector"))
+    rules = parse_or_default(TrialRules, spec)
     yield from (p.under("objective") for p in check_objective(value_at(spec, "objective")))
     yield from (p.under("metricsCollector") for p in check_collector(collector))
     yield from check_conditions(rules)
@@ -51,10 +49,8 @@ def _check_stopping_rules(spec: Any) -> Iterator[Problem]:
 
 
 def _check_job_identity(trial: Object, job: Object) -> Iterator[Problem]:
-    namespace, own = (
-        value_at(job, "metadata", "namespace"),
-        value_at(trial, "metadata", "namespace"),
-    )
+    namespace = value_at(job, "metadata", "namespace")
+    own = value_at(trial, "metadata", "namespace")
     if namespace and own and namespace != own:
         message = f"a Trial in {quote(own)} cannot run a job in {quote(namespace)}"
         yield Problem(("runSpec", "metadata", "namespace"), message, "Remove it.")

@@ -22,8 +22,13 @@ from katib_api.models.tuning import MetricsCollector, TrialRules
 from katib_api.validation.batch import Job, Pod, check_job_spec, check_pod_spec
 from katib_api.validation.metrics import mounted_volumes
 from katib_api.validation.pods import check_job_metadata, check_pod_template
-from katib_api.validation.primary_pods import check_primary_pods, labels_in_effect, select
-from katib_api.validation.shape import read, without_follow_on_errors
+from katib_api.validation.primary_pods import (
+    check_primary_pods,
+    labels_in_effect,
+    primary_trainers,
+    select,
+)
+from katib_api.validation.shape import in_stages, read
 from katib_api.validation.training import check_training_spec
 
 # The kinds that pykatib can run itself. Any other is left to its own operator to check.
@@ -63,12 +68,9 @@ def check_trial_job(
         if not any(problem.path[-1:] == ("containers",) for problem in problems):
             yield from check_primary_pods(rules, kind.pod_templates(normalise(job)), kind)
         if not any(problem.severity == "error" for problem in problems):
-            templates = kind.pod_templates(normalise(job))
-            for pod in select(templates, labels_in_effect(rules, templates, kind)):
-                name = rules.primary_container_name or kind.main_container_name
-                if trainer := main_container(pod.template, name):
-                    found = _check_collector_fits(pod, trainer, collector, kind)
-                    yield from (problem.under(job_key, *pod.path, "spec") for problem in found)
+            for pod, trainer in primary_trainers(rules, job, kind):
+                found = _check_collector_fits(pod, trainer, collector, kind)
+                yield from (problem.under(job_key, *pod.path, "spec") for problem in found)
         return
     if kind is None:
         yield from _check_rules_are_given(rules, job["kind"])
@@ -157,8 +159,7 @@ def _check_job(job: Object, kind: JobKind) -> Iterator[Problem]:
     if kind.kind in _JOB_RULES:
         model, check_spec = _JOB_RULES[kind.kind]
         _, problems = read(model, {**job, "metadata": {}, "status": None})
-        yield from problems
-        yield from without_follow_on_errors((p.under("spec") for p in check_spec(job)), problems)
+        yield from in_stages(problems, (p.under("spec") for p in check_spec(job)))
         return
     templates = kind.pod_templates(job)
     for pod in templates:

@@ -5,7 +5,7 @@ from typing import Any
 
 from katib_api.jobs.registry import main_container, pod_templates
 from katib_api.jobs.training.base import TrainingJob
-from katib_api.models.job_fields import value_at
+from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import FieldPath, Problem
 
@@ -16,8 +16,7 @@ def check_reserved_variables(framework: type[TrainingJob], job: Object) -> Itera
     fixes = framework.reserved_variables(job.get("spec"), templates)
     for pod in templates:
         main = main_container(pod.template, framework.container_name)
-        containers = value_at(pod.template, "spec", "containers")
-        for index, container in enumerate(containers if isinstance(containers, list) else ()):
+        for index, container in enumerate(list_at(pod.template, "spec", "containers")):
             if container is main or framework.sets_variables_in_all_containers:
                 path = (*pod.path[1:], "spec", "containers", index)
                 yield from _check_replaced(container, path, fixes)
@@ -36,19 +35,13 @@ def check_repeated_variables(container: Any) -> Iterator[Problem]:
 
 def _check_replaced(container: Any, path: FieldPath, fixes: Mapping[str, str]) -> Iterator[Problem]:
     for index, name in _entries(container):
-        is_as_given = name == "PYTHONUNBUFFERED" and container["env"][index].get("value") not in (
-            0,
-            "0",
-            "",
-        )
+        value = container["env"][index].get("value")
+        is_as_given = name == "PYTHONUNBUFFERED" and value not in (0, "0", "")
         if name in fixes and not is_as_given:
             message = f"{name} is replaced by the operator"
             yield Problem((*path, "env", index), message, fixes[name], "warning", is_ignored=True)
 
 
 def _entries(container: Any) -> list[tuple[int, str]]:
-    listed = value_at(container, "env")
-    names = (
-        enumerate(value_at(entry, "name") for entry in listed) if isinstance(listed, list) else ()
-    )
-    return [(index, name) for index, name in names if isinstance(name, str)]
+    names = (value_at(entry, "name") for entry in list_at(container, "env"))
+    return [(index, name) for index, name in enumerate(names) if isinstance(name, str)]

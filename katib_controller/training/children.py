@@ -17,9 +17,8 @@ def replica_pod(job: TrainingJob, replica: Replica) -> Object:
     if annotations := (template.get("metadata") or {}).get("annotations"):
         pod["metadata"]["annotations"] = annotations
     spec = pod["spec"]
-    spec["restartPolicy"] = (
-        "Never" if replica.restart_policy == "ExitCode" else replica.restart_policy
-    )
+    policy = replica.restart_policy
+    spec["restartPolicy"] = "Never" if policy == "ExitCode" else policy
     main = _main(spec, replica)
     main["ports"] = _ports(job, replica)
     # Brings a failed trainer's last output into the pod's status, where diagnosis reads it.

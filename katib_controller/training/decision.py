@@ -1,7 +1,7 @@
 """Decides what an unfinished training job does next, as a function of its pods and the time."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -167,15 +167,13 @@ def _final_condition(
         if state is PodState.FAILED and not job.tolerates_failure(replica, states)
     ]
     if lost:
-        return FAILED, Cause(reason, diagnosis.first_failure(_with_main_containers(lost, pods)))
+        return FAILED, Cause(reason, _first_failure(lost, pods))
     limit = job.run_policy.backoff_limit
     if limit is not None and restarts.failure_count(status, pods) > limit:
         crashed = [
             r for r, pod in pods.items() if restart_count(pod) or r.name in (status.restarts or {})
         ]
-        detail = (
-            f": {diagnosis.first_failure(_with_main_containers(crashed, pods))}" if crashed else "."
-        )
+        detail = f": {_first_failure(crashed, pods)}" if crashed else "."
         return FAILED, Cause(reason, f"The backoffLimit of {limit} restarts is used up{detail}")
     if (deadline := deadline_of(job, status)) and now >= deadline:
         seconds = job.run_policy.active_deadline_seconds
@@ -183,10 +181,8 @@ def _final_condition(
     return None
 
 
-def _with_main_containers(
-    replicas: list[Replica], pods: Mapping[Replica, Object]
-) -> list[tuple[Object, str]]:
-    return [(pods[replica], replica.main_container) for replica in replicas]
+def _first_failure(replicas: Iterable[Replica], pods: Mapping[Replica, Object]) -> str:
+    return diagnosis.first_failure([(pods[r], r.main_container) for r in replicas])
 
 
 def _finish(status: JobStatus, condition_type: str, cause: Cause, now: datetime) -> None:
@@ -208,11 +204,9 @@ def _mark_progress(
     now: datetime,
 ) -> None:
     if replaceable:
-        message = diagnosis.first_failure(_with_main_containers(list(replaceable), pods))
+        cause = Cause(f"{job.kind.name}Restarting", _first_failure(replaceable, pods))
         conditions.remove_condition(status, RUNNING)
-        conditions.set_condition(
-            status, RESTARTING, Cause(f"{job.kind.name}Restarting", message), now
-        )
+        conditions.set_condition(status, RESTARTING, cause, now)
     elif any(states[replica] is PodState.ACTIVE for replica in job.deciding_replicas()):
         conditions.remove_condition(status, RESTARTING)
         conditions.set_condition(status, RUNNING, _cause(job, "Running", "is running"), now)

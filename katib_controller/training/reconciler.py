@@ -83,10 +83,8 @@ class TrainingReconciler(Reconciler):
         if decision.status.completion_time is None:
             await self._start_replicas(job, decision, now)
         await self._write_status(obj, decision.status)
-        wanted = {replica.name for replica in decision.wanted}
-        services = [s for s in self._services.children(uid_of(obj)) if name_of(s) not in wanted]
         force_delete_at = await self._remove_pods(obj, decision.to_delete, now)
-        await self._remove_services(obj, services)
+        await self._remove_services(obj, kept={replica.name for replica in decision.wanted})
         if self._pod_groups and not decision.wanted:
             await self._pod_groups.delete(obj)
         return earliest([decision.requeue_at, force_delete_at])
@@ -94,18 +92,13 @@ class TrainingReconciler(Reconciler):
     async def _start_replicas(self, job: TrainingJob, decision: Decision, now: datetime) -> None:
         """Create what is missing, and put into the status what stands in the way."""
         present = {name_of(service) for service in self._services.children(uid_of(job.object))}
-        # Services first: a name that is looked up too early stays unknown for a while.
-        batches = [
-            (
-                self._services,
-                [replica_service(job, r) for r in decision.wanted if r.name not in present],
-            ),
-            (self._pods, [self._pod(job, replica) for replica in decision.to_start]),
-        ]
+        services = [replica_service(job, r) for r in decision.wanted if r.name not in present]
+        pods = [self._pod(job, replica) for replica in decision.to_start]
         blocker = None
         if self._pod_groups and decision.wanted:
             blocker = await self._pod_groups.admit(job, now)
-        for cache, children in batches:
+        # Services first: a name that is looked up too early stays unknown for a while.
+        for cache, children in ((self._services, services), (self._pods, pods)):
             if blocker is None and children:
                 creations = (self._create(job.object, cache, child, now) for child in children)
                 blocker = diagnosis.most_telling(await _gather(*creations))
@@ -145,8 +138,7 @@ class TrainingReconciler(Reconciler):
             await self._pod_groups.delete(obj)
         if policy.clean_pod_policy != "None":
             kept = {name_of(p) for p in self._pods.children(uid_of(obj)) if not is_being_deleted(p)}
-            services = [s for s in self._services.children(uid_of(obj)) if name_of(s) not in kept]
-            await self._remove_services(obj, services)
+            await self._remove_services(obj, kept)
         return earliest([cleanup.expiry, force_delete_at])
 
     async def _remove_pods(self, job: Object, pods: list[Object], now: datetime) -> datetime | None:
@@ -156,13 +148,11 @@ class TrainingReconciler(Reconciler):
                 self._recorder.record(job, "SuccessfulDeletePod", f"Deleted {name_of(pod)}.")
         return requeue_at
 
-    async def _remove_services(self, job: Object, services: list[Object]) -> None:
-        for service in services:
-            if not is_being_deleted(service):
+    async def _remove_services(self, job: Object, kept: set[str]) -> None:
+        for service in self._services.children(uid_of(job)):
+            if (name := name_of(service)) not in kept and not is_being_deleted(service):
                 await self._services.delete(service)
-                self._recorder.record(
-                    job, "SuccessfulDeleteService", f"Deleted {name_of(service)}."
-                )
+                self._recorder.record(job, "SuccessfulDeleteService", f"Deleted {name}.")
 
     def _on_warning(self, event: Object) -> None:
         subject = event["involvedObject"]

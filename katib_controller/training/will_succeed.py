@@ -12,11 +12,8 @@ def will_succeed(obj: Object, pods: Sequence[Object]) -> bool:
     if (job := parse_training_job(obj).value) is None:
         return False
     by_name = {name_of(pod): pod for pod in pods}
-    return job.has_succeeded(
-        {
-            replica: pod_state(pod, replica.main_container)
-            if (pod := by_name.get(replica.name))
-            else None
-            for replica in job.replicas
-        }
-    )
+    states = {
+        r: pod_state(by_name[r.name], r.main_container) if r.name in by_name else None
+        for r in job.replicas
+    }
+    return job.has_succeeded(states)

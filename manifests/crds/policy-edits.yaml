@@ -1,5 +1,5 @@
-# The fields that can be edited, as in katib_api/validation/edits.py. Only a change to spec is looked at, so
-# status writes, labels, finalizers and deletes always pass.
+# The fields that can be edited, as in katib_api/validation/edits.py. Only a change to spec is
+# looked at, so status writes, labels, finalizers and deletes always pass.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

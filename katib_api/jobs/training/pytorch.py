@@ -22,17 +22,15 @@ from katib_api.models.values import as_text, fold
 
 _PROCESS_COUNT = re.compile(r"auto|cpu|gpu|[1-9][0-9]{0,5}")
 _FIRST_WORKER = re.compile(r"[a-z0-9-]+-worker-0:\d+")
-_REMOVE = "Remove it."
 _ALWAYS_SET = {
-    "PYTHONUNBUFFERED": _REMOVE,
+    "PYTHONUNBUFFERED": "Remove it.",
     "PET_NNODES": "Set the replicas, or elasticPolicy, instead.",
     "PET_NPROC_PER_NODE": "Set spec.nprocPerNode instead.",
 }
 _SET_WITH_A_MASTER = {
-    **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR", "RANK", "PET_NODE_RANK"), _REMOVE),
-    **dict.fromkeys(
-        ("MASTER_PORT", "PET_MASTER_PORT"), "Give a port named pytorchjob-port instead."
-    ),
+    **dict.fromkeys(("MASTER_ADDR", "PET_MASTER_ADDR", "RANK", "PET_NODE_RANK"), "Remove it."),
+    "MASTER_PORT": "Give a port named pytorchjob-port instead.",
+    "PET_MASTER_PORT": "Give a port named pytorchjob-port instead.",
     "WORLD_SIZE": "Set the replicas and spec.nprocPerNode instead.",
 }
 # With the field of elasticPolicy that each comes from.
