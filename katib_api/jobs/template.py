@@ -27,13 +27,7 @@ from katib_api.models.experiment import (
     TrialParameter,
     TrialTemplate,
 )
-from katib_api.models.job_fields import (
-    dict_at,
-    kubelet_expands,
-    normalise,
-    walk,
-    wants_integer,
-)
+from katib_api.models.job_fields import dict_at, kubelet_expands, normalise, walk, wants_integer
 from katib_api.models.kinds import Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import FieldPath, field_name, quote

@@ -38,13 +38,16 @@ def _keys_that_keep_blanks(model: type[Model]) -> frozenset[str]:
     return frozenset([*required, *map(to_camel, required), *model.may_be_blank])
 
 
+def optional(description: str) -> Any:
+    """Return a field that is None unless it is written."""
+    return Field(default=None, description=description)
+
+
 class ObjectMeta(Model):
     name: Text = Field(default="", description="The object's name, of at most 63 characters.")
-    generate_name: Text | None = Field(
-        default=None, description="With no name, the prefix of one that is made up."
-    )
-    namespace: Text | None = Field(default=None, description="The namespace it lives in.")
-    uid: str | None = Field(default=None, description="Its identity, set by the cluster.")
+    generate_name: Text | None = optional("With no name, the prefix of one that is made up.")
+    namespace: Text | None = optional("The namespace it lives in.")
+    uid: str | None = optional("Its identity, set by the cluster.")
     labels: dict[str, Text] = Field(default_factory=dict, description="Labels to select it by.")
     annotations: dict[str, Text] = Field(default_factory=dict, description="Free-form notes.")
 
@@ -54,22 +57,16 @@ class Condition(Model):
     status: Literal["True", "False", "Unknown"] = Field(description="Whether that state holds.")
     reason: str = Field(default="", description="Why, as one word for programs.")
     message: str = Field(default="", description="Why, as a sentence for people.")
-    last_update_time: datetime | None = Field(
-        default=None, description="When this entry last changed."
-    )
-    last_transition_time: datetime | None = Field(
-        default=None, description="When its status last changed."
-    )
+    last_update_time: datetime | None = optional("When this entry last changed.")
+    last_transition_time: datetime | None = optional("When its status last changed.")
 
 
 class Status(Model):
     conditions: list[Condition] = Field(
         default_factory=list, description="One entry for each type; the last is the present state."
     )
-    start_time: datetime | None = Field(default=None, description="When work began.")
-    completion_time: datetime | None = Field(
-        default=None, description="When it reached its final state."
-    )
+    start_time: datetime | None = optional("When work began.")
+    completion_time: datetime | None = optional("When it reached its final state.")
 
     def condition(self, condition_type: str) -> Condition | None:
         return next((c for c in self.conditions if c.type == condition_type), None)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from katib_api.models.base import Model, ObjectMeta, Status
+from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.tuning import (
     Algorithm,
     CountedSeries,
@@ -27,12 +27,11 @@ _PARAMETER_TYPES = AnySpelling({"float": "double", "integer": "int"})
 
 
 class FeasibleSpace(Model):
-    min: Text | None = Field(default=None, description="The lowest value of an int or a double.")
-    max: Text | None = Field(default=None, description="The highest value, which may be tried.")
-    step: Text | None = Field(
-        default=None,
-        description="Only min plus a multiple of this is tried. Unless set, it is 1 for an int, "
-        "and a double is continuous.",
+    min: Text | None = optional("The lowest value of an int or a double.")
+    max: Text | None = optional("The highest value, which may be tried.")
+    step: Text | None = optional(
+        "Only min plus a multiple of this is tried. Unless set, it is 1 for an int, and a double "
+        "is continuous."
     )
     values: list[Text] | None = Field(
         default=None, alias="list", description="The values of a discrete or categorical parameter."
@@ -56,14 +55,12 @@ class Parameter(Model):
         description="int and double take a range; discrete and categorical take a list."
     )
     feasible_space: FeasibleSpace = Field(description="The values that may be tried.")
-    when: When | None = Field(
-        default=None,
-        description="Makes it conditional: it is searched only while another parameter is active "
-        "and has one of the listed values.",
+    when: When | None = optional(
+        "Makes it conditional: it is searched only while another parameter is active and has one "
+        "of the listed values."
     )
-    default: Text | None = Field(
-        default=None,
-        description="What its placeholder gets while it is inactive. Required with when.",
+    default: Text | None = optional(
+        "What its placeholder gets while it is inactive. Required with when."
     )
 
     @model_validator(mode="before")
@@ -99,7 +96,7 @@ class NasConfig(Model):
 
 class TrialParameter(Model):
     name: Name = Field(description="The NAME of the placeholder ${trialParameters.NAME}.")
-    description: Text | None = Field(default=None, description="A note for readers.")
+    description: Text | None = optional("A note for readers.")
     reference: Name = Field(
         description="What fills the placeholder: the name of a parameter, or ${trialSpec.X}, "
         "where X is Name, Namespace, Kind, APIVersion, Labels[key] or Annotations[key]."
@@ -108,10 +105,9 @@ class TrialParameter(Model):
 
 class TemplateSource(Model):
     config_map_name: Name = Field(description="The ConfigMap's name.")
-    config_map_namespace: Text | None = Field(
-        default=None,
-        description="The Experiment's namespace, as when this is unset, or the controller's if "
-        "the ConfigMap has the label katib.kubeflow.org/component=trial-templates.",
+    config_map_namespace: Text | None = optional(
+        "The Experiment's namespace, as when this is unset, or the controller's if the ConfigMap "
+        "has the label katib.kubeflow.org/component=trial-templates."
     )
     template_path: Name = Field(description="The key in its data that holds the job, as YAML.")
 
@@ -122,8 +118,8 @@ class TrialTemplate(TrialRules):
         description="The job that each trial runs, with placeholders and without a name. "
         "Required, unless configMap is given.",
     )
-    config_map: TemplateSource | None = Field(
-        default=None, description="Where the job is kept instead. Edits reach later trials."
+    config_map: TemplateSource | None = optional(
+        "Where the job is kept instead. Edits reach later trials."
     )
     trial_parameters: list[TrialParameter] = Field(
         default_factory=list, description="The placeholders that trialSpec uses."
@@ -155,23 +151,20 @@ class WarmStart(Model):
 class ExperimentSpec(Model):
     objective: Objective = Field(description="The metric to optimise, and in which direction.")
     algorithm: Algorithm = Field(description="How the next values are chosen.")
-    early_stopping: EarlyStopping | None = Field(
-        default=None, description="How trials that fall behind are told, to be stopped early."
+    early_stopping: EarlyStopping | None = optional(
+        "How trials that fall behind are told, to be stopped early."
     )
     parameters: list[Parameter] = Field(
         default_factory=list, description="The search space. Required, unless nasConfig is given."
     )
-    nas_config: NasConfig | None = Field(
-        default=None, description="An architecture search instead, which takes a plugin."
-    )
+    nas_config: NasConfig | None = optional("An architecture search instead, which takes a plugin.")
     initial_trials: list[InitialTrial] = Field(
         default_factory=list,
         description="Points to try first, in this order. They count toward maxTrialCount.",
     )
-    warm_start: WarmStart | None = Field(
-        default=None,
-        description="Earlier Experiments whose trials inform the search. Those trials count "
-        "toward neither the budget nor the best.",
+    warm_start: WarmStart | None = optional(
+        "Earlier Experiments whose trials inform the search. Those trials count toward neither the "
+        "budget nor the best."
     )
     trial_template: TrialTemplate = Field(description="What each trial runs.")
     metrics_collector_spec: MetricsCollector = Field(
@@ -180,13 +173,12 @@ class ExperimentSpec(Model):
     parallel_trial_count: PositiveCount = Field(
         default=3, description="How many trials run at once. Can be edited."
     )
-    max_trial_count: PositiveCount | None = Field(
-        default=None, description="The Experiment ends after this many trials. Can be edited."
+    max_trial_count: PositiveCount | None = optional(
+        "The Experiment ends after this many trials. Can be edited."
     )
-    max_failed_trial_count: Count | None = Field(
-        default=None,
-        description="The Experiment fails once this many trials, and at least one, have failed "
-        "or reported no objective. Can be edited.",
+    max_failed_trial_count: Count | None = optional(
+        "The Experiment fails once this many trials, and at least one, have failed or reported no "
+        "objective. Can be edited."
     )
     max_consecutive_failed_trial_count: PositiveCount = Field(
         default=20,
@@ -209,9 +201,8 @@ class ExperimentSpec(Model):
         description="Kill the running trials and end the Experiment. Can be set later, but not "
         "taken back.",
     )
-    active_deadline_seconds: PositiveCount | None = Field(
-        default=None,
-        description="The Experiment is stopped this long after its start. Can be edited.",
+    active_deadline_seconds: PositiveCount | None = optional(
+        "The Experiment is stopped this long after its start. Can be edited."
     )
 
 
@@ -221,13 +212,9 @@ class OptimalTrial(Model):
         default_factory=list, description="The values it was given."
     )
     observation: Observation = Field(default_factory=Observation, description="What it reported.")
-    objective_value: str | None = Field(
-        default=None, description="Its objective metric under that metric's strategy."
-    )
-    partial: str | None = Field(
-        default=None,
-        description="Why its result is partial. Such a trial is the best only while no trial has "
-        "a full result.",
+    objective_value: str | None = optional("Its objective metric under that metric's strategy.")
+    partial: str | None = optional(
+        "Why its result is partial. Such a trial is the best only while no trial has a full result."
     )
 
 
@@ -236,45 +223,34 @@ def _count_of(trials: str) -> Any:
 
 
 def _names_of(trials: str) -> Any:
-    return Field(default=None, description=f"Names of Trials {trials}. A long list is cut short.")
+    return optional(f"Names of Trials {trials}. A long list is cut short.")
 
 
 class ExperimentStatus(Status):
-    observed_generation: int | None = Field(
-        default=None, description="The metadata.generation that this status reflects."
+    observed_generation: int | None = optional("The metadata.generation that this status reflects.")
+    current_optimal_trial: OptimalTrial | None = optional(
+        "The best trial so far by objectiveMetricName, of those within the constraints."
     )
-    current_optimal_trial: OptimalTrial | None = Field(
-        default=None,
-        description="The best trial so far by objectiveMetricName, of those within the "
-        "constraints.",
+    pareto_optimal_trials: list[OptimalTrial] | None = optional(
+        "With several objectives, the trials within the constraints that no other beats, the best "
+        "by objectiveMetricName first. Of a long list, the ends and an even spread are kept."
     )
-    pareto_optimal_trials: list[OptimalTrial] | None = Field(
-        default=None,
-        description="With several objectives, the trials within the constraints that no other "
-        "beats, the best by objectiveMetricName first. Of a long list, the ends and an even "
-        "spread are kept.",
+    trials_pareto_optimal: int | None = optional("The number of such Trials, listed or not.")
+    trials_outside_constraints: int | None = optional(
+        "With constraints, the number of Trials whose result breaks one."
     )
-    trials_pareto_optimal: int | None = Field(
-        default=None, description="The number of such Trials, listed or not."
+    trials_partial: int | None = optional(
+        "The number of Trials whose result is partial: they were stopped early, or ran on a lower "
+        "rung of hyperband. Where this is unset, they are ranked with the others."
     )
-    trials_outside_constraints: int | None = Field(
-        default=None, description="With constraints, the number of Trials whose result breaks one."
+    series: list[CountedSeries] | None = optional(
+        "The series that its trials are scored on, the objective's first."
     )
-    trials_partial: int | None = Field(
-        default=None,
-        description="The number of Trials whose result is partial: they were stopped early, or "
-        "ran on a lower rung of hyperband. Where this is unset, they are ranked with the others.",
+    scoring_rule: int | None = optional(
+        "The version of the rules that score its trials, fixed when it begins. Unless set, it is 1."
     )
-    series: list[CountedSeries] | None = Field(
-        default=None, description="The series that its trials are scored on, the objective's first."
-    )
-    scoring_rule: int | None = Field(
-        default=None,
-        description="The version of the rules that score its trials, fixed when it begins. "
-        "Unless set, it is 1.",
-    )
-    borrowed_trials: dict[str, int] | None = Field(
-        default=None, description="How many trials are borrowed from each Experiment in warmStart."
+    borrowed_trials: dict[str, int] | None = optional(
+        "How many trials are borrowed from each Experiment in warmStart."
     )
     trials: int = _count_of("in any state")
     trials_pending: int = _count_of("that have not started")
@@ -293,9 +269,7 @@ class ExperimentStatus(Status):
     metrics_unavailable_trial_list: list[str] | None = _names_of(
         "that ended with no objective value"
     )
-    warnings: list[str] | None = Field(
-        default=None, description="What looks like a mistake but does not stop the search."
-    )
+    warnings: list[str] | None = optional("What looks like a mistake but does not stop the search.")
 
 
 class Experiment(Model):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from katib_api.models.base import Model, ObjectMeta
+from katib_api.models.base import Model, ObjectMeta, optional
 from katib_api.models.training import JobStatus, ReplicaSpec, RestartPolicy, TrainingSpec
 from katib_api.models.values import AnySpelling, Count, Name, NotBoolean, PositiveCount, Text
 
@@ -23,38 +23,30 @@ class RendezvousSetting(Model):
 
 
 class ElasticPolicy(Model):
-    min_replicas: PositiveCount | None = Field(
-        default=None,
-        description="The fewest nodes that training goes on with. Unless set, it is maxReplicas, "
-        "or else the number of replicas.",
+    min_replicas: PositiveCount | None = optional(
+        "The fewest nodes that training goes on with. Unless set, it is maxReplicas, or else the "
+        "number of replicas."
     )
-    max_replicas: PositiveCount | None = Field(
-        default=None,
-        description="The most nodes that may join. Unless set, it is minReplicas, or else the "
-        "number of replicas.",
+    max_replicas: PositiveCount | None = optional(
+        "The most nodes that may join. Unless set, it is minReplicas, or else the number of "
+        "replicas."
     )
     rdzv_backend: Annotated[Literal["c10d", "etcd", "etcd-v2"], AnySpelling()] = Field(
         default="c10d", description="How the nodes find each other."
     )
-    rdzv_host: Text | None = Field(
-        default=None, description="The host of the rendezvous. Unless set, it is worker 0."
+    rdzv_host: Text | None = optional("The host of the rendezvous. Unless set, it is worker 0.")
+    rdzv_port: Annotated[int, Field(ge=1, le=65535), NotBoolean] | None = optional(
+        "The port of the rendezvous. Unless set, it is the worker's."
     )
-    rdzv_port: Annotated[int, Field(ge=1, le=65535), NotBoolean] | None = Field(
-        default=None, description="The port of the rendezvous. Unless set, it is the worker's."
-    )
-    rdzv_id: Text | None = Field(default=None, description="The name of the rendezvous.")
+    rdzv_id: Text | None = optional("The name of the rendezvous.")
     rdzv_conf: list[RendezvousSetting] = Field(
         default_factory=list, description="Further settings of the rendezvous."
     )
     standalone: bool = Field(
         default=False, description="Let a single node hold a rendezvous of its own."
     )
-    max_restarts: Count | None = Field(
-        default=None, description="How often torchrun starts its processes again."
-    )
-    n_proc_per_node: PositiveCount | None = Field(
-        default=None, description="The older place of spec.nprocPerNode."
-    )
+    max_restarts: Count | None = optional("How often torchrun starts its processes again.")
+    n_proc_per_node: PositiveCount | None = optional("The older place of spec.nprocPerNode.")
     metrics: list[dict[str, Any]] = Field(
         default_factory=list, description="Targets for a HorizontalPodAutoscaler."
     )
@@ -69,8 +61,8 @@ class PyTorchJobSpec(TrainingSpec):
         default="auto",
         description="How many processes torchrun starts in each pod: a number, auto, cpu or gpu.",
     )
-    elastic_policy: ElasticPolicy | None = Field(
-        default=None, description="Lets workers join and leave while the job runs."
+    elastic_policy: ElasticPolicy | None = optional(
+        "Lets workers join and leave while the job runs."
     )
 
     @model_validator(mode="after")

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from katib_api.models.base import Model, ObjectMeta, Status
+from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.tuning import (
     Algorithm,
     AlgorithmSetting,
@@ -18,9 +18,7 @@ from katib_api.models.values import Count
 
 class SuggestionSpec(Model):
     algorithm: Algorithm = Field(description="The Experiment's algorithm.")
-    early_stopping: EarlyStopping | None = Field(
-        default=None, description="The Experiment's early stopping."
-    )
+    early_stopping: EarlyStopping | None = optional("The Experiment's early stopping.")
     requests: Count = Field(default=0, description="How many points were asked for, in all.")
     resume_policy: ResumePolicy = Field(
         default="Never", description="The Experiment's resume policy."
@@ -33,21 +31,17 @@ class TrialAssignment(Model):
     parameter_assignments: list[ParameterAssignment] = Field(
         default_factory=list, description="The values it is given."
     )
-    labels: dict[str, str] | None = Field(
-        default=None, description="The algorithm's labels for it."
-    )
-    early_stopping_rules: list[StoppingRule] | None = Field(
-        default=None, description="An early-stopping plugin's rules for it."
+    labels: dict[str, str] | None = optional("The algorithm's labels for it.")
+    early_stopping_rules: list[StoppingRule] | None = optional(
+        "An early-stopping plugin's rules for it."
     )
 
 
 class SuggestionStatus(Status):
     suggestion_count: int = Field(default=0, description="How many points were given, in all.")
-    space_size: int | None = Field(
-        default=None, description="How many points there are, once all have been given out."
-    )
-    algorithm_settings: list[AlgorithmSetting] | None = Field(
-        default=None, description="Settings that a plugin has returned, and is sent again."
+    space_size: int | None = optional("How many points there are, once all have been given out.")
+    algorithm_settings: list[AlgorithmSetting] | None = optional(
+        "Settings that a plugin has returned, and is sent again."
     )
     suggestions: list[TrialAssignment] = Field(
         default_factory=list, description="The points that have not yet become Trials."

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
-from katib_api.models.base import Model, Status
+from katib_api.models.base import Model, Status, optional
 from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.values import AnySpelling, Count, NotBoolean, PositiveCount, Text
 
@@ -41,16 +41,14 @@ class ReplicaSpec(Model):
 
 
 class SchedulingPolicy(Model):
-    min_available: Count | None = Field(
-        default=None, description="How many pods must be able to start together."
+    min_available: Count | None = optional("How many pods must be able to start together.")
+    queue: Text | None = optional("The gang scheduler's queue.")
+    min_resources: dict[str, Text] | None = optional(
+        "The resources that must be free before any pod starts."
     )
-    queue: Text | None = Field(default=None, description="The gang scheduler's queue.")
-    min_resources: dict[str, Text] | None = Field(
-        default=None, description="The resources that must be free before any pod starts."
-    )
-    priority_class: Text | None = Field(default=None, description="The group's priority class.")
-    schedule_timeout_seconds: Count | None = Field(
-        default=None, description="How long the scheduler waits for the whole group."
+    priority_class: Text | None = optional("The group's priority class.")
+    schedule_timeout_seconds: Count | None = optional(
+        "How long the scheduler waits for the whole group."
     )
 
 
@@ -58,24 +56,19 @@ class RunPolicy(Model):
     clean_pod_policy: CleanPodPolicy = Field(
         default="None", description="Which pods are deleted when the job ends."
     )
-    ttl_seconds_after_finished: Count | None = Field(
-        default=None, description="The job is deleted this long after it ends."
+    ttl_seconds_after_finished: Count | None = optional(
+        "The job is deleted this long after it ends."
     )
-    active_deadline_seconds: PositiveCount | None = Field(
-        default=None, description="A job that runs longer than this fails."
+    active_deadline_seconds: PositiveCount | None = optional(
+        "A job that runs longer than this fails."
     )
-    backoff_limit: Count | None = Field(
-        default=None, description="How many restarts are allowed before the job fails."
-    )
+    backoff_limit: Count | None = optional("How many restarts are allowed before the job fails.")
     suspend: bool = Field(default=False, description="While true, the job has no pods.")
-    managed_by: str | None = Field(
-        default=None,
-        description="The controller that runs the job: kubeflow.org/training-operator (this "
-        "one) or kueue.x-k8s.io/multikueue. Cannot be edited.",
+    managed_by: str | None = optional(
+        "The controller that runs the job: kubeflow.org/training-operator (this one) or "
+        "kueue.x-k8s.io/multikueue. Cannot be edited."
     )
-    scheduling_policy: SchedulingPolicy | None = Field(
-        default=None, description="Settings for a gang scheduler."
-    )
+    scheduling_policy: SchedulingPolicy | None = optional("Settings for a gang scheduler.")
 
 
 class TrainingSpec(Model):
@@ -85,12 +78,10 @@ class TrainingSpec(Model):
 
 
 class ReplicaStatus(Model):
-    active: int | None = Field(default=None, description="The number of running pods.")
-    succeeded: int | None = Field(default=None, description="The number of pods that succeeded.")
-    failed: int | None = Field(default=None, description="The number of pods that failed.")
-    selector: str | None = Field(
-        default=None, description="A label selector for the pods, which an autoscaler reads."
-    )
+    active: int | None = optional("The number of running pods.")
+    succeeded: int | None = optional("The number of pods that succeeded.")
+    failed: int | None = optional("The number of pods that failed.")
+    selector: str | None = optional("A label selector for the pods, which an autoscaler reads.")
 
 
 class ReplicaRestarts(Model):
@@ -106,9 +97,9 @@ class JobStatus(Status):
     replica_statuses: dict[str, ReplicaStatus] = Field(
         default_factory=dict, description="Counts of pods, by replica type."
     )
-    restarts: dict[str, ReplicaRestarts] | None = Field(
-        default=None, description="The failures of pods that were replaced, by replica."
+    restarts: dict[str, ReplicaRestarts] | None = optional(
+        "The failures of pods that were replaced, by replica."
     )
-    succeeded_replicas: list[str] | None = Field(
-        default=None, description="Replicas that are done, and are not run again if their pods go."
+    succeeded_replicas: list[str] | None = optional(
+        "Replicas that are done, and are not run again if their pods go."
     )

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from katib_api.models.base import Model, ObjectMeta, Status
+from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.tuning import (
     CountedSeries,
     MetricsCollector,
@@ -22,9 +22,8 @@ class TrialSpec(TrialRules):
     parameter_assignments: list[ParameterAssignment] = Field(
         default_factory=list, description="The values that are tried."
     )
-    early_stopping_rules: list[StoppingRule] | None = Field(
-        default=None,
-        description="The trial is stopped when every metric named here meets its rule.",
+    early_stopping_rules: list[StoppingRule] | None = optional(
+        "The trial is stopped when every metric named here meets its rule."
     )
     run_spec: dict[str, Any] = Field(description="The job to run, with the values filled in.")
     retain_run: bool = Field(
@@ -33,9 +32,7 @@ class TrialSpec(TrialRules):
     metrics_collector: MetricsCollector = Field(
         default_factory=MetricsCollector, description="How metrics are read from the job."
     )
-    scoring_rule: int | None = Field(
-        default=None, description="Its Experiment's status.scoringRule. Unless set, it is 1."
-    )
+    scoring_rule: int | None = optional("Its Experiment's status.scoringRule. Unless set, it is 1.")
 
 
 class Disruption(Model):
@@ -45,27 +42,19 @@ class Disruption(Model):
 
 
 class TrialStatus(Status):
-    observation: Observation | None = Field(default=None, description="What the job reported.")
-    objective_value: str | None = Field(
-        default=None, description="The objective metric under that metric's strategy."
+    observation: Observation | None = optional("What the job reported.")
+    objective_value: str | None = optional("The objective metric under that metric's strategy.")
+    series: list[CountedSeries] | None = optional(
+        "Where each metric's values came from, the objective first."
     )
-    series: list[CountedSeries] | None = Field(
-        default=None, description="Where each metric's values came from, the objective first."
+    warnings: list[str] | None = optional("What looks like a mistake but did not fail the trial.")
+    job_uid: str | None = optional("The UID of the job that runs it.")
+    run_start_time: datetime | None = optional("When the job's pods were first seen running.")
+    disruption: Disruption | None = optional(
+        "The last pod lost to eviction or node loss. A failure soon after is rerun."
     )
-    warnings: list[str] | None = Field(
-        default=None, description="What looks like a mistake but did not fail the trial."
-    )
-    job_uid: str | None = Field(default=None, description="The UID of the job that runs it.")
-    run_start_time: datetime | None = Field(
-        default=None, description="When the job's pods were first seen running."
-    )
-    disruption: Disruption | None = Field(
-        default=None,
-        description="The last pod lost to eviction or node loss. A failure soon after is rerun.",
-    )
-    pod_uids: list[str] | None = Field(
-        default=None,
-        description="The pods that another training operator has made, to count its restarts.",
+    pod_uids: list[str] | None = optional(
+        "The pods that another training operator has made, to count its restarts."
     )
     reruns: int = Field(default=0, description="How often the job has been made anew.")
 

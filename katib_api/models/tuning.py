@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from katib_api.models.base import Model
+from katib_api.models.base import Model, optional
 from katib_api.models.values import AnySpelling, Count, Name, Number, PositiveCount, Text
 
 Direction = Literal["minimize", "maximize"]
@@ -34,18 +34,17 @@ class AdditionalObjective(Model):
 
 class Constraint(Model):
     metric_name: Name = Field(description="The metric to hold within bounds.")
-    min: Number | None = Field(default=None, description="The lowest value that is allowed.")
-    max: Number | None = Field(default=None, description="The highest value that is allowed.")
+    min: Number | None = optional("The lowest value that is allowed.")
+    max: Number | None = optional("The highest value that is allowed.")
 
 
 class Objective(Model):
     type: Annotated[Direction, _DIRECTIONS] = Field(
         description="Whether a lower or a higher value is better."
     )
-    goal: Number | None = Field(
-        default=None,
-        description="The Experiment succeeds once a trial within the constraints reaches this "
-        "value of objectiveMetricName.",
+    goal: Number | None = optional(
+        "The Experiment succeeds once a trial within the constraints reaches this value of "
+        "objectiveMetricName."
     )
     objective_metric_name: Name = Field(
         description="The metric to optimise, named as the trainer reports it."
@@ -148,25 +147,21 @@ class Metric(Model):
     min: str = Field(default="unavailable", description="Its lowest finite value.")
     max: str = Field(default="unavailable", description="Its highest finite value.")
     latest: str = Field(default="unavailable", description="The value reported last.")
-    value: str | None = Field(
-        default=None,
-        description="Of a metric with no strategy of its own, its value at the step that gave "
-        "the objective's. Where it is set, it stands for the trial.",
+    value: str | None = optional(
+        "Of a metric with no strategy of its own, its value at the step that gave the objective's. "
+        "Where it is set, it stands for the trial."
     )
 
 
 class CountedSeries(Model):
     metric: str = Field(description="The name of the metric.")
     name: str = Field(description="The series that counts for it, by the name that selects it.")
-    line: str | None = Field(
-        default=None, description="A line of output that has it, or where its event files lie."
+    line: str | None = optional("A line of output that has it, or where its event files lie.")
+    kind: str | None = optional(
+        "What it was measured on: validation, evaluation, test, unlabelled, training or fold. An "
+        "Experiment's trials all have the same."
     )
-    kind: str | None = Field(
-        default=None,
-        description="What it was measured on: validation, evaluation, test, unlabelled, training "
-        "or fold. An Experiment's trials all have the same.",
-    )
-    unit: str | None = Field(default=None, description="What follows its values, such as %.")
+    unit: str | None = optional("What follows its values, such as %.")
 
 
 class Observation(Model):
@@ -182,22 +177,19 @@ class Collector(Model):
         "TensorFlowEvent its event files, and PrometheusMetric an endpoint that it serves. With "
         "Push the trainer reports by itself, and with Custom a container of yours does.",
     )
-    custom_collector: dict[str, Any] | None = Field(
-        default=None, description="The container of a Custom collector."
-    )
+    custom_collector: dict[str, Any] | None = optional("The container of a Custom collector.")
 
 
 class FileSystemPath(Model):
-    path: str | None = Field(
-        default=None,
-        description="An absolute path in the trainer's container. For TensorFlowEvent it is "
-        "/var/log/katib/tfevent/ unless set, and for File /var/log/katib/metrics.log.",
+    path: str | None = optional(
+        "An absolute path in the trainer's container. For TensorFlowEvent it is "
+        "/var/log/katib/tfevent/ unless set, and for File /var/log/katib/metrics.log."
     )
-    kind: Annotated[Literal["File", "Directory"], AnySpelling()] | None = Field(
-        default=None, description="What the path names. Event files need a Directory."
+    kind: Annotated[Literal["File", "Directory"], AnySpelling()] | None = optional(
+        "What the path names. Event files need a Directory."
     )
-    format: Annotated[Literal["TEXT", "JSON"], AnySpelling()] | None = Field(
-        default=None, description="The format of a File collector's file."
+    format: Annotated[Literal["TEXT", "JSON"], AnySpelling()] | None = optional(
+        "The format of a File collector's file."
     )
 
 
@@ -218,19 +210,15 @@ class HttpHeader(Model):
 class HttpGet(Model):
     port: Text = Field(default="8080", description="The number of the port.")
     path: str = Field(default="/metrics", description="The path to ask for.")
-    host: str | None = Field(default=None, description="Only localhost or 127.0.0.1.")
-    scheme: str | None = Field(default=None, description="Only HTTP.")
+    host: str | None = optional("Only localhost or 127.0.0.1.")
+    scheme: str | None = optional("Only HTTP.")
     http_headers: list[HttpHeader] = Field(default_factory=list, description="Headers to send.")
 
 
 class Source(Model):
-    file_system_path: FileSystemPath | None = Field(
-        default=None, description="Where the trainer writes its metrics."
-    )
-    http_get: HttpGet | None = Field(
-        default=None, description="The endpoint of a PrometheusMetric collector."
-    )
-    filter: Filter | None = Field(default=None, description="How metrics are found in text.")
+    file_system_path: FileSystemPath | None = optional("Where the trainer writes its metrics.")
+    http_get: HttpGet | None = optional("The endpoint of a PrometheusMetric collector.")
+    filter: Filter | None = optional("How metrics are found in text.")
 
 
 class SharedPath(NamedTuple):
@@ -249,7 +237,7 @@ class SharedPath(NamedTuple):
 
 class MetricsCollector(Model):
     collector: Collector = Field(default_factory=Collector, description="What reads the metrics.")
-    source: Source | None = Field(default=None, description="Where and how it reads them.")
+    source: Source | None = optional("Where and how it reads them.")
 
     @property
     def location(self) -> FileSystemPath:
@@ -305,10 +293,9 @@ class MetricsCollector(Model):
 class TrialRules(Model):
     """How a trial's job is watched. An Experiment's template hands these to each Trial."""
 
-    primary_container_name: Text | None = Field(
-        default=None,
-        description="The container that trains and reports metrics. Unless set, it is the "
-        "job's main container. A kind of job that pykatib does not know needs it.",
+    primary_container_name: Text | None = optional(
+        "The container that trains and reports metrics. Unless set, it is the job's main "
+        "container. A kind of job that pykatib does not know needs it."
     )
     primary_pod_labels: dict[str, Text] = Field(
         default_factory=dict,
@@ -316,18 +303,16 @@ class TrialRules(Model):
         "they are read from the chief, master or launcher, from worker 0 of a job that has none, "
         "and from every pod of a Job.",
     )
-    success_condition: str | None = Field(
-        default=None,
-        description="A GJSON path that finds an object in the job once it has succeeded. "
-        "It has a default for a Job, a Pod and Kubeflow's jobs.",
+    success_condition: str | None = optional(
+        "A GJSON path that finds an object in the job once it has succeeded. It has a default for "
+        "a Job, a Pod and Kubeflow's jobs."
     )
-    failure_condition: str | None = Field(
-        default=None,
-        description="A GJSON path that finds an object in the job once it has failed. "
-        "It has a default for a Job, a Pod and Kubeflow's jobs.",
+    failure_condition: str | None = optional(
+        "A GJSON path that finds an object in the job once it has failed. It has a default for a "
+        "Job, a Pod and Kubeflow's jobs."
     )
-    active_deadline_seconds: PositiveCount | None = Field(
-        default=None, description="A trial that runs longer than this fails."
+    active_deadline_seconds: PositiveCount | None = optional(
+        "A trial that runs longer than this fails."
     )
     start_deadline_seconds: PositiveCount = Field(
         default=900,
