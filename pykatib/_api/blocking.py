@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pykatib._api.errors import python_errors
-from pykatib._client.client import Client, Target, opened
+from pykatib._client.client import Client, opened
+from pykatib._client.target import Target
 
 T = TypeVar("T")
 

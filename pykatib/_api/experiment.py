@@ -25,8 +25,9 @@ from pykatib._api.run import Run, StrPath, path_of, target_of
 from pykatib._api.space import Space
 from pykatib._api.submitting import create_or_resume
 from pykatib._api.waiting import is_over
-from pykatib._client.client import Client, Target
+from pykatib._client.client import Client
 from pykatib._client.documents import check_document, read_config
+from pykatib._client.target import Target
 from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission

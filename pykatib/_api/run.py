@@ -21,7 +21,8 @@ from pykatib._api.blocking import call
 from pykatib._api.dataframe import dataframe_of
 from pykatib._api.trial import Trial, series_records, trials_of
 from pykatib._api.waiting import is_over, wait_for_end
-from pykatib._client.client import Client, Target
+from pykatib._client.client import Client
+from pykatib._client.target import Target
 from pykatib._display import terminal
 from pykatib._display.best import best_block
 from pykatib._display.progress import progress_view

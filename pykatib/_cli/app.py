@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from pykatib._cli.commands import admin, control, files, look_up, services
+from pykatib._cli.commands.errors import plain_errors
 
 
 class _Sections(TyperGroup):
@@ -32,4 +33,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for group in (files, look_up, control, admin, services):
+    for command in group.commands.registered_commands:
+        command.callback = command.callback and plain_errors()(command.callback)
     app.add_typer(group.commands)

@@ -20,7 +20,8 @@ from katib_ui.web.access import KubernetesAuthenticator, LinkAuthenticator
 from katib_ui.web.guard import OriginPolicy
 from katib_ui.web.server import listen, serving
 from pykatib._admin.log_format import log_to_stderr
-from pykatib._client.client import Target, on_cluster
+from pykatib._client.client import on_cluster
+from pykatib._client.target import Target
 from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import StateFolder

@@ -1,12 +1,11 @@
 """Opens a state folder or a cluster, and finds objects in it."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from katib_api.kube.conditions import Cause
 from katib_api.kube.core_namespace import core_namespace
@@ -17,36 +16,20 @@ from katib_api.models.kinds import EXPERIMENT, JOB, POD, TRIAL, Kind, Object
 from katib_api.models.option_names import option, state_option
 from katib_api.models.problems import nearest
 from katib_api.results.db_client import OpenDbManager
-from katib_api.results.errors import Rejected
 from katib_api.results.rows import RowIndex
 from katib_api.results.states import INTERRUPTED, State
 from katib_api.results.view import ExperimentView
+from pykatib._client.target import Target
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 
 if TYPE_CHECKING:
     from katib_api.kube.client import KubernetesCluster
 
-T = TypeVar("T")
-
 _DB_MANAGER_PORT = 6789
 _NO_RUNNER = State(
     INTERRUPTED, Cause("NoRunner", "Nothing is running it. Start it again as before to resume.")
 )
-
-
-@dataclass(frozen=True)
-class Target:
-    """The state folder or the cluster that the user has named."""
-
-    state: Path
-    on_cluster: bool
-    context: str | None
-    namespace: str | None
-
-    @property
-    def is_on_cluster(self) -> bool:
-        return self.on_cluster or bool(self.context)
 
 
 @dataclass(frozen=True)
@@ -111,17 +94,6 @@ class Client:
             if kind in (EXPERIMENT, TRIAL):
                 raise
             return []  # One need not have every kind of job to look at Experiments.
-
-
-def look_up(target: Target, command: Callable[[Client], Awaitable[T]]) -> T:
-    async def run() -> T:
-        try:
-            async with opened(target) as client:
-                return await command(client)
-        except Rejected as error:
-            raise BadInput(str(error)) from error
-
-    return asyncio.run(run())
 
 
 def opened(target: Target) -> AbstractAsyncContextManager[Client]:

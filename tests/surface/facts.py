@@ -92,7 +92,9 @@ def _commands():
             default = "" if option.default is None else f" = {option.default}"
             yield from (f"{path} {flag}{default}" for flag in option.opts)
             yield from (f"{path} {flag}" for flag in option.secondary_opts)
-            yield from (f"{path} {option.opts[0]} {word}" for word in _words(hints[option.name]))
+            yield from (
+                f"{path} {option.opts[0]} {word}" for word in _words(hints.get(option.name))
+            )
 
 
 def _words(hint):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from katib_api.kube.core_namespace import core_namespace
-from pykatib._cli.commands.errors import plain_errors
+from pykatib._cli.commands.options import Context
 
 commands = typer.Typer()
 
@@ -15,9 +15,7 @@ def migrate(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check, and say what would be done.")
     ] = False,
-    context: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Use this kubectl context.")
-    ] = None,
+    context: Context = None,
     katib_database: Annotated[
         str | None,
         typer.Option(
@@ -36,24 +34,21 @@ def migrate(
     from pykatib._admin.migration import command
     from pykatib._display.terminal import stdout, text
 
-    with plain_errors():
-        asyncio.run(
-            command.migrate(
-                context=context,
-                namespace=core_namespace(),
-                database_url=katib_database,
-                skip_metrics=skip_metrics,
-                dry_run=dry_run,
-                say=lambda line: stdout.print(text(line)),
-            )
+    asyncio.run(
+        command.migrate(
+            context=context,
+            namespace=core_namespace(),
+            database_url=katib_database,
+            skip_metrics=skip_metrics,
+            dry_run=dry_run,
+            say=lambda line: stdout.print(text(line)),
         )
+    )
 
 
 @commands.command()
 def doctor(
-    context: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Use this kubectl context.")
-    ] = None,
+    context: Context = None,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="Where to run the trial.")
     ] = None,
@@ -62,5 +57,4 @@ def doctor(
     """Check an installation on a cluster, and name each fix. Exits 1 if there is a problem."""
     from pykatib._cli.doctor import print_examination
 
-    with plain_errors():
-        raise typer.Exit(0 if print_examination(context, namespace, with_trial=trial) else 1)
+    raise typer.Exit(0 if print_examination(context, namespace, with_trial=trial) else 1)

@@ -4,18 +4,10 @@ from typing import Annotated
 
 import typer
 
-from pykatib._cli.commands.errors import plain_errors
-from pykatib._cli.commands.options import (
-    ConfigFile,
-    Context,
-    Host,
-    Name,
-    Namespace,
-    OnCluster,
-    State,
-)
+from pykatib._cli.commands.options import ConfigFile, Host, Name
+from pykatib._cli.commands.target import look_up, with_target
+from pykatib._client.target import Target
 from pykatib._errors import BadInput
-from pykatib._local import DEFAULT_STATE
 
 commands = typer.Typer()
 
@@ -24,20 +16,12 @@ _CONTROL = "Control"
 
 def _add_edit(verb: str, summary: str) -> None:
     @commands.command(verb, help=summary, rich_help_panel=_CONTROL)
-    def edit(
-        name: Name,
-        state: State = DEFAULT_STATE,
-        cluster: OnCluster = False,
-        context: Context = None,
-        namespace: Namespace = None,
-    ) -> None:
+    @with_target
+    def edit(target: Target, name: Name) -> None:
         from katib_api.results import editing
         from pykatib._cli.control import change
-        from pykatib._client.client import Target, look_up
 
-        with plain_errors():
-            target = Target(state, cluster, context, namespace)
-            look_up(target, lambda client: change(client, name, getattr(editing, verb)))
+        look_up(target, change, name, getattr(editing, verb))
 
 
 _add_edit("suspend", "Start no new trial of an Experiment. Running ones are left to finish.")
@@ -46,35 +30,25 @@ _add_edit("stop", "End an Experiment for good: kill its running trials, and keep
 
 
 @commands.command(rich_help_panel=_CONTROL)
-def delete(
-    name: Name,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
-) -> None:
+@with_target
+def delete(target: Target, name: Name) -> None:
     """Delete an Experiment or a job, with its trials, metrics, logs and files."""
     import asyncio
 
     from pykatib._cli import control
-    from pykatib._client.client import Target, look_up
 
-    target = Target(state, cluster, context, namespace)
-    with plain_errors():
-        if not target.is_on_cluster:
-            from pykatib._local.removal import make_room_to_remove
-            from pykatib._local.state_folder import StateFolder
+    if not target.is_on_cluster:
+        from pykatib._local.removal import make_room_to_remove
+        from pykatib._local.state_folder import StateFolder
 
-            asyncio.run(make_room_to_remove(StateFolder(state), name, namespace))
-        look_up(target, lambda s: control.delete(s, name))
+        asyncio.run(make_room_to_remove(StateFolder(target.state), name, target.namespace))
+    look_up(target, control.delete, name)
 
 
 @commands.command(rich_help_panel=_CONTROL)
+@with_target
 def ui(
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
+    target: Target,
     host: Host = "127.0.0.1",
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Default: 8080, or any if that is taken.")
@@ -103,18 +77,15 @@ def ui(
 ) -> None:
     """Watch, create and control Experiments in a browser."""
     from pykatib._cli.web_ui import Address, serve_own, serve_shared
-    from pykatib._client.client import Target
     from pykatib._client.documents import read_config
 
-    with plain_errors():
-        address = Address(host, port, tuple(allowed_host or ()))
-        target = Target(state, cluster, context, namespace)
-        if in_cluster and (target.is_on_cluster or namespace):
-            raise BadInput("--in-cluster serves its own cluster. Drop --cluster, --context and -n.")
-        if trusted_proxy and not in_cluster:
-            raise BadInput("--trusted-proxy needs --in-cluster: this UI acts only as you.")
-        read_config(config)
-        if in_cluster:
-            serve_shared(address, db_manager, trusted_proxy or [], config, signs_tokens=tenancy)
-        else:
-            serve_own(target, address, config)
+    address = Address(host, port, tuple(allowed_host or ()))
+    if in_cluster and (target.is_on_cluster or target.namespace):
+        raise BadInput("--in-cluster serves its own cluster. Drop --cluster, --context and -n.")
+    if trusted_proxy and not in_cluster:
+        raise BadInput("--trusted-proxy needs --in-cluster: this UI acts only as you.")
+    read_config(config)
+    if in_cluster:
+        serve_shared(address, db_manager, trusted_proxy or [], config, signs_tokens=tenancy)
+    else:
+        serve_own(target, address, config)

@@ -31,7 +31,8 @@ def plain_errors() -> Iterator[None]:
 def _plain_error_types() -> tuple[type[Exception], ...]:
     """Return those errors' types. They are imported late, since most commands need no gRPC."""
     from katib_api.kube.interface import ClusterError
+    from katib_api.results.errors import Rejected
     from katib_api.rpc.serving import CannotListen
     from katib_db_manager.errors import DatabaseError
 
-    return BadInput, ClusterError, DatabaseError, CannotListen, OSError
+    return BadInput, Rejected, ClusterError, DatabaseError, CannotListen, OSError

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pykatib._cli.commands.errors import plain_errors
-from pykatib._cli.commands.options import ConfigFile, Format, Output, State
+from pykatib._cli.commands.options import ConfigFile, Output, State
 from pykatib._local import DEFAULT_STATE
 
 commands = typer.Typer()
@@ -37,8 +36,7 @@ def init(
     """
     from pykatib._cli.init import write_draft
 
-    with plain_errors():
-        write_draft(command, output, name=name, minimize=minimize, maximize=maximize, force=force)
+    write_draft(command, output, name=name, minimize=minimize, maximize=maximize, force=force)
 
 
 @commands.command()
@@ -50,7 +48,7 @@ def run(
     ] = None,
     config: ConfigFile = None,
     ui: Annotated[bool, typer.Option("--ui", help="Also show it in a browser.")] = False,
-    output: Output = Format.TEXT,
+    output: Output = "text",
     allow_changed_code: Annotated[
         bool,
         typer.Option("--allow-changed-code", help="Resume although the trainer has been edited."),
@@ -62,9 +60,8 @@ def run(
     """
     from pykatib._cli.run import Flags, run_file
 
-    with plain_errors():
-        flags = Flags(output is Format.JSON, ui, allow_changed_code)
-        raise typer.Exit(run_file(file, state, mount or [], config, flags))
+    flags = Flags(output == "json", ui, allow_changed_code)
+    raise typer.Exit(run_file(file, state, mount or [], config, flags))
 
 
 @commands.command()
@@ -74,9 +71,8 @@ def validate(
     """Report every mistake in these files. Exits 2 if there is an error."""
     from pykatib._client.documents import read_config, validate_files
 
-    with plain_errors():
-        plugins = read_config(config).runtime.plugin_names
-        raise typer.Exit(0 if validate_files(files, plugins) else 2)
+    plugins = read_config(config).runtime.plugin_names
+    raise typer.Exit(0 if validate_files(files, plugins) else 2)
 
 
 @commands.command()
@@ -84,5 +80,4 @@ def convert(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
     """Print a file of an old API version in today's, and say what could not be carried over."""
     from pykatib._cli.convert import convert_file
 
-    with plain_errors():
-        raise typer.Exit(0 if convert_file(file) else 2)
+    raise typer.Exit(0 if convert_file(file) else 2)

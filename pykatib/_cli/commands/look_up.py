@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from pykatib._cli.commands.errors import plain_errors
-from pykatib._cli.commands.options import Context, Format, Name, Namespace, OnCluster, Output, State
+from pykatib._cli.commands.options import Name, Output
+from pykatib._cli.commands.target import look_up, with_target
+from pykatib._client.target import Target
 from pykatib._errors import BadInput
-from pykatib._local import DEFAULT_STATE
 
 commands = typer.Typer()
 
@@ -17,60 +17,43 @@ _LOOK_UP = "Look up"
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
+@with_target
 def get(
+    target: Target,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]")] = None,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
-    output: Output = Format.TEXT,
+    output: Output = "text",
 ) -> None:
     """List the Experiments, or the trials of one."""
     from pykatib._cli import listing
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        target = Target(state, cluster, context, namespace)
-        look_up(target, lambda client: listing.get(client, name, as_json=output is Format.JSON))
+    look_up(target, listing.get, name, as_json=output == "json")
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
-def describe(
-    name: Name,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
-) -> None:
+@with_target
+def describe(target: Target, name: Name) -> None:
     """Show how an Experiment, a trial or a job is doing, and why."""
     from pykatib._cli import description
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        target = Target(state, cluster, context, namespace)
-        look_up(target, lambda client: description.describe(client, name))
+    look_up(target, description.describe, name)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
+@with_target
 def logs(
+    target: Target,
     trial: Annotated[str, typer.Argument(metavar="TRIAL", help="A trial, or a job.")],
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
 ) -> None:
     """Print a trial's output, also after its pods are gone."""
     from pykatib._cli.logs import print_logs
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        look_up(
-            Target(state, cluster, context, namespace), lambda client: print_logs(client, trial)
-        )
+    look_up(target, print_logs, trial)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
+@with_target
 def metrics(
+    target: Target,
     log: Annotated[
         str,
         typer.Argument(
@@ -81,39 +64,26 @@ def metrics(
     objective: Annotated[
         str | None, typer.Option(metavar="NAME", help="The metric. Default: the trial's, or all.")
     ] = None,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
 ) -> None:
     """Show the series in a log, and which would count. Exits 1 if none would."""
     from pykatib._cli.metrics import print_file_metrics, print_trial_metrics
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        target, path = Target(state, cluster, context, namespace), Path(log)
-        if objective is not None and not (objective.strip() and objective.isprintable()):
-            raise BadInput("--objective needs the name of a metric.")
-        # A trial's name has neither a dot nor a slash.
-        if (
-            log == "-"
-            or set(log) & {".", "/"}
-            or (os.path.lexists(log) and not target.is_on_cluster)
-        ):
-            counts = print_file_metrics(path, objective)
-        else:
-            counts = look_up(target, lambda client: print_trial_metrics(client, log, objective))
-        if not counts:
-            raise typer.Exit(1)
+    if objective is not None and not (objective.strip() and objective.isprintable()):
+        raise BadInput("--objective needs the name of a metric.")
+    # A trial's name has neither a dot nor a slash.
+    if log == "-" or set(log) & {".", "/"} or (os.path.lexists(log) and not target.is_on_cluster):
+        counts = print_file_metrics(Path(log), objective)
+    else:
+        counts = look_up(target, print_trial_metrics, log, objective)
+    if not counts:
+        raise typer.Exit(1)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
+@with_target
 def best(
+    target: Target,
     name: Name,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
     output: Annotated[
         Literal["text", "json", "values", "flags", "env", "manifest"],
         typer.Option(
@@ -133,31 +103,23 @@ def best(
 ) -> None:
     """Show an Experiment's best trial so far, or its Pareto front. Exits 1 if it has none."""
     from pykatib._cli.best import print_best
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        target = Target(state, cluster, context, namespace)
-        if job_name is not None and output != "manifest":
-            raise BadInput("--job-name names the job of -o manifest. Add that, or leave it out.")
-        if not look_up(target, lambda client: print_best(client, name, trial, output, job_name)):
-            raise typer.Exit(1)
+    if job_name is not None and output != "manifest":
+        raise BadInput("--job-name names the job of -o manifest. Add that, or leave it out.")
+    if not look_up(target, print_best, name, trial, output, job_name):
+        raise typer.Exit(1)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
+@with_target
 def export(
+    target: Target,
     name: Name,
-    state: State = DEFAULT_STATE,
-    cluster: OnCluster = False,
-    context: Context = None,
-    namespace: Namespace = None,
     output: Annotated[
         Literal["csv", "json"], typer.Option("--output", "-o", help="The format.")
     ] = "csv",
 ) -> None:
     """Print an Experiment's trials, with their values and results."""
     from pykatib._cli.control import print_export
-    from pykatib._client.client import Target, look_up
 
-    with plain_errors():
-        target = Target(state, cluster, context, namespace)
-        look_up(target, lambda client: print_export(client, name, as_json=output == "json"))
+    look_up(target, print_export, name, as_json=output == "json")

@@ -8,11 +8,7 @@ from typing import Annotated
 import typer
 
 from katib_api.kube.core_namespace import core_namespace
-from pykatib._cli.commands.errors import plain_errors
-from pykatib._cli.commands.options import (
-    Host,
-    Port,
-)
+from pykatib._cli.commands.options import Host, Port
 
 commands = typer.Typer()
 
@@ -74,31 +70,30 @@ def controller(
     from pykatib._admin.services import serve_controller
     from pykatib._cli.controller_config import controller_config
 
-    with plain_errors():
-        home = core_namespace(namespace)
-        lease_key = Key(home, lease) if lease else None
-        given, broken_config = controller_config(config, lease_key if config_map else None)
-        resources = given.runtime.sidecar_resources
-        settings = Settings(
-            suggestion_service=suggestion,
-            collector=CollectorSettings(collector_image or "", db_manager, resources=resources),
-            trial_resources=given.trial_resources,
-            operate_training_jobs=training_operator,
-            gang_scheduler=gang_scheduler_name,
-            runtime=given.runtime,
-            config_map=Key(home, config_map) if config_map else None,
-            core_namespace=home,
-            namespace=namespace,
-        )
-        placement = ProcessOptions(
-            host,
-            health_port=given.health_port if port is None else port,
-            metrics_port=given.metrics_port if metrics_port is None else metrics_port,
-            lease=lease_key,
-            signs_tokens=tenancy,
-            broken_config=broken_config,
-        )
-        serve_controller(settings, placement)
+    home = core_namespace(namespace)
+    lease_key = Key(home, lease) if lease else None
+    given, broken_config = controller_config(config, lease_key if config_map else None)
+    resources = given.runtime.sidecar_resources
+    settings = Settings(
+        suggestion_service=suggestion,
+        collector=CollectorSettings(collector_image or "", db_manager, resources=resources),
+        trial_resources=given.trial_resources,
+        operate_training_jobs=training_operator,
+        gang_scheduler=gang_scheduler_name,
+        runtime=given.runtime,
+        config_map=Key(home, config_map) if config_map else None,
+        core_namespace=home,
+        namespace=namespace,
+    )
+    placement = ProcessOptions(
+        host,
+        health_port=given.health_port if port is None else port,
+        metrics_port=given.metrics_port if metrics_port is None else metrics_port,
+        lease=lease_key,
+        signs_tokens=tenancy,
+        broken_config=broken_config,
+    )
+    serve_controller(settings, placement)
 
 
 @commands.command(rich_help_panel=_SERVICES)
@@ -107,8 +102,7 @@ def suggestion(host: Host = "127.0.0.1", port: Port = 6789) -> None:
     from katib_suggestion.server import serve
     from pykatib._admin.services import serve_until_stopped
 
-    with plain_errors():
-        serve_until_stopped(lambda: serve(host, port))
+    serve_until_stopped(lambda: serve(host, port))
 
 
 @commands.command("db-manager", rich_help_panel=_SERVICES)
@@ -129,7 +123,7 @@ def db_manager(
     from pykatib._admin.pod_addresses import cluster_gate
     from pykatib._admin.services import serve_until_stopped
 
-    with plain_errors(), ExitStack() as stack:
+    with ExitStack() as stack:
         url = urls.database_url(database_url, os.environ)
 
         def start() -> RunningServer:
