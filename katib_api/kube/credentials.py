@@ -59,6 +59,9 @@ class Credentials:
         files = KubeConfigMerger(paths)
         if files.config is None:
             raise FileNotFoundError(f"there is no file {paths}")
+        # Of several files, kubectl heeds the first that names a context, and the loader the last.
+        named = (file.get("current-context") for file in files.config_files.values())
+        context = context or next(filter(None, named), None)
         loader = KubeConfigLoader(
             files.config, context, config_base_path=None, config_persister=files.save_changes
         )
@@ -88,8 +91,8 @@ class Credentials:
 
     @property
     def _header(self) -> str | None:
-        # Its key differs between versions of the client.
-        return next(iter(self._settings.api_key.values()), None)
+        # Its key differs between versions of the client, and a token file may end in a newline.
+        return next(map(str.strip, self._settings.api_key.values()), None)
 
 
 def _ssl_context(settings: Any) -> ssl.SSLContext:

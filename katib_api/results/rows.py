@@ -1,11 +1,13 @@
 """Trials as rows, the form in which every view lists them."""
 
+import logging
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
 from katib_api.kube.conditions import SUCCEEDED
+from katib_api.kube.interface import Key
 from katib_api.kube.objects import labels_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.kinds import Object
@@ -16,6 +18,8 @@ from katib_api.results.schemas import TrialChanges, TrialRow
 from katib_api.results.states import INTERRUPTED
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import FINAL_STATES, TrialState
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -74,7 +78,12 @@ class RowIndex(TrialIndex):
         super().__init__(trials)
 
     def put(self, obj: Object) -> None:
-        super().put(obj)
+        try:
+            super().put(obj)
+        except (ValueError, LookupError, TypeError) as error:
+            # One made by hand must not break the page that lists every Experiment.
+            log.warning("cannot read the Trial %s: %r", Key.of(obj), error)
+            return
         self._forget(name_of(obj))
         self._last_update += 1
         self._updates[name_of(obj)] = self._last_update

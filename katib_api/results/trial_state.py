@@ -95,7 +95,7 @@ class TrialState:
     @property
     def assignments(self) -> dict[str, str]:
         listed = value_at(self.object, "spec", "parameterAssignments") or []
-        return {item.get("name", ""): str(item.get("value", "")) for item in listed}
+        return {str(item.get("name", "")): str(item.get("value", "")) for item in listed}
 
     @property
     def metrics(self) -> list[Object]:

@@ -94,7 +94,7 @@ class FormattedSpace:
     def initial_trials(self, points: Sequence[Mapping[str, Any]]) -> list[Object]:
         if not (isinstance(points, list | tuple) and all(isinstance(p, Mapping) for p in points)):
             raise BadInput("initial_trials must be a list of dicts, such as [{'lr': 0.01}].")
-        listed = ([{"name": n, "value": self._spell(n, v)} for n, v in p.items()] for p in points)
+        listed = ([{"name": n, "value": self._format(n, v)} for n, v in p.items()] for p in points)
         return [{"parameterAssignments": assignments} for assignments in listed]
 
     def _parameter(self, name: str, domain: Domain) -> Object:
@@ -110,7 +110,7 @@ class FormattedSpace:
                 self.booleans.append(name)
             is_numeric = all(type(choice) in (int, float) for choice in choices)
             kind = "discrete" if is_numeric else "categorical"
-            feasible = {"list": [self._spell(name, choice) for choice in choices]}
+            feasible = {"list": [self._format(name, choice) for choice in choices]}
         return {"name": name, "parameterType": kind, "feasibleSpace": feasible}
 
     def _needs_python(self, name: str, choices: list[Any]) -> bool:
@@ -138,10 +138,10 @@ class FormattedSpace:
             raise BadInput(f"{name}: give When a default=, for the command to get while inactive.")
         else:
             default = str(_plain(name, when.default))
-        listed = [self._spell(when.parameter, value) for value in when.values]
+        listed = [self._format(when.parameter, value) for value in when.values]
         return {"when": {"parameter": when.parameter, "values": listed}, "default": default}
 
-    def _spell(self, name: str, value: Any) -> str:
+    def _format(self, name: str, value: Any) -> str:
         is_literal = self._for_function and name in self.python_lists
         return (literals.to_text if is_literal else str)(_plain(name, value))
 

@@ -95,7 +95,7 @@ async def _follow(client: Client, experiment: Object, show: Show) -> None:
 
 async def _run_here(state: Path, experiment: Object) -> None:
     """Run the Experiment in a child process. One cancel stops the trainers, a second kills them."""
-    # -P: a ui.py or a random.py in the user's folder must not take the place of ours.
+    # -P: a random.py or a grpc.py in the user's folder must not take the place of the real one.
     command = [sys.executable, "-P", "-m", f"{__package__}.runner_process", str(state)]
     process = await asyncio.create_subprocess_exec(
         *command, *Key.of(experiment), stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True

@@ -4,6 +4,7 @@ from rich.console import Group, RenderableType
 
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of
+from katib_api.models.kinds import EXPERIMENT
 from katib_api.models.problems import nearest
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.fields import series_of
@@ -24,9 +25,11 @@ async def print_best(
     client: Client, name: str, trial: str | None, form: str, job_name: str | None
 ) -> bool:
     """Print the best trial, the front or a chosen trial, and return whether there was one."""
-    view = await client.find_view(name)
-    experiment = view.experiment
+    experiment = await client.find(name, [EXPERIMENT])
+    view = ExperimentView(experiment, idle=client.idle_state(experiment))
     is_front = trial is None and bool(view.objective.additional_objectives)
+    if is_front or trial is not None:  # Otherwise the status has it all, and Trials may be many.
+        view = await client.view(experiment)
     found = view.best_trials if trial is None else [_chosen(view, trial)]
     if not found:
         stderr.print(text(why_no_best(experiment)))

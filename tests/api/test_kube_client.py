@@ -150,6 +150,28 @@ async def test_requests_carry_the_token_and_a_json_body(server):
     assert server.requests[0]["Content-Type"] == "application/json"
 
 
+async def test_the_first_kubeconfig_that_names_a_context_decides(server, tmp_path, monkeypatch):
+    (tmp_path / "before").write_text("current-context: ''")
+    (tmp_path / "after").write_text("current-context: other")
+    paths = (str(tmp_path / name) for name in ("before", "kubeconfig", "after"))
+    monkeypatch.setenv("KUBECONFIG", os.pathsep.join(paths))
+
+    async with KubernetesCluster.connect() as cluster:
+        assert cluster.default_namespace == KEY.namespace
+
+
+async def test_a_token_file_may_end_in_a_newline_and_is_read_again(server, tmp_path):
+    (tmp_path / "token").write_text("first\n")
+    server.write_kubeconfig({"tokenFile": "token"})
+
+    async with KubernetesCluster.connect() as cluster:
+        server.revoked.add("Bearer first")
+        (tmp_path / "token").write_text("rotated\n")
+        await cluster.get(POD, KEY)
+
+    assert server.tokens == ["first", "rotated"]
+
+
 async def test_a_watch_reads_the_largest_object_that_etcd_stores(server):
     async with (
         KubernetesCluster.connect() as cluster,

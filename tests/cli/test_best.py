@@ -6,7 +6,10 @@ import yaml
 
 from katib_api.results.shell_forms import as_flags, as_variables
 from pykatib import Experiment, When
+from pykatib._cli.best import print_best
 from pykatib._cli.winner import _for_a_shell, _manifest
+from pykatib._client.client import Client, opened
+from pykatib._client.target import Target
 from pykatib._errors import BadInput
 from tests.cli.conftest import Katib
 from tests.fixtures.stored import FULL_GENERATIONS, unpack_state
@@ -83,6 +86,15 @@ async def test_pbt_has_no_job_to_hand_over():
 
     with pytest.raises(BadInput, match="checkpoints of other trials"):
         await _manifest(None, obj, "search-1", None)
+
+
+async def test_the_best_is_printed_without_listing_trials(finished, monkeypatch, capsys):
+    monkeypatch.delattr(Client, "view")
+
+    async with opened(Target(finished.folder / ".katib", False, None, None)) as client:
+        await print_best(client, "search", None, "json", None)
+
+    assert json.loads(capsys.readouterr().out)["objectiveValue"] == "3"
 
 
 def test_job_name_must_be_one(finished):

@@ -145,6 +145,12 @@ def test_changes_hold_only_what_is_new_unless_a_trial_has_gone():
     assert trials.changes(changes.cursor, is_idle=False).is_complete
 
 
+def test_a_malformed_trial_does_not_hide_the_others():
+    made = [trial("a", {}), trial("b", {7: "x"}), trial("c", {}, number="9" * 5000)]
+
+    assert [row.parameters for row in RowIndex(made).rows()] == [{}, {"7": "x"}]
+
+
 @pytest.mark.parametrize(
     ("spec", "minute"),
     [

@@ -94,7 +94,7 @@ class LinkAuthenticator:
         return self.token
 
     def close_session(self, session: str) -> None:
-        """The cookie is all there is."""
+        """Do nothing, as the cookie is the whole session."""
 
     def _fits(self, token: str) -> bool:
         return secrets.compare_digest(token.encode(errors="replace"), self.token.encode())
@@ -130,8 +130,6 @@ class KubernetesAuthenticator:
         return self._caller(await self._user_of(token), self._cluster.with_token(token))
 
     async def open_session(self, token: str) -> str:
-        """Return the value of a session cookie that stands for `token`."""
-
         user = await self._user_of(token)
         # One for each token, so that nobody can crowd out the others by signing in again.
         key = (user["user"], _digest(token))
@@ -143,8 +141,6 @@ class KubernetesAuthenticator:
         return session
 
     def close_session(self, session: str) -> None:
-        """Do nothing, as the cookie is the whole session."""
-
         self._sessions.forget(session)
 
     async def _user_of(self, token: str) -> Object:
