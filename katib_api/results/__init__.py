@@ -11,5 +11,6 @@ importance                which parameters matter
 detail, pods, curves      one trial in full, read through db_client
 shell_forms               a trial's values as flags or variables
 editing                   suspend, resume, stop, and a new budget
+expiring_cache            keeps curves, importances and the UI's access reviews for a while
 schemas, errors           what these return and raise
 """

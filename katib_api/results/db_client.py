@@ -2,16 +2,16 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import grpc
 
 from katib_api.kube.interface import ClusterError
 from katib_api.results.curves import curves_of
 from katib_api.results.errors import Unavailable
+from katib_api.results.expiring_cache import ExpiringCache
 from katib_api.results.schemas import Curve
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.results_pb2_grpc import ResultsStub
@@ -34,14 +34,14 @@ class DbClient:
     """Calls the DB manager. It connects again after a failure, as a port-forward cannot."""
 
     def __init__(self, open_db_manager: OpenDbManager, token: Metadata = ()) -> None:
-        self._token = token
+        self._call_options: dict[str, Any] = {"timeout": _TIMEOUT_SECONDS, "metadata": token}
         self._open_db_manager = open_db_manager
         self._connection = AsyncExitStack()
         self._connecting = asyncio.Lock()
         self._stub: ResultsAsyncStub | None = None
         self._readers = asyncio.Semaphore(4)
-        # By the trial's UID and whether it had finished: when the entry expires, and the curves.
-        self._curves: OrderedDict[tuple[str, bool], tuple[float, list[Curve]]] = OrderedDict()
+        # By the trial's UID and whether it had finished.
+        self._curves = ExpiringCache[list[Curve]](_MOST_CACHED)
 
     async def aclose(self) -> None:
         self._stub = None
@@ -50,48 +50,31 @@ class DbClient:
     async def attempts(self, trial_uid: str) -> Sequence[pb.Attempt]:
         async with self._calling() as stub:
             request = pb.ListAttemptsRequest(trial_uid=trial_uid)
-            reply: pb.ListAttemptsReply = await stub.ListAttempts(
-                request, timeout=_TIMEOUT_SECONDS, metadata=self._token
-            )
+            reply: pb.ListAttemptsReply = await stub.ListAttempts(request, **self._call_options)
             return reply.attempts
 
     async def logs(self, trial_uid: str) -> list[pb.GetLogsReply]:
         async with self._calling() as stub:
             request = pb.GetLogsRequest(trial_uid=trial_uid)
-            return [
-                reply
-                async for reply in stub.GetLogs(
-                    request, timeout=_TIMEOUT_SECONDS, metadata=self._token
-                )
-            ]
+            return [reply async for reply in stub.GetLogs(request, **self._call_options)]
 
     async def delete(self, trial_uid: str) -> None:
         async with self._calling() as stub:
             request = pb.DeleteTrialRequest(trial_uid=trial_uid)
-            await stub.DeleteTrial(request, timeout=_TIMEOUT_SECONDS, metadata=self._token)
+            await stub.DeleteTrial(request, **self._call_options)
 
     async def curves(self, trial_uid: str, *, is_finished: bool) -> list[Curve]:
         key = trial_uid, is_finished
-        good_until, curves = self._curves.get(key, (0, []))
-        if time.monotonic() < good_until:
+        if (curves := self._curves.get(key)) is not None:
             return curves
         async with self._readers, self._calling() as stub:
             began = time.monotonic()
             request = pb.GetPointsRequest(trial_uid=trial_uid)
-            replies = [
-                reply
-                async for reply in stub.GetPoints(
-                    request, timeout=_TIMEOUT_SECONDS, metadata=self._token
-                )
-            ]
+            replies = [reply async for reply in stub.GetPoints(request, **self._call_options)]
             curves = await asyncio.to_thread(curves_of, replies)
-        now = time.monotonic()
         # Even a finished trial's points may come late, as after a database outage.
-        rest = 60 if is_finished and curves else min(_REST_FACTOR * (now - began), 30)
-        self._curves.pop(key, None)
-        self._curves[key] = now + rest, curves
-        if len(self._curves) > _MOST_CACHED:
-            self._curves.popitem(last=False)
+        rest = 60 if is_finished and curves else min(_REST_FACTOR * (time.monotonic() - began), 30)
+        self._curves.put(key, curves, rest)
         return curves
 
     @asynccontextmanager

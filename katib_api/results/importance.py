@@ -5,11 +5,11 @@ The forest predicts each result's rank, so that one diverged trial does not deci
 
 import asyncio
 import random
-from collections import OrderedDict
 from collections.abc import Sequence
 
 from katib_api.models.values import as_number
 from katib_api.results.columns import cell, is_inactive, is_parameter
+from katib_api.results.expiring_cache import ExpiringCache
 from katib_api.results.schemas import Column, Importance, TrialRow
 
 _FEWEST_RESULTS = 8
@@ -25,7 +25,7 @@ class ImportanceCache:
     """Fits one model at a time, off the event loop, and again only for 2% more results."""
 
     def __init__(self) -> None:
-        self._known: OrderedDict[str, tuple[int, Importance]] = OrderedDict()
+        self._known = ExpiringCache[tuple[int, Importance]](_MOST_CACHED)
         self._fitting = asyncio.Lock()
 
     async def of(self, uid: str, columns: list[Column], by_score: list[TrialRow]) -> Importance:
@@ -35,14 +35,11 @@ class ImportanceCache:
             if found := self._recent(uid, len(by_score)):
                 return found
             found = await asyncio.to_thread(importance_of, columns, by_score)
-            self._known.pop(uid, None)
-            self._known[uid] = len(by_score), found
-            if len(self._known) > _MOST_CACHED:
-                self._known.popitem(last=False)
+            self._known.put(uid, (len(by_score), found))
             return found
 
     def _recent(self, uid: str, count: int) -> Importance | None:
-        then, found = self._known.get(uid, (0, None))
+        then, found = self._known.get(uid) or (0, None)
         return found if abs(count - then) <= then // 50 else None
 
 

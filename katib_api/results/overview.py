@@ -24,11 +24,7 @@ from katib_api.results.schemas import Best, ExperimentSummary, FailureGroup, Ove
 from katib_api.results.states import INTERRUPTED, has_ended
 from katib_api.results.totals import commonest_causes, counts_of
 from katib_api.results.trial_index import TrialIndex
-from katib_api.results.trial_state import (
-    FINAL_STATES,
-    PENDING,
-    TrialState,
-)
+from katib_api.results.trial_state import FINAL_STATES, PENDING, TrialState
 from katib_api.results.view import ExperimentView
 
 _HISTORY_POINTS = 32
@@ -144,10 +140,8 @@ def _expected_end(experiment: Object, trials: RowIndex) -> str | None:
     """Estimate the end, if each unfinished and future trial takes as long as the recent ones."""
     time = datetime.fromisoformat
     ends = [deadline] if (deadline := deadline_of(experiment)) else []
-    budget, unfinished = (
-        count_in(experiment, "maxTrialCount"),
-        [*map(trials.row, trials.unfinished)],
-    )
+    budget = count_in(experiment, "maxTrialCount")
+    unfinished = [*map(trials.row, trials.unfinished)]
     recent = [row for row in trials.rows()[-1000:] if row.ended][-_TRIALS_FOR_PACE:]
     if budget and recent:
         spans = [time(row.ended or "") - time(row.created) for row in recent]

@@ -18,6 +18,7 @@ from katib_api.models.job_fields import value_at, walk
 from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_each_lenient
 from katib_api.models.problems import quote
+from katib_api.results.errors import Rejected
 
 _VALUE = rf"[\"']?{PLACEHOLDER.pattern}[\"']?(?!\S)"
 # --lr=VALUE, --lr VALUE, or Hydra's optimizer.lr=VALUE.
@@ -31,10 +32,6 @@ _OF_THE_SHELL = re.compile(
     r"\d.*|_?|(BASH|LC|LD|PROMPT)(_.*)?|PS\d|PYTHON.*|(CD)?PATH|(OLD)?PWD|E?UID|PPID|COLUMNS|ENV"
     r"|GROUPS|HOME|IFS|LANG|LANGUAGE|LINES|RANDOM|SECONDS|SHELL|TERM|TMPDIR|TZ|USER"
 )
-
-
-class NameClash(Exception):
-    """Two parameters would get the same variable."""
 
 
 def as_flags(experiment: Object, values: Mapping[str, str]) -> str:
@@ -69,7 +66,8 @@ def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
     for name, value in _given(experiment, values).items():
         for variable in forms.get(name, [_variable_for(name)]):
             if variable in lines:
-                raise NameClash(f"{quote(name)} and another parameter would both be {variable}.")
+                clash = f"{quote(name)} and another parameter would both be {variable}."
+                raise Rejected(f"{clash} Use -o values or -o flags.")
             lines[variable] = f"{variable}={shlex.quote(value)}\n"
     return "".join(lines.values())
 

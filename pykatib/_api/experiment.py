@@ -4,7 +4,6 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -111,7 +110,7 @@ class Experiment:
             stored = self._submit(target)
         else:
             stored = self._store(target, self._location(mounts or {}, config), allow_changed_code)
-        run = Run(replace(target, namespace=Key.of(stored).namespace), stored)
+        run = Run(target, stored)
         if progress:
             where = "on the cluster" if target.is_on_cluster else "on this machine"
             news = f"Experiment {run.name} runs {where}."
@@ -130,8 +129,7 @@ class Experiment:
         if cluster is False:
             raise BadInput("on this machine an Experiment runs only while you wait. Use run().")
         target = self._target(cluster, namespace, DEFAULT_STATE)
-        stored = self._submit(target)
-        return Run(replace(target, namespace=Key.of(stored).namespace), stored).refresh()
+        return Run(target, self._submit(target)).refresh()
 
     def _target(self, cluster: bool | str, namespace: str | None, state: StrPath) -> Target:
         own = value_at(self.manifest, "metadata", "namespace")
@@ -175,9 +173,7 @@ class Experiment:
         manifest = self._for_an_image()
         return call(target, lambda client: create_or_resume(client, manifest))
 
-    def _store(
-        self, target: Target, location: RunLocation, allow_changed_code: bool = False
-    ) -> Object:
+    def _store(self, target: Target, location: RunLocation, allow_changed_code: bool) -> Object:
         state, manifest = StateFolder(target.state), self._copy()
         _refuse_within_own_trial(state)
         if target.namespace:
@@ -194,9 +190,8 @@ class Experiment:
             stored = await create_or_resume(client, manifest, location, allow_changed_code)
             state.record_location(uid_of(stored), location)
             if self._packed:
-                ExperimentCode(state.path, stored, location.folder).record_modules(
-                    self._packed.files
-                )
+                code = ExperimentCode(state.path, stored, location.folder)
+                code.record_modules(self._packed.files)
                 embedding.save_archive(state.path, stored, self._packed.for_this_machine())
                 await embedding.discard_unused(state.path, client.cluster)
             return stored

@@ -4,6 +4,7 @@ import asyncio
 import os
 import warnings
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -55,7 +56,7 @@ class Run:
     """
 
     def __init__(self, target: Target, experiment: Object) -> None:
-        self._target = target
+        self._target = replace(target, namespace=Key.of(experiment).namespace)
         self._view = ExperimentView(experiment)
 
     def __repr__(self) -> str:
@@ -232,7 +233,7 @@ def get(
     """Return an Experiment that was started before, from Python, `katib run` or `kubectl`."""
     target = target_of(cluster, namespace, state)
     found = call(target, lambda client: client.find(name, [EXPERIMENT]))
-    return Run(target_of(cluster, Key.of(found).namespace, state), found).refresh()
+    return Run(target, found).refresh()
 
 
 def target_of(cluster: bool | str, namespace: str | None, state: StrPath) -> Target:

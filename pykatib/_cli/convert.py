@@ -1,6 +1,5 @@
 """`katib convert`: a file's objects in today's API versions."""
 
-import sys
 from pathlib import Path
 
 from katib_api.conversion import Converted, convert
@@ -9,7 +8,7 @@ from katib_api.files.yaml_writer import dump_documents
 from katib_api.models.kinds import Object
 from katib_api.validation.metadata import without_server_fields
 from pykatib._client.documents import report
-from pykatib._display.terminal import stderr, text
+from pykatib._display.terminal import print_data, stderr, text
 
 
 def convert_file(path: Path) -> bool:
@@ -27,8 +26,7 @@ def convert_file(path: Path) -> bool:
         return False
     if not any(result.age for result in results):
         stderr.print(text(f"{path}: nothing in it is old"))
-    sys.stdout.buffer.write(dump_documents(objects).encode())  # YAML is UTF-8 in any locale.
-    sys.stdout.buffer.flush()
+    print_data(dump_documents(objects))
     return True
 
 

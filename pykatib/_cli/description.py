@@ -1,6 +1,6 @@
 """`katib describe`."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from rich.console import RenderableType
 from rich.padding import Padding
@@ -11,7 +11,7 @@ from katib_api.kube.objects import labels_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results.detail import replica_of
+from katib_api.results.detail import event_notes, replica_of
 from katib_api.results.fields import (
     describe_constraints,
     describe_objectives,
@@ -39,13 +39,13 @@ _MOST_EVENTS = 15
 async def describe(client: Client, name: str) -> None:
     obj = await client.find(name, [EXPERIMENT, TRIAL, *BARE_JOB_KINDS])
     terminal.print_block(stdout, headline(obj, client.idle_state(obj)))
-    async for section in _sections(client, obj):
+    for section in filter(None, map(list, await _sections(client, obj))):
         stdout.print()
         for block in section:
             terminal.print_block(stdout, block)
 
 
-async def _sections(client: Client, obj: Object) -> AsyncIterator[list[RenderableType]]:
+async def _sections(client: Client, obj: Object) -> list[Iterable[RenderableType]]:
     idle, trials = client.idle_state(obj), TrialIndex()
     sections: list[Iterable[RenderableType]] = []
     if obj["kind"] == EXPERIMENT.name:
@@ -61,10 +61,7 @@ async def _sections(client: Client, obj: Object) -> AsyncIterator[list[Renderabl
     if obj["kind"] != EXPERIMENT.name:
         sections.append(_pods(await pods_of(client.cluster, obj), idle))
     lines = [text(f"  {warning}", "yellow") for warning in warnings_of(obj, trials.in_order)]
-    sections += [_titled("Warnings", *lines), _events(await events_of(client.cluster, obj))]
-    for section in map(list, sections):
-        if section:
-            yield section
+    return [*sections, _titled("Warnings", *lines), _events(await events_of(client.cluster, obj))]
 
 
 def _titled(title: str, *blocks: RenderableType) -> list[RenderableType]:
@@ -130,11 +127,7 @@ def _pods(pods: list[Object], idle: State | None) -> list[RenderableType]:
 
 def _events(events: list[Object]) -> list[RenderableType]:
     table = new_table("AGE", "REASON", "MESSAGE")
-    for event in events[-_MOST_EVENTS:]:
-        style = "yellow" if event.get("type") == "Warning" else ""
-        table.add_row(
-            time_between(event.get("lastTimestamp") or event["metadata"]["creationTimestamp"]),
-            text(event.get("reason", ""), style),
-            text(event.get("message", "")),
-        )
+    for note in event_notes(events[-_MOST_EVENTS:]):
+        style = "yellow" if note.kind == "Warning" else ""
+        table.add_row(time_between(note.time), text(note.reason, style), text(note.message))
     return _titled_table("Events", table)

@@ -4,12 +4,11 @@ import os
 import re
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 from katib_api.files.documents import UnreadableFile, parse_documents
 from katib_api.validation import check_experiment
-from pykatib._display.terminal import stderr, text, warn
+from pykatib._display.terminal import print_data, stderr, text, warn
 from pykatib._draft.command import Template, template_of
 from pykatib._draft.writer import SCHEMA_NAME, draft_text, schema_file
 from pykatib._errors import BadInput
@@ -45,8 +44,7 @@ def write_draft(
     )
     _check(content, path)
     if not is_file:
-        sys.stdout.buffer.write(content.encode())
-        sys.stdout.buffer.flush()
+        print_data(content)
         return
     _write(path, content, force=force)
     schema = path.with_name(SCHEMA_NAME)

@@ -3,10 +3,7 @@
 import sys
 
 from katib_api.models.kinds import TRIAL
-from katib_api.results.pods import (
-    PodLog,
-    with_attempts,
-)
+from katib_api.results.pods import PodLog, with_attempts
 from pykatib._client.client import Client
 from pykatib._client.logs import read_logs
 from pykatib._display.status import headline

@@ -1,7 +1,5 @@
 """The best trial in the forms that a full training run takes: values, flags, variables or a job."""
 
-from collections.abc import Mapping
-
 from katib_api.conversion import convert
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.kube.interface import Key
@@ -14,7 +12,7 @@ from katib_api.models.problems import quote
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import Algorithm
 from katib_api.results.schemas import TrialRow
-from katib_api.results.shell_forms import NameClash, as_flags, as_variables
+from katib_api.results.shell_forms import as_flags, as_variables
 from katib_api.results.values import value_kinds, values_as_json
 from katib_api.validation.metadata import is_dns_label
 from pykatib._cli.standalone_job import standalone_job
@@ -31,18 +29,11 @@ async def print_winner(
         content = await _manifest(client, experiment, best.name, job_name)
     elif form == "values":
         content = values_as_json(best.parameters, value_kinds(experiment), indent=2) + "\n"
+    elif form == "flags":
+        content = as_flags(experiment, best.parameters) + "\n"
     else:
-        content = _for_a_shell(experiment, best.parameters, form)
+        content = as_variables(experiment, best.parameters)
     print_data(content)
-
-
-def _for_a_shell(experiment: Object, values: Mapping[str, str], form: str) -> str:
-    if form == "flags":
-        return as_flags(experiment, values) + "\n"
-    try:
-        return as_variables(experiment, values)
-    except NameClash as clash:
-        raise BadInput(f"{clash} Use -o values or -o flags.") from None
 
 
 async def _manifest(client: Client, experiment: Object, best: str, name: str | None) -> str:

@@ -4,10 +4,11 @@ import subprocess
 import pytest
 import yaml
 
+from katib_api.results.errors import Rejected
 from katib_api.results.shell_forms import as_flags, as_variables
 from pykatib import Experiment, When
 from pykatib._cli.best import print_best
-from pykatib._cli.winner import _for_a_shell, _manifest
+from pykatib._cli.winner import _manifest
 from pykatib._client.client import Client, opened
 from pykatib._client.target import Target
 from pykatib._errors import BadInput
@@ -131,5 +132,5 @@ def test_variables_neither_clash_nor_replace_the_shells_own():
 
     script = f'{lines}env true && echo "$PARAMETER_PATH $PARAMETER_2ND_RATE $A_B"'
     assert subprocess.check_output(["sh", "-c", script], text=True) == "p r c\n"
-    with pytest.raises(BadInput, match="both be A_B"):
-        _for_a_shell(obj, {"a-b": "1", "a_b": "2"}, "env")
+    with pytest.raises(Rejected, match="both be A_B"):
+        as_variables(obj, {"a-b": "1", "a_b": "2"})

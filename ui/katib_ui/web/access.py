@@ -2,18 +2,15 @@
 
 import hashlib
 import secrets
-import time
-from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from katib_api.kube.interface import Cluster
 from katib_api.models.kinds import Kind, Object
 from katib_api.results.errors import Rejected
+from katib_api.results.expiring_cache import ExpiringCache
 from katib_ui.errors import Forbidden, NotSignedIn
-
-T = TypeVar("T")
 
 _TOKEN_REVIEW = Kind("authentication.k8s.io/v1", "TokenReview", "tokenreviews")
 _ACCESS_REVIEW = Kind("authorization.k8s.io/v1", "SubjectAccessReview", "subjectaccessreviews")
@@ -113,10 +110,10 @@ class KubernetesAuthenticator:
 
     def __init__(self, cluster: SharedCluster) -> None:
         self._cluster = cluster
-        self._users = _ExpiringCache[Object](_REVIEW_SECONDS)
-        self._answers = _ExpiringCache[bool](_REVIEW_SECONDS)
+        self._users = ExpiringCache[Object](_MOST_REMEMBERED)
+        self._answers = ExpiringCache[bool](_MOST_REMEMBERED)
         # Tokens stay here: a cookie for localhost goes to every port of it.
-        self._sessions = _ExpiringCache[str](_SESSION_SECONDS)
+        self._sessions = ExpiringCache[str](_MOST_REMEMBERED)
 
     async def authenticate(self, credentials: Credentials) -> Caller:
         if name := credentials.proxy_user:
@@ -136,8 +133,8 @@ class KubernetesAuthenticator:
         session = self._sessions.get(key)
         if session is None or self._sessions.get(session) is None:
             session = secrets.token_urlsafe(32)
-        self._sessions.put(key, session)
-        self._sessions.put(session, token)
+        self._sessions.put(key, session, _SESSION_SECONDS)
+        self._sessions.put(session, token, _SESSION_SECONDS)
         return session
 
     def close_session(self, session: str) -> None:
@@ -150,7 +147,7 @@ class KubernetesAuthenticator:
         if not status.get("authenticated"):
             raise NotSignedIn("Kubernetes does not accept that token. It may have expired.")
         user = {("user" if key == "username" else key): v for key, v in status["user"].items()}
-        self._users.put(_digest(token), user)
+        self._users.put(_digest(token), user, _REVIEW_SECONDS)
         return user
 
     def _caller(self, user: Object, acting: Cluster) -> Caller:
@@ -167,7 +164,7 @@ class KubernetesAuthenticator:
                 }
                 spec = {**user, "resourceAttributes": attributes}
                 answer = bool((await self._review(_ACCESS_REVIEW, spec)).get("allowed"))
-                self._answers.put(key, answer)
+                self._answers.put(key, answer, _REVIEW_SECONDS)
             return answer
 
         def refusal(right: Right) -> Rejected:
@@ -187,24 +184,3 @@ class KubernetesAuthenticator:
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
-
-
-class _ExpiringCache(Generic[T]):
-    """A bounded cache whose entries expire."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._entries: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
-
-    def get(self, key: Hashable) -> T | None:
-        entry = self._entries.get(key)
-        return entry[1] if entry and time.monotonic() < entry[0] else None
-
-    def put(self, key: Hashable, value: T) -> None:
-        self.forget(key)
-        self._entries[key] = time.monotonic() + self._seconds, value
-        if len(self._entries) > _MOST_REMEMBERED:
-            self._entries.popitem(last=False)
-
-    def forget(self, key: Hashable) -> None:
-        self._entries.pop(key, None)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from katib_api.kube.objects import uid_of
+from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results import editing, export
 from katib_api.results.overview import overview_of
@@ -21,7 +21,7 @@ from katib_api.results.schemas import (
 )
 from katib_ui import drafts
 from katib_ui.schemas import Budget, Draft, Error, Verdict
-from katib_ui.web.context import Context
+from katib_ui.web.context import Context, View
 
 router = APIRouter(
     prefix="/api/v1",
@@ -61,9 +61,9 @@ async def validate_experiment(context: Context, draft: Draft) -> Verdict:
 
 
 @router.get(_EXPERIMENT)
-async def get_experiment(context: Context, namespace: str, name: str) -> Overview:
+async def get_experiment(view: View) -> Overview:
     """Its state, progress and best trial, with causes of failure, warnings and hints."""
-    return overview_of(await context.view(namespace, name))
+    return overview_of(view)
 
 
 @router.get(f"{_EXPERIMENT}/object")
@@ -106,30 +106,24 @@ async def stop_experiment(context: Context, namespace: str, name: str) -> Experi
 
 
 @router.get(f"{_EXPERIMENT}/trials")
-async def list_trials(
-    context: Context, namespace: str, name: str, query: Annotated[TrialQuery, Query()]
-) -> TrialPage:
+async def list_trials(view: View, query: Annotated[TrialQuery, Query()]) -> TrialPage:
     """One page of its trials."""
-    view = await context.view(namespace, name)
     return page_of(select(view, query), len(view.trials), query)
 
 
 @router.get(f"{_EXPERIMENT}/changes")
 async def list_trial_changes(
-    context: Context, namespace: str, name: str, since: Annotated[str, Query(max_length=40)] = ""
+    view: View, since: Annotated[str, Query(max_length=40)] = ""
 ) -> TrialChanges:
     """All its trials, or only those that have changed since an earlier reply's cursor."""
-    view = await context.view(namespace, name)
     return view.trials.changes(since, is_idle=bool(view.idle))
 
 
 @router.get(f"{_EXPERIMENT}/export", responses={200: {"content": {"text/csv": {}}}})
-async def export_trials(
-    context: Context, namespace: str, name: str, query: Annotated[ExportQuery, Query()]
-) -> Response:
+async def export_trials(view: View, query: Annotated[ExportQuery, Query()]) -> Response:
     """Its trials as a file, as `katib export` writes them."""
-    view = await context.view(namespace, name)
     rows, is_csv = select(view, query), query.format == "csv"
+    name = name_of(view.experiment)
     return Response(
         export.as_csv(view, rows) if is_csv else export.as_json(view, rows),
         media_type="text/csv" if is_csv else "application/json",
@@ -138,9 +132,8 @@ async def export_trials(
 
 
 @router.get(f"{_EXPERIMENT}/importance")
-async def get_importance(context: Context, namespace: str, name: str) -> Importance:
+async def get_importance(context: Context, view: View) -> Importance:
     """How much each parameter decides which trials do well by the first objective."""
-    view = await context.view(namespace, name)
     return await context.services.importances.of(
         uid_of(view.experiment), view.columns, view.results
     )

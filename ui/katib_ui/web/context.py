@@ -22,12 +22,7 @@ from katib_api.results.importance import ImportanceCache
 from katib_api.results.overview import summary_of
 from katib_api.results.ranking import Ranking
 from katib_api.results.rows import RowIndexes
-from katib_api.results.schemas import (
-    Curve,
-    ExperimentSummary,
-    Log,
-    TrialDetail,
-)
+from katib_api.results.schemas import Curve, ExperimentSummary, Log, TrialDetail
 from katib_api.results.states import has_ended
 from katib_api.results.trial_state import TrialState
 from katib_api.results.view import ExperimentView
@@ -237,3 +232,10 @@ async def _begin(request: Request) -> RequestContext:
 
 
 Context = Annotated[RequestContext, Depends(_begin)]
+
+
+async def _view_in_path(context: Context, namespace: str, name: str) -> ExperimentView:
+    return await context.view(namespace, name)
+
+
+View = Annotated[ExperimentView, Depends(_view_in_path)]

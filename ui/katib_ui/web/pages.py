@@ -27,7 +27,7 @@ from katib_api.results.shell_forms import as_flags
 from katib_api.results.values import value_kinds, values_as_json
 from katib_ui import drafts
 from katib_ui.errors import Forbidden
-from katib_ui.web.context import Context
+from katib_ui.web.context import Context, View
 from katib_ui.web.rendering import render
 from katib_ui.web.sessions import with_session
 
@@ -94,13 +94,8 @@ async def experiments(
 
 @router.get("/experiments/{namespace}/{name}")
 async def experiment(
-    request: Request,
-    context: Context,
-    namespace: str,
-    name: str,
-    wanted: Annotated[TrialQuery, Query()],
+    request: Request, context: Context, view: View, wanted: Annotated[TrialQuery, Query()]
 ) -> Response:
-    view = await context.view(namespace, name)
     overview = overview_of(view)
     tabs, tab = _tabs_for(view.objective), request.query_params.get("view", "")
     age = datetime.now(UTC) - datetime.fromisoformat(overview.created)
@@ -128,14 +123,13 @@ async def experiment(
         clauses=[(text, *split_clause(text, overview.columns)) for text in wanted.where],
         views=tabs,
         view=tab if tab in tabs else next(iter(tabs)),
-        may_edit=await context.may("update", namespace, name),
-        may_delete=await context.may("delete", namespace, name),
+        may_edit=await context.may("update", overview.namespace, overview.name),
+        may_delete=await context.may("delete", overview.namespace, overview.name),
     )
 
 
 @router.get("/experiments/{namespace}/{name}/compare")
-async def compare(request: Request, context: Context, namespace: str, name: str) -> Response:
-    view = await context.view(namespace, name)
+async def compare(request: Request, view: View) -> Response:
     names = set(request.query_params.getlist("pick"))
     rows = [row for row in select(view, TrialFilter()) if row.name in names]
     return render(
