@@ -66,6 +66,7 @@ def overview_of(view: ExperimentView) -> Overview:
     summary, deadline = summary_of(view), deadline_of(experiment)
     feasible = [row for row in view.results if row.is_feasible]
     searched = [column for column in view.columns if column.name != trials.ranking.resource]
+    warned = (trial for trial in trials.in_order if status_of(trial.object).get("warnings"))
     return Overview(
         **dict(summary),
         goal=objective.goal,
@@ -84,7 +85,7 @@ def overview_of(view: ExperimentView) -> Overview:
         borrowed_trials=prior_trial_counts(experiment),
         columns=view.columns,
         failures=trials.cached("failures", lambda: failures_of(trials)),
-        warnings=warnings_of(experiment, trials.cached("warned", lambda: _with_warnings(trials))),
+        warnings=warnings_of(experiment, trials.cached("warned", lambda: list(warned))),
         # The best by one of several objectives say nothing about the rest of the front.
         hints=[] if objective.additional_objectives else edge_hints(searched, feasible),
     )
@@ -108,10 +109,6 @@ def failures_of(trials: TrialIndex) -> list[FailureGroup]:
         )
         for group in commonest_causes(failed, len(trials) - len(trials.unfinished), _MOST_CAUSES)
     ]
-
-
-def _with_warnings(trials: TrialIndex) -> list[TrialState]:
-    return [trial for trial in trials.in_order if status_of(trial.object).get("warnings")]
 
 
 def _best(view: ExperimentView) -> Best | None:

@@ -1,5 +1,6 @@
 """Where the UI's Experiments live. A cluster needs no more than this; one machine extends it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from katib_api.config.reader import load_config
@@ -15,23 +16,15 @@ from katib_api.validation import NO_PLUGINS, check_experiment
 Origin = Path | Object | None
 
 
+@dataclass
 class Backend:
-    def __init__(
-        self,
-        cluster: Cluster,
-        open_db_manager: OpenDbManager,
-        label: str,
-        namespace: str | None,
-        config: Path | None = None,
-        db_token: Metadata = (),
-    ) -> None:
-        """Nothing outside `namespace` is served, if one is given."""
-        self.cluster = cluster
-        self.open_db_manager = open_db_manager
-        self.db_token = db_token
-        self.label = label
-        self.namespace = namespace
-        self._config = config
+    cluster: Cluster
+    open_db_manager: OpenDbManager
+    label: str
+    # Nothing outside it is served, if one is given.
+    namespace: str | None
+    config: Path | None = None
+    db_token: Metadata = ()
 
     def idle_state(self, experiment_uid: str) -> State | None:
         """Return the Experiment's state if no process is running it, as on one machine."""
@@ -43,7 +36,7 @@ class Backend:
 
     def problems(self, experiment: Object, origin: Origin) -> list[Problem]:
         """Validate an Experiment against the present katib-config. Raises UnreadableFile."""
-        plugins = load_config(self._config).runtime.plugin_names if self._config else NO_PLUGINS
+        plugins = load_config(self.config).runtime.plugin_names if self.config else NO_PLUGINS
         return check_experiment(experiment, plugins).problems
 
     async def create(self, author: Cluster, experiment: Object, origin: Origin) -> Object:
