@@ -205,14 +205,14 @@ class TrialIndexes:
 
     def __init__(self, trials: Cache) -> None:
         self._trials = trials
-        # By the Experiment's UID, each with the Trials that have changed since it was last read.
-        # They are read only on request, so that a malformed one harms no other Experiment.
-        self._kept: dict[str, tuple[TrialIndex, set[Key]]] = {}
+        # By the Experiment's UID and namespace, each with the Trials that have changed since it was
+        # last read. They are read only on request, so that a malformed one harms no other.
+        self._kept: dict[str, dict[str | None, tuple[TrialIndex, set[Key]]]] = {}
         trials.on_change(self._note)
 
     def of(self, experiment_uid: str, namespace: str | None = None) -> TrialIndex:
         """Return an Experiment's index. The namespace keeps out Trials with a forged owner."""
-        index, changed = self._kept.get(experiment_uid) or (
+        index, changed = self._kept.get(experiment_uid, {}).get(namespace) or (
             self._index_type(),
             {Key.of(trial) for trial in self._trials.children(experiment_uid)},
         )
@@ -223,12 +223,12 @@ class TrialIndexes:
             else:
                 index.remove(key.name)
         if self._trials.has_children(experiment_uid):
-            self._kept[experiment_uid] = index, set()
+            self._kept.setdefault(experiment_uid, {})[namespace] = index, set()
         return index
 
     def _note(self, trial: Object) -> None:
         owner = owner_uid(trial) or ""
         if not self._trials.has_children(owner):
             self._kept.pop(owner, None)
-        elif owner in self._kept:
-            self._kept[owner][1].add(Key.of(trial))
+        for _, changed in self._kept.get(owner, {}).values():
+            changed.add(Key.of(trial))

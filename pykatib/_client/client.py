@@ -15,7 +15,6 @@ from katib_api.models import labels
 from katib_api.models.kinds import EXPERIMENT, JOB, POD, TRIAL, Kind, Object
 from katib_api.models.option_names import option, state_option
 from katib_api.models.problems import nearest
-from katib_api.results.db_client import OpenDbManager
 from katib_api.results.rows import RowIndex
 from katib_api.results.states import INTERRUPTED, State
 from katib_api.results.view import ExperimentView
@@ -25,6 +24,7 @@ from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 
 if TYPE_CHECKING:
     from katib_api.kube.client import KubernetesCluster
+    from katib_api.results.db_client import OpenDbManager
 
 _DB_MANAGER_PORT = 6789
 _NO_RUNNER = State(
@@ -42,7 +42,7 @@ class Client:
     description: str
     # None on a cluster.
     state_folder: Path | None
-    open_db_manager: OpenDbManager
+    open_db_manager: "OpenDbManager"
 
     async def list_of(self, kind: Kind) -> list[Object]:
         objects = await self._select(kind, Selector(self.namespace))

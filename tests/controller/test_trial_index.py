@@ -19,7 +19,7 @@ def names(trials):
 
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.lists(EDITS, max_size=4), max_size=10))
-def test_a_roster_that_follows_changes_equals_one_read_anew(bursts):
+def test_an_index_that_follows_changes_equals_one_read_anew(bursts):
     cache = Cache(None, TRIAL)
     indexes, version = TrialIndexes(cache), 0
     told, revision = {}, 0
@@ -63,3 +63,16 @@ def test_a_namesake_voids_what_was_known():
     index.put(namesake)
 
     assert index.changed_since(revision) is None
+
+
+def test_a_trial_with_a_forged_owner_stays_out_of_the_owners_index():
+    cache = Cache(None, TRIAL)
+    indexes = TrialIndexes(cache)
+    for number, namespace in enumerate(("ours", "theirs", "ours"), 1):
+        obj = trial(number, "run")
+        obj["metadata"] |= {"namespace": namespace, "resourceVersion": str(number)}
+        obj["metadata"]["ownerReferences"] = [{"uid": "a", "controller": True}]
+        cache._apply(Change("updated", obj, number))
+        indexes.of("a", "theirs")
+
+    assert names(indexes.of("a", "ours").in_order) == ["t1", "t3"]

@@ -210,7 +210,7 @@ def test_other_mounts_are_another_search():
     Path("new").mkdir()
     Path("new/result").write_text("loss=2\n")
     unfinished = search._store(
-        search._where(False, None, ".katib"), search._place({"data": "old"}, None)
+        search._target(False, None, ".katib"), search._location({"data": "old"}, None), False
     )
 
     run = search.run(mounts={"data": "new"})

@@ -6,13 +6,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from katib_ui.web.pages import VIEWS
+from katib_ui.web.pages import TABS
 from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import experiment
 from tests.ui.conftest import watched_page
 from tests.ui.odd_state import MARKUP
 
-VIEWS_OF_ONE_OBJECTIVE = {view: title for view, title in VIEWS.items() if view != "pareto"}
+TABS_OF_ONE_OBJECTIVE = {view: title for view, title in TABS.items() if view != "pareto"}
 TRAINER = """\
 echo "training with $1"
 [ "$1" = 4 ] && { echo "out of luck" >&2; exit 7; }
@@ -181,7 +181,7 @@ def test_markup_stays_text_in_every_view_under_a_prefix(odd_ui, page):
     page.goto(f"{odd_ui.url}katib")
     page.get_by_role("link", name="marked").click()
     assert "/katib/experiments/" in page.url
-    for view, title in VIEWS_OF_ONE_OBJECTIVE.items():
+    for view, title in TABS_OF_ONE_OBJECTIVE.items():
         page.get_by_role("link", name=title).click()
         expect(page.locator(f"#tab-{view}")).to_have_attribute("aria-current", "page")
         drawn(page)
@@ -255,9 +255,7 @@ def test_odd_experiments_have_whole_pages_on_a_dark_phone(odd_ui, browser):
             page.goto(odd_ui.url + path)
             expect(page.locator("main")).to_contain_text(words, ignore_case=True)
             drawn(page)
-            for view in (
-                VIEWS_OF_ONE_OBJECTIVE if path.startswith("experiments/default/nas") else ()
-            ):
+            for view in TABS_OF_ONE_OBJECTIVE if path.startswith("experiments/default/nas") else ():
                 page.locator(f"#tab-{view}").click()
                 drawn(page)
             assert page.evaluate("document.documentElement.scrollWidth") == 360, path
