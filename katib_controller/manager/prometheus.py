@@ -1,6 +1,6 @@
 """The controller's metrics. Those of objects have Katib's and the training operator's names."""
 
-from collections import Counter as Totals
+import collections
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -56,10 +56,7 @@ class Metrics(Collector):
         """Export this controller's metrics. Counters go on from those of earlier controllers."""
         for cache in controller.caches:
             if cache.kind in self._by_kind:
-                framework = (
-                    [_FRAMEWORK_LABELS[cache.kind]] if cache.kind in _FRAMEWORK_LABELS else []
-                )
-                _Transitions(cache, self._by_kind[cache.kind], *framework)
+                _count_transitions(cache, self._by_kind[cache.kind])
         for name, queue in controller.queues.items():
             queue.on_pass = partial(self._count_pass, name)
         self._controller = controller
@@ -74,9 +71,9 @@ class Metrics(Collector):
         yield GaugeMetricFamily("katib_leader", "1 on the replica that reconciles.", is_leader)
         if controller is None:
             return
-        yield from (
-            _count_by_condition(c) for c in controller.caches if c.kind in (EXPERIMENT, TRIAL)
-        )
+        for cache in controller.caches:
+            if cache.kind in (EXPERIMENT, TRIAL):
+                yield _count_by_condition(cache)
         depth = GaugeMetricFamily("katib_queue_depth", "Objects with work.", labels=["queue"])
         failing = GaugeMetricFamily(
             "katib_queue_failing", "Objects whose last pass failed.", labels=["queue"]
@@ -99,36 +96,33 @@ class Metrics(Collector):
         }
 
 
-class _Transitions:
-    """Counts each condition that becomes true, except those that were true at the start."""
+def _count_transitions(cache: Cache, counters: Mapping[str, Counter]) -> None:
+    """Count each condition that becomes true, except those that were true at the start."""
+    framework = [_FRAMEWORK_LABELS[cache.kind]] if cache.kind in _FRAMEWORK_LABELS else []
+    known: dict[str, list[str]] = {}
 
-    def __init__(self, cache: Cache, counters: Mapping[str, Counter], *labels: str) -> None:
-        self._cache = cache
-        self._counters = counters
-        self._labels = labels
-        self._known: dict[str, list[str]] = {}
-        cache.on_change(self._on_change)
-        cache.on_removal(self._on_removal)
+    def count(obj: Object, conditions: set[str]) -> None:
+        for condition in conditions & counters.keys():
+            counters[condition].labels(obj["metadata"]["namespace"], *framework).inc()
 
-    def _on_change(self, obj: Object) -> None:
-        before = self._known.get(uid_of(obj), [])
-        self._known[uid_of(obj)] = now = _true_conditions(obj)
-        if self._cache.synced.is_set():
-            self._count(obj, {*now}.difference(before))
+    def on_change(obj: Object) -> None:
+        before = known.get(uid_of(obj), [])
+        known[uid_of(obj)] = now = _true_conditions(obj)
+        if cache.synced.is_set():
+            count(obj, {*now}.difference(before))
 
-    def _on_removal(self, obj: Object) -> None:
-        del self._known[uid_of(obj)]
-        self._count(obj, {_DELETED})
+    def on_removal(obj: Object) -> None:
+        del known[uid_of(obj)]
+        count(obj, {_DELETED})
 
-    def _count(self, obj: Object, conditions: set[str]) -> None:
-        for condition in conditions & self._counters.keys():
-            self._counters[condition].labels(obj["metadata"]["namespace"], *self._labels).inc()
+    cache.on_change(on_change)
+    cache.on_removal(on_removal)
 
 
 def _count_by_condition(cache: Cache) -> GaugeMetricFamily:
     name = f"katib_{cache.kind.plural}_current"
     gauge = GaugeMetricFamily(name, "By last condition.", labels=("namespace", "status"))
-    counts = Totals(
+    counts = collections.Counter(
         (obj["metadata"]["namespace"], (_true_conditions(obj) or [CREATED])[-1])
         for obj in cache.all()
     )

@@ -61,7 +61,7 @@ def add_collector(
     spec["terminationGracePeriodSeconds"] = grace
     _note_primary_labels(template, trial)
 
-    added, mounts = [], []
+    mounts = []
     arguments = _arguments(trial, settings, grace, own_path)
     if replica := annotations_of(template).get(labels.REPLICA):
         arguments.append(f"--replica={replica}")
@@ -87,39 +87,28 @@ def add_collector(
         _append(trainer, "volumeMounts", dict(_RUN_MOUNT))
         trainer["command"] = [*_LAUNCH, *trainer["command"]]
         arguments.append(f"--run-folder={pod_layout.RUN_FOLDER}")
-        added.append(
-            {
-                **katib_container(pod_layout.LAUNCHER_CONTAINER, spec, trainer, settings),
-                "command": ["katib-launcher", "--install", pod_layout.LAUNCHER],
-                "volumeMounts": [dict(_RUN_MOUNT)],
-            }
-        )
-    reads_lines = collector.collector.kind in ("StdOut", "File")
-    name = pod_layout.LOG_SIDECAR if reads_lines else pod_layout.EVENT_SIDECAR
-    added.append(
-        {
-            **katib_container(name, spec, trainer, settings),
-            "securityContext": _security_context(
-                spec, trainer, reads_files=collector.shared_path is not None
-            ),
-            "restartPolicy": "Always",
-            "resources": with_defaults(
-                settings.resources.get(collector.collector.kind, {}), _RESOURCES
-            ),
-            "command": ["katib", "collect"],
-            "args": arguments,
-            "env": [
-                *_subpath_variables(trainer, mounts),
-                _from_field("KATIB_POD", "metadata.name"),
-                _from_field("KATIB_POD_UID", "metadata.uid"),
-                *own_labels,
-                *_token_variables(trial, settings.signer),
-            ],
-            "volumeMounts": mounts,
-        }
-    )
+        installer = katib_container(pod_layout.LAUNCHER_CONTAINER, spec, trainer, settings)
+        installer["command"] = ["katib-launcher", "--install", pod_layout.LAUNCHER]
+        _append(spec, "initContainers", installer | {"volumeMounts": [dict(_RUN_MOUNT)]})
+    kind, reads_files = collector.collector.kind, collector.shared_path is not None
+    name = pod_layout.LOG_SIDECAR if kind in ("StdOut", "File") else pod_layout.EVENT_SIDECAR
+    sidecar = katib_container(name, spec, trainer, settings) | {
+        "securityContext": _security_context(spec, trainer, reads_files=reads_files),
+        "restartPolicy": "Always",
+        "resources": with_defaults(settings.resources.get(kind, {}), _RESOURCES),
+        "command": ["katib", "collect"],
+        "args": arguments,
+        "env": [
+            *_subpath_variables(trainer, mounts),
+            _from_field("KATIB_POD", "metadata.name"),
+            _from_field("KATIB_POD_UID", "metadata.uid"),
+            *own_labels,
+            *_token_variables(trial, settings.signer),
+        ],
+        "volumeMounts": mounts,
+    }
     # Last, so that the collector stops first and can still use a mesh proxy to report.
-    _append(spec, "initContainers", *added)
+    _append(spec, "initContainers", sidecar)
 
 
 def add_custom_collector(

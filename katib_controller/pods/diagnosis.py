@@ -8,7 +8,6 @@ import re
 import signal
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from typing import Any
 
 from katib_api.jobs import pod_layout
 from katib_api.kube.conditions import ORDINARY_WAITS, STARTING, Cause
@@ -45,7 +44,7 @@ PODS_STARTING = Cause(STARTING, "The pods are starting.")
 _WILL_RESTART = "To be restarted: "
 
 # A start that takes longer than this is worth a mention further up.
-SLOW_START = timedelta(minutes=2)
+_SLOW_START = timedelta(minutes=2)
 
 _IMAGE_REASONS = (
     "ErrImagePull",
@@ -124,7 +123,7 @@ def why_waiting(pod: Object, warnings: Sequence[Object], now: datetime) -> Cause
 
 
 def slow_start_time(pod: Object) -> datetime:
-    return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) + SLOW_START
+    return datetime.fromisoformat(pod["metadata"]["creationTimestamp"]) + _SLOW_START
 
 
 def crash_loop(pod: Object, main: str) -> Cause:
@@ -189,19 +188,15 @@ def why_failed(pod: Object, main: str) -> str:
     statuses = sorted(container_statuses(pod), key=lambda found: found["name"] != main)
     for state in ("state", "lastState"):
         for container in statuses:
-            ended = termination(container, state)
-            if ended.get("exitCode") and container["name"] not in pod_layout.SIDECARS:
-                subject = (
-                    who
-                    if container["name"] == main
-                    else f"the container {container['name']} in {who}"
-                )
-                is_known = "message" in ended or _reports_output(pod, container["name"])
+            name, ended = container["name"], termination(container, state)
+            if ended.get("exitCode") and name not in pod_layout.SIDECARS:
+                subject = who if name == main else f"the container {name} in {who}"
+                is_known = "message" in ended or _reports_output(pod, name)
                 return explain_exit(subject, ended, output_is_known=is_known)
     return f"{who} ended: {_sentence(status.get('message') or status.get('reason'))}"
 
 
-def explain_exit(subject: str, ended: dict[str, Any], *, output_is_known: bool = False) -> str:
+def explain_exit(subject: str, ended: Object, *, output_is_known: bool = False) -> str:
     code, output = ended["exitCode"], ended.get("message") or ""
     if ended.get("reason") in ("StartError", "ContainerCannotRun"):
         return f"{subject} could not start: {_sentence(_shorten(output))} Check its command."
@@ -214,13 +209,12 @@ def explain_exit(subject: str, ended: dict[str, Any], *, output_is_known: bool =
     if code - 128 in signal.Signals.__members__.values():
         text += f" ({signal.Signals(code - 128).name})"
     text += f": {_EXIT_ADVICE[code]}." if code in _EXIT_ADVICE else "."
-    line = _error_line(output)
-    if line:
+    if line := _error_line(output):
         return f"{text} Last output: {line}"
     return f"{text} It left no output." if output_is_known else text
 
 
-def _container_wait(pod: Object, status: dict[str, Any]) -> Cause | None:
+def _container_wait(pod: Object, status: Object) -> Cause | None:
     who = who_is(pod)
     waiting = (status.get("state") or {}).get("waiting") or {}
     if waiting.get("reason") in _IMAGE_REASONS:

@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 import logging
+import math
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from katib_api.kube.interface import Cluster, ClusterError
 from katib_api.kube.objects import name_of, timestamp, uid_of
 from katib_api.models.kinds import EVENT, Object
-from katib_controller.runtime.rate_limiter import RateLimiter
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,12 @@ class Recorder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._backlog: asyncio.Queue[Object] = asyncio.Queue(_BACKLOG)
-        self._routine = RateLimiter(_ROUTINE_PER_SECOND, _ROUTINE_BURST)
+        # A token bucket for routine Events, kept as the time at which it is full again.
+        self._refilled_at = -math.inf
 
     def record(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         """Queue an Event. The same message about the same object adds no second one."""
-        if not (warning or self._has_room_for_routine()):
+        if not (warning or self._admit_routine()):
             return
         digest = hashlib.sha256(f"{uid_of(obj)} {reason} {message}".encode(errors="replace"))
         namespace = obj["metadata"]["namespace"]
@@ -58,8 +59,14 @@ class Recorder:
         with suppress(asyncio.QueueFull):
             self._backlog.put_nowait(event)
 
-    def _has_room_for_routine(self) -> bool:
-        return self._backlog.qsize() < _ROUTINE_BURST and self._routine.admit()
+    def _admit_routine(self) -> bool:
+        now = asyncio.get_running_loop().time()
+        refilled_at = max(self._refilled_at, now) + 1 / _ROUTINE_PER_SECOND
+        is_too_fast = refilled_at > now + _ROUTINE_BURST / _ROUTINE_PER_SECOND
+        if is_too_fast or self._backlog.qsize() >= _ROUTINE_BURST:
+            return False
+        self._refilled_at = refilled_at
+        return True
 
     async def flush(self) -> None:
         await self._backlog.join()

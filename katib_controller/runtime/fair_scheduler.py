@@ -8,7 +8,7 @@ fairness key that has had the fewest. One with little to do then hardly waits at
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from heapq import heappop, heappush
 from itertools import count
 
@@ -40,20 +40,12 @@ class FairScheduler:
             self._free -= 1
         else:
             await self._wait(self._key_of(obj))
-        is_released = False
-
-        def release() -> None:
-            nonlocal is_released
-            if not is_released:
-                is_released = True
-                self._release()
-
-        timer = asyncio.get_running_loop().call_later(self._seconds, release)
-        try:
+        # Closing it a second time releases nothing.
+        with ExitStack() as held:
+            held.callback(self._release)
+            timer = asyncio.get_running_loop().call_later(self._seconds, held.close)
+            held.callback(timer.cancel)
             yield
-        finally:
-            timer.cancel()
-            release()
 
     async def _wait(self, key: Hashable) -> None:
         if key not in self._waiting:

@@ -49,7 +49,6 @@ class Leadership:
         self._held_until = -float("inf")
         # The Lease's last version, and when it was first seen.
         self._seen: tuple[int, float] | None = None
-        self.holder: str | None = None
         # Why the Lease cannot be read or written, if it cannot.
         self.trouble: str | None = "the Lease has not been read yet"
 
@@ -104,13 +103,13 @@ class Leadership:
     async def _claim(self, *, may_take_over: bool) -> bool:
         lease = await self._cluster.get(LEASE, self._key)
         spec = (lease or {}).get("spec") or {}
-        self.holder = spec.get("holderIdentity") or None
+        was_ours = spec.get("holderIdentity") == self._identity
         if lease and (self._seen is None or self._seen[0] != version_of(lease)):
             self._seen = version_of(lease), self._clock()
-        if self.holder != self._identity and not (may_take_over and self._is_free(lease)):
+        if not (was_ours or (may_take_over and self._is_free(lease))):
             return False
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        if self.holder != self._identity:
+        if not was_ours:
             spec = {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec |= {
             "holderIdentity": self._identity,
@@ -123,12 +122,12 @@ class Leadership:
             metadata = {"namespace": self._key.namespace, "name": self._key.name}
             new = {"apiVersion": LEASE.api_version, "kind": LEASE.name, "metadata": metadata}
             await self._cluster.create(LEASE, {**new, "spec": spec})
-        self.holder = self._identity
         return True
 
     def _is_free(self, lease: Object | None) -> bool:
-        """A Lease that was deleted under its holder is waited out like one that is not renewed."""
-        if self._seen is None or (lease and not self.holder):
+        """Whether it may be taken. One deleted under its holder is waited out like a lapsed one."""
+        spec = (lease or {}).get("spec") or {}
+        if self._seen is None or (lease and not spec.get("holderIdentity")):
             return True
-        lease_duration = (lease["spec"].get("leaseDurationSeconds") if lease else None) or 0
-        return self._clock() - self._seen[1] >= max(lease_duration, self._timing.lease_duration)
+        duration = max(spec.get("leaseDurationSeconds") or 0, self._timing.lease_duration)
+        return self._clock() - self._seen[1] >= duration

@@ -83,9 +83,8 @@ class WorkQueue(Generic[K]):
                 if delay is not None:
                     loop = asyncio.get_running_loop()
                     self._timers[key] = loop.call_later(delay, self.wake, key)
-                await asyncio.sleep(
-                    0
-                )  # A reconciler need not suspend, and must not starve the others.
+                # A reconciler need not suspend, and must not starve the others.
+                await asyncio.sleep(0)
         finally:
             del self._tasks[key]
 
