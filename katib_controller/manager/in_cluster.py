@@ -20,9 +20,9 @@ from katib_api.kube.scoped import ScopedCluster
 from katib_api.kube.token_key import shared_signer
 from katib_api.models.kinds import POD, Kind
 from katib_api.rpc.serving import CannotListen
-from katib_controller.manager import last_good_config
 from katib_controller.manager.controller import Controller, Settings
 from katib_controller.manager.kind_probe import KindProbe
+from katib_controller.manager.last_good_config import keep_copy, read_copy, until_fixed
 from katib_controller.manager.prometheus import Metrics
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.leadership import Leadership
@@ -84,7 +84,10 @@ class ControllerReplica:
         """Return why it is not ready, or None. A standby is ready if it could take over."""
         if self._leadership and self._leadership.trouble:
             return self._leadership.trouble
-        return self._controller.why_not_ready() if self._controller else None
+        if self._controller:
+            return self._controller.why_not_ready()
+        is_standby = self._leadership and not self._leadership.is_held()
+        return None if is_standby else "still starting; if this lasts, the log says why"
 
     async def run(self) -> None:
         if self._leadership is None:
@@ -116,11 +119,7 @@ class ControllerReplica:
         settings, lease = replace(self._settings, skipped_kinds=skipped_kinds), self._lease
         config_map = settings.config_map
         # A standby has not followed the edits, and the latest may have a mistake.
-        if (
-            lease
-            and config_map
-            and (kept := await last_good_config.read_copy(self._cluster, lease))
-        ):
+        if lease and config_map and (kept := await read_copy(self._cluster, lease)):
             settings = replace(settings, runtime=kept.runtime)
         self._controller = Controller(self._cluster, settings)
         try:
@@ -128,52 +127,53 @@ class ControllerReplica:
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._controller.sweeper.run())
                     if lease and config_map:
-                        tasks.create_task(
-                            last_good_config.keep_copy(self._cluster, lease, config_map)
-                        )
+                        tasks.create_task(keep_copy(self._cluster, lease, config_map))
                     await self._controller.run()
         finally:
             self._controller = None
 
 
-async def serve(settings: Settings, placement: ProcessOptions) -> None:
+async def serve(settings: Settings, options: ProcessOptions) -> None:
     """Run until SIGTERM or SIGINT. With no image for the collector, this pod's is used."""
-    serving = asyncio.create_task(_serve(settings, placement))
+    serving = asyncio.create_task(_serve(settings, options))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
-    if broken := placement.broken_config:
+    if broken := options.broken_config:
         log.error("%s", broken)
         # Some settings are read only at the start, so the kubelet is to start us anew.
-        waiting = asyncio.create_task(last_good_config.until_fixed(broken.path))
+        waiting = asyncio.create_task(until_fixed(broken.path))
         waiting.add_done_callback(lambda _: serving.cancel())
     with suppress(asyncio.CancelledError):
         await serving
     log.info("stopped")
 
 
-async def _serve(settings: Settings, placement: ProcessOptions) -> None:
+async def _serve(settings: Settings, options: ProcessOptions) -> None:
     async with KubernetesCluster.connect() as cluster:
         if not settings.collector.image:
             collector = await _with_own_image(cluster, settings.core_namespace, settings.collector)
             settings = replace(settings, collector=collector)
-        if placement.signs_tokens:
+        if options.signs_tokens:
             signer = await shared_signer(cluster, settings.core_namespace)
             settings = replace(settings, collector=replace(settings.collector, signer=signer))
         # A container that restarts has its pod's name, and none of its predecessor's knowledge.
         identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
-        leadership = Leadership(cluster, placement.lease, identity) if placement.lease else None
+        leadership = Leadership(cluster, options.lease, identity) if options.lease else None
         probe = KindProbe(cluster, settings.namespace) if settings.operate_training_jobs else None
-        replica = ControllerReplica(cluster, settings, leadership, placement.lease, probe)
-        probes = _probes(replica, placement.broken_config)
+        replica = ControllerReplica(cluster, settings, leadership, options.lease, probe)
+        probes = _probes(replica, options.broken_config)
+        metrics = [web.get("/metrics", make_aiohttp_handler(replica.metrics.registry))]
         async with (
-            _listening(probes, placement.host, placement.health_port),
-            _listening(_metrics(replica), placement.host, placement.metrics_port),
+            _listening(probes, options.host, options.health_port),
+            _listening(metrics, options.host, options.metrics_port),
         ):
             await replica.run()
 
 
 @asynccontextmanager
-async def _listening(application: web.Application, host: str, port: int) -> AsyncIterator[None]:
+async def _listening(routes: list[web.RouteDef], host: str, port: int) -> AsyncIterator[None]:
+    application = web.Application()
+    application.add_routes(routes)
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     try:
@@ -203,7 +203,7 @@ async def _with_own_image(
     return replace(given, image=own["image"], image_pull_policy=own["imagePullPolicy"])
 
 
-def _probes(replica: ControllerReplica, broken_config: BrokenConfig | None) -> web.Application:
+def _probes(replica: ControllerReplica, broken_config: BrokenConfig | None) -> list[web.RouteDef]:
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
@@ -212,12 +212,4 @@ def _probes(replica: ControllerReplica, broken_config: BrokenConfig | None) -> w
         why_not = broken_config or replica.why_not_ready()
         return web.Response(status=503 if why_not else 200, text=f"{why_not or 'ok'}\n")
 
-    application = web.Application()
-    application.add_routes([web.get("/healthz", alive), web.get("/readyz", ready)])
-    return application
-
-
-def _metrics(replica: ControllerReplica) -> web.Application:
-    application = web.Application()
-    application.add_routes([web.get("/metrics", make_aiohttp_handler(replica.metrics.registry))])
-    return application
+    return [web.get("/healthz", alive), web.get("/readyz", ready)]

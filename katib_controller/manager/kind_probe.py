@@ -9,6 +9,7 @@ import logging
 from contextlib import suppress
 
 from katib_api.jobs.registry import TRAINING_KINDS
+from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, NotFound, Refused, Selector
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import Kind
@@ -27,12 +28,14 @@ class KindProbe:
 
     async def unavailable(self) -> dict[Kind, str]:
         """Return each kind that cannot be operated, with the reason. Retry until that is known."""
+        failures = 0
         while True:
             try:
                 return {kind: why for kind in TRAINING_KINDS if (why := await self._why_not(kind))}
             except ClusterError as error:
                 log.warning("cannot tell which training jobs may be operated: %s", error)
-                await asyncio.sleep(self._interval)
+            await asyncio.sleep(backoff(failures, longest=5))
+            failures += 1
 
     async def until_available(self, kinds: list[Kind]) -> None:
         """Return once one of these kinds can be operated."""

@@ -11,6 +11,7 @@ from tests.local.conftest import running
 from tests.scenarios.manifests import experiment, pytorchjob, replica
 from tests.scenarios.tuning import REPORT, best
 from tests.scenarios.world import outcome
+from tests.waiting import eventually
 
 
 class RestrictedCluster:
@@ -61,3 +62,18 @@ async def test_failed_review_takes_no_kind_away(idle_world, error):
     cluster.review_errors.append(error)
 
     assert await KindProbe(cluster, None, interval=0).unavailable() == {}
+
+
+async def test_replica_is_not_ready_until_the_api_server_answers(idle_world, settings):
+    cluster = RestrictedCluster(idle_world.cluster, lacks=None)
+    cluster.review_errors = [ClusterError("timed out")] * 100
+    # An hour between looks at a skipped kind must not delay the start.
+    starting = ControllerReplica(cluster, settings, None, probe=KindProbe(cluster, None, 3600))
+
+    async with running(starting):
+        await eventually(lambda: len(cluster.review_errors) < 100)
+        assert "still starting" in starting.why_not_ready()
+
+        cluster.review_errors.clear()
+
+        await eventually(lambda: starting.why_not_ready() is None)
