@@ -23,7 +23,7 @@ from katib_controller.adoption.katib_trials import (
 from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.trial import actions, job_state, transitions
 from katib_controller.trial import decision as ordinary
-from katib_controller.trial.actions import Decision, Facts, ask
+from katib_controller.trial.actions import Decision, Facts
 from katib_controller.trial.delivery import Delivery
 from katib_controller.trial.job import is_adopted, run_of
 from katib_controller.trial.job_state import JobPhase
@@ -57,34 +57,25 @@ def decide(facts: Facts, now: datetime) -> Decision | None:
     if facts.trial is None or not (is_concerned or has_adopted_job):
         return None
     if facts.is_finished:
-        return _adopt_killed(facts, facts.trial, now)
+        # The job of a Trial that we killed has to go. That of one which Katib finished stays.
+        is_adopting = facts.trial.status.holds(KILLED) and _adopt(facts)
+        return Decision(look_again=now + RETRY_REFUSED) if is_adopting else None
     trial = facts.trial.model_copy(update={"status": ordinary.draft_status(facts, now)})
     if is_left_running:
-        return ordinary.check_series(facts, trial, _score_stopped(facts, trial, now), now)
+        return _score_stopped(facts, trial, now)
     if isinstance(workload, Cause):
         return _blocked(facts, trial, workload, now)
-    return _adopt(facts, trial, workload, now) or _advance(facts, trial, workload, now)
-
-
-def _adopt(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Decision | None:
-    """Adopt Katib's job, if there is one. The next pass finds it in the cache."""
-    if workload.is_live or not may_have_katibs_job(facts.obj):
-        return None
-    if facts.lacks(AdoptJob):
-        return ask(AdoptJob())
-    if isinstance(adopted := facts.answer(AdoptJob), Cause):
+    if isinstance(adopted := _adopt(facts), Cause):
         return _blocked(facts, trial, adopted, now)
-    return Decision(trial.status, look_again=now) if adopted else None
+    if adopted:
+        return Decision(trial.status, look_again=now)  # That pass finds the job in the cache.
+    return _advance(facts, trial, workload, now)
 
 
-def _adopt_killed(facts: Facts, trial: Trial, now: datetime) -> Decision | None:
-    """Adopt the job of a Trial that we killed. That of one which Katib finished stays as it is."""
-    is_killed = trial.status.holds(KILLED) and may_have_katibs_job(facts.obj)
-    if not is_killed or isinstance(facts.workload, Cause):
-        return None
-    if facts.lacks(AdoptJob):
-        return ask(AdoptJob())
-    return Decision(look_again=now + RETRY_REFUSED) if facts.answer(AdoptJob) else None
+def _adopt(facts: Facts) -> bool | Cause:
+    """Adopt Katib's job. Return whether there was one, or why it cannot be adopted."""
+    is_first_read = isinstance(facts.workload, Workload) and not facts.workload.is_live
+    return is_first_read and may_have_katibs_job(facts.obj) and facts.answer(AdoptJob())
 
 
 def _blocked(facts: Facts, trial: Trial, cause: Cause, now: datetime) -> Decision:
@@ -96,18 +87,17 @@ def _blocked(facts: Facts, trial: Trial, cause: Cause, now: datetime) -> Decisio
 
 def _advance(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Decision | None:
     job = workload.job
-    if ordinary.may_have_missed_job(facts, trial.status, workload):
-        return None
+    ordinary.confirm_absence(facts, trial.status, workload)
     if job is None and is_begun_by_katib(facts.obj):
-        decision = _score_without_job(facts, trial, now)
-    elif job and is_adopted(job) and run_of(job) >= trial.status.reruns:
-        decision = _watch(facts, trial, job, workload, now)
-    elif awaits_migration(facts.obj):
-        # Reports under its name that are still in Katib's database cannot be deleted yet.
-        return ordinary.decide(facts.with_answer(actions.ResetReports, _AWAITING_MIGRATION), now)
-    else:
-        return None
-    return ordinary.check_series(facts, trial, ordinary.confirm(facts, workload, decision), now)
+        return ordinary.confirm(facts, workload, _score_without_job(facts, trial, now))
+    if job and is_adopted(job) and run_of(job) >= trial.status.reruns:
+        return ordinary.confirm(facts, workload, _watch(facts, trial, job, workload, now))
+    if awaits_migration(facts.obj):
+        # Whatever job there is, reports that are still in Katib's database cannot be deleted yet.
+        facts = facts.with_answer(actions.ReadJob, None)
+        facts = facts.with_answer(actions.ResetReports, _AWAITING_MIGRATION)
+        return ordinary.decide_ordinary(facts, now)
+    return None
 
 
 def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
@@ -117,8 +107,7 @@ def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
     if phase is JobPhase.SUCCEEDED or has_trained:
         decision = _collect(facts, trial, pods, now)
     elif phase is JobPhase.ACTIVE and (why := katib_pods.why_unreadable(trial, pods)):
-        transitions.run_again(trial, why, now)
-        decision = Decision(trial.status)
+        decision = transitions.run_again(trial, why, now)
     else:
         decision = ordinary.on_job(facts, trial, job, workload, now)
     return decision.after(actions.FollowLogs(katib_pods.pods_to_follow(trial, pods)))
@@ -127,58 +116,41 @@ def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:
     """Score an adopted job that has succeeded, from its pods' logs or from Katib's collector."""
     conditions.exclude_downtime(trial.status, COLLECTING, before=facts.controller_start)
-    if facts.lacks(actions.ReadAttempts):
-        return ask(actions.ReadAttempts())
-    from_logs = facts.answer(actions.ReadAttempts)
+    from_logs = facts.answer(actions.ReadAttempts())
     if (followed := katib_pods.pods_to_follow(trial, pods)) or from_logs.attempts:
         # The DB manager that answers may still be Katib's, which takes nothing from a log.
         if from_logs.outage and awaits_migration(facts.obj):
             return _wait(trial, _AWAITING_MIGRATION, now)
         return ordinary.score(trial, followed, from_logs, now)
-    if pending := _await_reports(facts, trial, pods, now):
-        return pending
-    if facts.lacks(FindEarlyStop):
-        return ask(FindEarlyStop(katib_pods.pods_with_stop_rules(trial, pods)))
-    reported, outage = facts.answer(actions.ReadReports)
+    reported, outage = facts.answer(actions.ReadReports())
+    if awaits_migration(facts.obj) and not katib_pods.is_complete(trial, pods, reported):
+        return _wait(trial, _AWAITING_MIGRATION, now)
     delivery = katib_pods.assess_katibs_reports(trial, pods, reported)
-    ending = _stopped_condition if facts.answer(FindEarlyStop) else final_condition
-    return Decision(trial.status, look_again=on_delivery(trial, delivery, outage, now, ending))
+    is_stopped = facts.answer(FindEarlyStop(katib_pods.pods_with_stop_rules(trial, pods)))
+    ending = _stopped_condition if is_stopped else final_condition
+    return on_delivery(trial, delivery, outage, now, ending)
 
 
 def _score_without_job(facts: Facts, trial: Trial, now: datetime) -> Decision:
     """Score or rerun a Trial whose job is gone, as by its time to live during the migration."""
-    if pending := _await_reports(facts, trial, (), now):
-        return pending
-    reported, outage = facts.answer(actions.ReadReports)
+    reported, outage = facts.answer(actions.ReadReports())
     if katib_pods.is_complete(trial, (), reported):
-        look_again = on_delivery(trial, Delivery(list(reported)), None, now)
-        return Decision(trial.status, look_again=look_again)
+        return on_delivery(trial, Delivery(list(reported)), None, now)
+    if awaits_migration(facts.obj):
+        return _wait(trial, _AWAITING_MIGRATION, now)
     if outage:
         return _wait(trial, Cause(transitions.DB_MANAGER_UNAVAILABLE, outage), now)
-    transitions.run_again(trial, "The job that Katib had started is gone.", now)
-    return Decision(trial.status)
+    return transitions.run_again(trial, "The job that Katib had started is gone.", now)
 
 
 def _score_stopped(facts: Facts, trial: Trial, now: datetime) -> Decision:
     """Score a Trial that Katib has marked EarlyStopped, and whose metrics it had not yet read."""
-    if pending := _await_reports(facts, trial, (), now):
-        return pending
-    reported, outage = facts.answer(actions.ReadReports)
-    look_again = on_delivery(trial, Delivery(list(reported)), outage, now, _stopped_condition)
-    _show_stop_last(trial.status)
-    return Decision(trial.status, look_again=look_again)
-
-
-def _await_reports(
-    facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime
-) -> Decision | None:
-    """Read the reports, and wait while more may be in Katib's database. Return None after that."""
-    if facts.lacks(actions.ReadReports):
-        return ask(actions.ReadReports())
-    reported = facts.answer(actions.ReadReports).attempts
-    if awaits_migration(facts.obj) and not katib_pods.is_complete(trial, pods, reported):
+    reported, outage = facts.answer(actions.ReadReports())
+    if awaits_migration(facts.obj) and not katib_pods.is_complete(trial, (), reported):
         return _wait(trial, _AWAITING_MIGRATION, now)
-    return None
+    decision = on_delivery(trial, Delivery(list(reported)), outage, now, _stopped_condition)
+    _show_stop_last(trial.status)
+    return decision
 
 
 def _wait(trial: Trial, cause: Cause, now: datetime, pause: timedelta = _POLL) -> Decision:

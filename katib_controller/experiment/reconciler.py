@@ -13,7 +13,7 @@ from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries
-from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
 from katib_controller.config.experiment_specs import ExperimentSpecs
@@ -72,26 +72,22 @@ class ExperimentReconciler(Reconciler):
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         status = ExperimentStatus.model_validate(status_of(obj))
         checked = await self._specs.read_with_fresh_config(obj)
-        experiment = checked.value
-        if experiment is None:
-            return await self._fail_as_invalid(
-                obj, status, diagnosis.invalid_spec(checked.errors), now
-            )
+        if (experiment := checked.value) is None:
+            cause = diagnosis.invalid_spec(checked.errors)
+            return await self._fail_as_invalid(obj, status, cause, now)
         prior_trials = [] if status.completion_time else await self._warm_starts.of(obj, experiment)
-        if mismatched := self._common_series.mismatched(uid_of(obj), experiment.spec.objective):
+        if mismatched := self._common_series.mismatched(obj, experiment.spec.objective):
             # Nothing is decided on their values. The changes wake us again.
             await self._drop_results(obj, experiment, mismatched, now)
             return None
         suggestion = next(iter(self._suggestions.children(uid_of(obj))), None)
-        decision = decide(
-            experiment.spec,
-            status,
-            self._indexes.of(uid_of(obj)),
-            self._suggestion_status(obj, suggestion),
-            now,
-            obj["metadata"].get("generation"),
+        index = self._indexes.of(uid_of(obj), obj["metadata"]["namespace"])
+        suggested = self._suggestion_status(obj, suggestion)
+        generation = obj["metadata"].get("generation")
+        decision = decide(experiment.spec, status, index, suggested, now, generation)
+        decision.status.series = (
+            self._common_series.of(obj) or _series_of_stopped(index) or status.series
         )
-        decision.status.series = self._series(obj) or status.series
         for trial, cause in decision.to_kill:
             await self._kill(trial.object, cause, now)
         usable = await self._with_template(obj, checked, decision, is_new=suggestion is None)
@@ -111,16 +107,11 @@ class ExperimentReconciler(Reconciler):
 
     def _forget(self, obj: Object) -> None:
         self._unconfirmed.pop(uid_of(obj), None)
-        self._common_series.forget(uid_of(obj))
-
-    def _series(self, obj: Object) -> list[CountedSeries]:
-        stopped = self._indexes.of(uid_of(obj)).with_state(EARLY_STOPPED)
-        return self._common_series.of(uid_of(obj)) or (series_of(stopped[0]) if stopped else [])
 
     async def _drop_results(
         self, obj: Object, experiment: Experiment, mismatched: list[TrialState], now: datetime
     ) -> None:
-        common = self._common_series.of(uid_of(obj))
+        common = self._common_series.of(obj)
         for trial in mismatched:
             status = TrialStatus.model_validate(status_of(trial.object))
             drop_result_of_other_series(common, status, experiment.spec.objective, now)
@@ -154,17 +145,15 @@ class ExperimentReconciler(Reconciler):
             checked = found
         decision.status.warnings = list(map(str, checked.warnings[:_WARNING_LIMIT])) or None
         if checked.value is None:
-            refusal: Cause | None = diagnosis.invalid_spec(checked.errors)
+            refusal = diagnosis.invalid_spec(checked.errors)
+        elif refused_kind := why_kind_is_refused(
+            checked.value.spec.trial_template.trial_spec, self._trial_resources
+        ):
+            refusal = refused_kind
         else:
-            refusal = why_kind_is_refused(
-                checked.value.spec.trial_template.trial_spec, self._trial_resources
-            )
+            return checked.value
         # A slip in editing a template or katib-config should not end a search that is under way.
-        if refusal and not is_new:
-            return Cause(_TEMPLATE_UNUSABLE, refusal.message)
-        usable = refusal or checked.value
-        assert usable
-        return usable
+        return refusal if is_new else Cause(_TEMPLATE_UNUSABLE, refusal.message)
 
     async def _kill(self, trial: Object, cause: Cause, now: datetime) -> None:
         """Mark the Trial Killed. Its own reconciler then removes its job."""
@@ -218,14 +207,18 @@ class ExperimentReconciler(Reconciler):
         if requests is None:
             return None
         if suggestion is None:
-            created = await create_child(
-                self._suggestions, new_suggestion(obj, experiment, requests), self._now()
-            )
+            wanted = new_suggestion(obj, experiment, requests)
+            created = await create_child(self._suggestions, wanted, self._now())
             return created if isinstance(created, Cause) else None
         if suggestion["spec"].get("requests", 0) != requests:
             spec = {**suggestion["spec"], "requests": requests}
             await self._suggestions.update({**suggestion, "spec": spec})
         return None
+
+
+def _series_of_stopped(index: TrialIndex) -> list[CountedSeries]:
+    stopped = index.with_state(EARLY_STOPPED)
+    return series_of(stopped[0]) if stopped else []
 
 
 def _wait_or_fail(

@@ -150,7 +150,7 @@ class Controller:
             config.follow(self._watch(CONFIG_MAP, only_it), key, self.recorder)
         specs = ExperimentSpecs(self._cluster, experiments, config, settings.core_namespace)
         indexes = TrialIndexes(trials)
-        common_series = CommonSeries(indexes)
+        common_series = CommonSeries(experiments, indexes)
         warm_starts = WarmStarts(self._cluster, experiments, indexes, self.recorder)
         algorithms = self._dial(search)
         results = ResultsClient(

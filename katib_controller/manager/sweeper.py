@@ -49,6 +49,6 @@ class Sweeper:
         missed = {(ref.namespace, ref.name, ref.uid) for ref in stored if not has_trial(ref)}
         orphans, self._missed_before = missed & self._missed_before, missed
         for namespace, name, uid in orphans:
-            await self._results.delete_stored(TrialRef(namespace=namespace, name=name, uid=uid))
+            await self._results.delete(TrialRef(namespace=namespace, name=name, uid=uid))
         if orphans:
             log.info("swept the rows of %d Trials that are gone", len(orphans))

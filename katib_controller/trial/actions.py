@@ -1,7 +1,8 @@
 """What a Trial's decision is made from, and the actions that it may ask for.
 
-Some facts cost a request, or come only from trying something. A decision that needs one ends in a
-`Query`, and is made again from the start with the answer among its facts.
+Some facts cost a request, or come only from trying something. A step reads such a fact with
+`Facts.answer`. If it is not there yet, the decision ends in that `Query`, and is made again from
+the start with the answer among its facts.
 """
 
 from collections.abc import Mapping, Sequence
@@ -100,6 +101,10 @@ class StoreLogs(Query[bool]):
     """Store the pods' logs, and say whether the DB manager took them."""
 
 
+class Unanswered(Exception):
+    """Ends a decision early. Its arguments are the actions to take, of which a Query is last."""
+
+
 @dataclass(frozen=True)
 class Facts:
     obj: Object
@@ -117,11 +122,11 @@ class Facts:
     def is_finished(self) -> bool:
         return TrialState.of(self.obj).is_finished
 
-    def lacks(self, query: type[Query[Any]]) -> bool:
-        return query not in self.answers
-
-    def answer(self, query: type[Query[T]]) -> T:
-        found: T = self.answers[query]
+    def answer(self, query: Query[T], *first: Action) -> T:
+        """Return the query's answer, or end the decision with `first` and then the query."""
+        if type(query) not in self.answers:
+            raise Unanswered(*first, query)
+        found: T = self.answers[type(query)]
         return found
 
     def with_answer(self, query: type, answer: Any) -> Self:
@@ -145,7 +150,3 @@ class Decision:
     def after(self, *actions: Action) -> Self:
         """Return this decision with `actions` before its own."""
         return replace(self, actions=[*actions, *self.actions])
-
-
-def ask(query: Query[Any]) -> Decision:
-    return Decision(actions=[query])

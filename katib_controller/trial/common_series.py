@@ -4,20 +4,20 @@ Each trial is scored on the best series that it has. Whatever the order in which
 Experiment's is the most trusted of those, and a trial that has only another has no result.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import SUCCEEDED, Cause
-from katib_api.kube.objects import status_of
+from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
 from katib_api.metrics.scoring import kind_rank
+from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries, Objective
-from katib_api.results.trial_index import TrialIndexes
+from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE, TrialState
-
-OTHER_SERIES = "OtherSeries"
 
 
 @dataclass
@@ -29,39 +29,47 @@ class _Entry:
 
 
 class CommonSeries:
-    def __init__(self, indexes: TrialIndexes) -> None:
+    def __init__(self, experiments: Cache, indexes: TrialIndexes) -> None:
+        self._experiments = experiments
         self._indexes = indexes
         self._entries: dict[str, _Entry] = {}
+        experiments.on_removal(self._forget)
 
-    def of(self, experiment_uid: str) -> list[CountedSeries]:
+    def of(self, experiment: Object) -> list[CountedSeries]:
         """Return the series that the Experiment's trials are scored on, the objective's first."""
-        return list(self._update(experiment_uid).series.values())
+        return list(self._update(experiment)[0].series.values())
 
-    def mismatched(self, experiment_uid: str, objective: Objective) -> list[TrialState]:
+    def of_owner(self, trial: Object) -> list[CountedSeries]:
+        """Return those of the Trial's Experiment, which must be in the Trial's own namespace."""
+        key = owner_key(trial, EXPERIMENT.name)
+        owner = self._experiments.get(key) if key else None
+        return self.of(owner) if owner and uid_of(owner) == owner_uid(trial) else []
+
+    def mismatched(self, experiment: Object, objective: Objective) -> list[TrialState]:
         """Return the trials that still have a result from another series."""
-        entry = self._update(experiment_uid)
+        entry, index = self._update(experiment)
         if not entry.to_check:
             return []
-        series = list(entry.series.values())
         mismatched = [
             trial
-            for trial in self._indexes.of(experiment_uid).in_order
+            for trial in index.in_order
             if trial.name in entry.to_check
             and trial.has_result
-            and _mismatch(series_of(trial), series, objective)
+            and _mismatch(series_of(trial), entry.series.values(), objective)
         ]
         entry.to_check = {trial.name for trial in mismatched}
         return mismatched
 
-    def forget(self, experiment_uid: str) -> None:
-        self._entries.pop(experiment_uid, None)
+    def _forget(self, experiment: Object) -> None:
+        self._entries.pop(uid_of(experiment), None)
 
-    def _update(self, experiment_uid: str) -> _Entry:
-        index = self._indexes.of(experiment_uid)
-        entry = self._entries.get(experiment_uid, _Entry())
-        changed: Sequence[TrialState] | None = index.changed_since(entry.revision)
+    def _update(self, experiment: Object) -> tuple[_Entry, TrialIndex]:
+        uid = uid_of(experiment)
+        index = self._indexes.of(uid, experiment["metadata"]["namespace"])
+        entry = self._entries.get(uid, _Entry())
+        changed = index.changed_since(entry.revision)
         if changed is None:
-            entry, changed = _Entry(), index.in_order
+            entry, changed = _Entry(), list(index.in_order)
         entry.revision = index.revision
         for trial in changed:
             for own in series_of(trial) if trial.has_result else ():
@@ -75,8 +83,8 @@ class CommonSeries:
                 elif common and not _is_same(own, common):
                     entry.to_check.add(trial.name)
         if index:
-            self._entries[experiment_uid] = entry
-        return entry
+            self._entries[uid] = entry
+        return entry, index
 
 
 def series_of(trial: TrialState) -> list[CountedSeries]:
@@ -96,7 +104,7 @@ def drop_result_of_other_series(
     else:
         conditions.remove_condition(status, SUCCEEDED)
         ended = status.completion_time or now
-        conditions.finish(status, METRICS_UNAVAILABLE, Cause(OTHER_SERIES, why), ended)
+        conditions.finish(status, METRICS_UNAVAILABLE, Cause("OtherSeries", why), ended)
 
 
 def _mismatch(

@@ -7,12 +7,12 @@ be undone, so it is decided a second time on a live read.
 with a status of its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 from katib_api.kube import conditions
-from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.conditions import COLLECTING, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.objects import is_being_deleted, owner_uid, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial, TrialStatus
@@ -21,7 +21,7 @@ from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.pods.removal import next_force_delete
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.trial import actions, job_state, transitions
-from katib_controller.trial.actions import Decision, Facts, StoredMetrics, ask
+from katib_controller.trial.actions import Decision, Facts, StoredMetrics, Unanswered
 from katib_controller.trial.common_series import drop_result_of_other_series
 from katib_controller.trial.delivery import assess_delivery, pods_blocking_sidecar
 from katib_controller.trial.job import has_run_policy, is_released, is_unmarked, run_of
@@ -36,18 +36,30 @@ _LOG_RETRY = timedelta(seconds=5)
 _CREATED = Cause("TrialCreated", "The Trial is created.")
 
 
-def decide(facts: Facts, now: datetime) -> Decision:
+def decide(
+    facts: Facts, now: datetime, override: Callable[[Facts, datetime], Decision | None]
+) -> Decision:
+    """Return the decision of `override`, which is the adopter's, or else the ordinary one."""
+    try:
+        decision = override(facts, now) or decide_ordinary(facts, now)
+        if facts.trial and decision.status and decision.status.series and owner_uid(facts.obj):
+            common = facts.answer(actions.ReadCommonSeries())
+            drop_result_of_other_series(common, decision.status, facts.trial.spec.objective, now)
+    except Unanswered as unanswered:
+        return Decision(actions=unanswered.args)
+    return decision
+
+
+def decide_ordinary(facts: Facts, now: datetime) -> Decision:
     if facts.is_finished:
         return _release(facts, now)
     status = draft_status(facts, now)
     if facts.trial is None:
-        conditions.finish(status, FAILED, diagnosis.invalid_spec(facts.errors), now)
-        return Decision(status)
+        return transitions.fail(status, diagnosis.invalid_spec(facts.errors), now)
     trial = facts.trial.model_copy(update={"status": status})
     if isinstance(facts.workload, Cause):
         return blocked(trial, facts.workload, now)
-    decision = confirm(facts, facts.workload, _advance(facts, trial, facts.workload, now))
-    return check_series(facts, trial, decision, now)
+    return confirm(facts, facts.workload, _advance(facts, trial, facts.workload, now))
 
 
 def draft_status(facts: Facts, now: datetime) -> TrialStatus:
@@ -62,18 +74,7 @@ def confirm(facts: Facts, workload: Workload, decision: Decision) -> Decision:
     if status is None or workload.is_live or (status.holds(SUCCEEDED) and not status.warnings):
         return decision
     if status.completion_time or status.reruns != status_of(facts.obj).get("reruns", 0):
-        return ask(actions.ReadLive()).after(*decision.actions)
-    return decision
-
-
-def check_series(facts: Facts, trial: Trial, decision: Decision, now: datetime) -> Decision:
-    """Return the decision, without a result that is from another series than the Experiment's."""
-    if decision.status and decision.status.series and owner_uid(facts.obj):
-        if facts.lacks(actions.ReadCommonSeries):
-            return ask(actions.ReadCommonSeries())
-        drop_result_of_other_series(
-            facts.answer(actions.ReadCommonSeries), decision.status, trial.spec.objective, now
-        )
+        raise Unanswered(*decision.actions, actions.ReadLive())
     return decision
 
 
@@ -83,16 +84,16 @@ def blocked(trial: Trial, cause: Cause, now: datetime) -> Decision:
     return Decision(trial.status, look_again=earliest([deadline, now + RETRY_REFUSED]))
 
 
-def may_have_missed_job(facts: Facts, status: TrialStatus, workload: Workload) -> bool:
-    """Whether the cache shows no job although there has been one, or may be one."""
+def confirm_absence(facts: Facts, status: TrialStatus, workload: Workload) -> None:
+    """Ask for a live read if the cache shows no job although there has been one, or may be one."""
     may_have_run = status.reruns or status.job_uid or workload.pods or facts.is_create_sent
-    return bool(may_have_run) and workload.job is None and not workload.is_live
+    if may_have_run and workload.job is None and not workload.is_live:
+        raise Unanswered(actions.ReadLive())
 
 
 def _advance(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Decision:
     job, run = workload.job, trial.status.reruns
-    if may_have_missed_job(facts, trial.status, workload):
-        return ask(actions.ReadLive())
+    confirm_absence(facts, trial.status, workload)
     # A job may have come and gone before its UID was noted.
     has_run = trial.status.job_uid or any(run_of(p, default=-1) == run for p in workload.pods)
     if job is None and has_run:
@@ -111,37 +112,24 @@ def _start(facts: Facts, trial: Trial, workload: Workload, now: datetime) -> Dec
             return removal.after(actions.StoreLogs(pods), actions.DeleteJobForRerun())
         return removal
     if trial.status.reruns and facts.errors:
-        conditions.finish(trial.status, FAILED, diagnosis.invalid_spec(facts.errors), now)
-        return Decision(trial.status)
-    if facts.lacks(actions.ClaimSharedPath):
-        return ask(actions.ClaimSharedPath())
-    if in_use := facts.answer(actions.ClaimSharedPath):
-        return blocked(trial, in_use, now)
-    if resetting := _reset_reports(facts, trial, now):
-        return resetting
-    if facts.lacks(actions.CreateJob):
-        return ask(actions.CreateJob())
-    created = facts.answer(actions.CreateJob)
+        return transitions.fail(trial.status, diagnosis.invalid_spec(facts.errors), now)
+    obstacle = facts.answer(actions.ClaimSharedPath()) or _reset_reports(facts, trial)
+    created = obstacle or facts.answer(actions.CreateJob())
     if isinstance(created, Cause):
         return blocked(trial, created, now)
     return _watch(facts, trial, created, workload, now)
 
 
-def _reset_reports(facts: Facts, trial: Trial, now: datetime) -> Decision | None:
-    """Delete reports left by a deleted Trial of the same name. Return None once that is done."""
+def _reset_reports(facts: Facts, trial: Trial) -> Cause | None:
+    """Delete reports left by a deleted Trial of the same name, or say why that must wait."""
     # A run that a disruption ended counts, but under the first scoring rule.
     keeps_its_own = trial.spec.scoring_rule and trial.status.condition(RUNNING)
     if keeps_its_own or not trial.spec.metrics_collector.is_reported:
         return None
-    if not facts.lacks(actions.ResetReports):
-        obstacle = facts.answer(actions.ResetReports)
-        return blocked(trial, obstacle, now) if obstacle else None
     # A job that the cache does not show yet may have reported already.
-    if facts.lacks(actions.ReadJob):
-        return ask(actions.ReadJob())
-    job = facts.answer(actions.ReadJob)
+    job = facts.answer(actions.ReadJob())
     is_started = job and owner_uid(job) == uid_of(facts.obj) and run_of(job) == trial.status.reruns
-    return None if is_started else ask(actions.ResetReports())
+    return None if is_started else facts.answer(actions.ResetReports())
 
 
 def _watch(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
@@ -168,11 +156,9 @@ def on_job(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
     match job_state.phase_of(trial, job, workload):
         case JobPhase.DELETED:
             return _on_job_deleted(trial, now)
-        case JobPhase.FAILED if facts.lacks(actions.ReadLastOutput):
-            return ask(actions.ReadLastOutput([*workload.pods, *workload.deleted_pods]))
         case JobPhase.FAILED:
-            transitions.on_job_failed(trial, job, facts.answer(actions.ReadLastOutput), now)
-            return Decision(trial.status)
+            pods = facts.answer(actions.ReadLastOutput([*workload.pods, *workload.deleted_pods]))
+            return transitions.on_job_failed(trial, job, pods, now)
         case JobPhase.SUCCEEDED:
             return _collect(facts, trial, workload.pods, now)
         case JobPhase.ACTIVE:
@@ -181,15 +167,14 @@ def on_job(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
 
 def _on_job_deleted(trial: Trial, now: datetime) -> Decision:
     disruption = trial.status.disruption
-    transitions.run_again(trial, disruption.message if disruption else "The job was deleted.", now)
-    return Decision(trial.status)
+    why = disruption.message if disruption else "The job was deleted."
+    return transitions.run_again(trial, why, now)
 
 
 def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
     pods = workload.pods
     if why := job_state.why_node_is_lost(job, pods, now):
-        transitions.run_again(trial, why, now)
-        return Decision(trial.status)
+        return transitions.run_again(trial, why, now)
     failed = job_state.failed_but_running(trial, job, workload)
     # Other operators wait for ever for a pod whose node is lost.
     leaving = [] if workload.is_operated else list(filter(is_being_deleted, pods))
@@ -202,17 +187,15 @@ def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime)
 
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:
     read = actions.ReadReports if trial.spec.metrics_collector.is_reported else actions.ReadAttempts
-    if facts.lacks(read):
-        return ask(read(pods)).after(actions.StopPods(pods_blocking_sidecar(trial, pods)))
+    stored = facts.answer(read(pods), actions.StopPods(pods_blocking_sidecar(trial, pods)))
     conditions.exclude_downtime(trial.status, COLLECTING, before=facts.controller_start)
-    return score(trial, pods, facts.answer(read), now)
+    return score(trial, pods, stored, now)
 
 
 def score(trial: Trial, pods: Sequence[Object], stored: StoredMetrics, now: datetime) -> Decision:
     """Score a job that has succeeded, or wait for the rest of its metrics."""
     assess = assess_reports if trial.spec.metrics_collector.is_reported else assess_delivery
-    look_again = on_delivery(trial, assess(trial, pods, stored.attempts), stored.outage, now)
-    return Decision(trial.status, look_again=look_again)
+    return on_delivery(trial, assess(trial, pods, stored.attempts), stored.outage, now)
 
 
 def _release(facts: Facts, now: datetime) -> Decision:
@@ -224,10 +207,8 @@ def _release(facts: Facts, now: datetime) -> Decision:
         return Decision()
     if trial is None:
         return Decision(actions=[actions.DeleteJob()])
-    if facts.lacks(actions.StoreLogs):
-        return ask(actions.StoreLogs(workload.pods))
-    is_in_time = now < (trial.status.completion_time or now) + _LOG_TIMEOUT
-    if is_in_time and not facts.answer(actions.StoreLogs):
+    is_stored = facts.answer(actions.StoreLogs(workload.pods))
+    if not is_stored and now < (trial.status.completion_time or now) + _LOG_TIMEOUT:
         return Decision(look_again=now + _LOG_RETRY)
     is_kept = trial.spec.retain_run and job_state.is_done(trial, job, workload)
     return Decision(actions=[actions.RetainJob() if is_kept else actions.DeleteJob()])

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from katib_api.jobs import pod_layout
-from katib_api.jobs.registry import pod_templates
 from katib_api.kube.objects import labels_of, name_of, status_of, uid_of
 from katib_api.kube.pod_state import (
     PodState,
@@ -28,6 +27,7 @@ from katib_api.models.trial import Trial
 from katib_api.rpc.results_pb2 import Attempt
 from katib_controller.pods.collector_injection import has_collector, is_launched
 from katib_controller.pods.diagnosis import explain_exit, who_is, why_failed
+from katib_controller.trial.job import count_replicas
 from katib_controller.trial.pods import is_primary, replica_of, state_of, trainer_of
 
 # For what may really take time: an evaluator's last pass, or a database that comes back.
@@ -97,12 +97,12 @@ def assess_delivery(trial: Trial, pods: Sequence[Object], stored: Sequence[Attem
         delivery.attempts += attempts
         delivery.gaps += [gap] if gap else []
     if not delivery.attempts and not delivery.gaps:
-        is_short = len(present) < sum(t.replicas for t in pod_templates(trial.spec.run_spec))
+        is_short = len(present) < count_replicas(trial.spec.run_spec)
         delivery.gaps = delivery.left_out or [PODS_GONE if is_short else _NO_POD_FITS]
     # Scoring tells which of these a disruption ended, and so count.
     replicas = set(map(replica_name, delivery.attempts))
     earlier = [a for a in stored if a.ref.run < trial.status.reruns and replica_name(a) in replicas]
-    has_peers = sum(template.replicas for template in pod_templates(trial.spec.run_spec)) > 1
+    has_peers = count_replicas(trial.spec.run_spec) > 1
     delivery.attempts += _ended_by_a_peers_loss(earlier) if has_peers else earlier
     return delivery
 

@@ -15,6 +15,7 @@ from katib_api.kube.objects import (
     uid_of,
 )
 from katib_api.models import labels
+from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.trial import Trial
 from katib_controller.pods.collector_injection import (
@@ -60,7 +61,10 @@ def trial_job(obj: Object, trial: Trial, collector: CollectorSettings) -> Object
         # By default a Job starts the next pod while an evicted one is still in its grace period.
         job["spec"].setdefault("podReplacementPolicy", "Failed")
     if has_run_policy(job):
-        _limit_restarts(job["spec"], replicas=sum(found.replicas for found in templates))
+        if backoff_limit(job) is None:
+            # One crash usually takes every replica along, and each of their restarts counts.
+            limit = max(DEFAULT_BACKOFF_LIMIT, 3 * count_replicas(job))
+            job["spec"]["runPolicy"]["backoffLimit"] = limit
     elif is_kind(job, JOB) or is_kind(job, POD):
         templates[0].template["spec"].setdefault("restartPolicy", "Never")
     return job
@@ -81,6 +85,16 @@ def has_one_trainer(job: Object) -> bool:
     if is_kind(job, JOB):
         return all(job["spec"].get(field, 1) == 1 for field in ("parallelism", "completions"))
     return is_kind(job, POD)
+
+
+def count_replicas(job: Object) -> int:
+    return sum(found.replicas for found in pod_templates(job))
+
+
+def backoff_limit(job: Object) -> object:
+    """Return the job's backoffLimit, from its runPolicy or else from its spec."""
+    limit = value_at(job, "spec", "runPolicy", "backoffLimit")
+    return value_at(job, "spec", "backoffLimit") if limit is None else limit
 
 
 def run_of(obj: Object, default: int = 0) -> int:
@@ -130,8 +144,8 @@ def _prepare_trainer(
         spec = found.template["spec"]
         own_path = str(shared_volumes.give_own_path(spec, shared, use.location, name_of(obj)))
     elif use and not use.is_separate:
-        mark = {pod_layout.SHARED_METRICS_PATH: str(use.location.path)}
-        add_metadata(found.template, "annotations", mark)
+        shared_with_others = {pod_layout.SHARED_METRICS_PATH: str(use.location.path)}
+        add_metadata(found.template, "annotations", shared_with_others)
     variables: list[Object] = (
         reporting_variables(trial, collector)
         if wanted.is_reported
@@ -143,14 +157,11 @@ def _prepare_trainer(
     trainer["env"] = [*variables, *(trainer.get("env") or [])]
     trainer.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     is_primary = any(has_labels(pod, trial.spec.primary_pod_labels) for pod in found.pod_labels())
+    # With no command there is nothing to launch, so the output is read through the API.
+    has_source = shared or wanted.endpoint or trainer.get("command")
     if is_primary and wanted.custom:
         add_custom_collector(found.template, trainer, trial, collector)
-    # With no command there is nothing to launch, so the output is read through the API.
-    elif (
-        is_primary
-        and not wanted.is_reported
-        and (shared or wanted.endpoint or trainer.get("command"))
-    ):
+    elif is_primary and has_source and not wanted.is_reported:
         add_collector(found.template, trainer, trial, collector, own_path)
     elif shared:
         # Every replica is usually told the same folder, so each must be able to write there.
@@ -173,10 +184,3 @@ def disable_cleanup(job: Object) -> None:
         policy["cleanPodPolicy"] = "None"
     elif is_kind(job, JOB) or is_kind(job, POD):
         job["spec"].pop(_TTL, None)
-
-
-def _limit_restarts(spec: Object, replicas: int) -> None:
-    policy = spec["runPolicy"]
-    if policy.get("backoffLimit") is None and spec.get("backoffLimit") is None:
-        # One crash usually takes every replica along, and each of their restarts counts.
-        policy["backoffLimit"] = max(DEFAULT_BACKOFF_LIMIT, 3 * replicas)

@@ -34,7 +34,12 @@ from katib_controller.pods import diagnosis
 from katib_controller.pods.removal import force_delete_time
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.training.will_succeed import will_succeed
-from katib_controller.trial.job import DEFAULT_BACKOFF_LIMIT, has_one_trainer
+from katib_controller.trial.job import (
+    DEFAULT_BACKOFF_LIMIT,
+    backoff_limit,
+    count_replicas,
+    has_one_trainer,
+)
 from katib_controller.trial.pods import is_primary, state_of, trainer_of
 from katib_controller.trial.workloads import Workload
 
@@ -132,8 +137,7 @@ def _exited_cleanly(pod: Object) -> bool:
 
 def _has_too_many_pods(trial: Trial, job: Object) -> bool:
     limit = value_at(job, "spec", "runPolicy", "backoffLimit")
-    replicas = sum(found.replicas for found in pod_templates(job))
-    return isinstance(limit, int) and len(trial.status.pod_uids or ()) > replicas + limit
+    return isinstance(limit, int) and len(trial.status.pod_uids or ()) > count_replicas(job) + limit
 
 
 def why_failed(trial: Trial, job: Object, pods: Sequence[Object]) -> str:
@@ -182,7 +186,7 @@ def why_waiting(trial: Trial, job: Object, workload: Workload, now: datetime) ->
         return Cause(waiting.get("reason") or WAITING, waiting.get("message") or "It is suspended.")
     pods = workload.pods
     causes = [diagnosis.why_waiting(pod, workload.warnings[uid_of(pod)], now) for pod in pods]
-    if _has_ended_by_kind(job) and now >= _last_activity(job, pods) + _OPERATOR_DELAY:
+    if _has_ended_by_kind(job) and now >= _overdue_time(job, pods):
         return _not_ended(trial, job)
     if refusal := _why_pods_are_missing(trial, job, workload, now):
         causes.append(refusal)
@@ -190,9 +194,7 @@ def why_waiting(trial: Trial, job: Object, workload: Workload, now: datetime) ->
         causes.append(_why_no_pod_runs(trial, job, workload, now))
     cause = diagnosis.most_telling(causes)
     if cause and cause.reason == diagnosis.CRASH_LOOP and not _will_restart(trial, job, workload):
-        if now >= _last_activity(job, pods) + _OPERATOR_DELAY and not any(
-            map(holds_resources, pods)
-        ):
+        if now >= _overdue_time(job, pods) and not any(map(holds_resources, pods)):
             return _not_ended(trial, job)
         return Cause(STOPPING, diagnosis.crash_message(cause.message))
     return cause
@@ -205,8 +207,7 @@ def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
     failed = failed_pods(trial, workload.pods)
     if value_at(job, "spec", "podFailurePolicy"):  # Its usual purpose is not to count these.
         failed = [pod for pod in failed if not is_disrupted(pod)]
-    limit = value_at(job, "spec", "runPolicy", "backoffLimit")
-    limit = value_at(job, "spec", "backoffLimit") if limit is None else limit
+    limit = backoff_limit(job)
     if isinstance(limit, int) and sum(max(restart_count(pod), 1) for pod in failed) > limit:
         return False
     never_restarted = {
@@ -220,10 +221,7 @@ def _will_restart(trial: Trial, job: Object, workload: Workload) -> bool:
 def next_diagnosis(job: Object, pods: Sequence[Object], now: datetime) -> datetime | None:
     """Return when the mere passing of time changes what `why_waiting` says."""
     pending = (pod for pod in pods if status_of(pod).get("phase", "Pending") == "Pending")
-    moments = [
-        *map(diagnosis.slow_start_time, pending),
-        _last_activity(job, pods) + _OPERATOR_DELAY,
-    ]
+    moments = [*map(diagnosis.slow_start_time, pending), _overdue_time(job, pods)]
     return earliest(moment for moment in moments if moment > now)
 
 
@@ -233,13 +231,11 @@ def _why_pods_are_missing(
     """Return what its operator has warned of since the last pod was made, if more are due."""
     over = (PodState.FAILED, PodState.DISRUPTED, PodState.TERMINATING)
     present = sum(state_of(trial, pod) not in over for pod in workload.pods)
-    if _has_ended_by_kind(job) or present >= max(
-        sum(found.replicas for found in pod_templates(job)), 1
-    ):
+    if _has_ended_by_kind(job) or present >= max(count_replicas(job), 1):
         return None
     newest = max((pod["metadata"]["creationTimestamp"] for pod in workload.pods), default="")
     # Any other warning may be harmless, so it explains a wait only once the pods are overdue.
-    is_overdue = not workload.pods and now >= _last_activity(job, ()) + _OPERATOR_DELAY
+    is_overdue = not workload.pods and now >= _overdue_time(job, ())
     warnings = [
         event
         for event in workload.warnings.get(uid_of(job), ())
@@ -250,7 +246,7 @@ def _why_pods_are_missing(
 
 
 def _why_no_pod_runs(trial: Trial, job: Object, workload: Workload, now: datetime) -> Cause | None:
-    is_overdue = now >= _last_activity(job, workload.pods) + _OPERATOR_DELAY
+    is_overdue = now >= _overdue_time(job, workload.pods)
     newest = max(workload.pods, key=lambda pod: pod["metadata"]["creationTimestamp"], default=None)
     if newest and state_of(trial, newest) is not PodState.SUCCEEDED and not _has_ended_by_kind(job):
         return diagnosis.crash_loop(newest, trainer_of(trial, newest)["name"])
@@ -286,11 +282,13 @@ def _has_ended_by_kind(job: Object) -> bool:
     return any(_match(expression, job) is not None for expression in own)
 
 
-def _last_activity(job: Object, pods: Sequence[Object]) -> datetime:
+def _overdue_time(job: Object, pods: Sequence[Object]) -> datetime:
+    """Return when an operator should have reacted to the job, and to its last container's end."""
     ends = (
         termination(status).get("finishedAt") for pod in pods for status in container_statuses(pod)
     )
-    return datetime.fromisoformat(max([job["metadata"]["creationTimestamp"], *filter(None, ends)]))
+    latest = max([job["metadata"]["creationTimestamp"], *filter(None, ends)])
+    return datetime.fromisoformat(latest) + _OPERATOR_DELAY
 
 
 def _match(expression: str | None, job: Object) -> Object | None:

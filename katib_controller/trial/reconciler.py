@@ -6,9 +6,10 @@ from typing import Protocol
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Cluster, Key
-from katib_api.kube.objects import name_of, owner_uid, status_of, uid_of
+from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial, TrialStatus
+from katib_api.results.trial_state import TrialState
 from katib_api.validation import check_trial
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
@@ -86,7 +87,7 @@ class TrialReconciler(Reconciler):
         if facts.is_finished:
             self._forget(uid_of(obj))
         while True:
-            decision = self._adopter.decide(facts, now) or decide(facts, now)
+            decision = decide(facts, now, self._adopter.decide)
             for action in decision.actions:
                 if isinstance(action, actions.Query):
                     facts = facts.with_answer(type(action), await self._answer(action, facts, now))
@@ -104,7 +105,7 @@ class TrialReconciler(Reconciler):
         trial = checked.value or self._adopter.parse(obj)
         workload: Workload | Cause = diagnosis.invalid_spec(checked.errors)
         # A Trial that was valid when its job began may not be so for a later release.
-        if trial or status.job_uid:
+        if trial or (status.job_uid and TrialState.of(obj).is_finished):
             run_spec = trial.spec.run_spec if trial else obj["spec"]["runSpec"]
             workload = await self._workloads.find(obj, run_spec)
         trial = trial and trial.model_copy(update={"status": status})
@@ -148,7 +149,7 @@ class TrialReconciler(Reconciler):
             case actions.ReadAttempts() | actions.ReadReports(), _:
                 return await self._read_metrics(query, obj, trial)
             case actions.ReadCommonSeries(), _:
-                return self._common_series.of(owner_uid(obj) or "")
+                return self._common_series.of_owner(obj)
             case actions.ReadLastOutput(pods), _:
                 return [await self._logs.with_last_output(trial, pod) for pod in pods]
             case actions.StoreLogs(pods), _:

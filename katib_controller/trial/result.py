@@ -10,6 +10,7 @@ from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.tuning import CountedSeries, Metric, Objective, Observation
 from katib_api.results import pareto
 from katib_api.results.trial_state import METRICS_UNAVAILABLE
+from katib_controller.trial.actions import Decision
 from katib_controller.trial.delivery import LONG_WAIT, Delivery, Gap
 from katib_controller.trial.transitions import run_again
 
@@ -30,8 +31,8 @@ def on_delivery(
     outage: str | None,
     now: datetime,
     ending: Callable[[Objective, Score], tuple[str, Cause]] = final_condition,
-) -> datetime | None:
-    """End the draft status with its result, or return when to ask again for what is missing.
+) -> Decision:
+    """End the draft status with its result, or say when to ask again for what is missing.
 
     `outage` says why the DB manager could not be asked.
     """
@@ -50,17 +51,18 @@ def on_delivery(
     if (left := max(remaining, default=timedelta())) > timedelta():
         conditions.set_waiting(trial.status, Cause(COLLECTING, message), now)
         # Nothing announces a closing record, so ask again: soon at first, then less often.
-        return now + min(left, timedelta(seconds=1) + waited / 4, timedelta(seconds=15))
+        pause = min(left, timedelta(seconds=1) + waited / 4, timedelta(seconds=15))
+        return Decision(trial.status, look_again=now + pause)
     if any(gap.is_disruption for gap in gaps):
-        run_again(trial, message, now)
-    elif any(gap.blocks_result for gap in gaps):
+        return run_again(trial, message, now)
+    if any(gap.blocks_result for gap in gaps):
         conditions.finish(trial.status, METRICS_UNAVAILABLE, Cause("MetricsLost", message), now)
     else:
         partial = [f"{gap.message} Its metrics count as far as they had come." for gap in gaps]
         left_out = [f"{gap.message} Its metrics do not count." for gap in delivery.left_out]
         record_result(trial.status, result, partial + left_out + delivery.warnings)
         conditions.finish(trial.status, *ending(trial.spec.objective, result), now)
-    return None
+    return Decision(trial.status)
 
 
 def record_result(status: TrialStatus, result: Score, warnings: Sequence[str] = ()) -> None:

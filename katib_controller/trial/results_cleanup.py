@@ -5,6 +5,7 @@ There is no finalizer: a database that is down must not block a deletion.
 
 from collections.abc import Callable
 
+from katib_api.rpc.results_pb2 import TrialRef
 from katib_controller.runtime.queue import WorkQueue
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 
@@ -18,7 +19,7 @@ def cleanup_queue(results: ResultsClient, forget: Callable[[str], None]) -> Work
     async def delete(trial_uid: str) -> float | None:
         forget(trial_uid)
         try:
-            await results.delete(trial_uid)
+            await results.delete(TrialRef(uid=trial_uid))
         except ResultsUnavailable:
             return _AGAIN_SECONDS
         # Twice, as a collector that is being stopped sends its attempt once more.

@@ -1,8 +1,9 @@
 """The controller's calls to the DB manager."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from typing import TypeVar
 
 import grpc
 
@@ -17,6 +18,8 @@ from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.rpc.tokens import Grant, Signer
 from katib_controller.trial.job import run_of
 from katib_controller.trial.pods import replica_of
+
+Reply = TypeVar("Reply")
 
 _TIMEOUT_SECONDS = 5
 _REPORT_TIMEOUT_SECONDS = 60
@@ -45,11 +48,7 @@ class ResultsClient:
 
     async def attempts(self, trial_uid: str) -> list[pb.Attempt]:
         request = pb.ListAttemptsRequest(trial_uid=trial_uid)
-        with self._translating_errors():
-            reply = await self._stub.ListAttempts(
-                request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials
-            )
-        return list(reply.attempts)
+        return list((await self._call(self._stub.ListAttempts, request)).attempts)
 
     async def reported(self, trial: Trial) -> Sequence[api_pb2.MetricLog]:
         """Return what has come in through Katib's API, in order of time."""
@@ -66,11 +65,11 @@ class ResultsClient:
         ref = trial_ref(trial)
         # Storing even an empty log makes the trial known, and gives it the reports of its name.
         claim = pb.StoreLogRequest(trial=ref, attempt=pb.AttemptRef(pod_uid=ref.uid))
+        await self._call(self._stub.StoreLog, claim)
+        if not (trial.status.reruns or await self.reported(trial)):
+            return
+        request = pb.GetLogsRequest(trial_uid=ref.uid)
         with self._translating_errors():
-            await self._stub.StoreLog(claim, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
-            if not (trial.status.reruns or await self.reported(trial)):
-                return
-            request = pb.GetLogsRequest(trial_uid=ref.uid)
             logs = [
                 pb.StoreLogRequest(
                     trial=ref, attempt=log.attempt, tail=log.tail, truncated=log.truncated
@@ -79,15 +78,12 @@ class ResultsClient:
                     request, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
                 )
             ]
-            await self.delete(ref.uid)
-            for log in (claim, *logs):
-                await self._stub.StoreLog(log, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
+        await self.delete(ref)
+        for log in (claim, *logs):
+            await self._call(self._stub.StoreLog, log)
 
     async def report(self, batch: pb.ReportRequest) -> None:
-        with self._translating_errors():
-            await self._stub.Report(
-                batch, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
-            )
+        await self._call(self._stub.Report, batch, _REPORT_TIMEOUT_SECONDS)
 
     async def store_log(self, trial: Trial, pod: Object, tail: LogTail) -> None:
         request = pb.StoreLogRequest(
@@ -96,19 +92,12 @@ class ResultsClient:
             tail=tail.output,
             truncated=tail.truncated,
         )
-        with self._translating_errors():
-            await self._stub.StoreLog(request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials)
+        await self._call(self._stub.StoreLog, request)
 
-    async def delete(self, trial_uid: str) -> None:
-        await self.delete_stored(pb.TrialRef(uid=trial_uid))
-
-    async def delete_stored(self, ref: pb.TrialRef) -> None:
-        """Delete the rows of one of `stored_trials`."""
+    async def delete(self, ref: pb.TrialRef) -> None:
+        """Delete a trial's rows: by its UID, or with none, the unclaimed ones under its name."""
         request = pb.DeleteTrialRequest(trial_uid=ref.uid, unclaimed=None if ref.uid else ref)
-        with self._translating_errors():
-            await self._stub.DeleteTrial(
-                request, timeout=_TIMEOUT_SECONDS, metadata=self._credentials
-            )
+        await self._call(self._stub.DeleteTrial, request)
 
     async def stored_trials(self) -> list[pb.TrialRef]:
         with self._translating_errors():
@@ -116,6 +105,15 @@ class ResultsClient:
                 pb.ListTrialsRequest(), timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
             )
             return [ref async for page in pages for ref in page.trials]
+
+    async def _call(
+        self,
+        method: Callable[..., Awaitable[Reply]],
+        request: object,
+        timeout: int = _TIMEOUT_SECONDS,
+    ) -> Reply:
+        with self._translating_errors():
+            return await method(request, timeout=timeout, metadata=self._credentials)
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -28,7 +28,6 @@ from katib_controller.trial.pods import is_primary, trainer_of
 
 # On a Trial whose Experiment runs several at a time.
 PARALLEL = "katib.kubeflow.org/parallel"
-METRICS_PATH_IN_USE = "MetricsPathInUse"
 
 
 class PathUse(NamedTuple):
@@ -165,7 +164,7 @@ def _in_use(holder: Key, waiting: Key) -> Cause:
     is_neighbour = holder.namespace == waiting.namespace
     who = f"The trial {holder.name}" if is_neighbour else "A trial in another namespace"
     return Cause(
-        METRICS_PATH_IN_USE,
+        "MetricsPathInUse",
         f"{who} writes its metrics to the same path in a shared volume, so this one waits for it "
         "to end. To run both at once, give each a path of its own.",
     )

@@ -12,11 +12,12 @@ from katib_api.kube.conditions import FAILED, RUNNING, Cause
 from katib_api.kube.objects import uid_of
 from katib_api.kube.pod_state import PodState, is_disrupted
 from katib_api.models.kinds import Object
-from katib_api.models.trial import Disruption, Trial
+from katib_api.models.trial import Disruption, Trial, TrialStatus
 from katib_controller.pods import diagnosis
 from katib_controller.runtime.reconciler import earliest
 from katib_controller.trial import job_state
-from katib_controller.trial.delivery import LONG_WAIT
+from katib_controller.trial.actions import Decision
+from katib_controller.trial.delivery import LONG_WAIT, NO_WAIT
 from katib_controller.trial.pods import state_of, trainer_of
 
 DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
@@ -46,25 +47,28 @@ def count_pods(trial: Trial, pods: Sequence[Object]) -> None:
     trial.status.pod_uids = list(dict.fromkeys(seen)) or None
 
 
-def on_job_failed(trial: Trial, job: Object, pods: Sequence[Object], now: datetime) -> None:
+def on_job_failed(trial: Trial, job: Object, pods: Sequence[Object], now: datetime) -> Decision:
     disruption = trial.status.disruption
     if disruption and now - disruption.time <= _DISRUPTION_WINDOW:
-        run_again(trial, disruption.message, now)
-    else:
-        cause = Cause("TrialFailed", job_state.why_failed(trial, job, pods))
-        conditions.finish(trial.status, FAILED, cause, now)
+        return run_again(trial, disruption.message, now)
+    return fail(trial.status, Cause("TrialFailed", job_state.why_failed(trial, job, pods)), now)
 
 
-def run_again(trial: Trial, why: str, now: datetime) -> None:
+def fail(status: TrialStatus, cause: Cause, now: datetime) -> Decision:
+    conditions.finish(status, FAILED, cause, now)
+    return Decision(status)
+
+
+def run_again(trial: Trial, why: str, now: datetime) -> Decision:
     """Schedule a rerun, within retryLimit, of a run that was lost through no fault of its own."""
     status = trial.status
     if status.reruns >= trial.spec.retry_limit:
         message = f"{why} The retryLimit of {trial.spec.retry_limit} reruns is used up."
-        conditions.finish(status, FAILED, Cause("RetryLimitReached", message), now)
-        return
+        return fail(status, Cause("RetryLimitReached", message), now)
     status.reruns += 1
     status.job_uid = status.run_start_time = status.disruption = status.pod_uids = None
     conditions.set_waiting(status, Cause("Rerunning", f"{why} The trial will run again."), now)
+    return Decision(status)
 
 
 def on_job_running(
@@ -90,13 +94,14 @@ def on_job_running(
 def wait(trial: Trial, cause: Cause | None, now: datetime) -> datetime | None:
     """Say why the trial waits, and fail it if only a person could end the wait and none has."""
     status = trial.status
-    if cause and cause.reason == diagnosis.INVALID_SPEC:
-        conditions.finish(status, FAILED, cause, now)
-        return None
     conditions.set_waiting(status, cause, now)
-    if cause and cause.reason == job_state.JOB_NOT_ENDED:
+    if cause is None:
+        return None
+    if cause.reason == diagnosis.INVALID_SPEC:
+        timeout, failure = NO_WAIT, cause
+    elif cause.reason == job_state.JOB_NOT_ENDED:
         timeout, failure = LONG_WAIT, cause
-    elif cause and cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE):
+    elif cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE):
         seconds = trial.spec.start_deadline_seconds
         message = f"{cause.message} The trial gave up after its startDeadlineSeconds of {seconds}."
         timeout, failure = timedelta(seconds=seconds), Cause("StartDeadlineExceeded", message)

@@ -87,7 +87,7 @@ def outcome(facts, answers, now=NOW):
     taken = []
     while True:
         before = deepcopy(facts)
-        decision = adoption.decide(facts, now) or decide(facts, now)
+        decision = decide(facts, now, adoption.decide)
         assert facts == before
         for action in decision.actions:
             name = type(action).__name__

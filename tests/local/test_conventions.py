@@ -8,7 +8,8 @@ from katib_api.config.runtime import Plugin, Storage
 from katib_api.kube.objects import labels_of, name_of, owner_uid, status_of, uid_of
 from katib_controller.suggestion.plugin_objects import new_claim, new_deployment, new_volume
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, replica, tfjob
-from tests.scenarios.world import outcome
+from tests.scenarios.tuning import REPORT
+from tests.scenarios.world import World, outcome
 
 PREFIX = "katib.kubeflow.org/"
 
@@ -122,3 +123,17 @@ def test_plugins_volume_is_as_katib_config_says():
     }
     assert (labels_of(volume), volume["spec"]["hostPath"]) == ({"type": "local"}, {"path": "/a"})
     assert volume["spec"]["claimRef"] == {"namespace": "team", "name": name_of(claim)}
+
+
+async def test_trial_of_another_namespace_does_not_count_for_the_owner_that_it_names(world):
+    job = tfjob(Worker=world.gated(container(f"{AT_THE_GATE}; {REPORT}", X)))
+    obj = await world.create(experiment(job, "12", parallelTrialCount=1))
+    own = (await world.first_trial()).object
+    metadata = {"name": "foreign", "ownerReferences": own["metadata"]["ownerReferences"]}
+    neighbour = World(world.cluster, "another", world.shared_folder)
+    await neighbour.create(own | {"metadata": metadata, "status": {}})
+
+    world.open_gate()
+
+    status = status_of(await world.ended(obj))
+    assert (status["trials"], status["trialsSucceeded"], len(await world.trials())) == (2, 2, 2)

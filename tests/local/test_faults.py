@@ -212,3 +212,13 @@ async def test_huge_parallelism_is_filled_in_batches_that_an_object_can_hold(
         await idle_world.until("Experiment", "search", lambda o: status_of(o).get("trials") == 5)
 
     assert max(held) == 2
+
+
+async def test_running_trial_fails_when_an_edit_leaves_its_job_without_a_kind(world):
+    await world.create(experiment(FOR_EVER))
+    trial = (await world.first_trial()).object
+    await world.until_condition(trial, "Running")
+
+    await world.edit(trial, lambda spec: spec["runSpec"].pop("kind"))
+
+    assert await world.until_condition(trial, "Failed", "InvalidSpec")
