@@ -6,7 +6,7 @@ modules, relatively, and keeps to the syntax of Python 3.9.
 
 main       the trainer's entry point
 loading    unpickles the function
-values     parameter values, to text and back
+literals   gives parameter values their types back
 reporting  `pykatib.report`
 worker     `__main__` in a multiprocessing worker
 """

@@ -43,7 +43,7 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
             current = caches[root["kind"]].get(Key.of(root))
             if current is None:
                 raise BadInput(f"{root['kind']} {name_of(root)} was deleted while it ran.")
-            index = indexes.of(uid_of(root))
+            index = indexes.of(uid_of(root), Key.of(root).namespace)
             snapshot = Snapshot(current, list(index.in_order), index.changed_since(revision))
             revision = index.revision
             show(snapshot)

@@ -113,7 +113,8 @@ class StateFolder:
                 if time.monotonic() >= deadline:
                     raise FolderInUse(
                         f"another `katib run` is using {self.path}, or `katib ui` is running "
-                        f"something there. Wait, or choose another folder with {state_option()}."
+                        "something there. Wait for it, or choose another folder with "
+                        f"{state_option()}."
                     )
                 time.sleep(0.05)
             yield file

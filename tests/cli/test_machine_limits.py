@@ -124,6 +124,20 @@ def test_under_a_low_hard_limit_trials_wait_and_say_why(katib, gate):
     assert values_of(katib.finish(runner, expect=0)) == list(range(1, 33))
 
 
+def test_a_burst_of_starts_leaves_a_reserve_of_open_files(katib, gate):
+    file = katib.write(search(f"{gate.wait}; echo loss=$1", 64))
+    runner = katib.start_program(["prlimit", "--nofile=256", *KATIB, "run", file, "-o", "json"])
+
+    wait_until(gate.arrived)
+    wait_until(lambda: "limit of open files" in katib("describe", "search").stdout)
+    open_files = len(list(Path(f"/proc/{runner.pid}/fd").iterdir()))
+    gate.open()
+
+    assert values_of(katib.finish(runner, expect=0)) == list(range(1, 65))
+    # The reserve is 64, of which the last start and the services may have taken a few.
+    assert open_files <= 256 - 48
+
+
 def test_hundreds_of_sleeping_trials_cost_no_thread_each(katib, gate):
     file = katib.write(search(f"echo loss=999; {gate.wait}; echo loss=$1", 256))
     runner = katib.start_program([*KATIB, "run", file, "-o", "json"])
