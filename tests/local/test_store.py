@@ -30,7 +30,7 @@ def theirs(tmp_path, ours):
 
 @pytest.fixture
 def no_timer(monkeypatch):
-    monkeypatch.setattr(store, "_LOOK_SECONDS", 3600)
+    monkeypatch.setattr(store, "_POLL_SECONDS", 3600)
 
 
 @pytest.fixture
