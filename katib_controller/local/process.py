@@ -61,7 +61,8 @@ class Process:
         self._log = Log(log, self._handle_output)
         pipes = self._popen.stdout, self._popen.stderr
         self._streams = [Stream(pipe, self._log) for pipe in pipes if pipe]
-        self._exit = asyncio.create_task(self._finish())
+        # Opened at once, so that the check before the next start counts this descriptor too.
+        self._exit = asyncio.create_task(self._finish(_open_pidfd(self._popen.pid)))
         self._check_handlers_later()
 
     @property
@@ -95,8 +96,8 @@ class Process:
         else:
             signal_group(self._popen.pid, number)
 
-    async def _finish(self) -> int:
-        await _until_exit(self._popen)
+    async def _finish(self, pidfd: int | None) -> int:
+        await (in_own_thread(self._popen.wait) if pidfd is None else _until_exit(pidfd))
         self._check_handlers()
         code = self._popen.wait()
         code = _KILLED_BY_SIGNAL - code if code < 0 else code
@@ -148,19 +149,21 @@ def _catches_sigterm(pid: int) -> bool:
     return False
 
 
-async def _until_exit(popen: "subprocess.Popen[bytes]") -> None:
+def _open_pidfd(pid: int) -> int | None:
     try:
-        descriptor = os.pidfd_open(popen.pid)
+        return os.pidfd_open(pid)
     except (AttributeError, OSError):  # Not Linux, or an old one.
-        await in_own_thread(popen.wait)
-        return
+        return None
+
+
+async def _until_exit(pidfd: int) -> None:
     loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(descriptor, has_ended.set)
+    loop.add_reader(pidfd, has_ended.set)
     try:
         await has_ended.wait()
     finally:
-        loop.remove_reader(descriptor)
-        os.close(descriptor)
+        loop.remove_reader(pidfd)
+        os.close(pidfd)
 
 
 def in_own_thread(work: Callable[[], T]) -> asyncio.Future[T]:
