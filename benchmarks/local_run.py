@@ -23,15 +23,16 @@ def trainer(x: str) -> list[str]:
     return [sys.executable, "-c", f"print('loss=%s' % ({x} - 1) ** 2)"]
 
 
-def experiment(trials: int) -> dict[str, object]:
+def experiment(trials: int, parallel: int = PARALLEL, **fields: object) -> dict[str, object]:
+    """Return the Experiment. `fields` go into its container."""
     container = {"name": "trainer", "image": "python", "command": trainer("${trialParameters.x}")}
-    pod = {"restartPolicy": "Never", "containers": [container]}
+    pod = {"restartPolicy": "Never", "containers": [container | fields]}
     space = {"min": "-3", "max": "3"}
     spec = {
         "objective": {"type": "minimize", "objectiveMetricName": "loss"},
         "algorithm": {"algorithmName": "random"},
         "maxTrialCount": trials,
-        "parallelTrialCount": PARALLEL,
+        "parallelTrialCount": parallel,
         "parameters": [{"name": "x", "parameterType": "double", "feasibleSpace": space}],
         "trialTemplate": {
             "primaryContainerName": "trainer",

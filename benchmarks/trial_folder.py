@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from benchmarks.figures import KATIB, Table, Time, byte_code_kept, median_run, timed
 from benchmarks.local_run import experiment
@@ -45,12 +44,8 @@ def make_project(folder: Path) -> None:
 
 def run(project: Path, variables: dict[str, str], **fields: str) -> tuple[Time, int]:
     """Return the time of a run, and the KiB of disk that its snapshot and trials keep."""
-    search: Any = experiment(TRIALS)
-    search["spec"]["parallelTrialCount"] = 1
-    (trainer,) = search["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"][
-        "containers"
-    ]
-    trainer |= {"command": [".venv/bin/python", "train.py", "${trialParameters.x}"], **fields}
+    trainer = [".venv/bin/python", "train.py", "${trialParameters.x}"]
+    search = experiment(TRIALS, parallel=1, command=trainer, **fields)
     (project / "bench.yaml").write_text(json.dumps(search))
     with tempfile.TemporaryDirectory(dir=project) as state, tempfile.TemporaryFile("w+") as log:
         command = [*KATIB, "run", f"{project}/bench.yaml", f"--state={state}"]
@@ -80,9 +75,8 @@ def main() -> None:
             taken = median_run([time for time, _ in results])
             extra = 1000 * (taken.wall - base.wall) / TRIALS
             table.add(f"Own folders, {way}", taken, extra, "ms more", at_most=LIMIT_MS)
-            table.add(
-                "  kept on disk", taken, results[0][1] / TRIALS, "KiB each", at_most=LIMIT_KIB
-            )
+            kept = results[0][1] / TRIALS
+            table.add("  kept on disk", taken, kept, "KiB each", at_most=LIMIT_KIB)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from katib_api.kube.objects import timestamp
 from katib_api.metrics.file_baseline import Baseline
 from katib_api.models.kinds import Object
 from katib_controller.local.disk_space import check_disk_space
-from katib_controller.local.folders import read_tail
+from katib_controller.local.folders import read_tail, write_atomically
 from katib_controller.local.limits import limit_behind
 from katib_controller.local.process import Invocation, Process
 from katib_controller.local.sandbox import Sandbox
@@ -110,7 +110,7 @@ class Container:
                 Path(folder).mkdir(parents=True, exist_ok=True)
         if file := invocation.environment.get(pod_layout.METRICS_FILE_VARIABLE):
             baseline = pod_layout.file_baseline(self._run_folder, attempt)
-            _write_atomically(baseline, Baseline.of(Path(file)).encode())
+            write_atomically(baseline, Baseline.of(Path(file)).encode())
         _write_marker(pod_layout.start_marker(self._run_folder, attempt), time.time_ns() // 1000)
         path = pod_layout.attempt_log(self._run_folder, attempt)
         latest.unlink(missing_ok=True)
@@ -160,10 +160,4 @@ def _log_start_error(invocation: Invocation, error: Exception, log: BinaryIO) ->
 
 
 def _write_marker(path: Path, number: int) -> None:
-    _write_atomically(path, b"%d\n" % number)
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    temporary = path.with_name(f".{path.name}")
-    temporary.write_bytes(content)
-    temporary.rename(path)
+    write_atomically(path, b"%d\n" % number)

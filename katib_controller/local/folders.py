@@ -74,6 +74,12 @@ def copy_once(source: Path, target: Path) -> None:
                 raise
 
 
+def write_atomically(path: Path, content: bytes) -> None:
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    temporary.write_bytes(content)
+    temporary.replace(path)
+
+
 def read_tail(path: Path, limit: int = LOG_TAIL_BYTES) -> LogTail | None:
     try:
         with path.open("rb") as file:

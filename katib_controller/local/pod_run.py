@@ -23,7 +23,7 @@ from katib_controller.local.gpus import GPU_RESOURCE, GpuPool, machine_gpus, req
 from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
 from katib_controller.local.ports import Ports
 from katib_controller.local.process import in_own_thread
-from katib_controller.local.sandbox import Sandbox, Site
+from katib_controller.local.sandbox import LAUNCHER_CONTAINERS, Sandbox, Site
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.diagnosis import LIMIT_REACHED
 from katib_controller.runtime.waiting import is_set_within
@@ -36,12 +36,6 @@ _NO_GPU = {
     "reason": "Unschedulable",
     "message": "the GPUs of this machine are in use",
 }
-# They run the launcher, a Linux binary in our image.
-_EMULATED_CONTAINERS = (
-    pod_layout.LAUNCHER_CONTAINER,
-    pod_layout.INHERIT_INSTALLER,
-    pod_layout.INHERIT_CONTAINER,
-)
 _DEADLINE_RETRY_SECONDS = 0.05
 
 
@@ -62,7 +56,7 @@ class PodRun:
     def __init__(self, pod: Object, resources: NodeResources) -> None:
         self.uid = uid_of(pod)
         self.job_uid = owner_uid(pod) or self.uid
-        self._pod = pod
+        self.pod = pod
         self._resources = resources
         self._status: Object = {"phase": "Pending"}
         self._init: list[Container] = []
@@ -78,10 +72,6 @@ class PodRun:
         self._unreported: set[Container] = set()
         self._status_written = asyncio.Event()
 
-    @property
-    def pod(self) -> Object:
-        return self._pod
-
     async def wait_for_status(self) -> None:
         """Return once the pod's status shows every trainer's end that has happened."""
         while self._has_unreported_exit():
@@ -90,11 +80,9 @@ class PodRun:
 
     def observe(self, pod: Object) -> None:
         """Apply a change of `activeDeadlineSeconds`, the one edit that a running pod allows."""
-        is_new = pod["spec"].get("activeDeadlineSeconds") != self._pod["spec"].get(
-            "activeDeadlineSeconds"
-        )
-        self._pod = pod
-        if is_new:
+        earlier = self.pod["spec"].get("activeDeadlineSeconds")
+        self.pod = pod
+        if pod["spec"].get("activeDeadlineSeconds") != earlier:
             self._arm_deadline()
 
     def extend_deadline_for_pause(self, began: float, length: timedelta) -> bool:
@@ -118,7 +106,7 @@ class PodRun:
     async def run(self) -> None:
         if self._is_abandoned:
             return
-        count = requested_gpus(self._pod["spec"])
+        count = requested_gpus(self.pod["spec"])
         if count and count > (present := len(machine_gpus())):  # A trial's value may set the count.
             message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
             await self._write_status(phase="Failed", message=message)
@@ -147,8 +135,8 @@ class PodRun:
         await self._write_status(phase="Succeeded" if is_success else "Failed")
 
     async def _run_containers(self, gpus: list[str]) -> bool:
-        resources, spec = self._resources, self._pod["spec"]
-        sandbox = Sandbox(self._pod, resources.site, resources.ports, gpus)
+        resources, spec = self._resources, self.pod["spec"]
+        sandbox = Sandbox(self.pod, resources.site, resources.ports, gpus)
         check_disk_space(sandbox.folder)
         self._init, self._main = (
             [Container(c, sandbox, resources.watchdog, self._wake) for c in spec.get(section) or []]
@@ -159,7 +147,7 @@ class PodRun:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(sandbox.working_folder())
             for container in self._init:
-                if container.spec["name"] in _EMULATED_CONTAINERS:
+                if container.spec["name"] in LAUNCHER_CONTAINERS:
                     await _emulate_launcher(container, sandbox)
                 elif container.spec["name"] in pod_layout.SIDECARS:
                     await stack.enter_async_context(self._collecting(container, sandbox))
@@ -252,7 +240,7 @@ class PodRun:
             if error and limit_behind(error):
                 raise error
             if error:
-                log.error("the metrics collector of %s failed", Key.of(self._pod), exc_info=error)
+                log.error("the metrics collector of %s failed", Key.of(self.pod), exc_info=error)
             summary = message.read_text() if message.exists() else ""
             if not summary:
                 check_disk_space(sandbox.folder)
@@ -270,7 +258,7 @@ class PodRun:
             self._after(left, self._expire)
 
     def _seconds_left(self) -> float | None:
-        seconds: int | None = self._pod["spec"].get("activeDeadlineSeconds")
+        seconds: int | None = self.pod["spec"].get("activeDeadlineSeconds")
         if seconds is None or self._started is None:
             return None
         return seconds - (datetime.now(UTC) - self._started).total_seconds()
@@ -285,7 +273,7 @@ class PodRun:
             self._stop()
 
     def _stop(self, longest_grace: float | None = None) -> None:
-        grace = self._pod["spec"].get("terminationGracePeriodSeconds")
+        grace = self.pod["spec"].get("terminationGracePeriodSeconds")
         grace = 30 if grace is None else grace
         containers = [*self._init, *self._main]
         if not self._stopping.is_set():
@@ -312,14 +300,14 @@ class PodRun:
         failures = 0
         while not self._is_abandoned:
             try:
-                pod = await cluster.get(POD, Key.of(self._pod))
+                pod = await cluster.get(POD, Key.of(self.pod))
                 if pod and uid_of(pod) == self.uid:
                     await cluster.update_status(POD, {**pod, "status": self._status})
                 self._unreported = {c for c in self._unreported if "running" in c.status["state"]}
                 self._status_written.set()
                 return
             except ClusterError as error:
-                log.warning("cannot record the state of %s: %s", Key.of(self._pod), error)
+                log.warning("cannot record the state of %s: %s", Key.of(self.pod), error)
                 await asyncio.sleep(backoff(failures, first=0.5, longest=5))
                 failures += 1
 

@@ -6,6 +6,7 @@ from katib_api.kube.interface import Cluster
 from katib_api.kube.objects import owner_uid, status_of, uid_of
 from katib_api.kube.pod_state import has_final_phase
 from katib_api.models.kinds import POD, TRIAL, Object
+from katib_api.results.states import has_ended
 
 _FIELDS_OF_A_RUN = ("jobUid", "runStartTime", "disruption")
 _INTERRUPTED = {"status": "False", "reason": "Interrupted", "message": "It will run again."}
@@ -23,11 +24,11 @@ async def reset_interrupted_work(cluster: Cluster) -> None:
     for kind in BUILT_IN_KINDS:
         for job in (await cluster.list(kind)).items:
             trial = trials.get(owner_uid(job) or "")
-            if trial and not _has_ended(trial):
-                if uid_of(job) in interrupted_jobs or not _has_ended(job):
+            if trial and not has_ended(trial):
+                if uid_of(job) in interrupted_jobs or not has_ended(job):
                     await cluster.update_status(TRIAL, _unstarted(trial))
                     await cluster.delete(kind, job)
-            elif not owner_uid(job) and not _has_ended(job):
+            elif not owner_uid(job) and not has_ended(job):
                 # Replicas train together, so those that had ended start over too.
                 await cluster.update_status(kind, {**job, "status": {}})
                 interrupted += [pod for pod in pods if owner_uid(pod) == uid_of(job)]
@@ -42,10 +43,6 @@ async def start_over(cluster: Cluster, trial: Object) -> None:
         for job in (await cluster.list(kind)).items:
             if owner_uid(job) == uid_of(trial):
                 await cluster.delete(kind, job)
-
-
-def _has_ended(obj: Object) -> bool:
-    return "completionTime" in status_of(obj)
 
 
 def _unstarted(trial: Object) -> Object:

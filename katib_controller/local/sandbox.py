@@ -21,13 +21,13 @@ from katib_controller.local.workspace.workspaces import Workspace, Workspaces
 from katib_controller.pods.collector_injection import trainer_command
 
 _VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
-# The containers that pykatib adds, whose part the runner plays.
-_INJECTED_CONTAINERS = (
+# They run the launcher, a Linux binary in our image, so the runner emulates them.
+LAUNCHER_CONTAINERS = (
     pod_layout.LAUNCHER_CONTAINER,
     pod_layout.INHERIT_INSTALLER,
     pod_layout.INHERIT_CONTAINER,
-    *pod_layout.SIDECARS,
 )
+_INJECTED_CONTAINERS = (*LAUNCHER_CONTAINERS, *pod_layout.SIDECARS)
 # A pod has no terminal, and under TERM=dumb rich draws only the last frame of a bar.
 _NOT_INHERITED = ("TF_CONFIG", "TERM", "TTY_INTERACTIVE")
 _REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
@@ -61,7 +61,6 @@ class Sandbox:
         self._site = site
         self._ports = ports
         self._own_files = trial_folder(site.state, pod) / FILES
-        self._variables = {"KATIB_TRIAL_DIR": str(self._own_files)}
         self._gpus = gpus
         self._workspace: Workspace | None = None
         self._fault = self.folder / "sharing-fault"
@@ -101,15 +100,14 @@ class Sandbox:
         if host_path := self._volume_spec(name).get("hostPath"):
             return Path(host_path["path"]).absolute()
         if claim := self._volume_spec(name).get("persistentVolumeClaim"):
-            return claim_folder(
-                self._site.state, Key(self._pod["metadata"]["namespace"], claim["claimName"])
-            )
+            key = Key(Key.of(self._pod).namespace, claim["claimName"])
+            return claim_folder(self._site.state, key)
         return self.folder / "volumes" / name
 
     def invocation(self, container: Object) -> Invocation:
         given = self._ports.localise(self._pod, self._environment(container))
-        paths = _PathRewriter(self._mounted_paths(container, given))
-        variables = {name: paths.rewrite(value) for name, value in given.items()}
+        rewrite = _path_rewriter(self._mounted_paths(container, given))
+        variables = {name: rewrite(value) for name, value in given.items()}
         if self._gpus:
             variables[_VISIBLE_GPUS] = _visible_gpus(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]
@@ -117,11 +115,11 @@ class Sandbox:
             name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
         }
         inherited["HOSTNAME"] = self._pod["spec"].get("hostname") or name_of(self._pod)
-        folder = self._site.working_folder / paths.rewrite(container.get("workingDir") or "")
+        folder = self._site.working_folder / rewrite(container.get("workingDir") or "")
         if folder.is_relative_to(self._site.state):
             folder.mkdir(parents=True, exist_ok=True)  # As a container runtime does.
         invocation = Invocation(
-            argv=[paths.rewrite(expand(_as_utf8(word), given)) for word in words],
+            argv=[rewrite(expand(_as_utf8(word), given)) for word in words],
             environment={"PYTHONUNBUFFERED": "1", **inherited, **variables},
             folder=folder,
         )
@@ -133,11 +131,11 @@ class Sandbox:
         if self._workspace:
             is_shared = bool(container.get("workingDir"))
             invocation = self._workspace.enter(invocation, self._fault, is_shared=is_shared)
-            self._workspace.watch_reloaded(invocation.folder, paths.rewrite)
+            self._workspace.watch_reloaded(invocation.folder, rewrite)
         return invocation
 
     def _environment(self, container: Object) -> dict[str, str]:
-        variables = dict(self._variables)
+        variables = {"KATIB_TRIAL_DIR": str(self._own_files)}
         for entry in container.get("env") or []:
             if source := entry.get("valueFrom"):
                 variables[entry["name"]] = pod_field(self._pod, source["fieldRef"]["fieldPath"])
@@ -212,14 +210,9 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda m: "$" if m[1] is None else variables.get(m[1], m[0]), text)
 
 
-class _PathRewriter:
-    def __init__(self, paths: Mapping[str, Path]) -> None:
-        self._paths = paths
-        longest_first = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
-        # Whole components only, and only where a path begins: not in s3://bucket/data or ${X}/data.
-        self._pattern = re.compile(
-            rf"(?:(?<=file://)|(?<![\w./~*)}}-]))({longest_first})(?![\w.-])"
-        )
-
-    def rewrite(self, text: str) -> str:
-        return self._pattern.sub(lambda found: str(self._paths[found[1]]), text)
+def _path_rewriter(paths: Mapping[str, Path]) -> Callable[[str], str]:
+    """Return a function that replaces each of these paths in a text by its real one."""
+    longest_first = "|".join(map(re.escape, sorted(paths, key=len, reverse=True)))
+    # Whole components only, and only where a path begins: not in s3://bucket/data or ${X}/data.
+    pattern = re.compile(rf"(?:(?<=file://)|(?<![\w./~*)}}-]))({longest_first})(?![\w.-])")
+    return lambda text: pattern.sub(lambda found: str(paths[found[1]]), text)

@@ -142,44 +142,31 @@ class LocalCluster:
             await written.wait()
 
     async def create(self, kind: Kind, obj: Object) -> Object:
-        metadata = {
-            **obj["metadata"],
-            "uid": str(uuid.uuid4()),
-            "generation": 1,
-            "creationTimestamp": timestamp(datetime.now(UTC)),
-        }
-        new = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+        key, uid = Key.of(obj), str(uuid.uuid4())
+        new = {name: part for name, part in obj.items() if name != "status"}
+        now = timestamp(datetime.now(UTC))
+        new["metadata"] = {**obj["metadata"], "uid": uid, "generation": 1, "creationTimestamp": now}
         # Events have no time to live here; they go with what they are about.
         owner = obj["involvedObject"]["uid"] if kind == EVENT else owner_uid(obj)
         with self._transaction():
-            if self._find(kind, Key.of(new)):
-                raise Conflict(f'{kind.plural} "{metadata["name"]}" already exists')
+            if self._find(kind, key):
+                raise Conflict(f'{kind.plural} "{key.name}" already exists')
             query = "SELECT root FROM objects WHERE uid = ? AND NOT deleted"
             (root,) = self._db.execute(query, (owner,)).fetchone() or (None,)
             is_orphan = owner is not None and root is None
-            root = root or (is_orphan and self._root) or uid_of(new)
+            root = root or (is_orphan and self._root) or uid
             row = self._stamp(kind.name, root, new, deleted=is_orphan)
             self._db.execute(
                 "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (
-                    kind.name,
-                    *Key.of(new),
-                    uid_of(new),
-                    owner,
-                    root,
-                    row.version,
-                    is_orphan,
-                    row.body,
-                ),
+                (kind.name, *key, uid, owner, root, row.version, is_orphan, row.body),
             )
         return row.object
 
     async def update(self, kind: Kind, obj: Object) -> Object:
         with self._transaction():
             root, current = self._current(kind, obj)
-            generation = current["metadata"]["generation"] + (
-                obj.get("spec") != current.get("spec")
-            )
+            has_new_spec = obj.get("spec") != current.get("spec")
+            generation = current["metadata"]["generation"] + has_new_spec
             kept = {key: current["metadata"][key] for key in ("uid", "creationTimestamp")}
             new = {key: value for key, value in obj.items() if key != "status"}
             new["metadata"] = {**obj["metadata"], **kept, "generation": generation}
@@ -268,10 +255,8 @@ class LocalCluster:
                 continue
             if selector.namespace in (None, row.object["metadata"]["namespace"]):
                 # To a watcher, an object that stops matching is gone.
-                is_there = not row.deleted and matches(row.object, selector)
-                changes.append(
-                    Change("updated" if is_there else "deleted", row.object, row.version)
-                )
+                is_gone = row.deleted or not matches(row.object, selector)
+                changes.append(Change("deleted" if is_gone else "updated", row.object, row.version))
         return changes
 
     def _replace(self, kind: Kind, root: str, current: Object, new: Object) -> Object:
@@ -314,9 +299,8 @@ class LocalCluster:
         try:
             yield
         except json.JSONDecodeError as error:
-            raise self._fail(
-                CorruptDatabase(self._path, "an object in it cannot be read")
-            ) from error
+            corrupt = CorruptDatabase(self._path, "an object in it cannot be read")
+            raise self._fail(corrupt) from error
         except sqlite3.Error as error:
             failure = explain(self._path, error)
             is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY

@@ -61,10 +61,9 @@ class PodAddresses:
         )
 
     async def _look_up(self, host: str) -> str | None:
+        selector = Selector(self._only, fields={"status.podIP": host})
         try:
-            listing = await self._cluster.list(
-                POD, Selector(self._only, fields={"status.podIP": host})
-            )
+            listing = await self._cluster.list(POD, selector)
         except ClusterError as error:
             raise DatabaseError(f"The caller's namespace cannot be looked up: {error}.") from error
         pods = list(filter(_may_be_calling, listing.items))

@@ -4,6 +4,9 @@ What only shows at run time, such as a config file whose name is computed, Pytho
 themselves: see `katib_controller.local.workspace.startup`.
 """
 
+# Path.is_file and Path.is_dir raise for a word that is too long.
+# ruff: noqa: PTH112, PTH113
+
 import ast
 import glob
 import os
@@ -14,7 +17,12 @@ from pathlib import Path
 
 from katib_api.jobs.registry import pod_templates
 from katib_api.models.kinds import Object
-from katib_controller.local.workspace.snapshot import SHELL_WORD, TrainerCode, repository_of
+from katib_controller.local.workspace.snapshot import (
+    SHELL_WORD,
+    TrainerCode,
+    is_venv,
+    repository_of,
+)
 from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 from pykatib._analysis.checkpoint_files import PathUses, checkpoints_in
 from pykatib._packaging.embedding import ARCHIVE_VARIABLE, source_in
@@ -156,7 +164,7 @@ class _CodeSearch:
                 self.uses.settings.add_flag(before, word)
             if _BEFORE_REMOVED.search(preceding):
                 self.changed.add(f"{word}/")
-            if before == "cd" and _is_folder(self._folders[-1] / word):
+            if before == "cd" and os.path.isdir(self._folders[-1] / word):
                 self._folders.append(self._folders[-1] / word)
             elif before == "-m":
                 self._import(f"{word}.__main__", self._folders)
@@ -188,13 +196,13 @@ class _CodeSearch:
     def _add_settings(self, word: str, base: Path) -> None:
         # argparse reads more arguments from @FILE.
         for path in (_resolved(folder / word.lstrip("@+")) for folder in (*self._folders, base)):
-            is_text = word.endswith(_SETTINGS) and not word.startswith("/") and _is_file(path)
+            is_text = word.endswith(_SETTINGS) and not word.startswith("/") and os.path.isfile(path)
             if is_text and path.stat().st_size <= _MAX_SETTINGS_BYTES:
                 self.settings.add(path)
 
     def _add_named(self, word: str, base: Path, *, only_code: bool = False) -> None:
         for path in {_resolved(folder / word) for folder in (*self._folders, base)}:
-            if not _is_file(path) or _is_installed_program(path):
+            if not os.path.isfile(path) or _is_installed_program(path):
                 continue
             is_inside = path.is_relative_to(self._repo)
             is_program = is_inside and not path.suffix and os.access(path, os.X_OK)
@@ -213,7 +221,7 @@ class _CodeSearch:
             paths = {path for path in _FILE_LITERAL.findall(text) if not path.endswith(_LOGS)}
             self.replaced |= paths
             self.read |= paths
-        is_package = _is_file(base / "__init__.py")
+        is_package = os.path.isfile(base / "__init__.py")
         if not is_package and base not in self.import_folders:
             self.import_folders.append(base)
         for node in nodes:
@@ -265,20 +273,18 @@ def _read_start(path: Path) -> str | None:
 def _modules(folder: Path, parts: list[str]) -> Iterator[Path]:
     """Yield the files that importing a dotted name from `folder` would run."""
     for part in parts:
-        if _is_file(package := folder / part / "__init__.py"):
+        if os.path.isfile(package := folder / part / "__init__.py"):
             yield package
-        elif _is_file(module := folder / f"{part}.py"):
+        elif os.path.isfile(module := folder / f"{part}.py"):
             yield module
             return
         folder /= part
 
 
 def _is_installed_program(path: Path) -> bool:
-    marks = ("pyvenv.cfg", "conda-meta")
-    return path.parent.name == "bin" and (
-        path.parent.parent in map(Path, ("/", "/usr", "/usr/local"))
-        or any(os.path.lexists(path.parent.parent / name) for name in marks)
-    )
+    prefix = path.parent.parent
+    is_system = prefix in map(Path, ("/", "/usr", "/usr/local"))
+    return path.parent.name == "bin" and (is_system or is_venv(prefix))
 
 
 def _resolved(path: Path) -> Path:
@@ -286,11 +292,3 @@ def _resolved(path: Path) -> Path:
     with suppress(OSError, ValueError):
         return Path(os.path.realpath(path.parent), path.name)
     return path
-
-
-def _is_file(path: Path) -> bool:
-    return os.path.isfile(path)  # noqa: PTH113 Path's own raises for a word that is too long.
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112

@@ -1,6 +1,1 @@
-"""Drafts an Experiment from a training command, for `katib init`.
-
-command  finds the numbers to tune, and replaces them with placeholders
-ranges   guesses a range for each
-writer   renders the draft as commented YAML
-"""
+"""Drafts an Experiment from a training command, for `katib init`. Start at `command`."""

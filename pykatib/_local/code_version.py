@@ -10,26 +10,22 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from katib_api.kube.interface import Cluster, Conflict, Key, Selector
-from katib_api.kube.objects import (
-    add_metadata,
-    annotations_of,
-    labels_of,
-    name_of,
-    owner_uid,
-    status_of,
-    uid_of,
-)
+from katib_api.kube.interface import Cluster, Conflict, Key
+from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, uid_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.option_names import option
-from katib_controller.local.folders import code_folder
+from katib_api.results.states import has_ended
+from katib_controller.local.folders import code_folder, write_atomically
+from katib_controller.local.resume import start_over
 from katib_controller.local.workspace.snapshot import mirror_path, take_snapshot
 from katib_controller.local.workspace.startup import sitecustomize
-from katib_controller.local.workspace.workspaces import Workspaces
+from katib_controller.local.workspace.workspaces import Workspaces, uses_in
 from pykatib._analysis.code_files import containers_of, find_code
 from pykatib._errors import BadInput
+from pykatib._local.removal import children_of, remove_trial_data
+from pykatib._local.state_folder import StateFolder
 
 _RECORD, _SNAPSHOT = "record.json", "snapshot"
 _CODE_SUFFIXES = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
@@ -190,18 +186,14 @@ class ExperimentCode:
             record = _CodeRecord(**json.loads((self._code_folder / _RECORD).read_text()))
         except (FileNotFoundError, TypeError, ValueError):
             return _CodeRecord()
-        with suppress(FileNotFoundError):
-            for line in set((self._code_folder / sitecustomize.USES).read_bytes().splitlines()):
-                use, path = os.fsdecode(line[:1]), os.fsdecode(line[1:]) or "/"
-                record.uses.setdefault(use, []).append(os.path.relpath(path, record.project))
+        for use, path in uses_in(self._code_folder):
+            record.uses.setdefault(use, []).append(os.path.relpath(path, record.project))
         record.uses = {use: sorted(set(names)) for use, names in record.uses.items()}
         return record
 
     def _write(self, record: _CodeRecord) -> None:
         self._code_folder.mkdir(parents=True, exist_ok=True)
-        temporary = self._code_folder / f"{_RECORD}.{os.getpid()}"
-        temporary.write_text(json.dumps(asdict(record)))
-        temporary.replace(self._code_folder / _RECORD)
+        write_atomically(self._code_folder / _RECORD, json.dumps(asdict(record)).encode())
 
 
 def project_of(root: Object, folder: Path) -> Path:
@@ -210,21 +202,20 @@ def project_of(root: Object, folder: Path) -> Path:
 
 
 async def unfinished_trials(cluster: Cluster, experiment: Object) -> list[Object]:
-    trials = (await cluster.list(TRIAL, Selector(Key.of(experiment).namespace))).items
-    own = [trial for trial in trials if owner_uid(trial) == uid_of(experiment)]
-    return [trial for trial in own if "completionTime" not in status_of(trial)]
+    return [t for t in await children_of(cluster, TRIAL, [experiment]) if not has_ended(t)]
 
 
-async def trials_of_other_code(cluster: Cluster, experiment: Object, version: str) -> list[Object]:
-    """Return the unfinished Trials that began with another version."""
+async def switch_to_version(
+    state: StateFolder, cluster: Cluster, experiment: Object, version: str
+) -> None:
+    """Restart the unfinished Trials of other code, without its metrics and checkpoints."""
     trials = await unfinished_trials(cluster, experiment)
-    return [t for t in trials if labels_of(t).get(labels.CODE_VERSION, version) != version]
-
-
-async def label_with_version(cluster: Cluster, experiment: Object, version: str) -> None:
-    """Label the Experiment, whose labels new Trials take, and the Trials that are still to run."""
-    unfinished = [(TRIAL, trial) for trial in await unfinished_trials(cluster, experiment)]
-    for kind, listed in ((EXPERIMENT, experiment), *unfinished):
+    if outdated := [t for t in trials if labels_of(t).get(labels.CODE_VERSION, version) != version]:
+        for trial in outdated:
+            await start_over(cluster, trial)
+        await remove_trial_data(state, outdated)
+    # New Trials take the Experiment's labels.
+    for kind, listed in ((EXPERIMENT, experiment), *((TRIAL, trial) for trial in trials)):
         while (obj := await cluster.get(kind, Key.of(listed))) and (
             labels_of(obj).get(labels.CODE_VERSION) != version
         ):

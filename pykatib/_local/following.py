@@ -10,6 +10,7 @@ from katib_api.kube.interface import Cluster, Key
 from katib_api.kube.objects import name_of, owner_key, status_of, uid_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import TrialState
 from katib_controller.trial.job import is_released
@@ -60,7 +61,7 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
 
 def _is_over(snapshot: Snapshot, jobs: Iterable[Object]) -> bool:
     root = snapshot.root
-    if "completionTime" not in status_of(root):
+    if not has_ended(root):
         return False
     if root["kind"] != EXPERIMENT.name:
         return True

@@ -18,7 +18,7 @@ from katib_controller.local.store import LocalCluster
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
 from pykatib._local.submission import RUNNABLE
 
-_PATIENCE_SECONDS = 45
+_RUNNER_TIMEOUT_SECONDS = 45
 # Rewriting metrics.db takes as long as copying it, so it waits until this share of it is free.
 _FREE_SHARE_TO_SHRINK = 0.25
 
@@ -47,7 +47,7 @@ async def make_room_to_remove(state: StateFolder, name: str, namespace: str | No
 
 async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
     uid = uid_of(root)
-    trials = await _children(cluster, TRIAL, [root])
+    trials = await children_of(cluster, TRIAL, [root])
     folders = await _folders_of(state, cluster, root)
     if not has_disk_space(state.path):
         state.release_reserve()
@@ -57,7 +57,7 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
     await cluster.delete(RUNNABLE[root["kind"]], root)
     if was_running or uid in state.running_uids():
         # A runner ends the trainers when it notices, and until then they may write.
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _RUNNER_TIMEOUT_SECONDS
         while uid in state.running_uids() and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         await _remove_data(state, folders, trials)
@@ -80,8 +80,9 @@ async def _remove_data(state: StateFolder, folders: list[Path], trials: list[Obj
 
 async def _folders_of(state: StateFolder, cluster: Cluster, root: Object) -> list[Path]:
     is_experiment = root["kind"] == EXPERIMENT.name
-    owners = await _children(cluster, TRIAL, [root]) if is_experiment else [root]
-    claims = await _children(cluster, CLAIM, [root, *await _children(cluster, SUGGESTION, [root])])
+    owners = await children_of(cluster, TRIAL, [root]) if is_experiment else [root]
+    suggestions = await children_of(cluster, SUGGESTION, [root])
+    claims = await children_of(cluster, CLAIM, [root, *suggestions])
     return [
         *(state.path.joinpath("trials", *Key.of(owner)) for owner in owners),
         *(claim_folder(state.path, Key.of(claim)) for claim in claims),
@@ -105,7 +106,7 @@ def _shrink(database: Path) -> None:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-async def _children(cluster: Cluster, kind: Kind, parents: list[Object]) -> list[Object]:
+async def children_of(cluster: Cluster, kind: Kind, parents: list[Object]) -> list[Object]:
     listed = await cluster.list(kind, Selector(parents[0]["metadata"]["namespace"]))
     uids = set(map(uid_of, parents))
     return [obj for obj in listed.items if owner_uid(obj) in uids]

@@ -129,8 +129,7 @@ class RunManager:
             self._gpu_lock(root, plugins),
         ):
             with self._announced(uid, lock), self._state.cluster() as cluster:
-                runner = Runner(self._state, cluster, lock, plugins)
-                return await runner.run(root, location.folder, location.mounts, show)
+                return await Runner(self._state, cluster, lock, plugins).run(root, location, show)
 
     async def _run_in_background(self, root: Object, location: RunLocation) -> None:
         uid = uid_of(root)

@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,22 +18,17 @@ from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.disk_space import DiskFull, is_disk_full
 from katib_controller.local.node import Node
-from katib_controller.local.resume import reset_interrupted_work, start_over
+from katib_controller.local.resume import reset_interrupted_work
 from katib_controller.local.sandbox import Site
 from katib_controller.local.store import LocalCluster
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.manager.controller import Controller, Settings
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_suggestion.server import serve as serve_suggestions
-from pykatib._local.code_version import (
-    ExperimentCode,
-    label_with_version,
-    project_of,
-    trials_of_other_code,
-)
+from pykatib._local.code_version import ExperimentCode, project_of, switch_to_version
 from pykatib._local.following import Snapshot, follow
-from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
-from pykatib._local.state_folder import StateFolder
+from pykatib._local.plugins import LocalPlugins
+from pykatib._local.state_folder import RunLocation, StateFolder
 from pykatib._local.submission import RUNNABLE
 
 _DEFAULT_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
@@ -41,11 +36,7 @@ _DEFAULT_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
 
 class Runner:
     def __init__(
-        self,
-        state: StateFolder,
-        cluster: LocalCluster,
-        lock: TextIO,
-        plugins: LocalPlugins = NO_LOCAL_PLUGINS,
+        self, state: StateFolder, cluster: LocalCluster, lock: TextIO, plugins: LocalPlugins
     ) -> None:
         self._plugins = plugins
         self._state = state
@@ -54,11 +45,7 @@ class Runner:
         self._root: Object = {}
 
     async def run(
-        self,
-        root: Object,
-        working_folder: Path,
-        mounts: Mapping[str, Path],
-        show: Callable[[Snapshot], None],
+        self, root: Object, location: RunLocation, show: Callable[[Snapshot], None]
     ) -> Snapshot:
         """Run a stored object to its end. Cancelling ends the trainers and loses nothing."""
         self._cluster.confine_to(root)
@@ -71,7 +58,7 @@ class Runner:
             show(snapshot)
 
         async with AsyncExitStack() as stack:
-            site = await stack.enter_async_context(self._site(working_folder, mounts))
+            site = await stack.enter_async_context(self._site(location))
             db_manager = stack.enter_context(self._state.db_manager())
             suggestions = stack.enter_context(serve_suggestions())
             watchdog = Watchdog(held_files=[self._lock.fileno()])
@@ -81,11 +68,10 @@ class Runner:
             channel = stack.enter_context(open_channel(db_manager.address))
             new_sidecar = partial(Sidecar.from_arguments, shared_channel=channel)
             node = Node(self._cluster, site, new_sidecar, watchdog)
+            mounted = frozenset(location.mounts)
             settings = Settings(
                 suggestion_service=suggestions.address,
-                collector=CollectorSettings(
-                    image="pykatib", db_manager=db_manager.address, shared_volumes=frozenset(mounts)
-                ),
+                collector=CollectorSettings("pykatib", db_manager.address, shared_volumes=mounted),
                 trial_resources=[(kind.api_version, kind.name) for kind in BUILT_IN_KINDS],
                 runtime=runtime,
             )
@@ -117,33 +103,23 @@ class Runner:
             return following.result()
 
     @asynccontextmanager
-    async def _site(self, folder: Path, mounts: Mapping[str, Path]) -> AsyncIterator[Site]:
+    async def _site(self, location: RunLocation) -> AsyncIterator[Site]:
         """Snapshot an Experiment's code, and yield where its pods run. Raises ChangedCode."""
         root = self._root
         with ExitStack() as stack:
             state = stack.enter_context(_shell_safe(self._state.path))
-            site = Site(state, project_of(root, folder), mounts)
+            site = Site(state, project_of(root, location.folder), location.mounts)
             if root["kind"] == EXPERIMENT.name and not root["spec"].get("stop"):
                 try:
-                    code = ExperimentCode(self._state.path, root, folder)
+                    code = ExperimentCode(self._state.path, root, location.folder)
                     workspaces = stack.enter_context(code.frozen())
                 except OSError as error:
                     if is_disk_full(error):
                         raise DiskFull(self._state.path, error.strerror) from error
                     raise
-                await self._switch_to_version(workspaces.version)
+                await switch_to_version(self._state, self._cluster, root, workspaces.version)
                 site = replace(site, workspaces=workspaces, trainers=self._trainers_at_once)
             yield site
-
-    async def _switch_to_version(self, version: str) -> None:
-        """Restart unfinished trials of other code, without its metrics and checkpoints."""
-        if outdated := await trials_of_other_code(self._cluster, self._root, version):
-            from pykatib._local.removal import remove_trial_data
-
-            for trial in outdated:
-                await start_over(self._cluster, trial)
-            await remove_trial_data(self._state, outdated)
-        await label_with_version(self._cluster, self._root, version)
 
     def _trainers_at_once(self) -> int:
         spec = self._root["spec"]

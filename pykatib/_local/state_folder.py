@@ -16,6 +16,7 @@ from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.models.kinds import JOB
 from katib_api.models.option_names import state_option
 from katib_controller.local.disk_space import DiskFull, is_disk_full
+from katib_controller.local.folders import write_atomically
 from katib_controller.local.integrity import METRICS, OBJECTS, check_integrity
 from katib_controller.local.store import LocalCluster
 from pykatib._errors import BadInput
@@ -148,27 +149,25 @@ class StateFolder:
             return []
 
     def record_location(self, uid: str, location: RunLocation) -> None:
-        draft = self._place_path(uid).with_suffix(".draft")
+        path = self._location_file(uid)
         with self._explaining_errors():
-            draft.parent.mkdir(exist_ok=True)
-            draft.write_text(json.dumps(asdict(location), default=str))
-            draft.replace(self._place_path(uid))
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, json.dumps(asdict(location), default=str).encode())
 
     def location_of(self, uid: str) -> RunLocation | None:
         """Return where that Experiment was last run."""
         try:
-            record = json.loads(self._place_path(uid).read_text())
+            record = json.loads(self._location_file(uid).read_text())
             mounts = {name: Path(folder) for name, folder in record["mounts"].items()}
-            return RunLocation(
-                Path(record["folder"]), mounts, record["config"] and Path(record["config"])
-            )
+            config = record["config"] and Path(record["config"])
+            return RunLocation(Path(record["folder"]), mounts, config)
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def forget_location(self, uid: str) -> None:
-        self._place_path(uid).unlink(missing_ok=True)
+        self._location_file(uid).unlink(missing_ok=True)
 
-    def _place_path(self, uid: str) -> Path:
+    def _location_file(self, uid: str) -> Path:
         return self.path / "places" / f"{uid}.json"
 
     @contextmanager

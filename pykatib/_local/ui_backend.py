@@ -64,10 +64,8 @@ class LocalBackend(Backend):
                 f"It is not known in which folder the trials of {name_of(experiment)} run. "
                 "Run its file again with `katib run`."
             )
+        code = ExperimentCode(self._state.path, experiment, self.folder_for(experiment))
         try:
-            code = ExperimentCode(
-                self._state.path, experiment, self._location_for(experiment).folder
-            )
             code.check("`katib run --allow-changed-code`")
         except ChangedCode as error:
             raise WrongState(str(error)) from None

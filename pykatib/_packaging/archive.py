@@ -24,7 +24,7 @@ from pykatib._packaging.captured_variables import captured_variables
 from pykatib._packaging.embedding import ARCHIVE_VARIABLE, SOURCE
 from pykatib._packaging.environment import set_by_this_program, set_in_the_script, variables_read
 from pykatib._packaging.module_state import Change, changes_in
-from pykatib._packaging.own_modules import is_compiled, own_modules
+from pykatib._packaging.own_modules import own_modules
 from pykatib._packaging.path_variables import path_assignments, paths_beside_script
 from pykatib._packaging.pickling import pickle_function
 
@@ -115,7 +115,7 @@ class PackedFunction:
         """Return the archive as base64 text, with the user's modules in it if they fit."""
         if len(self._pickled.content) > _NOT_WORTH_COMPRESSING:
             raise BadInput(self._why_too_large(len(self._pickled.content)))
-        compiled = {_top(path) for path in self._modules if is_compiled(path)}
+        compiled = {_top(path) for path in self._modules if not path.endswith(".py")}
         portable = {p: m.source for p, m in self._modules.items() if _top(p) not in compiled}
         for modules in (portable, {}):
             text = base64.b64encode(zlib.compress(self._archive(modules, [], {}))).decode()

@@ -2,6 +2,7 @@
 
 import dis
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -34,10 +35,8 @@ def _variables(function: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(function, FunctionType):
         code = function.__code__
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            try:
+            with suppress(ValueError):  # It has not been assigned yet.
                 yield name, cell.cell_contents
-            except ValueError:  # It has not been assigned yet.
-                continue
         yield from globals_of(function).items()
     else:
         owner = getattr(function, "__self__", function)

@@ -64,10 +64,6 @@ def nodes_of(source: bytes | str) -> list[ast.AST]:
         return []
 
 
-def is_compiled(path: str) -> bool:
-    return not path.endswith(".py")
-
-
 def _folders_of(top: str) -> list[Path]:
     """Return the folders that hold this top-level module or package, if it is the user's."""
     spec = None

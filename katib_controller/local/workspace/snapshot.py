@@ -214,11 +214,11 @@ class _Scanner:
             snapshot.links[path] = (
                 os.path.relpath(target, path.parent) if is_within else str(target)
             )
-            if _is_venv(path):
+            if is_venv(path):
                 snapshot.shared.append(target)
         elif entry.is_file():
             self.files.append(path)
-        elif _is_venv(path):
+        elif is_venv(path):
             snapshot.shared.append(path)
             snapshot.links[path] = str(path)
         elif not entry.is_dir():
@@ -248,7 +248,7 @@ class _Scanner:
         return is_worth_it
 
     def _expand_outside_overlay(self, folder: Path) -> bool:
-        if not (os.path.isdir(folder) and self._is_wanted(folder)) or _is_venv(folder):
+        if not (os.path.isdir(folder) and self._is_wanted(folder)) or is_venv(folder):
             return False
         target = folder.resolve()
         ends = (self._snapshot.repo, folder.parent.resolve(), *self._state)
@@ -291,7 +291,7 @@ def _listing(folder: Path, limit: int | None = None) -> list[os.DirEntry[str]]:
         return []
 
 
-def _is_venv(folder: Path) -> bool:
+def is_venv(folder: Path) -> bool:
     """Return whether it is a venv or a conda environment, which trials share as it is."""
     return any(os.path.lexists(folder / name) for name in ("pyvenv.cfg", "conda-meta"))
 
@@ -321,11 +321,8 @@ def _copy_small_files(snapshot: ProjectSnapshot, files: Collection[Path]) -> Non
                 bytes_left -= size if fits else 0
                 continue
         snapshot.large.append(path)
-        if (
-            path.name in code.words
-            or path.suffix in MODELS
-            or path.parent.name in code.output_folders
-        ):
+        is_named = path.name in code.words or path.parent.name in code.output_folders
+        if is_named or path.suffix in MODELS:
             snapshot.watched.append(path)
     bytes_left = _OUTPUT_BYTES
     for path in snapshot.watched:

@@ -77,7 +77,7 @@ class Workspaces:
         snapshot = self.snapshot
         files = set(snapshot.code.files)
         if is_shared:
-            read = self._files_read()
+            read = {Path(path) for use, path in uses_in(self.records) if use == sitecustomize.READ}
             files |= {path for path in snapshot.copies if path.suffix == ".py" or path in read}
         return [
             path
@@ -85,12 +85,6 @@ class Workspaces:
             if path.name not in snapshot.code.outputs
             and stamp_of(mirror_path(snapshot.folder, path)) not in (None, stamp_of(path))
         ]
-
-    def _files_read(self) -> set[Path]:
-        with suppress(FileNotFoundError):
-            lines = set(os.fsdecode((self.records / sitecustomize.USES).read_bytes()).splitlines())
-            return {Path(line[1:]) for line in lines if line.startswith(sitecustomize.READ)}
-        return set()
 
     def overlay_command(self, trial: Path, folder: Path) -> list[str]:
         """Return the words before a command that is to start in `folder`, under an overlay."""
@@ -114,11 +108,12 @@ class Workspace:
     def __init__(self, run: Workspaces, trial: Path) -> None:
         self.pods = 0
         self.lock = asyncio.Lock()
-        self.is_built = False
+        self._is_built = False
         self.ran_beside_another = False
         self._run = run
         self._trial = trial.resolve()
         self._root = self._trial / _ROOT
+        self._folder = mirror_path(self._root, run.snapshot.project)
         # Unresolved, as that form is safe in a shell script.
         self._shell_root = trial / _ROOT
         self._since = time.time()
@@ -127,32 +122,28 @@ class Workspace:
         self._linked: dict[Path, FileStamp | None] = {}
         self._reloaded: dict[Path, FileStamp | None] = {}
 
-    @property
-    def folder(self) -> Path:
-        return mirror_path(self._root, self._run.snapshot.project)
-
     def prepare(self, *, is_shared: bool) -> None:
         """Build the folder, unless the trial has a workingDir in which the code is unchanged."""
-        if self.is_built:
+        if self._is_built:
             return
         self._edited = self._run.edited_code(is_shared=is_shared)
         if is_shared and not self._edited:
             return
         self._linked = self._run.layout.build(self._root)
         with suppress(FileExistsError):
-            (self._trial / WORK).symlink_to(self.folder.relative_to(self._trial))
-        self.is_built = True
+            (self._trial / WORK).symlink_to(self._folder.relative_to(self._trial))
+        self._is_built = True
 
     def prune(self) -> None:
-        if not self.is_built:
+        if not self._is_built:
             return
-        self.is_built = False
+        self._is_built = False
         shutil.rmtree(self._trial / overlay.SCRATCH, ignore_errors=True)
         if self._run.is_interrupted:
             return
         replaced = self._run.layout.prune(self._root)
         with suppress(OSError):
-            if not self.folder.exists():
+            if not self._folder.exists():
                 (self._trial / WORK).unlink()
             if replaced:
                 with (self._run.records / sitecustomize.USES).open("ab") as uses:
@@ -164,8 +155,8 @@ class Workspace:
 
         `is_shared` keeps it in its own workingDir.
         """
-        is_inside = self.is_built and (not is_shared or bool(self._edited))
-        folder = given.folder if is_shared else self.folder
+        is_inside = self._is_built and (not is_shared or bool(self._edited))
+        folder = given.folder if is_shared else self._folder
         environment = {**given.environment, "PWD": str(folder)}
         settings = self._settings(fault, is_inside=is_inside)
         environment[sitecustomize.SETTINGS] = "\n".join(f"{k}={v}" for k, v in settings)
@@ -238,6 +229,14 @@ class Workspace:
                         f"be another's. {sitecustomize.SHARING_FIX}"
                     )
         return None
+
+
+def uses_in(records: Path) -> set[tuple[str, str]]:
+    """Return how trainers have used files: pairs of a letter from `sitecustomize` and a path."""
+    with suppress(FileNotFoundError):
+        lines = map(os.fsdecode, (records / sitecustomize.USES).read_bytes().splitlines())
+        return {(line[:1], line[1:] or "/") for line in lines}
+    return set()
 
 
 def _has_mounts(repo: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from katib_api.kube.interface import Refused
 from pykatib._admin.doctor.installation import CHECKS, Installation
-from pykatib._admin.doctor.trial_run import run_a_trial
+from pykatib._admin.doctor.trial_run import check_a_trial
 
 Verdict = Literal["ok", "problem", "skipped"]
 
@@ -34,14 +34,10 @@ async def run_checks(
             say("ok", subject, "")
         return not problems
 
-    async def trial() -> AsyncIterator[str]:
-        if failure := await run_a_trial(install, namespace):
-            yield failure
-
     results = [await passes(subject, check(install)) for subject, check in CHECKS.items()]
     subject = f"a trial in {namespace}"
     if with_trial and all(results):
-        return await passes(subject, trial())
+        return await passes(subject, check_a_trial(install, namespace))
     if with_trial:
         say("skipped", subject, "Put the above right first.")
     return all(results)

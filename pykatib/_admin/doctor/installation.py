@@ -93,14 +93,14 @@ async def _check_katib_webhooks(install: Installation) -> AsyncIterator[str]:
 async def _check_services(install: Installation) -> AsyncIterator[str]:
     for name in (CONTROLLER, "katib-suggestion", DB_MANAGER, UI):
         deployment = await install.deployment(name)
+        if name == UI and not (deployment and deployment["spec"]["replicas"]):
+            continue  # It is optional.
         if deployment is None:
-            if name != UI:
-                elsewhere = "If pykatib is in another namespace, name it in KATIB_CORE_NAMESPACE."
-                yield f"{install.home} has no Deployment {name}. {_INSTALL} {elsewhere}"
+            elsewhere = "If pykatib is in another namespace, name it in KATIB_CORE_NAMESPACE."
+            yield f"{install.home} has no Deployment {name}. {_INSTALL} {elsewhere}"
         elif not deployment["spec"]["replicas"]:
-            if name != UI:
-                scale = f"kubectl -n {install.home} scale deployment/{name} --replicas=1"
-                yield f"{name} is scaled to 0. Run `{scale}`."
+            scale = f"kubectl -n {install.home} scale deployment/{name} --replicas=1"
+            yield f"{name} is scaled to 0. Run `{scale}`."
         elif not status_of(deployment).get("readyReplicas"):
             yield f"{name} is not ready: {await _why_not_ready(install, deployment)}"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import grpc
@@ -24,8 +25,8 @@ _STALLED_TIMEOUT_SECONDS = 15
 _POLL_SECONDS = 0.5
 
 
-async def run_a_trial(install: Installation, namespace: str) -> str | None:
-    """Run a one-trial Experiment, delete it, and return what went wrong, or None.
+async def check_a_trial(install: Installation, namespace: str) -> AsyncIterator[str]:
+    """Run a one-trial Experiment, delete it, and yield what went wrong.
 
     Raises Refused if the caller may not do all that it takes.
     """
@@ -34,9 +35,11 @@ async def run_a_trial(install: Installation, namespace: str) -> str | None:
         own = value_at(controller, "spec", "template", "spec", "containers", 0)
         obj = await install.cluster.create(EXPERIMENT, _experiment(namespace, own))
     except (NotFound, Invalid) as error:
-        return f"Its Experiment cannot be created: {error}. Choose a namespace with -n."
+        yield f"Its Experiment cannot be created: {error}. Choose a namespace with -n."
+        return
     try:
-        return await _why_no_result(install, obj) or await _why_not_stored(install, obj)
+        if failure := await _why_no_result(install, obj) or await _why_not_stored(install, obj):
+            yield failure
     finally:
         with suppress(ClusterError):
             await install.cluster.delete(EXPERIMENT, obj)

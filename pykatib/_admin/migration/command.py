@@ -9,7 +9,7 @@ import grpc
 from katib_api.config.reader import CONFIG_KEY
 from katib_api.kube.client import KubernetesCluster
 from katib_api.kube.interface import Key
-from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.kinds import EXPERIMENT, TRIAL
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_db_manager.errors import DatabaseError
 from katib_db_manager.katib_table import KatibTable
@@ -101,7 +101,11 @@ async def _describe_takeover(
 async def _take_over(
     cluster: KubernetesCluster, executor: Executor, inventory: Inventory, source: TableReader | None
 ) -> None:
-    pod = await _wait_for_our_db_manager(executor, inventory)
+    pod = await executor.wait(
+        "pykatib's DB manager to be ready",
+        f"See why with `kubectl -n {inventory.name} describe pods`",
+        partial(ready_pod, cluster, inventory.name, OUR_DB_MANAGER),
+    )
     await handover.switch_db_manager(executor, inventory)
     # Only now is it certain that Katib makes no more of them.
     trials = await made_by_katib(cluster, TRIAL)
@@ -116,14 +120,6 @@ async def _take_over(
     experiments = await made_by_katib(cluster, EXPERIMENT)
     await handover.drop_finalizers(executor, experiments, trials)
     executor.say("Done: pykatib has taken over. Katib's database is unchanged.")
-
-
-async def _wait_for_our_db_manager(executor: Executor, inventory: Inventory) -> Object:
-    return await executor.wait(
-        "pykatib's DB manager to be ready",
-        f"See why with `kubectl -n {inventory.name} describe pods`",
-        partial(ready_pod, executor.cluster, inventory.name, OUR_DB_MANAGER),
-    )
 
 
 def _how_to_install(inventory: Inventory) -> str:

@@ -29,7 +29,8 @@ class Executor:
         return not self.is_dry_run
 
     async def delete(self, kind: Kind, obj: Object, why: str) -> None:
-        if self.begin(f"delete the {kind.name} {_shown(obj)}, {why}"):
+        name = str(Key.of(obj)).removeprefix("/")
+        if self.begin(f"delete the {kind.name} {name}, {why}"):
             await self.cluster.delete(kind, obj)
 
     async def edit(
@@ -65,7 +66,3 @@ def _changed(obj: Object, change: Callable[[Object], object]) -> Object:
     copy = deepcopy(obj)
     change(copy)
     return copy
-
-
-def _shown(obj: Object) -> str:
-    return str(Key.of(obj)).removeprefix("/")

@@ -97,8 +97,7 @@ class Inventory:
         return name_of(self.namespace)
 
     def katib_deployment(self, name: str) -> Object | None:
-        found = self.deployments.get(name)
-        return found if found and not _is_ours(found) else None
+        return None if self.our_deployment(name) else self.deployments.get(name)
 
     def our_deployment(self, name: str) -> Object | None:
         found = self.deployments.get(name)
