@@ -1,15 +1,15 @@
+import gzip
 import shutil
 from pathlib import Path
 
-import pytest
 import sqlalchemy as sa
-from alembic.migration import MigrationContext
-from alembic.operations import Operations
 from alembic.script import ScriptDirectory
+from sqlalchemy.schema import CreateIndex, CreateTable
 
 from katib_db_manager import migrations
-from katib_db_manager.tables import metadata
+from katib_db_manager.database import parse_url
 from tests.db_manager.conftest import refusal, serving
+from tests.fixtures.stored import GENERATIONS, restore
 
 SCRIPTS = ScriptDirectory(str(Path(migrations.__file__).parent))
 OLDEST_FIRST = list(SCRIPTS.walk_revisions())[::-1]
@@ -19,25 +19,24 @@ def test_every_revision_is_listed():
     assert tuple(script.revision for script in OLDEST_FIRST) == migrations.REVISIONS
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "postgresql", "mysql", "mariadb"])
-def test_migrations_make_the_tables_as_defined(dialect):
-    def statements(create):
-        found = []
+def test_the_oldest_database_is_migrated_to_the_schema_of_a_new_one(engine, url):
+    def migrate_and_drop():
+        """Return the statements that would make the schema, as the database describes it."""
+        with serving(url):
+            pass
+        database = sa.create_engine(parse_url(url), poolclass=sa.NullPool)
+        found = sa.MetaData()
+        found.reflect(database)
+        found.drop_all(database)
+        statements = [CreateTable(table) for table in found.sorted_tables]
+        statements += [CreateIndex(each) for table in found.sorted_tables for each in table.indexes]
+        texts = (str(statement.compile(database)) for statement in statements)
+        return sorted(sorted(line.strip(" \t,") for line in text.splitlines()) for text in texts)
 
-        def record(statement, *_, **__):
-            text = str(statement.compile(dialect=engine.dialect))
-            found.append(sorted(line.strip(" \t,") for line in text.splitlines()))
+    restore(url, gzip.decompress((GENERATIONS[0] / f"{engine}.gz").read_bytes()))
+    migrated = migrate_and_drop()
 
-        engine = sa.create_mock_engine(f"{dialect}://", record)
-        create(engine)
-        return sorted(found)
-
-    def migrate(engine):
-        with Operations.context(MigrationContext.configure(engine)):
-            for script in OLDEST_FIRST:
-                script.module.upgrade()
-
-    assert statements(migrate) == statements(metadata.create_all) != []
+    assert migrated == migrate_and_drop() != []
 
 
 def test_alembic_goes_on_from_a_schema_that_was_made_without_it(url, sql, tmp_path, monkeypatch):

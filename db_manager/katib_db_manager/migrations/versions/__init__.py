@@ -1,1 +1,1 @@
-"""One module for each revision. A revision that has been released is never edited."""
+"""One module for each revision. What a released revision does to a database never changes."""
