@@ -24,6 +24,7 @@ _URL_FORMS = (
     "Write sqlite:///path/to/results.db or postgresql://USER:PASSWORD@HOST:PORT/DATABASE, or the "
     "same with mysql://, with special characters in the password percent-encoded."
 )
+_BAD_URL = f"The database URL cannot be read. {_URL_FORMS}"
 
 _log = logging.getLogger(__name__)
 
@@ -56,17 +57,11 @@ class Database:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
 
-    @contextmanager
-    def writing(self, lock_name: str | None = None) -> Iterator[sa.Connection]:
-        """Open a write transaction. All of it is on disk when the block ends, or none of it.
-
-        Blocks with one `lock_name` run one at a time, across all DB managers of this database.
-        """
-        with self._as_database_errors(), self._transaction(lock_name) as connection:
-            yield connection
-
     def write(self, work: Callable[[sa.Connection], None], lock_name: str | None = None) -> None:
-        """Run `work` in a write transaction, again if it loses to a concurrent one."""
+        """Run `work` in a transaction, again if it loses to another. All of it is stored, or none.
+
+        Calls with one `lock_name` run one at a time, across all DB managers of this database.
+        """
         with self._as_database_errors():
             for tries_left in reversed(range(_WRITE_TRIES)):
                 try:
@@ -126,7 +121,7 @@ class Database:
                 f"{self._url.drivername} is not a known driver. {_URL_FORMS}"
             ) from None
         except (sa.exc.ArgumentError, ValueError):
-            raise _bad_url() from None
+            raise DatabaseError(_BAD_URL) from None
 
     def _wait_for_server(self, seconds: float) -> None:
         if self._server is None:
@@ -173,13 +168,13 @@ class Database:
                 f"The database {self._location} has schema {revision}, from a newer release of "
                 f"pykatib; this one knows up to {migrations.REVISIONS[-1]}. Upgrade pykatib."
             )
-        if self._server is None:
-            with self._as_database_errors():
+        with self._as_database_errors():
+            if self._server is None:
                 sqlite.use_write_ahead_log(self._engine)
-        if revision != migrations.REVISIONS[-1]:
-            # It looks again under the write lock, so it sees if another process was first.
-            with self.writing(_MIGRATION_LOCK) as connection:
-                migrations.upgrade(connection)
+            if revision != migrations.REVISIONS[-1]:
+                # It looks again under the write lock, so it sees if another process was first.
+                with self._transaction(_MIGRATION_LOCK) as connection:
+                    migrations.upgrade(connection)
 
     @contextmanager
     def _as_database_errors(self) -> Iterator[None]:
@@ -217,7 +212,7 @@ def parse_url(text: str) -> sa.URL:
     try:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
-        raise _bad_url() from None
+        raise DatabaseError(_BAD_URL) from None
     # SQLAlchemy decodes the database's name only from 2.1 on, so its escapes are hidden from it.
     if escaped := sa.make_url(text.replace("%", "\0")).database:
         url = url.set(database=unquote(escaped.replace("\0", "%")))
@@ -228,9 +223,5 @@ def parse_url(text: str) -> sa.URL:
         raise DatabaseError(f"{kind} is not a known kind of database. {_URL_FORMS}")
     # A bare @ in the password leaves the rest of it in parts that messages show.
     if text.split(":", 2)[-1].count("@") > 1:
-        raise _bad_url()
+        raise DatabaseError(_BAD_URL)
     return url.set(drivername=SERVERS[kind].DRIVER) if url.drivername == kind else url
-
-
-def _bad_url() -> DatabaseError:
-    return DatabaseError(f"The database URL cannot be read. {_URL_FORMS}")

@@ -27,3 +27,8 @@ class Denied(Exception):
 
 class OverLimit(Exception):
     """The trial has stored as much as one may."""
+
+
+def require(value: str, field: str) -> None:
+    if not value:
+        raise BadRequest(f"{field} is required.")

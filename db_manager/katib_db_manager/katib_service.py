@@ -12,7 +12,7 @@ from katib_api.rpc.api_pb2_grpc import DBManagerServicer
 from katib_db_manager import observations, points, trials
 from katib_db_manager.access import Authorizer
 from katib_db_manager.database import Database
-from katib_db_manager.errors import BadRequest
+from katib_db_manager.errors import BadRequest, require
 from katib_db_manager.observations import Observation
 from katib_db_manager.statuses import with_statuses
 
@@ -33,7 +33,7 @@ class KatibService(DBManagerServicer):
         self, request: pb.ReportObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.ReportObservationLogReply:
         namespace = self._authorizer.authorize_write(context, by_address=True)
-        _require_name(request.trial_name)
+        require(request.trial_name, "trial_name")
         arrival = time.time_ns() // 1000
         report = [
             Observation(
@@ -56,7 +56,7 @@ class KatibService(DBManagerServicer):
         self, request: pb.GetObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.GetObservationLogReply:
         namespace = self._authorizer.authorize_read(context, by_address=True)
-        _require_name(request.trial_name)
+        require(request.trial_name, "trial_name")
         start = _parse_time(request.start_time) if request.start_time else -math.inf
         end = _parse_time(request.end_time) if request.end_time else math.inf
         with self._database.reading() as connection:
@@ -75,7 +75,7 @@ class KatibService(DBManagerServicer):
         self, request: pb.DeleteObservationLogRequest, context: grpc.ServicerContext
     ) -> pb.DeleteObservationLogReply:
         namespace = self._authorizer.authorize_write(context, by_address=True)
-        _require_name(request.trial_name)
+        require(request.trial_name, "trial_name")
         name = request.trial_name
         self._database.write(
             lambda connection: trials.delete_named(connection, name, namespace), name
@@ -95,11 +95,6 @@ def _read(
         for point in metric_points
     ]
     return collected + observations.of_trial(connection, trial_id, only_metric)
-
-
-def _require_name(trial_name: str) -> None:
-    if not trial_name:
-        raise BadRequest("trial_name is required.")
 
 
 def _parse_time(text: str) -> int:

@@ -12,7 +12,7 @@ from katib_api.rpc.results_pb2_grpc import ResultsServicer
 from katib_db_manager import attempts, limits, logs, observations, points, trials
 from katib_db_manager.access import Authorizer
 from katib_db_manager.database import Database
-from katib_db_manager.errors import BadRequest, Denied
+from katib_db_manager.errors import BadRequest, Denied, require
 from katib_db_manager.statuses import with_statuses
 from katib_db_manager.tables import ROW_BYTES, check_size
 
@@ -30,8 +30,8 @@ class ResultsService(ResultsServicer):
     def Report(self, request: pb.ReportRequest, context: grpc.ServicerContext) -> pb.ReportReply:
         self._authorizer.authorize_report(context, request.trial)
         ref = request.attempt.ref
-        _require(request.trial.uid, "trial.uid")
-        _require(ref.pod_uid, "attempt.ref.pod_uid")
+        require(request.trial.uid, "trial.uid")
+        require(ref.pod_uid, "attempt.ref.pod_uid")
         if request.batch < 0:
             raise BadRequest(f"batch is {request.batch}, and batches are numbered from 0.")
         check_size("The attempt's state", request.attempt.ByteSize())
@@ -56,7 +56,7 @@ class ResultsService(ResultsServicer):
         self, request: pb.ListAttemptsRequest, context: grpc.ServicerContext
     ) -> pb.ListAttemptsReply:
         namespace = self._authorizer.authorize_read(context)
-        _require(request.trial_uid, "trial_uid")
+        require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
             stored = [] if trial_id is None else attempts.of_trial(connection, trial_id)
@@ -67,7 +67,7 @@ class ResultsService(ResultsServicer):
         self, request: pb.GetPointsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetPointsReply]:
         namespace = self._authorizer.authorize_read(context)
-        _require(request.trial_uid, "trial_uid")
+        require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
             if trial_id is None:
@@ -87,7 +87,7 @@ class ResultsService(ResultsServicer):
         self, request: pb.GetLogsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetLogsReply]:
         namespace = self._authorizer.authorize_read(context)
-        _require(request.trial_uid, "trial_uid")
+        require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
             tails = [] if trial_id is None else logs.of_trial(connection, trial_id)
@@ -98,8 +98,8 @@ class ResultsService(ResultsServicer):
         self, request: pb.StoreLogRequest, context: grpc.ServicerContext
     ) -> pb.StoreLogReply:
         self._authorizer.authorize_report(context, request.trial)
-        _require(request.trial.uid, "trial.uid")
-        _require(request.attempt.pod_uid, "attempt.pod_uid")
+        require(request.trial.uid, "trial.uid")
+        require(request.attempt.pod_uid, "attempt.pod_uid")
 
         def store(connection: sa.Connection) -> None:
             trial_id = trials.get_or_create(connection, request.trial, request.attempt.start_micros)
@@ -114,7 +114,7 @@ class ResultsService(ResultsServicer):
         self, request: pb.DeleteTrialRequest, context: grpc.ServicerContext
     ) -> pb.DeleteTrialReply:
         namespace = self._authorizer.authorize_write(context)
-        _require(request.trial_uid or request.unclaimed.name, "trial_uid")
+        require(request.trial_uid or request.unclaimed.name, "trial_uid")
 
         def delete(connection: sa.Connection) -> None:
             if request.trial_uid:
@@ -143,8 +143,8 @@ class ResultsService(ResultsServicer):
         confined_to = self._authorizer.authorize_write(context)
         if confined_to:
             raise Denied("Only an administrator's port forward may import.")
-        _require(trial.uid, "trial.uid")
-        _require(trial.name, "trial.name")
+        require(trial.uid, "trial.uid")
+        require(trial.name, "trial.name")
         if any(before >= after for before, after in pairwise([0, *(row.id for row in rows)])):
             raise BadRequest("The rows' ids must rise, from 1.")
         for row in rows:
@@ -157,11 +157,6 @@ class ResultsService(ResultsServicer):
 
         self._database.write(store, trial.name)
         return reply
-
-
-def _require(value: str, field: str) -> None:
-    if not value:
-        raise BadRequest(f"{field} is required.")
 
 
 def _replies(

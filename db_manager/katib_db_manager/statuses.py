@@ -9,16 +9,17 @@ from typing import Any, TypeVar, cast
 
 import grpc
 
-from katib_db_manager.errors import (
-    AmbiguousName,
-    BadRequest,
-    DatabaseError,
-    Denied,
-    MissingBatches,
-    OverLimit,
-    UnknownCaller,
-)
+from katib_db_manager import errors
 
+_STATUSES: dict[type[Exception], grpc.StatusCode] = {
+    errors.BadRequest: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.MissingBatches: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.AmbiguousName: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.UnknownCaller: grpc.StatusCode.UNAUTHENTICATED,
+    errors.Denied: grpc.StatusCode.PERMISSION_DENIED,
+    errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.DatabaseError: grpc.StatusCode.UNAVAILABLE,
+}
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 _log = logging.getLogger(__name__)
@@ -43,16 +44,7 @@ def with_statuses(method: _Method) -> _Method:
 def _aborting(context: grpc.ServicerContext) -> Iterator[None]:
     try:
         yield
-    except BadRequest as error:
-        context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
-    except (MissingBatches, AmbiguousName) as error:
-        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-    except UnknownCaller as error:
-        context.abort(grpc.StatusCode.UNAUTHENTICATED, str(error))
-    except Denied as error:
-        context.abort(grpc.StatusCode.PERMISSION_DENIED, str(error))
-    except OverLimit as error:
-        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
-    except DatabaseError as error:
-        _log.warning("%s", error)
-        context.abort(grpc.StatusCode.UNAVAILABLE, str(error))
+    except tuple(_STATUSES) as error:
+        if isinstance(error, errors.DatabaseError):
+            _log.warning("%s", error)
+        context.abort(_STATUSES[type(error)], str(error))
