@@ -23,7 +23,10 @@ _BEGINS_AS_NUMBER = re.compile(r"[+-]?\.?\d")
 
 # How often a value is reported, if that is known.
 Interval = Literal["", "batch", "step", "epoch"]
-_Words = tuple[str, ...] | None
+# The words that label a value. With None, only its exact name counts.
+LabelWords = tuple[str, ...] | None
+# The series that a name's values belong to, each with its fold.
+_Matching = list[tuple[SeriesAccumulator, str]]
 
 
 class NamedValues:
@@ -33,11 +36,9 @@ class NamedValues:
         self._accumulator = AttemptAccumulator(metrics, rule)
         self._queries = [MetricQuery.of(metric) for metric in self._accumulator.metrics]
         self._names: set[str] = set()
-        self._series_by_name: dict[
-            tuple[str, _Words, Interval], list[tuple[SeriesAccumulator, str]]
-        ] = {}
+        self._series_by_name: dict[tuple[str, LabelWords, Interval], _Matching] = {}
         # The names, each with a label, whose values need not be added again.
-        self.ignored: set[tuple[str, _Words]] = set()
+        self.ignored: set[tuple[str, LabelWords]] = set()
         self._position = 0
         self._interval: Interval = ""
 
@@ -54,7 +55,7 @@ class NamedValues:
         step: int | None = None,
         *,
         text: bool = True,
-        label: _Words = None,
+        label: LabelWords = None,
     ) -> list[Point]:
         """Add a value to each series that its name matches, and return the new points.
 
@@ -74,10 +75,7 @@ class NamedValues:
                 points.append(Point(series.id, stored, step, time_micros))
         return points
 
-    def _find_series(
-        self, name: str, words: _Words, value: str
-    ) -> list[tuple[SeriesAccumulator, str]]:
-        """Return the series that a name's values belong to, each with its fold."""
+    def _find_series(self, name: str, words: LabelWords, value: str) -> _Matching:
         # Katib's word for a metric that its collector did not find.
         if value.strip() == UNAVAILABLE:
             return []

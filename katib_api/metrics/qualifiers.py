@@ -61,6 +61,8 @@ _FILLERS = word_set(
 _NEUTRAL_WORDS = _FILLERS | EPOCHS | BATCHES | STEPS | FOLDS | SUBJECTS
 # What may be joined to a name, as in `val_loss_epoch`, and leave it the same quantity.
 _AFFIXES = SPLITS.keys() | STATISTICS.keys() | {"fold", "epoch", "step", "score"}
+_MEANINGS = {word: f"split {split}" for word, split in SPLITS.items()}
+_MEANINGS |= {word: f"statistic {statistic}" for word, statistic in STATISTICS.items()}
 
 _PART = re.compile(r"[^\W\d_]+|\d+")
 _AFFIX = re.compile(r"[^\W\d_]+(?:[_-]?\d+)?(?:'s)?|\d+")
@@ -194,12 +196,4 @@ class MetricQuery:
 
 def _canonical(words: list[str]) -> frozenset[str]:
     """Return the parts of the words, with one word for each split and statistic."""
-    return frozenset(
-        f"split {SPLITS[part]}"
-        if part in SPLITS
-        else f"statistic {STATISTICS[part]}"
-        if part in STATISTICS
-        else part
-        for word in words
-        for part in parts_of(word)
-    )
+    return frozenset(_MEANINGS.get(part, part) for word in words for part in parts_of(word))

@@ -8,7 +8,7 @@ import copy
 import json
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
 from google.protobuf import json_format
@@ -124,9 +124,7 @@ def _shorter_versions(
         # A quarter at a time, which keeps the steps few when there are hundreds.
         del additional[len(additional) * 3 // 4 :]
         for attempt in attempts:
-            _set_series(
-                attempt, [s for s in attempt.series if s.metric in (*essential, *additional)]
-            )
+            _keep_series(attempt, lambda series: series.metric in (*essential, *additional))
             attempt.warnings[:] = [_METRICS_LEFT_OUT]
         yield attempts
 
@@ -140,17 +138,13 @@ def _drop_outranked_series(attempts: list[Attempt], essential: set[str]) -> None
         for key in counted
         if (key.metric not in essential if selection.rule > 1 else key.form == Series.EXACT)
     }
+
+    def may_count(series: Series) -> bool:
+        is_exact = selection.rule == 1 and series.form == Series.EXACT
+        return series.metric not in settled or SeriesKey.of(series) in counted or is_exact
+
     for attempt in attempts:
-        _set_series(
-            attempt,
-            [
-                s
-                for s in attempt.series
-                if s.metric not in settled
-                or SeriesKey.of(s) in counted
-                or (selection.rule == 1 and s.form == Series.EXACT)
-            ],
-        )
+        _keep_series(attempt, may_count)
 
 
 def _supersedes(later: Attempt, earlier: Attempt) -> bool:
@@ -163,7 +157,7 @@ def _supersedes(later: Attempt, earlier: Attempt) -> bool:
     )
 
 
-def _set_series(attempt: Attempt, series: list[Series]) -> None:
-    kept = copy.deepcopy(series)
+def _keep_series(attempt: Attempt, keep: Callable[[Series], bool]) -> None:
+    kept = copy.deepcopy(list(filter(keep, attempt.series)))
     del attempt.series[:]
     attempt.series.extend(kept)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from katib_api.jobs import pod_layout
 from katib_collector.log_segments import LogReader, Output
@@ -14,21 +14,6 @@ _WRITTEN_AT_POD_START = Path("/etc/hostname")
 
 class Termination(NamedTuple):
     exit_code: int | None
-
-
-class AttemptWatcher(Protocol):
-    start_micros: int
-
-    def termination(self) -> Termination | None:
-        """Return how the attempt ended, or None while it may still write."""
-
-    def next_start_micros(self) -> int | None:
-        """Return when the next attempt began, or None if none has."""
-
-    def read_output(self) -> Iterator[Output]:
-        """Yield what was printed between the last call and this one."""
-
-    def warnings(self) -> list[str]: ...
 
 
 def has_begun(run_folder: Path, number: int) -> bool:
@@ -53,6 +38,7 @@ class LaunchedAttempt:
         self.start_micros = self._read_start(number)
 
     def termination(self) -> Termination | None:
+        """Return how the attempt ended, or None while it may still write."""
         # In this order, as the exit marker is written before the next start marker.
         was_followed = has_begun(self._folder, self._number + 1)
         marker = pod_layout.exit_marker(self._folder, self._number)
@@ -65,6 +51,7 @@ class LaunchedAttempt:
         return self._read_start(following) if has_begun(self._folder, following) else None
 
     def read_output(self) -> Iterator[Output]:
+        """Yield what was printed between the last call and this one."""
         try:
             yield from self._log.read()
         except OSError as error:
@@ -107,6 +94,9 @@ class PodLifetime:
 
     def warnings(self) -> list[str]:
         return []
+
+
+AttemptWatcher = LaunchedAttempt | PodLifetime
 
 
 def _modified_micros(path: Path) -> int | None:

@@ -15,11 +15,12 @@ def main(argv: list[str]) -> int:
 
     import logging
 
+    from katib_collector.options import parse_options
     from katib_collector.sidecar import Sidecar
 
     logging.basicConfig(format="katib collect: %(message)s", level=logging.INFO)
     try:
-        sidecar = Sidecar.from_arguments(argv, echo=sys.stdout.buffer, token=_token())
+        sidecar = Sidecar(parse_options(argv), echo=sys.stdout.buffer, token=_token())
     except ValueError as error:
         print(f"katib collect: {error}", file=sys.stderr)
         return 2

@@ -3,7 +3,6 @@
 import logging
 import threading
 from enum import Enum, auto
-from typing import NamedTuple
 
 import grpc
 
@@ -32,11 +31,6 @@ class Outcome(Enum):
     CANCELLED = auto()
 
 
-class Response(NamedTuple):
-    outcome: Outcome
-    details: str = ""
-
-
 def open_channel(address: str) -> grpc.Channel:
     return grpc.insecure_channel(address, _CHANNEL_OPTIONS)
 
@@ -55,7 +49,8 @@ class Connection:
         self._call_lock = threading.Lock()
         self._call: grpc.Future[ReportReply] | None = None
 
-    def report(self, batch: ReportRequest) -> Response:
+    def report(self, batch: ReportRequest) -> tuple[Outcome, str]:
+        """Send a batch until it is answered. Return the outcome, and the cause of a refusal."""
         while call := self._start_call(batch):
             try:
                 call.result()
@@ -63,16 +58,16 @@ class Connection:
                 break
             except grpc.RpcError as error:
                 if error.code() in _REFUSALS:
-                    return Response(Outcome.REFUSED, error.details() or error.code().name)
+                    return Outcome.REFUSED, error.details() or error.code().name
                 self._recover_from(error)
                 if error.code() == grpc.StatusCode.FAILED_PRECONDITION:
-                    return Response(Outcome.EARLIER_BATCHES_MISSING)
+                    return Outcome.EARLIER_BATCHES_MISSING, ""
             else:
                 if self._last_error:
                     _log.info("The DB manager takes reports again.")
                 self._last_error, self._backoff = "", _FIRST_BACKOFF_SECONDS
-                return Response(Outcome.STORED)
-        return Response(Outcome.CANCELLED)
+                return Outcome.STORED, ""
+        return Outcome.CANCELLED, ""
 
     def sleep(self, seconds: float) -> None:
         self._cancelled.wait(seconds)

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from katib_api.metrics.accumulator import LATEST_RULE, Point
-from katib_api.metrics.named_values import Interval, NamedValues
+from katib_api.metrics.named_values import Interval, LabelWords, NamedValues
 from katib_api.metrics.qualifiers import SPLIT_KEYS, split_of
 from katib_api.rpc.results_pb2 import Attempt
 
@@ -36,8 +36,6 @@ class JsonLinesReader:
     def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
         self._values = NamedValues(metrics, rule)
         self._rule = rule
-        # The words that label the values of the line that is being read.
-        self._label: tuple[str, ...] | None = None
         self._unfinished = b""
         self._ends_in_cr = False
         self._written_micros = 0
@@ -78,27 +76,26 @@ class JsonLinesReader:
         self._values.next_step(_interval_of(record))
         points = []
         for label, values in self._split_by_label(record):
-            self._label = label
             for name, value in values.items():
                 if (name, label) not in self._values.ignored:
-                    points += self._add(name, value, time_micros, step)
+                    points += self._add(name, value, time_micros, step, label)
         return points
 
-    def _split_by_label(
-        self, record: dict[str, Any]
-    ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+    def _split_by_label(self, record: dict[str, Any]) -> list[tuple[LabelWords, dict[str, Any]]]:
         """Return the record, and each object in it that a split names, with their labels."""
         words = () if _LABEL_KEYS.isdisjoint(record) else _label_of(record)
-        labelled: list[tuple[tuple[str, ...] | None, dict[str, Any]]] = [(words, record)]
+        labelled: list[tuple[LabelWords, dict[str, Any]]] = [(words, record)]
         if dict in map(type, record.values()) and self._rule > 1:
             inner = (key for key, value in record.items() if isinstance(value, dict))
             labelled += [((*words, key), record[key]) for key in inner if split_of(key[:60])]
         return labelled
 
-    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
+    def _add(
+        self, name: str, value: Any, time_micros: int, step: int | None, label: LabelWords
+    ) -> list[Point]:
         is_text = isinstance(value, str)
         shown = value if is_text else _CONTAINERS.get(type(value)) or json.dumps(value)
-        return self._values.add(name, shown, time_micros, step, text=is_text, label=self._label)
+        return self._values.add(name, shown, time_micros, step, text=is_text, label=label)
 
 
 def _label_of(record: dict[str, Any]) -> tuple[str, ...]:

@@ -9,20 +9,17 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 from katib_api.jobs import pod_layout
 from katib_api.metrics.accumulator import Point
 from katib_api.metrics.file_baseline import TAIL_BYTES, Baseline
 from katib_api.rpc.results_pb2 import Attempt
+from katib_collector.json_lines import JsonLinesReader
+from katib_collector.text import TextReader
 
 _CHUNK_BYTES = 64 * 1024
 
-
-class LineReader(Protocol):
-    def feed(self, chunk: bytes, written_micros: int = 0) -> list[Point]: ...
-    def finish(self) -> list[Point]: ...
-    def describe(self) -> Attempt: ...
+LineReader = TextReader | JsonLinesReader
 
 
 class MetricsFile:

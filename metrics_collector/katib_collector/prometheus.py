@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from katib_api.metrics.accumulator import LATEST_RULE, Point
+from katib_api.metrics.named_values import LabelWords
 from katib_api.rpc.results_pb2 import Attempt
 from katib_collector.json_lines import JsonLinesReader
+from katib_collector.options import Options
 from katib_collector.scrape_file import ScrapeWriter
 
 _HOST = "127.0.0.1"
@@ -62,18 +64,12 @@ def pause_after(has_changed: bool, scrape_seconds: float) -> float:
 class Scraper:
     """Scrapes an endpoint in a thread, into the file that `current_file` names for the attempt."""
 
-    def __init__(
-        self,
-        port: int,
-        path: str,
-        headers: Sequence[str],
-        metrics: Sequence[str],
-        current_file: Callable[[], Path],
-    ) -> None:
-        self._port = port
-        self._path = path
-        self._headers = {n: v.strip() for n, _, v in (header.partition(":") for header in headers)}
-        self._metrics = set(metrics)
+    def __init__(self, options: Options, current_file: Callable[[], Path]) -> None:
+        self._port = options.scrape_port
+        self._path = options.scrape_path
+        headers = (header.partition(":") for header in options.scrape_headers)
+        self._headers = {name: value.strip() for name, _, value in headers}
+        self._metrics = set(options.metrics)
         self._current_file = current_file
         self._other_names: set[str] = set()
         self._stopped = threading.Event()
@@ -157,7 +153,9 @@ class ScrapeReader(JsonLinesReader):
         )
         return attempt
 
-    def _add(self, name: str, value: Any, time_micros: int, step: int | None) -> list[Point]:
+    def _add(
+        self, name: str, value: Any, time_micros: int, step: int | None, label: LabelWords
+    ) -> list[Point]:
         if name == _ERROR_KEY:
             # Once it has answered, refusals only mean that the trainer has ended.
             self._error = self._error and value
@@ -172,10 +170,8 @@ class ScrapeReader(JsonLinesReader):
             if value == self._last[name]:
                 return []
             self._last[name] = value
-        return super()._add(name, value, time_micros, step)
+        return super()._add(name, value, time_micros, step, label)
 
-    def _split_by_label(
-        self, record: dict[str, Any]
-    ) -> list[tuple[tuple[str, ...] | None, dict[str, Any]]]:
+    def _split_by_label(self, record: dict[str, Any]) -> list[tuple[LabelWords, dict[str, Any]]]:
         """Give no label: a sample is named in full, so only that name counts."""
         return [(None, record)]

@@ -7,14 +7,14 @@ anew each time, with only the samples that min, max and latest rest on.
 import json
 import math
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from katib_api.metrics.accumulator import Point
 from katib_api.metrics.values import is_number
 from katib_api.rpc.results_pb2 import Attempt
-from katib_collector.metrics_file import LineReader, MetricsFile
+from katib_collector.metrics_file import MetricsFile
 
 FULL_BYTES = 64 * 2**20
 _THINNED = (
@@ -71,9 +71,8 @@ class ScrapeWriter:
 
 
 class ScrapeFile(MetricsFile):
-    def __init__(self, path: Path, new_reader: Callable[[], LineReader]) -> None:
-        super().__init__(path, new_reader)
-        self._overflow: list[bytes] = []
+    # The lines of the overflow file that have been read.
+    _overflow: Sequence[bytes] = ()
 
     def read(self) -> Iterator[list[Point]]:
         # Asked first: if there are any, the first file is complete, and is read to its end.

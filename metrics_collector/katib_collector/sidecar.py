@@ -65,15 +65,9 @@ class Sidecar:
         self._last_batch_time = time.monotonic()
 
     @classmethod
-    def from_arguments(
-        cls,
-        argv: list[str],
-        echo: BinaryIO | None = None,
-        token: str = "",
-        shared_channel: grpc.Channel | None = None,
-    ) -> Self:
+    def from_arguments(cls, argv: list[str], shared_channel: grpc.Channel | None = None) -> Self:
         """Build a sidecar from the arguments of `katib collect`. Raises ValueError."""
-        return cls(parse_options(argv), echo, token, shared_channel)
+        return cls(parse_options(argv), shared_channel=shared_channel)
 
     def run(self) -> None:
         """Return after `stop`, once everything is delivered or the grace period is over."""
@@ -95,7 +89,11 @@ class Sidecar:
         self._uploader = Uploader(
             self._connection, self._bookmarks, self._read_again, upload_threads
         )
-        self._scraper = self._start_scraper()
+        if folder := self._options.scrape_folder:
+            self._scraper = Scraper(
+                self._options, lambda: scrape_file(folder, len(self._closed) + 1)
+            )
+            self._scraper.start()
 
     def poll(self, *, flush: bool) -> None:
         """Read what is new, and send it at once if `flush`. An error ends the sidecar."""
@@ -113,9 +111,8 @@ class Sidecar:
         if self._options.reads_output:
             return None
         shortest, longest = _FILE_POLL_SECONDS
-        return min(
-            max((time.monotonic() - self._last_batch_time) * _FILE_POLL_SHARE, shortest), longest
-        )
+        idle_seconds = time.monotonic() - self._last_batch_time
+        return min(max(idle_seconds * _FILE_POLL_SHARE, shortest), longest)
 
     def finish(self) -> None:
         """Read to the end, write the termination message, and deliver within the grace period."""
@@ -140,20 +137,6 @@ class Sidecar:
         if self._scraper:
             self._scraper.stop()
         return self._uploader.shut_down(seconds_to_deliver)
-
-    def _start_scraper(self) -> Scraper | None:
-        options, folder = self._options, self._options.scrape_folder
-        if folder is None:
-            return None
-        scraper = Scraper(
-            options.scrape_port,
-            options.scrape_path,
-            options.scrape_headers,
-            options.metrics,
-            lambda: scrape_file(folder, len(self._closed) + 1),
-        )
-        scraper.start()
-        return scraper
 
     def _is_stopping(self) -> bool:
         return self._stopped_at is not None

@@ -10,6 +10,7 @@ from katib_api.jobs import pod_layout
 from katib_api.metrics.summary import decode_summary
 from katib_api.rpc import results_pb2 as pb
 from katib_api.rpc.results_pb2_grpc import ResultsStub
+from katib_collector.options import parse_options
 from katib_collector.sidecar import Sidecar
 from katib_db_manager.server import serve
 from tests.waiting import wait_until
@@ -144,7 +145,7 @@ def start_thread(pod):
 
         def start(*extra, echo=None, shared_channel=None, **options):
             arguments = pod.arguments(*extra, **options)
-            sidecar = Sidecar.from_arguments(arguments, echo, shared_channel=shared_channel)
+            sidecar = Sidecar(parse_options(arguments), echo, shared_channel=shared_channel)
             running = threads.submit(sidecar.run)
 
             def stop():

@@ -9,14 +9,15 @@ from itertools import filterfalse
 from katib_api.metrics.accumulator import SeriesKey
 from katib_api.rpc.results_pb2 import Attempt, Series
 
-# Training never counts beside another split, nor test beside validation.
-SPLITS_BY_TRUST = (
-    Series.VALIDATION,
-    Series.EVALUATION,
-    Series.TEST,
-    Series.NO_SPLIT,
-    Series.TRAINING,
-)
+# The most trusted first. Training never counts beside another split, nor test beside validation.
+KINDS = {
+    Series.VALIDATION: "validation",
+    Series.EVALUATION: "evaluation",
+    Series.TEST: "test",
+    Series.NO_SPLIT: "unlabelled",
+    Series.TRAINING: "training",
+}
+_SPLITS_BY_TRUST = tuple(KINDS)
 _FORMS_BY_TRUST = (
     Series.EXACT,
     Series.FOLDER_AND_TAG,
@@ -136,7 +137,7 @@ def choose(candidates: Sequence[Candidate]) -> Choice:
     if any(c.key.split == Series.TRAINING and not c.key.in_pass for c in others):
         own = [c for c in own if not c.key.in_pass]  # They are the batches of `train_loss`.
     unused_validation = []
-    if own and min(map(_split_rank, own)) == SPLITS_BY_TRUST.index(Series.NO_SPLIT):
+    if own and min(map(_split_rank, own)) == _SPLITS_BY_TRUST.index(Series.NO_SPLIT):
         unused_validation = [
             c for c in others if c.key.split in (Series.VALIDATION, Series.EVALUATION)
         ]
@@ -298,7 +299,7 @@ def _choose_notation(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _split_rank(candidate: Candidate) -> int:
-    return SPLITS_BY_TRUST.index(candidate.key.split)
+    return _SPLITS_BY_TRUST.index(candidate.key.split)
 
 
 def _notation_rank(candidate: Candidate) -> int:

@@ -3,19 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from katib_api.metrics.scoring._choice import SPLITS_BY_TRUST
+from katib_api.metrics.scoring._choice import KINDS
 from katib_api.rpc.results_pb2 import Series
 
 _LISTED = 10
-_KINDS = {
-    Series.VALIDATION: "validation",
-    Series.EVALUATION: "evaluation",
-    Series.TEST: "test",
-    Series.NO_SPLIT: "unlabelled",
-    Series.TRAINING: "training",
-}
 _ONE_FOLD = "fold"
-_KINDS_BY_TRUST = (*(_KINDS[split] for split in SPLITS_BY_TRUST), _ONE_FOLD)
+_KINDS_BY_TRUST = (*KINDS.values(), _ONE_FOLD)
 
 
 class Identity(NamedTuple):
@@ -38,7 +31,7 @@ def selecting_name(series: Series) -> str:
 
 
 def kind_of(series: Series) -> str:
-    return _ONE_FOLD if series.in_fold else _KINDS[series.split]
+    return _ONE_FOLD if series.in_fold else KINDS[series.split]
 
 
 def kind_rank(kind: str | None) -> int:

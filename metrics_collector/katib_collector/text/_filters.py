@@ -59,9 +59,15 @@ class Filters:
         self._patterns = [(expression.encode(), _compile(expression)) for expression in filters]
 
     def find(self, text: bytes) -> Iterator[RawMatch]:
-        for offset, line in self._lines_with_a_metric(text):
-            for raw in self.find_in_line(line):
-                yield raw._replace(position=offset + raw.position)
+        present = [name for name in self._metrics if name in text]
+        if not present:
+            return
+        offset = 0
+        for line in text.split(b"\n"):
+            if any(name in line for name in present):
+                for raw in self.find_in_line(line):
+                    yield raw._replace(position=offset + raw.position)
+            offset += len(line) + 1
 
     def find_in_line(self, line: bytes) -> list[RawMatch]:
         # Two filters may catch the same value, which is still one point.
@@ -95,16 +101,6 @@ class Filters:
             for match in self._matches(line):
                 if name := line[slice(*match.name)].strip()[:64]:
                     yield name.decode(errors="replace")
-
-    def _lines_with_a_metric(self, text: bytes) -> Iterator[tuple[int, bytes]]:
-        present = [name for name in self._metrics if name in text]
-        if not present:
-            return
-        offset = 0
-        for line in text.split(b"\n"):
-            if any(name in line for name in present):
-                yield offset, line
-            offset += len(line) + 1
 
     def _matches(self, line: bytes) -> Iterator[_Spans]:
         if not line.isascii():

@@ -4,7 +4,6 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any
 
 from katib_api.metrics.accumulator import AttemptAccumulator, Point, SeriesAccumulator
@@ -17,6 +16,7 @@ from katib_collector.text._keywords import KeywordSearch
 from katib_collector.text._lines import Block, line_time
 from katib_collector.text._matches import LineContext, Parsed, TemplateCache, ValueMatch, excerpt
 from katib_collector.text._notation import DefaultNotation
+from katib_collector.text._numbers import constant
 from katib_collector.text._passes import PASS, PassTracker
 from katib_collector.text._provisional import ProvisionalValues, Value
 from katib_collector.text._tables import Table
@@ -166,14 +166,10 @@ class LabelledLines:
         variant = (raw.metric, raw.name_start, raw.position, len(raw.value or ""))
         (match,) = self._filtered.find(line, (*variant, heading), _parse_filtered)
         value, start = raw.value, raw.position
-        if (
-            value
-            and not raw.warning
-            and line[start : match.end] == value.encode("ascii", "replace")
-        ):
+        is_as_written = value and line[start : match.end] == value.encode("ascii", "replace")
+        if is_as_written and not raw.warning:
             return match
-        convert = partial(_constant, value)
-        return match._replace(convert=convert, warning=raw.warning, is_gap=raw.is_gap)
+        return match._replace(convert=constant(value), warning=raw.warning, is_gap=raw.is_gap)
 
     def _read_line(
         self, line: bytes, matches: Sequence[ValueMatch], written_micros: int, points: list[Point]
@@ -262,7 +258,3 @@ def _convert(series: SeriesAccumulator, match: ValueMatch, line: bytes) -> str |
         series.warn_once("skipped" if text is None else "amended", match.warning)
     series.has_gap |= match.is_gap
     return text
-
-
-def _constant(value: str | None, _: bytes) -> str | None:
-    return value

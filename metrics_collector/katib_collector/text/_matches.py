@@ -12,7 +12,7 @@ from katib_collector.text._context import Context, Span, context_of
 from katib_collector.text._headings import EVALUATED
 
 # How much of a line, on either side, may label a value.
-_REACH = 300
+REACH = 300
 _ALL_DIGITS_ALIKE = bytes.maketrans(b"023456789", b"1" * 9)
 # As in `valid_1`, `Acc@5` and `fold 2`, but not `1e-05` or `2024-01-01T12`.
 _DIGITS_IN_WORDS = re.compile(
@@ -61,7 +61,7 @@ class LineContext:
         value: Span,
         between: bytes,
         heading: str,
-        reach: int = _REACH,
+        reach: int = REACH,
     ) -> None:
         self._offset = max(name[0] - reach, 0)
         self._before = line[self._offset : name[0]].decode(errors="surrogateescape")

@@ -11,11 +11,10 @@ from katib_api.rpc.results_pb2 import Series
 from katib_collector.text import _numbers as numbers
 from katib_collector.text._context import PROSE, Span
 from katib_collector.text._headings import EVALUATED
-from katib_collector.text._matches import LineContext, Parsed, TemplateCache, ValueMatch
+from katib_collector.text._matches import REACH, LineContext, Parsed, TemplateCache, ValueMatch
 from katib_collector.text._numbers import FINITE, NOT_FINITE, NOTHING, NUMBER, WRAPPER
 
-_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
-_NAME_BYTES = _WORD_BYTES + b"./"
+NAME_BYTES = (string.ascii_letters + string.digits + "_-./").encode()
 _LONGEST_PREFIX = 200
 _PATH_PREFIX = re.compile(rb"(?:[A-Za-z][\w./-]*(?<=[\w-])[./])?[\w-]*\Z")
 _NAME_TAIL = re.compile(rb"(?:[_/-]?[A-Za-z0-9@]+){0,8}")
@@ -84,13 +83,13 @@ class DefaultNotation:
             names = [
                 name for name in names_in(line, query) if _may_match(query, line[slice(*name)])
             ]
-            reach = {"reach": _SHORT_REACH} if len(names) > _MANY_NAMES else {}
+            reach = _SHORT_REACH if len(names) > _MANY_NAMES else REACH
             for name in names:
                 for match, between in _labelled_values(line, name, heading):
                     start, end = match.span("value")
                     is_typical &= not numbers.digits_continue(line, max(end, 0))
                     value = (start, end) if start >= 0 else (match.end(), match.end())
-                    nearby = LineContext(line, name, value, between, heading, **reach)
+                    nearby = LineContext(line, name, value, between, heading, reach)
                     significant += nearby.significant if match.re is not _NEXT_CELL else []
                     if value_match := _to_match(query, line, name, match, nearby):
                         matches.append(value_match)
@@ -114,16 +113,16 @@ def names_in(line: bytes, query: MetricQuery) -> Iterator[Span]:
         if position >= within and lowered.startswith(literal, position - within):
             start, end = position - within, position - within + len(literal)
         tail = _NAME_TAIL.match(line, end)
-        yield _start_of_name(line, start), tail.end() if tail else end
+        lead = _PATH_PREFIX.search(word_before(line, start))
+        yield start - len(lead[0] if lead else b""), tail.end() if tail else end
         position = lowered.find(base, end)
 
 
-def _start_of_name(line: bytes, position: int) -> int:
-    before = line[max(0, position - _LONGEST_PREFIX) : position]
+def word_before(text: bytes, position: int) -> bytes:
+    """Return what is joined to the name at `position`, such as `val/` or `train_`."""
+    before = text[max(0, position - _LONGEST_PREFIX) : position]
     # `done...loss` and `acc=0.9/loss` hold the name `loss` itself.
-    word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2]
-    lead = _PATH_PREFIX.search(word)
-    return position - len(lead[0] if lead else b"")
+    return before[len(before.rstrip(NAME_BYTES)) :].rpartition(b"..")[2]
 
 
 @lru_cache(maxsize=1024)
@@ -186,7 +185,7 @@ def _to_match(
     start, end = match.span("value")
     if start < 0:
         return nearby.to_match(query.metric, written, name_match, notation)._replace(
-            convert=_not_a_number
+            convert=numbers.constant("nan")
         )
 
     context, mean = nearby.context, _RUNNING_MEAN.match(line, end)
@@ -212,7 +211,7 @@ def _to_match(
     if notation == Series.SPACE and not is_gap:
         return None
     warning = numbers.skip_warning(line, name[0], start)
-    return value_match._replace(convert=numbers.unreadable, warning=warning, is_gap=is_gap)
+    return value_match._replace(convert=numbers.constant(None), warning=warning, is_gap=is_gap)
 
 
 def _notation(match: re.Match[bytes]) -> Notation:
@@ -222,7 +221,3 @@ def _notation(match: re.Match[bytes]) -> Notation:
     if separator.endswith(b"="):
         return Series.EQUALS if separator == b"=" else Series.PADDED_EQUALS
     return Series.SPACE
-
-
-def _not_a_number(_: bytes) -> str:
-    return "nan"

@@ -87,8 +87,9 @@ def _multiplied(text: bytes) -> str:
     return repr(float(Decimal(repr(number)).scaleb(_POWERS[text[-1:]])))
 
 
-def unreadable(_: bytes) -> None:
-    return None
+def constant(value: str | None) -> Callable[[bytes], str | None]:
+    """Return a converter that gives `value` for any text. None means that it cannot be read."""
+    return lambda _: value
 
 
 def digits_continue(text: bytes, end: int) -> bool:

@@ -101,9 +101,8 @@ class ProvisionalValues:
         last = self.sticky.get(key)
         if last is None:
             if is_sticky or is_frame:
-                (self.sticky if is_sticky else self.shown)[key] = StickyValue(
-                    value.text, epoch, epoch
-                )
+                results = self.sticky if is_sticky else self.shown
+                results[key] = StickyValue(value.text, epoch, epoch)
             # Before the first batch, Lightning shows its sanity check of the untrained model.
             is_untrained = is_sticky and not value.progress and epoch.partition("/")[0] == "0"
             return [] if is_untrained else [value]

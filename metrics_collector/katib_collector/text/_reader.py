@@ -92,18 +92,14 @@ class TextReader:
 
     def _read_unlabelled(self, notation: Filters | Rule1Notation, block: Block) -> Iterator[Point]:
         text, start, end = block
-        raw_matches = [f for f in notation.find(text) if start <= f.position < end]
-        for raw_match in sorted(raw_matches, key=attrgetter("position")):
-            series = self._accumulator.series(
-                SeriesKey(raw_match.metric, raw_match.form, raw_match.name)
-            )
-            if series and raw_match.warning:
-                series.warn_once(
-                    "skipped" if raw_match.value is None else "amended", raw_match.warning
-                )
-            if series and raw_match.value is not None:
-                value, number = normalize_value(raw_match.value)
-                line_start = text.rfind(b"\n", 0, raw_match.position) + 1
+        raw_matches = [raw for raw in notation.find(text) if start <= raw.position < end]
+        for raw in sorted(raw_matches, key=attrgetter("position")):
+            series = self._accumulator.series(SeriesKey(raw.metric, raw.form, raw.name))
+            if series and raw.warning:
+                series.warn_once("skipped" if raw.value is None else "amended", raw.warning)
+            if series and raw.value is not None:
+                value, number = normalize_value(raw.value)
+                line_start = text.rfind(b"\n", 0, raw.position) + 1
                 time_micros = line_time(text, line_start) or self._written_micros
                 series.add(value, number, max(time_micros, series.latest_order[0]))
                 yield Point(series.id, value, None, time_micros)

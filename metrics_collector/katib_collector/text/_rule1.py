@@ -4,11 +4,11 @@ Its values have no labels: a series is a name, and whether `=` or `:` follows it
 """
 
 import re
-import string
 from collections.abc import Iterator, Sequence
 
 from katib_api.rpc.results_pb2 import Series
 from katib_collector.text._filters import RawMatch
+from katib_collector.text._notation import NAME_BYTES, word_before
 from katib_collector.text._numbers import (
     NOTHING,
     NUMBER,
@@ -19,10 +19,6 @@ from katib_collector.text._numbers import (
 )
 
 _AFTER_NAME = rb"""(?:[ \t]*=|["']?[ \t]*(?P<colon>:))(?:[ \t]*%b|%b)""" % (NUMBER, NOTHING)
-
-_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
-_NAME_BYTES = _WORD_BYTES + b"./"
-_LONGEST_PREFIX = 200
 _PATH_PREFIX = re.compile(rb"[A-Za-z][\w./-]*(?<=[\w-])[./]\Z")
 
 
@@ -67,11 +63,9 @@ def _to_match(metric: str, text: bytes, match: re.Match[bytes]) -> RawMatch | No
 
 def _prefix(text: bytes, position: int) -> str | None:
     """Return the name's part before `position`: "", "val/", or None if it is another word."""
-    if position == 0 or text[position - 1] not in _NAME_BYTES:
+    if position == 0 or text[position - 1] not in NAME_BYTES:
         return ""
-    if text[position - 1] in _WORD_BYTES:
+    if text[position - 1] not in b"./":
         return None
-    before = text[max(0, position - _LONGEST_PREFIX) : position]
-    # `done...loss` and `acc=0.9/loss` hold the name `loss` itself.
-    word = before[len(before.rstrip(_NAME_BYTES)) :].rpartition(b"..")[2].lstrip(b"./-")
+    word = word_before(text, position).lstrip(b"./-")
     return word.decode() if _PATH_PREFIX.search(word) else ""

@@ -37,7 +37,7 @@ class Table:
     rows: int = 0
     lines_since_row: int = 0
 
-    def try_header(self, line: bytes) -> bool:
+    def try_header(self, line: bytes) -> None:
         """Take a line that has a metric's name and no value as the header, if it may be one."""
         ways = _cells(line)
         is_header = b"=" not in line and any(
@@ -45,7 +45,6 @@ class Table:
         )
         if is_header and len(line) <= _LONGEST_ROW:
             self.header, self.rows, self.lines_since_row = line.decode("latin-1"), 0, 0
-        return is_header
 
     def find(self, line: bytes, queries: Sequence[MetricQuery]) -> list[ValueMatch]:
         """Return a line's values if it is a row. The table ends where its rows plainly do."""
@@ -124,9 +123,8 @@ def _read_row(
         if title.decode(errors="replace").lower() in FOLDS and line[start:end].isdigit():
             words.append(title + b" " + line[start:end])
         elif line[start : start + 1].isalpha() and not _NUMERIC.match(line, start, end):
-            words += (
-                [line[start:end]] if start == columns[0][1][0] or title.lower() in _NAMING else []
-            )
+            is_naming = start == columns[0][1][0] or title.lower() in _NAMING
+            words += [line[start:end]] if is_naming else []
     matches = []
     for title, cell in columns:
         if not (number := _NUMBER.fullmatch(line, *cell)):
@@ -142,10 +140,8 @@ def _read_row(
                 if name_match := query.match(written, nearby.context.label):
                     start, end = number.span("value")
                     quantity = numbers.quantity_at(line, start, end)
-                    unit = quantity.unit
                     found = nearby.to_match(
-                        query.metric, written, name_match, Series.TABLE, unit=unit
-                    )
-                    span = {"name_start": start, "start": start, "end": quantity.end}
-                    matches.append(found._replace(convert=quantity.convert, **span))  # type: ignore[arg-type]
+                        query.metric, written, name_match, Series.TABLE, unit=quantity.unit
+                    )._replace(name_start=start, start=start, end=quantity.end)
+                    matches.append(found._replace(convert=quantity.convert))
     return matches
