@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -7,7 +8,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from katib_db_manager import migrations
-from katib_db_manager.database import parse_url
+from katib_db_manager.database import Database
 from tests.db_manager.conftest import refusal, serving
 from tests.fixtures.stored import GENERATIONS, restore
 
@@ -19,18 +20,18 @@ def test_every_revision_is_listed():
     assert tuple(script.revision for script in OLDEST_FIRST) == migrations.REVISIONS
 
 
-def test_the_oldest_database_is_migrated_to_the_schema_of_a_new_one(engine, url):
+def test_the_oldest_database_is_migrated_to_the_schema_of_a_new_one(engine, url, sql):
     def migrate_and_drop():
         """Return the statements that would make the schema, as the database describes it."""
-        with serving(url):
-            pass
-        database = sa.create_engine(parse_url(url), poolclass=sa.NullPool)
         found = sa.MetaData()
-        found.reflect(database)
-        found.drop_all(database)
+        with closing(Database(url)) as database, database.reading() as connection:
+            found.reflect(connection)
+            dialect = connection.dialect
+        for table in reversed(found.sorted_tables):
+            sql(f"DROP TABLE {table.name}")
         statements = [CreateTable(table) for table in found.sorted_tables]
         statements += [CreateIndex(each) for table in found.sorted_tables for each in table.indexes]
-        texts = (str(statement.compile(database)) for statement in statements)
+        texts = (str(statement.compile(dialect=dialect)) for statement in statements)
         return sorted(sorted(line.strip(" \t,") for line in text.splitlines()) for text in texts)
 
     restore(url, gzip.decompress((GENERATIONS[0] / f"{engine}.gz").read_bytes()))
