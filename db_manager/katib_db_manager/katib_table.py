@@ -55,7 +55,7 @@ class KatibTable:
                 url, connect_args=arguments, isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
             ).connect()
 
-    def extents(self) -> dict[str, RowRange]:
+    def row_ranges(self) -> dict[str, RowRange]:
         ids = _LOGS.c.id
         query = sa.select(_LOGS.c.trial_name, sa.func.count(), sa.func.min(ids), sa.func.max(ids))
         found = self._fetch(query.group_by(_LOGS.c.trial_name))

@@ -25,7 +25,7 @@ BATCH_COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 TRIAL_NUMBER = "katib.kubeflow.org/trial-number"
 # On an Experiment: which Python function it calls. Two archives of one function are not equal.
 FUNCTION_DIGEST = "katib.kubeflow.org/function-digest"
-# On an Experiment: the parameters, joined by commas, whose lists are spelt as Python spells values.
+# On an Experiment: the parameters, joined by commas, whose lists are written as Python literals.
 PYTHON_LISTS = "katib.kubeflow.org/python-lists"
 # On an Experiment: the folder of its files on one machine, if not that of its YAML file.
 PROJECT_FOLDER = "katib.kubeflow.org/project-folder"

@@ -142,5 +142,5 @@ class RowIndex(TrialIndex):
 class RowIndexes(TrialIndexes):
     _index_type = RowIndex
 
-    def of(self, experiment_uid: str, namespace: str | None = None) -> RowIndex:
+    def of(self, experiment_uid: str, namespace: str) -> RowIndex:
         return cast(RowIndex, super().of(experiment_uid, namespace))

@@ -207,16 +207,16 @@ class TrialIndexes:
         self._trials = trials
         # By the Experiment's UID and namespace, each with the Trials that have changed since it was
         # last read. They are read only on request, so that a malformed one harms no other.
-        self._kept: dict[str, dict[str | None, tuple[TrialIndex, set[Key]]]] = {}
+        self._kept: dict[str, dict[str, tuple[TrialIndex, set[Key]]]] = {}
         trials.on_change(self._note)
 
-    def of(self, experiment_uid: str, namespace: str | None = None) -> TrialIndex:
+    def of(self, experiment_uid: str, namespace: str) -> TrialIndex:
         """Return an Experiment's index. The namespace keeps out Trials with a forged owner."""
         index, changed = self._kept.get(experiment_uid, {}).get(namespace) or (
             self._index_type(),
             {Key.of(trial) for trial in self._trials.children(experiment_uid)},
         )
-        for key in sorted(key for key in changed if namespace in (None, key.namespace)):
+        for key in sorted(key for key in changed if key.namespace == namespace):
             trial = self._trials.get(key)
             if trial and owner_uid(trial) == experiment_uid:
                 index.put(trial)

@@ -1,6 +1,6 @@
 """Checks every field of a pod template against Kubernetes' own schema.
 
-scripts/generate_pod_schema.py writes that schema, and says how a type is spelt in it.
+scripts/generate_pod_schema.py writes that schema, and says how a type is written in it.
 """
 
 import json

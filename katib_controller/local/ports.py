@@ -5,11 +5,15 @@ import socket
 
 from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.jobs.training.base import LOOPBACK
+from katib_api.jobs.training.pytorch import TorchJob
+from katib_api.jobs.training.tensorflow import TensorFlowJob
 from katib_api.kube.objects import owner_key, owner_uid, uid_of
 from katib_api.models.kinds import Object
 
 # Below the ports that the kernel gives to outgoing connections: a trainer takes seconds to bind.
 _RANGE = range(15000, 32000)
+# A Job or a Pod may set TF_CONFIG or torchrun's variables itself.
+_SET_BY_HAND = (TensorFlowJob, TorchJob)
 
 
 class Ports:
@@ -18,9 +22,7 @@ class Ports:
 
     def localise(self, pod: Object, variables: dict[str, str]) -> dict[str, str]:
         """Replace the peers' addresses that the operator has set, alike for every pod of a job."""
-        framework = next((f for name, f in FRAMEWORKS.items() if owner_key(pod, name)), None)
-        if framework is None:
-            return variables
+        own = [framework for name, framework in FRAMEWORKS.items() if owner_key(pod, name)]
         ports = self._by_job.setdefault(owner_uid(pod) or uid_of(pod), {})
 
         def port_for(address: str) -> int:
@@ -28,7 +30,10 @@ class Ports:
                 ports[address] = self.free_port()
             return ports[address]
 
-        return variables | framework.local_variables(variables, port_for)
+        local = dict(variables)
+        for framework in own or _SET_BY_HAND:
+            local |= framework.local_variables(variables, port_for)
+        return local
 
     def release(self, job_uid: str) -> None:
         self._by_job.pop(job_uid, None)

@@ -128,7 +128,9 @@ class SuggestionReconciler(Reconciler):
             plugins = await self._plugins.prepare(obj, experiment, self._now())
             if isinstance(plugins, Cause):
                 return _wait_for_plugin(status, plugins, self._now())
-            trials = self._indexes.of(experiment.metadata.uid or "", experiment.metadata.namespace)
+            trials = self._indexes.of(
+                experiment.metadata.uid or "", experiment.metadata.namespace or ""
+            )
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, last_number = len(trials), _last_number(status, trials)
@@ -248,7 +250,7 @@ def is_exhausted(status: SuggestionStatus, trials_and_records: int) -> bool:
 
 
 def trial_name(experiment: Experiment, number: int) -> str:
-    """Derive a Trial's name from the Experiment's UID, so that a namesake's never collide."""
+    """Derive a Trial's name from the Experiment's UID, so a reused name causes no collision."""
     digest = hashlib.sha256(f"{experiment.metadata.uid}/{number}".encode()).digest()
     suffix = base64.b32encode(digest).decode().lower()[:8]
     return child_name(experiment.metadata.name, suffix, _TRIAL_NAME_LIMIT)

@@ -42,7 +42,7 @@ class Move:
         self.said, self.pages = [], []
         steps = Executor(None, is_dry_run=False, say=self.said.append)
         with closing(KatibTable(parse_url(self.url))) as table, ThreadPoolExecutor(1) as thread:
-            plan = metrics.Plan.of(trials, table.extents())
+            plan = metrics.Plan.of(trials, table.row_ranges())
             plan.describe(steps)
             async with grpc.aio.insecure_channel(self.address) as channel:
                 source = self._counting(TableReader(table, thread), stop_after)
@@ -112,7 +112,7 @@ async def test_rows_that_are_not_surely_one_trials_stay_behind(move, url):
 @on_servers
 def test_a_database_that_is_not_katibs_is_named_without_its_password(url):
     with closing(KatibTable(parse_url(url))) as table, pytest.raises(DatabaseError) as raised:
-        table.extents()
+        table.row_ranges()
     assert "observation_logs" in str(raised.value)
     assert "hunter2" not in str(raised.value)
 

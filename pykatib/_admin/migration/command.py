@@ -92,7 +92,7 @@ async def _describe_takeover(
         executor.say("would stop here until pykatib is installed; a second run then")
     await handover.switch_db_manager(executor, inventory)
     if source:
-        Plan.of(inventory.trials, await source.read(KatibTable.extents)).describe(executor)
+        Plan.of(inventory.trials, await source.read(KatibTable.row_ranges)).describe(executor)
         executor.begin("copy the rows that pykatib lacks")
     await handover.drop_finalizers(executor, inventory.experiments, inventory.trials)
     executor.say("This was a dry run: nothing was changed.")
@@ -110,7 +110,7 @@ async def _take_over(
     # Only now is it certain that Katib makes no more of them.
     trials = await made_by_katib(cluster, TRIAL)
     if source:
-        plan = Plan.of(trials, await source.read(KatibTable.extents))
+        plan = Plan.of(trials, await source.read(KatibTable.row_ranges))
         plan.describe(executor)
         async with (
             cluster.forward(Key.of(pod), _DB_MANAGER_PORT) as address,

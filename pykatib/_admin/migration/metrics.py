@@ -33,11 +33,11 @@ class Plan:
     """Assigns the rows of Katib's table to Trials. A row has only a trial's name to go by."""
 
     owners: dict[str, Object]
-    extents: Mapping[str, RowRange]
+    row_ranges: Mapping[str, RowRange]
     shared_names: set[str]
 
     @classmethod
-    def of(cls, trials: Sequence[Object], extents: Mapping[str, RowRange]) -> "Plan":
+    def of(cls, trials: Sequence[Object], row_ranges: Mapping[str, RowRange]) -> "Plan":
         shared = duplicate_names(list(trials))
         owners = {
             name_of(trial): trial
@@ -46,13 +46,13 @@ class Plan:
             if not (name_of(trial) in shared or is_being_deleted(trial))
             and not status_of(trial).get("reruns")
         }
-        return cls(owners, extents, shared & extents.keys())
+        return cls(owners, row_ranges, shared & row_ranges.keys())
 
     def describe(self, executor: Executor) -> None:
-        owned = self._rows(self.owners.keys() & self.extents.keys())
+        owned = self._rows(self.owners.keys() & self.row_ranges.keys())
         ambiguous = self._rows(self.shared_names)
         executor.say(f"rows in Katib's table that belong to a Trial: {owned:,}")
-        if rest := self._rows(set(self.extents)) - owned - ambiguous:
+        if rest := self._rows(set(self.row_ranges)) - owned - ambiguous:
             executor.say(
                 f"rows of Trials that are gone, or of lost runs, which stay behind: {rest:,}"
             )
@@ -63,7 +63,7 @@ class Plan:
             )
 
     def _rows(self, names: set[str]) -> int:
-        return sum(self.extents[name].rows for name in names)
+        return sum(self.row_ranges[name].rows for name in names)
 
 
 async def copy_rows(
@@ -74,7 +74,7 @@ async def copy_rows(
     last_copied = {name: await _send(results, trial, []) for name, trial in plan.owners.items()}
     pending = {
         name: extent
-        for name, extent in plan.extents.items()
+        for name, extent in plan.row_ranges.items()
         if name in last_copied and extent.last_id > last_copied[name]
     }
     if not pending:
