@@ -64,10 +64,10 @@ def _renamed(written: Mapping[str, str]) -> dict[str, str]:
 def _other_labels_are_used(
     written: Mapping[str, str], used: Mapping[str, str], templates: list[PodTemplate]
 ) -> Problem:
-    written = ", ".join(f"{key}: {value}" for key, value in used.items())
+    listed = ", ".join(f"{key}: {value}" for key, value in used.items())
     if used == _renamed(written):
-        return Problem(("primaryPodLabels",), "are old names", f"Write {written}.", "warning")
-    pods = f"the pod with {written}" if used else "every pod"
+        return Problem(("primaryPodLabels",), "are old names", f"Write {listed}.", "warning")
+    pods = f"the pod with {listed}" if used else "every pod"
     typed = (t for t in templates if any(labels.REPLICA_TYPE in each for each in t.pod_labels()))
     types = [template.replica_type.lower() for template in typed]
     other = f"use {labels.REPLICA_TYPE}: {' or '.join(types)}" if types else "label a pod template"

@@ -30,10 +30,8 @@ def test_an_index_that_follows_changes_equals_one_read_anew(bursts):
             obj["metadata"]["resourceVersion"] = str(version)
             obj["metadata"]["ownerReferences"] = [{"uid": owner, "controller": True}]
             cache._apply(Change("updated" if word else "deleted", obj, version))
-        index, expected = (
-            indexes.of("a", trial(1, "run")["metadata"]["namespace"]),
-            in_order(cache.children("a")),
-        )
+        index = indexes.of("a", trial(1, "run")["metadata"]["namespace"])
+        expected = in_order(cache.children("a"))
 
         assert list(index.in_order) == expected
         for state in (RUNNING, *FINAL_STATES):
