@@ -49,6 +49,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 generate: $(INSTALLED) ## Regenerate the gRPC stubs, the CRDs and the manifests' lists of kinds
 	$(BIN)/python scripts/generate_stubs.py
 	$(BIN)/python scripts/generate_crds.py
+	$(BIN)/python scripts/generate_manifests.py
 	$(BIN)/python scripts/generate_pod_schema.py
 
 image: ## Write the container image to dist/pykatib-image.tar (ENGINE, BASE_IMAGE)

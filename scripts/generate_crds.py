@@ -1,8 +1,4 @@
-"""Generate the CRDs, the editor schema and the field reference from the models, and the lists of
-job kinds in manifests/ from the registry.
-
-In a manifest, the field under a comment `# generated: TEMPLATE` is replaced by that template,
-filled from `manifest_values`.
+"""Generate the CRDs, the editor schema and the field reference from the models.
 
 Usage: generate_crds.py [OUTPUT_ROOT]
 """
@@ -10,17 +6,15 @@ Usage: generate_crds.py [OUTPUT_ROOT]
 import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from string import Template
-from textwrap import indent
 from typing import Any
 
 import yaml
 
 from katib_api.files import documents, yaml_nodes
-from katib_api.jobs.registry import FRAMEWORKS, JOB_KINDS, TRAINING_KINDS
+from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.jobs.training.base import TrainingJob
 from katib_api.models import kinds
 from katib_api.models.base import Model
@@ -32,8 +26,6 @@ from katib_api.models.values import INT32_MAX, fold
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Generated from katib_api/models by scripts/generate_crds.py. Run `make generate`."
-# The comment, and then the field with the more deeply indented lines of its value.
-GENERATED_FIELD = re.compile(r"(?m)^(( *)# generated: (.*)\n).*\n(?:\2 .*\n)*")
 KEEP_UNKNOWN = {"x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -331,72 +323,8 @@ def type_name(field: Schema) -> str:
     return "time" if field.get("format") == "date-time" else name.replace("string", "text")
 
 
-def manifest_values() -> dict[str, str]:
-    """Return the YAML text of each $name that a manifest's `# generated:` comment can use."""
-    plurals = [kind.plural for kind in TRAINING_KINDS]
-    allowed = [
-        (entry.kind, *entry.kind.api_version.rpartition("/")[::2])
-        for entry in JOB_KINDS
-        if entry.is_in_manifests
-    ]
-    policies = sorted(path.name for path in (ROOT / "manifests/crds").glob("policy-*.yaml"))
-    defaults = [
-        f"{json.dumps(key)}: dyn({json.dumps(field.get('default'))})"
-        for framework in FRAMEWORKS.values()
-        for key, field in schema_of(framework.model)["properties"]["spec"]["properties"].items()
-        if key not in ("runPolicy", framework.specs_key)
-    ]
-    return {
-        "crd_files": yaml_list([*sorted(f"{r.kind.plural}.yaml" for r in RESOURCES), *policies]),
-        "trial_resources": yaml_list(f"{k.name}.{v}.{group}" for k, group, v in allowed),
-        "kubeflow_trial_plurals": ", ".join(
-            dict.fromkeys(kind.plural for kind, group, _ in allowed if group == "kubeflow.org")
-        ),
-        "training_plurals": ", ".join(plurals),
-        "training_pattern": "|".join(plurals),
-        "training_subresources": yaml_list(
-            f"{plural}/{part}" for plural in plurals for part in ("status", "finalizers")
-        ),
-        "training_names": f">-\n  {json.dumps(list(FRAMEWORKS))}",
-        "training_defaults": cel_map(dict.fromkeys(defaults)),
-        **{
-            attribute: cel_map(
-                f"{json.dumps(name)}: {json.dumps(getattr(framework, attribute))}"
-                for name, framework in FRAMEWORKS.items()
-            )
-            + "[request.kind.kind]"
-            for attribute in ("specs_key", "replica_types", "deciding_types", "container_name")
-        },
-    }
-
-
-def yaml_list(items: Iterable[str]) -> str:
-    return "".join(f"\n  - {item}" for item in items)
-
-
-def cel_map(entries: Iterable[str]) -> str:
-    return ">-\n  {" + ",\n   ".join(entries) + "}"
-
-
-def filled_manifests() -> dict[str, str]:
-    """Return the new text of each hand-written manifest that has generated fields, by its path."""
-    values = manifest_values()
-
-    def fill(found: re.Match[str]) -> str:
-        field = Template(found[3]).substitute(values).replace(" \n", "\n")
-        return f"{found[1]}{indent(field, found[2])}\n"
-
-    texts = {path: path.read_text(encoding="utf-8") for path in ROOT.glob("manifests/*/*.yaml")}
-    return {
-        str(path.relative_to(ROOT)): GENERATED_FIELD.sub(fill, text)
-        for path, text in texts.items()
-        if GENERATED_FIELD.search(text)
-    }
-
-
 def generate(root: Path) -> None:
     files = {
-        **filled_manifests(),
         "docs/reference.md": reference(),
         "docs/pykatib.schema.json": json.dumps(editor_schema(), indent=2) + "\n",
     }

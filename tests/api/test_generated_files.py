@@ -15,10 +15,11 @@ def texts(folder, names):
     ("script", "folder", "count"),
     [
         ("generate_crds.py", ROOT, 7),
+        ("generate_manifests.py", ROOT, 8),
         ("generate_stubs.py", ROOT / "katib_api" / "rpc", 12),
         ("generate_pod_schema.py", ROOT, 1),
     ],
-    ids=["models", "protos", "pods"],
+    ids=["models", "manifests", "protos", "pods"],
 )
 def test_generated_files_are_up_to_date(tmp_path, script, folder, count):
     subprocess.run([sys.executable, ROOT / "scripts" / script, tmp_path], check=True)
