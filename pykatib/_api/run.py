@@ -182,7 +182,7 @@ class Run:
         current = await client.cluster.get(EXPERIMENT, Key.of(self._root))
         if current is None or uid_of(current) != uid_of(self._root):
             raise Error(f"Experiment {self.name} has been deleted.")
-        self._view = await client.view(current)
+        self._view = await client.refreshed().view(current)
 
     async def _wait(self, client: Client, timeout: float | None, *, progress: bool) -> None:
         await self._read(client)

@@ -1,11 +1,11 @@
 """Opens a state folder or a cluster, and finds objects in it."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from katib_api.kube.conditions import Cause
 from katib_api.kube.core_namespace import core_namespace
@@ -43,6 +43,14 @@ class Client:
     # None on a cluster.
     state_folder: Path | None
     open_db_manager: "OpenDbManager"
+    # The UIDs that a process was running when the client was opened. None on a cluster.
+    running: Container[str] | None = None
+
+    def refreshed(self) -> Self:
+        """Return this client with a new look at what is running."""
+        if self.state_folder is None:
+            return self
+        return replace(self, running=StateFolder(self.state_folder).running_uids())
 
     async def list_of(self, kind: Kind) -> list[Object]:
         objects = await self._select(kind, Selector(self.namespace))
@@ -77,10 +85,8 @@ class Client:
 
     def idle_state(self, obj: Object) -> State | None:
         """Return the object's state if no process is running it. On a cluster, one always is."""
-        if self.state_folder is None:
-            return None
-        running = StateFolder(self.state_folder).running_uids()
-        return None if (owner_uid(obj) or uid_of(obj)) in running else _NO_RUNNER
+        is_running = self.running is None or (owner_uid(obj) or uid_of(obj)) in self.running
+        return None if is_running else _NO_RUNNER
 
     @property
     def job_kinds(self) -> Sequence[Kind]:
@@ -115,7 +121,7 @@ async def _on_this_machine(target: Target) -> AsyncIterator[Client]:
             str(target.state),
             state_folder=state.path,
             open_db_manager=state.open_db_manager,
-        )
+        ).refreshed()
 
 
 @asynccontextmanager
