@@ -10,7 +10,7 @@ from katib_api.kube.objects import name_of, status_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.results.fields import describe_constraints, objective_of
-from katib_api.results.ranking import ONLY_PARTIAL, Ranking
+from katib_api.results.ranking import ONLY_PARTIAL, WAS_STOPPED, Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 
@@ -64,10 +64,8 @@ def why_no_best(experiment: Object) -> str:
 def _as_trial(experiment: Object, record: Object) -> TrialState:
     """Rebuild a Trial from its record in the status, which lacks its number and its times."""
     name, status = record["bestTrialName"], status_of(experiment)
-    if_stopped = Ranking().why_partial({}, is_stopped=True)
-    is_stopped = record.get("partial") == if_stopped or name in (
-        status.get("earlyStoppedTrialList") or []
-    )
+    stopped = status.get("earlyStoppedTrialList") or []
+    is_stopped = record.get("partial") == WAS_STOPPED or name in stopped
     return TrialState.of(
         {
             "metadata": {

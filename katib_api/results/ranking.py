@@ -18,6 +18,7 @@ from katib_api.models.lenient import parse_lenient
 from katib_api.models.tuning import Algorithm
 from katib_api.models.values import as_number
 
+WAS_STOPPED = "It was stopped early."
 ONLY_PARTIAL = "No trial has a full result, so the best is a partial one."
 
 FULL = 0.0
@@ -60,7 +61,7 @@ class Ranking:
     def why_partial(self, assignments: Mapping[str, str], *, is_stopped: bool) -> str:
         """Return a sentence about a partial result, and nothing for a full one."""
         if is_stopped:
-            return "It was stopped early."
+            return WAS_STOPPED
         if self.resource and self._missing_share(assignments):
             given = f"{self.resource}={assignments[self.resource]}"
             return f"It ran with {given}, of the full {self.full_resource:.10g}."

@@ -77,10 +77,6 @@ class Totals:
         return len(self.trials) - len(self.unfinished)
 
     @property
-    def without_result(self) -> list[TrialState]:
-        return self.trials.without_result
-
-    @property
     def failures(self) -> int:
         """How many trials count against maxFailedTrialCount. One that diverged does not."""
         unavailable = self.trials.with_state(METRICS_UNAVAILABLE)

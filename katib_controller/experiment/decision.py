@@ -249,7 +249,7 @@ def _failure_limit_reached(spec: ExperimentSpec, totals: Totals) -> str | None:
 
 
 def _failed(why: str, totals: Totals, reason: str = "ExperimentFailed") -> tuple[str, Cause]:
-    causes = commonest_causes(totals.without_result, totals.finished)
+    causes = commonest_causes(totals.trials.without_result, totals.finished)
     return FAILED, Cause(reason, "\n".join([why, *(cause.message for cause in causes)]))
 
 

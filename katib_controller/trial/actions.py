@@ -8,6 +8,7 @@ the start with the answer among its facts.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from katib_api.kube.conditions import Cause
@@ -118,7 +119,7 @@ class Facts:
     is_create_sent: bool = False
     answers: Mapping[type, Any] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def is_finished(self) -> bool:
         return TrialState.of(self.obj).is_finished
 

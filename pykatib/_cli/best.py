@@ -4,10 +4,11 @@ from rich.console import Group, RenderableType
 
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of
-from katib_api.models.kinds import EXPERIMENT
+from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import nearest
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.fields import series_of
+from katib_api.results.schemas import TrialRow
 from katib_api.results.states import has_ended
 from katib_api.results.totals import optimal
 from katib_api.results.trial_state import TrialState
@@ -43,8 +44,7 @@ async def print_best(
         terminal.print_json(records if is_front else records[0])
     elif form == "text":
         block = best_block(stdout, experiment, view.best_rows) if trial is None else None
-        chosen = Group(trial_block("Trial", experiment, first), *map(series_line, first.series))
-        terminal.print_block(stdout, block or chosen)
+        terminal.print_block(stdout, block or _chosen_block(experiment, first))
         key = Key.of(experiment)._replace(name=first.name)
         for line in () if is_front else files_lines(client, key):
             stderr.print(line)
@@ -68,6 +68,10 @@ async def print_best(
 def files_lines(client: Client, trial: Key) -> list[RenderableType]:
     folders = written_folders(client.state_folder, trial) if client.state_folder else []
     return [text(f"Its files: {folder}") for folder in folders]
+
+
+def _chosen_block(experiment: Object, row: TrialRow) -> RenderableType:
+    return Group(trial_block("Trial", experiment, row), *map(series_line, row.series))
 
 
 def _chosen(view: ExperimentView, name: str) -> TrialState:
