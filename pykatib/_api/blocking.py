@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import threading
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ from pykatib._client.client import Client, opened
 from pykatib._client.target import Target
 
 T = TypeVar("T")
+
+_WAKE_SECONDS = 0.2
 
 
 def call(target: Target, action: Callable[[Client], Awaitable[T]]) -> T:
@@ -40,7 +42,9 @@ def call(target: Target, action: Callable[[Client], Awaitable[T]]) -> T:
     # With the caller's context, by which a notebook knows the cell that output belongs to.
     threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True).start()
     try:
-        ended.result()
+        # A Ctrl-C that comes just as a wait starts does not end it, so no wait is long.
+        while not ended.done():
+            wait([ended], _WAKE_SECONDS)
     except BaseException:
         while not ended.done():
             with suppress(KeyboardInterrupt, RuntimeError):  # The loop may have just closed.

@@ -2,10 +2,8 @@
 
 import logging
 import os
-import signal
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 
 import grpc
 
@@ -20,6 +18,7 @@ from katib_api.rpc.serving import (
 from pykatib._plugin.calls import MainThreadQueue, log
 from pykatib._plugin.services import EarlyStoppingService, SuggestionService
 from pykatib._plugin.types import Stopper, Suggester
+from pykatib._stop_signals import until_stop_signal
 
 _PORT_VARIABLE = "KATIB_PLUGIN_PORT"
 _SUGGESTION_PORT = 6789
@@ -28,14 +27,12 @@ _EARLY_STOPPING_PORT = 6788
 _THREADS = 256
 
 
-class _Stop(BaseException):
-    """Raised by a stop signal. It passes through a plugin's `except Exception`."""
-
-
 def serve_until_stopped(plugin: Suggester | Stopper) -> None:
     if not isinstance(plugin, Suggester | Stopper):
         raise TypeError(f"serve takes an instance of a Suggester or a Stopper, not {plugin!r}")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # gRPC's fork handlers are for clients. In a server they hang or crash `multiprocessing`.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     calls = MainThreadQueue()
 
     def register(server: grpc.Server) -> None:
@@ -48,9 +45,7 @@ def serve_until_stopped(plugin: Suggester | Stopper) -> None:
 
     host, port = address_for(plugin, os.environ)
     try:
-        # PID 1 ignores a signal that has no handler.
-        _on_stop_signals(_stop)
-        with suppress(_Stop), start_server(host, port, register, threads=_THREADS) as server:
+        with until_stop_signal(), start_server(host, port, register, threads=_THREADS) as server:
             log.info("listening on %s", server.address)
             calls.run_forever()
     except CannotListen as error:
@@ -67,13 +62,3 @@ def address_for(plugin: Suggester | Stopper, environment: Mapping[str, str]) -> 
     if not port.isdecimal():
         sys.exit(f"{_PORT_VARIABLE} is {port!r}. Set it to a port's number, or unset it.")
     return host, int(port)
-
-
-def _stop(*_: object) -> None:
-    _on_stop_signals(signal.SIG_DFL)
-    raise _Stop
-
-
-def _on_stop_signals(handler: Callable[..., None] | signal.Handlers) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, handler)

@@ -13,6 +13,7 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from katib_controller.manager.last_good_config import ANNOTATION
+from tests.signals import signal_without_waking
 from tests.waiting import wait_until
 
 BROKEN = "init:\n  controller:\n    trialResources: [Job]\n"
@@ -29,7 +30,7 @@ def test_service_listens_on_loopback_and_stops_cleanly(katib, service):
     with grpc.insecure_channel(address) as channel:
         health = HealthStub(channel).Check(HealthCheckRequest(), timeout=60)
     taken = katib(service, "--port", port, expect=2)
-    process.send_signal(signal.SIGTERM)
+    signal_without_waking(process, signal.SIGTERM)
 
     assert health.status == HealthCheckResponse.SERVING
     assert f"Cannot listen on {address}" in taken.stderr

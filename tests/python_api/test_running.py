@@ -12,6 +12,7 @@ import yaml
 import pykatib
 from tests.cli.conftest import ROOT, Katib, in_one_folder
 from tests.scenarios.manifests import FOR_EVER, experiment
+from tests.signals import signal_without_waking
 from tests.waiting import wait_until
 
 HELD_SCRIPT = """
@@ -135,7 +136,7 @@ def test_interrupted_script_leaves_no_trainer_and_goes_on():
             try:
                 wait_until(lambda: calls.read_text().count("\n") == at_call)
             finally:
-                script.send_signal(number)
+                signal_without_waking(script, number)
             said = script.communicate()[1]
         wait_until(lambda: not Path("/proc", calls.read_text().split()[-1]).exists())
         return said

@@ -19,6 +19,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from pykatib import plugin
 from pykatib._plugin.server import address_for
+from tests.signals import signal_without_waking
 from tests.suggestion.study import Study, categorical, discrete, double, experiment, integer
 from tests.suggestion.test_early_stopping import database, spec, trials  # noqa: F401
 from tests.suggestion.test_service import ask_as_katib, failure
@@ -29,7 +30,7 @@ SNIPPETS = re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_te
 
 # The setting `do` is the body of its method.
 SCRIPTED = """
-import math, threading
+import math, multiprocessing, threading
 from pykatib.plugin import *
 
 def fail(error):
@@ -42,6 +43,16 @@ def last(*points):
 def hang():
     print("hanging", flush=True)
     threading.Event().wait()
+
+def ended_worker():
+    forking = multiprocessing.get_context("fork")
+    started = forking.Event()
+    worker = forking.Process(target=lambda: started.set() or threading.Event().wait(60))
+    worker.start()
+    started.wait()
+    worker.terminate()
+    worker.join()
+    return worker
 
 class Scripted(Suggester):
     def check_settings(self, settings):
@@ -193,10 +204,17 @@ def test_a_plugin_that_hangs_still_answers_probes_and_ends_cleanly(number):
         services = ProtoReflectionDescriptorDatabase(process.channel).get_services()
         assert [name for name in services if "grpc." not in name] == ["api.v1.beta1.Suggestion"]
 
-        process.send_signal(number)
+        signal_without_waking(process, number)
         assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
         assert all(call.exception() for call in calls)
+
+
+def test_a_plugin_forks_a_worker_and_ends_it_alone(scripted):
+    do = "last({'v': -ended_worker().exitcode})"
+
+    for _ in range(2):
+        assert ask(scripted, do, integer("v", "0", "99")) == [{"v": str(signal.SIGTERM.value)}]
 
 
 def test_a_taken_port_is_one_line(scripted):
