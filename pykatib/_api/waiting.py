@@ -15,7 +15,7 @@ from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.results.states import has_ended
-from katib_api.results.trial_state import in_order
+from katib_api.results.trial_index import TrialIndexes
 from pykatib._client.client import Client
 from pykatib._display.status import headline
 from pykatib._display.terminal import stderr, text
@@ -66,6 +66,7 @@ async def _follow(client: Client, experiment: Object, show: Show) -> None:
     selector = Selector(key.namespace, fields={"metadata.name": key.name})
     experiments = Cache(client.cluster, EXPERIMENT, selector)
     trials = Cache(client.cluster, TRIAL, Selector(key.namespace, {labels.EXPERIMENT: key.name}))
+    indexes = TrialIndexes(trials)
     changed = asyncio.Event()
     for cache in (experiments, trials):
         cache.on_change(lambda _: changed.set())
@@ -78,7 +79,7 @@ async def _follow(client: Client, experiment: Object, show: Show) -> None:
             current = experiments.get(key)
             if current is None or uid_of(current) != uid_of(experiment):
                 raise Error(f"Experiment {key.name} has been deleted.")
-            show(Snapshot(current, in_order(trials.children(uid_of(current)))))
+            show(Snapshot(current, list(indexes.of(uid_of(current), key.namespace).in_order)))
             if is_over(current):
                 return
             try:
