@@ -83,7 +83,7 @@ lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versio
 	$(COMPILE) $(LOCK_ARGS) pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	$(COMPILE) $(LOCK_ARGS) --resolution lowest-direct pyproject.toml --extra pandas \
 		requirements/lowest.in -o requirements/lowest.txt
-	$(COMPILE) -c requirements/dev.txt pyproject.toml -o requirements/image.txt
+	$(COMPILE) -c requirements/dev.txt pyproject.toml --extra s3 -o requirements/image.txt
 	$(COMPILE) -c requirements/dev.txt examples/tensorflow/requirements.in -o examples/tensorflow/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/search/requirements.in \
 		-o benchmarks/search/requirements.txt
