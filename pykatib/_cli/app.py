@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from pykatib._cli.commands import admin, control, files, look_up, services
+from pykatib._cli.commands import admin, control, export, files, look_up, services
 from pykatib._cli.commands.errors import plain_errors
 
 
@@ -32,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (files, look_up, control, admin, services):
+for group in (files, look_up, export, control, admin, services):
     for command in group.commands.registered_commands:
         command.callback = command.callback and plain_errors()(command.callback)
     app.add_typer(group.commands)

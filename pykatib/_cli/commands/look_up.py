@@ -108,18 +108,3 @@ def best(
         raise BadInput("--job-name names the job of -o manifest. Add that, or leave it out.")
     if not look_up(target, print_best, name, trial, output, job_name):
         raise typer.Exit(1)
-
-
-@commands.command(rich_help_panel=_LOOK_UP)
-@with_target
-def export(
-    target: Target,
-    name: Name,
-    output: Annotated[
-        Literal["csv", "json"], typer.Option("--output", "-o", help="The format.")
-    ] = "csv",
-) -> None:
-    """Print an Experiment's trials, with their values and results."""
-    from pykatib._cli.control import print_export
-
-    look_up(target, print_export, name, as_json=output == "json")
