@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pykatib._api.space import Float, Int, When
     from pykatib._api.trial import Trial
     from pykatib._errors import Error
+    from pykatib._in_trial.folder import trial_dir
     from pykatib._in_trial.reporting import report
 else:
     _HOMES = {
@@ -29,6 +30,7 @@ else:
         "When": "_api.space",
         "get": "_api.run",
         "report": "_in_trial.reporting",
+        "trial_dir": "_in_trial.folder",
         "tune": "_api.experiment",
     }
 
@@ -54,5 +56,6 @@ __all__ = [
     "When",
     "get",
     "report",
+    "trial_dir",
     "tune",
 ]

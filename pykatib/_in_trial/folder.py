@@ -1,0 +1,31 @@
+"""`pykatib.trial_dir`."""
+
+from __future__ import annotations
+
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+TRIAL_DIR_VARIABLE = "KATIB_TRIAL_DIR"
+
+
+def trial_dir() -> Path:
+    """Return the folder for this trial's checkpoints and model, which is kept with the trial.
+
+    Outside a trial it is a new temporary folder, the same one for the life of the process.
+    """
+    given = os.environ.get(TRIAL_DIR_VARIABLE)
+    folder = Path(given).absolute() if given else _temporary_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+# A function that uses it must find it under its public name, in any version or none.
+trial_dir.__module__ = "pykatib"
+
+
+@functools.cache
+def _temporary_folder() -> Path:
+    # It is not removed at exit, because it may hold the only copy of a model.
+    return Path(tempfile.mkdtemp(prefix="pykatib-"))
