@@ -1,44 +1,170 @@
-"""A trial's reported points as learning curves, downsampled for plotting."""
+"""A trial's reported points as learning curves: in full, or downsampled for plotting.
 
+The DB manager sends only the series and the attempts that count. Those of one replica are joined
+into one curve, and replicas are kept apart, since two in one line would be a false zigzag.
+"""
+
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
 
-from katib_api.models.values import as_number
+from katib_api.metrics.values import is_number, number_or_nan
 from katib_api.results.schemas import Curve
 from katib_api.rpc import results_pb2 as pb
 
 _BUCKETS = 250
+# Values of this many characters in all are not the same twice by chance.
+_TELLING_LENGTH = 8
+
+
+class Point(NamedTuple):
+    """One value of a learning curve."""
+
+    step: int
+    """As the trainer gave it. Where it gave none, the reports are counted from 1."""
+    value: float
+    """It may be NaN or infinite."""
+    time: datetime | None
+    """When it was reported, in UTC."""
+
+
+@dataclass
+class _Line:
+    """One metric's points in one replica, across its attempts."""
+
+    metric: str
+    last_attempt: pb.AttemptRef
+    steps: list[int] = field(default_factory=list)
+    points: list[pb.Point] = field(default_factory=list)
+    has_steps: bool = False
+
+    @property
+    def replica(self) -> str:
+        return self.last_attempt.replica or self.last_attempt.pod
+
+    def go_on_with(self, attempt: pb.AttemptRef, points: list[pb.Point]) -> None:
+        """Add a later attempt's points. Those that it did again give way to them."""
+        steps = _own_steps(points)
+        self.has_steps |= bool(steps)
+        if steps:
+            kept = sum(step < steps[0] for step in self.steps)
+        else:
+            kept = len(self.points) - _overlap(self.points, points)
+            first = self.steps[kept - 1] + 1 if kept else 1
+            steps = list(range(first, first + len(points)))
+        self.steps[kept:], self.points[kept:], self.last_attempt = steps, points, attempt
+
+
+def points_of(
+    replies: Sequence[pb.GetPointsReply], result: float | None = None
+) -> dict[str, list[Point]]:
+    """Return one curve for each metric, with every number.
+
+    Of several replicas that report a metric, it is that of the one which gave the trial's `result`,
+    or else of the first by name.
+    """
+    lines = sorted(_lines(replies), key=lambda line: line.replica)
+    scoring = [line for line in lines if result in (number_or_nan(p.value) for p in line.points)]
+    replicas = {line.replica for line in scoring[:1]}
+    chosen: dict[str, _Line] = {}
+    for line in [*scoring[:1], *sorted(lines, key=lambda line: line.replica not in replicas)]:
+        chosen.setdefault(line.metric, line)
+    curves = {
+        metric: [
+            Point(step, float(point.value), time_of(point.time_micros))
+            for step, point in zip(line.steps, line.points, strict=True)
+            if is_number(point.value)
+        ]
+        for metric, line in chosen.items()
+    }
+    return {metric: points for metric, points in curves.items() if points}
 
 
 def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
-    """Return a curve for each series of each attempt. Two in one line would be a false zigzag."""
-    series = defaultdict(list)
-    for reply in replies:
-        ref = reply.attempt
-        for point in reply.points:
-            series[reply.metric, ref.pod, ref.number, ref.pod_uid, point.series_id].append(point)
+    """Return a curve for each metric and replica, short enough to plot."""
     curves = []
-    for (metric, pod, attempt, *_), points in series.items():
-        has_steps = all(point.HasField("step") for point in points)
+    for line in _lines(replies):
         pairs = [
-            (point.step if has_steps else position, value)
-            for position, point in enumerate(points, 1)
-            if (value := as_number(point.value)) is not None
+            (step, value)
+            for step, point in zip(line.steps, line.points, strict=True)
+            if math.isfinite(value := number_or_nan(point.value))
         ]
         kept = _downsample(pairs)
         curves.append(
             Curve(
-                metric=metric,
-                pod=pod,
-                attempt=attempt,
-                has_steps=has_steps,
+                metric=line.metric,
+                pod=line.last_attempt.pod,
+                attempt=line.last_attempt.number,
+                has_steps=line.has_steps,
                 x=[x for x, _ in kept],
                 y=[y for _, y in kept],
-                count=len(points),
-                not_finite=len(points) - len(pairs),
+                count=len(line.points),
+                not_finite=len(line.points) - len(pairs),
             )
         )
     return curves
+
+
+def time_of(micros: int) -> datetime | None:
+    """Return None for what is no time: a collector may send any number."""
+    return datetime.fromtimestamp(micros / 1e6, UTC) if 0 < micros < 1e17 else None
+
+
+def _lines(replies: Sequence[pb.GetPointsReply]) -> Iterable[_Line]:
+    attempts: dict[tuple[str, int, str, int], tuple[pb.AttemptRef, list[pb.Point]]] = {}
+    for reply in replies:
+        ref = reply.attempt
+        _, points = attempts.setdefault((reply.metric, ref.run, ref.pod_uid, ref.number), (ref, []))
+        points += reply.points
+    lines: dict[tuple[str, str, int], _Line] = {}
+    for (metric, *_), (ref, points) in attempts.items():
+        for index, part in enumerate(_side_by_side(points)):
+            line = _Line(metric, ref)
+            lines.setdefault((metric, line.replica, index), line).go_on_with(ref, part)
+    return lines.values()
+
+
+def _side_by_side(points: list[pb.Point]) -> list[list[pb.Point]]:
+    """Split series that each have steps of their own, as event folders that rule 1 pools."""
+    series = defaultdict(list)
+    for point in points:
+        series[point.series_id].append(point)
+    parts = list(series.values())
+    return parts if all(len(p) > 1 and p[0].HasField("step") for p in parts) else [points]
+
+
+def _own_steps(points: list[pb.Point]) -> list[int]:
+    """Return the trainer's steps, or none if it gave none or they start over, as in each epoch.
+
+    A value without one, such as the one that a function returns, is a step after the one before.
+    """
+    given = [point.step if point.HasField("step") else None for point in points]
+    known = [step for step in given if step is not None]
+    if not known or any(before > after for before, after in pairwise(known)):
+        return []
+    steps = []
+    step = known[0] - given.index(known[0]) - 1
+    for own in given:
+        step = step + 1 if own is None else own
+        steps.append(step)
+    return steps if all(before <= after for before, after in pairwise(steps)) else []
+
+
+def _overlap(earlier: list[pb.Point], later: list[pb.Point]) -> int:
+    """Return how many last values of `earlier` are the first of `later`, as after a checkpoint."""
+    if not earlier:
+        return 0
+    before, after = ([point.value for point in points] for points in (earlier, later))
+    if before.count(after[0]) != 1:
+        return 0
+    again = before[before.index(after[0]) :]
+    is_telling = sum(map(len, set(again))) >= _TELLING_LENGTH
+    # The later attempt may still be on its way through them.
+    return len(again) if is_telling and again[: len(after)] == after[: len(again)] else 0
 
 
 def _downsample(pairs: list[tuple[int, float]]) -> list[tuple[int, float]]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import grpc
 
 from katib_api.kube.interface import ClusterError
-from katib_api.results.curves import curves_of
+from katib_api.results.curves import Point, curves_of, points_of
 from katib_api.results.errors import Unavailable
 from katib_api.results.expiring_cache import ExpiringCache
 from katib_api.results.schemas import Curve
@@ -63,19 +63,27 @@ class DbClient:
             request = pb.DeleteTrialRequest(trial_uid=trial_uid)
             await stub.DeleteTrial(request, **self._call_options)
 
+    async def points(self, trial_uid: str, result: float | None = None) -> dict[str, list[Point]]:
+        """Return a trial's curve of each metric in full. `points_of` says what `result` is for."""
+        async with self._readers:
+            return await asyncio.to_thread(points_of, await self._read_points(trial_uid), result)
+
     async def curves(self, trial_uid: str, *, is_finished: bool) -> list[Curve]:
         key = trial_uid, is_finished
         if (curves := self._curves.get(key)) is not None:
             return curves
-        async with self._readers, self._calling() as stub:
+        async with self._readers:
             began = time.monotonic()
-            request = pb.GetPointsRequest(trial_uid=trial_uid)
-            replies = [reply async for reply in stub.GetPoints(request, **self._call_options)]
-            curves = await asyncio.to_thread(curves_of, replies)
+            curves = await asyncio.to_thread(curves_of, await self._read_points(trial_uid))
         # Even a finished trial's points may come late, as after a database outage.
         rest = 60 if is_finished and curves else min(_REST_FACTOR * (time.monotonic() - began), 30)
         self._curves.put(key, curves, rest)
         return curves
+
+    async def _read_points(self, trial_uid: str) -> list[pb.GetPointsReply]:
+        async with self._calling() as stub:
+            request = pb.GetPointsRequest(trial_uid=trial_uid)
+            return [reply async for reply in stub.GetPoints(request, **self._call_options)]
 
     @asynccontextmanager
     async def _calling(self) -> AsyncIterator["ResultsAsyncStub"]:

@@ -1,7 +1,6 @@
 """One trial in full: its row, conditions, Events, replicas, attempts and logs."""
 
 from collections.abc import Awaitable, Sequence
-from datetime import UTC, datetime
 from typing import TypeVar
 
 from katib_api.kube.interface import Cluster, ClusterError
@@ -9,6 +8,7 @@ from katib_api.kube.objects import name_of, owner_key, status_of, timestamp, uid
 from katib_api.kube.pod_state import container_statuses
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.results.curves import time_of
 from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Unavailable
 from katib_api.results.fields import objective_of
@@ -111,14 +111,11 @@ def replica_of(pod: Object, *, is_idle: bool) -> Replica:
 
 def _attempt(attempt: pb.Attempt) -> Attempt:
     ref = attempt.ref
-    # A collector may send any number as the time.
-    is_a_time = 0 < ref.start_micros < 1e17
+    started = time_of(ref.start_micros)
     return Attempt(
         pod=ref.pod,
         run=ref.run + 1,
         number=ref.number,
-        started=timestamp(datetime.fromtimestamp(ref.start_micros / 1e6, UTC))
-        if is_a_time
-        else None,
+        started=timestamp(started) if started else None,
         exit_code=attempt.exit_code if attempt.HasField("exit_code") else None,
     )
