@@ -68,7 +68,7 @@ def points_of(
     or else of the first by name.
     """
     lines = sorted(_lines(replies), key=lambda line: line.replica)
-    scoring = [line for line in lines if result in (number_or_nan(p.value) for p in line.points)]
+    scoring = [line for line in lines if result in {number_or_nan(p.value) for p in line.points}]
     replicas = {line.replica for line in scoring[:1]}
     chosen: dict[str, _Line] = {}
     for line in [*scoring[:1], *sorted(lines, key=lambda line: line.replica not in replicas)]:
