@@ -22,6 +22,14 @@ CHECKPOINT_VOLUME = "suggestion-volume"
 INHERIT_INSTALLER = "katib-inherit-install"
 INHERIT_CONTAINER = "katib-inherit"
 
+# The trainer's own files. They are in this volume, unless spec.artifacts puts them on a claim.
+TRIAL_DIR_VARIABLE = "KATIB_TRIAL_DIR"
+TRIAL_DIR = "/var/run/katib-trial"
+TRIAL_DIR_VOLUME = "katib-trial"
+# The claim of spec.artifacts, or the Secret for its URL.
+STORE_VOLUME = "katib-store"
+STORE_FOLDER = "/var/run/katib-store"
+
 # An annotation on a pod that must not start while another trial's may write to its metrics path.
 SHARED_METRICS_PATH = "katib.kubeflow.org/shared-metrics-path"
 

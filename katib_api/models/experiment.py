@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from katib_api.models.artifacts import Artifacts
 from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.tuning import (
     Algorithm,
@@ -131,6 +132,11 @@ class TrialTemplate(TrialRules):
         "unquoted. auto splits a listed value into words as that shell would, and joins only a "
         "command that is plainly written for a shell, with a warning and with its values quoted.",
     )
+    resumable: bool = Field(
+        default=False,
+        description="The trainer goes on from what it finds in KATIB_TRIAL_DIR. So under hyperband "
+        "and pbt, a trial starts with a copy of that folder from the trial that it continues.",
+    )
     retain: bool = Field(
         default=False, description="Keep a trial's job and pods after the trial has ended."
     )
@@ -167,6 +173,9 @@ class ExperimentSpec(Model):
         "budget nor the best."
     )
     trial_template: TrialTemplate = Field(description="What each trial runs.")
+    artifacts: Artifacts | None = optional(
+        "Where each trial's KATIB_TRIAL_DIR is kept on a cluster, and how many trials keep theirs."
+    )
     metrics_collector_spec: MetricsCollector = Field(
         default_factory=MetricsCollector, description="How metrics are read from a trial."
     )

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from katib_api.models.artifacts import FilesStatus, TrialFolder
 from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.tuning import (
     CountedSeries,
@@ -32,6 +33,7 @@ class TrialSpec(TrialRules):
     metrics_collector: MetricsCollector = Field(
         default_factory=MetricsCollector, description="How metrics are read from the job."
     )
+    artifacts: TrialFolder | None = optional("Where its KATIB_TRIAL_DIR is kept on a cluster.")
     scoring_rule: int | None = optional("Its Experiment's status.scoringRule. Unless set, it is 1.")
 
 
@@ -48,6 +50,9 @@ class TrialStatus(Status):
         "Where each metric's values came from, the objective first."
     )
     warnings: list[str] | None = optional("What looks like a mistake but did not fail the trial.")
+    files: FilesStatus | None = optional(
+        "What has become of its files. Unset while it runs, and if it did not train to its end."
+    )
     job_uid: str | None = optional("The UID of the job that runs it.")
     run_start_time: datetime | None = optional("When the job's pods were first seen running.")
     disruption: Disruption | None = optional(

@@ -4,6 +4,7 @@ from katib_api.jobs.template import render_job
 from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, owner_reference
 from katib_api.metrics.accumulator import LATEST_RULE
 from katib_api.models import labels
+from katib_api.models.artifacts import TrialFolder, folder_path
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import SUGGESTION, TRIAL, Kind, Object
@@ -52,6 +53,7 @@ def new_trial(
         run_spec=job,
         retain_run=template.retain,
         metrics_collector=experiment.spec.metrics_collector_spec,
+        artifacts=_trial_folder(owner, experiment, record),
         scoring_rule=scoring_rule,
         **{rule: getattr(template, rule) for rule in TrialRules.model_fields},
     )
@@ -60,6 +62,16 @@ def new_trial(
     if experiment.spec.parallel_trial_count > 1 and spec.metrics_collector.shared_path:
         add_metadata(trial, "annotations", {PARALLEL: "true"})
     return trial
+
+
+def _trial_folder(
+    owner: Object, experiment: Experiment, record: TrialAssignment
+) -> TrialFolder | None:
+    store = experiment.spec.artifacts
+    if store is None or not (store.claim_name or store.url):
+        return None
+    path = folder_path(owner["metadata"]["namespace"], name_of(owner), record.name)
+    return TrialFolder.model_validate({**store.to_json(), "path": path})
 
 
 def _child(kind: Kind, owner: Object, name: str, spec: Model, own_labels: dict[str, str]) -> Object:

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from katib_api.jobs import pod_layout
+from katib_api.jobs.own_containers import RESOURCES, own_container
 from katib_api.kube.objects import add_metadata, annotations_of, has_labels, labels_of
 from katib_api.models import labels
-from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import SharedPath
@@ -25,11 +25,6 @@ _RUN_MOUNT = {"name": pod_layout.RUN_VOLUME, "mountPath": pod_layout.RUN_FOLDER}
 # The sidecar needs this long after SIGTERM to leave its termination message.
 _SHORTEST_GRACE_SECONDS = 10
 _DEFAULT_GRACE_SECONDS = 30
-_UNPRIVILEGED_USER = 65532
-_RESOURCES = {
-    "requests": {"cpu": "20m", "memory": "64Mi"},
-    "limits": {"cpu": "1", "memory": "256Mi"},
-}
 
 
 @dataclass(frozen=True)
@@ -92,10 +87,9 @@ def add_collector(
         _append(spec, "initContainers", installer | {"volumeMounts": [dict(_RUN_MOUNT)]})
     kind, reads_files = collector.collector.kind, collector.shared_path is not None
     name = pod_layout.LOG_SIDECAR if kind in ("StdOut", "File") else pod_layout.EVENT_SIDECAR
-    sidecar = katib_container(name, spec, trainer, settings) | {
-        "securityContext": _security_context(spec, trainer, reads_files=reads_files),
+    sidecar = katib_container(name, spec, trainer, settings, reads_files=reads_files) | {
         "restartPolicy": "Always",
-        "resources": with_defaults(settings.resources.get(kind, {}), _RESOURCES),
+        "resources": with_defaults(settings.resources.get(kind, {}), RESOURCES),
         "command": ["katib", "collect"],
         "args": arguments,
         "env": [
@@ -248,37 +242,15 @@ def _subpath_variables(trainer: Object, mounts: list[Object]) -> list[Object]:
 
 
 def katib_container(
-    name: str, spec: Object, trainer: Object, settings: CollectorSettings
+    name: str,
+    spec: Object,
+    trainer: Object,
+    settings: CollectorSettings,
+    *,
+    reads_files: bool = False,
 ) -> Object:
-    return {
-        "name": name,
-        "image": settings.image,
-        "imagePullPolicy": settings.image_pull_policy,
-        "resources": deepcopy(_RESOURCES),
-        "securityContext": _security_context(spec, trainer),
-    }
-
-
-def _security_context(spec: Object, trainer: Object, *, reads_files: bool = False) -> Object:
-    """Run as the trainer's user if the pod names it, and fit `restricted` if the trainer does.
-
-    A trainer that may be root may give its files any owner and mode. Only root can read those.
-    """
-    given = {**(spec.get("securityContext") or {}), **(trainer.get("securityContext") or {})}
-    user = given.get("runAsUser")
-    if user is None:
-        user = 0 if reads_files and not given.get("runAsNonRoot") else _UNPRIVILEGED_USER
-    capabilities = {"drop": ["ALL"]}
-    if reads_files and user == 0 and not value_at(given, "capabilities", "drop"):
-        capabilities["add"] = ["DAC_OVERRIDE"]
-    return {
-        "runAsUser": user,
-        "runAsNonRoot": user != 0,
-        "allowPrivilegeEscalation": False,
-        "readOnlyRootFilesystem": True,
-        "capabilities": capabilities,
-        "seccompProfile": {"type": "RuntimeDefault"},
-    }
+    image, policy = settings.image, settings.image_pull_policy
+    return own_container(name, spec, trainer, image, policy, reads_files=reads_files)
 
 
 def _literal(name: str, value: str) -> Object:

@@ -555,11 +555,46 @@ spec:
                     nullable: true
                     type: string
                     pattern: (?i)^(auto|exact|shell)?$
+                  resumable:
+                    description: The trainer goes on from what it finds in KATIB_TRIAL_DIR. So under hyperband
+                      and pbt, a trial starts with a copy of that folder from the trial that it continues.
+                      The default is false.
+                    nullable: true
+                    type: boolean
                   retain:
                     description: Keep a trial's job and pods after the trial has ended. The default is
                       false.
                     nullable: true
                     type: boolean
+              artifacts:
+                description: Where each trial's KATIB_TRIAL_DIR is kept on a cluster, and how many trials
+                  keep theirs.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace. Pods on several nodes need
+                      ReadWriteMany.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: 'Or a place in an S3-compatible store: s3://BUCKET/PREFIX.'
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretName:
+                    description: For url, a Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and,
+                      as needed, AWS_ENDPOINT_URL and AWS_REGION. Unless set, the pod's service account
+                      is used.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  keepBest:
+                    description: Only this many of the best trials keep their files, besides the Pareto
+                      front and those that a later trial continues. Unless set, all do.
+                    nullable: true
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
               metricsCollectorSpec:
                 description: How metrics are read from a trial.
                 nullable: true
@@ -1410,9 +1445,31 @@ spec:
                     nullable: true
                     type: string
                     pattern: (?i)^(auto|exact|shell)?$
+                  resumable:
+                    nullable: true
+                    type: boolean
                   retain:
                     nullable: true
                     type: boolean
+              artifacts:
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  claimName:
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretName:
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  keepBest:
+                    nullable: true
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
               metricsCollectorSpec:
                 nullable: true
                 type: object

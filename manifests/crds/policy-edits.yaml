@@ -29,7 +29,7 @@ spec:
     - name: kept
       expression: >-
         ['parameters', 'metricsCollectorSpec', 'maxConsecutiveFailedTrialCount', 'allowDuplicates',
-         'earlyStopping', 'nasConfig', 'initialTrials', 'warmStart']
+         'earlyStopping', 'nasConfig', 'initialTrials', 'warmStart', 'artifacts']
     - name: changed
       expression: >-
         variables.new.filter(key,

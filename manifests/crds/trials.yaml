@@ -354,6 +354,36 @@ spec:
                             type: array
                             items:
                               type: string
+              artifacts:
+                description: Where its KATIB_TRIAL_DIR is kept on a cluster.
+                nullable: true
+                type: object
+                required:
+                - path
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim in this namespace. Pods on several nodes need
+                      ReadWriteMany.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  url:
+                    description: 'Or a place in an S3-compatible store: s3://BUCKET/PREFIX.'
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  secretName:
+                    description: For url, a Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and,
+                      as needed, AWS_ENDPOINT_URL and AWS_REGION. Unless set, the pod's service account
+                      is used.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  path:
+                    description: The trial's folder in the store.
+                    x-kubernetes-preserve-unknown-fields: true
+                  parentPath:
+                    description: The folder there of the trial that this one continues.
+                    nullable: true
+                    x-kubernetes-preserve-unknown-fields: true
               scoringRule:
                 description: Its Experiment's status.scoringRule. Unless set, it is 1.
                 nullable: true
@@ -457,6 +487,20 @@ spec:
                 type: array
                 items:
                   type: string
+              files:
+                description: What has become of its files. Unset while it runs, and if it did not train
+                  to its end.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  state:
+                    description: 'Saved: all that the trainer wrote is in the store. Incomplete: some
+                      may be missing. Pruned: they were deleted under keepBest. One of: Saved, Incomplete,
+                      Pruned.'
+                    type: string
+                  message:
+                    description: Why, unless they are Saved.
+                    type: string
               jobUid:
                 description: The UID of the job that runs it.
                 type: string

@@ -1,0 +1,27 @@
+"""`python -m katib_artifacts --store STORE COMMAND`, as katib_api.jobs.store_pods runs it."""
+
+import argparse
+import sys
+
+from katib_api.files.listing import UnsafeName
+from katib_artifacts.bucket import StoreError
+from katib_artifacts.stores import stored_folder
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m katib_artifacts")
+    parser.add_argument("--store", required=True, help="s3://BUCKET/PREFIX, or a claim's folder")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("delete", help="delete trials' folders").add_argument("paths", nargs="+")
+    options = parser.parse_args(arguments)
+    match options.command:
+        case "delete":
+            for path in options.paths:
+                stored_folder(options.store, path).delete()
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1:])
+    except (StoreError, OSError, UnsafeName) as error:
+        sys.exit(str(error))
