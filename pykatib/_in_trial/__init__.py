@@ -9,5 +9,6 @@ folder     `pykatib.trial_dir`
 loading    unpickles the function
 literals   gives parameter values their types back
 reporting  `pykatib.report`
+stand_in   `pykatib` itself, in an image that lacks it
 worker     `__main__` in a multiprocessing worker
 """
