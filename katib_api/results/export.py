@@ -1,11 +1,20 @@
-"""An Experiment's trials as a table: CSV, JSON, or records of Python values."""
+"""An Experiment's trials or their points as a table: CSV, JSON, or records of Python values."""
 
 import csv
 import io
 import json
+import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from datetime import datetime
 from typing import Any
 
@@ -13,6 +22,7 @@ from katib_api.metrics.values import number_or_none
 from katib_api.models.job_fields import value_at
 from katib_api.models.values import as_text
 from katib_api.results.columns import cell, is_parameter
+from katib_api.results.curves import Point
 from katib_api.results.rows import count_code_versions
 from katib_api.results.schemas import Column, TrialRow
 from katib_api.results.values import typed_values, value_kinds
@@ -20,14 +30,17 @@ from katib_api.results.view import ExperimentView
 
 # By its heading, what a column says of a trial.
 Cells = dict[str, Callable[[TrialRow], Any]]
+# Each trial's name, with its curve of each metric.
+TrialCurves = AsyncIterable[tuple[str, Mapping[str, Sequence[Point]]]]
 
+_POINT_HEADINGS = ("trial", "metric", "step", "value", "time")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
 
 def as_json(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
-    extra = _optional_cells(view)
+    extra = optional_cells(view)
     records = [row.model_dump(by_alias=True) | _record(extra, row) for row in rows]
     return json.dumps(records, indent=2) + "\n"
 
@@ -50,6 +63,29 @@ def as_csv(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
         record = _record(before, row) | values | _record(after, row)
         writer.writerow(map(_escape_formula, map(as_text, record.values())))
     return out.getvalue()
+
+
+async def curves_as_csv(trials: TrialCurves) -> AsyncIterator[str]:
+    """Yield a row for each point, a trial at a time. Nothing comes before the first is read."""
+    heading = ",".join(_POINT_HEADINGS) + "\r\n"
+    async for trial, curves in trials:
+        out = io.StringIO()
+        safe = {metric: _escape_formula(metric) for metric in curves}
+        csv.writer(out).writerows((trial, safe[name], *rest) for name, *rest in _points(curves))
+        yield heading + out.getvalue()
+        heading = ""
+    yield heading
+
+
+async def curves_as_json(trials: TrialCurves) -> AsyncIterator[str]:
+    """Yield a list with a point on each line, a trial at a time."""
+    before = "[\n"
+    async for trial, curves in trials:
+        records = (dict(zip(_POINT_HEADINGS, (trial, *p), strict=True)) for p in _points(curves))
+        if lines := ",\n".join(f"  {json.dumps(record)}" for record in records):
+            yield before + lines
+            before = ",\n"
+    yield "[]\n" if before == "[\n" else "\n]\n"
 
 
 class Records:
@@ -87,6 +123,16 @@ def as_metric(text: str) -> float | str:
     return text if number is None else number
 
 
+def _points(
+    curves: Mapping[str, Sequence[Point]],
+) -> Iterator[tuple[str, int, float | str, str | None]]:
+    """Yield each point's cells. NaN and infinity, which JSON lacks, become text."""
+    for metric, points in curves.items():
+        for step, value, time in points:
+            stamp = f"{time:%Y-%m-%dT%H:%M:%S.%fZ}" if time else None
+            yield metric, step, value if math.isfinite(value) else str(value), stamp
+
+
 def _record(cells: Cells, row: TrialRow) -> dict[str, Any]:
     return {heading: read(row) for heading, read in cells.items()}
 
@@ -96,11 +142,11 @@ def _leading_cells(view: ExperimentView) -> Cells:
         "trial": lambda row: row.name,
         "number": lambda row: row.number,
         "state": lambda row: row.state,
-        **_optional_cells(view),
+        **optional_cells(view),
     }
 
 
-def _optional_cells(view: ExperimentView) -> Cells:
+def optional_cells(view: ExperimentView) -> Cells:
     """Return the columns that only some Experiments have."""
     cells: Cells = {}
     if value_at(view.experiment, "spec", "earlyStopping") or view.trials.ranking.resource:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.kube.objects import uid_of
-from katib_api.metrics.qualifiers import MetricQuery, is_counter
 from katib_api.metrics.scoring import score, select, selecting_name
 from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import TrialSpec
@@ -15,6 +14,7 @@ from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Unavailable
 from katib_api.rpc.results_pb2 import Attempt, Series
 from katib_collector.events import EventFolder, EventReader
+from katib_collector.every_metric import NO_NAME, Read, other_names
 from katib_collector.json_lines import JsonLinesReader
 from katib_collector.text import TextReader
 from pykatib._client.client import Client
@@ -22,13 +22,7 @@ from pykatib._client.logs import read_logs
 from pykatib._display.terminal import new_table, print_block, stderr, stdout, text, warn
 from pykatib._errors import BadInput
 
-# Gives the attempt in which these metrics were sought.
-Read = Callable[[Sequence[str]], Attempt]
-
 _CHUNK_BYTES = 1 << 20
-_MOST_NAMES = 60
-# No trainer prints it, so a reader that seeks it tells which names there are.
-_NO_NAME = "\0"
 
 
 def print_file_metrics(path: Path, objective: str | None) -> bool:
@@ -118,25 +112,12 @@ def _print(read: Read, objective: str | None) -> bool:
     attempt = read([objective]) if objective else None
     if attempt and attempt.series:
         _print_series([attempt])
-    elif (everything := _read_all_names(read)).series:
+    elif (everything := read([NO_NAME, *other_names(read)])).series:
         _print_series([everything])
     elif attempt is None:
         stderr.print(text(f"No metric was found in {everything.source}."))
         return False
     return _print_verdict([attempt], objective) if attempt and objective else True
-
-
-def _read_all_names(read: Read) -> Attempt:
-    """Read every metric. A reader names only a few that it did not seek, so this repeats."""
-    names = {_NO_NAME: None}
-    while True:
-        attempt = read(list(names))
-        bases = (MetricQuery.of(name).base for name in attempt.names_seen)
-        known = set(map(str.lower, names))
-        new = {b.lower(): b for b in bases if b.lower() not in known and not is_counter(b)}
-        if not new or len(names) > _MOST_NAMES:
-            return attempt
-        names |= dict.fromkeys(new.values())
 
 
 def _print_series(attempts: Sequence[Attempt]) -> None:

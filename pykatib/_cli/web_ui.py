@@ -39,10 +39,10 @@ class Address:
     port: int | None = None
     allowed_hosts: tuple[str, ...] = ()
 
-    def listen(self) -> socket.socket:
+    def listen(self, usual_port: int = _USUAL_PORT) -> socket.socket:
         if self.port is None:
             with suppress(CannotListen):
-                return listen(self.host, _USUAL_PORT)
+                return listen(self.host, usual_port)
         return listen(self.host, self.port or 0)
 
     @property
@@ -60,7 +60,7 @@ def serve_own(target: Target, address: Address, config: Path | None) -> None:
                 client.cluster, client.open_db_manager, label, client.namespace, config
             )
             async with _behind_a_link(backend, address):
-                await _until_stopped()
+                await until_stopped()
 
     async def on_this_machine() -> None:
         from pykatib._local.run_manager import RunManager
@@ -71,7 +71,7 @@ def serve_own(target: Target, address: Address, config: Path | None) -> None:
             aclosing(run_manager),
             local_ui(state, run_manager, config, address, target.namespace),
         ):
-            await _until_stopped()
+            await until_stopped()
             if run_manager.is_busy:
                 stderr.print("Stopping. What has finished is kept, and the rest can be resumed.")
 
@@ -129,8 +129,8 @@ def serve_shared(
                 async with serving(
                     listener, backend, KubernetesAuthenticator(cluster), origin_policy
                 ):
-                    logging.getLogger(__name__).info("listening on %s", _url(listener))
-                    await _until_stopped()
+                    logging.getLogger(__name__).info("listening on %s", url_of(listener))
+                    await until_stopped()
 
     log_to_stderr()
     asyncio.run(serve())
@@ -143,19 +143,19 @@ async def _behind_a_link(backend: Backend, address: Address) -> AsyncIterator[No
         authenticator = LinkAuthenticator(backend.cluster, is_open_to_read=is_private)
         async with serving(listener, backend, authenticator, address.origin_policy):
             stderr.print(
-                text("Open ") + text(f"{_url(listener)}?token={authenticator.token}", "bold")
+                text("Open ") + text(f"{url_of(listener)}?token={authenticator.token}", "bold")
             )
             stderr.print(text("Whoever has this link can run programs as you.", "dim"))
             yield
 
 
-def _url(listener: socket.socket) -> str:
+def url_of(listener: socket.socket) -> str:
     host, port, *_ = listener.getsockname()
     host = "localhost" if ip_address(host).is_unspecified else f"[{host}]" if ":" in host else host
     return f"http://{host}:{port}/"
 
 
-async def _until_stopped() -> None:
+async def until_stopped() -> None:
     """Wait for a stop signal. A second one then ends the process at once."""
     loop, stopped = asyncio.get_running_loop(), asyncio.Event()
     stop_signals = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
