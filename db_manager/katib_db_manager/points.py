@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from katib_api.metrics.scoring import counted_series
+from katib_api.metrics.scoring import recorded_series
 from katib_api.rpc.results_pb2 import AttemptRef, Point
 from katib_db_manager import attempts
 from katib_db_manager.attempts import BatchOffsets, StoredAttempt
@@ -45,7 +45,7 @@ def counted(
 ) -> Iterator[tuple[AttemptRef, str, Iterator[Point]]]:
     """Yield the points that count for each attempt and metric, in the order they were read."""
     stored = attempts.of_trial(connection, trial_id)
-    chosen = counted_series([each.attempt for each in stored])
+    chosen = recorded_series([each.attempt for each in stored])
     for each in stored:
         series_ids: dict[str, list[int]] = defaultdict(list)
         for attempt, series in chosen:

@@ -4,6 +4,7 @@ qualifiers       a value's label (split, fold, statistic), and matching names to
 accumulator      each series' min, max and latest while an attempt is read
 same_step        other metrics' values at the objective's best step
 named_values     values that come with their names: JSON and pushed reports
+unlisted         the values in a JSON file that no one asked for: recorded, never scored
 values           the number in a value, which may be nan or inf
 scoring          chooses the series and the attempts that count, and gives the result
 summary          attempts as the sidecar's termination message

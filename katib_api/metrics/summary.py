@@ -98,6 +98,10 @@ def _shorter_versions(
     """Trim `attempts` in place, the least important detail first, and yield after each step."""
     yield attempts
 
+    for attempt in attempts:
+        if attempt.unlisted:
+            attempt.ClearField("unlisted")
+            attempt.warnings.append(_METRICS_LEFT_OUT)
     _drop_outranked_series(attempts, essential)
     attempts = [a for a in attempts if not any(_supersedes(later, a) for later in attempts)]
     yield attempts

@@ -149,7 +149,8 @@ class Metric(Model):
     latest: str = Field(default="unavailable", description="The value reported last.")
     value: str | None = optional(
         "Of a metric with no strategy of its own, its value at the step that gave the objective's. "
-        "Where it is set, it stands for the trial."
+        "Of one that the objective does not list, its last. Where it is set, it stands for the "
+        "trial."
     )
 
 
@@ -166,7 +167,9 @@ class CountedSeries(Model):
 
 class Observation(Model):
     metrics: list[Metric] = Field(
-        default_factory=list, description="A summary of each metric that was asked for."
+        default_factory=list,
+        description="A summary of each metric that was asked for, and then of the others in a "
+        "JSON metrics file.",
     )
 
 

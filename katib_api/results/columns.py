@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 from katib_api.conversion import convert
 from katib_api.models.declared import parameters_of
@@ -16,6 +16,8 @@ from katib_api.results.schemas import Column, TrialRow
 
 OBJECTIVE = "objective"
 _PARAMETER, _METRIC = "p.", "m."
+# Each trial may report other names.
+_MOST_UNLISTED = 200
 
 
 def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
@@ -32,8 +34,14 @@ def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
         named = {strategy.name for strategy in objective.metric_strategies}
         for column in metrics[1:]:
             column.strategy = column.strategy if column.name in named else None
+    reported = dict.fromkeys(chain.from_iterable(row.metrics for row in rows))
+    listed = set(objective.metric_names)
+    unlisted = [
+        Column(id=_METRIC + name, name=name, strategy="latest", is_unlisted=True)
+        for name in islice((name for name in reported if name not in listed), _MOST_UNLISTED)
+    ]
     deciding = len(objective.deciding_metric_names)
-    return [*metrics[:deciding], *parameters.values(), *metrics[deciding:]]
+    return [*metrics[:deciding], *parameters.values(), *metrics[deciding:], *unlisted]
 
 
 def is_parameter(column: Column) -> bool:

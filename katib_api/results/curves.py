@@ -138,13 +138,14 @@ def _side_by_side(points: list[pb.Point]) -> list[list[pb.Point]]:
 
 
 def _own_steps(points: list[pb.Point]) -> list[int]:
-    """Return the trainer's steps, or none if it gave none or they start over, as in each epoch.
+    """Return the trainer's steps, or none if they do not order the points.
 
-    A value without one, such as the one that a function returns, is a step after the one before.
+    They may be missing, start over in each epoch, or be the epoch of many batches. A value without
+    one, such as the one that a function returns, is a step after the one before.
     """
     given = [point.step if point.HasField("step") else None for point in points]
     known = [step for step in given if step is not None]
-    if not known or any(before > after for before, after in pairwise(known)):
+    if not known or len(known) > 2 * len(set(known)):
         return []
     steps = []
     step = known[0] - given.index(known[0]) - 1

@@ -26,6 +26,9 @@ class Column(Schema):
         default=None,
         description="Of a metric: min, max or latest. Null if it is taken at the objective's step.",
     )
+    is_unlisted: bool = Field(
+        default=False, description="A metric that trials report, and the objective does not list."
+    )
     direction: Direction | None = Field(default=None, description="Of an objective.")
     least_allowed: float | None = Field(default=None, description="By a constraint.")
     most_allowed: float | None = Field(default=None, description="By a constraint.")
@@ -162,7 +165,7 @@ class Importance(Schema):
 class Curve(Schema):
     metric: str
     pod: str
-    attempt: int
+    attempt: int = Field(description="The last in that pod. Earlier ones that count are joined.")
     has_steps: bool = Field(description="Otherwise x counts the reports, from 1.")
     x: list[int]
     y: list[float]

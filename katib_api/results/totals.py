@@ -104,7 +104,7 @@ class Totals:
             status.trials_partial = self.trials.partial_results
         status.current_optimal_trial = optimal(self.best, self._ranking) if self.best else None
         if self._objective.additional_objectives:
-            status.pareto_optimal_trials = [optimal(t, self._ranking) for t in self._front] or None
+            status.pareto_optimal_trials = [*map(self._front_record, self._front)] or None
             status.trials_pareto_optimal = self.trials.front_size()
         if self._objective.constraints:
             status.trials_outside_constraints = self.trials.outside_constraints
@@ -126,6 +126,12 @@ class Totals:
         if sentences and (within := sum(trial.is_result for trial in self.trials.in_order)):
             sentences.append(f"The results within them ({within}) are partial, and do not count.")
         return sentences
+
+    def _front_record(self, trial: TrialState) -> OptimalTrial:
+        """Return a trial's record without its unlisted metrics, which would swell the status."""
+        record, listed = optimal(trial, self._ranking), self._objective.metric_names
+        record.observation.metrics = [m for m in record.observation.metrics if m.name in listed]
+        return record
 
     def _best_by_objective(self) -> TrialState | None:
         best = self.trials.best(lowest=self._objective.type == "minimize")

@@ -122,6 +122,7 @@ class Attempt(_message.Message):
     OBJECTIVE_FIELD_NUMBER: _builtins.int
     RULE_FIELD_NUMBER: _builtins.int
     UNREAD_LINES_FIELD_NUMBER: _builtins.int
+    UNLISTED_FIELD_NUMBER: _builtins.int
     closed: _builtins.bool
     """The closing record: everything that the attempt wrote has been read."""
     exit_code: _builtins.int
@@ -146,6 +147,10 @@ class Attempt(_message.Message):
     def unread_lines(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """For a sought metric with no series, a line that has its name and a number."""
 
+    @_builtins.property
+    def unlisted(self) -> _containers.RepeatedCompositeFieldContainer[Global___Series]:
+        """A series for each name in a JSON file that is not sought. They are recorded and never scored."""
+
     def __init__(
         self,
         *,
@@ -159,10 +164,11 @@ class Attempt(_message.Message):
         objective: _builtins.str = ...,
         rule: _builtins.int = ...,
         unread_lines: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        unlisted: _abc.Iterable[Global___Series] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "exit_code", b"exit_code", "ref", b"ref"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "closed", b"closed", "exit_code", b"exit_code", "names_seen", b"names_seen", "objective", b"objective", "ref", b"ref", "rule", b"rule", "series", b"series", "source", b"source", "unread_lines", b"unread_lines", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code", "closed", b"closed", "exit_code", b"exit_code", "names_seen", b"names_seen", "objective", b"objective", "ref", b"ref", "rule", b"rule", "series", b"series", "source", b"source", "unlisted", b"unlisted", "unread_lines", b"unread_lines", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__exit_code: _TypeAlias = _typing.Literal["exit_code"]  # noqa: Y015
     _WhichOneofArgType__exit_code: _TypeAlias = _typing.Literal["_exit_code", b"_exit_code"]  # noqa: Y015

@@ -74,7 +74,7 @@ class ResultsServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def GetPoints(self, request, context):
-        """The points that count towards the trial's result, in the order they were read.
+        """The points that count towards the trial's result, and the unlisted ones, as they were read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

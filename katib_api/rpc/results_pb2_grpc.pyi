@@ -36,7 +36,7 @@ class ResultsStub:
     """
     ListAttempts: _grpc.UnaryUnaryMultiCallable[_results_pb2.ListAttemptsRequest, _results_pb2.ListAttemptsReply]
     GetPoints: _grpc.UnaryStreamMultiCallable[_results_pb2.GetPointsRequest, _results_pb2.GetPointsReply]
-    """The points that count towards the trial's result, in the order they were read."""
+    """The points that count towards the trial's result, and the unlisted ones, as they were read."""
     GetLogs: _grpc.UnaryStreamMultiCallable[_results_pb2.GetLogsRequest, _results_pb2.GetLogsReply]
     """The log tail of each attempt that has one, oldest first."""
     StoreLog: _grpc.UnaryUnaryMultiCallable[_results_pb2.StoreLogRequest, _results_pb2.StoreLogReply]
@@ -58,7 +58,7 @@ class ResultsAsyncStub(ResultsStub):
     """
     ListAttempts: _aio.UnaryUnaryMultiCallable[_results_pb2.ListAttemptsRequest, _results_pb2.ListAttemptsReply]  # type: ignore[assignment]
     GetPoints: _aio.UnaryStreamMultiCallable[_results_pb2.GetPointsRequest, _results_pb2.GetPointsReply]  # type: ignore[assignment]
-    """The points that count towards the trial's result, in the order they were read."""
+    """The points that count towards the trial's result, and the unlisted ones, as they were read."""
     GetLogs: _aio.UnaryStreamMultiCallable[_results_pb2.GetLogsRequest, _results_pb2.GetLogsReply]  # type: ignore[assignment]
     """The log tail of each attempt that has one, oldest first."""
     StoreLog: _aio.UnaryUnaryMultiCallable[_results_pb2.StoreLogRequest, _results_pb2.StoreLogReply]  # type: ignore[assignment]
@@ -95,7 +95,7 @@ class ResultsServicer(metaclass=_abc_1.ABCMeta):
         request: _results_pb2.GetPointsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_results_pb2.GetPointsReply], _abc.AsyncIterator[_results_pb2.GetPointsReply]]:
-        """The points that count towards the trial's result, in the order they were read."""
+        """The points that count towards the trial's result, and the unlisted ones, as they were read."""
 
     @_abc_1.abstractmethod
     def GetLogs(

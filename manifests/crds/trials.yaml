@@ -434,7 +434,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   metrics:
-                    description: A summary of each metric that was asked for.
+                    description: A summary of each metric that was asked for, and then of the others in
+                      a JSON metrics file.
                     type: array
                     items:
                       type: object
@@ -454,7 +455,8 @@ spec:
                           type: string
                         value:
                           description: Of a metric with no strategy of its own, its value at the step
-                            that gave the objective's. Where it is set, it stands for the trial.
+                            that gave the objective's. Of one that the objective does not list, its last.
+                            Where it is set, it stands for the trial.
                           type: string
               objectiveValue:
                 description: The objective metric under that metric's strategy.

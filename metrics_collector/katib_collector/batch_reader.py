@@ -199,5 +199,5 @@ def _file_reader(
 
 def _line_reader(options: Options) -> LineReader:
     if options.format == "JSON":
-        return JsonLinesReader(options.metrics, options.scoring_rule)
+        return JsonLinesReader(options.metrics, options.scoring_rule, keeps_unlisted=True)
     return TextReader(options.metrics, options.filters, options.scoring_rule)

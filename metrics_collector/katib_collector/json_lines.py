@@ -3,13 +3,14 @@
 import codecs
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from katib_api.metrics.accumulator import LATEST_RULE, Point
 from katib_api.metrics.named_values import Interval, LabelWords, NamedValues
 from katib_api.metrics.qualifiers import SPLIT_KEYS, split_of
+from katib_api.metrics.unlisted import UnlistedValues
 from katib_api.rpc.results_pb2 import Attempt
 
 # A parsed line can take thirty times its size.
@@ -25,6 +26,8 @@ _COUNTER_KEYS: dict[str, Interval] = {
     "epoch": "epoch",
 }
 _MAX_STEP_DIGITS = 18
+# The object in which `pykatib.report` puts text and nested values, where they label nothing.
+_UNSCORED_KEY = "_unscored"
 _CONTAINERS: dict[type, str] = {list: "[...]", dict: "{...}"}
 # Numbers stay as they were written.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -33,8 +36,12 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, 
 class JsonLinesReader:
     """Parses JSON lines into points, however the file is cut into chunks."""
 
-    def __init__(self, metrics: Sequence[str], rule: int = LATEST_RULE) -> None:
+    def __init__(
+        self, metrics: Sequence[str], rule: int = LATEST_RULE, *, keeps_unlisted: bool = False
+    ) -> None:
         self._values = NamedValues(metrics, rule)
+        self._metrics = frozenset(metrics)
+        self._unlisted = UnlistedValues() if keeps_unlisted else None
         self._rule = rule
         self._unfinished = b""
         self._ends_in_cr = False
@@ -57,6 +64,8 @@ class JsonLinesReader:
 
     def describe(self) -> Attempt:
         attempt = self._values.describe()
+        if self._unlisted:
+            self._unlisted.describe_in(attempt)
         if self._skipped:
             attempt.warnings.append(
                 f"Lines that are not one JSON object of at most {_LONGEST_LINE >> 10} KiB in UTF-8 "
@@ -72,13 +81,21 @@ class JsonLinesReader:
             self._first_skipped = self._first_skipped or self._lines
             return []
         time_micros = _time_micros(record.pop("timestamp", None)) or self._written_micros
-        step = _step(record)
-        self._values.next_step(_interval_of(record))
+        unscored = record.pop(_UNSCORED_KEY, None)
+        interval = _interval_of(record)
+        step = _step(record, ("epoch",) if interval == "epoch" else _STEP_KEYS)
+        self._values.next_step(interval)
         points = []
-        for label, values in self._split_by_label(record):
+        labelled = self._split_by_label(record)
+        for label, values in labelled:
             for name, value in values.items():
                 if (name, label) not in self._values.ignored:
                     points += self._add(name, value, time_micros, step, label)
+        if self._unlisted:
+            for name, value, takes_text in _named_values(labelled, unscored):
+                is_step = step is not None and name in _STEP_KEYS
+                if isinstance(value, str) and name not in self._metrics and not is_step:
+                    points += self._unlisted.add(name, value, time_micros, step, text=takes_text)
         return points
 
     def _split_by_label(self, record: dict[str, Any]) -> list[tuple[LabelWords, dict[str, Any]]]:
@@ -96,6 +113,18 @@ class JsonLinesReader:
         is_text = isinstance(value, str)
         shown = value if is_text else _CONTAINERS.get(type(value)) or json.dumps(value)
         return self._values.add(name, shown, time_micros, step, text=is_text, label=label)
+
+
+def _named_values(
+    labelled: list[tuple[LabelWords, dict[str, Any]]], unscored: Any
+) -> Iterator[tuple[str, Any, bool]]:
+    """Yield each value with its name in full, such as `val loss`, and whether it may be text."""
+    for label, values in labelled:
+        for key, value in values.items():
+            words = () if key in _COUNTER_KEYS or key in _LABEL_KEYS else label or ()
+            yield " ".join([*words, key]), value, False
+    for key, value in unscored.items() if isinstance(unscored, dict) else ():
+        yield key, value, True
 
 
 def _label_of(record: dict[str, Any]) -> tuple[str, ...]:
@@ -125,8 +154,8 @@ def _parse(line: bytes) -> Any:
         return None
 
 
-def _step(record: dict[str, Any]) -> int | None:
-    steps = (value for key in _STEP_KEYS if isinstance(value := record.get(key), str))
+def _step(record: dict[str, Any], keys: Sequence[str]) -> int | None:
+    steps = (value for key in keys if isinstance(value := record.get(key), str))
     return next((int(s) for s in steps if s.isdecimal() and len(s) <= _MAX_STEP_DIGITS), None)
 
 

@@ -78,7 +78,7 @@ class MetricsFile:
 
     def describe(self) -> Attempt:
         attempt = self._reader.describe()
-        for series in attempt.series:
+        for series in (*attempt.series, *attempt.unlisted):
             series.id += self._id_offset
         attempt.source = attempt.source or f"the file {self._path}{self._why_empty()}"
         attempt.warnings.extend(self._warnings())
@@ -117,9 +117,9 @@ class MetricsFile:
             yield self._renumbered(self._reader.feed(chunk, self._modified_nanos // 1000))
 
     def _restart(self) -> None:
-        series = self._reader.describe().series
-        self._was_rewritten |= bool(series)
-        self._id_offset += len(series)
+        attempt = self._reader.describe()
+        self._was_rewritten |= bool(attempt.series)
+        self._id_offset += len(attempt.series) + len(attempt.unlisted)
         self._reader = self._new_reader()
         self._start = self._position = Baseline()
 

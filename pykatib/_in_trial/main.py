@@ -10,7 +10,6 @@ import sys
 import traceback
 import zipfile
 from collections.abc import Generator, Mapping
-from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
@@ -35,6 +34,7 @@ def main(archive_path: str) -> None:
         for name, _, text in given
         if text != literals.INACTIVE
     }
+    os.environ[reporting.METRIC_NAMES_VARIABLE] = ";".join(metadata["metrics"])
     del sys.argv[1:]  # The function may run a parser of its own.
     try:
         function, definitions = load(archive_path)
@@ -82,12 +82,7 @@ def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None
 
 def _report(result: Any, metrics: list[str]) -> None:
     if isinstance(result, Mapping):
-        numbers = {name: result[name] for name in metrics if name in result}
-        # Other numbers go into the log. A model or a path beside them is no mistake.
-        for name in result:
-            with suppress(TypeError):
-                numbers[str(name)] = reporting.metric_value(name, result[name])
-        reporting.report(numbers)
+        reporting.report(result)
     elif isinstance(result, (tuple, list)):
         raise TypeError(
             f"the function gave a {type(result).__name__}. Give one number or a dict of them, "

@@ -33,6 +33,10 @@ CASES = {
         [attempt(1, (1, 9), (2, 8), (1, 7))],
         [(1, 9), (2, 8), (3, 7)],
     ),
+    "many batches have one step": (
+        [attempt(1, (0, 9), (0, 8), (0, 7))],
+        [(1, 9), (2, 8), (3, 7)],
+    ),
     "steps after the checkpoint are done again": (
         [attempt(1, (1, 9), (2, 8), (3, 7)), attempt(2, (2, 8.5), (3, 7.5), (4, 6))],
         [(1, 9), (2, 8.5), (3, 7.5), (4, 6)],

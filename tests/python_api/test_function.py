@@ -103,6 +103,10 @@ def test_function_with_no_source_runs(trial):
             "pykatib.report(loss=3, step=7); report({'a/b': 1})",
             [{"loss": 3, "step": 7}, {"a/b": 1}],
         ),
+        (
+            "report(loss=1, model='a', val={'loss': 0}, history=[1, 2], big=10**9999, no=None)",
+            [{"loss": 1, "_unscored": {"model": "a", "val/loss": 0}}],
+        ),
         ("print('loss=0'); return len(sys.argv)", [{"loss": 1}]),
         ("return len(pickle.loads(pickle.dumps([Model()])))", [{"loss": 1}]),
     ],
@@ -126,6 +130,7 @@ def test_partial_and_async_functions_are_called(trial):
         ("pass", "gave no result. Return or yield loss"),
         ("return 1, 2", "gave a tuple"),
         ("return {'loss': '0.5'}", "the metric loss must be one number, but is '0.5'"),
+        ("import pykatib; pykatib.report(loss=[1])", "the metric loss must be one number"),
         ("return yaml", "No module named 'yaml'. The function cannot be loaded here"),
     ],
 )

@@ -24,7 +24,12 @@ from katib_api.metrics.scoring._result import (
     score_in_full,
     score_objective,
 )
-from katib_api.metrics.scoring._selection import counted_series, replica_name, select
+from katib_api.metrics.scoring._selection import (
+    counted_series,
+    recorded_series,
+    replica_name,
+    select,
+)
 
 __all__ = [
     "AMBIGUOUS",
@@ -37,6 +42,7 @@ __all__ = [
     "identity",
     "is_certain",
     "kind_rank",
+    "recorded_series",
     "replica_name",
     "score",
     "score_in_full",

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from katib_api.metrics.scoring._explanations import explain_ambiguity, explain_missing
 from katib_api.metrics.scoring._names import kind_of, selecting_name
-from katib_api.metrics.scoring._selection import Counted, Selection, replica_name, select
+from katib_api.metrics.scoring._selection import (
+    Counted,
+    Selection,
+    replica_name,
+    select,
+    unlisted_series,
+)
+from katib_api.metrics.unlisted import MOST_NAMES
 from katib_api.metrics.values import number_or_none
 from katib_api.models.problems import quote
 from katib_api.rpc.results_pb2 import Attempt, Series
@@ -32,6 +39,7 @@ class MetricSummary:
     max: str = UNAVAILABLE
     latest: str = UNAVAILABLE
     # At the step that gave the objective's value, if the metric has no strategy of its own.
+    # Of an unlisted metric, the latest.
     value: str | None = None
 
 
@@ -102,7 +110,11 @@ def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
 def _score_objective(selection: Selection, objective: "Objective") -> Score:
     strategy = objective.strategy(objective.objective_metric_name)
     written = [entry.name for entry in objective.metric_strategies]
-    return _score(selection, objective.metric_names, strategy, written)
+    result = _score(selection, objective.metric_names, strategy, written)
+    unlisted = unlisted_series(selection)
+    names = list(dict.fromkeys(series.metric for _, series in unlisted))[:MOST_NAMES]
+    others = (_summarize(name, unlisted) for name in names)
+    return replace(result, metrics=result.metrics + [replace(s, value=s.latest) for s in others])
 
 
 def _check_value_at_step(summary: MetricSummary) -> tuple[str | None, Reason, str]:
@@ -117,7 +129,7 @@ def _check_value_at_step(summary: MetricSummary) -> tuple[str | None, Reason, st
 def _score(
     selection: Selection, metrics: Sequence[str], strategy: Strategy, with_strategy: Collection[str]
 ) -> Score:
-    objective, *additional = (_summarize(metric, selection) for metric in metrics)
+    objective, *additional = (_summarize(metric, selection.counted) for metric in metrics)
     missing = [explain_missing(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
     warnings = list(dict.fromkeys([*selection.warnings, *_hints(metrics, selection), *missing]))
     value, reason, message = _objective_value(
@@ -168,8 +180,8 @@ def _with_values(counted: Counted, metric: str) -> Counted:
     return [(attempt, s) for attempt, s in counted if s.metric == metric and s.count]
 
 
-def _summarize(metric: str, selection: Selection) -> MetricSummary:
-    counted = _with_values(selection.counted, metric)
+def _summarize(metric: str, among: Counted) -> MetricSummary:
+    counted = _with_values(among, metric)
     if not counted:
         return MetricSummary(metric)
     latest = _latest(counted)[1].latest or "nan"

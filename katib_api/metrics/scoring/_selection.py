@@ -45,6 +45,25 @@ def counted_series(attempts: Sequence[Attempt]) -> Counted:
     return [(attempt, series) for attempt, series in select(attempts).curves if series.count]
 
 
+def recorded_series(attempts: Sequence[Attempt]) -> Counted:
+    """Return the series of `counted_series`, and after them the unlisted ones."""
+    selection = select(attempts)
+    return [pair for pair in selection.curves if pair[1].count] + unlisted_series(selection)
+
+
+def unlisted_series(selection: Selection) -> Counted:
+    """Return those of the attempts that count, and of any that had yet to report a listed one."""
+    newest_run = max((attempt.ref.run for attempt in selection.attempts), default=0)
+    last = {replica_name(attempt): attempt for attempt in selection.attempts}
+    counting = {id(a) for a in (*last.values(), *(attempt for attempt, _ in selection.curves))}
+    return [
+        (attempt, series)
+        for attempt in selection.attempts
+        if id(attempt) in counting or (not attempt.series and _was_disrupted(attempt, newest_run))
+        for series in attempt.unlisted
+    ]
+
+
 def select(attempts: Sequence[Attempt]) -> Selection:
     """Choose the series and the attempts that count, by the attempts' scoring rule."""
     rule = max((attempt.rule for attempt in attempts), default=0) or 1

@@ -22,7 +22,7 @@ export const rampKey = (study) =>
 export function drawParallel(holder, study) {
   if (!study.trials.length) return morph(holder, blank("Trials will appear here."));
   if (drag) return;
-  const others = study.columns.filter((column) => !study.deciding.includes(column));
+  const others = study.columns.filter((column) => !study.deciding.includes(column) && !column.isUnlisted);
   const scales = [...others, ...study.deciding.toReversed()].map((column) =>
     scaleOf(column, study.trials, { wantsLog: column.id === "objective" && query().has("log"), inactive: -0.16 }),
   );
