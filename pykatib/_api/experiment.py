@@ -120,7 +120,9 @@ class Experiment:
         run = run.wait(progress=progress)
         if progress and not target.is_on_cluster:
             ended = call(target, lambda client: client.cluster.get(EXPERIMENT, Key.of(stored)))
-            if whereabouts := ended and describe_best_files(target.state, ended):
+            with python_errors():
+                whereabouts = ended and describe_best_files(target.state, ended)
+            if whereabouts:
                 stderr.print(text(whereabouts), soft_wrap=True)
         return run
 
@@ -215,10 +217,11 @@ def tune(
     trainer: a function that takes the parameters as keyword arguments, and returns a number or a
         dict of numbers, yields them, or calls `report`. The last value of a metric counts.
         Or a command, as a list, which gets --NAME=VALUE for each and prints METRIC=VALUE.
-    space: a Float, an Int or a list of values for each parameter, or one of those in a When.
+    space: for each parameter a Float, an Int, or its values as a list, a range or a NumPy array.
+        Or one of those in a When.
     minimize, maximize: the objective's name, or a list. With several, the result is `Run.front`.
     constraints: each metric's (min, max), as in {"latency": (None, 10)}. The best is within them.
-    metrics: the names of other metrics to record.
+    metrics: other metrics to read from a command's output. A function's are recorded unasked.
     max_trials: 20 unless given, or for a grid all of it. None is no limit.
     goal, max_seconds, max_failed_trials: when else to end.
     parallel_trials (3): how many run at once.
@@ -226,6 +229,10 @@ def tune(
     initial_trials: the values of trials to run first, as a list of dicts.
     warm_start: earlier Runs of the same place, or their names, to learn from.
     early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
+    resumable: the trainer goes on from what it finds in `trial_dir()`, so hyperband and pbt
+        continue its trials.
+    artifacts: where a cluster keeps each `trial_dir()`, as in {"claimName": "models"} or
+        {"url": "s3://bucket/prefix", "secretName": "s3"}. With "keepBest": 3, only the best do.
     name: with one, the same call gives the same Experiment. Without, it resumes one that was
         interrupted, and otherwise starts a new one.
     allow_changed_code: on this machine, go on although the trainer has been edited.

@@ -10,10 +10,13 @@ from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypedDict
 
+from pydantic.alias_generators import to_camel
+
 from katib_api.algorithms import ALGORITHMS
 from katib_api.jobs.escaping import escape_dollars
 from katib_api.jobs.shell_commands import find_shell_syntax, is_options, is_switch, words_of
 from katib_api.jobs.template import PLACEHOLDER
+from katib_api.models.artifacts import Artifacts
 from katib_api.models.kinds import EXPERIMENT, JOB, Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import choose_from
@@ -46,6 +49,8 @@ class Options(TypedDict, total=False):
     warm_start: str | Run | Sequence[str | Run] | None
     early_stopping: str | None
     early_stopping_settings: Mapping[str, str | float] | None
+    resumable: bool | None
+    artifacts: Mapping[str, str | int] | None
     name: str | None
     image: str | None
     resources: Mapping[str, str | float] | None
@@ -59,7 +64,10 @@ _COUNTS = {
     "max_seconds": "activeDeadlineSeconds",
 }
 _USUAL_TRIALS = 20
-_MAPPINGS = ("constraints", "algorithm_settings", "early_stopping_settings", "resources", "env")
+_MAPPINGS = (
+    *("constraints", "algorithm_settings", "early_stopping_settings"),
+    *("artifacts", "resources", "env"),
+)
 # Not the output, where a line that the function prints could be taken for its result.
 _METRICS_FILE = {
     "collector": {"kind": "File"},
@@ -85,7 +93,9 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
         "resumePolicy": "LongRunning",
         "parameters": formatted.parameters,
         **_initial_trials_and_warm_start(options, formatted),
+        **({"artifacts": _artifacts(options["artifacts"])} if options.get("artifacts") else {}),
         "trialTemplate": {
+            **({"resumable": True} if options.get("resumable") else {}),
             "commandMode": _command_mode(container, listed),
             "trialParameters": [{"name": each, "reference": each} for each in space],
             "trialSpec": _job(container),
@@ -119,7 +129,18 @@ def _checked(given: Options) -> dict[str, Any]:
             raise BadInput(f"{key} must be a dict, but is {options[key]!r:.60}.")
     if not isinstance(options.get("name", ""), str):
         raise BadInput(f"name must be text, but is {options['name']!r:.60}.")
+    if options.get("resumable", False) not in (True, False):
+        raise BadInput(f"resumable must be True or False, but is {options['resumable']!r:.60}.")
     return options
+
+
+def _artifacts(given: Mapping[str, Any]) -> Object:
+    """Refuse an unknown key, which in YAML is only a warning: the files would not be kept."""
+    known = [to_camel(name) for name in Artifacts.model_fields]
+    for key in given:
+        if key not in known:
+            raise BadInput(f"artifacts has no key {key}. {choose_from(str(key), known)}")
+    return dict(given)
 
 
 def _needs_a_budget(given: Options) -> bool:

@@ -2,9 +2,10 @@
 
 import numbers
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from katib_api.models import literals
 from katib_api.models.kinds import Object
@@ -12,6 +13,8 @@ from pykatib._errors import BadInput
 
 _NAME = re.compile(r"\w[\w./-]*")
 _PLAIN = (type(None), bool, int, float, str, bytes)
+# Of a range or an array. An Experiment holds each as text.
+_MOST_VALUES = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,14 @@ class Int:
     step: int | None = None
 
 
-Domain = Float | Int | list[Any]
+class Array(Protocol):
+    """A NumPy array, named without importing NumPy."""
+
+    def __array__(self) -> Any: ...
+
+
+Values = list[Any] | range | Array
+Domain = Float | Int | Values
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,7 @@ class When:
     __module__ = "pykatib"
 
     parameter: str
-    values: list[Any]
+    values: Values
     domain: Domain
     _: KW_ONLY
     default: Any = ...
@@ -127,7 +137,8 @@ class FormattedSpace:
         return True
 
     def _condition(self, name: str, when: When) -> Object:
-        if not (isinstance(when.parameter, str) and isinstance(when.values, list)):
+        values = _as_list(name, when.values)
+        if not isinstance(when.parameter, str) or values is None:
             raise BadInput(
                 f"{name}: When takes a parameter's name and a list of its values, as in "
                 "When('optimizer', ['sgd'], Float(0, 1))."
@@ -138,7 +149,7 @@ class FormattedSpace:
             raise BadInput(f"{name}: give When a default=, for the command to get while inactive.")
         else:
             default = str(_plain(name, when.default))
-        listed = [self._format(when.parameter, value) for value in when.values]
+        listed = [self._format(when.parameter, value) for value in values]
         return {"when": {"parameter": when.parameter, "values": listed}, "default": default}
 
     def _format(self, name: str, value: Any) -> str:
@@ -162,13 +173,39 @@ def _range(name: str, domain: Float | Int) -> tuple[str, dict[str, Any]]:
 def _choices(name: str, domain: Any) -> list[Any]:
     if isinstance(domain, When):
         raise BadInput(f"{name} has a When in a When. To nest, make its parent conditional too.")
-    # A pair could be a range or two choices, and a wrong guess would go unnoticed.
-    if not isinstance(domain, list):
+    if (values := _as_list(name, domain)) is None:
         raise BadInput(
             f"{name} is {domain!r:.60}. Give Float(low, high), Int(low, high), or a list of the "
             "values to try."
         )
-    return [_plain(name, choice) for choice in domain]
+    return [_plain(name, choice) for choice in values]
+
+
+def _as_list(name: str, given: Any) -> list[Any] | None:
+    """Return the values of a list, a range or an array, and None for anything else.
+
+    A pair could be two bounds or two choices, and a wrong guess would go unnoticed.
+    """
+    if isinstance(given, range):
+        if given[_MOST_VALUES:]:
+            low, high = sorted((given[0], given[-1]))
+            step = f", step={abs(given.step)}" if abs(given.step) > 1 else ""
+            raise _too_many(name, f"Int({low}, {high}{step})")
+        return list(given)
+    if _is_array(given):
+        if given.size > _MOST_VALUES:
+            raise _too_many(name, "Float(low, high) or Int(low, high), with step= or log=True")
+        return list(given)
+    return given if isinstance(given, list) else None
+
+
+def _is_array(value: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and type(value) is numpy.ndarray and value.ndim > 0
+
+
+def _too_many(name: str, instead: str) -> BadInput:
+    return BadInput(f"{name} has more than {_MOST_VALUES:,} values. Give {instead}.")
 
 
 def _plain(name: str, value: Any) -> Any:
@@ -179,7 +216,11 @@ def _plain(name: str, value: Any) -> Any:
         return kind(_plain(name, item) for item in value)
     if kind is dict:
         return {_plain(name, key): _plain(name, item) for key, item in value.items()}
-    if kind.__module__ == "numpy" and value.shape == () and type(value.item()) in _PLAIN:
+    if _is_array(value):
+        return _choices(name, value)
+    # A date in nanoseconds would turn into an int.
+    is_scalar = kind.__module__ == "numpy" and getattr(value, "shape", None) == ()
+    if is_scalar and value.dtype.kind not in "mM" and type(value.item()) in _PLAIN:
         return value.item()
     raise BadInput(
         f"{name}: {value!r:.60} is not a plain value: a number, text, True, False, None, or a "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
 import json
 import os
@@ -14,7 +13,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from . import literals, reporting
+from . import literals, reporting, stand_in
 from .loading import load_function
 
 # In the archive, beside this package.
@@ -53,8 +52,7 @@ def main(archive_path: str) -> None:
 
 def load(archive_path: str) -> tuple[Any, dict[str, Any]]:
     """Return the archive's function, and the functions and classes of its script by name."""
-    if "pykatib" not in sys.modules and importlib.util.find_spec("pykatib") is None:
-        sys.modules["pykatib"] = reporting
+    stand_in.install()
     with zipfile.ZipFile(archive_path) as archive, archive.open(PICKLE_FILE) as file:
         metadata = json.loads(archive.read(METADATA_FILE))
         return load_function(file, metadata["magic"], metadata["lines"], metadata["paths"])

@@ -1,4 +1,4 @@
-"""`pykatib.report`. In an image that has no pykatib, this module stands in for the package."""
+"""`pykatib.report`."""
 
 from __future__ import annotations
 
