@@ -5,6 +5,7 @@
     suggestion/       asks an algorithm or a plugin for values
     trial/            runs one trial's job, and reads its result
     early_stopping/   ends the trials that fall behind
+    pruning/          deletes the files that keepBest does not keep
     training/         the operator of training jobs, such as TFJobs
     adoption/         takes over the objects that Katib has left
     config/           katib-config and the Experiments' specs, parsed once for each edit

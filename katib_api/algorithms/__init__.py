@@ -4,6 +4,7 @@
     early_stopping  one spec for each early-stopping algorithm
     registry        what the two share: lookup by name, and checks of names and settings
     features        the check that an algorithm honours what an Experiment uses
+    parents         which trial another continues, and which may still be continued
 
 The algorithms themselves are in `katib_suggestion`, so that checking a file imports no NumPy.
 """

@@ -5,10 +5,12 @@ To add one, add a `SearchSpec` to `ALGORITHMS`, and write a module of its name i
 Give a required setting `examples`: the tests run with the first.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
+from itertools import count
 from typing import Any, Literal
 
 from pydantic import Field
@@ -61,7 +63,7 @@ class SearchSpec(AlgorithmSpec[Settings]):
     # It sets the parameter named by its setting `resource_name`, up to `r_l`. A trial that gets
     # less has a partial result.
     has_resource: bool = False
-    # Its trials start from their parents' checkpoints, on a volume at `suggestion_trial_dir`.
+    # Its trials start from their parents' checkpoints, so they must be kept on a volume.
     needs_checkpoints: bool = False
 
 
@@ -157,6 +159,22 @@ def least_resource(resource: Parameter) -> Fraction:
     return Fraction(repr(min((number for number in numbers if number is not None), default=0)))
 
 
+def hyperband_round(
+    settings: HyperbandSettings, least: Fraction
+) -> list[list[tuple[int, Fraction]]]:
+    """Return the size and the resource of each rung of each bracket.
+
+    The arithmetic is exact, as log(243) / log(3) is just below 5.
+    """
+    eta, most = Fraction(str(settings.eta)), max(Fraction(str(settings.r_l)), least)
+    depth = next(n for n in count() if max(least, Fraction(1)) * eta ** (n + 1) > most)
+    plan = []
+    for halvings in range(depth, -1, -1):
+        first = math.ceil(eta**halvings * (depth + 1) / (halvings + 1))
+        plan.append([(first // eta**n, most / eta ** (halvings - n)) for n in range(halvings + 1)])
+    return plan
+
+
 def _check_resource_exists(
     algorithm: Algorithm, parameters: Sequence[Parameter]
 ) -> Iterator[Problem]:
@@ -193,7 +211,8 @@ class PbtSettings(Settings):
 
     suggestion_trial_dir: str = Field(
         pattern=r"^/+[^/:\x00][^:\x00]*$",
-        description="the absolute path, with no colon, of the trainer's folder of checkpoints",
+        description="the absolute path, with no colon, of the trainer's folder of checkpoints, "
+        "unless that is KATIB_TRIAL_DIR and trialTemplate.resumable is true",
         examples=["/checkpoints"],
     )
     n_population: int = Field(

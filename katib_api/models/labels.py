@@ -9,7 +9,13 @@ COMPONENT = "katib.kubeflow.org/component"
 # On a local Experiment, a digest of its code. On a Trial, of the code that it ran.
 CODE_VERSION = "katib.kubeflow.org/code-version"
 
-# Under pbt, a Trial's generation, and the Trial whose checkpoints it starts from.
+# Under hyperband, a Trial's bracket and rung, and the Trial that it is a promotion of.
+HYPERBAND_BRACKET = "hyperband.suggestion.katib.kubeflow.org/bracket"
+HYPERBAND_RUNG = "hyperband.suggestion.katib.kubeflow.org/rung"
+HYPERBAND_PARENT = "hyperband.suggestion.katib.kubeflow.org/parent"
+
+# Under pbt, a Trial's member and generation, and the Trial whose checkpoints it starts from.
+PBT_MEMBER = "pbt.suggestion.katib.kubeflow.org/member"
 PBT_GENERATION = "pbt.suggestion.katib.kubeflow.org/generation"
 PBT_PARENT = "pbt.suggestion.katib.kubeflow.org/parent"
 

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from katib_api.models.artifacts import FilesStatus, TrialFolder
 from katib_api.models.base import Model, ObjectMeta, Status, optional
+from katib_api.models.kinds import Object
 from katib_api.models.tuning import (
     CountedSeries,
     MetricsCollector,
@@ -16,6 +17,16 @@ from katib_api.models.tuning import (
     StoppingRule,
     TrialRules,
 )
+
+
+class ParentTrial(Model):
+    name: str = Field(description="The name of that Trial.")
+    skipped: str | None = optional("Why this trial starts without its files after all.")
+    objective_value: str | None = optional(
+        "Under hyperband, its result, which counts as the first part of this trial's."
+    )
+    observation: Observation | None = optional("Under hyperband, what it reported.")
+    series: list[CountedSeries] | None = optional("Under hyperband, where its values came from.")
 
 
 class TrialSpec(TrialRules):
@@ -34,6 +45,9 @@ class TrialSpec(TrialRules):
         default_factory=MetricsCollector, description="How metrics are read from the job."
     )
     artifacts: TrialFolder | None = optional("Where its KATIB_TRIAL_DIR is kept on a cluster.")
+    parent: ParentTrial | None = optional(
+        "With resumable, the trial whose KATIB_TRIAL_DIR this one starts with a copy of."
+    )
     scoring_rule: int | None = optional("Its Experiment's status.scoringRule. Unless set, it is 1.")
 
 
@@ -53,6 +67,7 @@ class TrialStatus(Status):
     files: FilesStatus | None = optional(
         "What has become of its files. Unset while it runs, and if it did not train to its end."
     )
+    prune_time: datetime | None = optional("When the last of its Pruned files was deleted.")
     job_uid: str | None = optional("The UID of the job that runs it.")
     run_start_time: datetime | None = optional("When the job's pods were first seen running.")
     disruption: Disruption | None = optional(
@@ -72,3 +87,9 @@ class Trial(Model):
     metadata: ObjectMeta = Field(description="The name, which its job has too, and labels.")
     spec: TrialSpec = Field(description="What to run, and what to read from it.")
     status: TrialStatus = Field(default_factory=TrialStatus, description="Its state and result.")
+
+
+def continued_trial(trial: Object) -> str | None:
+    """Return the name of the trial whose files a stored Trial starts with."""
+    parent = trial["spec"].get("parent") or {}
+    return None if parent.get("skipped") else parent.get("name")

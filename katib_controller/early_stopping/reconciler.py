@@ -14,7 +14,7 @@ from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
 from katib_api.metrics.scoring import Identity, counted_series, score_objective
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import EXPERIMENT, Object
-from katib_api.models.trial import Trial, TrialStatus
+from katib_api.models.trial import Trial, TrialStatus, continued_trial
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 from katib_api.rpc.results_pb2 import Attempt
@@ -66,6 +66,8 @@ class EarlyStoppingReconciler(Reconciler):
         if state.state != RUNNING or state.cause:
             self._forget(obj)
             return None
+        if continued_trial(obj):
+            return None  # Its steps are counted from its own start, and compare with nobody's.
         experiment = self._with_live_rules(obj)
         if not experiment and not obj["spec"].get("earlyStoppingRules"):
             return None

@@ -19,6 +19,7 @@ _TOOL_VOLUME = "katib-inherit"
 _TOOL = "/var/run/katib-inherit/launcher"
 _TOOL_MOUNT = {"name": _TOOL_VOLUME, "mountPath": _TOOL.rpartition("/")[0]}
 _ALL_FOLDERS = "/var/run/katib-checkpoints"
+_GENERATION_VARIABLE = "KATIB_PBT_GENERATION"
 
 
 def add_checkpoints(
@@ -45,6 +46,13 @@ def add_checkpoints(
             spec["volumes"].append({"name": _TOOL_VOLUME, "emptyDir": {}})
             added = _copiers(spec, trainer, source, own, settings)
             spec["initContainers"] = [*added, *spec.get("initContainers", ())]
+
+
+def add_generation(job: Object, experiment: Experiment, generation: str) -> None:
+    """Tell each trainer its generation, by which it knows its parent's checkpoint from its own."""
+    for _, trainer in trainers(job, experiment.spec.trial_template.primary_container_name):
+        own = {"name": _GENERATION_VARIABLE, "value": generation}
+        trainer["env"] = [own, *(trainer.get("env") or ())]
 
 
 def check_folder_is_passed(experiment: Experiment) -> Iterator[Problem]:

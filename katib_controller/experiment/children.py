@@ -4,14 +4,15 @@ from katib_api.jobs.template import render_job
 from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, owner_reference
 from katib_api.metrics.accumulator import LATEST_RULE
 from katib_api.models import labels
-from katib_api.models.artifacts import TrialFolder, folder_path
+from katib_api.models.artifacts import Store
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import SUGGESTION, TRIAL, Kind, Object
 from katib_api.models.suggestion import SuggestionSpec, TrialAssignment
-from katib_api.models.trial import TrialSpec
+from katib_api.models.trial import ParentTrial, TrialSpec
 from katib_api.models.tuning import TrialRules
-from katib_controller.experiment.checkpoints import add_checkpoints
+from katib_controller.experiment.checkpoints import add_checkpoints, add_generation
+from katib_controller.experiment.trial_folders import trial_folder
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.trial.shared_paths import PARALLEL
 
@@ -39,13 +40,17 @@ def new_trial(
     *,
     copies_checkpoints: bool,
     scoring_rule: int | None = LATEST_RULE,
+    store: Store | None = None,
+    parent: ParentTrial | None = None,
 ) -> Object:
     template, of_algorithm = experiment.spec.trial_template, record.labels or {}
     job = render_job(
         experiment, record.name, record.parameter_assignments, began_earlier=not scoring_rule
     )
-    parent = of_algorithm.get(labels.PBT_PARENT) if copies_checkpoints else None
-    add_checkpoints(job, experiment, parent, collector)
+    source = of_algorithm.get(labels.PBT_PARENT) if copies_checkpoints else None
+    add_checkpoints(job, experiment, source, collector)
+    if generation := of_algorithm.get(labels.PBT_GENERATION):
+        add_generation(job, experiment, generation)
     spec = TrialSpec(
         objective=experiment.spec.objective,
         parameter_assignments=record.parameter_assignments,
@@ -53,7 +58,8 @@ def new_trial(
         run_spec=job,
         retain_run=template.retain,
         metrics_collector=experiment.spec.metrics_collector_spec,
-        artifacts=_trial_folder(owner, experiment, record),
+        artifacts=trial_folder(experiment, store, record.name, parent) if store else None,
+        parent=parent,
         scoring_rule=scoring_rule,
         **{rule: getattr(template, rule) for rule in TrialRules.model_fields},
     )
@@ -62,16 +68,6 @@ def new_trial(
     if experiment.spec.parallel_trial_count > 1 and spec.metrics_collector.shared_path:
         add_metadata(trial, "annotations", {PARALLEL: "true"})
     return trial
-
-
-def _trial_folder(
-    owner: Object, experiment: Experiment, record: TrialAssignment
-) -> TrialFolder | None:
-    store = experiment.spec.artifacts
-    if store is None or not (store.claim_name or store.url):
-        return None
-    path = folder_path(owner["metadata"]["namespace"], name_of(owner), record.name)
-    return TrialFolder.model_validate({**store.to_json(), "path": path})
 
 
 def _child(kind: Kind, owner: Object, name: str, spec: Model, own_labels: dict[str, str]) -> Object:

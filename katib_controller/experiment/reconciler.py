@@ -19,6 +19,7 @@ from katib_api.validation import Checked
 from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
+from katib_controller.experiment.trial_folders import check_has_store, parent_of, store_of
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED, create_child
@@ -50,6 +51,7 @@ class ExperimentReconciler(Reconciler):
         warm_starts: WarmStarts,
         trial_resources: TrialResources,
         collector: CollectorSettings,
+        is_local: bool,
         recorder: Recorder,
         clock: Clock,
     ) -> None:
@@ -62,6 +64,8 @@ class ExperimentReconciler(Reconciler):
         self._warm_starts = warm_starts
         self._trial_resources = trial_resources
         self._collector = collector
+        # One machine keeps every trial's files, and needs no store.
+        self._is_local = is_local
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
         experiments.on_removal(self._forget)
@@ -143,7 +147,9 @@ class ExperimentReconciler(Reconciler):
             if isinstance(found, str):
                 return Cause(_TEMPLATE_UNUSABLE, found)
             checked = found
-        decision.status.warnings = list(map(str, checked.warnings[:_WARNING_LIMIT])) or None
+        unkept = check_has_store(checked.value) if checked.value and not self._is_local else []
+        warnings = [*unkept, *checked.warnings][:_WARNING_LIMIT]
+        decision.status.warnings = list(map(str, warnings)) or None
         if checked.value is None:
             refusal = diagnosis.invalid_spec(checked.errors)
         elif refused_kind := why_kind_is_refused(
@@ -182,7 +188,10 @@ class ExperimentReconciler(Reconciler):
         # In order and one by one: a create that landed unseen is then the first to be tried again.
         plugins = self._specs.plugins_of(obj).suggestions
         is_ours = experiment.spec.algorithm.algorithm_name not in plugins
+        store = None if self._is_local else store_of(experiment)
+        can_continue = is_ours and (self._is_local or store)
         for record in decision.to_create:
+            trials = self._indexes.of(uid_of(obj), obj["metadata"]["namespace"])
             try:
                 trial = new_trial(
                     obj,
@@ -191,6 +200,8 @@ class ExperimentReconciler(Reconciler):
                     self._collector,
                     copies_checkpoints=is_ours,
                     scoring_rule=decision.status.scoring_rule,
+                    store=store,
+                    parent=parent_of(experiment, record, trials) if can_continue else None,
                 )
             except TemplateError as error:
                 return Cause(diagnosis.INVALID_SPEC, str(error))

@@ -13,6 +13,8 @@ from katib_controller.local.disk_space import check_disk_space
 
 # In a trial's folder: what it wrote in its working folder, and its KATIB_TRIAL_DIR.
 WORK, FILES = "work", "files"
+# There too: the trial's view of the project, into which WORK links, and what was fetched of both.
+ROOT, COPY = "root", "copy"
 
 
 def trial_folder(state: Path, pod: Object) -> Path:
@@ -28,6 +30,17 @@ def written_folders(state: Path, trial: Key) -> list[Path]:
     """Return the folders in which a trial has left files."""
     folders = (state.joinpath("trials", *trial, name) for name in (WORK, FILES))
     return [folder for folder in folders if folder.is_dir() and any(folder.iterdir())]
+
+
+def delete_files(state: Path, trial: Key) -> None:
+    """Delete what a trial has written, and keep its logs."""
+    for name in (COPY, FILES, WORK, ROOT):
+        path = state.joinpath("trials", *trial, name)
+        shutil.rmtree(path, ignore_errors=True)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)  # All that can go has gone. This says why the rest cannot.
+        else:
+            path.unlink(missing_ok=True)
 
 
 def code_folder(state: Path, experiment_uid: str) -> Path:

@@ -10,11 +10,13 @@ from datetime import timedelta
 from katib_api.jobs.pod_layout import SHARED_METRICS_PATH
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Key, Selector
-from katib_api.kube.objects import annotations_of, uid_of
+from katib_api.kube.objects import annotations_of, labels_of, uid_of
 from katib_api.kube.pod_state import has_final_phase
+from katib_api.models import labels
 from katib_api.models.kinds import JOB, POD, Object
 from katib_controller.local.batch_job import BatchJobReconciler
 from katib_controller.local.collecting import Collector, Collectors
+from katib_controller.local.folders import delete_files
 from katib_controller.local.gpus import GpuPool
 from katib_controller.local.limits import StartQueue, raise_soft_limits
 from katib_controller.local.pauses import PauseDetector, postpone_deadlines
@@ -71,6 +73,16 @@ class Node:
                 run.abandon(_SHUTDOWN_GRACE_SECONDS)
             await asyncio.wait([*working, *self._tasks.values()])
             self._resources.collectors.close()
+
+    async def delete_files(self, trial: Key) -> bool:
+        """Delete a trial's files, and return False if it is too early. Raises OSError.
+
+        A deleted pod is gone at once, while its trainer goes on through its grace period.
+        """
+        if any(labels_of(run.pod).get(labels.TRIAL) == trial.name for run in self._unfinished):
+            return False
+        await asyncio.to_thread(delete_files, self._resources.site.state, trial)
+        return True
 
     async def _wait_for_statuses(self, selector: Selector) -> None:
         """Wait until pods' statuses show their exits, so that no finished pod misses a deadline."""

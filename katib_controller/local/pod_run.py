@@ -13,8 +13,10 @@ from pathlib import Path
 from katib_api.jobs import pod_layout
 from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, Key
-from katib_api.kube.objects import owner_uid, timestamp, uid_of
-from katib_api.models.kinds import POD, Object
+from katib_api.kube.objects import labels_of, owner_uid, timestamp, uid_of
+from katib_api.models import labels
+from katib_api.models.kinds import POD, TRIAL, Object
+from katib_api.models.trial import continued_trial
 from katib_controller.local.collecting import Collectors, RunningCollector
 from katib_controller.local.container import Container
 from katib_controller.local.disk_space import DiskFull, check_disk_space, is_disk_full
@@ -138,6 +140,8 @@ class PodRun:
         resources, spec = self._resources, self.pod["spec"]
         sandbox = Sandbox(self.pod, resources.site, resources.ports, gpus)
         check_disk_space(sandbox.folder)
+        if parent := await self._continued_trial():
+            await in_own_thread(lambda: sandbox.inherit(parent))
         self._init, self._main = (
             [Container(c, sandbox, resources.watchdog, self._wake) for c in spec.get(section) or []]
             for section in ("initContainers", "containers")
@@ -162,6 +166,12 @@ class PodRun:
             finally:
                 self._signal_all(signal.SIGKILL, self._main)
             return not any(codes)
+
+    async def _continued_trial(self) -> str | None:
+        name = labels_of(self.pod).get(labels.TRIAL)
+        key = Key(Key.of(self.pod).namespace, name or "")
+        trial = await self._resources.cluster.get(TRIAL, key) if name else None
+        return continued_trial(trial) if trial else None
 
     async def _keep_running(self, container: Container, policy: str) -> int:
         """Run a container as often as the policy says, and return its last exit code."""

@@ -13,7 +13,7 @@ from katib_api.kube.interface import Key
 from katib_api.kube.objects import annotations_of, labels_of, name_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-from katib_controller.local.folders import FILES, claim_folder, pod_folder, trial_folder
+from katib_controller.local.folders import FILES, claim_folder, copy_once, pod_folder, trial_folder
 from katib_controller.local.ports import Ports
 from katib_controller.local.process import Invocation
 from katib_controller.local.threads import thread_limits
@@ -68,6 +68,10 @@ class Sandbox:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
         self._own_files.mkdir(exist_ok=True)
+
+    def inherit(self, parent: str) -> None:
+        """Fill the trial's KATIB_TRIAL_DIR from that of `parent`, unless it has files."""
+        copy_once(self._own_files.parent.with_name(parent) / FILES, self._own_files)
 
     @asynccontextmanager
     async def working_folder(self) -> AsyncIterator[None]:

@@ -36,6 +36,8 @@ from katib_controller.early_stopping.rules import LiveRules
 from katib_controller.experiment.reconciler import ExperimentReconciler
 from katib_controller.manager.sweeper import Sweeper
 from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pruning.deletion import DeleteFiles, InPods, OnThisMachine
+from katib_controller.pruning.reconciler import PruningReconciler
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.fair_scheduler import FairScheduler
 from katib_controller.runtime.late_caches import LateCaches
@@ -73,6 +75,8 @@ class Settings:
     config_map: Key | None = None
     # Where the templates that all namespaces share are kept.
     core_namespace: str = "kubeflow"
+    # Only on one machine, which keeps every trial's files itself.
+    delete_files: DeleteFiles | None = None
 
 
 class Controller:
@@ -168,6 +172,7 @@ class Controller:
             warm_starts=warm_starts,
             trial_resources=settings.trial_resources,
             collector=settings.collector,
+            is_local=settings.delete_files is not None,
             recorder=self.recorder,
             clock=self._clock,
         )
@@ -184,6 +189,7 @@ class Controller:
             recorder=self.recorder,
             clock=self._clock,
         )
+        trial_pods = self._watch(POD, OF_A_TRIAL, trial_uid_of)
         for_trials = TrialReconciler(
             cluster=self._cluster,
             trials=trials,
@@ -191,7 +197,7 @@ class Controller:
             workloads=Workloads(
                 allowed=settings.trial_resources,
                 operated=operated,
-                pods=self._watch(POD, OF_A_TRIAL, trial_uid_of),
+                pods=trial_pods,
                 warnings=self._warnings,
                 late=self._late,
             ),
@@ -211,10 +217,24 @@ class Controller:
             recorder=self.recorder,
             clock=self._clock,
         )
+        in_pods = InPods(self._cluster, self._warnings, settings.collector)
+        self.pruning = PruningReconciler(
+            experiments=experiments,
+            suggestions=suggestions,
+            trials=trials,
+            pods=trial_pods,
+            indexes=indexes,
+            common_series=common_series,
+            specs=specs,
+            deleter=OnThisMachine(settings.delete_files) if settings.delete_files else in_pods,
+            recorder=self.recorder,
+            clock=self._clock,
+        )
         self._add("experiment", for_experiments)
         self._add("suggestion", for_suggestions)
         self._add("trial", for_trials)
         self._add("early-stopping", for_early_stopping)
+        self._add("pruning", self.pruning)
         self.queues["metrics-deletion"] = for_trials.deletions
         self._workers.append(for_trials.follower.run)
 

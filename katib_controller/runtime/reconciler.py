@@ -51,7 +51,7 @@ class Reconciler(ABC):
         self._started = self._now()
         self._needs_live_read: set[Key] = set()
         self.queue = WorkQueue(objects.kind.name, self._reconcile_key, self._record_error)
-        objects.on_change(lambda obj: self.queue.wake(Key.of(obj)))
+        objects.on_change(self._wake)
 
     @abstractmethod
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
@@ -67,6 +67,9 @@ class Reconciler(ABC):
     def _now(self) -> datetime:
         """Return the time in whole seconds, as Kubernetes keeps times."""
         return self._clock().replace(microsecond=0)
+
+    def _wake(self, obj: Object) -> None:
+        self.queue.wake(Key.of(obj))
 
     def _wake_owner_on_change(self, children: Cache) -> None:
         children.on_change(self._wake_owner)

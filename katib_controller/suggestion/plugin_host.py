@@ -73,7 +73,8 @@ class PluginHost:
             message = f"The plugin {missing} is not in katib-config. Add it."
             return Cause(diagnosis.CONFIGURATION_ERROR, message)
         keeps_state = spec.resume_policy == "FromVolume" and SUGGESTION_PORT in hosted
-        has_claim = keeps_state or bool(spec.algorithm.checkpoint_folder)
+        is_store = plugin_objects.is_claim_the_store(experiment)
+        has_claim = keeps_state or is_store or bool(spec.algorithm.checkpoint_folder)
         if has_claim and (obstacle := await self._provide_claim(suggestion, experiment, now)):
             return obstacle
         addresses = {port: plugin.endpoint for port, plugin in plugins.items()}

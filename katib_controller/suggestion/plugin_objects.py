@@ -4,6 +4,7 @@ import hashlib
 import json
 from copy import deepcopy
 
+from katib_api.algorithms.parents import needs_checkpoints
 from katib_api.config.runtime import Plugin, Storage
 from katib_api.jobs import pod_layout
 from katib_api.kube.objects import (
@@ -40,6 +41,13 @@ _POD_DIGEST = "katib.kubeflow.org/pod-digest"
 
 def object_name(experiment: Experiment) -> str:
     return child_name(experiment.metadata.name, experiment.spec.algorithm.algorithm_name)
+
+
+def is_claim_the_store(experiment: Experiment) -> bool:
+    """Return whether the Experiment's own claim stands in for the store that pbt needs."""
+    spec, given = experiment.spec, experiment.spec.artifacts
+    has_store = given and (given.claim_name or given.url)
+    return spec.trial_template.resumable and needs_checkpoints(spec.algorithm) and not has_store
 
 
 def new_deployment(

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from katib_api.algorithms.parents import with_trial_dir
 from katib_api.kube.objects import labels_of, status_of
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
 from katib_api.models.suggestion import TrialAssignment
+from katib_api.models.trial import continued_trial
 from katib_api.models.tuning import Objective, ParameterAssignment, StoppingRule
 from katib_api.results import pareto
 from katib_api.results.trial_state import PENDING, TrialState
@@ -25,7 +27,8 @@ def experiment_message(
 ) -> pb.Experiment:
     """Return Katib's message, with the `own_settings` that a plugin asked to be sent again."""
     spec, stopping = experiment.spec, experiment.spec.early_stopping
-    settings = {**spec.algorithm.settings, **(own_settings or {})}
+    algorithm = with_trial_dir(spec.algorithm, resumable=spec.trial_template.resumable)
+    settings = {**algorithm.settings, **(own_settings or {})}
     message = pb.ExperimentSpec(
         parameter_specs=pb.ExperimentSpec.ParameterSpecs(parameters=_parameters(spec.parameters)),
         objective=_objective(spec.objective),
@@ -106,7 +109,9 @@ def peers(trials: Sequence[TrialState], objective: Objective) -> Sequence[TrialS
     """Return the trials that early stopping may hold another against.
 
     One that breaks a constraint, or that runs and may yet, must not stop one that could be best.
+    Nor must one that continues another, as its first steps have more training behind them.
     """
+    trials = [trial for trial in trials if not continued_trial(trial.object)]
     if all(c.metric_name == objective.objective_metric_name for c in objective.constraints):
         return trials
     return [trial for trial in trials if trial.evaluation and not trial.evaluation.broken]

@@ -384,6 +384,92 @@ spec:
                     description: The folder there of the trial that this one continues.
                     nullable: true
                     x-kubernetes-preserve-unknown-fields: true
+              parent:
+                description: With resumable, the trial whose KATIB_TRIAL_DIR this one starts with a copy
+                  of.
+                nullable: true
+                type: object
+                required:
+                - name
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  name:
+                    description: The name of that Trial.
+                    type: string
+                  skipped:
+                    description: Why this trial starts without its files after all.
+                    nullable: true
+                    type: string
+                  objectiveValue:
+                    description: Under hyperband, its result, which counts as the first part of this trial's.
+                    nullable: true
+                    type: string
+                  observation:
+                    description: Under hyperband, what it reported.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      metrics:
+                        description: A summary of each metric that was asked for.
+                        nullable: true
+                        type: array
+                        items:
+                          type: object
+                          required:
+                          - name
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              description: The name of the metric.
+                              type: string
+                            min:
+                              description: Its lowest finite value. The default is unavailable.
+                              nullable: true
+                              type: string
+                            max:
+                              description: Its highest finite value. The default is unavailable.
+                              nullable: true
+                              type: string
+                            latest:
+                              description: The value reported last. The default is unavailable.
+                              nullable: true
+                              type: string
+                            value:
+                              description: Of a metric with no strategy of its own, its value at the step
+                                that gave the objective's. Where it is set, it stands for the trial.
+                              nullable: true
+                              type: string
+                  series:
+                    description: Under hyperband, where its values came from.
+                    nullable: true
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - metric
+                      - name
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        metric:
+                          description: The name of the metric.
+                          type: string
+                        name:
+                          description: The series that counts for it, by the name that selects it.
+                          type: string
+                        line:
+                          description: A line of output that has it, or where its event files lie.
+                          nullable: true
+                          type: string
+                        kind:
+                          description: 'What it was measured on: validation, evaluation, test, unlabelled,
+                            training or fold. An Experiment''s trials all have the same.'
+                          nullable: true
+                          type: string
+                        unit:
+                          description: What follows its values, such as %.
+                          nullable: true
+                          type: string
               scoringRule:
                 description: Its Experiment's status.scoringRule. Unless set, it is 1.
                 nullable: true
@@ -503,6 +589,10 @@ spec:
                   message:
                     description: Why, unless they are Saved.
                     type: string
+              pruneTime:
+                description: When the last of its Pruned files was deleted.
+                type: string
+                format: date-time
               jobUid:
                 description: The UID of the job that runs it.
                 type: string

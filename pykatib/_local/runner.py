@@ -74,6 +74,7 @@ class Runner:
                 collector=CollectorSettings("pykatib", db_manager.address, shared_volumes=mounted),
                 trial_resources=[(kind.api_version, kind.name) for kind in BUILT_IN_KINDS],
                 runtime=runtime,
+                delete_files=node.delete_files,
             )
             controller = Controller(self._cluster, settings)
             tasks = [
@@ -100,6 +101,7 @@ class Runner:
             for task in tasks:
                 if not task.cancelled():
                     task.result()
+            await controller.pruning.finish(following.result().root)
             return following.result()
 
     @asynccontextmanager

@@ -37,6 +37,7 @@ class Trial(NamedTuple):
     constraint_values: tuple[float, ...] = ()
     # Stopped early, so its loss is from less training than the others'.
     is_stopped: bool = False
+    name: str = ""
 
     @property
     def rank(self) -> tuple[bool, float]:

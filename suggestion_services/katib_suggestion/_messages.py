@@ -205,6 +205,7 @@ def read_trials(
                 losses[1:],
                 constraint_values,
                 status.condition == _Condition.EARLYSTOPPED,
+                message.name,
             )
     return trials
 

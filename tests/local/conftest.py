@@ -42,12 +42,24 @@ def suggestions():
 
 
 @pytest.fixture
-async def idle_world(tmp_path, db_manager):
-    """A node that runs pods, and no controller. It stops first, or its sidecars would wait."""
-    with closing(LocalCluster(tmp_path)) as cluster, closing(Watchdog()) as watchdog:
-        node = Node(cluster, Site(tmp_path, tmp_path), Sidecar.from_arguments, watchdog)
-        async with running(node):
-            yield World(cluster, "default", tmp_path)
+async def cluster_here(tmp_path):
+    with closing(LocalCluster(tmp_path)) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+async def node(cluster_here, tmp_path, db_manager):
+    """It stops before the DB manager, or its sidecars would wait."""
+    with closing(Watchdog()) as watchdog:
+        site = Site(tmp_path, tmp_path)
+        async with running(Node(cluster_here, site, Sidecar.from_arguments, watchdog)) as node:
+            yield node
+
+
+@pytest.fixture
+def idle_world(cluster_here, node, tmp_path):
+    """A node that runs pods, and no controller."""
+    return World(cluster_here, "default", tmp_path)
 
 
 @pytest.fixture
@@ -60,8 +72,9 @@ def settings(db_manager, suggestions):
 
 
 @pytest.fixture
-def new_controller(idle_world, settings):
+def new_controller(idle_world, node, settings):
     def new(clock=system_clock, **changes):
+        changes = {"delete_files": node.delete_files} | changes
         return Controller(idle_world.cluster, replace(settings, **changes), clock)
 
     return new

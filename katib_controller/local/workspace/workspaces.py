@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from katib_controller.local.folders import WORK
+from katib_controller.local.folders import ROOT, WORK
 from katib_controller.local.process import Invocation
 from katib_controller.local.workspace import overlay
 from katib_controller.local.workspace.layout import FileStamp, Layout, stamp_of
@@ -20,7 +20,6 @@ from katib_controller.local.workspace.startup import sitecustomize
 
 NO_OVERLAY = "KATIB_NO_OVERLAY"
 
-_ROOT = "root"
 _ROOT_VARIABLE = "KATIB_TRIAL_ROOT"
 # Up to this many files, to copy them all is quicker than a mount.
 _FEW_FILES = 50
@@ -89,14 +88,14 @@ class Workspaces:
     def overlay_command(self, trial: Path, folder: Path) -> list[str]:
         """Return the words before a command that is to start in `folder`, under an overlay."""
         snapshot = self.snapshot
-        paths = trial, trial / _ROOT, snapshot.folder, snapshot.repo, folder, *snapshot.hidden
+        paths = trial, trial / ROOT, snapshot.folder, snapshot.repo, folder, *snapshot.hidden
         return [sys.executable, "-I", "-S", overlay.__file__, *map(str, paths), "--"]
 
     def _can_mount(self) -> bool:
         if sys.platform != "linux" or os.environ.get(NO_OVERLAY) or _has_mounts(self.snapshot.repo):
             return False
         with tempfile.TemporaryDirectory(dir=self.records, ignore_cleanup_errors=True) as trial:
-            repo = mirror_path(Path(trial, _ROOT), self.snapshot.repo)
+            repo = mirror_path(Path(trial, ROOT), self.snapshot.repo)
             repo.mkdir(parents=True)
             tried = subprocess.run(self.overlay_command(Path(trial), repo), capture_output=True)
             return tried.returncode == 0
@@ -112,10 +111,10 @@ class Workspace:
         self.ran_beside_another = False
         self._run = run
         self._trial = trial.resolve()
-        self._root = self._trial / _ROOT
+        self._root = self._trial / ROOT
         self._folder = mirror_path(self._root, run.snapshot.project)
         # Unresolved, as that form is safe in a shell script.
-        self._shell_root = trial / _ROOT
+        self._shell_root = trial / ROOT
         self._since = time.time()
         self._edited: list[Path] = []
         # Files that other trials can reach too, as they were at its start.

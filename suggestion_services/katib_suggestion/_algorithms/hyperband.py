@@ -11,16 +11,13 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from fractions import Fraction
-from itertools import count
 from typing import NamedTuple
 
-from katib_api.algorithms.search import HyperbandSettings, least_resource
+from katib_api.algorithms.search import HyperbandSettings, hyperband_round, least_resource
+from katib_api.models.labels import HYPERBAND_BRACKET, HYPERBAND_PARENT, HYPERBAND_RUNG
 from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._space import Point
-
-BRACKET = "hyperband.suggestion.katib.kubeflow.org/bracket"
-RUNG = "hyperband.suggestion.katib.kubeflow.org/rung"
 
 
 class _Rung(NamedTuple):
@@ -34,7 +31,7 @@ class _Work(NamedTuple):
     rung: int
     # What can start now: new points on the first rung, and promoted ones on the others.
     new: int
-    promoted: list[Point]
+    promoted: list[Trial]
     # At most this many trials follow on higher rungs.
     later: int
 
@@ -66,10 +63,12 @@ def schedule(batch: Batch[HyperbandSettings]) -> BatchStatus:
         has_full |= bool(work.total or _count_promotable(trials.get(len(rungs) - 1, [])))
         ready = work.new + len(work.promoted)
         given = int(min(ready, budget, batch.wanted - len(batch.points)))
-        labels = {BRACKET: str(bracket), RUNG: str(work.rung)}
-        for index in range(given):
-            point = batch.random_point() if work.new else work.promoted[index]
-            batch.add(point, labels, rungs[work.rung].resource)
+        labels = {HYPERBAND_BRACKET: str(bracket), HYPERBAND_RUNG: str(work.rung)}
+        resource = rungs[work.rung].resource
+        for _ in range(min(given, work.new)):
+            batch.add(batch.random_point(), labels, resource)
+        for parent in work.promoted[:given]:
+            batch.add(parent.point, labels | {HYPERBAND_PARENT: parent.name}, resource)
 
         budget -= work.total
         is_done &= given == ready and not work.later
@@ -86,24 +85,9 @@ def schedule(batch: Batch[HyperbandSettings]) -> BatchStatus:
 
 
 def _plan_round(batch: Batch[HyperbandSettings]) -> list[list[_Rung]]:
-    """Return each bracket's rungs, in exact arithmetic: log(243) / log(3) is just below 5."""
-    eta, most = Fraction(str(batch.settings.eta)), Fraction(str(batch.settings.r_l))
     assert batch.space.resource
-    least = least_resource(batch.space.resource)
-    most = max(most, least)
-    depth = next(n for n in count() if max(least, Fraction(1)) * eta ** (n + 1) > most)
-    plan = []
-    for halvings in range(depth, -1, -1):
-        first = math.ceil(eta**halvings * (depth + 1) / (halvings + 1))
-        plan.append(
-            [
-                _Rung(
-                    first // eta**rung, batch.space.format_resource(most / eta ** (halvings - rung))
-                )
-                for rung in range(halvings + 1)
-            ]
-        )
-    return plan
+    plan = hyperband_round(batch.settings, least_resource(batch.space.resource))
+    return [[_Rung(size, batch.space.format_resource(r)) for size, r in rungs] for rungs in plan]
 
 
 def _shrunk(
@@ -151,20 +135,24 @@ def _count_promotable(trials: list[Trial]) -> int:
     return sum(trial.outcome in (Outcome.PENDING, Outcome.SCORED) for trial in trials)
 
 
-def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Point]:
-    """Return the best points of the rung below that this one lacks."""
+def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Trial]:
+    """Return the best trials of the rung below whose points this one lacks."""
     below = [trial for trial in trials.get(rung - 1, []) if trial.outcome is Outcome.SCORED]
     best = sorted(below, key=lambda trial: trial.rank)[: rungs[rung].size]
-    present = [trial.point for trial in trials.get(rung, [])]
-    lacking = Counter(trial.point for trial in best) - Counter(present)
-    return list(lacking.elements())[: max(rungs[rung].size - len(present), 0)]
+    present = Counter(trial.point for trial in trials.get(rung, []))
+    room, lacking = rungs[rung].size - present.total(), []
+    for trial in best:
+        present[trial.point] -= 1
+        if present[trial.point] < 0:
+            lacking.append(trial)
+    return lacking[: max(room, 0)]
 
 
 def _by_bracket_and_rung(history: History, plan: list[list[_Rung]]) -> dict[int, _Trials]:
     started: dict[int, _Trials] = defaultdict(dict)
     unlabelled = []
     for trial in history.trials.values():
-        bracket, rung = trial.int_label(BRACKET), trial.int_label(RUNG)
+        bracket, rung = trial.int_label(HYPERBAND_BRACKET), trial.int_label(HYPERBAND_RUNG)
         rungs = plan[(bracket or 0) % len(plan)]
         if bracket is None or rung is None or rung >= len(rungs):
             unlabelled.append(trial)

@@ -9,12 +9,10 @@ import math
 from typing import NamedTuple
 
 from katib_api.algorithms.search import PbtSettings
-from katib_api.models.labels import PBT_GENERATION, PBT_PARENT
+from katib_api.models.labels import PBT_GENERATION, PBT_MEMBER, PBT_PARENT
 from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import Outcome, Trial
 from katib_suggestion._space import Point
-
-MEMBER = "pbt.suggestion.katib.kubeflow.org/member"
 
 _FACTORS = (0.8, 1.2)
 
@@ -30,7 +28,7 @@ def schedule(batch: Batch[PbtSettings]) -> BatchStatus:
     # In the order of their turns: members with no trial, then the one that last started earliest.
     chains: dict[int, list[_MemberTrial]] = {member: [] for member in range(size)}
     for name, trial in batch.history.trials.items():
-        member = trial.int_label(MEMBER)
+        member = trial.int_label(PBT_MEMBER)
         if member is not None and member < size:
             chains[member] = chains.pop(member)
             chains[member].append(_MemberTrial(name, trial, trial.int_label(PBT_GENERATION) or 0))
@@ -39,7 +37,8 @@ def schedule(batch: Batch[PbtSettings]) -> BatchStatus:
     for member in idle[: batch.wanted]:
         last = chains[member][-1] if chains[member] else None
         parent = _choose_parent(batch, last, list(chains.values())) if last else None
-        labels = {MEMBER: str(member), PBT_GENERATION: str(parent.generation + 1 if parent else 0)}
+        generation = parent.generation + 1 if parent else 0
+        labels = {PBT_MEMBER: str(member), PBT_GENERATION: str(generation)}
         if parent is None:
             batch.add(_new_point(batch), labels)
         else:
