@@ -8,6 +8,7 @@
     database                          transactions; `sqlite`, `postgresql` and `mysql` adapt it
     tables, migrations, limits        the schema, and how much a trial may put in it
     urls                              which database the environment names
+    relay                             leads a tenant's port-forward here, from a pod of theirs
     katib_table                       reads Katib's own database, for `katib migrate`
 
 Internal: its modules may change in any release.

@@ -55,7 +55,7 @@ class ResultsService(ResultsServicer):
     def ListAttempts(
         self, request: pb.ListAttemptsRequest, context: grpc.ServicerContext
     ) -> pb.ListAttemptsReply:
-        namespace = self._authorizer.authorize_read(context)
+        namespace = self._authorizer.authorize_read(context, by_address=True)
         require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
@@ -66,7 +66,7 @@ class ResultsService(ResultsServicer):
     def GetPoints(
         self, request: pb.GetPointsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetPointsReply]:
-        namespace = self._authorizer.authorize_read(context)
+        namespace = self._authorizer.authorize_read(context, by_address=True)
         require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)
@@ -86,7 +86,7 @@ class ResultsService(ResultsServicer):
     def GetLogs(
         self, request: pb.GetLogsRequest, context: grpc.ServicerContext
     ) -> Iterator[pb.GetLogsReply]:
-        namespace = self._authorizer.authorize_read(context)
+        namespace = self._authorizer.authorize_read(context, by_address=True)
         require(request.trial_uid, "trial_uid")
         with self._database.reading() as connection:
             trial_id = trials.find(connection, request.trial_uid, namespace)

@@ -1,1 +1,1 @@
-"""YAML and JSON documents: reading them with line numbers, and writing them."""
+"""YAML and JSON documents, read with their line numbers; and the listing of a trial's files."""

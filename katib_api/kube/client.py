@@ -195,8 +195,9 @@ class KubernetesCluster:
                 proxy=self._credentials.proxy,
             )
         except (aiohttp.ClientError, OSError) as error:
-            raise ClusterError(
-                f"cannot forward a port of the pod {pod}: {getattr(error, 'status', error)}. "
+            status = getattr(error, "status", None)
+            raise (Refused if status == 403 else ClusterError)(
+                f"cannot forward a port of the pod {pod}: {status or error}. "
                 "It takes the right to pods/portforward there"
             ) from error
         async with tunnel, relay_to(tunnel) as address:

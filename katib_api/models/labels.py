@@ -5,6 +5,8 @@ TRIAL = "katib.kubeflow.org/trial"
 SUGGESTION = "katib.kubeflow.org/suggestion"
 DEPLOYMENT = "katib.kubeflow.org/deployment"
 COMPONENT = "katib.kubeflow.org/component"
+# On a pod that a user starts to read files or metrics: which of the two.
+TEMPORARY = "katib.kubeflow.org/temporary"
 
 # On a local Experiment, a digest of its code. On a Trial, of the code that it ran.
 CODE_VERSION = "katib.kubeflow.org/code-version"

@@ -9,6 +9,7 @@ query, export             that table filtered and sorted, and as CSV, JSON or re
 overview, states, hints   an Experiment at a glance, with causes and fields
 importance                which parameters matter
 detail, pods, curves      one trial in full, read through db_client
+files                     a trial's files: the interface that reads them, and notes on them
 shell_forms               a trial's values as flags or variables
 editing                   suspend, resume, stop, and a new budget
 expiring_cache            keeps curves, importances and the UI's access reviews for a while

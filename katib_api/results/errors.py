@@ -11,4 +11,4 @@ class WrongState(Rejected):
 
 
 class Unavailable(Rejected):
-    """The DB manager cannot be reached."""
+    """The DB manager or a trial's files cannot be reached."""

@@ -16,6 +16,7 @@ from prometheus_client.aiohttp import make_aiohttp_handler
 
 from katib_api.kube.client import KubernetesCluster
 from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.public_info import PublicInfo
 from katib_api.kube.scoped import ScopedCluster
 from katib_api.kube.token_key import shared_signer
 from katib_api.models.kinds import POD, Kind
@@ -24,6 +25,7 @@ from katib_controller.manager.controller import Controller, Settings
 from katib_controller.manager.kind_probe import KindProbe
 from katib_controller.manager.last_good_config import keep_copy, read_copy, until_fixed
 from katib_controller.manager.prometheus import Metrics
+from katib_controller.manager.temporary_pods import serve_temporary_pods
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.runtime.leadership import Leadership
 
@@ -66,6 +68,7 @@ class ControllerReplica:
         leadership: Leadership | None,
         lease: Key | None = None,
         probe: KindProbe | None = None,
+        public_info: PublicInfo | None = None,
     ) -> None:
         """A copy of the last good katib-config is kept on `lease`.
 
@@ -73,6 +76,7 @@ class ControllerReplica:
         """
         self._lease = lease
         self._probe = probe
+        self._public_info = public_info
         self.metrics = Metrics()
         self._leadership = leadership
         may_write = leadership.is_held if leadership else lambda: True
@@ -126,6 +130,9 @@ class ControllerReplica:
             with self.metrics.observing(self._controller):
                 async with asyncio.TaskGroup() as tasks:
                     tasks.create_task(self._controller.sweeper.run())
+                    if info := self._public_info:
+                        home = settings.core_namespace
+                        tasks.create_task(serve_temporary_pods(self._cluster, home, info))
                     if lease and config_map:
                         tasks.create_task(keep_copy(self._cluster, lease, config_map))
                     await self._controller.run()
@@ -160,7 +167,9 @@ async def _serve(settings: Settings, options: ProcessOptions) -> None:
         identity = f"{os.environ.get('POD_NAME') or socket.gethostname()}_{secrets.token_hex(4)}"
         leadership = Leadership(cluster, options.lease, identity) if options.lease else None
         probe = KindProbe(cluster, settings.namespace) if settings.operate_training_jobs else None
-        replica = ControllerReplica(cluster, settings, leadership, options.lease, probe)
+        collector = settings.collector
+        info = PublicInfo(collector.image, collector.image_pull_policy, collector.db_manager)
+        replica = ControllerReplica(cluster, settings, leadership, options.lease, probe, info)
         probes = _probes(replica, options.broken_config)
         metrics = [web.get("/metrics", make_aiohttp_handler(replica.metrics.registry))]
         async with (

@@ -15,6 +15,7 @@ resources:
   - ui.yaml
   - ui-rbac.yaml
   - user-roles.yaml
+  - public-info.yaml
   - token-key-rbac.yaml
   - network-policies.yaml
 configMapGenerator:

@@ -1,9 +1,13 @@
 """`katib best`."""
 
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
 from rich.console import Group, RenderableType
 
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of
+from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import nearest
 from katib_api.results.best import why_best_is_partial, why_no_best
@@ -23,9 +27,17 @@ from pykatib._errors import BadInput
 
 
 async def print_best(
-    client: Client, name: str, trial: str | None, form: str, job_name: str | None
+    client: Client,
+    name: str,
+    trial: str | None,
+    form: str,
+    job_name: str | None,
+    fetch: Callable[[Client, str], Awaitable[bool]] | None = None,
 ) -> bool:
-    """Print the best trial, the front or a chosen trial, and return whether there was one."""
+    """Print the best trial, the front or a chosen trial, and return whether there was one.
+
+    With `fetch`, which copies a trial's files, it must have files too.
+    """
     experiment = await client.find(name, [EXPERIMENT])
     view = ExperimentView(experiment, idle=client.idle_state(experiment))
     is_front = trial is None and bool(view.objective.additional_objectives)
@@ -37,6 +49,11 @@ async def print_best(
         stderr.print(headline(experiment, view.idle))
         return False
     scored, first = experiment if trial is None else found[0].object, view.trials.row(found[0])
+    if is_front and (fetch or form not in ("json", "text")):
+        raise BadInput(
+            f"{name} has several objectives, so the choice among its Pareto front is yours. See it "
+            f"without {'--files' if fetch else '-o'}, and name a trial, as in --trial {first.name}."
+        )
     if form == "json":
         series = [counted.to_json() for counted in series_of(scored)]
         records = [optimal(one, view.trials.ranking).to_json() for one in found]
@@ -45,14 +62,8 @@ async def print_best(
     elif form == "text":
         block = best_block(stdout, experiment, view.best_rows) if trial is None else None
         terminal.print_block(stdout, block or _chosen_block(experiment, first))
-        key = Key.of(experiment)._replace(name=first.name)
-        for line in () if is_front else files_lines(client, key):
+        for line in () if is_front or fetch else files_lines(client, experiment, first.name):
             stderr.print(line)
-    elif is_front:
-        raise BadInput(
-            f"{name} has several objectives, so the choice among its Pareto front is yours. See it "
-            f"without -o, and name a trial, as in --trial {first.name}."
-        )
     else:
         from pykatib._cli.winner import print_winner
 
@@ -62,12 +73,21 @@ async def print_best(
     if trial is None and not has_ended(experiment):
         best = "Pareto front" if is_front else "best trial"
         warn(f"{name} has not ended, so this is only its {best} so far.")
-    return True
+    if fetch is None:
+        return True
+    return await fetch(replace(client, namespace=Key.of(experiment).namespace), first.name)
 
 
-def files_lines(client: Client, trial: Key) -> list[RenderableType]:
-    folders = written_folders(client.state_folder, trial) if client.state_folder else []
-    return [text(f"Its files: {folder}") for folder in folders]
+def files_lines(client: Client, obj: Object, trial: str) -> list[RenderableType]:
+    """Say where a trial's files are. `obj` is the Trial or its Experiment."""
+    key = Key(Key.of(obj).namespace, trial)
+    if client.state_folder:
+        places = list(map(str, written_folders(client.state_folder, key)))
+    else:
+        command = f"katib files {trial} --cluster -n {key.namespace}"
+        stored = value_at(obj, "spec", "artifacts") or {}
+        places = [command] if stored.get("claimName") or stored.get("url") else []
+    return [text(f"Its files: {place}") for place in places]
 
 
 def _chosen_block(experiment: Object, row: TrialRow) -> RenderableType:

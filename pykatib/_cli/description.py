@@ -6,8 +6,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
 
-from katib_api.kube.interface import Key
-from katib_api.kube.objects import labels_of, status_of
+from katib_api.kube.objects import labels_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
@@ -57,7 +56,8 @@ async def _sections(client: Client, obj: Object) -> list[Iterable[RenderableType
         sections += [_titled("Values", value_lines(TrialState.of(obj).assignments)), _metrics(obj)]
         code = labels_of(obj).get(labels.CODE_VERSION)
         version: list[RenderableType] = [text(f"Its code: {code}")] if code else []
-        sections += [map(series_line, series_of(obj)), version + files_lines(client, Key.of(obj))]
+        files = files_lines(client, obj, name_of(obj))
+        sections += [map(series_line, series_of(obj)), version + files]
     if obj["kind"] != EXPERIMENT.name:
         sections.append(_pods(await pods_of(client.cluster, obj), idle))
     lines = [text(f"  {warning}", "yellow") for warning in warnings_of(obj, trials.in_order)]

@@ -9,7 +9,7 @@ from katib_api.kube.client import KubernetesCluster
 from katib_api.kube.core_namespace import core_namespace
 from pykatib._admin.doctor import Verdict, run_checks
 from pykatib._admin.doctor.installation import Installation
-from pykatib._client.client import forward_db_manager
+from pykatib._client.db_manager import forward_db_manager
 from pykatib._display.terminal import stdout, text
 
 _STYLES = {"ok": "green", "problem": "red", "skipped": "yellow"}

@@ -202,7 +202,7 @@ def _print_outcome(
         stderr.print(text(f"Its output: katib logs {name_of(root)}{state_flag}"))
     elif block := best_block(console, root):
         terminal.print_block(console, block)
-        if whereabouts := describe_best_files(state.path, root):
+        if whereabouts := describe_best_files(state.path, root, state_flag):
             console.print(text(whereabouts), soft_wrap=True)
     elif status_of(root).get("trialsOutsideConstraints"):
         stderr.print(text(f"How far each is off: katib get {name_of(root)}{state_flag}"))

@@ -8,25 +8,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from katib_api.kube.conditions import Cause
-from katib_api.kube.core_namespace import core_namespace
-from katib_api.kube.interface import Cluster, ClusterError, Key, NotFound, Refused, Selector
-from katib_api.kube.objects import name_of, owner_uid, status_of, uid_of
+from katib_api.kube.interface import Cluster, NotFound, Refused, Selector
+from katib_api.kube.objects import name_of, owner_uid, uid_of
 from katib_api.models import labels
-from katib_api.models.kinds import EXPERIMENT, JOB, POD, TRIAL, Kind, Object
+from katib_api.models.kinds import EXPERIMENT, JOB, TRIAL, Kind, Object
 from katib_api.models.option_names import option, state_option
 from katib_api.models.problems import nearest
+from katib_api.results.files import OpenFiles
 from katib_api.results.rows import RowIndex
 from katib_api.results.states import INTERRUPTED, State
 from katib_api.results.view import ExperimentView
+from pykatib._client.db_manager import reach_db_manager
+from pykatib._client.stored_files import open_stored_files
 from pykatib._client.target import Target
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import BARE_JOB_KINDS, StateFolder
+from pykatib._local.trial_files import open_local_files
 
 if TYPE_CHECKING:
-    from katib_api.kube.client import KubernetesCluster
     from katib_api.results.db_client import OpenDbManager
 
-_DB_MANAGER_PORT = 6789
 _NO_RUNNER = State(
     INTERRUPTED, Cause("NoRunner", "Nothing is running it. Start it again as before to resume.")
 )
@@ -43,6 +44,7 @@ class Client:
     # None on a cluster.
     state_folder: Path | None
     open_db_manager: "OpenDbManager"
+    open_files: OpenFiles
     # The UIDs that a process was running when the client was opened. None on a cluster.
     running: Container[str] | None = None
 
@@ -121,6 +123,7 @@ async def _on_this_machine(target: Target) -> AsyncIterator[Client]:
             str(target.state),
             state_folder=state.path,
             open_db_manager=state.open_db_manager,
+            open_files=partial(open_local_files, state.path),
         ).refreshed()
 
 
@@ -136,25 +139,11 @@ async def on_cluster(target: Target) -> AsyncIterator[Client]:
                 namespace,
                 f"the namespace {namespace}",
                 state_folder=None,
-                open_db_manager=partial(forward_db_manager, cluster),
+                open_db_manager=partial(reach_db_manager, cluster, namespace),
+                open_files=open_stored_files,
             )
         except NotFound as error:
             raise BadInput(
                 "this cluster does not know Experiments. Install pykatib there, or choose another "
                 f"cluster with {option('--context', in_python='cluster=')}."
             ) from error
-
-
-@asynccontextmanager
-async def forward_db_manager(cluster: "KubernetesCluster") -> AsyncIterator[str]:
-    namespace = core_namespace()
-    selector = Selector(namespace, labels={"katib.kubeflow.org/component": "db-manager"})
-    pods = (await cluster.list(POD, selector)).items
-    pod = next((pod for pod in pods if status_of(pod).get("phase") == "Running"), None)
-    if pod is None:
-        raise ClusterError(
-            f"no DB manager is running in the namespace {namespace}. If pykatib is installed in "
-            "another, name it in KATIB_CORE_NAMESPACE"
-        )
-    async with cluster.forward(Key.of(pod), _DB_MANAGER_PORT) as address:
-        yield address

@@ -5,7 +5,7 @@ state_folder          where runs are stored, and its lock
 submission, removal   put an object in, or resume it; delete it
 following             waits for a run's end
 code_version          records and freezes the code that an Experiment runs
-plugins, trial_files  plugins as processes; where a trial's files are
+plugins, trial_files  plugins as processes; a trial's files, as one listing
 ui_backend            the UI on a state folder
 """
 

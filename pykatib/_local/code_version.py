@@ -19,7 +19,7 @@ from katib_api.models.option_names import option
 from katib_api.results.states import has_ended
 from katib_controller.local.folders import code_folder, write_atomically
 from katib_controller.local.resume import start_over
-from katib_controller.local.workspace.snapshot import mirror_path, take_snapshot
+from katib_controller.local.workspace.snapshot import SNAPSHOT, mirror_path, take_snapshot
 from katib_controller.local.workspace.startup import sitecustomize
 from katib_controller.local.workspace.workspaces import Workspaces, uses_in
 from pykatib._analysis.code_files import containers_of, find_code
@@ -27,7 +27,7 @@ from pykatib._errors import BadInput
 from pykatib._local.removal import children_of, remove_trial_data
 from pykatib._local.state_folder import StateFolder
 
-_RECORD, _SNAPSHOT = "record.json", "snapshot"
+_RECORD = "record.json"
 _CODE_SUFFIXES = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
 # Of a larger file, only the size and the two ends are compared.
 _MAX_DIGESTED_BYTES = 32 << 20
@@ -87,7 +87,7 @@ class ExperimentCode:
         """Raise ChangedCode if new trials would run other code than the earlier ones."""
         if self._experiment["spec"].get("stop") or not (changed := self.changed_files()):
             return
-        earlier = mirror_path(self._code_folder / _SNAPSHOT, Path(self._read().project))
+        earlier = mirror_path(self._code_folder / SNAPSHOT, Path(self._read().project))
         where = f" (the earlier code is in {earlier})" if (earlier / changed[0]).exists() else ""
         flag = option("--allow-changed-code", in_python="allow_changed_code=True")
         raise ChangedCode(
@@ -117,7 +117,7 @@ class ExperimentCode:
         modules = [work_dir / name for name in record.modules]
         code, named = find_code(self._job, self._listed_values(), work_dir, modules)
         self._warn_about(sorted(os.path.relpath(path, work_dir) for path in code.checkpoints))
-        folder = self._code_folder / _SNAPSHOT
+        folder = self._code_folder / SNAPSHOT
         shutil.rmtree(folder, ignore_errors=True)
         snapshot = take_snapshot(work_dir, code, self._state, folder)
         copies = {p for p in snapshot.copies if p in code.files or p.name.endswith(_CODE_SUFFIXES)}

@@ -5,5 +5,5 @@ paths from `__file__` lead where they should. Small files come from a snapshot t
 run. Large ones are never copied: an overlay mount shows them where the system allows one, and links
 do elsewhere. When the trial ends, all that it did not write is removed.
 
-Start at `workspaces`. `startup/` runs inside Python trainers.
+Start at `workspaces`. `startup/` runs inside Python trainers. `written` lists a trial's own files.
 """

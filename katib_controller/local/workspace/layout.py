@@ -10,6 +10,8 @@ from katib_controller.local.workspace.snapshot import OUTPUT_FOLDER, ProjectSnap
 
 FileStamp = tuple[int, int]
 
+# Marks a root that is being filled.
+UNFINISHED = ".unfinished"
 # Marks a root that is filled and not yet pruned.
 _BUILT = ".built"
 # Tells an overlay to show nothing from below in a folder.
@@ -71,7 +73,7 @@ class Layout:
                 _copy_unless_there(source, copy)
 
     def _fill(self, root: Path) -> None:
-        unfinished = root.with_suffix(".unfinished")
+        unfinished = root.with_suffix(UNFINISHED)
         if unfinished.exists():  # A file that was half copied would pass for the trial's own.
             shutil.rmtree(root, ignore_errors=True)
         elif root.exists():

@@ -14,6 +14,8 @@ from katib_controller.local.integrity import OBJECTS
 from katib_controller.local.workspace.startup.sitecustomize import CONFIGS, SOURCES
 
 SHELL_WORD = re.compile(r"""[^\s"'`=,;:|&()<>]+""")
+# Its name in an Experiment's code folder.
+SNAPSHOT = "snapshot"
 
 # A folder with more files than this that are not code is data, and is linked whole.
 _MAX_DATA_FILES = 200

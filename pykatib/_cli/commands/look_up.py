@@ -1,8 +1,10 @@
 """Commands that read a state folder or a cluster."""
 
 import os
+from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,9 +13,15 @@ from pykatib._cli.commands.target import look_up, with_target
 from pykatib._client.target import Target
 from pykatib._errors import BadInput
 
+if TYPE_CHECKING:
+    from pykatib._client.client import Client
+
 commands = typer.Typer()
 
 _LOOK_UP = "Look up"
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace different files of the same names in DIR.")
+]
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
@@ -48,6 +56,43 @@ def logs(
     from pykatib._cli.logs import print_logs
 
     look_up(target, print_logs, trial)
+
+
+@commands.command(rich_help_panel=_LOOK_UP)
+@with_target
+def files(
+    target: Target,
+    trial: Annotated[str, typer.Argument(metavar="TRIAL", help="A trial, or a local job.")],
+    to: Annotated[str | None, typer.Option(metavar="DIR", help="Copy them here.")] = None,
+    overwrite: Overwrite = False,
+    output: Output = "text",
+) -> None:
+    """List a trial's files, or fetch them. Exits 1 if it has none."""
+    from pykatib._cli.trial_files import print_files
+
+    if to is not None and output != "text":
+        raise BadInput("-o is for the list, which --to does not print. Leave one of them out.")
+    if fetch := _fetcher("--to", to, overwrite=overwrite):
+        has_files = look_up(target, fetch, trial)
+    else:
+        has_files = look_up(target, print_files, trial, as_json=output == "json")
+    if not has_files:
+        raise typer.Exit(1)
+
+
+def _fetcher(
+    flag: str, folder: str | None, *, overwrite: bool
+) -> Callable[["Client", str], Awaitable[bool]] | None:
+    """Return what copies a trial's files to the folder that `flag` names, if it was given."""
+    if folder is None:
+        if overwrite:
+            raise BadInput(f"--overwrite is for the folder of {flag}. Add that, or leave it out.")
+        return None
+    if not folder:
+        raise BadInput(f"{flag} needs the name of a folder.")
+    from pykatib._cli.trial_files import fetch_files
+
+    return partial(fetch_files, folder=Path(folder), overwrite=overwrite)
 
 
 @commands.command(rich_help_panel=_LOOK_UP)
@@ -100,11 +145,16 @@ def best(
     job_name: Annotated[
         str | None, typer.Option(metavar="NAME", help="For -o manifest. Default: NAME-best.")
     ] = None,
+    files: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Also copy the trial's files here.")
+    ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Show an Experiment's best trial so far, or its Pareto front. Exits 1 if it has none."""
     from pykatib._cli.best import print_best
 
     if job_name is not None and output != "manifest":
         raise BadInput("--job-name names the job of -o manifest. Add that, or leave it out.")
-    if not look_up(target, print_best, name, trial, output, job_name):
+    fetch = _fetcher("--files", files, overwrite=overwrite)
+    if not look_up(target, print_best, name, trial, output, job_name, fetch):
         raise typer.Exit(1)

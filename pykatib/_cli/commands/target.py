@@ -45,12 +45,11 @@ def look_up(
     **kwargs: P.kwargs,
 ) -> T:
     """Open the target, and run an async function with its client and these arguments."""
-    import asyncio
-
+    from pykatib._cli.stopping import run_until_stopped
     from pykatib._client.client import opened
 
     async def run() -> T:
         async with opened(target) as client:
             return await action(client, *args, **kwargs)
 
-    return asyncio.run(run())
+    return run_until_stopped(run)
