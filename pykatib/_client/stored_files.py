@@ -12,7 +12,7 @@ from katib_api.files.listing import File
 from katib_api.jobs import pod_layout
 from katib_api.jobs.store_pods import store_pod
 from katib_api.kube.interface import Cluster, ClusterError
-from katib_api.kube.objects import name_of, owner_reference
+from katib_api.kube.objects import name_of
 from katib_api.kube.public_info import read_info
 from katib_api.models.kinds import Object
 from katib_api.results.errors import Missing, Unavailable
@@ -81,9 +81,6 @@ async def open_stored_files(cluster: Cluster, trial: Object) -> AsyncIterator[St
             pod = store_pod(trial, info.image, info.pull_policy, "serve", path)
             for mount in pod["spec"]["containers"][0]["volumeMounts"]:
                 mount["readOnly"] = True
-            # It goes with the Trial, whose controller must not take it for the trainer's.
-            owner = owner_reference(trial) | {"controller": False, "blockOwnerDeletion": False}
-            pod["metadata"]["ownerReferences"] = [owner]
             started = temporary_pod(cast("KubernetesCluster", cluster), pod, "files")
             address = await stack.enter_async_context(started)
         except ClusterError as error:

@@ -1,6 +1,7 @@
 """Starts a pod in the user's namespace, with the user's rights, and forwards a port to it.
 
-The pod ends when its one connection does. If its client dies, the controller deletes it.
+The pod ends when its one connection does. If its client dies, the controller deletes it. It has no
+owner, since a pod that a Trial owns would be taken for a trainer's.
 """
 
 import asyncio

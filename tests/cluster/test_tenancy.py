@@ -34,11 +34,8 @@ name, uid = sys.argv[1:]
 channel = grpc.insecure_channel("katib-db-manager.kubeflow:6789")
 katib = api_pb2_grpc.DBManagerStub(channel)
 logs = katib.GetObservationLog(pb.GetObservationLogRequest(trial_name=name)).observation_log
-try:
-    results_pb2_grpc.ResultsStub(channel).ListAttempts(results_pb2.ListAttemptsRequest(trial_uid=uid))
-    by_uid = "OK"
-except grpc.RpcError as error:
-    by_uid = error.code().name
+request = results_pb2.ListAttemptsRequest(trial_uid=uid)
+by_uid = len(results_pb2_grpc.ResultsStub(channel).ListAttempts(request).attempts)
 katib.DeleteObservationLog(pb.DeleteObservationLogRequest(trial_name=name))
 print(json.dumps([[log.metric.value for log in logs.metric_logs], by_uid]))
 """
@@ -67,8 +64,8 @@ async def test_pod_reaches_the_metrics_of_its_own_namespace_only(world, rivals):
     await world.run(experiment(REPORT, ["0.5"]))
     trial = await world.first_trial()
 
-    assert await ask_as_neighbour(rivals, trial) == [[], "UNAUTHENTICATED"]
-    assert await ask_as_neighbour(world, trial) == [["0.5"], "UNAUTHENTICATED"]
+    assert await ask_as_neighbour(rivals, trial) == [[], 0]
+    assert await ask_as_neighbour(world, trial) == [["0.5"], 1]
 
 
 async def test_trials_of_one_name_in_two_namespaces_each_get_their_own_reports(world, rivals):

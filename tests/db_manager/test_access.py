@@ -64,15 +64,17 @@ def sidecar_of(trial):
 
 def test_pods_with_no_token_reach_only_their_own_namespace(secured):
     controller = secured.with_token(Grant("all"))
-    controller.report("0.5")
+    controller.report("0.5", log=b"secret")
 
     rival = secured.pod_in("rivals")
-    assert rival.katib_values() == []
+    assert (rival.values(), rival.attempts(), rival.logs(), rival.katib_values()) == ([],) * 4
     rival.katib_report((NOON, "loss", "-9"))
     assert rival.katib_values() == ["-9"]
     rival.katib_delete()
 
-    assert secured.pod_in("team").katib_values() == controller.values() == ["0.5"]
+    own = secured.pod_in("team")
+    assert own.katib_values() == own.values() == ["0.5"]
+    assert own.logs() == controller.logs() != []
 
 
 def test_early_report_goes_only_to_the_trial_of_its_namespace(secured):
@@ -112,7 +114,8 @@ def test_token_of_a_namespace_sees_and_changes_nothing_in_another(secured):
 
 def test_an_unknown_caller_is_told_what_is_required(secured):
     assert status_of(secured.pod_in(None).katib_values) == UNKNOWN
-    assert status_of(secured.pod_in("team").values) == UNKNOWN
+    assert status_of(secured.pod_in(None).values) == UNKNOWN
+    assert status_of(secured.pod_in("team").delete) == UNKNOWN
     assert status_of(secured.with_token(Grant("all"), Signer(b"other")).values) == UNKNOWN
     assert secured.pod_in(None).health() == "SERVING"
 
