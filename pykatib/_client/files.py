@@ -10,7 +10,7 @@ from katib_api.kube.objects import uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.results.files import is_finished, notes_on, split_unsafe
-from katib_controller.local.folders import write_atomically
+from katib_controller.local.folders import COPY, write_atomically
 from pykatib._client.client import Client
 from pykatib._client.fetching import fetch
 from pykatib._display.terminal import warn
@@ -45,7 +45,7 @@ def _cache_folder(client: Client, trial: Object) -> Path:
     if client.state_folder:
         own = LocalFiles.of(client.state_folder, trial).folder
         if os.access(own, os.W_OK):
-            return own / "copy"
+            return own / COPY
     cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(cache, "pykatib", "files", uid_of(trial)).absolute()
 

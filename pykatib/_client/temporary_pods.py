@@ -32,9 +32,6 @@ _OBSTACLE_SECONDS, _START_SECONDS = 45, 300
 _LONGEST_LIFE_SECONDS = 24 * 3600
 _ROLE = "It takes the edit role in that namespace"
 
-# A task that nobody holds may be collected.
-_deletions: set[asyncio.Task[None]] = set()
-
 
 @asynccontextmanager
 async def temporary_pod(
@@ -57,16 +54,8 @@ async def temporary_pod(
         async with cluster.forward(Key.of(pod), PORT) as address:
             yield address
     finally:
-        # In a task of its own, as a web server cancels every wait of a request that was dropped.
-        deletion = asyncio.create_task(_delete(cluster, pod))
-        _deletions.add(deletion)
-        deletion.add_done_callback(_deletions.discard)
-        await asyncio.shield(deletion)
-
-
-async def _delete(cluster: "KubernetesCluster", pod: Object) -> None:
-    with suppress(ClusterError):
-        await cluster.delete(POD, pod)
+        with suppress(ClusterError):
+            await cluster.delete(POD, pod)
 
 
 def _why_refused(namespace: str, refusal: str) -> str:

@@ -16,9 +16,8 @@ from katib_api.models.kinds import Object
 from katib_api.models.option_names import option
 from katib_api.results.errors import Missing, Unavailable
 from katib_api.results.files import printable, with_relative_link
-from katib_controller.local.folders import FILES, WORK, code_folder, written_folders
+from katib_controller.local.folders import FILES, ROOT, WORK, code_folder, written_folders
 from katib_controller.local.workspace.snapshot import MODELS, SNAPSHOT
-from katib_controller.local.workspace.workspaces import ROOT
 from katib_controller.local.workspace.written import written_files
 
 _CHUNK_BYTES = 1 << 20
