@@ -163,11 +163,13 @@ def optional_cells(view: ExperimentView) -> Cells:
 
 def _by_heading(columns: Sequence[Column], taken: Iterable[str]) -> dict[str, Column]:
     """Head each column with its name, and add a prefix if another column has that name too."""
-    uses = Counter([*taken, *(column.name for column in columns)])
+    uses = Counter([*taken, *(column.name for column in columns if not column.is_unlisted)])
 
     def heading(column: Column) -> str:
         prefix = "parameter" if is_parameter(column) else "metric"
-        return column.name if uses[column.name] == 1 else f"{prefix}.{column.name}"
+        # A metric that nobody listed gives way, so that it renames no column that scripts read.
+        is_alone = uses[column.name] == (0 if column.is_unlisted else 1)
+        return column.name if is_alone else f"{prefix}.{column.name}"
 
     return {heading(column): column for column in columns}
 
