@@ -11,7 +11,6 @@ from katib_api.kube.interface import Cluster
 from katib_api.kube.objects import name_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import TRIAL, Object
-from katib_api.results.errors import Missing
 from katib_api.results.states import has_ended
 from katib_api.results.trial_state import TrialState
 
@@ -44,28 +43,22 @@ def why_not_stored(owner: Object) -> str | None:
             "write in KATIB_TRIAL_DIR, give a new Experiment spec.artifacts, with a claimName or "
             "an S3 url."
         )
-    return _why_pruned(owner)
+    return why_pruned(owner)
 
 
 def notes_on(owner: Object, files: Sequence[File]) -> list[str]:
-    """Return why these may not be all the files. Raise Missing if all have been pruned."""
+    """Return why these may not be all the files."""
     name, status = name_of(owner), value_at(owner, "status", "files") or {}
-    if pruned := _why_pruned(owner):
-        if not files:
-            raise Missing(pruned)
-        return [f"{pruned} These are left."]
     if status.get("state") == "Incomplete":
         return [f"The files of {name} are incomplete. {status.get('message', '')}".strip()]
     if not is_finished(owner):
-        return [f"{name} has not ended, " + ("so its files may change." if files else _NONE_YET)]
-    return [] if files else [f"{name} has left no files. {_WHERE_TO_WRITE}"]
+        rest = "so its files may change" if files else "and has no files so far"
+        return [f"{name} has not ended, {rest}."]
+    fix = "A trainer keeps a file by writing it in the folder $KATIB_TRIAL_DIR."
+    return [] if files else [f"{name} has left no files. {fix}"]
 
 
-_NONE_YET = "and has no files so far."
-_WHERE_TO_WRITE = "A trainer keeps a file by writing it in the folder $KATIB_TRIAL_DIR."
-
-
-def _why_pruned(owner: Object) -> str | None:
+def why_pruned(owner: Object) -> str | None:
     if value_at(owner, "status", "files", "state") != "Pruned":
         return None
     return f"The files of {name_of(owner)} were deleted under spec.artifacts.keepBest."

@@ -21,6 +21,7 @@ from katib_ui.web.guard import OriginPolicy
 from katib_ui.web.server import listen, serving
 from pykatib._admin.log_format import log_to_stderr
 from pykatib._client.client import on_cluster
+from pykatib._client.stored_files import open_stored_files
 from pykatib._client.target import Target
 from pykatib._display.terminal import stderr, text
 from pykatib._errors import BadInput
@@ -57,7 +58,12 @@ def serve_own(target: Target, address: Address, config: Path | None) -> None:
         async with on_cluster(target) as client:
             label = f"{target.context or 'cluster'}: {client.namespace}"
             backend = Backend(
-                client.cluster, client.open_db_manager, label, client.namespace, config
+                client.cluster,
+                client.open_db_manager,
+                client.open_files,
+                label,
+                client.namespace,
+                config,
             )
             async with _behind_a_link(backend, address):
                 await until_stopped()
@@ -124,7 +130,9 @@ def serve_shared(
                 )
             signer = await shared_signer(cluster, core_namespace()) if signs_tokens else Signer()
             token = signer.metadata(Grant("read"))
-            backend = Backend(cluster, lambda: nullcontext(db_manager), "", None, config, token)
+            backend = Backend(
+                cluster, lambda: nullcontext(db_manager), open_stored_files, "", None, config, token
+            )
             with address.listen() as listener:
                 async with serving(
                     listener, backend, KubernetesAuthenticator(cluster), origin_policy

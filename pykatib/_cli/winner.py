@@ -1,5 +1,6 @@
 """The best trial in the forms that a full training run takes: values, flags, variables or a job."""
 
+from katib_api.algorithms.parents import needs_checkpoints
 from katib_api.conversion import convert
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.kube.interface import Key
@@ -44,7 +45,7 @@ async def _manifest(client: Client, experiment: Object, best: str, name: str | N
             "and start with a letter."
         )
     algorithm = parse_lenient(Algorithm, value_at(experiment, "spec", "algorithm"))
-    if algorithm and algorithm.checkpoint_folder:
+    if algorithm and (algorithm.checkpoint_folder or needs_checkpoints(algorithm)):
         raise BadInput(
             f"{best} went on from the checkpoints of other trials, which had other values, so its "
             "job alone would not give its result. Take its checkpoint, or use -o flags."

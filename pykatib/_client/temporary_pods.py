@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from katib_api.kube.conditions import ORDINARY_WAITS, Cause
 from katib_api.kube.forwarded_port import PORT, READY
-from katib_api.kube.interface import ClusterError, Key, Refused
+from katib_api.kube.interface import Cluster, ClusterError, Key, Refused
 from katib_api.kube.objects import is_being_deleted, status_of
 from katib_api.kube.pod_state import container_status, has_final_phase, termination
 from katib_api.models import labels
@@ -38,6 +38,16 @@ async def temporary_pod(
     cluster: "KubernetesCluster", pod: Object, purpose: str
 ) -> AsyncIterator[str]:
     """Yield a loopback address that leads to the pod. Raise ClusterError if it does not start."""
+    async with (
+        started_pod(cluster, pod, purpose) as started,
+        cluster.forward(Key.of(started), PORT) as address,
+    ):
+        yield address
+
+
+@asynccontextmanager
+async def started_pod(cluster: Cluster, pod: Object, purpose: str) -> AsyncIterator[Object]:
+    """Create the pod, yield it once its log says READY, and then delete it."""
     metadata = pod["metadata"]
     metadata["name"] = f"katib-{purpose}-{secrets.token_hex(5)}"
     metadata["labels"] |= {labels.TEMPORARY: purpose}
@@ -51,8 +61,7 @@ async def temporary_pod(
         raise Refused(_why_refused(metadata["namespace"], str(error))) from error
     try:
         await _until_listening(cluster, pod)
-        async with cluster.forward(Key.of(pod), PORT) as address:
-            yield address
+        yield pod
     finally:
         with suppress(ClusterError):
             await cluster.delete(POD, pod)
@@ -66,7 +75,7 @@ def _why_refused(namespace: str, refusal: str) -> str:
     return f"the pod that would read them is refused in {namespace}: {detail.rstrip('.')}{fix}"
 
 
-async def _until_listening(cluster: "KubernetesCluster", created: Object) -> None:
+async def _until_listening(cluster: Cluster, created: Object) -> None:
     key, container = Key.of(created), created["spec"]["containers"][0]["name"]
     began, told = time.monotonic(), set[str]()
     while True:
@@ -90,7 +99,7 @@ async def _until_listening(cluster: "KubernetesCluster", created: Object) -> Non
         await asyncio.sleep(min(max(_POLL_SECONDS, waited / 20), 2))
 
 
-async def _why_waiting(cluster: "KubernetesCluster", pod: Object) -> Cause:
+async def _why_waiting(cluster: Cluster, pod: Object) -> Cause:
     warnings = [event for event in await events_of(cluster, pod) if event.get("type") == "Warning"]
     cause = diagnosis.why_waiting(pod, warnings, datetime.now(UTC)) or diagnosis.PODS_STARTING
     # The advice in these is for a trial's template, which this pod is not made from.

@@ -15,7 +15,7 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.option_names import option
 from katib_api.results.errors import Missing, Unavailable
-from katib_api.results.files import printable, with_relative_link
+from katib_api.results.files import printable, why_pruned, with_relative_link
 from katib_controller.local.folders import FILES, ROOT, WORK, code_folder, written_folders
 from katib_controller.local.workspace.snapshot import MODELS, SNAPSHOT
 from katib_controller.local.workspace.written import written_files
@@ -84,6 +84,8 @@ class LocalFiles:
 
 
 def open_local_files(state: Path, _: Cluster, owner: Object) -> nullcontext[LocalFiles]:
+    if why := why_pruned(owner):
+        raise Missing(why)
     return nullcontext(LocalFiles.of(state, owner))
 
 

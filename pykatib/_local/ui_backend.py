@@ -1,6 +1,7 @@
 """The UI on a state folder. It runs what is created or resumed in it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from katib_api.kube.interface import Cluster
@@ -16,6 +17,7 @@ from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.removal import remove
 from pykatib._local.run_manager import RunManager, plugins_at
 from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.trial_files import open_local_files
 
 
 class LocalBackend(Backend):
@@ -27,7 +29,8 @@ class LocalBackend(Backend):
         namespace: str | None,
         config: Path | None,
     ) -> None:
-        super().__init__(cluster, state.open_db_manager, str(state.path), namespace)
+        open_files = partial(open_local_files, state.path)
+        super().__init__(cluster, state.open_db_manager, open_files, str(state.path), namespace)
         self._state = state
         self._run_manager = run_manager
         self._own_location = RunLocation(Path.cwd(), {}, config and config.absolute())

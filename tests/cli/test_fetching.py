@@ -223,4 +223,4 @@ def test_each_reason_for_missing_files_is_told():
     assert "keepBest" in why_not_stored(pruned)
     assert "spec.artifacts" in why_not_stored(trial() | {"spec": {}})
     with pytest.raises(Missing, match="keepBest"):
-        notes_on(pruned, [])
+        open_local_files(None, None, pruned)

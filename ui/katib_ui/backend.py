@@ -8,6 +8,7 @@ from katib_api.kube.interface import Cluster
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem
 from katib_api.results.db_client import OpenDbManager
+from katib_api.results.files import OpenFiles
 from katib_api.results.states import State
 from katib_api.rpc.tokens import Metadata
 from katib_api.validation import NO_PLUGINS, check_experiment
@@ -20,11 +21,16 @@ Origin = Path | Object | None
 class Backend:
     cluster: Cluster
     open_db_manager: OpenDbManager
+    open_files: OpenFiles
     label: str
     # Nothing outside it is served, if one is given.
     namespace: str | None
     config: Path | None = None
     db_token: Metadata = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.folder_for(None) is not None
 
     def idle_state(self, experiment_uid: str) -> State | None:
         """Return the Experiment's state if no process is running it, as on one machine."""

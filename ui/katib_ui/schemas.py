@@ -1,4 +1,4 @@
-"""What the JSON API takes, and its errors. Its other replies are in `katib_api.results.schemas`."""
+"""What the JSON API takes, and those of its replies that are not in `katib_api.results.schemas`."""
 
 from typing import Literal
 
@@ -39,6 +39,17 @@ class Budget(Schema):
     max_trial_count: PositiveCount | None = None
     parallel_trial_count: PositiveCount | None = None
     max_failed_trial_count: Count | None = None
+
+
+class TrialFile(Schema):
+    path: str = Field(description="Backslashes, and characters that do not print, are escaped.")
+    size: int
+    link: str | None = Field(description="Where it points, if it is a symbolic link.")
+
+
+class TrialFiles(Schema):
+    files: list[TrialFile]
+    notes: list[str] = Field(description="Why these may not be all.")
 
 
 class Error(Schema):

@@ -1,6 +1,7 @@
 // The pages of one trial and of a comparison.
 
 import "./page.js";
+import "./files.js";
 import { byId } from "./dom.js";
 import { follow } from "./live.js";
 import { drawCurves } from "./plots/curves.js";

@@ -80,7 +80,7 @@ class LinkAuthenticator:
         async def may(right: Right) -> bool:
             return has_token or right.verb in _READING
 
-        refusal = "Changes take the token in the link that `katib ui` has printed. Open that link."
+        refusal = "That takes the token in the link that `katib ui` has printed. Open that link."
         return Caller(None, self._cluster, may, lambda _: NotSignedIn(refusal))
 
     async def open_session(self, token: str) -> str:
@@ -169,9 +169,10 @@ class KubernetesAuthenticator:
 
         def refusal(right: Right) -> Rejected:
             resource = "/".join(filter(None, (right.kind.plural, right.subresource)))
+            roles = "view or edit" if right.verb in _READING else "edit"
             return Forbidden(
                 f"{user['user']} may not {right.verb} {resource} in the namespace "
-                f"{right.namespace}. Ask for a role there, such as view or edit."
+                f"{right.namespace}. Ask for a role there, such as {roles}."
             )
 
         return Caller(user["user"], acting, may, refusal)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Response
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results import editing, export
+from katib_api.results.files import notes_on, printable, split_unsafe
 from katib_api.results.overview import overview_of
 from katib_api.results.query import TrialFilter, TrialQuery, page_of, select
 from katib_api.results.schemas import (
@@ -20,8 +21,9 @@ from katib_api.results.schemas import (
     TrialPage,
 )
 from katib_ui import drafts
-from katib_ui.schemas import Budget, Draft, Error, Verdict
+from katib_ui.schemas import Budget, Draft, Error, TrialFile, TrialFiles, Verdict
 from katib_ui.web.context import Context, View
+from katib_ui.web.downloads import download
 
 router = APIRouter(
     prefix="/api/v1",
@@ -155,3 +157,24 @@ async def get_curves(context: Context, namespace: str, name: str) -> list[Curve]
 async def get_logs(context: Context, namespace: str, name: str) -> list[Log]:
     """The end of each attempt's output, also after its pods are gone."""
     return await context.logs(await context.get(TRIAL, namespace, name))
+
+
+@router.get(f"{_TRIAL}/files")
+async def list_files(context: Context, namespace: str, name: str) -> TrialFiles:
+    """Its files. On a cluster this starts a pod with your rights, and takes a few seconds."""
+    trial = await context.get(TRIAL, namespace, name)
+    async with context.open_files(trial) as source:
+        listed = await source.files()
+    files, left_out = split_unsafe(listed)
+    shown = [
+        TrialFile(path=printable(f.name), size=f.size, link=f.link and printable(f.link))
+        for f in files
+    ]
+    return TrialFiles(files=shown, notes=[*notes_on(trial, listed), *left_out])
+
+
+@router.get(f"{_TRIAL}/download", responses={200: {"content": {"application/octet-stream": {}}}})
+async def download_files(context: Context, namespace: str, name: str, path: str = "") -> Response:
+    """The file that is listed under `path`, or else all its files as a ZIP archive."""
+    trial = await context.get(TRIAL, namespace, name)
+    return await download(context.open_files(trial), trial, path)

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.results import detail, editing
 from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Missing
+from katib_api.results.files import FileSource, why_not_stored
 from katib_api.results.importance import ImportanceCache
 from katib_api.results.overview import summary_of
 from katib_api.results.ranking import Ranking
@@ -105,6 +106,13 @@ class RequestContext:
     async def logs(self, trial: Object) -> list[Log]:
         await self._require(Right("get", POD, trial["metadata"]["namespace"], subresource="log"))
         return await detail.logs_of(trial, self.caller.cluster, self.services.db)
+
+    @asynccontextmanager
+    async def open_files(self, trial: Object) -> AsyncIterator[FileSource]:
+        if not self._backend.is_local and not why_not_stored(trial):
+            await self._require(Right("create", POD, trial["metadata"]["namespace"]))
+        async with self._backend.open_files(self.caller.cluster, trial) as source:
+            yield source
 
     async def edit(self, namespace: str, name: str, edit: editing.Edit) -> ExperimentSummary:
         await self._require(Right("update", EXPERIMENT, namespace, name))

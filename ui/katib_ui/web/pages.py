@@ -19,6 +19,7 @@ from katib_api.models.values import as_number
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.detail import conditions_of, event_notes
 from katib_api.results.errors import Missing, Rejected
+from katib_api.results.files import why_not_stored
 from katib_api.results.overview import overview_of
 from katib_api.results.pods import events_of
 from katib_api.results.query import TrialFilter, TrialQuery, page_of, select, split_clause
@@ -27,6 +28,7 @@ from katib_api.results.shell_forms import as_flags
 from katib_api.results.values import value_kinds, values_as_json
 from katib_ui import drafts
 from katib_ui.errors import Forbidden
+from katib_ui.web import api
 from katib_ui.web.context import Context, View
 from katib_ui.web.rendering import render
 from katib_ui.web.sessions import with_session
@@ -88,7 +90,7 @@ async def experiments(
         namespaces=sorted({summary.namespace for summary in summaries} | {ns} - {""}),
         sort=sort,
         examples=drafts.examples(),
-        is_local=context.services.backend.folder_for(None) is not None,
+        is_local=context.services.backend.is_local,
     )
 
 
@@ -165,6 +167,8 @@ async def trial(request: Request, context: Context, namespace: str, name: str) -
         stored=stored,
         logs=logs,
         log_error=log_error,
+        is_local=context.services.backend.is_local,
+        why_no_files=why_not_stored(stored),
     )
 
 
@@ -175,6 +179,10 @@ async def whole_log(context: Context, namespace: str, name: str) -> Response:
         "\n".join(f"==> {log.pod} <==\n{log.text}" for log in logs),
         headers={"Content-Disposition": f'attachment; filename="{name}.log"'},
     )
+
+
+# Also here, where a failure is shown as a page.
+router.get("/trials/{namespace}/{name}/download")(api.download_files)
 
 
 def _tabs_for(objective: Objective) -> dict[str, str]:
