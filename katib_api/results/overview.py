@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from itertools import accumulate
 from statistics import fmean
 
 from katib_api.kube.conditions import RUNNING, Cause
@@ -126,8 +125,7 @@ def _best(view: ExperimentView) -> Best | None:
 
 def _history(view: ExperimentView) -> list[float]:
     """Return the best value so far, at even steps."""
-    scores = [trial.score for trial in view.trials.contenders() if trial.score is not None]
-    bests = list(accumulate(scores, min if view.objective.type == "minimize" else max))
+    bests = list(view.best_so_far.values())
     if len(bests) <= _HISTORY_POINTS:
         return bests
     return [bests[i * (len(bests) - 1) // (_HISTORY_POINTS - 1)] for i in range(_HISTORY_POINTS)]

@@ -1,6 +1,7 @@
 """An Experiment with its trials: what the command line, the Python API and the UI all read."""
 
 from functools import cached_property
+from itertools import accumulate
 
 from katib_api.models.kinds import Object
 from katib_api.results.best import best_trials
@@ -61,6 +62,13 @@ class ExperimentView:
             name: min(costed, key=lambda pair: pair[0][axis])[1]
             for axis, name in enumerate(self.objective.directions if costed else ())
         }
+
+    @property
+    def best_so_far(self) -> dict[str, float]:
+        """By the name of each trial that can be the best, the best value up to and with it."""
+        scores = {t.name: t.score for t in self.trials.contenders() if t.score is not None}
+        bests = accumulate(scores.values(), min if self.objective.type == "minimize" else max)
+        return dict(zip(scores, bests, strict=True))
 
     @property
     def results(self) -> list[TrialRow]:

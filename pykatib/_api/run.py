@@ -3,8 +3,10 @@
 import asyncio
 import os
 import warnings
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,16 +18,20 @@ from katib_api.results import editing
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.export import Records
 from katib_api.results.fields import series_of
-from katib_api.results.trial_state import METRICS_UNAVAILABLE
+from katib_api.results.importance import importance_of
+from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api.blocking import call
-from pykatib._api.dataframe import dataframe_of
+from pykatib._api.curves import check_metric, read_points
+from pykatib._api.dataframe import curves_frame, dataframe_of, import_pandas
+from pykatib._api.plotting import PlotKind, figure_of
 from pykatib._api.trial import Trial, series_records, trials_of
 from pykatib._api.waiting import is_over, wait_for_end
 from pykatib._client.client import Client
 from pykatib._client.target import Target
 from pykatib._display import terminal
 from pykatib._display.best import best_block
+from pykatib._display.notebook import results_html
 from pykatib._display.progress import progress_view
 from pykatib._display.status import headline
 from pykatib._display.terminal import stderr, text
@@ -35,8 +41,11 @@ from pykatib._local.following import Snapshot
 
 if TYPE_CHECKING:
     import pandas
+    from plotly.graph_objects import Figure  # type: ignore[import-untyped]
 
 StrPath = str | os.PathLike[str]
+Names = str | Iterable[str]
+Trials = Trial | str | Iterable[Trial | str]
 
 _LINES_OF_OUTPUT = 40
 
@@ -68,6 +77,9 @@ class Run:
         found += " (partial)" if why_best_is_partial(self._root) else ""
         return f"<Run {self.name}: {self.state}, {len(self._view.trials)} trials{found}>"
 
+    def _repr_html_(self) -> str:
+        return results_html(self._view)
+
     @property
     def name(self) -> str:
         return name_of(self._root)
@@ -89,7 +101,7 @@ class Run:
     @property
     def trials(self) -> list[Trial]:
         """All trials, in order of creation."""
-        return trials_of(self._view, self._view.rows)
+        return trials_of(self._target, self._view, self._view.rows)
 
     @property
     def series(self) -> list[dict[str, str]]:
@@ -117,7 +129,7 @@ class Run:
 
         With one objective, that is `best` alone.
         """
-        return trials_of(self._view, self._view.best_rows)
+        return trials_of(self._target, self._view, self._view.best_rows)
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return a dict for each trial, all with the same keys. An inactive parameter is None."""
@@ -126,6 +138,54 @@ class Run:
     def to_dataframe(self) -> "pandas.DataFrame":
         """Return the records as a pandas DataFrame. An inactive parameter is pandas.NA."""
         return dataframe_of(self._view)
+
+    def curves(
+        self, metrics: Names | None = None, *, trials: Trials | None = None
+    ) -> "pandas.DataFrame":
+        """Return a row for each reported point, with its trial, metric, step, value and time.
+
+        `metrics` and `trials` narrow it to one or several of each.
+        """
+        import_pandas("curves()", instead="Trial.curve()")
+        chosen = list(self._view.trials.in_order) if trials is None else self._find(trials)
+        found = call(self._target, lambda client: read_points(client, chosen))
+        known = dict.fromkeys(chain(self._view.objective.metric_names, *found))
+        names = list(known) if metrics is None else _as_list(metrics)
+        for name in names:
+            check_metric(name, known, self.name)
+        return curves_frame(
+            (trial.name, name, curves.get(name, []))
+            for trial, curves in zip(chosen, found, strict=True)
+            for name in names
+        )
+
+    def importance(self) -> dict[str, float]:
+        """Return each parameter's share in deciding which trials do well, the largest first.
+
+        It warns if the shares may be chance, and is empty while there are too few results.
+        """
+        found = importance_of(self._view.columns, self._view.results)
+        if found.note:
+            warnings.warn(f"The importance in {self.name}: {found.note}", stacklevel=2)
+        return found.shares
+
+    def plot(
+        self,
+        kind: PlotKind = "history",
+        *,
+        metrics: Names | None = None,
+        trials: Trials | None = None,
+        log: bool = False,
+    ) -> "Figure":
+        """Return a plotly figure: history, parallel, curves, importance, slice or pareto.
+
+        metrics: those that "curves" shows, or the two axes of "pareto".
+        trials: those that "curves" shows, in place of the best and the running ones.
+        log: put results on a log axis, if all are above 0.
+        """
+        names = None if metrics is None else _as_list(metrics)
+        chosen = None if trials is None else self._find(trials)
+        return figure_of(self._target, self._view, kind, names, chosen, log)
 
     def logs(self, trial: Trial | str) -> str:
         """Return a trial's output, of all its pods and attempts."""
@@ -177,6 +237,16 @@ class Run:
     @property
     def _root(self) -> Object:
         return self._view.experiment
+
+    def _find(self, trials: Trials) -> list[TrialState]:
+        found = {}
+        for trial in _as_list(trials):
+            name = trial.name if isinstance(trial, Trial) else trial
+            if not (stored := isinstance(name, str) and self._view.trials.get(name)):
+                fix = "Give some of its `trials`, or their names."
+                raise BadInput(f"{self.name} has no trial {name!r:.80}. {fix}")
+            found[name] = stored
+        return list(found.values())
 
     async def _read(self, client: Client) -> None:
         current = await client.cluster.get(EXPERIMENT, Key.of(self._root))
@@ -247,6 +317,10 @@ def path_of(given: StrPath, argument: str) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise BadInput(f"{argument} must be a path, but is {given!r:.60}.")
     return Path(given).expanduser().absolute()
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 async def _read_logs(client: Client, trial: str) -> str:

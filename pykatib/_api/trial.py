@@ -1,15 +1,29 @@
 """A trial, as the Python API returns it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
 
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import uid_of
+from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.tuning import CountedSeries
+from katib_api.results.curves import Point
 from katib_api.results.export import as_metric, as_time
+from katib_api.results.fields import objective_of
 from katib_api.results.schemas import TrialRow
+from katib_api.results.trial_state import TrialState
 from katib_api.results.values import typed_values, value_kinds
 from katib_api.results.view import ExperimentView
+from pykatib._api.blocking import call
+from pykatib._api.curves import check_metric, read_points
+from pykatib._client.client import Client
+from pykatib._client.target import Target
+from pykatib._errors import Error
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +45,7 @@ class Trial:
     feasible: bool | None
     """Whether that result is within the constraints, and has every objective. None without one."""
     metrics: dict[str, float | str]
-    """The objectives and the other metrics. A collector's filter may also catch text."""
+    """The objectives and the other metrics. Some may be text."""
     message: str
     """Why it waits, why it did not succeed, or why its result is partial or not feasible."""
     started: datetime | None
@@ -43,14 +57,57 @@ class Trial:
     code_version: str | None = None
     """On this machine, a digest of the code that it ran."""
 
+    # Where it is stored. It is no field, so `==`, `repr` and `asdict` leave it out, and it holds
+    # only plain values, so that a pickle of it needs none of our modules.
+    _origin: ClassVar[Mapping[str, Any] | None] = None
+
+    def curve(self, metric: str | None = None) -> list[Point]:
+        """Return every point that it has reported of a metric, by default the objective.
+
+        Each has a `step`, a `value` and a `time`. They are read at each call.
+        """
+
+        async def read(client: Client, trial: Object) -> list[Point]:
+            (curves,) = await read_points(client, [TrialState.of(trial)])
+            listed = objective_of(trial).metric_names
+            name = listed[0] if metric is None else metric
+            check_metric(name, dict.fromkeys([*listed, *curves]), self.name)
+            return curves.get(name, [])
+
+        return self._call(read)
+
+    def _call(self, action: Callable[[Client, Object], Awaitable[T]]) -> T:
+        """Run an action on the stored Trial, in its state folder or cluster."""
+        if (origin := self._origin) is None:
+            raise Error(
+                f"this copy of {self.name} does not know where it ran. Take the trial from "
+                "pykatib.get(NAME).trials."
+            )
+
+        async def run(client: Client) -> T:
+            trial = await client.cluster.get(TRIAL, Key(origin["namespace"], self.name))
+            if trial is None or uid_of(trial) != origin["uid"]:
+                raise Error(f"Trial {self.name} has been deleted from {client.description}.")
+            return await action(client, trial)
+
+        state = Path(origin["state"])
+        return call(
+            Target(state, origin["on_cluster"], origin["context"], origin["namespace"]), run
+        )
+
 
 def series_records(series: Iterable[CountedSeries]) -> list[dict[str, str]]:
     return [{"metric": one.metric, "name": one.name, "line": one.line or ""} for one in series]
 
 
-def trials_of(view: ExperimentView, rows: Iterable[TrialRow]) -> list[Trial]:
+def trials_of(target: Target, view: ExperimentView, rows: Iterable[TrialRow]) -> list[Trial]:
     objective, kinds = view.objective.objective_metric_name, value_kinds(view.experiment)
-    return [_trial(row, objective, kinds) for row in rows]
+    trials = [_trial(row, objective, kinds) for row in rows]
+    place = {**vars(target), "state": str(target.state)}
+    for trial in trials:
+        stored = view.trials.get(trial.name)
+        vars(trial)["_origin"] = {**place, "uid": stored and uid_of(stored.object)}
+    return trials
 
 
 def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str]) -> Trial:

@@ -1,4 +1,4 @@
-"""Shows a run as it goes: a live table on a terminal, and plain lines anywhere else."""
+"""Shows a run as it goes: a live table on a terminal or in a notebook, else plain lines."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -18,8 +18,10 @@ from katib_api.results.best import recorded_best
 from katib_api.results.fields import objective_of, prior_trial_counts, series_of
 from katib_api.results.ranking import Ranking
 from katib_api.results.rows import row_of
+from katib_api.results.schemas import TrialRow
 from katib_api.results.states import has_ended, state_of
 from katib_api.results.trial_state import PENDING, TrialState
+from pykatib._display import notebook
 from pykatib._display.status import headline, series_line, time_left, trial_counts
 from pykatib._display.terminal import state_text, stderr, text
 from pykatib._display.trial_table import trial_table
@@ -31,7 +33,7 @@ _HELD = (WAITING, SUSPENDED)
 
 @contextmanager
 def progress_view(root: Object) -> Iterator[Callable[[Snapshot], None]]:
-    has_table = stderr.is_interactive and root["kind"] == EXPERIMENT.name
+    has_table = (stderr.is_interactive or stderr.is_jupyter) and root["kind"] == EXPERIMENT.name
     lines = _Lines(only_trouble=has_table)
     if not has_table:
         yield lines.show
@@ -42,7 +44,11 @@ def progress_view(root: Object) -> Iterator[Callable[[Snapshot], None]]:
         table.snapshot = snapshot
         lines.show(snapshot)
 
-    with Live(table, console=stderr, redirect_stdout=False, refresh_per_second=4):
+    with (
+        notebook.live_output(table.for_a_notebook)
+        if stderr.is_jupyter  # There Rich's Live needs ipywidgets.
+        else Live(table, console=stderr, redirect_stdout=False, refresh_per_second=4)
+    ):
         yield show
 
 
@@ -132,8 +138,7 @@ class _LiveTable:
         experiment, trials = self.snapshot.root, self.snapshot.trials
         parts: list[RenderableType] = []
         if trials:
-            best, ranking = {t.name for t in recorded_best(experiment)}, Ranking.of(experiment)
-            shown = [row_of(trial, ranking) for trial in self._trials_that_fit(best)]
+            shown, best = self._rows_that_fit(max(stderr.height - _LINES_AROUND_TABLE, 1))
             table = trial_table(stderr, experiment, shown, best)
             if table.caption:
                 table = trial_table(stderr, experiment, shown, best, short_names=True)
@@ -146,12 +151,22 @@ class _LiveTable:
             parts.append(reason)
         return Group(*parts)
 
-    def _trials_that_fit(self, best: set[str]) -> list[TrialState]:
-        """Choose the best, the running and then the newest trials. A front gets half the rows."""
-        trials, room = self.snapshot.trials, max(stderr.height - _LINES_AROUND_TABLE, 1)
+    def for_a_notebook(self) -> dict[str, str]:
+        experiment = self.snapshot.root
+        html = notebook.experiment_html(experiment, *self._rows_that_fit(notebook.MOST_ROWS))
+        return {"text/html": html, "text/plain": f"Trials: {trial_counts(experiment)}"}
+
+    def _rows_that_fit(self, room: int) -> tuple[list[TrialRow], set[str]]:
+        """Return the best, the running and then the newest trials, and the names of the best.
+
+        A front gets half the rows.
+        """
+        experiment, trials = self.snapshot.root, self.snapshot.trials
+        best, ranking = {t.name for t in recorded_best(experiment)}, Ranking.of(experiment)
         kept = [trial.name for trial in trials if trial.name in best][-max(room // 2, 1) :]
         ranked = sorted(trials, key=lambda t: (t.name not in kept, t.is_finished, -t.number))
-        return sorted(ranked[:room], key=lambda trial: trial.number)
+        shown = sorted(ranked[:room], key=lambda trial: trial.number)
+        return [row_of(trial, ranking) for trial in shown], best
 
     def _bar(self) -> Table:
         experiment = self.snapshot.root

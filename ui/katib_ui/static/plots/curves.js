@@ -38,6 +38,8 @@ export async function drawCurves(holder, namespace, objective, trials, about = "
   });
   if (!lines.length) return morph(holder, blank("No metrics have been reported."));
   const byMetric = [...Map.groupBy(lines, (line) => line.metric)]
+    // A single value is no curve, and the table has it.
+    .filter(([metric, own]) => metric === objective || own.some((line) => line.count > 1))
     .sort(([a], [b]) => (b === objective) - (a === objective))
     .slice(0, MOST_METRICS);
   const gaps = lines.reduce((sum, line) => sum + line.notFinite, 0);

@@ -1,0 +1,57 @@
+"""Reads trials' curves from the DB manager."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Collection, Iterable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+from katib_api.kube.objects import uid_of
+from katib_api.models.problems import choose_from
+from katib_api.results.curves import Point
+from katib_api.results.schemas import Curve
+from katib_api.results.trial_state import TrialState
+from pykatib._client.client import Client
+from pykatib._errors import BadInput
+
+if TYPE_CHECKING:
+    from katib_api.results.db_client import DbClient
+
+T = TypeVar("T")
+
+
+async def read_points(client: Client, trials: Sequence[TrialState]) -> list[dict[str, list[Point]]]:
+    """Return each trial's curves in full, by metric."""
+    async with _opened(client) as db:
+        return await _all(db.points(uid_of(t.object), t.score) for t in trials)
+
+
+async def read_plotted(client: Client, trials: Sequence[TrialState]) -> list[list[Curve]]:
+    """Return each trial's curves as the UI draws them."""
+    async with _opened(client) as db:
+        return await _all(db.curves(uid_of(t.object), is_finished=t.is_finished) for t in trials)
+
+
+def check_metric(metric: object, known: Collection[str], owner: str, what: str = "curve") -> None:
+    if not isinstance(metric, str):
+        raise BadInput(f"a metric's name is text, but is {metric!r:.60}.")
+    if metric not in known:
+        raise BadInput(f"{owner} has no {what} named {metric}. {choose_from(metric, known)}")
+
+
+async def _all(readings: Iterable[Awaitable[T]]) -> list[T]:
+    """Gather them. The first failure ends the others, or each would try to connect in turn."""
+    tasks = [*map(asyncio.ensure_future, readings)]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def _opened(client: Client) -> AsyncIterator["DbClient"]:
+    from katib_api.results.db_client import DbClient
+
+    async with aclosing(DbClient(client.open_db_manager)) as db:
+        yield db
