@@ -34,7 +34,6 @@ run = pykatib.tune(
         "clip": [None, 1, 10],
     },
     minimize="loss",
-    metrics=["x"],
     max_trials=10,
     cluster="--cluster" in sys.argv,
 )

@@ -76,6 +76,15 @@ class Trial:
 
         return self._call(read)
 
+    def files(self) -> Path:
+        """Return a folder with a copy of its files, such as those that it saved in `trial_dir()`.
+
+        A later call copies only what has changed, and undoes edits there.
+        """
+        from pykatib._client.files import cached_copy
+
+        return self._call(cached_copy)
+
     def _call(self, action: Callable[[Client, Object], Awaitable[T]]) -> T:
         """Run an action on the stored Trial, in its state folder or cluster."""
         if (origin := self._origin) is None:

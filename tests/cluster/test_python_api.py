@@ -48,7 +48,7 @@ def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kub
     offset = 0.5
 
     def train(shape):
-        pykatib.report(loss=0)
+        pykatib.report(loss=0, rows=7, note="unlisted", shape=shape)
         return len(shape) + offset
 
     space = {"shape": [(8, 8), None]}
@@ -58,6 +58,9 @@ def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kub
 
     assert run.name == submitted.name
     assert (run.best.parameters, run.best.value) == ({"shape": (8, 8)}, 2.5)
+    assert run.best.metrics == {"loss": 2.5, "rows": 7, "note": "unlisted"}
+    assert [point.value for point in run.best.curve()] == [0, 2.5]
+    assert run.curves("rows")["value"].tolist() == [7, 7]
     (failed,) = (trial for trial in run.trials if trial.state == "Failed")
     assert "TypeError: object of type 'NoneType' has no len()" in failed.message
     assert "return len(shape) + offset" in run.logs(failed)
