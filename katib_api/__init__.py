@@ -5,7 +5,7 @@
     validation/   what is wrong with an object, and which edits it allows
     conversion/   Katib's and the training operator's older versions
     algorithms/   the registry of algorithms: add one here
-    files/        YAML documents
+    files/        YAML documents, and listings of trials' files
     metrics/      series of values, and the choice of the one that counts
     kube/         the cluster interface, its Kubernetes client, the cache and conditions
     jobs/         the registry of job kinds (add one here), and trial templates

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -28,16 +28,27 @@ class UnsafeName(ValueError):
     """A stored name would lead outside its folder."""
 
 
-def list_files(folder: Path, prefix: str = "") -> Iterator[File]:
-    """Yield the files below a folder by name, following no link. A trainer may be changing them."""
-    entries = []
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as found:
-        entries = sorted(found, key=lambda entry: entry.name)
+def list_files(
+    folder: Path, on_denied: Callable[[str], object] | None = None, prefix: str = ""
+) -> Iterator[File]:
+    """Yield the files below a folder by name, following no link. A trainer may be changing them.
+
+    `on_denied` gets the name of each folder that may not be read, in place of a PermissionError.
+    """
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        if on_denied is None:
+            raise
+        on_denied(prefix)
+        return
     for entry in entries:
         with suppress(FileNotFoundError):
             name, status = prefix + entry.name, entry.stat(follow_symlinks=False)
             if stat.S_ISDIR(status.st_mode):
-                yield from list_files(Path(entry), f"{name}/")
+                yield from list_files(Path(entry), on_denied, f"{name}/")
             elif stat.S_ISLNK(status.st_mode):
                 yield File.of(name, status, os.readlink(entry))  # noqa: PTH115 - Path edits it.
             elif stat.S_ISREG(status.st_mode):

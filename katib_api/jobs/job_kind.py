@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from katib_api.models import labels
+from katib_api.jobs import pod_layout
 from katib_api.models.job_fields import dict_at, list_at, value_at
 from katib_api.models.kinds import Kind, Object
 from katib_api.models.problems import FieldPath
@@ -67,8 +68,9 @@ class JobKind:
 
 
 def main_container(template: dict[str, Any], name: str | None) -> dict[str, Any] | None:
-    """Return the container of that name, or else the only one."""
-    containers = [c for c in list_at(template, "spec", "containers") if isinstance(c, dict)]
+    """Return the container of that name, or else the only one that is the user's."""
+    listed = list_at(template, "spec", "containers")
+    containers = [c for c in listed if isinstance(c, dict) and c.get("name") != pod_layout.HOLD]
     named = next((c for c in containers if name and c.get("name") == name), None)
     return named or (containers[0] if len(containers) == 1 else None)
 

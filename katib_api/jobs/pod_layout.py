@@ -29,6 +29,18 @@ TRIAL_DIR_VOLUME = "katib-trial"
 # The claim of spec.artifacts, or the Secret for its URL.
 STORE_VOLUME = "katib-store"
 STORE_FOLDER = "/var/run/katib-store"
+# The containers that use the store. While one gets nowhere, its log ends in this and the cause.
+RESTORE, SAVE = "katib-restore", "katib-save"
+WAITING_PREFIX = "Waiting for the store: "
+# With S3, where all of TRIAL_DIR_VOLUME is mounted, and what it holds.
+SYNC_FOLDER = "/var/run/katib-sync"
+SYNCED_FILES, SYNC_LAUNCHER, OPEN_FILES, SAVE_RECEIPT = "files", "launcher", "open", "receipt"
+# The controller asks for the last save by this annotation, which the sidecar sees as a file.
+SAVE_REQUEST = "katib.kubeflow.org/save-files"
+SAVE_REQUEST_FOLDER, SAVE_REQUEST_FILE = "/var/run/katib-request", "save"
+# This container runs until then. Its termination message is the receipt: ALL_SAVED, or why not.
+HOLD = "katib-hold"
+ALL_SAVED = "All files are saved."
 
 # An annotation on a pod that must not start while another trial's may write to its metrics path.
 SHARED_METRICS_PATH = "katib.kubeflow.org/shared-metrics-path"

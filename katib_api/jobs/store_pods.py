@@ -21,9 +21,9 @@ def store_volumes(store: Store) -> list[Object]:
     if store.claim_name:
         return [{"name": name, "persistentVolumeClaim": {"claimName": store.claim_name}}]
     # Not as variables, which a running container would keep after a wrong key is corrected.
-    return (
-        [{"name": name, "secret": {"secretName": store.secret_name}}] if store.secret_name else []
-    )
+    secret = {"name": name, "secret": {"secretName": store.secret_name}}
+    return [secret] if store.secret_name else []
+
 
 
 def store_command(store: Store, *arguments: str) -> Object:

@@ -20,8 +20,11 @@ SUSPENDED = "Suspended"
 STARTING = "Starting"
 SUGGESTING = "Suggesting"
 COLLECTING = "Collecting"
+SAVING = "SavingFiles"
 STOPPING = "Stopping"
-ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, STOPPING})
+ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, SAVING, STOPPING})
+# Those of a trial whose job has succeeded, and which is about to have its result.
+LAST_WAITS = frozenset({COLLECTING, SAVING})
 
 # The only reason for ending from which a higher maxTrialCount resumes an Experiment.
 MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"

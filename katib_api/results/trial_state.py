@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from katib_api.kube.conditions import COLLECTING, FAILED, RUNNING, SUCCEEDED, WAITING, Cause
+from katib_api.kube.conditions import FAILED, LAST_WAITS, RUNNING, SUCCEEDED, WAITING, Cause
 from katib_api.kube.objects import annotations_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
@@ -49,7 +49,7 @@ class TrialState:
             final = None  # Katib has stopped it, and has not read its metrics.
         deciding = true.get(final or WAITING)
         cause = Cause(deciding.get("reason", ""), deciding.get("message", "")) if deciding else None
-        is_running = RUNNING in true and (cause is None or cause.reason == COLLECTING)
+        is_running = RUNNING in true and (cause is None or cause.reason in LAST_WAITS)
         number = annotations_of(trial).get(labels.TRIAL_NUMBER, "")
         return cls(
             object=trial,

@@ -24,6 +24,7 @@ from katib_api.models.lenient import parse_each_lenient, parse_lenient, parse_or
 from katib_api.models.problems import FieldPath, Problem, quote
 from katib_api.models.tuning import Algorithm, EarlyStopping, MetricsCollector, Objective
 from katib_api.models.values import as_text
+from katib_api.validation.artifacts import check_job_can_keep_files, check_store
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
@@ -140,6 +141,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
             yield from check_stopping_suits(objective)
     yield from _check_what_is_searched(spec, algorithm, plugins)
     yield from _check_budget(spec, algorithm)
+    yield from (p.under("artifacts") for p in check_store(spec.get("artifacts")))
 
     collector = parse_or_default(MetricsCollector, spec.get("metricsCollectorSpec"))
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
@@ -255,6 +257,8 @@ def _check_template(
         return
     yield from _check_checkpoints_can_be_mounted(spec, job)
     mode, primary = rules.command_mode, rules.primary_container_name
+    unkept = check_job_can_keep_files(spec.get("artifacts"), job, primary)
+    yield from (problem.under("artifacts") for problem in unkept)
     listed = {parameter.name: written_values(parameter) for parameter in parameters}
     values = {entry.name: listed.get(entry.reference, []) for entry in declared.values()}
     commands = [*check_commands(job, mode, primary), *check_values(job, mode, primary, values)]

@@ -10,6 +10,7 @@ from katib_api.models.lenient import parse_each_lenient, parse_lenient, parse_or
 from katib_api.models.problems import Problem, quote
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import MetricsCollector, Objective, StoppingRule, TrialRules
+from katib_api.validation.artifacts import check_job_can_keep_files, check_store
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.metrics import check_collector, check_rule
 from katib_api.validation.objective import check_objective
@@ -34,8 +35,11 @@ def _check_spec(trial: Object) -> Iterator[Problem]:
     yield from (p.under("metricsCollector") for p in check_collector(collector))
     yield from check_conditions(rules)
     yield from _check_stopping_rules(spec)
-    job = value_at(spec, "runSpec")
+    job, store = value_at(spec, "runSpec"), value_at(spec, "artifacts")
+    yield from (p.under("artifacts") for p in check_store(store, is_required=True))
     if isinstance(job, dict):
+        unkept = check_job_can_keep_files(store, job, rules.primary_container_name)
+        yield from (p.under("artifacts") for p in unkept)
         yield from check_trial_job(rules, job, "runSpec", collector)
         yield from _check_job_identity(trial, job)
 

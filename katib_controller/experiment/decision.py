@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from katib_api.kube import conditions
 from katib_api.kube.conditions import (
-    COLLECTING,
+    LAST_WAITS,
     FAILED,
     MAX_TRIALS_REACHED,
     ORDINARY_WAITS,
@@ -67,7 +67,7 @@ def decide(
     decision = Decision(status, look_again=None if stop else deadline)
     if stop:
         # A trial whose job has succeeded is about to have its result, and holds no GPU for long.
-        killable = (t for t in totals.unfinished if not t.cause or t.cause.reason != COLLECTING)
+        killable = (t for t in totals.unfinished if not t.cause or t.cause.reason not in LAST_WAITS)
         why = _AMBIGUITY if stop.reason == AMBIGUOUS else stop.message
         decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in killable]
     records = [record for record in suggestion.suggestions if record.name not in trials]

@@ -261,11 +261,13 @@ def _unscheduled(pod: Object) -> Cause | None:
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
             # The scheduler goes on to explain why preemption would not help either.
             detail = re.split(r" (?:no new claims|preemption:)", condition.get("message") or "")[0]
-            return Cause(
-                "Unschedulable",
-                f"{who_is(pod)} has no node: {_sentence(detail)} It starts when one has "
-                "room; if none ever can, change its requests, selectors or tolerations.",
+            advice = (
+                "It starts when that claim is there and bound. Create it, or correct its name."
+                if "persistentvolumeclaim" in detail.lower()
+                else "It starts when one has room; if none ever can, change its requests, "
+                "selectors or tolerations."
             )
+            return Cause("Unschedulable", f"{who_is(pod)} has no node: {_sentence(detail)} {advice}")
     return None
 
 

@@ -42,6 +42,10 @@ class StopPods(Action):
     """End the pods, and keep them."""
 
 
+class RequestSave(Action):
+    """Tell the pods' sidecars to save the trial's files for the last time."""
+
+
 class RemovePods(Action):
     """Delete the pods, by force if their node is lost."""
 
@@ -96,6 +100,10 @@ class ReadCommonSeries(Query[Sequence[CountedSeries]]):
 
 class ReadLastOutput(Query[Sequence[Object]]):
     """Return the pods with the end of each failed trainer's log as its termination message."""
+
+
+class ReadStoreLogs(Query[Mapping[str, str]]):
+    """Read, by the pod's UID, the last line of the container that uses the artifact store."""
 
 
 class StoreLogs(Query[bool]):

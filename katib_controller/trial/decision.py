@@ -20,7 +20,7 @@ from katib_controller.pods import diagnosis
 from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.pods.removal import next_force_delete
 from katib_controller.runtime.reconciler import earliest
-from katib_controller.trial import actions, job_state, transitions
+from katib_controller.trial import actions, job_state, saving, transitions
 from katib_controller.trial.actions import Decision, Facts, StoredMetrics, Unanswered
 from katib_controller.trial.common_series import drop_result_of_other_series
 from katib_controller.trial.delivery import assess_delivery, pods_blocking_sidecar
@@ -33,6 +33,8 @@ from katib_controller.trial.workloads import Workload
 # How long a finished trial's pods are kept for the sake of logs that cannot be stored yet.
 _LOG_TIMEOUT = timedelta(minutes=1)
 _LOG_RETRY = timedelta(seconds=5)
+# Nothing announces that a container has logged why it waits.
+_STORE_POLL = timedelta(seconds=3)
 _CREATED = Cause("TrialCreated", "The Trial is created.")
 
 
@@ -160,9 +162,11 @@ def on_job(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
             pods = facts.answer(actions.ReadLastOutput([*workload.pods, *workload.deleted_pods]))
             return transitions.on_job_failed(trial, job, pods, now)
         case JobPhase.SUCCEEDED:
-            return _collect(facts, trial, workload.pods, now)
+            return _save(facts, trial, workload.pods, now) or _collect(
+                facts, trial, workload.pods, now
+            )
         case JobPhase.ACTIVE:
-            return _on_job_active(trial, job, workload, now)
+            return _on_job_active(facts, trial, job, workload, now)
 
 
 def _on_job_deleted(trial: Trial, now: datetime) -> Decision:
@@ -171,18 +175,43 @@ def _on_job_deleted(trial: Trial, now: datetime) -> Decision:
     return transitions.run_again(trial, why, now)
 
 
-def _on_job_active(trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
+def _on_job_active(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
     pods = workload.pods
     if why := job_state.why_node_is_lost(job, pods, now):
         return transitions.run_again(trial, why, now)
     failed = job_state.failed_but_running(trial, job, workload)
     # Other operators wait for ever for a pod whose node is lost.
     leaving = [] if workload.is_operated else list(filter(is_being_deleted, pods))
-    waiting = job_state.why_waiting(trial, job, workload, now)
+    # A pod that is stopped saves its files as it goes.
+    to_save = [p for p in saving.pods_to_save(trial, pods, is_job_done=False) if p not in failed]
+    using_store = [*saving.pods_restoring(pods), *to_save]
+    waiting = _why_store_holds(facts, using_store) or job_state.why_waiting(
+        trial, job, workload, now
+    )
     deadline = transitions.on_job_running(trial, pods, waiting, now)
     times = [deadline, next_force_delete(leaving, now), job_state.next_diagnosis(job, pods, now)]
-    ending = [actions.StopPods(failed), actions.RemovePods(leaving)]
+    times += [now + _STORE_POLL] if using_store else []
+    ending = [actions.StopPods(failed), actions.RequestSave(to_save), actions.RemovePods(leaving)]
     return Decision(trial.status, ending, earliest(times))
+
+
+def _why_store_holds(facts: Facts, pods: Sequence[Object]) -> Cause | None:
+    return saving.why_store_holds(pods, facts.answer(actions.ReadStoreLogs(pods))) if pods else None
+
+
+def _save(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision | None:
+    """Wait while a pod has files that are not in the store, or else note what became of them.
+
+    There is no deadline: giving up would throw away a training that has been paid for.
+    """
+    if to_save := saving.pods_to_save(trial, pods, is_job_done=True):
+        cause = _why_store_holds(facts, to_save) or saving.SAVING_FILES
+        conditions.set_waiting(trial.status, cause, now)
+        return Decision(trial.status, [actions.RequestSave(to_save)], now + _STORE_POLL)
+    # The pods may go while their metrics are awaited.
+    if trial.status.files is None or trial.status.files.state != "Saved":
+        trial.status.files = saving.files_status(trial, pods)
+    return None
 
 
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:

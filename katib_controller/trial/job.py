@@ -25,6 +25,7 @@ from katib_controller.pods.collector_injection import (
     mount_shared_path,
     reporting_variables,
 )
+from katib_controller.pods.trial_dir import add_trial_dir
 from katib_controller.trial.shared_paths import path_use_of
 
 # A batch Job's default. With no limit, a trainer that always crashes would run for ever.
@@ -137,6 +138,10 @@ def _prepare_trainer(
     trainer = main_container(found.template, trial.spec.primary_container_name)
     if trainer is None:
         return
+    if collector.shared_volumes is None:  # One machine has a folder for it already.
+        job, folder = trial.spec.run_spec, trial.spec.artifacts
+        spec, is_shared = found.template["spec"], not has_one_trainer(job) and count_replicas(job) > 1
+        add_trial_dir(spec, trainer, folder, collector, run=trial.status.reruns, is_shared=is_shared)
     wanted = trial.spec.metrics_collector
     shared, own_path = wanted.shared_path, None
     use = path_use_of(obj, trial, found.template, collector.shared_volumes)

@@ -1,12 +1,14 @@
 """Gathers the facts on a Trial, and carries out the decision on them."""
 
+from copy import deepcopy
 from datetime import datetime
 from typing import Protocol
 
+from katib_api.jobs import pod_layout
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import Cause
-from katib_api.kube.interface import Cluster, Key
-from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.kube.interface import Cluster, ClusterError, Key
+from katib_api.kube.objects import add_metadata, name_of, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.results.trial_state import TrialState
@@ -18,7 +20,7 @@ from katib_controller.pods.removal import remove_pods, stop_pods
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.reconciler import Clock, Reconciler
-from katib_controller.trial import actions, reports
+from katib_controller.trial import actions, reports, saving
 from katib_controller.trial.actions import Action, Decision, Facts, StoredMetrics
 from katib_controller.trial.common_series import CommonSeries
 from katib_controller.trial.crashed_reports import without_crashed
@@ -64,6 +66,7 @@ class TrialReconciler(Reconciler):
         clock: Clock,
     ) -> None:
         super().__init__(trials, recorder, clock)
+        self._cluster = cluster
         self._common_series = common_series
         self._workloads = workloads
         self._results = results
@@ -121,6 +124,10 @@ class TrialReconciler(Reconciler):
                 self.follower.follow(facts.trial, pods)
             case actions.StopPods(pods):
                 await stop_pods(workload.pod_cache, pods)
+            case actions.RequestSave(pods):
+                for pod in (deepcopy(pod) for pod in pods if not saving.is_save_requested(pod)):
+                    add_metadata(pod, "annotations", {pod_layout.SAVE_REQUEST: "true"})
+                    await workload.pod_cache.update(pod)
             case actions.RemovePods(pods):
                 await remove_pods(workload.pod_cache, pods, now)
             case actions.RetainJob() if facts.trial:
@@ -152,9 +159,18 @@ class TrialReconciler(Reconciler):
                 return self._common_series.of_owner(obj)
             case actions.ReadLastOutput(pods), _:
                 return [await self._logs.with_last_output(trial, pod) for pod in pods]
+            case actions.ReadStoreLogs(pods), _:
+                return {uid_of(pod): await self._last_store_line(pod) for pod in pods}
             case actions.StoreLogs(pods), _:
                 return await self._logs.store(trial, pods)
         return await self._adopter.answer(query, facts)
+
+    async def _last_store_line(self, pod: Object) -> str:
+        try:
+            tail = await self._cluster.read_log(Key.of(pod), saving.store_container(pod))
+        except ClusterError:
+            return ""  # A kubelet that does not answer must not keep the trial from its end.
+        return tail.output.rstrip().rpartition(b"\n")[2].decode(errors="replace") if tail else ""
 
     async def _reset_reports(self, trial: Trial) -> Cause | None:
         try:

@@ -60,8 +60,12 @@ def on_delivery(
     else:
         partial = [f"{gap.message} Its metrics count as far as they had come." for gap in gaps]
         left_out = [f"{gap.message} Its metrics do not count." for gap in delivery.left_out]
-        record_result(trial.status, result, partial + left_out + delivery.warnings)
-        conditions.finish(trial.status, *ending(trial.spec.objective, result), now)
+        files = trial.status.files
+        unsafe = [files.message] if files and files.message else []
+        record_result(trial.status, result, unsafe + partial + left_out + delivery.warnings)
+        state, cause = ending(trial.spec.objective, result)
+        message = ". ".join([cause.message.removesuffix("."), *unsafe]) if unsafe else cause.message
+        conditions.finish(trial.status, state, Cause(cause.reason, message), now)
     return Decision(trial.status)
 
 

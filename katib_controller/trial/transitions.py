@@ -19,6 +19,7 @@ from katib_controller.trial import job_state
 from katib_controller.trial.actions import Decision
 from katib_controller.trial.delivery import LONG_WAIT, NO_WAIT
 from katib_controller.trial.pods import state_of, trainer_of
+from katib_controller.trial.saving import STORE_UNAVAILABLE
 
 DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
 
@@ -67,6 +68,7 @@ def run_again(trial: Trial, why: str, now: datetime) -> Decision:
         return fail(status, Cause("RetryLimitReached", message), now)
     status.reruns += 1
     status.job_uid = status.run_start_time = status.disruption = status.pod_uids = None
+    status.files = None
     conditions.set_waiting(status, Cause("Rerunning", f"{why} The trial will run again."), now)
     return Decision(status)
 
@@ -101,7 +103,7 @@ def wait(trial: Trial, cause: Cause | None, now: datetime) -> datetime | None:
         timeout, failure = NO_WAIT, cause
     elif cause.reason == job_state.JOB_NOT_ENDED:
         timeout, failure = LONG_WAIT, cause
-    elif cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE):
+    elif cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE, STORE_UNAVAILABLE):
         seconds = trial.spec.start_deadline_seconds
         message = f"{cause.message} The trial gave up after its startDeadlineSeconds of {seconds}."
         timeout, failure = timedelta(seconds=seconds), Cause("StartDeadlineExceeded", message)

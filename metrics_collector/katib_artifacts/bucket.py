@@ -63,6 +63,12 @@ class Bucket:
         with self._requesting() as client:
             client.upload_fileobj(content, self._name, self._prefix + key, Config=config)
 
+    def copy(self, source: "Bucket", source_key: str, key: str) -> None:
+        """Copy an object within the store, which sends it through no pod."""
+        original = {"Bucket": source._name, "Key": source._prefix + source_key}
+        with self._requesting() as client:
+            client.copy(original, self._name, self._prefix + key)
+
     def delete(self, key: str) -> None:
         with self._requesting() as client:
             client.delete_object(Bucket=self._name, Key=self._prefix + key)

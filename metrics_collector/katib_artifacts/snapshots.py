@@ -2,7 +2,7 @@
 
 Below the trial's path:
 
-    files/RUN-POD/N/NAME     the file NAME, as that pod uploaded it. It is never overwritten.
+    files/RUN-POD/TIME-NAME  a file, as that pod uploaded it. It is never overwritten.
     index/RUN-POD.json       the folder as that pod last saved it: a record for each name
 
 A save uploads files, then writes the index, and only then deletes what that has replaced. Each pod
@@ -29,6 +29,8 @@ class Record(NamedTuple):
     file: File | None
     # None for a link.
     key: str | None = None
+    # The number of the user whose file it was.
+    owner: int = 0
     # Its writer was cut off. It can be fetched, but no trainer is given it.
     is_partial: bool = False
 
@@ -102,7 +104,7 @@ def _as_json(record: Record) -> dict[str, object]:
     if file := record.file:
         fields |= {"size": file.size, "modifiedNanos": file.modified_ns, "key": record.key}
         fields |= {"executable": file.is_executable, "link": file.link}
-        fields |= {"partial": record.is_partial}
+        fields |= {"owner": record.owner, "partial": record.is_partial}
     return fields
 
 
@@ -115,10 +117,11 @@ def _from_json(name: str, fields: dict[str, object]) -> Record:
             "key": str() | None as key,
             "executable": bool(is_executable),
             "link": str() | None as link,
+            "owner": int(owner),
             "partial": bool(is_partial),
         }:
             file = File(name, size, modified, is_executable, link)
-            return Record((count, writer), file, key, is_partial)
+            return Record((count, writer), file, key, owner, is_partial)
         case {"version": [int(count), str(writer)]} if len(fields) == 1:
             return Record((count, writer), None)
     raise ValueError(f"the record of {name!r} is damaged")

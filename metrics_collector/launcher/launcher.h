@@ -65,6 +65,10 @@ bool commit_file(int fd, bool complete, const char *temp, const char *path);
 /* inherit.c */
 int inherit(const char *source, char *destination);
 
+/* trial_dir.c */
+int list_open_files(const char *folder, const char *list);
+int hold(const char *receipt, const char *message);
+
 /* segments.c */
 extern int log_file; /* -1 once the log is known to be incomplete */
 bool begin_segment(void);

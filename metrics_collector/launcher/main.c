@@ -3,6 +3,8 @@
  *
  *     katib-launcher --install DEST
  *     katib-launcher --inherit SRC DST
+ *     katib-launcher --hold RECEIPT MESSAGE
+ *     launcher --open-files FOLDER LIST
  *     launcher RUN_FOLDER -- COMMAND...
  *
  * It runs in the user's image, which may have no shell and no C library, so it is linked
@@ -75,10 +77,14 @@ static int launch(char **command) {
 int main(int argc, char **argv) {
     if (argc == 3 && strcmp(argv[1], "--install") == 0) return install(argv[2]);
     if (argc == 4 && strcmp(argv[1], "--inherit") == 0) return inherit(argv[2], argv[3]);
+    if (argc == 4 && strcmp(argv[1], "--hold") == 0) return hold(argv[2], argv[3]);
+    if (argc == 4 && strcmp(argv[1], "--open-files") == 0) return list_open_files(argv[2], argv[3]);
     if (argc < 4 || strcmp(argv[2], "--") != 0) {
         fputs("usage: katib-launcher RUN_FOLDER -- COMMAND...\n"
               "       katib-launcher --install DEST\n"
-              "       katib-launcher --inherit SRC DST\n",
+              "       katib-launcher --inherit SRC DST\n"
+              "       katib-launcher --hold RECEIPT MESSAGE\n"
+              "       katib-launcher --open-files FOLDER LIST\n",
               stderr);
         return EXIT_USAGE;
     }
