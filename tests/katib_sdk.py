@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 from scripts.build_image import DEFAULT_BASE
-from tests.cluster.harness.sandbox import CACHE, ROOT
+from tests.cluster.harness.sandbox import ROOT
+from tests.conda import CACHE
 from tests.requirements import require
 
 KATIB_SDK = "kubeflow-katib==0.19.0"

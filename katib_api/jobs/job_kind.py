@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from katib_api.models import labels
 from katib_api.jobs import pod_layout
+from katib_api.models import labels
 from katib_api.models.job_fields import dict_at, list_at, value_at
 from katib_api.models.kinds import Kind, Object
 from katib_api.models.problems import FieldPath

@@ -10,6 +10,7 @@ RUN_VOLUME = "katib-run"
 RUN_FOLDER = "/var/run/katib"
 LAUNCHER = f"{RUN_FOLDER}/launcher"
 LAUNCHER_CONTAINER = "katib-launcher"
+IMAGE_LAUNCHER = "/usr/local/bin/katib-launcher"
 
 # Katib's names: its SDK asks for the logs of these containers.
 METRICS_VOLUME = "metrics-volume"

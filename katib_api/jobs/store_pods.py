@@ -25,7 +25,6 @@ def store_volumes(store: Store) -> list[Object]:
     return [secret] if store.secret_name else []
 
 
-
 def store_command(store: Store, *arguments: str) -> Object:
     """Return the fields of a container that runs `katib_artifacts` on the store."""
     words = [f"--store={store.url or pod_layout.STORE_FOLDER}", *arguments]

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from katib_api.kube import conditions
 from katib_api.kube.conditions import (
-    LAST_WAITS,
     FAILED,
+    LAST_WAITS,
     MAX_TRIALS_REACHED,
     ORDINARY_WAITS,
     RUNNING,

@@ -267,7 +267,9 @@ def _unscheduled(pod: Object) -> Cause | None:
                 else "It starts when one has room; if none ever can, change its requests, "
                 "selectors or tolerations."
             )
-            return Cause("Unschedulable", f"{who_is(pod)} has no node: {_sentence(detail)} {advice}")
+            return Cause(
+                "Unschedulable", f"{who_is(pod)} has no node: {_sentence(detail)} {advice}"
+            )
     return None
 
 

@@ -69,7 +69,8 @@ def inherit_containers(
     # In the trainer's own image, because only its user may be able to read the files.
     like_trainer = ("image", "imagePullPolicy", "securityContext")
     return [
-        installer | {"command": ["katib-launcher", "--install", tool], "volumeMounts": [tool_mount]},
+        installer
+        | {"command": ["katib-launcher", "--install", tool], "volumeMounts": [tool_mount]},
         {
             "name": name,
             **{key: trainer[key] for key in like_trainer if key in trainer},
@@ -139,7 +140,7 @@ def _for_s3(
     hook = {"exec": {"command": [launcher, "--open-files", pod_layout.TRIAL_DIR, listed]}}
     trainer["lifecycle"] = {"preStop": hook, **(trainer.get("lifecycle") or {})}
     _extend(trainer, "volumeMounts", dict(_SYNC_MOUNT))
-    hold = katib_container(pod_layout.HOLD, spec, trainer, settings) | {
+    hold: Object = katib_container(pod_layout.HOLD, spec, trainer, settings) | {
         "command": ["katib-launcher", "--hold", receipt, "/dev/termination-log"],
         "volumeMounts": [dict(_SYNC_MOUNT)],
     }

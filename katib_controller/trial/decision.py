@@ -175,7 +175,9 @@ def _on_job_deleted(trial: Trial, now: datetime) -> Decision:
     return transitions.run_again(trial, why, now)
 
 
-def _on_job_active(facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime) -> Decision:
+def _on_job_active(
+    facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime
+) -> Decision:
     pods = workload.pods
     if why := job_state.why_node_is_lost(job, pods, now):
         return transitions.run_again(trial, why, now)
@@ -200,17 +202,16 @@ def _why_store_holds(facts: Facts, pods: Sequence[Object]) -> Cause | None:
 
 
 def _save(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision | None:
-    """Wait while a pod has files that are not in the store, or else note what became of them.
+    """Wait while a pod has files that are not in the store, and note what becomes of them.
 
     There is no deadline: giving up would throw away a training that has been paid for.
     """
+    # It is noted once, since the pods that show it may go.
+    trial.status.files = trial.status.files or saving.files_status(trial, pods)
     if to_save := saving.pods_to_save(trial, pods, is_job_done=True):
         cause = _why_store_holds(facts, to_save) or saving.SAVING_FILES
         conditions.set_waiting(trial.status, cause, now)
         return Decision(trial.status, [actions.RequestSave(to_save)], now + _STORE_POLL)
-    # The pods may go while their metrics are awaited.
-    if trial.status.files is None or trial.status.files.state != "Saved":
-        trial.status.files = saving.files_status(trial, pods)
     return None
 
 

@@ -140,8 +140,13 @@ def _prepare_trainer(
         return
     if collector.shared_volumes is None:  # One machine has a folder for it already.
         job, folder = trial.spec.run_spec, trial.spec.artifacts
-        spec, is_shared = found.template["spec"], not has_one_trainer(job) and count_replicas(job) > 1
-        add_trial_dir(spec, trainer, folder, collector, run=trial.status.reruns, is_shared=is_shared)
+        spec, is_shared = (
+            found.template["spec"],
+            not has_one_trainer(job) and count_replicas(job) > 1,
+        )
+        add_trial_dir(
+            spec, trainer, folder, collector, run=trial.status.reruns, is_shared=is_shared
+        )
     wanted = trial.spec.metrics_collector
     shared, own_path = wanted.shared_path, None
     use = path_use_of(obj, trial, found.template, collector.shared_volumes)

@@ -18,23 +18,23 @@ from katib_controller.pods.diagnosis import explain_exit, who_is
 from katib_controller.trial.delivery import primary_pods
 from katib_controller.trial.pods import trainer_of
 
-STORE_UNAVAILABLE = "StoreUnavailable"
+# A wait before training, which has a deadline, and one after it, which has none.
+STORE_UNAVAILABLE, _NOT_SAVED = "StoreUnavailable", "FilesNotSaved"
 SAVING_FILES = Cause(SAVING, "Training has ended, and its files are being saved.")
 
 
 def pods_to_save(trial: Trial, pods: Sequence[Object], *, is_job_done: bool) -> list[Object]:
     """Return the pods that are held open for a last save, which is due."""
-    return [
-        pod
-        for pod in pods
-        if _is_running(pod, pod_layout.HOLD)
-        and not (_receipt(pod) or is_being_deleted(pod) or has_final_phase(pod))
-        and (is_job_done or has_ended(pod, trainer_of(trial, pod)["name"]))
-    ]
+
+    def is_due(pod: Object) -> bool:
+        trainer = trainer_of(trial, pod)["name"]
+        return has_ended(pod, trainer) or (is_job_done and _is_running(pod, pod_layout.HOLD))
+
+    return [pod for pod in pods if _awaits_receipt(pod) and not _is_over(pod) and is_due(pod)]
 
 
 def pods_restoring(pods: Sequence[Object]) -> list[Object]:
-    return [pod for pod in pods if _is_running(pod, pod_layout.RESTORE)]
+    return [pod for pod in pods if _is_running(pod, pod_layout.RESTORE) and not _is_over(pod)]
 
 
 def is_save_requested(pod: Object) -> bool:
@@ -49,33 +49,34 @@ def store_container(pod: Object) -> str:
 def why_store_holds(pods: Sequence[Object], last_lines: Mapping[str, str]) -> Cause | None:
     """Say why one of the pods gets nowhere, by the last line of each one's store container."""
     for pod in pods:
-        is_restoring = store_container(pod) == pod_layout.RESTORE
-        subject = f"{who_is(pod)} cannot " + (
-            "start" if is_restoring else "save its files, and keeps them until it can"
-        )
         line, status = last_lines.get(uid_of(pod), ""), container_status(pod, store_container(pod))
         if "waiting" in (status.get("state") or {}) and (crash := termination(status, "lastState")):
-            return Cause(STORE_UNAVAILABLE, f"{subject}: {explain_exit('its sidecar', crash)}")
-        if line.startswith(pod_layout.WAITING_PREFIX):
+            why = explain_exit(f"Its container {pod_layout.SAVE}", crash)
+        elif line.startswith(pod_layout.WAITING_PREFIX):
             why = line.removeprefix(pod_layout.WAITING_PREFIX)
-            return Cause(STORE_UNAVAILABLE, f"{subject}: {why}")
+        else:
+            continue
+        if store_container(pod) == pod_layout.RESTORE:
+            return Cause(STORE_UNAVAILABLE, f"{who_is(pod)} cannot start. {why}")
+        return Cause(_NOT_SAVED, f"{who_is(pod)} keeps its files until it can save them. {why}")
     return None
 
 
 def files_status(trial: Trial, pods: Sequence[Object]) -> FilesStatus | None:
-    """Return what has become of the files of a job that has succeeded, with no pod left to save."""
+    """Return what has become of the files of a job that has succeeded, or None if that is open."""
     folder = trial.spec.artifacts
     if folder is None or not folder.url:
-        return folder and FilesStatus(state="Saved")
-    primaries = list(primary_pods(trial, pods).values())
+        return FilesStatus(state="Saved") if folder else None
+    primaries = primary_pods(trial, pods).values()
     if not primaries:
-        return _incomplete("Its pod was gone before its last save was confirmed.")
-    # A replica that never started wrote nothing, and an earlier try has a successor.
-    others = [pod for pod in pods if is_save_requested(pod) and not has_final_phase(pod)]
-    for pod in (*primaries, *others, *filter(_receipt, pods)):
-        if (receipt := _receipt(pod)) != pod_layout.ALL_SAVED:
-            return _incomplete(receipt or f"{who_is(pod)} ended before its last save was confirmed.")
-    return FilesStatus(state="Saved")
+        return _incomplete("Its pod was gone before the last save.")
+    # A replica that never started wrote nothing, and a failed try has a successor.
+    for pod in (*primaries, *filter(is_save_requested, pods)):
+        if _awaits_receipt(pod) and _is_over(pod):
+            return _incomplete(f"{who_is(pod)} ended before the last save was confirmed.")
+        if _receipt(pod) not in ("", pod_layout.ALL_SAVED):
+            return _incomplete(_receipt(pod))
+    return None if pods_to_save(trial, pods, is_job_done=True) else FilesStatus(state="Saved")
 
 
 def _incomplete(why: str) -> FilesStatus:
@@ -84,6 +85,15 @@ def _incomplete(why: str) -> FilesStatus:
 
 def _is_running(pod: Object, container: str) -> bool:
     return "running" in (container_status(pod, container).get("state") or {})
+
+
+def _is_over(pod: Object) -> bool:
+    return is_being_deleted(pod) or has_final_phase(pod) or has_ended(pod, pod_layout.HOLD)
+
+
+def _awaits_receipt(pod: Object) -> bool:
+    is_held = any(container["name"] == pod_layout.HOLD for container in pod["spec"]["containers"])
+    return is_held and not _receipt(pod)
 
 
 def _receipt(pod: Object) -> str:

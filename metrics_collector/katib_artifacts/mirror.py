@@ -53,9 +53,7 @@ class Mirror:
     def pull(self) -> None:
         """Bring in what other pods have saved, all at once. What this pod has written stays."""
         newer = {
-            name: record
-            for name, record in self._latest().items()
-            if self._is_news(name, record)
+            name: record for name, record in self._latest().items() if self._is_news(name, record)
         }
         newer = self._untouched(newer)
         if not newer:

@@ -17,6 +17,7 @@ from tests.cluster.harness.sandbox import (
     prepare_machine,
 )
 from tests.katib_sdk import kubeflow_python, sdk_python
+from tests.seaweedfs import weed_program
 
 # As `testpaths`, the folder gives way to any path among the arguments.
 PYTEST = (sys.executable, "-m", "pytest", "--override-ini", "testpaths=tests/cluster")
@@ -29,6 +30,7 @@ def load_images(sandbox):
     # Nothing can be installed from inside the sandbox.
     sdk_python()
     kubeflow_python()
+    weed_program()
 
 
 def test(pytest_arguments):

@@ -11,6 +11,7 @@ from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.kube.client import KubernetesCluster
 from tests.cluster.harness.kubectl import Kubectl
 from tests.cluster.harness.sandbox import INSIDE_VARIABLE, ROOT, STATE_VARIABLE, opted_in
+from tests.cluster.stores import claim_store, s3_store, seaweedfs, store  # noqa: F401
 from tests.requirements import require
 from tests.scenarios.world import World
 

@@ -15,7 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from scripts.build_image import DEFAULT_BASE, IMAGE, Engine, bootstrap_base
-from tests.cluster.harness.sandbox import CACHE, ROOT
+from tests.cluster.harness.sandbox import ROOT
+from tests.conda import CACHE
 
 EXAMPLE_PLUGIN = ROOT / "examples" / "plugin"
 SDK_IMAGE = "localhost/katib-sdk:test"

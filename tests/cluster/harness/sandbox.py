@@ -11,8 +11,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.conda import CACHE, install
+
 ROOT = Path(__file__).resolve().parents[3]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pykatib"
 
 # Names the folder with a cluster's state and logs. One folder, one cluster.
 STATE_VARIABLE = "KATIB_TEST_CLUSTER_DIR"
@@ -51,14 +52,8 @@ def prepare_machine():
     missing = [package for name, package in SYSTEM_PROGRAMS.items() if not shutil.which(name)]
     if missing:
         sys.exit(f"The test cluster needs: apt-get install {' '.join(missing)}")
-    complete = PROGRAMS / "complete"
-    if not complete.exists():
-        if not shutil.which("micromamba"):
-            sys.exit("The test cluster needs micromamba, to install Kubernetes from conda-forge.")
-        print(f"Installing Kubernetes {KUBERNETES_VERSION} in {PROGRAMS}", flush=True)
-        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", PROGRAMS]
-        subprocess.run([*create, "--channel", "conda-forge", *CONDA_PACKAGES], check=True)
-        complete.touch()
+    if not install(PROGRAMS, *CONDA_PACKAGES):
+        sys.exit("The test cluster needs micromamba, to install Kubernetes from conda-forge.")
 
 
 @dataclass(frozen=True)
