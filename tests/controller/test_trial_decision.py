@@ -91,7 +91,8 @@ def outcome(facts, answers, now=NOW):
         assert facts == before
         for action in decision.actions:
             name = type(action).__name__
-            if not isinstance(action, FollowLogs) and (action.pods or not name.endswith("Pods")):
+            is_idle = name.endswith(("Pods", "RequestSave")) and not action.pods
+            if not (isinstance(action, FollowLogs) or is_idle):
                 taken.append(name)
             if type(action) in answers:
                 facts = facts.with_answer(type(action), answers[type(action)])
