@@ -87,8 +87,6 @@ def running_seaweedfs(folder, host="127.0.0.1"):
     require(program, "micromamba, to install SeaweedFS")
     identities = [_identity(KEYS, "Admin"), _identity(RIVALS_KEYS, "Admin:rivals")]
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
-    # Any volume after the first would be made only 15 s after the start.
-    (folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
     names = [f"{service}.{port}" for service in _SERVICES for port in ("port", "port.grpc")]
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server((host, 0))) for _ in names]

@@ -10,6 +10,7 @@ job_state, pods   what the job is doing; which container and pod is the trainer
 delivery          whether all metrics have come from the sidecars
 reports           the same for pushed metrics and Custom collectors, with crashed_reports
 saving            whether its files are in its store
+promotion         scores a promoted trial together with its parent
 common_series     scores all trials of an Experiment on the same series
 shared_paths      keeps trials from reading each other's files in a shared volume
 log_follower      reads metrics from the log where there is no sidecar, with timestamped_lines

@@ -12,6 +12,7 @@ from katib_api.results import pareto
 from katib_api.results.trial_state import METRICS_UNAVAILABLE
 from katib_controller.trial.actions import Decision
 from katib_controller.trial.delivery import LONG_WAIT, Delivery, Gap
+from katib_controller.trial.promotion import with_parent
 from katib_controller.trial.transitions import run_again
 
 _WARNING_LIMIT = 10
@@ -36,7 +37,7 @@ def on_delivery(
 
     `outage` says why the DB manager could not be asked.
     """
-    result = score_in_full(delivery.attempts, trial.spec.objective)
+    result = with_parent(trial.spec, score_in_full(delivery.attempts, trial.spec.objective))
     gaps = delivery.gaps
     # Values from before a disruption count, and the pod whose summary had them may be gone.
     may_have_resumed = (trial.spec.scoring_rule or 1) > 1 and bool(

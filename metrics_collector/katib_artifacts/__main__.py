@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 
 from katib_api.jobs import pod_layout
+from katib_api.kube.forwarded_port import accept_client
 from katib_artifacts.bucket import Bucket
 from katib_artifacts.claims import prepare_folder
 from katib_artifacts.mirror import Mirror
+from katib_artifacts.server import serve
 from katib_artifacts.sidecar import Sidecar
 from katib_artifacts.snapshots import Snapshots
 from katib_artifacts.stores import stored_folder
@@ -27,9 +29,10 @@ def main(arguments: list[str]) -> None:
     # What we make is for the trainer, whose user may not be known.
     os.umask(0)
     match options.command:
+        case "serve":
+            serve(stored_folder(options.store, options.path), accept_client())
         case "delete":
-            for path in options.paths:
-                stored_folder(options.store, path).delete()
+            _delete(options.store, options.paths)
         case "prepare":
             claim = Path(options.store)
             WaitLog().retry(lambda: prepare_folder(claim, options.path, options.parent))
@@ -47,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--store", required=True, help="s3://BUCKET/PREFIX, or a claim's folder")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("delete", help="delete trials' folders").add_argument("paths", nargs="+")
+    commands.add_parser("serve", help="send a trial's files to one client").add_argument("path")
     prepare = commands.add_parser("prepare", help="make a trial's folder on a claim")
     restore = commands.add_parser("restore", help="fill this pod's folder from S3")
     save = commands.add_parser("save", help="save this pod's folder to S3, until SIGTERM")
@@ -60,6 +64,18 @@ def _parser() -> argparse.ArgumentParser:
     save.add_argument("--grace-seconds", type=float, required=True)
     save.add_argument("--shared", action="store_true", help="bring in other replicas' files")
     return parser
+
+
+def _delete(store: str, paths: list[str]) -> None:
+    """Delete all that can be, since one folder on a claim may be another user's."""
+    errors = []
+    for path in paths:
+        try:
+            stored_folder(store, path).delete()
+        except OSError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 def _mirror(options: argparse.Namespace) -> Mirror:

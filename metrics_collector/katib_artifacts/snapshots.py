@@ -55,6 +55,7 @@ class Snapshots:
         self.bucket = bucket
         # By the index's key and ETag.
         self._indexes: dict[tuple[str, str], dict[str, Record]] = {}
+        self._listed: dict[str, Record] = {}
 
     def latest(self) -> Snapshot:
         keys = self.bucket.keys(INDEXES)
@@ -73,10 +74,12 @@ class Snapshots:
         self.bucket.write(f"{INDEXES}{writer}.json", io.BytesIO(content), len(content))
 
     def files(self) -> list[File]:
-        return sorted(record.file for record in self.latest().records.values() if record.file)
+        self._listed = self.latest().records
+        return sorted(record.file for record in self._listed.values() if record.file)
 
     def read(self, name: str) -> Iterator[bytes]:
-        record = self.latest().records.get(name)
+        """Read a file as it was when `files` last listed it, or raise Gone."""
+        record = self._listed.get(name)
         if record is None or record.key is None:
             raise Gone(f"There is no file {name!r}.")
         return self.bucket.read(record.key)

@@ -17,7 +17,7 @@ from pykatib._client.target import Target
 from pykatib._errors import BadInput
 
 if TYPE_CHECKING:
-    from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+    from plotly.graph_objects import Figure
 
 PlotKind = Literal["history", "parallel", "curves", "importance", "slice", "pareto"]
 

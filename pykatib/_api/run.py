@@ -41,7 +41,7 @@ from pykatib._local.following import Snapshot
 
 if TYPE_CHECKING:
     import pandas
-    from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+    from plotly.graph_objects import Figure
 
 StrPath = str | os.PathLike[str]
 Names = str | Iterable[str]

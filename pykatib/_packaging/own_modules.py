@@ -15,7 +15,7 @@ from pykatib._packaging.environment import assignments_in
 
 INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 # Our packages are known by name, since an editable install leaves them outside those folders.
-_OUR_PARTS = ("api", "collector", "controller", "db_manager", "suggestion", "ui")
+_OUR_PARTS = ("api", "artifacts", "collector", "controller", "db_manager", "suggestion", "ui")
 _OUR_PACKAGES = {f"katib_{name}" for name in _OUR_PARTS} | {"pykatib"}
 _NEVER_THE_USERS = {"", "__main__", *_OUR_PACKAGES, *sys.stdlib_module_names}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+from plotly.graph_objects import Figure
 
 from katib_api.results.schemas import Curve
 from katib_api.results.trial_state import TrialState

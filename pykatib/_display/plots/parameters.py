@@ -1,6 +1,6 @@
 """How much each parameter matters, and the results along each of them."""
 
-from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+from plotly.graph_objects import Figure
 
 from katib_api.results.columns import is_parameter
 from katib_api.results.schemas import Importance, TrialRow

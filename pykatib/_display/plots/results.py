@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from plotly.graph_objects import Figure  # type: ignore[import-untyped]
+from plotly.graph_objects import Figure
 
 from katib_api.models.values import as_number
 from katib_api.results.columns import cell

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from plotly.graph_objects import Figure  # type: ignore[import-untyped]
-from plotly.subplots import make_subplots  # type: ignore[import-untyped]
+from plotly.graph_objects import Figure
+from plotly.subplots import make_subplots
 
 from katib_api.results.schemas import TrialRow
 from katib_api.results.view import ExperimentView
