@@ -38,6 +38,8 @@ def test_options_become_fields():
         max_trials=numpy.int64(5),
         seed=3,
         early_stopping="medianstop",
+        resumable=True,
+        artifacts={"claimName": "models", "keepBest": 3},
         image="mine",
         resources={"nvidia.com/gpu": 1},
     ).manifest["spec"]
@@ -50,12 +52,32 @@ def test_options_become_fields():
     assert (spec["objective"]["type"], spec["objective"]["goal"]) == ("maximize", 0.9)
     assert spec["maxTrialCount"] == 5 and spec["earlyStopping"]["algorithmName"] == "medianstop"
     assert spec["algorithm"]["algorithmSettings"] == [{"name": "random_state", "value": "3"}]
+    assert spec["artifacts"] == {"claimName": "models", "keepBest": 3}
+    assert spec["trialTemplate"]["resumable"] is True
     (trainer,) = spec["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]["containers"]
     assert trainer["command"][4:] == [
         "--lr=${trialParameters.lr}",
         "--size=${trialParameters.size}",
     ]
     assert (trainer["image"], trainer["resources"]) == ("mine", {"limits": {"nvidia.com/gpu": "1"}})
+
+
+@pytest.mark.parametrize(
+    ("values", "listed"),
+    [
+        (range(9, 0, -4), [9, 5, 1]),
+        (numpy.linspace(0, 1, 3), [0.0, 0.5, 1.0]),
+        (numpy.array([True, False]), [True, False]),
+        (numpy.array(["1", "b"]), ["1", "b"]),
+        (numpy.array([[64, 32], [8, 4]]), [[64, 32], [8, 4]]),
+    ],
+)
+def test_a_range_or_an_array_is_its_list(values, listed):
+    def manifest(given):
+        space = {"x": given, "y": When("x", given[:1], given)}
+        return Experiment.build(lambda x, y=0: x, space, minimize="loss").manifest
+
+    assert manifest(values) == manifest(listed)
 
 
 def test_objectives_keep_their_order_and_values_their_spelling():
@@ -103,6 +125,11 @@ def test_objectives_keep_their_order_and_values_their_spelling():
         ({"space": {"x": (0, 1)}}, "Give Float"),
         ({"space": {"x": Float(2, 1)}}, "x: .* 2 is above max"),
         ({"space": {"x": Int(0, "9")}}, "'9' in .* is not a number"),
+        ({"space": {"x": range(0, 10**30, 10)}}, r"10,000 values. Give Int\(0, 9+0, step=10\)"),
+        ({"space": {"x": numpy.broadcast_to(1, 10**12)}}, "10,000 values. Give Float"),
+        ({"space": {"x": numpy.array([1], "M8[ns]")}}, "not a plain value"),
+        ({"artifacts": {"claim_name": "models"}}, 'Did you mean "claimName"'),
+        ({"resumable": "no"}, "resumable must be True or False"),
         ({"space": {"x": []}}, "at least one value"),
         ({"space": {"x": [min, max]}}, "not a plain value"),
         ({"space": {"y": [1, 2]}}, "cannot be called with the space's parameters"),
