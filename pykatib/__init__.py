@@ -3,14 +3,16 @@
 >>> run = pykatib.tune(train, {"lr": pykatib.Float(1e-4, 1, log=True)}, minimize="loss")
 >>> run.best.parameters
 
-The names in `__all__` and in `pykatib.plugin.__all__` are public, and keep working in every later
-release. All other modules, also of the packages that are installed with this one, are internal.
+The names in `__all__`, here and in `pykatib.callbacks` and `pykatib.plugin`, are public, and keep
+working in every later release. All other modules, also of the packages that are installed with this
+one, are internal.
 """
 
 # The sidecar and the command import this package, so nothing is imported before its first use.
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from pykatib import callbacks as callbacks
     from pykatib._api.experiment import Experiment, tune
     from pykatib._api.run import ExperimentFailed, Run, get
     from pykatib._api.space import Float, Int, When
@@ -35,14 +37,16 @@ else:
     }
 
     def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
+        if name == "callbacks":
+            return import_module(f"{__name__}.callbacks")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
     def __dir__():
-        return __all__
+        return [*__all__, "callbacks"]
 
 
 __all__ = [

@@ -5,6 +5,7 @@ neither pykatib nor our version of Python. So it imports only the standard libra
 modules, relatively, and keeps to the syntax of Python 3.9.
 
 main       the trainer's entry point
+callbacks  `pykatib.callbacks`
 folder     `pykatib.trial_dir`
 loading    unpickles the function
 literals   gives parameter values their types back

@@ -25,6 +25,10 @@ def trial_dir() -> Path:
 trial_dir.__module__ = "pykatib"
 
 
+def is_in_trial() -> bool:
+    return bool(os.environ.get(TRIAL_DIR_VARIABLE))
+
+
 @functools.cache
 def _temporary_folder() -> Path:
     # It is not removed at exit, because it may hold the only copy of a model.

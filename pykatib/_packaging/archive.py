@@ -152,13 +152,16 @@ class PackedFunction:
     def _archive(
         self, own: Mapping[str, bytes], path: list[str], variables: Mapping[str, str]
     ) -> bytes:
-        runtime = [*Path(_in_trial.__file__).parent.glob("*.py")]
+        package = Path(_in_trial.__file__).parent
+        found = package.glob("**/*.py" if self._may_use_callbacks() else "*.py")
+        runtime = {file.relative_to(package).as_posix(): file for file in found}
         for module in (sys.modules["cloudpickle.cloudpickle"], literals):
-            runtime.append(Path(module.__file__ or ""))
+            file = Path(module.__file__ or "")
+            runtime[file.name] = file
         metadata = {**self._metadata, "path": path, "variables": variables}
         files = {
             **own,
-            **{f"_katib_trial/{file.name}": file.read_bytes() for file in runtime},
+            **{f"_katib_trial/{name}": file.read_bytes() for name, file in runtime.items()},
             METADATA_FILE: json.dumps(metadata).encode(),
             PICKLE_FILE: self._pickled.content,
         }
@@ -171,6 +174,11 @@ class PackedFunction:
             for name, data in files.items():
                 archive.writestr(name, data)
         return content.getvalue()
+
+    def _may_use_callbacks(self) -> bool:
+        """Return whether to send `pykatib.callbacks`, which takes room from the function."""
+        sources = (module.source for module in self._modules.values())
+        return b"callbacks" in b"".join([self._pickled.content, *sources])
 
     def _why_too_large(self, size: int) -> str:
         captured = captured_variables(self._function) | {c.name: c.value for c in self._changes}

@@ -120,7 +120,7 @@ def candidate_key(series: Series) -> SeriesKey:
 
 def choose(candidates: Sequence[Candidate]) -> Choice:
     """Choose among one metric's candidates: by fold, by name, by a final value, then by label."""
-    usable = _without_preliminaries(list(candidates))
+    usable = _without_preliminaries(_without_rounded_copies(candidates))
     if folds := _of_single_folds([c for c in usable if c.key.split != Series.TRAINING]):
         usable = [c for c in usable if c not in folds and _aggregates(c, folds)]
         usable = _prefer(usable, lambda c: c.key.statistic == Series.MEAN)
@@ -150,6 +150,28 @@ def choose(candidates: Sequence[Candidate]) -> Choice:
     choice = _choose_by_label(usable)
     choice.unused_validation = unused_validation
     return choice
+
+
+def _without_rounded_copies(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Leave out what a library prints of the values that `pykatib.callbacks` has reported.
+
+    Only a callback's lines put named series beside printed ones. A printed series stays if it is of
+    more trusted data, or is a result that the trainer gives after the training.
+    """
+    exact = [c for c in candidates if c.key.notation == Series.NAMED]
+    if not exact:
+        return list(candidates)
+    trust = min(map(_split_rank, exact))
+
+    def is_the_trainers_own(printed: Candidate) -> bool:
+        key, is_more_trusted = printed.key, _split_rank(printed) < trust
+        if is_more_trusted and key.split:
+            return True
+        is_result = is_more_trusted or key.notation == Series.EQUALS or key.statistic == Series.MEAN
+        is_progress = key.in_pass or key.by_step or printed.by_epoch
+        return is_result and not is_progress and all(map(printed.follows, exact))
+
+    return [c for c in candidates if c in exact or is_the_trainers_own(c)]
 
 
 def _without_preliminaries(candidates: list[Candidate]) -> list[Candidate]:

@@ -4,6 +4,7 @@ _reader                          TextReader, the entry point
 _lines, _keywords                cut output into lines, and skip those with no metric's name
 _labelled                        the loop over the lines, which adds each value to its series
 _notation, _tables, _filters     find a name and its value: as printed, in a column, by a regex
+_reports                         the same in a line of `pykatib.callbacks`, with its step
 _numbers                         a value's number and unit
 _context, _headings, _passes     label a value from its line, the lines above, or its progress bar
 _matches                         a value with its label, cached by the line's template

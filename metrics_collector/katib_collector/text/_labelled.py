@@ -19,6 +19,7 @@ from katib_collector.text._notation import DefaultNotation
 from katib_collector.text._numbers import constant
 from katib_collector.text._passes import PASS, PassTracker
 from katib_collector.text._provisional import ProvisionalValues, Value
+from katib_collector.text._reports import MARKER, find_reported
 from katib_collector.text._tables import Table
 
 _LONGEST_HEADER = 300
@@ -89,6 +90,7 @@ class LabelledLines:
             self._scan_skipped()
             is_piece = bool(block.start) or block.end < len(text)
             has_keyword, end, follows_value = self._keywords.search, 0, False
+            has_reports = not self._filters and MARKER in text
             last_line, heading = state.last_line.encode("latin-1"), state.heading
             for line in text.splitlines(keepends=True):
                 start, end = end, end + len(line)
@@ -103,13 +105,17 @@ class LabelledLines:
                     own, end_of_pass = self._passes.heading_of(a_pass), end
                 elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
-                matches = self._find(line, own)
+                step = None
+                if has_reports and MARKER in line:
+                    matches, step = find_reported(line, self._notation.queries)
+                else:
+                    matches = self._find(line, own)
                 if follows_value := bool(matches):
                     last_line, heading = line, own
                 if is_piece:
                     new_part = range(block.start - start, block.end - start)
                     matches = [each for each in matches if each.name_start in new_part]
-                self._read_line(line, matches, written_micros, points)
+                self._read_line(line, matches, step, written_micros, points)
             state.last_line, state.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
         self._passes.skip(text, end_of_pass, len(text))
         state.before = self._before(text, len(text)).decode("latin-1")
@@ -172,7 +178,12 @@ class LabelledLines:
         return match._replace(convert=constant(value), warning=raw.warning, is_gap=raw.is_gap)
 
     def _read_line(
-        self, line: bytes, matches: Sequence[ValueMatch], written_micros: int, points: list[Point]
+        self,
+        line: bytes,
+        matches: Sequence[ValueMatch],
+        step: int | None,
+        written_micros: int,
+        points: list[Point],
     ) -> None:
         held, state, series_of = self._held, self._state, self._accumulator.series
         if (held.pending or held.shown) and not line.isspace():
@@ -191,14 +202,16 @@ class LabelledLines:
             if match.convert and (text := _convert(series, match, line)) is None:
                 continue
             assert text is not None
-            if is_frame or match.is_provisional or match.is_sticky or held.sticky:
+            if step is None and (
+                is_frame or match.is_provisional or match.is_sticky or held.sticky
+            ):
                 value = Value(series.id, normalize_value(text)[0], time_micros, state.position)
                 points += map(self._record, held.add(value, match, line, is_frame))
                 continue
             # The same as `_record`, which takes too long for every line.
             text, number = normalize_value(text)
             series.add(text, number, max(time_micros, series.latest_order[0]), state.position)
-            points.append(Point(series.id, text, None, time_micros))
+            points.append(Point(series.id, text, step, time_micros))
         if (held.pending or held.shown) and line.endswith(b"\n"):
             points += map(self._record, held.end_line())
 

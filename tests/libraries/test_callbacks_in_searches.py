@@ -1,0 +1,170 @@
+"""The callbacks as a user meets them: in a search, in an image, and outside any trial."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import lightgbm as lgb
+import pytest
+
+import pykatib
+from pykatib._in_trial.callbacks.fit import is_first_replica
+from tests.cli.conftest import katib  # noqa: F401
+from tests.libraries.conftest import TRAINERS
+from tests.libraries.trainers.noisy_data import log_loss, x_train, x_valid, y_train, y_valid
+from tests.python_api import conftest as python_api
+from tests.python_api.conftest import defined, trial  # noqa: F401
+
+TRAIN = """
+import lightgbm as lgb, pykatib
+from noisy_data import *
+
+def train(rate, rounds=30):
+    params = {"objective": "binary", "learning_rate": rate, "num_threads": 1, "verbose": -1}
+    data = [lgb.Dataset(x_train, y_train), lgb.Dataset(x_valid, y_valid)]
+    callbacks = [lgb.log_evaluation(), lgb.early_stopping(3)]
+    callbacks.append(pykatib.callbacks.LightGBM(checkpoint=True))
+    lgb.train(params, data[0], rounds, data, callbacks=callbacks)
+"""
+
+
+@pytest.mark.parametrize(
+    "trainer", ["train", "[sys.executable, 'script.py']"], ids=["function", "script"]
+)
+def test_a_search_scores_the_model_that_it_keeps(katib, trainer):  # noqa: F811
+    shutil.copy(TRAINERS / "noisy_data.py", katib.folder)
+    (katib.folder / "script.py").write_text(f"{TRAIN}\nimport sys; train(float(sys.argv[1][7:]))")
+    search = f"""{TRAIN}
+import json, sys
+run = pykatib.tune({trainer}, dict(rate=[0.3, 0.6]), minimize="binary_logloss", algorithm="grid")
+best = run.best
+points = [(point.step, point.value) for point in best.curve()]
+print(json.dumps([best.value, points, str(best.files())]))
+"""
+    (katib.folder / "search.py").write_text(search)
+
+    output = katib.finish(katib.start_program([sys.executable, "search.py"]), 0).stdout
+
+    value, points, folder = json.loads(output.splitlines()[-1])
+    model = lgb.Booster(model_file=f"{folder}/model.txt")
+    assert value == pytest.approx(log_loss(model.predict(x_valid)), rel=1e-12)
+    assert points[model.current_iteration() - 1] == [model.current_iteration(), value]
+
+
+@pytest.mark.parametrize(
+    ("above", "inside", "callback"),
+    [
+        ("import pykatib", "", "pykatib.callbacks.LightGBM()"),
+        ("from pykatib.callbacks import LightGBM", "", "LightGBM()"),
+        ("from pykatib import callbacks", "", "callbacks.LightGBM()"),
+        ("import pykatib; made = pykatib.callbacks.LightGBM()", "", "made"),
+        ("", "from pykatib.callbacks import LightGBM", "LightGBM()"),
+    ],
+)
+def test_the_image_needs_no_pykatib(trial, above, inside, callback, monkeypatch, tmp_path):  # noqa: F811
+    # It finds the libraries, but reads none of the .pth files by which pykatib is installed.
+    python = tmp_path / "python"
+    packages = sysconfig.get_path("purelib")
+    python.write_text(f'#!/bin/sh\nshift; PYTHONPATH={packages} exec {sys.executable} -P "$@"')
+    python.chmod(0o755)
+    monkeypatch.setattr(python_api, "PYTHON", python)
+    source = f"""
+        from pykatib import trial_dir
+        {above}
+        def train(x):
+            import importlib.util, lightgbm, numpy
+            {inside}
+            assert not importlib.util.find_spec("katib_api")
+            trial_dir().rmdir()
+            data = lightgbm.Dataset(numpy.ones((2, 1)), [0, 2])
+            lightgbm.train({{}}, data, 1, [data], callbacks=[{callback}])
+            return 0
+    """
+
+    assert trial(defined(source)).reports == [{"step": 1, "train/l2": 1}, {"loss": 0}]
+
+
+def fit(rate, **options):
+    data = lgb.Dataset(x_train, y_train)
+    callbacks = [pykatib.callbacks.LightGBM(**{"checkpoint": True, **options})]
+    params = {"learning_rate": rate, "num_threads": 1, "verbose": -1}
+    return lgb.train(params, data, 3, [lgb.Dataset(x_valid, y_valid)], callbacks=callbacks)
+
+
+def test_outside_a_trial_each_training_is_new_and_leaves_its_model(monkeypatch):
+    monkeypatch.delenv("KATIB_TRIAL_DIR", raising=False)
+    fit(0.1)
+
+    second = fit(0.5)
+
+    assert second.model_to_string() == fit(0.5, checkpoint=False).model_to_string()
+    assert [path.name for path in pykatib.trial_dir().iterdir()] == ["model.txt"]
+    kept = lgb.Booster(model_file=pykatib.trial_dir() / "model.txt")
+    assert list(kept.predict(x_valid)) == list(second.predict(x_valid))
+    shutil.rmtree(pykatib.trial_dir())
+
+
+def test_a_second_training_in_a_trial_does_not_resume_the_first(monkeypatch, tmp_path, capfd):
+    monkeypatch.setenv("KATIB_TRIAL_DIR", str(tmp_path))
+    (tmp_path / "folds").mkdir()
+    (tmp_path / "folds/checkpoint.zip").write_text("cut")
+
+    fit(0.1, checkpoint="folds")
+    second = fit(0.5, checkpoint="folds")
+
+    assert "is damaged" in capfd.readouterr().out
+    assert second.model_to_string() == fit(0.5, checkpoint=False).model_to_string()
+    assert (tmp_path / "folds/model.txt").exists()
+    assert (tmp_path / "folds/fit-2/model.txt").exists()
+
+
+def test_fast_rounds_are_not_each_saved(monkeypatch, tmp_path):
+    monkeypatch.setenv("KATIB_TRIAL_DIR", str(tmp_path))
+    saved = []
+    monkeypatch.setattr(pickle, "dump", lambda state, _: saved.append(state["step"]))
+
+    fit(0.1, checkpoint="rare", checkpoint_seconds=1000)
+
+    assert saved == [1, 3]
+
+
+@pytest.mark.parametrize(
+    "options", [{"checkpoint": "../up"}, {"checkpoint": 5}, {"checkpoint_seconds": "10"}]
+)
+def test_a_bad_argument_is_named(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} is .* Give "):
+        pykatib.callbacks.LightGBM(**options)
+
+
+@pytest.mark.parametrize("name", pykatib.callbacks.__all__)
+def test_a_library_is_needed_only_once_it_is_named(name):
+    program = f"import pykatib.callbacks; print('imported'); pykatib.callbacks.{name}"
+
+    ended = subprocess.run(
+        [sys.executable, "-S", "-c", program],
+        cwd=TRAINERS.parents[2],
+        capture_output=True,
+        text=True,
+    )
+
+    assert ended.stdout == "imported\n"
+    assert f"pykatib.callbacks.{name} needs {name.lower()}. Run `pip install" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("types", "task", "expected"),
+    [
+        (["worker"], ("worker", 0), True),
+        (["worker"], ("worker", 1), False),
+        (["chief", "worker"], ("worker", 0), False),
+        (["chief", "worker"], ("chief", 0), True),
+    ],
+)
+def test_the_chief_of_a_tfjob_reports(types, task, expected, monkeypatch):
+    config = {"cluster": dict.fromkeys(types, ()), "task": {"type": task[0], "index": task[1]}}
+    monkeypatch.setenv("TF_CONFIG", json.dumps(config))
+
+    assert is_first_replica() is expected
