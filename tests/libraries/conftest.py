@@ -18,7 +18,9 @@ TRAINERS = Path(__file__).parent / "trainers"
 VARIABLES = {
     "PYTHONPATH": os.pathsep.join(map(str, [Path(__file__).parents[2], TRAINERS])),
     "OMP_NUM_THREADS": "1",
-    "CUDA_VISIBLE_DEVICES": os.environ.get("KATIB_TEST_GPU", ""),
+    # Or each training would compile again what its library imports late.
+    "PYTHONDONTWRITEBYTECODE": "",
+    "CUDA_VISIBLE_DEVICES": "",
     # As in a trial.
     "TTY_COMPATIBLE": "1",
     "COLUMNS": "300",
