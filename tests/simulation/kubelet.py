@@ -14,6 +14,7 @@ from tests.simulation.objects import (
     pod_has_ended,
     uid,
 )
+from tests.simulation.store import Store, is_deleter
 from tests.simulation.trainer import Sidecar, Start, flags_of, script_for
 
 MISSING_IMAGE = "no-such-image"
@@ -37,6 +38,7 @@ class Kubelet:
         self.db_manager = db_manager
         self.injector = injector
         self.pods = {}
+        self.store = Store(server, injector)
         # These are by the Trial's UID.
         self.starts = defaultdict(list)
         self.disturbed_pods = defaultdict(list)
@@ -46,7 +48,9 @@ class Kubelet:
 
     def _on_write(self, write):
         pod = write.object
-        if write.old is None:
+        if write.old is None and is_deleter(pod):
+            self.store.run(pod)
+        elif write.old is None:
             self.pods[uid(pod)] = PodRun(self, pod)
         elif run := self.pods.get(uid(pod)):
             if write.new is None or is_being_deleted(pod):

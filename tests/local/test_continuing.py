@@ -1,0 +1,84 @@
+"""Continuing and pruning on one machine."""
+
+import pytest
+
+from katib_api.kube.objects import status_of
+from katib_controller.local import node as node_module
+from tests.local.conftest import running
+from tests.scenarios.early_stopping import MEDIAN
+from tests.scenarios.manifests import AT_THE_GATE, X, algorithm, container, experiment, tfjob
+from tests.scenarios.schedules import ContinuingScenarios, epochs_trained, hyperband, until_kept
+from tests.waiting import eventually
+
+SAVE = 'echo "$1" > "$KATIB_TRIAL_DIR/model"; echo "loss=$1"'
+
+
+@pytest.fixture
+def artifacts():
+    return {"claimName": "has-no-effect-here"}
+
+
+@pytest.fixture
+def folders(tmp_path):
+    return lambda trial: tmp_path / "trials" / "default" / trial.name / "files"
+
+
+class TestContinuing(ContinuingScenarios):
+    pass
+
+
+async def test_without_a_store_a_cluster_promotes_from_scratch_and_says_so(
+    idle_world, new_controller
+):
+    async with running(new_controller(delete_files=None)):
+        ended = await idle_world.run(hyperband(2, 2))
+
+    assert epochs_trained(await idle_world.trials()) == 8
+    assert "each promotion trains from scratch" in status_of(ended)["warnings"][0]
+
+
+async def test_a_promotion_is_not_judged_by_the_first_steps_of_others(world):
+    # Its first report is that of the third epoch, far worse than anybody's first.
+    obj = hyperband(4, 2, earlyStopping=algorithm("asha", min_trials_required=1, min_resource=1))
+    obj["spec"] |= {"parallelTrialCount": 1, "maxTrialCount": 4}
+    obj["spec"]["parameters"][1]["feasibleSpace"] = {"min": "2", "max": "4"}
+    job = obj["spec"]["trialTemplate"]["trialSpec"]["spec"]["template"]["spec"]
+    # Long enough for the controller to look at it several times.
+    job["containers"][0]["command"][2] += '[ "$start" = 0 ] || sleep 2'
+
+    await world.run(obj)
+
+    continued = [
+        t for t in await world.trials() if "objectiveValue" in t.object["spec"].get("parent", {})
+    ]
+    assert [trial.state for trial in continued] == ["Succeeded"]
+
+
+async def test_a_stopped_trial_is_pruned_only_once_it_has_saved(world, folders):
+    saves = f'{AT_THE_GATE}; mkdir -p "$KATIB_TRIAL_DIR"; {SAVE}; touch /gate/saved; exit'
+    script = f"trap '{saves}' TERM; {SAVE}; {SAVE}; [ $1 = 1 ] || {{ sleep 3600 & wait; }}"
+    job = tfjob(Worker=world.gated(container(script, X)))
+    await world.run(experiment(job, "19", earlyStopping=MEDIAN, artifacts={"keepBest": 1}))
+    stopped = next(trial for trial in await world.trials() if trial.state == "EarlyStopped")
+
+    await world.until("Trial", stopped.name, lambda trial: "files" in status_of(trial))
+    world.open_gate()
+
+    await eventually((world.shared_folder / "saved").exists)
+    await until_kept(world, 1)
+    assert not folders(stopped).exists()
+
+
+async def test_a_failed_deletion_says_why_and_holds_nothing_up(world, folders, monkeypatch):
+    def refuse(state, trial):
+        raise PermissionError(13, "Permission denied", "model")
+
+    monkeypatch.setattr(node_module, "delete_files", refuse)
+
+    await world.run(experiment(SAVE, "123", artifacts={"keepBest": 1}, parallelTrialCount=1))
+
+    async def said():
+        return [e["message"] for e in await world.list("Event") if e["reason"] == "PruningFailed"]
+
+    assert "Permission denied: 'model'" in (await eventually(said))[0]
+    assert not any("pruneTime" in status_of(trial.object) for trial in await world.trials())
