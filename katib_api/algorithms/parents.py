@@ -53,8 +53,13 @@ def with_trial_dir(algorithm: Algorithm, *, resumable: bool) -> Algorithm:
     return algorithm.model_copy(update={"algorithm_settings": settings})
 
 
-def possible_parents(spec: ExperimentSpec, trials: Sequence[PastTrial]) -> set[str]:
-    """Return the trials that a new one may yet continue. `trials` are in order of creation."""
+def possible_parents(
+    spec: ExperimentSpec, trials: Sequence[PastTrial], *, is_running: bool = True
+) -> set[str]:
+    """Return the trials that a new one may yet continue. `trials` are in order of creation.
+
+    While the Experiment runs, the algorithm may be choosing on a history without the last results.
+    """
     built_in = ALGORITHMS.find(spec.algorithm.algorithm_name)
     if not (built_in and built_in.is_scheduler and spec.trial_template.resumable):
         return set()
@@ -64,7 +69,7 @@ def possible_parents(spec: ExperimentSpec, trials: Sequence[PastTrial]) -> set[s
             plan = hyperband_round(settings, least_resource(resource))
             return set(_promotable([[size for size, _ in rungs] for rungs in plan], trials))
         case PbtSettings() as settings:
-            return _exploitable(settings.n_population, trials)
+            return _exploitable(settings.n_population, trials, is_running)
     raise NotImplementedError(built_in.name)
 
 
@@ -81,16 +86,16 @@ def _promotable(sizes: list[list[int]], trials: Sequence[PastTrial]) -> Iterator
             yield from (trial.name for trial in members if trial.rank in best)
 
 
-def _exploitable(population: int, trials: Sequence[PastTrial]) -> set[str]:
+def _exploitable(population: int, trials: Sequence[PastTrial], is_running: bool) -> set[str]:
     """Return each member's latest result up to every generation that a member can still have."""
     chains: list[list[PastTrial]] = [[] for _ in range(population)]
     for trial in trials:
         if 0 <= (member := trial.number(labels.PBT_MEMBER)) < population:
             chains[member].append(trial)
     lowest = min(chain[-1].number(labels.PBT_GENERATION) if chain else 0 for chain in chains)
+    known = [chain[:-1] for chain in chains] if is_running else chains
     while True:
-        # A member's last trial may have ended since the algorithm, which is at work, was told.
-        found = [trial for chain in chains for trial in _latest_results(chain[:-1], lowest)]
+        found = [trial for chain in known for trial in _latest_results(chain, lowest)]
         found += [chain[-1] for chain in chains if chain]
         # A loser falls back to the generation after that of the winner that it continues.
         reached = min((trial.number(labels.PBT_GENERATION) + 1 for trial in found), default=0)

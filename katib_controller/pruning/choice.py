@@ -86,7 +86,7 @@ def _parents(
         yield from (parent_in(record.labels or {}) for record in records)
         past = [_as_past(spec, trial) for trial in trials.in_order]
         past += [PastTrial(record.name, record.labels or {}) for record in records]
-        yield from possible_parents(spec, past)
+        yield from possible_parents(spec, past, is_running=not status.completion_time)
 
 
 def _may_go_on(spec: ExperimentSpec, status: ExperimentStatus) -> bool:

@@ -115,13 +115,15 @@ def test_hyperband_keeps_what_it_may_promote_until_the_promotion_has_ended():
     assert of(first + promoted, records=[TrialAssignment(name="t8", labels=third)]) == "145"
 
 
-def test_pbt_keeps_two_trials_of_each_member():
+def test_pbt_keeps_two_trials_of_each_member_and_one_after_its_end():
     trials = [ended(n, n) for n in range(1, 21)]
     for index, obj in enumerate(trials):
         generation, member = map(str, divmod(index, 5))
         obj["metadata"]["labels"] = {labels.PBT_MEMBER: member, labels.PBT_GENERATION: generation}
 
     assert pruned(trials, algorithm=PBT, resumable=True) == "2345678910"
+    resumes = {"status": finished(conditions.MAX_TRIALS_REACHED), "resumePolicy": "LongRunning"}
+    assert pruned(trials, algorithm=PBT, resumable=True, **resumes) == "23456789101112131415"
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
