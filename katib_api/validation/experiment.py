@@ -8,6 +8,7 @@ from typing import Any
 
 from katib_api.algorithms import ALGORITHMS, check_features
 from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.algorithms.parents import with_trial_dir
 from katib_api.jobs.registry import job_kind
 from katib_api.jobs.template import PLACEHOLDER, metadata_references, preview_job, written_values
 from katib_api.models.conditional import with_defaults
@@ -123,7 +124,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     yield from _check_dependents(spec, parameters, invalid)
     yield from check_warm_start(experiment)
 
-    algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
+    algorithm = _algorithm_of(spec)
     objective = parse_lenient(Objective, spec.get("objective"), type="minimize")
     if algorithm:
         searched, names = list(parameters.values()), plugins.suggestions
@@ -146,6 +147,12 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     collector = parse_or_default(MetricsCollector, spec.get("metricsCollectorSpec"))
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
     yield from _check_template(spec, list(valid.values()), collector)
+
+
+def _algorithm_of(spec: dict[str, Any]) -> Algorithm | None:
+    algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
+    resumable = value_at(spec, "trialTemplate", "resumable") is True
+    return with_trial_dir(algorithm, resumable=resumable) if algorithm else None
 
 
 def _restore_indices(found: Iterable[Problem], by_index: Mapping[int, Parameter]) -> list[Problem]:
@@ -285,7 +292,7 @@ def _check_template(
 
 
 def _check_checkpoints_can_be_mounted(spec: dict[str, Any], job: Object) -> Iterator[Problem]:
-    algorithm, kind = parse_lenient(Algorithm, spec.get("algorithm")), job_kind(job)
+    algorithm, kind = _algorithm_of(spec), job_kind(job)
     if algorithm and algorithm.checkpoint_folder and not (kind and kind.has_pod_templates):
         yield Problem(
             ("trialTemplate", "trialSpec", "kind"),

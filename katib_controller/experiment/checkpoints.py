@@ -12,13 +12,10 @@ from katib_api.models.experiment import Experiment
 from katib_api.models.job_fields import walk
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem
-from katib_controller.pods.collector_injection import CollectorSettings, katib_container
+from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pods.trial_dir import inherit_containers
 from katib_controller.suggestion.plugin_objects import object_name
 
-_TOOL_VOLUME = "katib-inherit"
-_TOOL = "/var/run/katib-inherit/launcher"
-_TOOL_MOUNT = {"name": _TOOL_VOLUME, "mountPath": _TOOL.rpartition("/")[0]}
-_ALL_FOLDERS = "/var/run/katib-checkpoints"
 _GENERATION_VARIABLE = "KATIB_PBT_GENERATION"
 
 
@@ -43,8 +40,15 @@ def add_checkpoints(
         trainer.setdefault("volumeMounts", []).append(mount)
         if parent:
             source = f"{experiment.metadata.name}/{parent}"
-            spec["volumes"].append({"name": _TOOL_VOLUME, "emptyDir": {}})
-            added = _copiers(spec, trainer, source, own, settings)
+            added = inherit_containers(
+                spec,
+                trainer,
+                settings,
+                name=pod_layout.INHERIT_CONTAINER,
+                volume=volume,
+                source=source,
+                target=own,
+            )
             spec["initContainers"] = [*added, *spec.get("initContainers", ())]
 
 
@@ -80,25 +84,3 @@ def check_folder_is_passed(experiment: Experiment) -> Iterator[Problem]:
         f"Pass that path in the command or in env, such as CHECKPOINTS={folder}, and have the "
         "trainer use the path that it is given.",
     )
-
-
-def _copiers(
-    spec: Object, trainer: Object, source: str, target: str, settings: CollectorSettings
-) -> list[Object]:
-    installer = katib_container(pod_layout.INHERIT_INSTALLER, spec, trainer, settings)
-    # In the trainer's own image, because only its user may be able to read the files.
-    like_trainer = ("image", "imagePullPolicy", "securityContext")
-    paths = (f"{_ALL_FOLDERS}/{source}", f"{_ALL_FOLDERS}/{target}")
-    whole_volume = {"name": pod_layout.CHECKPOINT_VOLUME, "mountPath": _ALL_FOLDERS}
-    return [
-        installer
-        | {"command": ["katib-launcher", "--install", _TOOL], "volumeMounts": [_TOOL_MOUNT]},
-        {
-            "name": pod_layout.INHERIT_CONTAINER,
-            **{key: trainer[key] for key in like_trainer if key in trainer},
-            "command": [_TOOL, "--inherit", *paths],
-            "resources": installer["resources"],
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": [_TOOL_MOUNT, whole_volume],
-        },
-    ]

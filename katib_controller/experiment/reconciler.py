@@ -51,7 +51,6 @@ class ExperimentReconciler(Reconciler):
         warm_starts: WarmStarts,
         trial_resources: TrialResources,
         collector: CollectorSettings,
-        is_local: bool,
         recorder: Recorder,
         clock: Clock,
     ) -> None:
@@ -65,7 +64,7 @@ class ExperimentReconciler(Reconciler):
         self._trial_resources = trial_resources
         self._collector = collector
         # One machine keeps every trial's files, and needs no store.
-        self._is_local = is_local
+        self._is_local = collector.shared_volumes is not None
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
         experiments.on_removal(self._forget)

@@ -75,7 +75,7 @@ class Settings:
     config_map: Key | None = None
     # Where the templates that all namespaces share are kept.
     core_namespace: str = "kubeflow"
-    # Only on one machine, which keeps every trial's files itself.
+    # Only on one machine. On Kubernetes a pod deletes them.
     delete_files: DeleteFiles | None = None
 
 
@@ -172,7 +172,6 @@ class Controller:
             warm_starts=warm_starts,
             trial_resources=settings.trial_resources,
             collector=settings.collector,
-            is_local=settings.delete_files is not None,
             recorder=self.recorder,
             clock=self._clock,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import grpc
 
+from katib_api.algorithms.parents import with_trial_dir
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.results.trial_index import TrialIndex
@@ -56,10 +57,12 @@ class SearchClient:
         if changed is None or is_record_lost or priors != sent.priors:
             sent, changed = _NOTHING, trials.in_order
         objective = experiment.spec.objective.objective_metric_name
+        resumable = experiment.spec.trial_template.resumable
+        algorithm = with_trial_dir(experiment.spec.algorithm, resumable=resumable)
         request = SuggestRequest(
             namespace=experiment.metadata.namespace or "",
             uid=uid,
-            experiment=wire.experiment_message(experiment),
+            experiment=wire.experiment_message(experiment, algorithm.settings),
             count=count,
             allow_duplicates=experiment.spec.allow_duplicates,
             base_revision=sent.revision,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from katib_api.algorithms.parents import with_trial_dir
 from katib_api.kube.objects import labels_of, status_of
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
 from katib_api.models.suggestion import TrialAssignment
@@ -25,10 +24,9 @@ _COMPARISONS = {pb.EQUAL: "equal", pb.LESS: "less", pb.GREATER: "greater"}
 def experiment_message(
     experiment: Experiment, own_settings: Mapping[str, str] | None = None
 ) -> pb.Experiment:
-    """Return Katib's message, with the `own_settings` that a plugin asked to be sent again."""
+    """Return Katib's message, with `own_settings`, such as a plugin's, over the written ones."""
     spec, stopping = experiment.spec, experiment.spec.early_stopping
-    algorithm = with_trial_dir(spec.algorithm, resumable=spec.trial_template.resumable)
-    settings = {**algorithm.settings, **(own_settings or {})}
+    settings = {**spec.algorithm.settings, **(own_settings or {})}
     message = pb.ExperimentSpec(
         parameter_specs=pb.ExperimentSpec.ParameterSpecs(parameters=_parameters(spec.parameters)),
         objective=_objective(spec.objective),

@@ -6,7 +6,13 @@ from tests.scenarios.contract import ClusterContract
 from tests.scenarios.early_stopping import EarlyStoppingScenarios
 from tests.scenarios.features import FeatureScenarios
 from tests.scenarios.job_kinds import JobKindScenarios
-from tests.scenarios.schedules import ScheduleScenarios
+from tests.scenarios.schedules import (
+    ContinuingScenarios,
+    ScheduleScenarios,
+    epochs_trained,
+    hyperband,
+    until_kept,
+)
 from tests.scenarios.series import SeriesScenarios
 from tests.scenarios.shared_paths import SharedPathScenarios
 from tests.scenarios.stored_templates import StoredTemplateScenarios
@@ -54,7 +60,26 @@ class TestStoredTemplates(StoredTemplateScenarios):
     pass
 
 
-class TestSchedules(ScheduleScenarios):
+class TestSchedules(ScheduleScenarios, ContinuingScenarios):
+    @pytest.fixture
+    def artifacts(self, claim_store):
+        return claim_store
+
+    @pytest.fixture
+    def folders(self, tmp_path):
+        return lambda trial: tmp_path / "claim" / trial.object["spec"]["artifacts"]["path"]
+
+    async def test_promotion_and_pruning_in_s3(self, world, s3_store, seaweedfs):
+        obj = hyperband(2, 2, artifacts=s3_store | {"keepBest": 1})
+        obj["spec"]["maxTrialCount"] = 3
+
+        await world.run(obj)
+
+        assert epochs_trained(await world.trials()) == 3
+        (best,) = await until_kept(world, 1)
+        keys = seaweedfs.keys(f"katib/{world.namespace}/")
+        assert {key.split("/")[3] for key in keys} == {best.name}
+
     @pytest.fixture(autouse=True)
     def _volume_for_checkpoints(self, namespace, tmp_path):
         """The test cluster has no storage provisioner."""

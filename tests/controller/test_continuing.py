@@ -71,9 +71,15 @@ def test_pbt_falls_back_on_its_claim_and_hyperband_says_that_it_has_no_store():
 
     assert store_of(checked(PBT)).claim_name == "search-pbt"
     assert store_of(checked(PBT, artifacts=STORE)).claim_name == "models"
-    assert store_of(checked(PBT, resumable=False)) is None
     assert warned(artifacts={"keepBest": 1}) == ["resumable", "keepBest"]
     assert warned(artifacts=STORE | {"keepBest": 1}) == warned(resumable=False) == []
+
+
+def test_pbt_needs_a_folder_of_checkpoints_unless_the_trainer_is_resumable():
+    (problem,) = check_experiment(experiment("true", algorithm=PBT, maxTrialCount=9)).errors
+
+    assert "needs the setting suggestion_trial_dir" in problem.message
+    assert "resumable" in problem.fix
 
 
 def test_a_trial_that_continues_another_sets_no_cut_off():

@@ -18,7 +18,7 @@ from tests.controller.test_objectives import BOTH, BOUNDED
 from tests.controller.test_ranking import HYPERBAND, LOSS, ended, status_of
 from tests.scenarios.manifests import algorithm, experiment
 
-PBT = algorithm("pbt", suggestion_trial_dir="/c", n_population=5, truncation_threshold=0.2)
+PBT = algorithm("pbt", n_population=5, truncation_threshold=0.2)
 
 
 def pruned(trials, keep=1, records=(), status=None, resumable=False, **fields):

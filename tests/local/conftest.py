@@ -72,9 +72,8 @@ def settings(db_manager, suggestions):
 
 
 @pytest.fixture
-def new_controller(idle_world, node, settings):
+def new_controller(idle_world, settings):
     def new(clock=system_clock, **changes):
-        changes = {"delete_files": node.delete_files} | changes
         return Controller(idle_world.cluster, replace(settings, **changes), clock)
 
     return new

@@ -1,5 +1,7 @@
 """Continuing and pruning on one machine."""
 
+from dataclasses import replace
+
 import pytest
 
 from katib_api.kube.objects import status_of
@@ -11,6 +13,14 @@ from tests.scenarios.schedules import ContinuingScenarios, epochs_trained, hyper
 from tests.waiting import eventually
 
 SAVE = 'echo "$1" > "$KATIB_TRIAL_DIR/model"; echo "loss=$1"'
+
+
+@pytest.fixture
+async def world(idle_world, new_controller, settings, node):
+    """With a controller that knows, as under `katib run`, that it is on one machine."""
+    collector = replace(settings.collector, shared_volumes=frozenset())
+    async with running(new_controller(collector=collector, delete_files=node.delete_files)):
+        yield idle_world
 
 
 @pytest.fixture
@@ -30,7 +40,7 @@ class TestContinuing(ContinuingScenarios):
 async def test_without_a_store_a_cluster_promotes_from_scratch_and_says_so(
     idle_world, new_controller
 ):
-    async with running(new_controller(delete_files=None)):
+    async with running(new_controller()):
         ended = await idle_world.run(hyperband(2, 2))
 
     assert epochs_trained(await idle_world.trials()) == 8
