@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 import pykatib
 from tests.cli.conftest import Katib
 from tests.signals import signal_without_waking
+from tests.ui import odd_state
 from tests.ui.conftest import Ui, chromium, watched_page
 from tests.waiting import wait_until
 
@@ -181,6 +182,26 @@ def test_the_ui_draws_the_same_numbers(run, folder):
     assert dict(zip(bars.y, bars.x, strict=True)) == shares
     history = traces(run.plot("history"))
     assert history["Best so far"].y[-1] == 0.5 > max(history["Infeasible"].y)
+
+
+def test_odd_results_are_drawn_as_what_they_are(tmp_path):
+    state = tmp_path / "state"
+    odd_state.fill_with_oddities(state)
+    names = ("marked", "trade", "katib", "nas", "invalid", "bound")
+    marked, trade, *others = (pykatib.get(name, state=state) for name in names)
+    kinds = ("history", "slice", "importance")
+
+    for run in others:
+        assert all(run.plot(kind, log=True).to_json() for kind in (*kinds, "parallel"))
+        assert run.state in run._repr_html_()
+    assert "<img" not in marked._repr_html_() + "".join(
+        str(marked.plot(k).to_dict()) for k in kinds
+    )
+    history = traces(marked.plot("history"))
+    assert (len(history["Result"].x), history["Partial"].customdata) == (12, ("marked-13",))
+    front = traces(trade.plot("pareto"))
+    assert front["Pareto front"].customdata == ("trade-3", "trade-2", "trade-4")
+    assert front["Infeasible"].customdata == ("trade-1", "trade-6")
 
 
 def test_a_resumed_trial_has_one_curve(tmp_path, monkeypatch):

@@ -25,6 +25,8 @@ STAR = {"color": GOLD, "symbol": "star", "size": 13}
 MERIT_BAR = {"tickvals": [0, 1], "ticktext": ["worst", "best"], "thickness": 10, "outlinewidth": 0}
 
 _MOST_HOVERED = 12
+# With more trials, their parameters would add megabytes to a notebook.
+_MOST_DESCRIBED = 800
 _PANELS_ACROSS = 3
 
 
@@ -101,7 +103,8 @@ def markers(
 def _hover_text(view: ExperimentView, row: TrialRow) -> str:
     first, *others = view.objective.deciding_metric_names
     results = [(first, row.value), *((name, row.metrics.get(name)) for name in others)]
-    values = [*results, *list(row.parameters.items())[:_MOST_HOVERED]]
+    most = _MOST_HOVERED if len(view.trials) <= _MOST_DESCRIBED else 0
+    values = [*results, *list(row.parameters.items())[:most]]
     lines = [f"{plain(name)} = {plain(short_value(text))}" for name, text in values if text]
     remarks = [plain(remark, 100) for remark in (row.why_partial, *row.violations) if remark]
     return "<br>".join([f"<b>{plain(row.name, 80)}</b>", *lines, *remarks])
