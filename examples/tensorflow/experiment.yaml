@@ -18,11 +18,10 @@ spec:
       - {name: accuracy, value: latest}
       - {name: loss, value: latest}
 
-  # How values are chosen: six at random, then by a model of the results so far.
+  # How values are chosen: a few spread evenly, then by a model of the results so far.
   algorithm:
-    algorithmName: bayesianoptimization
+    algorithmName: auto
     algorithmSettings:
-      - {name: n_initial_points, value: "6"}
       - {name: random_state, value: "1"}
 
   maxTrialCount: 20
@@ -51,6 +50,9 @@ spec:
       fileSystemPath:
         kind: Directory
         path: /var/log/katib/tfevent
+
+  # On Kubernetes, this keeps the models. Without it they go with their pods.
+  # artifacts: {claimName: models, keepBest: 3}
 
   # What one trial runs.
   trialTemplate:
@@ -81,3 +83,5 @@ spec:
                       - --hidden-units=${trialParameters.hiddenUnits}
                       - --activation=${trialParameters.activation}
                       - --log-dir=/var/log/katib/tfevent
+                      # The trial's own folder, which `katib best digits --files DIR` fetches.
+                      - --model-dir=$(KATIB_TRIAL_DIR)

@@ -1,10 +1,12 @@
 """Train a digit classifier on several workers, and report on it through TensorBoard event files.
 
 Nothing here knows about Katib. TF_CONFIG, which a TFJob sets, tells each worker who the others are;
-without it, the script trains alone.
+without it, the script trains alone. It leaves model.keras in --model-dir, and goes on from the
+checkpoint there if it is started again.
 """
 
 import argparse
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -23,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--activation", default="relu")
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--log-dir", required=True, help="where to write event files")
+    parser.add_argument("--model-dir", type=Path, default=".", help="a folder for all workers")
     return parser.parse_args()
 
 
@@ -40,6 +43,23 @@ def evaluate(model: keras.Model, images: np.ndarray, labels: np.ndarray) -> dict
         "accuracy": float(np.mean(np.argmax(logits, axis=1) == labels)),
         "loss": float(np.mean(losses)),
     }
+
+
+def save_checkpoint(path: Path, variables: list[keras.Variable], epoch: int) -> None:
+    # Written aside and then renamed, so that a kill never leaves half of one.
+    draft = path.with_suffix(".draft.npz")
+    np.savez(draft, *(variable.numpy() for variable in variables), epoch=epoch)
+    draft.replace(path)
+
+
+def load_checkpoint(path: Path, variables: list[keras.Variable]) -> int:
+    """Restore the variables if there is a checkpoint, and return the number of epochs done."""
+    if not path.exists():
+        return 0
+    with np.load(path) as saved:
+        for number, variable in enumerate(variables):
+            variable.assign(saved[f"arr_{number}"])
+        return int(saved["epoch"])
 
 
 @tf.function
@@ -62,6 +82,9 @@ def main() -> None:
         model = keras.Sequential([keras.Input([64]), hidden, keras.layers.Dense(10)])
         optimizer = keras.optimizers.SGD(options.learning_rate, momentum=0.9)
         optimizer.build(model.trainable_variables)
+    checkpoint = options.model_dir / "checkpoint.npz"
+    variables = [*model.variables, *optimizer.variables]
+    epochs_done = load_checkpoint(checkpoint, variables)
 
     def learn(images: tf.Tensor, labels: tf.Tensor) -> None:
         with tf.GradientTape() as tape:
@@ -74,13 +97,13 @@ def main() -> None:
     def train_step(images: tf.Tensor, labels: tf.Tensor) -> None:
         strategy.run(learn, (images, labels))
 
-    # The workers' results are the same, so only the first reports them.
+    # The workers' results are the same, so only the first reports and saves them.
     is_reporter = worker == 0
     events = tf.summary.create_file_writer(options.log_dir) if is_reporter else None
-    shuffler = np.random.default_rng(SEED)
     steps = len(train_images) // (workers * BATCH_PER_WORKER)
-    for epoch in range(1, options.epochs + 1):
+    for epoch in range(epochs_done + 1, options.epochs + 1):
         # All workers shuffle alike, and each takes its own share of every batch.
+        shuffler = np.random.default_rng([SEED, epoch])
         order = shuffler.permutation(len(train_images))[: steps * workers * BATCH_PER_WORKER]
         for batch in order.reshape(steps, workers, BATCH_PER_WORKER)[:, worker]:
             train_step(train_images[batch], train_labels[batch])
@@ -90,8 +113,11 @@ def main() -> None:
                 for name, value in metrics.items():
                     tf.summary.scalar(name, value)
             events.flush()
+            save_checkpoint(checkpoint, variables, epoch)
         print(f"Epoch {epoch}: accuracy {metrics['accuracy']:.6f}, loss {metrics['loss']:.6f}")
-    print(f"Final accuracy: {metrics['accuracy']:.6f}")
+    print(f"Final accuracy: {evaluate(model, held_out_images, held_out_labels)['accuracy']:.6f}")
+    if is_reporter:
+        model.save(options.model_dir / "model.keras")
     wait_for_all_workers(strategy)
 
 

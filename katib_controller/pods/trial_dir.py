@@ -27,7 +27,19 @@ def add_trial_dir(
     run: int,
     is_shared: bool,
 ) -> None:
-    """Mount the folder in each of the user's containers of a pod, of which `trainer` is one."""
+    """Add the folder, and the containers that keep it, to a pod that has `trainer`."""
+    mount_trial_dir(spec, folder)
+    own_init = spec.get("initContainers") or []
+    if folder and folder.claim_name:
+        spec["initContainers"] = [*_for_claim(spec, trainer, folder, settings), *own_init]
+    elif folder:
+        restore, save = _for_s3(spec, trainer, folder, settings, run, is_shared)
+        # The sidecar last, so that it stops first and can still use a mesh proxy.
+        spec["initContainers"] = [restore, *own_init, save]
+
+
+def mount_trial_dir(spec: Object, folder: TrialFolder | None) -> None:
+    """Mount the folder in each of a pod's containers."""
     mount = {"name": pod_layout.TRIAL_DIR_VOLUME, "mountPath": pod_layout.TRIAL_DIR}
     volumes = [{"name": pod_layout.TRIAL_DIR_VOLUME, "emptyDir": {}}]
     if folder and folder.claim_name:
@@ -36,18 +48,11 @@ def add_trial_dir(
     elif folder:
         mount["subPath"] = pod_layout.SYNCED_FILES
     _extend(spec, "volumes", *volumes, *(store_volumes(folder) if folder else ()))
-    own_init = spec.get("initContainers") or []
     variable = {"name": pod_layout.TRIAL_DIR_VARIABLE, "value": pod_layout.TRIAL_DIR}
-    for container in (*own_init, *spec["containers"]):
+    for container in (*(spec.get("initContainers") or ()), *spec["containers"]):
         # First, so that the container's own variables can refer to it.
         container["env"] = [dict(variable), *(container.get("env") or [])]
         _extend(container, "volumeMounts", dict(mount))
-    if folder and folder.claim_name:
-        spec["initContainers"] = [*_for_claim(spec, trainer, folder, settings), *own_init]
-    elif folder:
-        restore, save = _for_s3(spec, trainer, folder, settings, run, is_shared)
-        # The sidecar last, so that it stops first and can still use a mesh proxy.
-        spec["initContainers"] = [restore, *own_init, save]
 
 
 def inherit_containers(

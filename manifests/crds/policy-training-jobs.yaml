@@ -77,7 +77,7 @@ spec:
         variables.pods.map(pod, size(pod.containers) == 0,
           pod.field + ': is missing. Add a container named ' + variables.main + '.') +
         variables.pods.map(pod,
-          size(pod.containers) > 1 &&
+          size(pod.containers.filter(c, c.?name.orValue('') != 'katib-hold')) > 1 &&
             !pod.containers.exists(c, c.?name.orValue('') == variables.main),
           pod.field + ': it is not known which one trains. ' +
           'Name the main container ' + variables.main + '.') +

@@ -16,7 +16,7 @@ from katib_api.results.schemas import TrialRow
 from katib_api.results.shell_forms import as_flags, as_variables
 from katib_api.results.values import value_kinds, values_as_json
 from katib_api.validation.metadata import is_dns_label
-from pykatib._cli.standalone_job import standalone_job
+from pykatib._cli.standalone_job import folder_on_claim, standalone_job
 from pykatib._client.client import Client
 from pykatib._display.terminal import print_data, warn
 from pykatib._errors import BadInput
@@ -57,6 +57,9 @@ async def _manifest(client: Client, experiment: Object, best: str, name: str | N
     trial = Trial.model_validate(stored)
     if trial.spec.metrics_collector.collector.kind == "Push":
         warn("this trainer pushes its metrics, and no trial will be there to take them.")
+    on_cluster = client.state_folder is None
+    if on_cluster and trial.spec.artifacts and not folder_on_claim(trial, name):
+        warn("this job's KATIB_TRIAL_DIR goes with its pods. Mount a claim there to keep it.")
     # On one machine, `default` only stands for "none was named".
-    is_unnamed = client.state_folder and namespace == "default"
-    return dump_documents([standalone_job(trial, name, None if is_unnamed else namespace)])
+    named = namespace if on_cluster or namespace != "default" else None
+    return dump_documents([standalone_job(trial, name, named, on_cluster=on_cluster)])

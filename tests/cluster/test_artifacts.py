@@ -1,15 +1,25 @@
 """A trial's files on a claim and in S3, through evictions and the store's troubles."""
 
+import io
 import json
 import subprocess
 import time
+import zipfile
+from contextlib import suppress
+from functools import partial
 
+import h5py
+import numpy as np
 import pytest
 
+from katib_api.jobs.registry import pod_templates
 from katib_api.kube.objects import status_of
-from katib_artifacts.bucket import Bucket
+from katib_artifacts.bucket import Bucket, StoreError
 from katib_artifacts.snapshots import Snapshots
+from tests.cli.conftest import Katib
 from tests.cluster.stores import bind_claim, secret
+from tests.cluster.test_examples import example
+from tests.cluster.test_fetching import user
 from tests.scenarios.manifests import (
     AT_THE_GATE,
     FOR_EVER,
@@ -197,3 +207,88 @@ async def test_a_claim_that_is_missing_and_then_full_holds_the_start(
         assert stored(await world.first_trial()) == {"model": b"model 1\n"}
     finally:
         subprocess.run(["umount", "--lazy", volume], check=True)
+
+
+def test_the_best_job_runs_alone_with_a_folder_beside_the_trials(
+    installed, kubectl, claim_store, tmp_path
+):
+    kubectl.apply(experiment(SAVE_MODEL, artifacts=claim_store))
+    kubectl("wait", "--for=condition=Succeeded", "experiment/search", "--timeout=120s")
+    here = ("--cluster", "-n", kubectl.namespace)
+
+    printed = Katib(tmp_path)("best", "search", "-o", "manifest", *here).stdout
+
+    kubectl("apply", "--filename", "-", input=printed)
+    kubectl("wait", "--for=condition=Succeeded", "tfjob/search-best", "--timeout=120s")
+    folder = tmp_path / "claim" / kubectl.namespace / "search" / "search-best"
+    assert (folder / "model").read_text() == "model 1\n"
+
+
+# The example's trainer, held in its fifth epoch unless it has resumed.
+HELD_MIDWAY = """
+import signal, train
+load, evaluate, epochs = train.load_checkpoint, train.evaluate, []
+def load_and_tell(*arguments):
+    print("Epochs done:", done := load(*arguments), flush=True)
+    epochs.extend([None] * done)
+    train.evaluate = evaluate if done else hold
+    return done
+def hold(*arguments):
+    if len(epochs) == 4:
+        signal.pause()
+    epochs.append(None)
+    return evaluate(*arguments)
+train.load_checkpoint = load_and_tell
+train.main()
+"""
+
+
+def digits(name, store, script=None):
+    search = example("tensorflow", maxTrialCount=1, artifacts=store)
+    search["metadata"]["name"] = name
+    values = {"learning-rate": "0.05", "hidden-units": "16", "activation": "tanh"}
+    listed = [{"name": key, "value": value} for key, value in values.items()]
+    search["spec"]["initialTrials"] = [{"parameterAssignments": listed}]
+    (pod,) = pod_templates(search["spec"]["trialTemplate"]["trialSpec"])
+    # TensorFlow's workers take SIGTERM for a notice, and sit out the grace period.
+    pod.template["spec"]["terminationGracePeriodSeconds"] = 1
+    if script:
+        pod.template["spec"]["containers"][0]["command"][1:2] = ["-c", script]
+    return search
+
+
+@pytest.mark.timeout(900)
+async def test_an_evicted_tfjob_resumes_and_ends_with_its_twins_score_and_model(
+    world, kubectl, claim_store, s3_store, stored, tmp_path
+):
+    world.patience = 400
+    await world.create(digits("twin", claim_store))
+    for name, store in (("claim", claim_store), ("s3", s3_store)):
+        await world.create(digits(name, store, HELD_MIDWAY))
+
+    async def trial_of(name):
+        return next((t for t in await world.trials() if t.name.startswith(f"{name}-")), None)
+
+    def epochs_saved(trial):
+        with suppress(KeyError, OSError, StoreError):
+            return np.load(io.BytesIO(stored(trial)["checkpoint.npz"]))["epoch"]
+
+    for name, worker in (("claim", 1), ("s3", 0)):
+        trial = await eventually(partial(trial_of, name), world.patience, interval=0.5)
+        await eventually(lambda t=trial: epochs_saved(t) == 4, world.patience, interval=1)
+        evict(kubectl, f"{trial.name}-worker-{worker}")
+
+    ada, results = user(kubectl, "ada", "edit", tmp_path), {}
+    for name in ("twin", "claim", "s3"):
+        ended = await world.ended({"kind": "Experiment", "metadata": {"name": name}})
+        assert outcome(ended)[0] == "Succeeded", outcome(ended)
+        ada("best", name, "--files", name + "-files", "--cluster")
+        with zipfile.ZipFile(tmp_path / f"{name}-files" / "model.keras") as model:
+            weights = h5py.File(io.BytesIO(model.read("model.weights.h5")))
+            kernel = weights["layers/dense/vars/0"][()].tolist()
+        results[name] = status_of(ended)["currentOptimalTrial"]["observation"], kernel
+    assert results["claim"] == results["s3"] == results["twin"]
+    for name in ("claim", "s3"):
+        trial = await trial_of(name)
+        assert status_of(trial.object)["reruns"] == 1
+        assert "Epochs done: 4" in ada("logs", trial.name, "--cluster").stdout
