@@ -58,8 +58,8 @@ image: ## Write the container image to dist/pykatib-image.tar (ENGINE, BASE_IMAG
 bench: ## Run the benchmarks that need no cluster; fails if a target is missed
 	@$(MAKE) --no-print-directory --keep-going bench-speed bench-features bench-search
 
-bench-speed: $(INSTALLED) ## Measure the sidecar, the DB manager, the command line and the UI
-	@missed=0; for name in sidecar storage command_line local_run trial_folder web_ui; do \
+bench-speed: $(INSTALLED) ## Measure the sidecar, the DB manager, the command line, the UI and artifacts
+	@missed=0; for name in sidecar storage command_line local_run trial_folder web_ui artifacts; do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; echo; done; exit $$missed
 
 bench-features: $(INSTALLED) ## Measure conditional spaces, Pareto fronts, warm starts and asha

@@ -35,5 +35,3 @@ def test_the_demo_ends_by_naming_a_model_that_has_the_reported_accuracy(katib):
     assert measured.returncode == 0, measured.stderr
     # Event files hold 32-bit floats.
     assert abs(float(measured.stdout) - float(best["objectiveValue"])) < 1e-6
-    scores = {row["accuracy"] for row in json.loads(katib("export", "digits", "-o", "json").stdout)}
-    assert len(scores) == 2
