@@ -75,7 +75,8 @@ bench-cluster: $(INSTALLED) ## Measure the Katib or pykatib of a cluster to thro
 	for measure in ceiling latency throughput "crowd --kind Pod" "throughput --kind Pod --trials 20000"; do \
 		$(BIN)/python -m benchmarks.control_plane "$(CLUSTER)" $$measure || exit; done
 
-COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+RESOLVE := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate
+COMPILE := $(RESOLVE) --python-version 3.11
 
 # The images' locks are subsets of dev.txt, so that what is tested is what ships.
 lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versions)
@@ -87,6 +88,8 @@ lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versio
 	$(COMPILE) -c requirements/dev.txt examples/tensorflow/requirements.in -o examples/tensorflow/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/search/requirements.in \
 		-o benchmarks/search/requirements.txt
+	echo torch | $(RESOLVE) $(LOCK_ARGS) --python-version 3.12 --excludes - requirements/callbacks.in \
+		-o requirements/callbacks.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
