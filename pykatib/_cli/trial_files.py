@@ -1,6 +1,7 @@
 """`katib files`, and the fetch of `katib best --files`."""
 
-from datetime import UTC, datetime
+import time
+from datetime import timedelta
 from pathlib import Path
 
 from rich.filesize import decimal
@@ -9,10 +10,11 @@ from katib_api.files.listing import File
 from katib_api.kube.objects import name_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results.files import notes_on, printable
+from pykatib._cli.stopping import cleaning_up_on_stop
 from pykatib._client.client import Client
 from pykatib._client.fetching import fetch
 from pykatib._display import terminal
-from pykatib._display.terminal import stderr, stdout, text, warn
+from pykatib._display.terminal import stderr, text, warn
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import BARE_JOB_KINDS
 from pykatib._local.trial_files import summary_of
@@ -28,11 +30,9 @@ async def print_files(client: Client, name: str, *, as_json: bool) -> bool:
     if as_json:
         terminal.print_json([{"name": f.name, "size": f.size, "link": f.link} for f in files])
     elif files:
-        table = terminal.new_table("SIZE", "AGE", "NAME")
-        table.columns[0].justify = "right"
-        for file in files:
-            table.add_row(*map(text, _cells(file)))
-        terminal.print_block(stdout, table)
+        # Not as a table, which would be slow for a trial that has left a whole data set.
+        rows = [("SIZE", "AGE", "NAME"), *map(_cells, files)]
+        terminal.print_data("".join(f"{size:>9}  {age:>6}  {name}\n" for size, age, name in rows))
     return bool(files)
 
 
@@ -43,13 +43,14 @@ async def fetch_files(client: Client, name: str, folder: Path, *, overwrite: boo
         client.state_folder.resolve() / "trials"
     ):
         raise BadInput(f"{folder} is among the trials' own folders. Choose another folder.")
-    async with client.open_files(client.cluster, owner) as source:
-        listed = await source.files()
-        for note in notes_on(owner, listed):
-            warn(note)
-        if not listed:
-            return False
-        fetched = await fetch(source, listed, folder, overwrite=overwrite)
+    with cleaning_up_on_stop():
+        async with client.open_files(client.cluster, owner) as source:
+            listed = await source.files()
+            for note in notes_on(owner, listed):
+                warn(note)
+            if not listed:
+                return False
+            fetched = await fetch(source, listed, folder, overwrite=overwrite)
     for note in fetched.notes:
         warn(note)
     stderr.print(text(f"Copied {summary_of(fetched.files)} of {name_of(owner)} to {folder}."))
@@ -67,7 +68,7 @@ async def _find(client: Client, name: str) -> Object:
 
 
 def _cells(file: File) -> tuple[str, str, str]:
-    age = terminal.span(datetime.now(UTC) - datetime.fromtimestamp(file.modified_ns / 1e9, UTC))
+    age = terminal.span(timedelta(seconds=time.time() - file.modified_ns / 1e9))
     if file.link is None:
         return decimal(file.size), age, printable(file.name)
     return "link", age, f"{printable(file.name)} -> {printable(file.link)}"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from katib_api.files.listing import File
+from katib_api.models.option_names import option
 from katib_api.results.errors import Missing, Unavailable
 from katib_api.results.files import FileSource, printable, split_unsafe
 from pykatib._errors import BadInput
@@ -50,7 +51,8 @@ async def fetch(
                 staged[file].replace(folder / file.name)
     except OSError as error:
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise BadInput(f"cannot write to {folder}: {cause}. Choose another folder.") from error
+        fix = option("Choose another folder", in_python="It must be writable, and have room")
+        raise BadInput(f"cannot write to {folder}: {cause}. {fix}.") from error
     return fetched
 
 
@@ -132,7 +134,7 @@ def _check_parents(folder: Path, name: str) -> None:
 
 
 def _in_the_way(path: Path, what: str) -> BadInput:
-    return BadInput(f"{printable(str(path))} is {what}. Move it away, or choose another folder.")
+    return BadInput(f"{printable(str(path))} is {what}. Move it out of the way.")
 
 
 def _some(names: list[str]) -> str:

@@ -24,7 +24,7 @@ async def cached_copy(client: Client, trial: Object) -> Path:
     earlier, was_final = _read_record(record)
     there = {file.name: file for file in list_files(folder)}
     present = {file for file in earlier if _is_intact(file, there.get(file.name))}
-    if was_final and len(present) == len(earlier):
+    if was_final and earlier and len(present) == len(earlier):
         return folder  # Without starting a pod.
     async with client.open_files(client.cluster, trial) as source:
         listed = await source.files()

@@ -5,6 +5,7 @@ owner, since a pod that a Trial owns would be taken for a trainer's.
 """
 
 import asyncio
+import re
 import secrets
 import time
 from collections.abc import AsyncIterator
@@ -30,7 +31,10 @@ _POLL_SECONDS = 0.2
 # A node or a volume may come free. An image may be large.
 _OBSTACLE_SECONDS, _START_SECONDS = 45, 300
 _LONGEST_LIFE_SECONDS = 24 * 3600
-_ROLE = "It takes the edit role in that namespace"
+_THE_POD = "the pod that would read them"
+_MISSING_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
+# This advice is about a trial's template, which these pods are not made from.
+_TEMPLATE_ADVICE = re.compile(r" It starts when.*|, or correct the pod template")
 
 
 @asynccontextmanager
@@ -69,10 +73,10 @@ async def started_pod(cluster: Cluster, pod: Object, purpose: str) -> AsyncItera
 
 def _why_refused(namespace: str, refusal: str) -> str:
     if "cannot create resource" in refusal:
-        return f"you may not create the pod that would read them in {namespace}. {_ROLE}"
+        return f"you may not create {_THE_POD}. It takes the edit role in {namespace}"
     detail = refusal.partition("is forbidden: ")[2] or refusal
     fix = ". Try again when the quota has room" if "exceeded quota" in detail else ""
-    return f"the pod that would read them is refused in {namespace}: {detail.rstrip('.')}{fix}"
+    return f"{_THE_POD} is refused in {namespace}: {detail.rstrip('.')}{fix}"
 
 
 async def _until_listening(cluster: Cluster, created: Object) -> None:
@@ -95,20 +99,20 @@ async def _until_listening(cluster: Cluster, created: Object) -> None:
             raise ClusterError(cause.message.rstrip("."))
         if cause.reason not in told and cause.reason not in ORDINARY_WAITS:
             told.add(cause.reason)
-            warn(f"waiting for the pod {key}: {cause.message}")
+            warn(f"waiting for {key}: {cause.message}")
         await asyncio.sleep(min(max(_POLL_SECONDS, waited / 20), 2))
 
 
 async def _why_waiting(cluster: Cluster, pod: Object) -> Cause:
     warnings = [event for event in await events_of(cluster, pod) if event.get("type") == "Warning"]
     cause = diagnosis.why_waiting(pod, warnings, datetime.now(UTC)) or diagnosis.PODS_STARTING
-    # The advice in these is for a trial's template, which this pod is not made from.
-    message = cause.message.partition(" It starts when")[0].partition(" Create what is")[0]
     if cause == diagnosis.PODS_STARTING:
-        message = "the pod has started, but does not listen."
-    if cause.reason == diagnosis.CONFIGURATION_ERROR or " not found" in message:
-        return Cause(diagnosis.CONFIGURATION_ERROR, f"{message} Create what is missing.")
-    return Cause(cause.reason, message)
+        return Cause(cause.reason, f"{_THE_POD} has started, but does not listen.")
+    if claim := _MISSING_CLAIM.search(cause.message):
+        message = f"there is no claim {claim[1]} in {Key.of(pod).namespace}. Create it again."
+        return Cause(diagnosis.CONFIGURATION_ERROR, message)
+    message = _TEMPLATE_ADVICE.sub("", cause.message)
+    return Cause(cause.reason, message.replace(diagnosis.who_is(pod), _THE_POD, 1))
 
 
 def _patience(cause: Cause) -> float:

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.filesize import decimal
 
@@ -21,8 +22,14 @@ from katib_controller.local.workspace.snapshot import MODELS, SNAPSHOT
 from katib_controller.local.workspace.written import written_files
 
 _CHUNK_BYTES = 1 << 20
+_OUTSIDE = "outside"
 _MOST_NAMED = 5
 _MODELS = (*MODELS, ".bin", ".joblib", ".npz", ".pb", ".pkl", ".ubj")
+
+
+class _Found(NamedTuple):
+    file: File
+    path: Path
 
 
 class LocalFiles:
@@ -41,24 +48,19 @@ class LocalFiles:
     def scan(self) -> list[File]:
         """List the files. If the two folders share a name, the working folder's go under work/."""
         try:
-            own = list(list_files(self.folder / FILES))
-            work = self._in_working_folder()
+            own = [
+                _Found(self._with_relative_link(file, FILES), self.folder / FILES / file.name)
+                for file in list_files(self.folder / FILES)
+            ]
+            written = list(self._written())
         except OSError as error:
             raise Unavailable(f"cannot list {error.filename}: {error.strerror}.") from error
-        prefix = ""
-        while _clash(own, [file._replace(name=prefix + file.name) for file in work]):
+        prefix, taken = "", {found.file.name for found in own}
+        while _clash(taken, {prefix + found.file.name for found in written}):
             prefix = f"{prefix.rstrip('/')}_/" if prefix else f"{WORK}/"
-        listed, paths = [], {}
-        for files, folder, start in ((own, FILES, ""), (work, WORK, prefix)):
-            path = self.folder / folder
-            spellings = str(path), os.path.realpath(path)
-            for file in files:
-                paths[start + file.name] = path / file.name
-                for spelling in spellings:
-                    file = with_relative_link(file, spelling)
-                listed.append(file._replace(name=start + file.name))
-        self.paths = paths
-        return sorted(listed)
+        moved = [_Found(file._replace(name=prefix + file.name), path) for file, path in written]
+        self.paths = {file.name: path for file, path in (*own, *moved)}
+        return sorted(file for file, _ in (*own, *moved))
 
     async def files(self) -> list[File]:
         return await asyncio.to_thread(self.scan)
@@ -74,13 +76,22 @@ class LocalFiles:
         except OSError as error:
             raise Unavailable(f"cannot read {printable(str(path))}: {error.strerror}.") from error
 
-    def _in_working_folder(self) -> list[File]:
+    def _written(self) -> Iterator[_Found]:
+        """Yield what the trial wrote in its working folder, and by `..` around it."""
         root, work = (Path(os.path.realpath(self.folder / name)) for name in (ROOT, WORK))
-        if not work.is_relative_to(root):
-            return []
-        start = f"{work.relative_to(root)}/".removeprefix("./")
-        found = (f for f in written_files(root, self._snapshot) if f.name.startswith(start))
-        return [file._replace(name=file.name.removeprefix(start)) for file in found]
+        for file in written_files(root, self._snapshot):
+            path = root / file.name
+            if path.is_relative_to(work):
+                file = file._replace(name=str(path.relative_to(work)))
+                yield _Found(self._with_relative_link(file, WORK), self.folder / WORK / file.name)
+            else:
+                yield _Found(file._replace(name=f"{_OUTSIDE}/{file.name}"), path)
+
+    def _with_relative_link(self, file: File, folder: str) -> File:
+        if file.link is None:
+            return file
+        path = self.folder / folder
+        return with_relative_link(with_relative_link(file, str(path)), os.path.realpath(path))
 
 
 def open_local_files(state: Path, _: Cluster, owner: Object) -> nullcontext[LocalFiles]:
@@ -89,17 +100,13 @@ def open_local_files(state: Path, _: Cluster, owner: Object) -> nullcontext[Loca
     return nullcontext(LocalFiles.of(state, owner))
 
 
-def _clash(first: list[File], second: list[File]) -> bool:
+def _clash(first: set[str], second: set[str]) -> bool:
     """Return whether one of them has a file where the other has a file or a folder."""
-
-    def is_in_the_way(files: list[File], others: list[File]) -> bool:
-        names = {file.name for file in files}
-        return any(not names.isdisjoint(_with_parents(other.name)) for other in others)
-
-    return is_in_the_way(first, second) or is_in_the_way(second, first)
+    pairs = (first, second), (second, first)
+    return any(names.intersection(_with_parents(name)) for names, rest in pairs for name in rest)
 
 
-def _with_parents(name: str) -> Iterable[str]:
+def _with_parents(name: str) -> Iterator[str]:
     while name:
         yield name
         name = name.rpartition("/")[0]

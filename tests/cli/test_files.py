@@ -2,6 +2,7 @@
 
 import json
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -46,9 +47,9 @@ def test_a_run_ends_by_naming_the_model_and_the_command_that_fetches_it(searched
 
 
 def test_the_list_has_both_folders_and_names_stay_text(searched):
-    rows = searched("files", searched.best).stdout.splitlines()[1:]
+    header, *rows = searched("files", searched.best).stdout.splitlines()
 
-    assert [row.split("s  ")[-1].strip() for row in rows] == [
+    assert [row[header.index("NAME") :] for row in rows] == [
         "data -> /etc",
         "last -> step-2",
         r"odd\x1b[31m\n\udcff",
@@ -94,6 +95,27 @@ def test_bad_input_names_its_fix(searched, arguments, message):
     assert message in searched("files", *given, expect=2).stderr
 
 
+def test_a_model_written_above_the_working_folder_is_fetched_too(katib, project):  # noqa: F811
+    script = "mkdir ../out; echo 1 > ../out/model.pt; echo loss=1"
+    katib("run", katib.write(experiment(script)))
+
+    katib("best", "search", "--files", "best")
+
+    assert Path(f"{project}/best/outside{project.parent}/out/model.pt").read_text() == "1\n"
+
+
+def test_an_interrupted_fetch_leaves_nothing(katib):
+    script = 'dd of="$KATIB_TRIAL_DIR/model" bs=1 seek=8G count=0; echo loss=1'
+    katib("run", katib.write(experiment(script)))
+    fetch = katib.start("best", "search", "--files", "best")
+    wait_until(lambda: [*katib.folder.glob("best/*/*")])
+
+    fetch.send_signal(signal.SIGINT)
+
+    katib.finish(fetch, 130)
+    assert [*(katib.folder / "best").iterdir()] == []
+
+
 def test_a_job_that_wrote_nothing_says_where_to_write(katib):
     katib("run", katib.write(batch_job("true") | {"metadata": {"name": "job"}}))
 
@@ -104,7 +126,7 @@ def test_a_job_that_wrote_nothing_says_where_to_write(katib):
 @pytest.mark.usefixtures("overlay_or_links")
 def test_the_projects_files_are_never_among_an_unfinished_trials(katib, project):  # noqa: F811
     write(project, {"big.dat": "o" * LARGE, "notes.txt": "old", "settings.txt": "old"})
-    (project / "alias").symlink_to("notes.txt")
+    (project / "alias").symlink_to(project / "notes.txt")
     script = f'touch -a big.dat; echo new > notes.txt; touch "$KATIB_TRIAL_DIR/began"; {FOR_EVER}'
     run = katib.start("run", katib.write(experiment(script)))
     trial = only_trial(katib)

@@ -151,7 +151,6 @@ async def why_unreadable(world, store):
             open_stored_files(world.cluster, stored_trial(world.namespace, store)) as source,
         ):
             await source.files()
-    print(failure.value)  # TMP
     return str(failure.value)
 
 
@@ -169,7 +168,7 @@ async def test_what_keeps_the_pod_from_the_store_is_named(
     kubectl.apply(secret("rivals", seaweedfs.secret | RIVALS_KEYS))
     kubectl.apply(secret("dead", seaweedfs.secret | dead_endpoint))
     causes = {
-        'persistentvolumeclaim "none" not found': {"claimName": "none"},
+        "there is no claim none": {"claimName": "none"},
         'secret "none" not found': s3_store | {"secretName": "none"},
         "AccessDenied": s3_store | {"secretName": "rivals"},
         "cannot be reached": s3_store | {"secretName": "dead"},

@@ -26,7 +26,8 @@ def _is_copy(file: File, path: str, original: str) -> bool:
         if file.link is None:
             is_alike = (found.st_size, found.st_mtime_ns) == (file.size, file.modified_ns)
         else:
-            is_alike = os.readlink(original) == file.link
+            target = os.path.realpath(os.path.join(os.path.dirname(original), file.link))
+            is_alike = os.path.islink(original) and os.path.realpath(original) == target
         # A trial's file that was fetched into the project is alike too, but came there later.
         return is_alike and found.st_ctime_ns <= os.lstat(path).st_ctime_ns
     except OSError:

@@ -1,6 +1,7 @@
 """What the commands that work on a state folder or a cluster share."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import update_wrapper
 from inspect import Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, TypeVar
@@ -45,11 +46,15 @@ def look_up(
     **kwargs: P.kwargs,
 ) -> T:
     """Open the target, and run an async function with its client and these arguments."""
-    from pykatib._cli.stopping import run_until_stopped
+    import asyncio
+
+    from pykatib._cli.stopping import cleaning_up_on_stop
     from pykatib._client.client import opened
 
     async def run() -> T:
-        async with opened(target) as client:
-            return await action(client, *args, **kwargs)
+        # On a cluster, even a look may start a pod.
+        with cleaning_up_on_stop() if target.is_on_cluster else nullcontext():
+            async with opened(target) as client:
+                return await action(client, *args, **kwargs)
 
-    return run_until_stopped(run)
+    return asyncio.run(run())
