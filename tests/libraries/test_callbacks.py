@@ -47,6 +47,14 @@ def test_values_are_exact_and_have_their_steps(train, library, tmp_path):
     assert not (tmp_path / "trial").exists()
 
 
+@pytest.mark.parametrize("library", ["lightning"])
+def test_one_name_in_both_loops_is_two_series(train):
+    attempt = train("trial", checkpoint=False, epochs=3)
+
+    assert attempt.curve("both") == [(1, 1), (2, 1), (3, 1)]
+    assert attempt.curve("train_both") == [(1, -1), (2, -1), (3, -1)]
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_a_killed_trainer_ends_as_its_twin(train, library):
     twin = train("twin")

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -119,6 +120,26 @@ def test_a_second_training_in_a_trial_does_not_resume_the_first(monkeypatch, tmp
     assert second.model_to_string() == fit(0.5, checkpoint=False).model_to_string()
     assert (tmp_path / "folds/model.txt").exists()
     assert (tmp_path / "folds/fit-2/model.txt").exists()
+
+
+@pytest.mark.parametrize("obstacle", ["dart", "init_score", "raw data"])
+def test_lightgbm_starts_over_where_it_cannot_go_on(obstacle, monkeypatch, tmp_path, capfd):
+    def predictions(rounds, checkpoint):
+        data = lgb.Dataset(
+            x_train, y_train, init_score=y_train if obstacle == "init_score" else None
+        )
+        data = data.construct() if obstacle == "raw data" else data
+        params = {"boosting": "dart" if obstacle == "dart" else "gbdt", "num_threads": 1}
+        callbacks = [pykatib.callbacks.LightGBM(checkpoint=checkpoint)]
+        return list(lgb.train(params, data, rounds, callbacks=callbacks).predict(x_valid))
+
+    monkeypatch.setenv("KATIB_TRIAL_DIR", str(tmp_path))
+    parent, child = (f"{who}-{obstacle[:3]}" for who in ("parent", "child"))
+    predictions(3, parent)
+    shutil.copytree(tmp_path / parent, tmp_path / child)
+
+    assert predictions(6, child) == predictions(6, False)
+    assert re.search(f"starts over, because .*{obstacle}", capfd.readouterr().out)
 
 
 def test_fast_rounds_are_not_each_saved(monkeypatch, tmp_path):

@@ -36,7 +36,7 @@ class Keras(Options, keras.callbacks.Callback):  # type: ignore[misc,name-define
         # The others must have judged an epoch, and reset themselves, before this saves or restores.
         hooks = loop_variables("keras", "self", "params")["self"]
         self._others = [callback for callback in hooks.callbacks if callback is not self]
-        hooks.callbacks = [*self._others, self]
+        hooks.callbacks = sorted(hooks.callbacks, key=lambda callback: callback is self)
 
     def on_train_begin(self, logs: Any = None) -> None:
         is_first = is_first_replica()
@@ -77,7 +77,9 @@ class Keras(Options, keras.callbacks.Callback):  # type: ignore[misc,name-define
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     self.model.save(Path(folder, "model.keras"))
-                except (NotImplementedError, TypeError) as error:
+                except OSError:
+                    raise
+                except Exception as error:  # A layer's own get_config may raise anything.
                     reason = str(error).strip().partition("\n")[0]
                     fit.say(f"Keeping only the weights, as the model cannot be saved: {reason}")
                     Path(folder, "model.keras").unlink(missing_ok=True)
@@ -86,14 +88,14 @@ class Keras(Options, keras.callbacks.Callback):  # type: ignore[misc,name-define
 
     def _learning_rate(self) -> float | None:
         """Return the learning rate, unless a schedule computes it."""
-        rate = self._inner_optimizer()._learning_rate
+        rate = getattr(self._inner_optimizer(), "_learning_rate", None)
         return float(rate.numpy()) if isinstance(rate, keras.Variable) else None
 
     def _inner_optimizer(self) -> Any:
         return getattr(self.model.optimizer, "inner_optimizer", self.model.optimizer)
 
     def _variables(self) -> list[Any]:
-        return [*self.model.variables, *self.model.optimizer.variables]
+        return [*self.model.variables, *getattr(self.model.optimizer, "variables", ())]
 
     def _remembering(self) -> list[tuple[Any, tuple[str, ...]]]:
         return [
@@ -106,6 +108,7 @@ class Keras(Options, keras.callbacks.Callback):  # type: ignore[misc,name-define
     def _state(self) -> dict[str, Any]:
         return {
             "build": self.model.get_build_config(),
+            "has_optimizer": getattr(self.model.optimizer, "built", False),
             "variables": [variable.numpy() for variable in self._variables()],
             "first_rate": self._first_rate,
             "has_stopped": bool(self.model.stop_training),
@@ -143,7 +146,7 @@ class Keras(Options, keras.callbacks.Callback):  # type: ignore[misc,name-define
         model = self.model
         if not model.built and saved["build"]:
             model.build_from_config(saved["build"])
-        if not model.optimizer.built:
+        if saved["has_optimizer"] and not model.optimizer.built:
             model.optimizer.build(model.trainable_variables)
         variables, values = self._variables(), saved["variables"]
         if [tuple(one.shape) for one in variables] != [one.shape for one in values]:

@@ -62,8 +62,10 @@ class _Training:
         params, datasets = loop["params"], [loop["train_set"], *loop["reduced_valid_sets"]]
         if any(params.get(key) in _CANNOT_GO_ON for key in ("boosting", "boosting_type", "boost")):
             return "LightGBM cannot continue a dart or rf model"
-        if any(one.data is None and one._handle is not None for one in datasets):
-            return "a Dataset has freed its data. Make it with free_raw_data=False"
+        if not all(hasattr(one.data, "shape") for one in datasets):
+            return "a Dataset's raw data is not in memory. Give arrays, with free_raw_data=False"
+        if any(one.init_score is not None for one in datasets):
+            return "LightGBM would replace a Dataset's init_score"
         self._earlier = lightgbm.Booster(model_str=saved["model"])
         if not self._fit.is_new_generation:
             self._results = saved["results"][: loop["num_boost_round"]]

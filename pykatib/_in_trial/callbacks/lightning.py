@@ -17,6 +17,7 @@ from .fit import Fit, Options, report_outside_training
 from .generators import generator_states, restore_generators
 from .libraries import require
 from .optimizers import Hyperparameters
+from .output import numbers_in
 
 # A Trainer takes only the callbacks of its own package, and either may be imported later.
 _PACKAGES = [
@@ -44,7 +45,9 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
         if stage != "fit" or any(getattr(one, "_early_exit", False) for one in trainer.callbacks):
             return
         fit = self._fit = Fit(self, is_chief=trainer.is_global_zero)
-        self._validated = set(fit.saved.get("validated", ()))
+        # The latest values of each loop. Lightning keeps both in one dict, perhaps under one name.
+        self._trained: dict[str, float] = {}
+        self._validated: dict[str, float] = {}
         if fit.saved:
             self._load(trainer, fit)
         # No hook comes after the schedulers and early stopping have seen the epoch.
@@ -79,10 +82,11 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
     def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
         fit = self._fit
         assert fit
+        if not fit.is_resumable:
+            return
         schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
         length = trainer.max_epochs, trainer.max_steps
         self._hyperparameters = Hyperparameters(trainer.optimizers, schedulers, length)
-        self._summary = self._hyperparameters.summary
         fit.report_history()
         if fit.saved and not fit.is_new_generation:
             trainer.should_stop = fit.saved["should_stop"]
@@ -92,7 +96,7 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
         assert fit
         if not fit.saved:
             return
-        if fit.is_new_generation or self._summary != fit.saved["hyperparameters"]:
+        if fit.is_new_generation or self._hyperparameters.summary != fit.saved["hyperparameters"]:
             self._hyperparameters.reapply(from_the_start=fit.is_new_generation)
         if self._generators:
             restore_generators(self._generators)
@@ -115,17 +119,23 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
         }
         named = _labelled(new, "test" if trainer.testing else "val")
         if self._fit and trainer.state.fn == "fit":
-            self._validated.update(new)
+            self._note_training(self._before)
+            self._validated.update(numbers_in(new))
             self._fit.report(_step(trainer, trainer.current_epoch + 1), named)
         elif trainer.is_global_zero:
             report_outside_training(self._fit, named)
 
     on_test_end = on_validation_end
 
+    def _note_training(self, metrics: Mapping[str, Any]) -> None:
+        for name, number in numbers_in(metrics).items():
+            if repr(number) != repr(self._validated.get(name)):  # As nan differs from itself.
+                self._trained[name] = number
+
     def _after_epoch(self, trainer: Any, fit: Fit) -> None:
         metrics, step = trainer.callback_metrics, _step(trainer, trainer.current_epoch)
-        trained = {name: metrics[name] for name in metrics if name not in self._validated}
-        fit.report(step, _labelled(trained, "train"))
+        self._note_training(metrics)
+        fit.report(step, _labelled(self._trained, "train"))
         if not fit.is_resumable:
             return
         is_last = (
@@ -139,17 +149,16 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
                 own.write_bytes(pickle.dumps(generator_states()))
                 trainer.strategy.barrier()
                 state = {
-                    "hyperparameters": self._summary,
+                    "hyperparameters": self._hyperparameters.summary,
                     "should_stop": bool(trainer.should_stop),
                     "metrics": {name: _on_cpu(value) for name, value in metrics.items()},
-                    "validated": self._validated,
                 }
                 fit.save(step, state, files_in(folder))
 
     def on_fit_end(self, trainer: Any, pl_module: Any) -> None:
         fit = self._fit
         assert fit
-        del trainer.fit_loop.on_advance_end, self._hyperparameters
+        del trainer.fit_loop.on_advance_end
         # The trainer's own code may read them, also where no epoch was left to run.
         for name, value in fit.saved.get("metrics", {}).items():
             trainer.callback_metrics.setdefault(name, value)

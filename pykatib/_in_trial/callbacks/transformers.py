@@ -99,7 +99,7 @@ class Transformers(Options, transformers.TrainerCallback):  # type: ignore[misc,
         assert fit
         self._is_training, self._first_step = True, state.global_step
         fit.report_history()
-        if self._trainer and not fit.saved:
+        if fit.is_resumable and not fit.saved:
             self._summary = self._hyperparameters().summary
         if fit.saved and not fit.is_new_generation:
             for callback, waited in zip(self._stoppers(), fit.saved["waited"]):
@@ -178,7 +178,9 @@ class Transformers(Options, transformers.TrainerCallback):  # type: ignore[misc,
 
     def _has_stopped_early(self) -> bool:
         state = self._trainer.state
-        return state.global_step < state.max_steps or any(
+        # With this option, SIGTERM too ends the training as if it were done.
+        may_be_evicted = getattr(self._trainer.args, "enable_jit_checkpoint", False)
+        return (state.global_step < state.max_steps and not may_be_evicted) or any(
             one.early_stopping_patience_counter >= one.early_stopping_patience
             for one in self._stoppers()
         )

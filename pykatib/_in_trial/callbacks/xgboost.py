@@ -124,9 +124,10 @@ class _Training:
         self.report_round()  # A callback that stops the training keeps later ones from running.
         if fit.is_resumable and self._begun > self._replayed:
             self._save()
-        if (best := kept.attr("best_iteration")) is not None:
+        best = int(kept.attr("best_iteration") or -1) + 1
+        if best > self._first:  # An earlier one came with the `xgb_model`.
             with suppress(xgboost.core.XGBoostError):  # A linear model has no rounds to take off.
-                kept = kept[: int(best) + 1] if fit.folder else kept
-                fit.report_kept_model(int(best) + 1 - fit.earlier_steps)
+                kept = kept[:best] if fit.folder else kept
+                fit.report_kept_model(best - fit.earlier_steps)
         if fit.folder:
             fit.keep_file("model.ubj", kept.save_raw("ubj"))

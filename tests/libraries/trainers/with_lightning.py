@@ -24,10 +24,12 @@ class Classifier(L.LightningModule):
     def training_step(self, batch):
         loss = self.loss(*batch)
         self.log("loss", loss, prog_bar=True, on_epoch=True)
+        self.log("both", -1.0)
         return loss
 
     def validation_step(self, batch):
         self.log("val_loss", self.loss(*batch), prog_bar=True, sync_dist=True)
+        self.log("both", 1.0)
 
     def on_train_epoch_start(self):
         self.on_epoch(self.current_epoch + 1)
