@@ -11,7 +11,7 @@ from katib_api.models.problems import FieldPath, Problem, choose_from, quote
 _TYPES = {"MASTER": "Master", "WORKER": "Worker", "PS": "PS"}
 _DEFAULT_PORT = 2222
 _DROPPED = {
-    "tensorboard": ("a job no longer runs TensorBoard", "Run it in a Deployment of its own."),
+    "tensorboard": ("a job no longer runs TensorBoard", "Start one with `katib tensorboard NAME`."),
     "tfImage": ("there is no default image now", "Give each container its image."),
 }
 

@@ -4,8 +4,10 @@ The official client's typed API is not used: its models cost many times the JSON
 watches neither ask for bookmarks nor report an expired version.
 """
 
+import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -46,6 +48,9 @@ _REQUEST_TIMEOUT = aiohttp.ClientTimeout(total=30)
 _WATCH_TIMEOUT = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 15, sock_connect=10)
 # A quiet trainer and a lost connection look the same, and starting again costs little.
 _FOLLOW_TIMEOUT = aiohttp.ClientTimeout(sock_connect=10, sock_read=120)
+_EXEC_SECONDS = 120
+# Each message from a command starts with one of these.
+_STDOUT_CHANNEL, _STATUS_CHANNEL = b"\x01", b"\x03"
 _ERRORS: dict[int, type[ClusterError]] = {
     400: Invalid,
     403: Refused,
@@ -186,9 +191,35 @@ class KubernetesCluster:
     @asynccontextmanager
     async def forward(self, pod: Key, port: int) -> AsyncIterator[str]:
         """Yield a loopback address that leads to a pod's port, like `kubectl port-forward`."""
+        tunnel = await self._tunnel(pod, "portforward", {"ports": port}, "forward a port of")
+        async with tunnel, relay_to(tunnel) as address:
+            yield address
+
+    async def execute(self, pod: Key, container: str, command: Sequence[str]) -> bytes:
+        """Run a command in a container and return its output, like `kubectl exec`."""
+        query = {"container": container, "command": command, "stdout": "true"}
+        channels: defaultdict[bytes, bytearray] = defaultdict(bytearray)
+        with suppress(TimeoutError):
+            async with (
+                asyncio.timeout(_EXEC_SECONDS),
+                await self._tunnel(pod, "exec", query, "run a command in") as tunnel,
+            ):
+                async for message in tunnel:
+                    if message.type is aiohttp.WSMsgType.BINARY:
+                        channels[message.data[:1]] += message.data[1:]
+        outcome = json.loads(channels[_STATUS_CHANNEL] or "{}")
+        if outcome.get("status") != "Success":
+            cause = outcome.get("message", "no answer")
+            raise ClusterError(f"cannot run {command[0]} in the pod {pod}: {cause}")
+        return bytes(channels[_STDOUT_CHANNEL])
+
+    async def _tunnel(
+        self, pod: Key, subresource: str, query: Mapping[str, object], action: str
+    ) -> aiohttp.ClientWebSocketResponse:
+        path = f"{_path(POD, *pod)}/{subresource}?{urlencode(query, doseq=True)}"
         try:
-            tunnel = await self._session.ws_connect(
-                f"{self._credentials.host}{_path(POD, *pod)}/portforward?ports={port}",
+            return await self._session.ws_connect(
+                f"{self._credentials.host}{path}",
                 headers=await self._headers(),
                 protocols=[PORT_FORWARD_PROTOCOL],
                 server_hostname=self._credentials.tls_server_name,
@@ -197,11 +228,9 @@ class KubernetesCluster:
         except (aiohttp.ClientError, OSError) as error:
             status = getattr(error, "status", None)
             raise (Refused if status == 403 else ClusterError)(
-                f"cannot forward a port of the pod {pod}: {status or error}. "
-                "It takes the right to pods/portforward there"
+                f"cannot {action} the pod {pod}: {status or error}. "
+                f"It takes the right to pods/{subresource} there"
             ) from error
-        async with tunnel, relay_to(tunnel) as address:
-            yield address
 
     async def _json(
         self,

@@ -12,6 +12,7 @@ What is read of it goes to the DB manager in numbered *batches*.
         prometheus, scrape_file   an HTTP endpoint
     uploader, sender, connection  upload the batches, through outages and refusals
     bookmarks                     where a restarted sidecar resumes
+    every_metric                  the names in an output, for commands that are given none
 
 Internal: its modules may change in any release.
 """

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager
 from ipaddress import ip_address
 
 from katib_api.kube.interface import ClusterError, Key
@@ -56,7 +56,7 @@ async def serve(client: Client, name: str, address: Address) -> None:
 
 async def _follow(client: Client, kind: Kind, obj: Object, data: LiveData) -> None:
     """Refresh the data for ever. An outage leaves it as it was, and is reported once."""
-    name, remark, is_failing = name_of(obj), "", False
+    name, remark, failures = name_of(obj), "", 0
     async with _refresher(client, obj, data) as refresh:
         while True:
             began, said = time.monotonic(), remark
@@ -67,18 +67,18 @@ async def _follow(client: Client, kind: Kind, obj: Object, data: LiveData) -> No
                 else:
                     remark = "It has been deleted. TensorBoard goes on showing what was read."
             except (ClusterError, Unavailable, DatabaseError, OSError) as error:
-                if not is_failing:
+                if not failures:
                     cause = str(error).rstrip(".")
                     warn(f"{cause}. TensorBoard shows what was read, and catches up when it can.")
-                is_failing = True
+                failures += 1
             else:
-                if is_failing:
+                if failures:
                     stderr.print(text(f"{name} can be read again."))
-                is_failing = False
+                failures = 0
             if remark and remark != said:
                 stderr.print(text(f"{name}: {remark}"))
-            rest = min(_REST_FACTOR * (time.monotonic() - began), _LONGEST_PAUSE_SECONDS)
-            await asyncio.sleep(max(rest, _PAUSE_SECONDS))
+            rest = max(_PAUSE_SECONDS, failures, _REST_FACTOR * (time.monotonic() - began))
+            await asyncio.sleep(min(rest, _LONGEST_PAUSE_SECONDS))
 
 
 @asynccontextmanager
@@ -87,5 +87,5 @@ async def _refresher(client: Client, obj: Object, data: LiveData) -> AsyncIterat
         async with aclosing(DbClient(client.open_db_manager)) as db:
             yield LiveExperiment(data, db).refresh
     else:
-        with closing(LiveJob(data, client)) as job:
+        async with aclosing(LiveJob(data, client)) as job:
             yield job.refresh

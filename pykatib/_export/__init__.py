@@ -9,6 +9,7 @@ live_data         serves such runs, and event files, to a TensorBoard in this pr
 live_server       runs that TensorBoard
 live_experiment   keeps its runs up to date with an Experiment
 live_job          does so for a job, from
-    job_events    the event files that it writes on this machine
-    job_output    the values that its pods print
+  local_events    the event files that it writes on this machine
+  cluster_events  those that it writes on a cluster
+  job_output      the values that its pods print
 """

@@ -7,6 +7,7 @@ touches a file with another name.
 import io
 import time
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.plugins.hparams import metadata
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from katib_api.results.curves import Point
 from katib_api.results.view import ExperimentView
-from pykatib._export.records import Curves, TrialRecord
+from pykatib._export.records import RESULT_PREFIX, Curves, TrialRecord
 from pykatib._export.tensorboard_runs import HParamsTable, Run, columns_run, merged_columns
 
 _COLUMNS = "hparams"
@@ -31,7 +33,10 @@ class EventFiles:
 
     def write(self, record: TrialRecord, curves: Curves) -> bool:
         """Write a trial's run, and return whether it has changed."""
-        return _write(self._folder_of(record), record.uid, self._table.run_of(record, curves))
+        folder = self._folder_of(record)
+        # If the database has lost its points, the earlier export may be their only copy.
+        curves = curves or _stored_curves(folder, record.uid)
+        return _write(folder, record.uid, self._table.run_of(record, curves))
 
     def _folder_of(self, record: TrialRecord) -> Path:
         """Return a folder with no other events, which TensorBoard would mix with the trial's."""
@@ -86,7 +91,20 @@ def _events(run: Run) -> Iterator[Any]:
 
 
 def _stored_columns(folder: Path) -> Iterator[Any]:
-    for path in _own_files(folder, _COLUMNS):
+    for _, value in _stored_values(folder, _COLUMNS):
+        yield metadata.parse_experiment_plugin_data(value.metadata.plugin_data.content)
+
+
+def _stored_curves(folder: Path, owner: str) -> Curves:
+    curves: Curves = {}
+    for event, value in _stored_values(folder, owner):
+        if value.HasField("simple_value") and not value.tag.startswith(RESULT_PREFIX):
+            when = datetime.fromtimestamp(event.wall_time, UTC)
+            curves.setdefault(value.tag, []).append(Point(event.step, value.simple_value, when))
+    return curves
+
+
+def _stored_values(folder: Path, owner: str) -> Iterator[tuple[Any, Any]]:
+    for path in _own_files(folder, owner)[:1]:
         for event in LegacyEventFileLoader(str(path)).Load():
-            for value in event.summary.value:
-                yield metadata.parse_experiment_plugin_data(value.metadata.plugin_data.content)
+            yield from ((event, value) for value in event.summary.value)

@@ -159,6 +159,9 @@ class ClusterOutput:
             if start not in self._streams and not self._starts[start][0].is_finished:
                 following = self._follow(pod, container, *self._starts[start], is_running)
                 self._streams[start] = asyncio.create_task(following)
+        for start, (printed, _) in self._starts.items():
+            if start not in self._streams:  # Its pod is gone, or has started the trainer again.
+                printed.finish()
         if self._streams:
             await asyncio.wait(self._streams.values(), timeout=0.5)
         for error in filter(None, [task.exception() for task in ended]):

@@ -5,12 +5,16 @@ run, and it cannot take back a result, or the points of an attempt that has been
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
+from google.protobuf.message import DecodeError
 from tensorboard.backend.event_processing.data_ingester import DEFAULT_TENSOR_SIZE_GUIDANCE
 from tensorboard.backend.event_processing.data_provider import MultiplexerDataProvider
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
+from tensorboard.compat.tensorflow_stub.errors import OpError
 from tensorboard.data import provider
 from tensorboard.plugins.hparams.metadata import PLUGIN_NAME as HPARAMS
 from tensorboard.plugins.scalar.metadata import PLUGIN_NAME as SCALARS
@@ -38,6 +42,13 @@ class LiveData(MultiplexerDataProvider):  # type: ignore[misc]
         self.runs: dict[str, Run] = {}
         self.event_files = EventMultiplexer(tensor_size_guidance=DEFAULT_TENSOR_SIZE_GUIDANCE)
         super().__init__(self.event_files, description)
+
+    def load_event_files(self, runs: Mapping[Path, str]) -> None:
+        """Load what is new in each file, as the run of that name."""
+        for path, name in runs.items():
+            # Keras's workers delete their files, which would end the multiplexer's own `Reload`.
+            with suppress(OSError, OpError, DecodeError):
+                self.event_files.AddRun(str(path), name).GetAccumulator(name).Reload()
 
     def list_plugins(self, ctx: Any, **query: Any) -> set[str]:
         runs = self.runs.values()

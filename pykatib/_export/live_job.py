@@ -1,29 +1,49 @@
 """Keeps TensorBoard's runs up to date with a job, which has no collector."""
 
 import asyncio
+import threading
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
+from katib_api.kube.interface import ClusterError
 from katib_api.models.kinds import Object
 from katib_api.results.states import has_ended
 from pykatib._client.client import Client
-from pykatib._export.job_events import find_event_files
+from pykatib._export.cluster_events import ClusterEvents
 from pykatib._export.job_output import ClusterOutput, LocalOutput, unused_name
 from pykatib._export.live_data import LiveData
+from pykatib._export.local_events import LocalEvents
 from pykatib._export.tensorboard_runs import Run
+
+if TYPE_CHECKING:
+    from katib_api.kube.client import KubernetesCluster
+
+# After a failure, as in an image with no shell.
+_RETRY_SECONDS = 30
+_PAUSE_SECONDS = 2
 
 
 class LiveJob:
     def __init__(self, data: LiveData, client: Client) -> None:
         self._data = data
-        self._state = state = client.state_folder
-        self._output = LocalOutput(state) if state else ClusterOutput(client.cluster)
+        state, cluster = client.state_folder, cast("KubernetesCluster", client.cluster)
+        self._output = LocalOutput(state) if state else ClusterOutput(cluster)
+        self._events = LocalEvents(state) if state else ClusterEvents(cluster)
+        # Event files may take minutes to fetch and to load, which holds up nothing else.
+        self._fetching: asyncio.Task[None] | None = None
+        self._loading: threading.Thread | None = None
+        self._next_fetch = 0.0
+        # Why they could not be read, or None until that has been tried.
+        self._fault: str | None = None
+        self._had_ended = False
         # Each event file's run.
-        self._files: dict[Path, str] = {}
+        self._runs: dict[Path, str] = {}
 
     async def refresh(self, client: Client, job: Object) -> str:
         """Read what is new. Return what the user should know of it, if anything."""
-        if self._state:
-            await asyncio.to_thread(self._read_event_files, self._state, job)
+        await self._keep_fetching(job)
+        self._keep_loading()
         try:
             await self._output.refresh(job)
         finally:
@@ -32,21 +52,46 @@ class LiveJob:
                 for pod, printed in self._output.printed.items()
                 if (curves := printed.curves())
             }
-        if self._data.runs or self._files:
+        if self._fault:
+            return f"Its event files cannot be read: {self._fault}."
+        if self._data.runs or self._runs or self._fault is None:
             return ""
-        so_far = "" if has_ended(job) else " so far"
-        if self._state:
-            return f"There is nothing to show{so_far}: it has no event file, and prints no metric."
-        why = "its pods print no metric" if self._output.printed else "it has no pod with output"
-        return f"There is nothing to show{so_far}: {why}, and its event files are not read."
+        logs = self._output.printed.values()
+        output = "its output has no metric" if logs else "it has no pod with output"
+        so_far = "" if self._had_ended and all(log.is_finished for log in logs) else " so far"
+        return f"There is nothing to show{so_far}: no event file was found, and {output}."
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         self._output.close()
+        if self._fetching:
+            self._fetching.cancel()
+            await asyncio.wait([self._fetching])
+        self._events.close()
 
-    def _read_event_files(self, state: Path, job: Object) -> None:
+    async def _keep_fetching(self, job: Object) -> None:
+        if self._fetching and self._fetching.done():
+            fetched, self._fetching = self._fetching, None
+            fetched.result()
+        if self._fetching is None and time.monotonic() >= self._next_fetch:
+            self._fetching = asyncio.create_task(self._fetch(job))
+            await asyncio.wait([self._fetching], timeout=0.5)
+
+    async def _fetch(self, job: Object) -> None:
+        began = time.monotonic()
+        try:
+            await self._events.refresh(job)
+            self._fault = ""
+        except ClusterError as error:
+            self._fault = self._fault or str(error).rstrip(".")
+        self._had_ended, now = has_ended(job), time.monotonic()
+        self._next_fetch = now + max(_RETRY_SECONDS if self._fault else _PAUSE_SECONDS, now - began)
+
+    def _keep_loading(self) -> None:
         # A run for each file, as a folder may also hold those of other jobs.
-        for path, folder in find_event_files(state, job).items():
-            if path not in self._files:
-                self._files[path] = unused_name(folder, self._files.values())
-                self._data.event_files.AddRun(str(path), self._files[path])
-        self._data.event_files.Reload()
+        for path, folder in self._events.files.items():
+            if path not in self._runs:
+                self._runs[path] = unused_name(folder, self._runs.values())
+        if not (self._loading and self._loading.is_alive()):
+            load = self._data.load_event_files
+            self._loading = threading.Thread(target=load, args=[{**self._runs}], daemon=True)
+            self._loading.start()

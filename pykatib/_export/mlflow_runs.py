@@ -148,8 +148,9 @@ class MlflowRuns:
 
     def _history(self, run: Any, metrics: Iterable[str]) -> dict[str, set[_Stored]]:
         """Return the points that earlier exports gave a run. Other metrics are the user's own."""
-        names = [column.name for column in metric_columns(self._view)]
-        own = {*metrics, *map(_key, names), *(_key(RESULT_PREFIX + name) for name in names)}
+        # A result that is gone was withdrawn. A curve that is gone was lost, so MLflow keeps it.
+        results = (_key(RESULT_PREFIX + column.name) for column in metric_columns(self._view))
+        own = {*metrics, *results}
         return {
             key: {
                 _as_stored((point.step, point.timestamp, point.value))

@@ -10,7 +10,7 @@ from katib_api.models.values import as_number
 from katib_api.results.columns import cell, is_parameter
 from katib_api.results.curves import Point
 from katib_api.results.db_client import DbClient
-from katib_api.results.export import optional_cells
+from katib_api.results.export import Cells, optional_cells
 from katib_api.results.schemas import Column, TrialRow
 from katib_api.results.view import ExperimentView
 
@@ -49,20 +49,24 @@ def metric_columns(view: ExperimentView) -> list[Column]:
     return [column for column in view.columns if not is_parameter(column)]
 
 
-def records_of(view: ExperimentView) -> list[TrialRecord]:
+def marks_of(view: ExperimentView) -> Cells:
+    """Return how to read each mark from a trial's row. `best` is also set for the Pareto front."""
     best = {trial.name for trial in view.best_trials}
-    optional, metrics = optional_cells(view), metric_columns(view)
+    optional = {name: read for name, read in optional_cells(view).items() if name != "pareto"}
+    return {"state": lambda row: row.state, "best": lambda row: row.name in best, **optional}
+
+
+def records_of(view: ExperimentView) -> list[TrialRecord]:
+    readers, metrics = marks_of(view), metric_columns(view)
     records = []
     for trial, row in zip(view.trials.in_order, view.rows, strict=True):
-        marks = {"state": row.state, "best": row.name in best}
-        marks |= {name: read(row) for name, read in optional.items() if name != "pareto"}
+        marks = {name: mark for name, read in readers.items() if (mark := read(row)) is not None}
         results = {
             RESULT_PREFIX + column.name: value
             for column in metrics
             if row.score is not None and (value := as_number(cell(row, column))) is not None
         }
-        given = {name: mark for name, mark in marks.items() if isinstance(mark, str | bool)}
-        records.append(TrialRecord(uid_of(trial.object), row, given, results))
+        records.append(TrialRecord(uid_of(trial.object), row, marks, results))
     return records
 
 

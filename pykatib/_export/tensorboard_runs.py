@@ -10,10 +10,17 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED
 from katib_api.results.columns import is_parameter
 from katib_api.results.schemas import Column
-from katib_api.results.trial_state import EARLY_STOPPED, KILLED, METRICS_UNAVAILABLE
+from katib_api.results.states import INTERRUPTED
+from katib_api.results.trial_state import (
+    EARLY_STOPPED,
+    FINAL_STATES,
+    KILLED,
+    METRICS_UNAVAILABLE,
+    PENDING,
+)
 from katib_api.results.values import typed_values, value_kinds
 from katib_api.results.view import ExperimentView
-from pykatib._export.records import RESULT_PREFIX, Curves, TrialRecord, metric_columns
+from pykatib._export.records import RESULT_PREFIX, Curves, TrialRecord, marks_of, metric_columns
 
 _STATUSES = {
     SUCCEEDED: api_pb2.STATUS_SUCCESS,
@@ -23,6 +30,7 @@ _STATUSES = {
     METRICS_UNAVAILABLE: api_pb2.STATUS_FAILURE,
     RUNNING: api_pb2.STATUS_RUNNING,
 }
+_STATES = [PENDING, RUNNING, INTERRUPTED, *FINAL_STATES]
 _STRATEGIES = {"min": "Its lowest value", "max": "Its highest value", "latest": "Its last value"}
 # A float holds every whole number up to this one.
 _LARGEST_EXACT = 2**53
@@ -49,9 +57,11 @@ class HParamsTable:
         for column in parameters:
             self._add_parameter(column, records, kinds)
         taken = {column.name for column in parameters}
-        for mark in dict.fromkeys(name for record in records for name in record.marks):
+        # An open page reads the columns only once, so they are all there before any has a value.
+        for mark in marks_of(view):
             values = {record.uid: record.marks[mark] for record in records if mark in record.marks}
-            info = self._add(f"trial.{mark}" if mark in taken else mark, values, [])
+            declared = _STATES if mark == "state" else [] if mark == "code" else [True, False]
+            info = self._add(f"trial.{mark}" if mark in taken else mark, values, declared)
             info.differs = mark == "state"
 
     def run_of(self, record: TrialRecord, curves: Curves) -> Run:
@@ -92,7 +102,7 @@ class HParamsTable:
         info.differs = True
 
     def _add(
-        self, name: str, values: dict[str, Any], declared: list[Any], *, is_range: bool = False
+        self, name: str, values: dict[str, Any], declared: Sequence[Any], *, is_range: bool = False
     ) -> Any:
         """Add a column. Its domain has every value, as the table hides a row outside it."""
         for uid, value in values.items():

@@ -1,5 +1,6 @@
 """Finds the event files that a job writes on this machine."""
 
+import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,9 +19,21 @@ _NOT_SEARCHED = ("__pycache__", "node_modules", "site-packages")
 _MARGIN_SECONDS = 2
 
 
-def find_event_files(state: Path, job: Object) -> dict[Path, str]:
-    """Return each file with its folder's short name: all in the job's own folder, and elsewhere
-    those that were last written while the job ran."""
+class LocalEvents:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        # Each file, with a short name for its folder.
+        self.files: dict[Path, str] = {}
+
+    async def refresh(self, job: Object) -> None:
+        self.files = await asyncio.to_thread(_find, self._state, job)
+
+    def close(self) -> None:
+        """There is nothing to remove: the files are read where they are."""
+
+
+def _find(state: Path, job: Object) -> dict[Path, str]:
+    """Return all in the job's own folder, and elsewhere those last written while the job ran."""
     own = state.joinpath("trials", *Key.of(job))
     found = {path: _short_name(path, own) for path in _walk(own, state)}
     began = datetime.fromisoformat(job["metadata"]["creationTimestamp"]).timestamp()
