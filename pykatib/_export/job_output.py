@@ -62,9 +62,11 @@ class PrintedCurves:
     def curves(self) -> Curves:
         curves: Curves = {}
         for reader, points in self._readers:
-            for series in reader.describe().series:
+            # A series that sums up an epoch gets the plain name, and one of its batches a suffix.
+            for series in sorted(reader.describe().series, key=lambda series: series.in_pass):
+                name = selecting_name(series)
+                name += " by batch" if series.in_pass and name in curves else ""
                 if points[series.id]:
-                    name = selecting_name(series) + (" in a pass" if series.in_pass else "")
                     curves[unused_name(name, curves)] = thinned(points[series.id][:])
         return curves
 

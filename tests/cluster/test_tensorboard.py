@@ -6,8 +6,7 @@ import sys
 from contextlib import asynccontextmanager
 
 from tests.cli.conftest import Katib
-from tests.export.conftest import Board
-from tests.export.test_live import WRITE_EVENTS
+from tests.export.conftest import WRITE_EVENTS, Board
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, tfjob
 
 

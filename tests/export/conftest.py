@@ -18,6 +18,16 @@ from tests.waiting import wait_until
 ODD = "=top@1"
 # Accuracy peaks in the middle, so its last value is not the score.
 CURVES = {"1": [0.125, 0.5, 0.25], "2": [0.125, 0.75, 0.0625], "3": [0.125]}
+# Writes one scalar, its first argument, to each of the folders that follow.
+WRITE_EVENTS = """
+import sys, types
+sys.modules["tensorboard.compat.notf"] = types.ModuleType("notf")
+from tensorboard.summary import Writer
+for folder in sys.argv[2:]:
+    writer = Writer(folder)
+    writer.add_scalar("loss", float(sys.argv[1]), step=7)
+    writer.close()
+"""
 
 
 def tuning():

@@ -12,21 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 from katib_db_manager.tables import points
-from tests.export.conftest import Board, gated
+from tests.export.conftest import WRITE_EVENTS, Board, gated
 from tests.scenarios.manifests import container, replica, tfjob
 from tests.ui.conftest import chromium, watched_page
 from tests.waiting import wait_until
-
-# Writes one scalar, its first argument, to each of the folders that follow.
-WRITE_EVENTS = """
-import sys, types
-sys.modules["tensorboard.compat.notf"] = types.ModuleType("notf")
-from tensorboard.summary import Writer
-for folder in sys.argv[2:]:
-    writer = Writer(folder)
-    writer.add_scalar("loss", float(sys.argv[1]), step=7)
-    writer.close()
-"""
 
 
 def start(katib, name="search", *flags):
