@@ -151,7 +151,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
 
 def _algorithm_of(spec: dict[str, Any]) -> Algorithm | None:
     algorithm = parse_lenient(Algorithm, spec.get("algorithm"))
-    resumable = value_at(spec, "trialTemplate", "resumable") is True
+    resumable = parse_or_default(TrialTemplate, spec.get("trialTemplate")).resumable
     return with_trial_dir(algorithm, resumable=resumable) if algorithm else None
 
 

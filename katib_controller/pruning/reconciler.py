@@ -30,15 +30,16 @@ from katib_controller.trial.common_series import CommonSeries
 
 log = logging.getLogger(__name__)
 
-# No watch shows a deletion's progress.
-_POLL = timedelta(seconds=1)
+# Between two passes, each of which reads all Trials. No watch shows a deletion's progress.
+_PAUSE = timedelta(seconds=1)
 
 
 @dataclass
-class _Retries:
+class _Pace:
+    next_pass: datetime
+    next_deletion: datetime
     # By the name of each trial that is still to be deleted.
     failures: Counter[str] = field(default_factory=Counter)
-    not_before: datetime | None = None
 
 
 class PruningReconciler(Reconciler):
@@ -65,31 +66,34 @@ class PruningReconciler(Reconciler):
         self._common_series = common_series
         self._specs = specs
         self._deleter = deleter
-        self._retries: dict[str, _Retries] = {}
+        self._paces: dict[str, _Pace] = {}
         experiments.on_removal(self._forget)
         self._wake_owner_on_change(trials)
         pods.on_change(self._on_pod)
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
+        pace = self._paces.setdefault(uid_of(obj), _Pace(now, now))
+        if now < pace.next_pass:
+            return pace.next_pass
+        pace.next_pass = now + _PAUSE
         await self._mark([trial for trial in self._choose(obj) if self._has_ended(trial)], obj)
         if not (pending := self._pending(obj)):
-            self._forget(obj)
+            pace.failures.clear()
             return None
-        retries = self._retries.setdefault(uid_of(obj), _Retries())
-        if retries.not_before and now < retries.not_before:
-            return retries.not_before
+        if now < pace.next_deletion:
+            return pace.next_deletion
         # Folders that cannot be deleted must not fill every batch.
-        pending.sort(key=lambda trial: retries.failures[name_of(trial)])
+        pending.sort(key=lambda trial: pace.failures[name_of(trial)])
         progress = await self._delete(obj, pending, now)
         if progress.trouble:
             message = f"Pruned trials' files are not deleted yet: {progress.trouble}"
             self._recorder.record(obj, "PruningFailed", message, warning=True)
         if progress.failed:
-            earlier = max(retries.failures[name_of(trial)] for trial in progress.failed)
-            retries.failures.update(map(name_of, progress.failed))
-            retries.not_before = now + timedelta(seconds=backoff(earlier, first=5, longest=600))
-            return retries.not_before
-        return self._clock() + _POLL
+            earlier = max(pace.failures[name_of(trial)] for trial in progress.failed)
+            pace.failures.update(map(name_of, progress.failed))
+            pace.next_deletion = now + timedelta(seconds=backoff(earlier, first=5, longest=600))
+            return pace.next_deletion
+        return pace.next_pass
 
     async def finish(self, obj: Object) -> None:
         """Prune what is left, once the controller and all trainers of one machine have stopped."""
@@ -136,7 +140,7 @@ class PruningReconciler(Reconciler):
         await self._trials.update_status({**trial, "status": {**status_of(trial), **fields}})
 
     def _forget(self, obj: Object) -> None:
-        self._retries.pop(uid_of(obj), None)
+        self._paces.pop(uid_of(obj), None)
 
     def _index(self, obj: Object) -> TrialIndex:
         return self._indexes.of(uid_of(obj), obj["metadata"]["namespace"])

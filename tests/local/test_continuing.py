@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from katib_api.kube.objects import status_of
+from katib_api.kube.objects import name_of, owner_reference, status_of
+from katib_api.models.kinds import TRIAL
 from katib_controller.local import node as node_module
+from tests.controller.test_ranking import ended
 from tests.local.conftest import running
 from tests.scenarios.early_stopping import MEDIAN
 from tests.scenarios.manifests import AT_THE_GATE, X, algorithm, container, experiment, tfjob
@@ -41,10 +43,10 @@ async def test_without_a_store_a_cluster_promotes_from_scratch_and_says_so(
     idle_world, new_controller
 ):
     async with running(new_controller()):
-        ended = await idle_world.run(hyperband(2, 2))
+        search = await idle_world.run(hyperband(2, 2))
 
     assert epochs_trained(await idle_world.trials()) == 8
-    assert "each promotion trains from scratch" in status_of(ended)["warnings"][0]
+    assert "each promotion trains from scratch" in status_of(search)["warnings"][0]
 
 
 async def test_a_promotion_is_not_judged_by_the_first_steps_of_others(world):
@@ -92,3 +94,20 @@ async def test_a_failed_deletion_says_why_and_holds_nothing_up(world, folders, m
 
     assert "Permission denied: 'model'" in (await eventually(said))[0]
     assert not any("pruneTime" in status_of(trial.object) for trial in await world.trials())
+
+
+@pytest.mark.parametrize(("kind", "pruned"), [("validation", ["t2"]), ("training", [])])
+async def test_a_value_that_is_about_to_be_dropped_prunes_no_other(
+    idle_world, new_controller, node, kind, pruned
+):
+    owner = await idle_world.create(experiment(SAVE, "12", artifacts={"keepBest": 1}))
+    for obj, series in ((ended(1, 0.01), kind), (ended(2, 0.6), "validation")):
+        metadata = {"name": name_of(obj), "ownerReferences": [owner_reference(owner)]}
+        head = {"apiVersion": TRIAL.api_version, "kind": TRIAL.name, "metadata": metadata}
+        obj["status"]["series"] = [{"metric": "loss", "name": "loss", "kind": series}]
+        made = await idle_world.create(obj | head)
+        await idle_world.cluster.update_status(TRIAL, made | {"status": obj["status"]})
+
+    await new_controller(delete_files=node.delete_files).pruning.finish(owner)
+
+    assert [t.name for t in await idle_world.trials() if "files" in status_of(t.object)] == pruned
