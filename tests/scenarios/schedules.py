@@ -132,7 +132,7 @@ class ContinuingScenarios:
             earlier = lineage(parent) if parent else []
             return earlier + [trial.name] * (int(trial.assignments["epochs"]) - len(earlier))
 
-        for trial in trials:
+        for trial in await world.trials():
             if trial.name in kept:
                 assert (folders(trial) / "epochs").read_text().split() == lineage(trial)
             else:
