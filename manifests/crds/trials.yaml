@@ -411,7 +411,8 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
                       metrics:
-                        description: A summary of each metric that was asked for.
+                        description: A summary of each metric that was asked for, and then of the others
+                          in a JSON metrics file.
                         nullable: true
                         type: array
                         items:
@@ -437,7 +438,8 @@ spec:
                               type: string
                             value:
                               description: Of a metric with no strategy of its own, its value at the step
-                                that gave the objective's. Where it is set, it stands for the trial.
+                                that gave the objective's. Of one that the objective does not list, its
+                                last. Where it is set, it stands for the trial.
                               nullable: true
                               type: string
                   series:
