@@ -179,7 +179,8 @@ def _on_job_active(
     facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime
 ) -> Decision:
     pods = workload.pods
-    if why := job_state.why_node_is_lost(job, pods, now):
+    why = job_state.why_node_is_lost(job, pods, now)
+    if why := why or job_state.why_peers_are_stranded(job, workload):
         return transitions.run_again(trial, why, now)
     failed = job_state.failed_but_running(trial, job, workload)
     # Other operators wait for ever for a pod whose node is lost.

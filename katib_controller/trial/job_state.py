@@ -5,13 +5,14 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from katib_api.jobs.end_conditions import compile_condition
-from katib_api.jobs.registry import job_kind, pod_templates
+from katib_api.jobs.registry import FRAMEWORKS, job_kind, pod_templates
 from katib_api.kube.conditions import STOPPING, SUSPENDED, WAITING, Cause
 from katib_api.kube.objects import (
     has_labels,
     is_being_deleted,
     is_kind,
     labels_of,
+    name_of,
     status_of,
     true_condition,
     uid_of,
@@ -30,6 +31,7 @@ from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.trial import Trial
+from katib_api.validation.training import parse_training_job
 from katib_controller.pods import diagnosis
 from katib_controller.pods.removal import force_delete_time
 from katib_controller.runtime.reconciler import earliest
@@ -172,6 +174,31 @@ def why_node_is_lost(job: Object, pods: Sequence[Object], now: datetime) -> str 
         for pod in pods:
             if is_being_deleted(pod) and holds_resources(pod) and force_delete_time(pod) <= now:
                 return f"The node of {diagnosis.who_is(pod)} has not confirmed its deletion."
+    return None
+
+
+def why_peers_are_stranded(job: Object, workload: Workload) -> str | None:
+    """Say which replica is being evicted from a training that it could not join again, if one is.
+
+    The operator replaces any deleted pod, and the new one and its peers may then wait for each
+    other for ever. restartPolicy Never says that the job does not survive losing a replica.
+    """
+    leaving = [*filter(is_being_deleted, workload.pods), *workload.deleted_pods]
+    evicted = {name_of(pod): pod for pod in leaving if is_disrupted(pod)}
+    parsed = parse_training_job(job).value if evicted and job["kind"] in FRAMEWORKS else None
+    if parsed is None or len(parsed.replicas) == 1:
+        return None
+    for replica in parsed.replicas:
+        pod, others = evicted.get(replica.name), dict.fromkeys(parsed.replicas, PodState.ACTIVE)
+        if (
+            pod
+            and status_of(pod).get("phase", "Pending") != "Pending"
+            and replica.restart_policy == "Never"
+            and replica.type != "Evaluator"
+            and replica.name not in (status_of(job).get("succeededReplicas") or ())
+            and not parsed.tolerates_failure(replica, {**others, replica: PodState.FAILED})
+        ):
+            return diagnosis.why_failed(pod, replica.main_container)
     return None
 
 

@@ -1,7 +1,6 @@
 """A trial's files on a claim and in S3, through evictions and the store's troubles."""
 
 import io
-import json
 import subprocess
 import time
 import zipfile
@@ -18,6 +17,7 @@ from katib_artifacts.bucket import Bucket, StoreError
 from katib_artifacts.snapshots import Snapshots
 from tests.cli.conftest import Katib
 from tests.cluster.stores import bind_claim, secret
+from tests.cluster.test_causes import evict
 from tests.cluster.test_examples import example
 from tests.cluster.test_fetching import user
 from tests.scenarios.manifests import (
@@ -53,12 +53,6 @@ def stored(request, tmp_path):
         return {file.name: b"".join(saved.read(file.name)) for file in saved.files()}
 
     return read
-
-
-def evict(kubectl, pod):
-    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
-    path = f"/api/v1/namespaces/{kubectl.namespace}/pods/{pod}/eviction"
-    kubectl("create", "--raw", path, "--filename", "-", input=json.dumps(eviction))
 
 
 async def test_without_a_store_the_folder_is_there_all_the_same(world):
@@ -224,9 +218,10 @@ def test_the_best_job_runs_alone_with_a_folder_beside_the_trials(
     assert (folder / "model").read_text() == "model 1\n"
 
 
-# The example's trainer, held in its fifth epoch unless it has resumed.
+# The example's trainer. Unless it has resumed, one worker stops once four epochs are saved.
 HELD_MIDWAY = """
-import signal, train
+import json, os, threading, train
+worker = json.loads(os.environ['TF_CONFIG'])['task']['index']
 load, evaluate, epochs = train.load_checkpoint, train.evaluate, []
 def load_and_tell(*arguments):
     print("Epochs done:", done := load(*arguments), flush=True)
@@ -234,8 +229,8 @@ def load_and_tell(*arguments):
     train.evaluate = evaluate if done else hold
     return done
 def hold(*arguments):
-    if len(epochs) == 4:
-        signal.pause()
+    if worker == WORKER and len(epochs) == 4 - worker:
+        threading.Event().wait()
     epochs.append(None)
     return evaluate(*arguments)
 train.load_checkpoint = load_and_tell
@@ -261,10 +256,10 @@ def digits(name, store, script=None):
 async def test_an_evicted_tfjob_resumes_and_ends_with_its_twins_score_and_model(
     world, kubectl, claim_store, s3_store, stored, tmp_path
 ):
-    world.patience = 400
+    world.patience = 150
     await world.create(digits("twin", claim_store))
-    for name, store in (("claim", claim_store), ("s3", s3_store)):
-        await world.create(digits(name, store, HELD_MIDWAY))
+    for name, store, worker in (("claim", claim_store, 1), ("s3", s3_store, 0)):
+        await world.create(digits(name, store, f"WORKER = {worker}{HELD_MIDWAY}"))
 
     async def trial_of(name):
         return next((t for t in await world.trials() if t.name.startswith(f"{name}-")), None)
