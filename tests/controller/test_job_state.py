@@ -8,7 +8,7 @@ from katib_api.kube.objects import timestamp
 from katib_api.validation import check_trial
 from katib_controller.trial import job_state
 from katib_controller.trial.workloads import Workload
-from tests.controller.builders import exited, later, pod, stored
+from tests.controller.builders import being_deleted, exited, later, pod, stored
 from tests.scenarios.manifests import batch_job, container, replica, tfjob
 
 ONE = batch_job(container("true"))
@@ -95,3 +95,46 @@ def test_job_that_would_try_again_is_not_done(other, is_done):
     found["status"]["containerStatuses"].append({"name": "other", "state": state})
 
     assert job_state.is_done(*seen(ONE, [found])) == is_done
+
+
+def drained(name, phase="Running"):
+    target = {"type": "DisruptionTarget", "status": "True", "reason": "EvictionByEvictionAPI"}
+    return being_deleted(pod(name, phase, conditions=[target]))
+
+
+PAIR = tfjob(Worker=replica("true", replicas=2))
+
+
+@pytest.mark.parametrize(
+    ("job", "lost", "status", "is_rerun"),
+    [
+        (PAIR, drained("worker-1"), None, True),
+        (PAIR, drained("worker-1", "Pending"), None, False),
+        (PAIR, drained("worker-1"), {"succeededReplicas": ["j-worker-1"]}, False),
+        (PAIR, being_deleted(pod("worker-1")), None, False),
+        (tfjob(Worker=replica("true")), drained("worker-0"), None, False),
+        (TWO, drained("worker-1"), None, False),
+        (
+            tfjob(Worker=replica("true", replicas=2, restart="ExitCode")),
+            drained("worker-1"),
+            None,
+            False,
+        ),
+        (
+            tfjob(spec={"enableDynamicWorker": True}, Worker=replica("true", replicas=2)),
+            drained("worker-1"),
+            None,
+            False,
+        ),
+        (
+            tfjob(Worker=replica("true"), Evaluator=replica("true")),
+            drained("evaluator-0"),
+            None,
+            False,
+        ),
+    ],
+)
+def test_only_a_replica_that_cannot_rejoin_takes_its_peers_along(job, lost, status, is_rerun):
+    _, found, workload = seen(job, [lost], status=status)
+
+    assert bool(job_state.why_peers_are_stranded(found, workload)) == is_rerun
