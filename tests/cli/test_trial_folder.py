@@ -164,7 +164,7 @@ def test_parallel_trials_keep_what_they_write_and_the_project_stays_as_it_was(
     assert result.stderr.count("Succeeded: loss=") == 3, result.stderr
     assert result.stderr.count("trials do not see resume.ckpt:") == 1
     assert contents(project.parent) == before
-    work = project / result.stdout.splitlines()[-1].partition(": ")[2]
+    (work,) = (project / word for word in result.stdout.split() if word.endswith("/work/"))
     kept = {str(path.relative_to(work)) for path in work.rglob("*") if not path.is_dir()}
     assert kept == {
         *("best.pkl", "big.dat", "history.dat", "own", "checkpoints/last.ckpt"),
