@@ -124,6 +124,8 @@ class Mirror:
 
     def _is_news(self, name: str, record: Record) -> bool:
         synced = self._synced.get(name, _NEVER)
+        if not (record.file or synced.file):
+            return False  # There is nothing to delete, and a link may lead to another file.
         would_replace_own = record.file and synced.file and synced.version[1] == self._writer
         return record.version > synced.version and not (record.is_partial or would_replace_own)
 

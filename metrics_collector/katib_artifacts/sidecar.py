@@ -56,6 +56,7 @@ class Sidecar:
         """Do what is due, and return the seconds until the next step."""
         began = time.thread_time()
         try:
+            self._forget_survived_sigterm()
             scan = self._scan(now)
             scan_seconds = time.thread_time() - began
             if self._is_request_due(scan, now):
@@ -89,6 +90,12 @@ class Sidecar:
 
     def _scan(self, now: float) -> Scan:
         return self._writes.scan(now, self._cut_off())
+
+    def _forget_survived_sigterm(self) -> None:
+        """A pod that outlives its grace period has only restarted its trainer, as after a probe."""
+        with suppress(FileNotFoundError):
+            if time.time() - self._open_at_sigterm.stat().st_mtime > self._grace + STALL_SECONDS:
+                self._open_at_sigterm.unlink()
 
     def _cut_off(self) -> set[str]:
         """Return the files that were being written when SIGTERM or SIGKILL ended the trainer."""
@@ -130,6 +137,9 @@ class Sidecar:
     def _save_all(self, scan: Scan, *, is_cut_off: bool) -> None:
         """Save all changes. After a checkpoint that was cut off, none of them counts as whole."""
         names = self._mirror.changes(scan.files)
+        if is_cut_off:
+            # A torn file would stay among the rerun's, where it could pass for the model.
+            names -= scan.in_checkpoint
         partial = names if is_cut_off else names & scan.unfinished
         if names:
             self._mirror.push(scan.files, names - partial, if_unchanged=scan.busy, partial=partial)

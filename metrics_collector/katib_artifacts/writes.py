@@ -1,7 +1,7 @@
 """Tells which files a trainer has finished writing, and whether it is in the midst of a checkpoint.
 
-A checkpoint is often several files, so a save waits while any file is being written that began
-with the latest changes. One that began well before them is a log, and holds nothing up.
+A checkpoint is often several files, so a save waits while any of them is being written. A log holds
+nothing up. It is known by growing slowly, or by having begun long before the latest changes.
 """
 
 import fcntl
@@ -16,7 +16,8 @@ from katib_api.files.listing import File, list_files
 # How long a writer may stall in the midst of a file, and still be taken to be at work on it.
 STALL_SECONDS = 5
 # Files that begin to change within this time belong together.
-_TOGETHER_SECONDS = 2
+_TOGETHER_SECONDS = 60
+_LOG_BYTES_PER_SECOND = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,21 @@ class Scan:
     unreadable: list[str]
 
 
+@dataclass
+class _Change:
+    """When a file was seen to change: first, last, and last in a way that no log does."""
+
+    start: float
+    last: float
+    last_stride: float
+
+
 class Writes:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: dict[str, File] = {}
-        # For each busy name, when it was first and last seen to change.
-        self._busy: dict[str, tuple[float, float]] = {}
+        self._scanned_at = float("-inf")
+        self._busy: dict[str, _Change] = {}
         # The latest start of a change that has ended.
         self._latest_start = float("-inf")
 
@@ -46,21 +56,26 @@ class Writes:
         unreadable: list[str] = []
         files = {file.name: file for file in list_files(self._folder, unreadable.append)}
         changed = {name for name, _ in files.items() ^ self._files.items()}
-        self._files = files
         for name in changed:
-            self._busy[name] = self._busy.get(name, (now,))[0], now
+            change = self._busy.setdefault(name, _Change(now, now, now))
+            change.last = now
+            if not _grows_slowly(self._files.get(name), files.get(name), now - self._scanned_at):
+                change.last_stride = now
         unfinished = set(files.keys() & cut_off)
-        for name, (start, last) in list(self._busy.items()):
-            if name in files and self._may_be_open(files[name], now - last):
+        for name, change in list(self._busy.items()):
+            if name in cut_off and self._scanned_at - change.last_stride < STALL_SECONDS:
+                change.last_stride = now  # It stays what it was when its writer died.
+            if name in files and self._may_be_open(files[name], now - change.last):
                 unfinished.add(name)
             if name not in changed and name not in unfinished:
                 del self._busy[name]
-                self._latest_start = max(self._latest_start, start)
+                self._latest_start = max(self._latest_start, change.start)
+        self._files, self._scanned_at = files, now
         in_checkpoint = (
             name
-            for name, (start, last) in self._busy.items()
-            if start >= self._latest_start - _TOGETHER_SECONDS
-            and (now - last < STALL_SECONDS or name in cut_off)
+            for name, change in self._busy.items()
+            if change.start >= self._latest_start - _TOGETHER_SECONDS
+            and now - change.last_stride < STALL_SECONDS
         )
         busy = frozenset(self._busy.keys() | unfinished)
         return Scan(files, frozenset(unfinished), busy, frozenset(in_checkpoint), unreadable)
@@ -70,6 +85,11 @@ class Writes:
             return False
         is_open = is_open_for_writing(self._folder / file.name)
         return idle_seconds < STALL_SECONDS if is_open is None else is_open
+
+
+def _grows_slowly(before: File | None, after: File | None, seconds: float) -> bool:
+    growth = after.size - before.size if before and after else 0
+    return 0 < growth < seconds * _LOG_BYTES_PER_SECOND
 
 
 def is_open_for_writing(path: Path) -> bool | None:

@@ -81,15 +81,17 @@ def test_replaced_and_deleted_files_leave_the_store(seaweedfs, store, pod):
 def test_a_checkpoint_is_saved_only_once_all_its_files_are_closed(store, pod):
     pod.write({"ckpt/model": NEWER["ckpt/model"]})
     with (pod.folder / "ckpt/optimizer").open("w") as file:
-        for character in NEWER["ckpt/optimizer"]:
-            file.write(character)
-            file.flush()
-            pod.step(4)
-            pod.step(4)
+        for second in range(10):
+            print("x" * 500_000, file=file, flush=True)
+            pod.write({"progress": str(second)})
+            for _ in range(4):
+                pod.step()
             assert store.contents() == GOOD
+        file.seek(0)
+        file.truncate(file.write(NEWER["ckpt/optimizer"]))
     pod.settle()
 
-    assert store.contents() == NEWER
+    assert store.contents() == NEWER | {"progress": "9"}
 
 
 def test_a_file_whose_writer_stalls_is_never_saved(store, pod):
@@ -112,6 +114,25 @@ def test_a_log_that_never_rests_holds_up_no_checkpoint(store, pod, is_held_open)
             pod.step()
 
     assert store.contents().items() >= NEWER.items()
+
+
+def test_a_log_that_begins_with_each_checkpoint_holds_up_none(store, pod):
+    for epoch in "12":
+        pod.write({"ckpt/model": f"after {epoch}"})
+        with (pod.folder / f"log-{epoch}").open("w") as log:
+            for _ in range(8):
+                print("a line", file=log, flush=True)
+                pod.step()
+
+            assert store.contents()["ckpt/model"] == f"after {epoch}"
+
+
+def test_a_folder_that_has_become_a_link_costs_the_rerun_no_file(store, pod):
+    (pod.folder / "ckpt").rename(pod.folder / "step-1")
+    (pod.folder / "ckpt").symlink_to("step-1")
+    pod.settle()
+
+    assert store.pod(run=1).contents() == pod.contents()
 
 
 def test_checkpoints_that_come_faster_than_scans_are_saved_too(store, pod):
@@ -173,8 +194,8 @@ def test_what_a_trainer_writes_at_sigterm_is_saved(store, pod):
 
 def test_a_checkpoint_that_sigterm_cuts_off_is_not_given_to_the_rerun(store, pod):
     (pod.folder / "ckpt/optimizer").unlink()
-    pod.write({"ckpt/model": "wei", "ckpt/config": "{}"})
-    pod.sigterm("ckpt/model")
+    pod.write({"ckpt/model": "wei", "ckpt/config": "{}", "best.pt": "wei"})
+    pod.sigterm("ckpt/model", "best.pt")
     pod.now = time.monotonic()
     pod.settle()
     pod.sidecar.save_at_end()
@@ -192,10 +213,23 @@ def test_a_checkpoint_that_sigkill_cuts_off_is_not_given_to_the_rerun(store, pod
     assert store.pod(run=1).contents() == GOOD
 
 
+def test_a_trainer_that_is_restarted_in_its_pod_has_its_last_model_saved(store, pod):
+    pod.sigterm()
+    pod.write(NEWER)
+    for path in (pod.volume / pod_layout.OPEN_FILES, *pod.folder.glob("ckpt/*")):
+        os.utime(path, (0, 1000 + GRACE * (path.parent != pod.volume)))
+    pod.request.write_text("true")
+    pod.settle()
+    pod.settle()
+
+    assert (pod.receipt(), store.contents()) == (pod_layout.ALL_SAVED, NEWER)
+
+
 def test_a_log_that_is_open_at_sigterm_can_be_fetched_and_spoils_no_checkpoint(store, pod):
     with (pod.folder / "log").open("w") as log:
         print("epoch 1", file=log, flush=True)
-        pod.step()
+        pod.settle()
+        pod.settle()
         pod.sigterm("log")
         pod.write(NEWER)
     pod.sidecar.save_at_end()
