@@ -162,9 +162,7 @@ def on_job(facts: Facts, trial: Trial, job: Object, workload: Workload, now: dat
             pods = facts.answer(actions.ReadLastOutput([*workload.pods, *workload.deleted_pods]))
             return transitions.on_job_failed(trial, job, pods, now)
         case JobPhase.SUCCEEDED:
-            return _save(facts, trial, workload.pods, now) or _collect(
-                facts, trial, workload.pods, now
-            )
+            return _on_job_succeeded(facts, trial, workload.pods, now)
         case JobPhase.ACTIVE:
             return _on_job_active(facts, trial, job, workload, now)
 
@@ -202,18 +200,31 @@ def _why_store_holds(facts: Facts, pods: Sequence[Object]) -> Cause | None:
     return saving.why_store_holds(pods, facts.answer(actions.ReadStoreLogs(pods))) if pods else None
 
 
-def _save(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision | None:
-    """Wait while a pod has files that are not in the store, and note what becomes of them.
+def _on_job_succeeded(
+    facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime
+) -> Decision:
+    """Wait while a pod has files that are not in the store, and then score the trial.
 
     There is no deadline: giving up would throw away a training that has been paid for.
     """
     # It is noted once, since the pods that show it may go.
     trial.status.files = trial.status.files or saving.files_status(trial, pods)
-    if to_save := saving.pods_to_save(trial, pods, is_job_done=True):
-        cause = _why_store_holds(facts, to_save) or saving.SAVING_FILES
-        conditions.set_waiting(trial.status, cause, now)
-        return Decision(trial.status, [actions.RequestSave(to_save)], now + _STORE_POLL)
-    return None
+    if not (to_save := saving.pods_to_save(trial, pods, is_job_done=True)):
+        return _collect(facts, trial, pods, now)
+    if any(saving.is_still_reporting(trial, pod) for pod in to_save):
+        # The last save of such a pod, as of an evaluator, comes once its result is in.
+        if ended := saving.pods_to_save(trial, pods, is_job_done=False):
+            to_save = ended
+        else:
+            draft = trial.model_copy(update={"status": trial.status.model_copy(deep=True)})
+            collected = _collect(facts, draft, pods, now)
+            if not draft.status.completion_time:
+                return collected
+    cause = _why_store_holds(facts, to_save)
+    # A wait for metrics that has run out must not begin again after the save.
+    if cause or not conditions.waited(trial.status, COLLECTING, now):
+        conditions.set_waiting(trial.status, cause or saving.SAVING_FILES, now)
+    return Decision(trial.status, [actions.RequestSave(to_save)], now + _STORE_POLL)
 
 
 def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) -> Decision:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from katib_api.jobs import pod_layout
 from katib_api.kube.conditions import SAVING, Cause
-from katib_api.kube.objects import annotations_of, is_being_deleted, uid_of
+from katib_api.kube.objects import annotations_of, is_being_deleted, status_of, uid_of
 from katib_api.kube.pod_state import (
     container_status,
+    exit_code,
     has_ended,
     has_final_phase,
     termination,
@@ -16,7 +17,7 @@ from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_controller.pods.diagnosis import explain_exit, who_is
 from katib_controller.trial.delivery import primary_pods
-from katib_controller.trial.pods import trainer_of
+from katib_controller.trial.pods import is_primary, trainer_of
 
 # A wait before training, which has a deadline, and one after it, which has none.
 STORE_UNAVAILABLE, _NOT_SAVED = "StoreUnavailable", "FilesNotSaved"
@@ -31,6 +32,12 @@ def pods_to_save(trial: Trial, pods: Sequence[Object], *, is_job_done: bool) -> 
         return has_ended(pod, trainer) or (is_job_done and _is_running(pod, pod_layout.HOLD))
 
     return [pod for pod in pods if _awaits_receipt(pod) and not _is_over(pod) and is_due(pod)]
+
+
+def is_still_reporting(trial: Trial, pod: Object) -> bool:
+    """Whether the result may yet come from this pod, and with it the files that it stands for."""
+    is_over = is_save_requested(pod) or has_ended(pod, trainer_of(trial, pod)["name"])
+    return is_primary(trial, pod) and not is_over
 
 
 def pods_restoring(pods: Sequence[Object]) -> list[Object]:
@@ -67,7 +74,7 @@ def files_status(trial: Trial, pods: Sequence[Object]) -> FilesStatus | None:
     folder = trial.spec.artifacts
     if folder is None or not folder.url:
         return FilesStatus(state="Saved") if folder else None
-    primaries = primary_pods(trial, pods).values()
+    primaries = [p for p in primary_pods(trial, pods).values() if not _is_failed_try(trial, p)]
     if not primaries:
         return _incomplete("Its pod was gone before the last save.")
     # A replica that never started wrote nothing, and a failed try has a successor.
@@ -77,6 +84,11 @@ def files_status(trial: Trial, pods: Sequence[Object]) -> FilesStatus | None:
         if _receipt(pod) not in ("", pod_layout.ALL_SAVED):
             return _incomplete(_receipt(pod))
     return None if pods_to_save(trial, pods, is_job_done=True) else FilesStatus(state="Saved")
+
+
+def _is_failed_try(trial: Trial, pod: Object) -> bool:
+    has_failed = status_of(pod).get("phase") == "Failed"
+    return has_failed and exit_code(pod, trainer_of(trial, pod)["name"]) != 0
 
 
 def _incomplete(why: str) -> FilesStatus:

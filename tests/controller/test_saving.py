@@ -3,8 +3,9 @@
 import pytest
 
 from katib_api.jobs import pod_layout
+from katib_api.kube.conditions import COLLECTING
 from katib_api.kube.objects import timestamp
-from katib_controller.trial.actions import ReadStoreLogs
+from katib_controller.trial.actions import ReadAttempts, ReadStoreLogs, StoredMetrics
 from katib_controller.trial.decision import decide
 from tests.controller.builders import NOW, being_deleted, later, pod
 from tests.controller.test_trial_decision import CLOSED, STARTED, facts, job, outcome, workload
@@ -20,8 +21,8 @@ def ended(message):
     return {"terminated": {"exitCode": 0, "message": message}}
 
 
-def held(trainer, hold=RUNNING, phase="Running", **init):
-    found = pod(phase=phase, state=trainer)
+def held(trainer, hold=RUNNING, phase="Running", name="worker-0", **init):
+    found = pod(name, phase=phase, state=trainer)
     found["spec"]["containers"].append({"name": pod_layout.HOLD})
     found["status"]["containerStatuses"].append({"name": pod_layout.HOLD, "state": hold})
     found["status"]["initContainerStatuses"] = [
@@ -32,7 +33,8 @@ def held(trainer, hold=RUNNING, phase="Running", **init):
 
 def waiting_since_now(reason):
     waiting = {"type": "Waiting", "status": "True", "reason": reason}
-    conditions = [*STARTED["conditions"], waiting | {"lastTransitionTime": timestamp(NOW)}]
+    earlier = [{"type": t, "status": "True", "reason": f"Trial{t}"} for t in ("Created", "Running")]
+    conditions = [*earlier, waiting | {"lastTransitionTime": timestamp(NOW)}]
     return STARTED | {"conditions": conditions}
 
 
@@ -75,10 +77,26 @@ def test_only_the_wait_before_training_has_a_deadline(found, reason, after_a_day
     assert outcome(given, TROUBLE, later(DAY))[1] == after_a_day
 
 
+@pytest.mark.parametrize(("seconds", "is_asked"), [(5, False), (DAY, True)])
+def test_a_reporter_that_outlives_its_job_is_saved_only_once_its_time_is_up(seconds, is_asked):
+    found = workload(job("Complete"), held(RUNNING, name="evaluator-0"), is_live=True)
+    answers = QUIET | {ReadAttempts: StoredMetrics([])}
+
+    taken, reason = outcome(
+        facts(waiting_since_now(COLLECTING), found, **S3), answers, later(seconds)
+    )
+
+    assert ("RequestSave" in taken, reason) == (is_asked, COLLECTING)
+
+
+FAILED_TRY = held(1, ended(""), "Failed", "worker-1")
+
+
 @pytest.mark.parametrize(
     ("pods", "state", "words"),
     [
         ([held(0, ended(pod_layout.ALL_SAVED))], "Saved", ""),
+        ([FAILED_TRY, held(0, ended(pod_layout.ALL_SAVED))], "Saved", ""),
         ([held(0, ended("Only its user may read it."))], "Incomplete", "Only its user"),
         ([held(0, ended(""))], "Incomplete", "ended before the last save"),
         ([being_deleted(held(0))], "Incomplete", "ended before the last save"),
