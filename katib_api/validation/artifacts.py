@@ -47,10 +47,10 @@ def check_job_can_keep_files(raw: Any, job: Object, primary: str | None) -> Iter
             f"the pods of {quote(job.get('kind'))} cannot be given a folder to keep",
             "Run the trials as a Job, a Pod or one of Kubeflow's training jobs.",
         )
-    elif value_at(raw, "url") and any(_hides_user(t.template, primary) for t in pod_templates(job)):
+    elif any(_hides_user(t.template, primary) for t in pod_templates(job)):
         yield Problem(
-            ("url",),
-            "files that only the trainer's user may read cannot be saved, as its pod has "
+            (),
+            "files that only the trainer's user may read cannot be fetched, as its pod has "
             "runAsNonRoot and does not name that user",
             "Add runAsUser to the pod's securityContext.",
             "warning",

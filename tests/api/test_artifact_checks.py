@@ -66,13 +66,14 @@ def test_a_kind_whose_pods_are_unknown_cannot_keep_files():
     assert "cannot be given a folder" in text
 
 
+@pytest.mark.parametrize("store", [S3, {"claimName": "models"}])
 @pytest.mark.parametrize(("user", "count"), [({}, 1), ({"runAsUser": 1000}, 0)])
-def test_a_user_that_the_sidecar_cannot_be_is_warned_of(user, count):
+def test_a_user_that_the_sidecar_cannot_be_is_warned_of(store, user, count):
     pod = {"securityContext": {"runAsNonRoot": True, **user}}
 
-    found = problems(S3, batch_job(container("echo $1", X), pod=pod))
+    found = problems(store, batch_job(container("echo $1", X), pod=pod))
 
-    assert [problem[:2] for problem in found] == [("spec.artifacts.url", "warning")] * count
+    assert [problem[:2] for problem in found] == [("spec.artifacts", "warning")] * count
 
 
 def test_the_store_cannot_be_changed():
