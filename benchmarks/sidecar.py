@@ -6,6 +6,7 @@ has it too, and the points there are counted. The start lasts until the DB manag
 sidecar's first report. CPU time is the sidecar's alone.
 """
 
+import json
 import random
 import struct
 import subprocess
@@ -24,6 +25,7 @@ from benchmarks.figures import KATIB, Table, Time, byte_code_kept, cpu_seconds, 
 from katib_api.jobs import pod_layout
 from katib_api.metrics.accumulator import LATEST_RULE
 from katib_api.metrics.summary import decode_summary
+from katib_api.metrics.unlisted import MOST_NAMES
 from katib_api.rpc.results_pb2 import Attempt, GetPointsRequest, ListAttemptsRequest
 from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.rpc.serving import RunningServer
@@ -35,6 +37,7 @@ START_SECONDS = 0.3
 STARTS = 7
 POINTS = 200_000
 TRAINING_STEPS = POINTS // 5
+WIDE_LINES = 10_000
 TIMEOUT_SECONDS = 300
 
 
@@ -44,6 +47,7 @@ class Case:
     content: Callable[[], Iterator[bytes]]
     points: int = POINTS
     is_events: bool = False
+    is_json: bool = False
     metrics: Sequence[str] = ("loss",)
     outage: bool = False
     unit: str = "points/s"
@@ -104,6 +108,13 @@ def metric_lines(count: int = POINTS) -> Iterator[bytes]:
         yield f"step={step} loss={1 / (step + 1):.6g} lr=0.001\n".encode()
 
 
+def wide_json_lines() -> Iterator[bytes]:
+    """As many unlisted metrics beside the loss as a trial keeps."""
+    for step in range(WIDE_LINES):
+        unlisted = {f"class_{n}": step % (n + 1) for n in range(MOST_NAMES)}
+        yield json.dumps({"step": step, "loss": 1 / (step + 1), **unlisted}).encode() + b"\n"
+
+
 def lines_with_no_metric() -> Iterator[bytes]:
     line = b"2025-01-01 12:00:00 INFO loader: shard=12 of 128 is ready, 4096 samples queued\n"
     for _ in range(200):
@@ -132,6 +143,13 @@ CASES = [
     Case("200 MB of lines with no metric", lines_with_no_metric, 1, unit="MB/s", target=50),
     Case("one 10 MB line", one_long_line, 1, unit="MB/s"),
     Case("600,000 lines in an outage", lambda: metric_lines(600_000), 600_000, outage=True),
+    Case(
+        "10,000 JSON lines of 51 in an outage",
+        wide_json_lines,
+        WIDE_LINES * (1 + MOST_NAMES),
+        is_json=True,
+        outage=True,
+    ),
 ]
 
 
@@ -166,20 +184,26 @@ class Pod:
     def start_db_manager(self, port: int = 0) -> RunningServer:
         return self._cleanup.enter_context(serve(f"sqlite:///{self.folder}/katib.db", port=port))
 
-    def start_sidecar(self, *, reads_events: bool, metrics: Sequence[str] = ("loss",)) -> int:
+    def start_sidecar(self, case: Case) -> int:
         """Start the sidecar, and return its process id once it has reported."""
         names = ("namespace", "trial", "trial-uid", "pod", "pod-uid")
         command = [*KATIB, "collect", f"--db-manager={self.server.address}"]
         command += [f"--scoring-rule={LATEST_RULE}"]
-        command += [f"--metric={metric}" for metric in metrics]
+        command += [f"--metric={metric}" for metric in case.metrics]
         command += [f"--{flag}=bench" for flag in names]
         command += [f"--run-folder={self.folder}", f"--termination-message={self.folder}/summary"]
-        command += [f"--events={self.folder}/events"] if reads_events else []
+        command += [f"--events={self.folder}/events"] if case.is_events else []
+        command += [f"--file={self.source(case)}", "--format=JSON"] if case.is_json else []
         sidecar = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         self._cleanup.enter_context(sidecar)
         self._cleanup.callback(sidecar.kill)
         wait_for(self.attempts)
         return sidecar.pid
+
+    def source(self, case: Case) -> Path:
+        if case.is_events:
+            return self.folder / "events/a.tfevents"
+        return self.folder / "a.jsonl" if case.is_json else pod_layout.attempt_log(self.folder, 1)
 
     def attempts(self) -> list[Attempt]:
         request = ListAttemptsRequest(trial_uid="bench")
@@ -194,7 +218,7 @@ def time_start() -> Time:
     with ExitStack() as cleanup:
         pod = Pod(cleanup)
         began = time.monotonic()
-        pid = pod.start_sidecar(reads_events=True)
+        pid = pod.start_sidecar(CASES[0])
         return Time(time.monotonic() - began, cpu_seconds(pid))
 
 
@@ -204,7 +228,7 @@ def measure(case: Case, pod: Pod, table: Table) -> None:
     with (folder / "input").open("wb") as file:
         file.writelines(case.content())
         amount = {"MB/s": file.tell() / 1e6, "points/s": case.points, "events/s": POINTS}[case.unit]
-    pid = pod.start_sidecar(reads_events=case.is_events, metrics=case.metrics)
+    pid = pod.start_sidecar(case)
     if case.outage:
         pod.server.stop()
 
@@ -213,10 +237,7 @@ def measure(case: Case, pod: Pod, table: Table) -> None:
     def so_far() -> Time:
         return Time(time.monotonic() - began, cpu_seconds(pid) - cpu_before)
 
-    destination = (
-        folder / "events/a.tfevents" if case.is_events else pod_layout.attempt_log(folder, 1)
-    )
-    (folder / "input").rename(destination)
+    (folder / "input").rename(pod.source(case))
     (folder / "exit").rename(pod_layout.exit_marker(folder, 1))
     wait_for(lambda: decode_summary((folder / "summary").read_text()))
     read = so_far()

@@ -89,9 +89,11 @@ def _read(
     trial_id = trials.newest_named(connection, trial_name, namespace)
     if trial_id is None:
         return observations.of_unknown_trial(connection, trial_name, namespace, only_metric)
+    # Katib's API has one reply, which unlisted metrics would take past its clients' 4 MiB.
+    curves = points.counted(connection, trial_id, only_metric, with_unlisted=bool(only_metric))
     collected = [
         Observation(metric, point.value, point.time_micros)
-        for _, metric, metric_points in points.counted(connection, trial_id, only_metric)
+        for _, metric, metric_points in curves
         for point in metric_points
     ]
     return collected + observations.of_trial(connection, trial_id, only_metric)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from katib_api.metrics.scoring import recorded_series
+from katib_api.metrics.scoring import counted_series, recorded_series
 from katib_api.rpc.results_pb2 import AttemptRef, Point
 from katib_db_manager import attempts
 from katib_db_manager.attempts import BatchOffsets, StoredAttempt
@@ -41,11 +41,12 @@ def append(connection: sa.Connection, offsets: BatchOffsets, new_points: Iterabl
 
 
 def counted(
-    connection: sa.Connection, trial_id: int, only_metric: str
+    connection: sa.Connection, trial_id: int, only_metric: str, *, with_unlisted: bool = True
 ) -> Iterator[tuple[AttemptRef, str, Iterator[Point]]]:
     """Yield the points that count for each attempt and metric, in the order they were read."""
     stored = attempts.of_trial(connection, trial_id)
-    chosen = recorded_series([each.attempt for each in stored])
+    choose = recorded_series if with_unlisted else counted_series
+    chosen = choose([each.attempt for each in stored])
     for each in stored:
         series_ids: dict[str, list[int]] = defaultdict(list)
         for attempt, series in chosen:

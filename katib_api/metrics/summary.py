@@ -102,6 +102,8 @@ def _shorter_versions(
         if attempt.unlisted:
             attempt.ClearField("unlisted")
             attempt.warnings.append(_METRICS_LEFT_OUT)
+            yield attempts
+
     _drop_outranked_series(attempts, essential)
     attempts = [a for a in attempts if not any(_supersedes(later, a) for later in attempts)]
     yield attempts

@@ -141,9 +141,12 @@ def _own_steps(points: list[pb.Point]) -> list[int]:
     """Return the trainer's steps, or none if they do not order the points.
 
     They may be missing, start over in each epoch, or be the epoch of many batches. A value without
-    one, such as the one that a function returns, is a step after the one before.
+    one, such as the one that a function returns, is a step after the one before. So is a last value
+    that goes back, as when it is returned with the best epoch.
     """
     given = [point.step if point.HasField("step") else None for point in points]
+    if len(given) > 1 and (given[-1] or 0) < (given[-2] or 0):
+        given[-1] = None
     known = [step for step in given if step is not None]
     if not known or len(known) > 2 * len(set(known)):
         return []

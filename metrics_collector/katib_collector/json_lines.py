@@ -11,6 +11,7 @@ from katib_api.metrics.accumulator import LATEST_RULE, Point
 from katib_api.metrics.named_values import Interval, LabelWords, NamedValues
 from katib_api.metrics.qualifiers import SPLIT_KEYS, split_of
 from katib_api.metrics.unlisted import UnlistedValues
+from katib_api.metrics.values import valid_utf8
 from katib_api.rpc.results_pb2 import Attempt
 
 # A parsed line can take thirty times its size.
@@ -43,6 +44,9 @@ class JsonLinesReader:
         self._metrics = frozenset(metrics)
         self._unlisted = UnlistedValues() if keeps_unlisted else None
         self._rule = rule
+        # The first two that the objective was reported with, and that label nothing.
+        self._unused_labels: list[str] = []
+        self._objective = metrics[0] if metrics else None
         self._unfinished = b""
         self._ends_in_cr = False
         self._written_micros = 0
@@ -66,6 +70,12 @@ class JsonLinesReader:
         attempt = self._values.describe()
         if self._unlisted:
             self._unlisted.describe_in(attempt)
+        if len(self._unused_labels) > 1:
+            one, other = map(valid_utf8, self._unused_labels)
+            attempt.warnings.append(
+                f'"{self._objective}" is reported for both "{one}" and "{other}", and these count '
+                "as one curve. Give each a name of its own, as in val_loss and train_loss."
+            )
         if self._skipped:
             attempt.warnings.append(
                 f"Lines that are not one JSON object of at most {_LONGEST_LINE >> 10} KiB in UTF-8 "
@@ -91,12 +101,20 @@ class JsonLinesReader:
             for name, value in values.items():
                 if (name, label) not in self._values.ignored:
                     points += self._add(name, value, time_micros, step, label)
+        if isinstance(unscored, dict) and self._objective in record:
+            self._note_unused_label(" ".join(_label_of(unscored)))
         if self._unlisted:
             for name, value, takes_text in _named_values(labelled, unscored):
                 is_step = step is not None and name in _STEP_KEYS
                 if isinstance(value, str) and name not in self._metrics and not is_step:
-                    points += self._unlisted.add(name, value, time_micros, step, text=takes_text)
+                    added = self._unlisted.add(name, value, time_micros, step, text=takes_text)
+                    # Its curve would show the step against itself.
+                    points += [] if name == interval == "epoch" else added
         return points
+
+    def _note_unused_label(self, label: str) -> None:
+        if label and label not in self._unused_labels and len(self._unused_labels) < 2:
+            self._unused_labels.append(label)
 
     def _split_by_label(self, record: dict[str, Any]) -> list[tuple[LabelWords, dict[str, Any]]]:
         """Return the record, and each object in it that a split names, with their labels."""

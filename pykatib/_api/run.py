@@ -259,19 +259,23 @@ class Run:
         if is_over(self._root):
             return
         with progress_view(self._root) if progress else nullcontext(lambda _: None) as show:
+
+            async def show_the_end() -> None:
+                await self._read(client)
+                show(Snapshot(self._root, list(self._view.trials.in_order), idle=self._view.idle))
+
             try:
                 async with asyncio.timeout(timeout):
                     await wait_for_end(client, self._root, show)
             except TimeoutError:
-                await self._read(client)
+                await show_the_end()
                 waited = f"{self.name} has not ended after {timeout} seconds."
                 raise TimeoutError(f"{waited} {self._how_to_go_on()}") from None
             except asyncio.CancelledError:
                 if client.state_folder:  # A cluster that does not answer must not hold up Ctrl-C.
-                    await self._read(client)
+                    await show_the_end()
                 raise
-            await self._read(client)
-            show(Snapshot(self._root, list(self._view.trials.in_order)))
+            await show_the_end()
 
     def _failure(self, failed: list[Trial]) -> ExperimentFailed:
         message = f"{self.name} has failed: {self.message}"

@@ -17,7 +17,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.best import recorded_best
 from katib_api.results.fields import objective_of, prior_trial_counts, series_of
 from katib_api.results.ranking import Ranking
-from katib_api.results.rows import row_of
+from katib_api.results.rows import as_interrupted, row_of
 from katib_api.results.schemas import TrialRow
 from katib_api.results.states import has_ended, state_of
 from katib_api.results.trial_state import PENDING, TrialState
@@ -152,9 +152,9 @@ class _LiveTable:
         return Group(*parts)
 
     def for_a_notebook(self) -> dict[str, str]:
-        experiment = self.snapshot.root
-        html = notebook.experiment_html(experiment, *self._rows_that_fit(notebook.MOST_ROWS))
-        return {"text/html": html, "text/plain": f"Trials: {trial_counts(experiment)}"}
+        experiment, idle = self.snapshot.root, self.snapshot.idle
+        html = notebook.experiment_html(experiment, *self._rows_that_fit(notebook.MOST_ROWS), idle)
+        return {"text/html": html, "text/plain": f"Trials: {trial_counts(experiment, idle)}"}
 
     def _rows_that_fit(self, room: int) -> tuple[list[TrialRow], set[str]]:
         """Return the best, the running and then the newest trials, and the names of the best.
@@ -166,17 +166,19 @@ class _LiveTable:
         kept = [trial.name for trial in trials if trial.name in best][-max(room // 2, 1) :]
         ranked = sorted(trials, key=lambda t: (t.name not in kept, t.is_finished, -t.number))
         shown = sorted(ranked[:room], key=lambda trial: trial.number)
-        return [row_of(trial, ranking) for trial in shown], best
+        rows = [row_of(trial, ranking) for trial in shown]
+        return [*map(as_interrupted, rows)] if self.snapshot.idle else rows, best
 
     def _bar(self) -> Table:
         experiment = self.snapshot.root
         finished = sum(trial.is_finished for trial in self.snapshot.trials)
         budget = value_at(experiment, "spec", "maxTrialCount")
         total = int(budget) if budget else None
+        counts = trial_counts(experiment, self.snapshot.idle)
         row = Table.grid(Column(), Column(no_wrap=True), Column(), padding=(0, 2))
         row.add_row(
             ProgressBar(total=total, completed=finished, width=min(stderr.width // 4, 24)),
             f"{finished}/{total} trials" if total else _trials(finished),
-            text("; ".join(filter(None, (trial_counts(experiment), time_left(experiment)))), "dim"),
+            text("; ".join(filter(None, (counts, time_left(experiment)))), "dim"),
         )
         return row

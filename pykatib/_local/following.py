@@ -10,7 +10,7 @@ from katib_api.kube.interface import Cluster, Key
 from katib_api.kube.objects import name_of, owner_key, status_of, uid_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results.states import has_ended
+from katib_api.results.states import State, has_ended
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import TrialState
 from katib_controller.trial.job import is_released
@@ -28,6 +28,8 @@ class Snapshot:
     trials: list[TrialState]
     # Those with another state than in the last snapshot. None if any may have.
     changed: list[TrialState] | None = None
+    # The Experiment's state once no process runs it.
+    idle: State | None = None
 
 
 async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None]) -> Snapshot:

@@ -30,8 +30,12 @@ CASES = {
     "a returned value comes last": ([attempt(1, (0, 9), (10, 8), 7)], [(0, 9), (10, 8), (11, 7)]),
     "a value before the first step": ([attempt(1, 9, (1, 8))], [(0, 9), (1, 8)]),
     "steps start over in each epoch": (
-        [attempt(1, (1, 9), (2, 8), (1, 7))],
-        [(1, 9), (2, 8), (3, 7)],
+        [attempt(1, (10, 9), (20, 8), (10, 7), (20, 6))],
+        [(1, 9), (2, 8), (3, 7), (4, 6)],
+    ),
+    "a result is returned with its best epoch": (
+        [attempt(1, (10, 8), (20, 9), (10, 8))],
+        [(10, 8), (20, 9), (21, 8)],
     ),
     "many batches have one step": (
         [attempt(1, (0, 9), (0, 8), (0, 7))],

@@ -48,6 +48,22 @@ def test_each_name_keeps_its_last_value_and_its_label():
     }
     (f1,) = (series.id for series in attempt.unlisted if series.metric == "val f1")
     assert [(p.step, p.value) for p in points if p.series_id == f1] == [(0, "0.9"), (1, "0.7")]
+    (epoch,) = (series.id for series in attempt.unlisted if series.metric == "epoch")
+    assert epoch not in {point.series_id for point in points}
+
+
+def test_an_objective_of_two_splits_in_one_curve_is_warned_of():
+    val, train = ({"loss": 1, "_unscored": {"phase": phase}} for phase in ("val", "train"))
+
+    assert not read(val, val, {"f1": 1, "_unscored": {"phase": "train"}})[0].warnings
+    (warning,) = score_objective([read(val, train, val)[0]], LOSS).warnings
+    assert '"loss" is reported for both "val" and "train"' in warning
+
+
+def test_a_missing_objective_is_told_the_nested_names():
+    attempt, _ = read({"_unscored": {"val/loss": 1, "note": "text"}})
+
+    assert 'Names seen: "val/loss". The nearest' in score_objective([attempt], LOSS).message
 
 
 @pytest.mark.parametrize("rule", [1, 2])

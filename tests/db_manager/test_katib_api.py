@@ -93,7 +93,9 @@ def test_a_value_that_recurs_at_the_same_time_is_kept_each_time(client):
 
 def test_both_apis_see_what_came_through_either(client):
     client.katib_report((EARLY, "loss", "before"))
-    client.report(pb.Point(value="collected", time_micros=1_706_702_400_000_000))
+    state, collected = attempt(), pb.Point(value="collected", time_micros=1_706_702_400_000_000)
+    state.unlisted.add(id=7, metric="lr", name="lr", count=1)
+    client.report(collected, pb.Point(series_id=7, value="unlisted"), state=state)
     client.katib_report((LATE, "loss", "after"), (LATE, "acc", "other"))
 
     assert client.katib_get(metric_name="loss") == [
@@ -102,6 +104,8 @@ def test_both_apis_see_what_came_through_either(client):
         (LATE, "loss", "after"),
     ]
     assert client.values("loss") == ["collected", "before", "after"]
+    assert "unlisted" in client.values() and "unlisted" not in client.katib_values()
+    assert client.katib_values(metric_name="lr") == ["unlisted"]
 
 
 def test_a_name_means_the_newest_trial_of_that_name(client):

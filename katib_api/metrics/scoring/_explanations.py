@@ -75,6 +75,7 @@ def filter_for(metric: str, line: str) -> str | None:
 def _names_seen(metric: str, selection: Selection) -> str:
     seen = {name for attempt in selection.attempts for name in attempt.names_seen}
     seen.update(selecting_name(s) for attempt in selection.attempts for s in attempt.series)
+    seen.update(s.name for a in selection.attempts for s in a.unlisted if s.HasField("min"))
     if not seen:
         return "No other metric was seen there either."
     names = sorted(seen, key=lambda name: (-similarity((metric,), name), name))
