@@ -3,6 +3,7 @@
 import dataclasses
 import html
 import math
+import os
 import pickle
 import signal
 import subprocess
@@ -207,11 +208,16 @@ def test_odd_results_are_drawn_as_what_they_are(tmp_path):
 def test_a_resumed_trial_has_one_curve(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("tune.py").write_text(RESUMING_SCRIPT)
-    with subprocess.Popen([sys.executable, "tune.py"]) as script:
+    command, as_on_a_terminal = [sys.executable, "tune.py"], {"FORCE_COLOR": "1", "TERM": "xterm"}
+    with (
+        Path("shown").open("w") as shown,
+        subprocess.Popen(command, env=os.environ | as_on_a_terminal, stderr=shown) as script,
+    ):
         try:
             wait_until(Path("held").exists)
         finally:
             signal_without_waking(script, signal.SIGINT)
+    assert "Interrupted" in Path("shown").read_text()
     run = pykatib.get("resumed")
     assert [point.value for point in run.trials[0].curve()] == [1, 2, 3, 4]
     assert not any(run.plot(kind).data for kind in ("history", "parallel", "slice", "importance"))
