@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from katib_api.kube.objects import uid_of
 from katib_api.models.problems import choose_from
+from katib_api.results.columns import is_parameter
 from katib_api.results.curves import Point
 from katib_api.results.schemas import Curve
 from katib_api.results.trial_state import TrialState
+from katib_api.results.view import ExperimentView
 from pykatib._client.client import Client
 from pykatib._errors import BadInput
 
@@ -29,6 +31,11 @@ async def read_plotted(client: Client, trials: Sequence[TrialState]) -> list[lis
     """Return each trial's curves as the UI draws them."""
     async with _opened(client) as db:
         return await _all(db.curves(uid_of(t.object), is_finished=t.is_finished) for t in trials)
+
+
+def metric_names(view: ExperimentView) -> list[str]:
+    """Return the objective, and then all others that are listed or that some trial has."""
+    return [column.name for column in view.columns if not is_parameter(column)]
 
 
 def check_metric(metric: object, known: Collection[str], owner: str, what: str = "curve") -> None:

@@ -12,7 +12,7 @@ from katib_api.results.schemas import Column
 from katib_api.results.trial_state import TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api.blocking import call
-from pykatib._api.curves import check_metric, read_plotted
+from pykatib._api.curves import check_metric, metric_names, read_plotted
 from pykatib._client.target import Target
 from pykatib._errors import BadInput
 
@@ -80,7 +80,7 @@ def _curves(
     chosen = usual_trials(view) if trials is None else trials
     found = call(target, lambda client: read_plotted(client, chosen))
     every = list(chain.from_iterable(found))
-    known = list(dict.fromkeys([*view.objective.metric_names, *(curve.metric for curve in every)]))
+    known = list(dict.fromkeys([*metric_names(view), *(curve.metric for curve in every)]))
     # A single value is no curve, and the table has it.
     usual = {known[0], *(curve.metric for curve in every if curve.count > 1)}
     for metric in metrics or ():

@@ -22,7 +22,7 @@ from katib_api.results.importance import importance_of
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api.blocking import call
-from pykatib._api.curves import check_metric, read_points
+from pykatib._api.curves import check_metric, metric_names, read_points
 from pykatib._api.dataframe import curves_frame, dataframe_of, import_pandas
 from pykatib._api.plotting import PlotKind, figure_of
 from pykatib._api.trial import Trial, series_records, trials_of
@@ -149,7 +149,7 @@ class Run:
         import_pandas("curves()", instead="Trial.curve()")
         chosen = list(self._view.trials.in_order) if trials is None else self._find(trials)
         found = call(self._target, lambda client: read_points(client, chosen))
-        known = dict.fromkeys(chain(self._view.objective.metric_names, *found))
+        known = dict.fromkeys(chain(metric_names(self._view), *found))
         names = list(known) if metrics is None else _as_list(metrics)
         for name in names:
             check_metric(name, known, self.name)

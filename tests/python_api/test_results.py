@@ -97,7 +97,7 @@ def test_a_curve_has_every_point(run):
     rows = table[table["metric"] == "seen"][["step", "value", "time"]].itertuples(index=False)
     assert [*map(tuple, rows)] == run.best.curve("seen")
     assert run.curves().groupby("trial").size().tolist() == [2 * STEPS + 4] * 12
-    assert run.curves(trials=[]).dtypes.equals(table.dtypes)
+    assert run.curves("seen", trials=[]).dtypes.equals(table.dtypes)
 
 
 def test_a_pickled_trial_is_equal_and_finds_its_way_back(run):
