@@ -40,7 +40,7 @@ class DbClient:
         self._connecting = asyncio.Lock()
         self._stub: ResultsAsyncStub | None = None
         self._readers = asyncio.Semaphore(4)
-        # By the trial's UID and whether it had finished.
+        # By the trial's UID, whether it had finished, and the metrics.
         self._curves = ExpiringCache[list[Curve]](_MOST_CACHED)
 
     async def aclose(self) -> None:
@@ -63,27 +63,38 @@ class DbClient:
             request = pb.DeleteTrialRequest(trial_uid=trial_uid)
             await stub.DeleteTrial(request, **self._call_options)
 
-    async def points(self, trial_uid: str, result: float | None = None) -> dict[str, list[Point]]:
-        """Return a trial's curve of each metric in full. `points_of` says what `result` is for."""
+    async def points(
+        self, trial_uid: str, result: float | None = None, metrics: Sequence[str] = ()
+    ) -> dict[str, list[Point]]:
+        """Return a trial's curves in full, by default all. `points_of` explains `result`."""
         async with self._readers:
-            return await asyncio.to_thread(points_of, await self._read_points(trial_uid), result)
+            replies = await self._read_points(trial_uid, metrics)
+            return await asyncio.to_thread(points_of, replies, result)
 
-    async def curves(self, trial_uid: str, *, is_finished: bool) -> list[Curve]:
-        key = trial_uid, is_finished
+    async def curves(
+        self, trial_uid: str, metrics: Sequence[str] = (), *, is_finished: bool
+    ) -> list[Curve]:
+        key = trial_uid, is_finished, *metrics
         if (curves := self._curves.get(key)) is not None:
             return curves
         async with self._readers:
             began = time.monotonic()
-            curves = await asyncio.to_thread(curves_of, await self._read_points(trial_uid))
+            curves = await asyncio.to_thread(curves_of, await self._read_points(trial_uid, metrics))
         # Even a finished trial's points may come late, as after a database outage.
         rest = 60 if is_finished and curves else min(_REST_FACTOR * (time.monotonic() - began), 30)
         self._curves.put(key, curves, rest)
         return curves
 
-    async def _read_points(self, trial_uid: str) -> list[pb.GetPointsReply]:
-        async with self._calling() as stub:
-            request = pb.GetPointsRequest(trial_uid=trial_uid)
-            return [reply async for reply in stub.GetPoints(request, **self._call_options)]
+    async def _read_points(self, trial_uid: str, metrics: Sequence[str]) -> list[pb.GetPointsReply]:
+        """Give each reply its own deadline, as a million points may take minutes."""
+        replies, options = [], self._call_options | {"timeout": None}
+        async with self._calling() as stub, asyncio.timeout(_TIMEOUT_SECONDS) as deadline:
+            for metric in dict.fromkeys(metrics or [""]):
+                request = pb.GetPointsRequest(trial_uid=trial_uid, metric=metric)
+                async for reply in stub.GetPoints(request, **options):
+                    replies.append(reply)
+                    deadline.reschedule(asyncio.get_running_loop().time() + _TIMEOUT_SECONDS)
+        return replies
 
     @asynccontextmanager
     async def _calling(self) -> AsyncIterator["ResultsAsyncStub"]:
@@ -94,13 +105,12 @@ class DbClient:
             raise Unavailable(f"The DB manager cannot be reached: {error}.") from error
         try:
             yield stub
+        except TimeoutError as error:
+            raise _no_answer(f"it was silent for {_TIMEOUT_SECONDS} s") from error
         except grpc.aio.AioRpcError as error:
             if error.code() == grpc.StatusCode.UNAVAILABLE and self._stub is stub:
                 self._stub = None
-            raise Unavailable(
-                f"The DB manager does not answer ({error.code().name}: {error.details()}). "
-                "Check its pod and its database."
-            ) from error
+            raise _no_answer(f"{error.code().name}: {error.details()}") from error
 
     async def _connect(self) -> "ResultsAsyncStub":
         await self.aclose()
@@ -109,3 +119,7 @@ class DbClient:
         # With a grace, since closing would cancel the tasks whose calls are still under way.
         self._connection.push_async_callback(channel.close, _TIMEOUT_SECONDS)
         return ResultsStub(channel)
+
+
+def _no_answer(why: str) -> Unavailable:
+    return Unavailable(f"The DB manager does not answer ({why}). Check its pod and its database.")

@@ -21,16 +21,22 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-async def read_points(client: Client, trials: Sequence[TrialState]) -> list[dict[str, list[Point]]]:
-    """Return each trial's curves in full, by metric."""
+async def read_points(
+    client: Client, trials: Sequence[TrialState], metrics: Sequence[str]
+) -> list[dict[str, list[Point]]]:
+    """Return each trial's curves of `metrics`, or else of all, in full."""
     async with _opened(client) as db:
-        return await _all(db.points(uid_of(t.object), t.score) for t in trials)
+        return await _all(db.points(uid_of(t.object), t.score, metrics) for t in trials)
 
 
-async def read_plotted(client: Client, trials: Sequence[TrialState]) -> list[list[Curve]]:
+async def read_plotted(
+    client: Client, trials: Sequence[TrialState], metrics: Sequence[str]
+) -> list[list[Curve]]:
     """Return each trial's curves as the UI draws them."""
     async with _opened(client) as db:
-        return await _all(db.curves(uid_of(t.object), is_finished=t.is_finished) for t in trials)
+        return await _all(
+            db.curves(uid_of(t.object), metrics, is_finished=t.is_finished) for t in trials
+        )
 
 
 def metric_names(view: ExperimentView) -> list[str]:
@@ -38,9 +44,13 @@ def metric_names(view: ExperimentView) -> list[str]:
     return [column.name for column in view.columns if not is_parameter(column)]
 
 
-def check_metric(metric: object, known: Collection[str], owner: str, what: str = "curve") -> None:
+def as_name(metric: object) -> str:
     if not isinstance(metric, str):
         raise BadInput(f"a metric's name is text, but is {metric!r:.60}.")
+    return metric
+
+
+def check_metric(metric: str, known: Collection[str], owner: str, what: str = "curve") -> None:
     if metric not in known:
         raise BadInput(f"{owner} has no {what} named {metric}. {choose_from(metric, known)}")
 

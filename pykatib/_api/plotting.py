@@ -78,7 +78,7 @@ def _curves(
     from pykatib._display.plots.curves import curves, usual_trials
 
     chosen = usual_trials(view) if trials is None else trials
-    found = call(target, lambda client: read_plotted(client, chosen))
+    found = call(target, lambda client: read_plotted(client, chosen, metrics or ()))
     every = list(chain.from_iterable(found))
     known = list(dict.fromkeys([*metric_names(view), *(curve.metric for curve in every)]))
     # A single value is no curve, and the table has it.

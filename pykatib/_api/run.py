@@ -22,7 +22,7 @@ from katib_api.results.importance import importance_of
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api.blocking import call
-from pykatib._api.curves import check_metric, metric_names, read_points
+from pykatib._api.curves import as_name, check_metric, metric_names, read_points
 from pykatib._api.dataframe import curves_frame, dataframe_of, import_pandas
 from pykatib._api.plotting import PlotKind, figure_of
 from pykatib._api.trial import Trial, series_records, trials_of
@@ -148,9 +148,12 @@ class Run:
         """
         import_pandas("curves()", instead="Trial.curve()")
         chosen = list(self._view.trials.in_order) if trials is None else self._find(trials)
-        found = call(self._target, lambda client: read_points(client, chosen))
+        names = None if metrics is None else [*map(as_name, _as_list(metrics))]
+        # With the objective, whose curve tells which replica gave the result.
+        wanted = [] if names is None else [self._view.objective.objective_metric_name, *names]
+        found = call(self._target, lambda client: read_points(client, chosen, wanted))
         known = dict.fromkeys(chain(metric_names(self._view), *found))
-        names = list(known) if metrics is None else _as_list(metrics)
+        names = list(known) if names is None else names
         for name in names:
             check_metric(name, known, self.name)
         return curves_frame(
@@ -183,7 +186,7 @@ class Run:
         trials: those that "curves" shows, in place of the best and the running ones.
         log: put results on a log axis, if all are above 0.
         """
-        names = None if metrics is None else _as_list(metrics)
+        names = None if metrics is None else [*map(as_name, _as_list(metrics))]
         chosen = None if trials is None else self._find(trials)
         return figure_of(self._target, self._view, kind, names, chosen, log)
 

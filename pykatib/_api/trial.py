@@ -18,7 +18,7 @@ from katib_api.results.trial_state import TrialState
 from katib_api.results.values import typed_values, value_kinds
 from katib_api.results.view import ExperimentView
 from pykatib._api.blocking import call
-from pykatib._api.curves import check_metric, read_points
+from pykatib._api.curves import as_name, check_metric, read_points
 from pykatib._client.client import Client
 from pykatib._client.target import Target
 from pykatib._errors import Error
@@ -68,10 +68,11 @@ class Trial:
         """
 
         async def read(client: Client, trial: Object) -> list[Point]:
-            (curves,) = await read_points(client, [TrialState.of(trial)])
-            listed = objective_of(trial).metric_names
-            name = listed[0] if metric is None else metric
-            check_metric(name, dict.fromkeys([*listed, *curves]), self.name)
+            state, listed = TrialState.of(trial), objective_of(trial).metric_names
+            name = listed[0] if metric is None else as_name(metric)
+            (curves,) = await read_points(client, [state], [listed[0], name])
+            recorded = (each["name"] for each in state.metrics)
+            check_metric(name, dict.fromkeys([*listed, *recorded, *curves]), self.name)
             return curves.get(name, [])
 
         return self._call(read)

@@ -1,11 +1,15 @@
 """How the points of a trial's attempts and replicas become one curve."""
 
 import math
+import socket
+from contextlib import aclosing, nullcontext
 from datetime import UTC, datetime
 
 import pytest
 
+from katib_api.results import db_client
 from katib_api.results.curves import curves_of, points_of
+from katib_api.results.errors import Unavailable
 from katib_api.rpc import results_pb2 as pb
 
 
@@ -97,3 +101,12 @@ def test_nan_is_kept_and_text_is_not():
     assert first == (1, 1, datetime(2023, 11, 14, 22, 13, 20, 1, UTC))
     assert (last.step, math.isnan(last.value), last.time) == (3, True, None)
     assert curves == {}
+
+
+async def test_a_silent_db_manager_is_not_awaited_for_ever(monkeypatch):
+    monkeypatch.setattr(db_client, "_TIMEOUT_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        async with aclosing(db_client.DbClient(lambda: nullcontext(address))) as db:
+            with pytest.raises(Unavailable, match="it was silent"):
+                await db.points("uid")
