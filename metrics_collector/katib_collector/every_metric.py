@@ -11,13 +11,11 @@ Read = Callable[[Sequence[str]], Attempt]
 # No trainer prints it, so a reader that seeks it tells which names there are.
 NO_NAME = "\0"
 
-_MOST_NAMES = 60
 
-
-def other_names(read: Read, known: Sequence[str] = ()) -> list[str]:
+def other_names(read: Read, known: Sequence[str] = (), most: int = 60) -> list[str]:
     """Return the metrics besides `known`. A reader names only a few at a time, so this repeats."""
     names = list(known)
-    while len(names) < _MOST_NAMES:
+    while len(names) < most:
         bases = (MetricQuery.of(name).base for name in read([NO_NAME, *names]).names_seen)
         taken = set(map(str.lower, names))
         new = {b.lower(): b for b in bases if b.lower() not in taken and not is_counter(b)}

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from contextlib import aclosing
 from functools import partial
-from itertools import chain, count
+from itertools import chain, count, pairwise
+from operator import attrgetter
 from pathlib import Path
 
 from katib_api.jobs.registry import pod_templates
@@ -27,6 +28,8 @@ from katib_controller.trial.timestamped_lines import TimestampedLines
 from pykatib._export.live_data import thinned
 from pykatib._export.records import Curves
 
+# A trainer may print hundreds of settings before its first metric.
+MOST_NAMES = 400
 # The parser looks for names in no more than this.
 _BLOCK_BYTES = 64 * 1024
 _READING_SECONDS = 3
@@ -35,7 +38,7 @@ _QUIET_SECONDS = 60
 
 
 class PrintedCurves:
-    """The curves in one start of a trainer. A step is the number of the report."""
+    """The curves in one start of a trainer."""
 
     def __init__(self) -> None:
         self.started = time.time()
@@ -59,34 +62,48 @@ class PrintedCurves:
             self.is_finished = True
             self._read(self._partial_line)
 
+    @property
+    def is_full(self) -> bool:
+        return len(self._names) >= MOST_NAMES
+
     def curves(self) -> Curves:
         curves: Curves = {}
         for reader, points in self._readers:
-            # A series that sums up an epoch gets the plain name, and one of its batches a suffix.
-            for series in sorted(reader.describe().series, key=lambda series: series.in_pass):
-                name = selecting_name(series)
+            # The plain name goes to an epoch's value before a batch's, and to an exact one first.
+            for series in sorted(reader.describe().series, key=attrgetter("in_pass", "notation")):
+                curve = points[series.id]
+                # Most of these are settings or sizes. TensorBoard folds a prefix into one group.
+                name = ("printed once/" if len(curve) == 1 else "") + selecting_name(series)
                 name += " by batch" if series.in_pass and name in curves else ""
-                if points[series.id]:
-                    curves[unused_name(name, curves)] = thinned(points[series.id][:])
+                if curve:
+                    curves[unused_name(name, curves)] = thinned(_in_order(curve))
         return curves
 
     def _read(self, block: bytes) -> None:
-        if block and (names := other_names(partial(_describe, block), self._names)):
+        if block and (names := other_names(partial(_describe, block), self._names, MOST_NAMES)):
             self._names += names
             self._readers.append((TextReader(names), defaultdict(list)))
         for reader, points in self._readers:
             found = reader.feed(block, time.time_ns() // 1000)
-            for series_id, value, _, micros in found + (
+            for series_id, value, step, micros in found + (
                 reader.finish() if self.is_finished else []
             ):
                 if is_number(value):
                     curve = points[series_id]
-                    curve.append(Point(len(curve) + 1, float(value), time_of(micros)))
+                    own = len(curve) + 1 if step is None else step
+                    curve.append(Point(own, float(value), time_of(micros)))
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
     names = chain([name], (f"{name} ({number})" for number in count(2)))
     return next(candidate for candidate in names if candidate not in taken)
+
+
+def _in_order(curve: list[Point]) -> list[Point]:
+    """Return a copy. If its steps start over, as in a second fit, the reports are counted."""
+    if all(before.step <= after.step for before, after in pairwise(curve)):
+        return curve[:]
+    return [point._replace(step=number) for number, point in enumerate(curve, 1)]
 
 
 def _describe(block: bytes, names: Sequence[str]) -> Attempt:

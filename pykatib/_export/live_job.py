@@ -11,7 +11,7 @@ from katib_api.models.kinds import Object
 from katib_api.results.states import has_ended
 from pykatib._client.client import Client
 from pykatib._export.cluster_events import ClusterEvents
-from pykatib._export.job_output import ClusterOutput, LocalOutput, unused_name
+from pykatib._export.job_output import MOST_NAMES, ClusterOutput, LocalOutput, unused_name
 from pykatib._export.live_data import LiveData
 from pykatib._export.local_events import LocalEvents
 from pykatib._export.tensorboard_runs import Run
@@ -54,9 +54,11 @@ class LiveJob:
             }
         if self._fault:
             return f"Its event files cannot be read: {self._fault}."
+        logs = self._output.printed.values()
+        if any(log.is_full for log in logs):
+            return f"Its output has {MOST_NAMES} names with values. Any later ones are not shown."
         if self._data.runs or self._runs or self._fault is None:
             return ""
-        logs = self._output.printed.values()
         output = "its output has no metric" if logs else "it has no pod with output"
         so_far = "" if self._had_ended and all(log.is_finished for log in logs) else " so far"
         return f"There is nothing to show{so_far}: no event file was found, and {output}."

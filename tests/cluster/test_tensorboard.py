@@ -1,19 +1,20 @@
-"""`katib tensorboard` on a real cluster."""
+"""`katib tensorboard` on a real cluster, for a user with only the `edit` role."""
 
 import asyncio
 import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-from tests.cli.conftest import Katib
+from tests.cluster.harness.kubectl import Kubectl
+from tests.cluster.test_fetching import user
 from tests.export.conftest import WRITE_EVENTS, Board
 from tests.scenarios.manifests import AT_THE_GATE, X, container, experiment, tfjob
 
 
 @asynccontextmanager
 async def tensorboard(world, name):
-    katib, temporary = Katib(world.shared_folder), world.shared_folder / "temporary"
-    temporary.mkdir(exist_ok=True)
+    katib = user(Kubectl(world.namespace), "ada", "edit", world.shared_folder)
+    (temporary := world.shared_folder / "temporary").mkdir()
     katib.environment["TMPDIR"] = str(temporary)
     process = katib.start("tensorboard", name, "--cluster", "-n", world.namespace, "--port=0")
     try:
@@ -38,6 +39,7 @@ async def test_experiment_is_followed(world):
         board.until_curves("result/loss", {trial: [(0, 0.5)]})
         assert board.curves("loss") == {trial: [(1, 9), (2, 0.5), (3, 7)]}
         assert board.table()[trial].items() >= {"x": "0.5", "state": "Succeeded"}.items()
+    await world.until_names("Pod")
 
 
 async def test_job_shows_its_output_and_its_event_files_also_after_its_pods(world):
@@ -54,7 +56,7 @@ async def test_job_shows_its_output_and_its_event_files_also_after_its_pods(worl
 
     async with tensorboard(world, "job") as board:
         board.until_curves("loss", {"tmp/own": [(7, 0.5)]})
-        board.until_curves("accuracy", {"output of job-worker-0": [(1, 0.75)]})
+        board.until_curves("printed once/accuracy", {"output of job-worker-0": [(1, 0.75)]})
         world.open_gate()
         await world.ended(job)
 

@@ -117,12 +117,12 @@ def test_job_shows_what_it_prints_and_its_own_event_files(katib):
     run, output = start_run(katib, job), "output of job-worker-0"
     board = start(katib, "job")
 
-    board.until_curves("Val loss", {output: [(1, 0.75)]})
+    board.until_curves("printed once/Val loss", {output: [(1, 0.75)]})
     board.until_curves("loss", {"logs": [(7, 0.25)], "job-worker-0/scratch/train": [(7, 0.25)]})
     (katib.folder / "open").touch()
     katib.finish(run, 0)
 
-    board.until_curves("accuracy", {output: [(1, 0.875)]})
+    board.until_curves("printed once/accuracy", {output: [(1, 0.875)]})
     assert board.curves("Train loss") == {output: [(1, 0.5), (2, 0.25)]}
     board.stop()
 

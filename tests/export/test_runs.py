@@ -11,6 +11,14 @@ from pykatib._export.live_data import thinned
 from tests.scenarios.manifests import replica, tfjob
 
 
+def curves_in(*pieces):
+    printed = PrintedCurves()
+    for piece in pieces:
+        printed.feed(piece)
+    printed.finish()
+    return {name: [point[:2] for point in points] for name, points in printed.curves().items()}
+
+
 def test_long_curve_keeps_its_ends_and_its_extremes():
     points = [Point(step, 1.0, None) for step in range(100_000)]
     odd = [Point(3, math.nan, None), Point(4567, -5.0, None), Point(7891, 5.0, None)]
@@ -27,14 +35,32 @@ def test_long_curve_keeps_its_ends_and_its_extremes():
 def test_output_gives_the_same_curves_however_it_is_cut(size):
     lines = [f"epoch {epoch} loss={epoch}.5\n" for epoch in range(1, 40)]
     output = "".join([*lines, "#" * 2000 + "\n", "test accuracy: 0.875"]).encode()
-    printed = PrintedCurves()
 
-    for first in range(0, len(output), size):
-        printed.feed(output[first : first + size])
-    printed.finish()
+    curves = curves_in(*(output[first : first + size] for first in range(0, len(output), size)))
 
-    curves = {name: [point[:2] for point in points] for name, points in printed.curves().items()}
-    assert curves == {"loss": [(n, n + 0.5) for n in range(1, 40)], "test accuracy": [(1, 0.875)]}
+    assert curves == {
+        "loss": [(n, n + 0.5) for n in range(1, 40)],
+        "printed once/test accuracy": [(1, 0.875)],
+    }
+
+
+def test_settings_neither_crowd_out_a_curve_nor_stand_beside_it():
+    settings = "".join(f"option{a}{b}=0.5,\n" for a in "abcdefghijkl" for b in "abcdefghijkl")
+
+    curves = curves_in(settings.encode(), b"{'loss': 0.5}\n{'loss': 0.25}\n")
+
+    assert curves.pop("loss") == [(1, 0.5), (2, 0.25)]
+    assert {name.partition("/")[0] for name in curves} == {"printed once"}
+
+
+def test_a_callbacks_values_have_the_plain_name_and_their_steps():
+    fit = (
+        b"Epoch 1/2\n4/4 - 0s - val_loss: 0.5123\n[pykatib] step=10 val_loss=0.51234\n"
+        b"Epoch 2/2\n4/4 - 0s - val_loss: 0.6123\n[pykatib] step=20 val_loss=0.61234\n"
+    )
+
+    assert curves_in(fit)["val_loss"] == [(10, 0.51234), (20, 0.61234)]
+    assert curves_in(fit, fit)["val_loss"] == [*enumerate([0.51234, 0.61234] * 2, 1)]
 
 
 @pytest.mark.parametrize(
