@@ -127,7 +127,9 @@ def merged_columns(tables: Iterable[Any]) -> Any:
             merged = api_pb2.HParamInfo(name=info.name, differs=info.differs)
             both = [hparams.get(info.name, info), info]
             is_range = any(one.HasField("domain_interval") for one in both)
-            _set_domain(merged, [*_domain(both[0]), *_domain(info)], is_range=is_range)
+            # A column of several types has no domain, and a later table must not give it one.
+            values = [*_domain(both[0]), *_domain(info)] if _domain(both[0]) else []
+            _set_domain(merged, values, is_range=is_range)
             hparams[info.name] = merged
     return api_pb2.Experiment(hparam_infos=hparams.values(), metric_infos=metrics.values())
 

@@ -128,9 +128,14 @@ def test_experiment_made_anew_stands_beside_the_old_one(finished, start_tensorbo
     again["spec"]["parameters"][0]["feasibleSpace"] = {"min": "2", "max": "4"}
     again["spec"]["parameters"][1]["name"] = "decay"
     again["spec"]["trialTemplate"]["trialParameters"][1]["reference"] = "decay"
+    again["spec"]["parameters"][2] |= {
+        "parameterType": "discrete",
+        "feasibleSpace": {"list": ["5"]},
+    }
     again["spec"]["maxTrialCount"] = 1
     finished("run", finished.write(again))
 
+    export(finished)
     export(finished)
 
     board, names = start_tensorboard(), {*finished.trials.values(), *trials_by_x(finished).values()}
@@ -138,3 +143,5 @@ def test_experiment_made_anew_stands_beside_the_old_one(finished, start_tensorbo
     assert {name[: len(finished.trials["1"])] for name in board.table()} == names
     assert board.columns().keys() >= {"rate", "decay"}
     assert board.columns()["x"]["domainInterval"] == {"minValue": 1, "maxValue": 4}
+    # The page filters by a domain, and this column has both text and numbers.
+    assert not board.columns()["state"].keys() & {"domainDiscrete", "domainInterval"}
