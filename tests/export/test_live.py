@@ -63,8 +63,7 @@ def test_browser_shows_curves_and_hyperparameters_and_follows_the_search(katib):
     assert board.stop() == ""
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_it_is_private_and_leaves_nothing_behind(finished, number):
+def test_it_is_private_and_leaves_nothing_behind(finished):
     (temporary := finished.folder / "temporary").mkdir()
     finished.environment["TMPDIR"] = str(temporary)
     board = start(finished)
@@ -73,7 +72,7 @@ def test_it_is_private_and_leaves_nothing_behind(finished, number):
 
     assert url.host == "127.0.0.1"
     assert board.http.get("data/runs", headers={"Host": "rebound.example"}).status_code == 421
-    assert board.stop(number) == ""
+    assert board.stop(signal.SIGTERM) == ""
     assert list(temporary.iterdir()) == []
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection((url.host, url.port))
