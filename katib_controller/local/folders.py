@@ -5,10 +5,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from katib_api.files.listing import list_files
 from katib_api.kube.interface import LOG_TAIL_BYTES, Key, LogTail
 from katib_api.kube.objects import labels_of, name_of
 from katib_api.models import labels
 from katib_api.models.kinds import Object
+from katib_api.results.files import with_relative_link
 from katib_controller.local.disk_space import check_disk_space
 
 # In a trial's folder: what it wrote in its working folder, and its KATIB_TRIAL_DIR.
@@ -80,11 +82,21 @@ def copy_once(source: Path, target: Path) -> None:
         except shutil.Error:
             check_disk_space(target.parent)  # copytree's own error has no errno.
             raise
+        _make_links_relative(copy, source)
         try:
             copy.rename(target)
         except OSError:
             if not is_there():
                 raise
+
+
+def _make_links_relative(copy: Path, source: Path) -> None:
+    """Keep links from leading back into `source`. On a cluster, both folders have one path."""
+    for file in list_files(copy):
+        link = with_relative_link(with_relative_link(file, str(source)), str(source.resolve())).link
+        if link and link != file.link:
+            (copy / file.name).unlink()
+            (copy / file.name).symlink_to(link)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,7 +1,8 @@
 """Scores a promoted trial on all of its training, of which the first part ran in its parent.
 
 Otherwise a best value in those first epochs would count for a trial that trained from scratch,
-and not for one that went on from a checkpoint.
+and not for one that went on from a checkpoint. This holds only for a curve: a trainer that reports
+one value, at its end, would never have reported its parent's.
 """
 
 from dataclasses import replace
@@ -20,6 +21,8 @@ def with_parent(spec: TrialSpec, own: Score) -> Score:
         return replace(own, warnings=[warning, *own.warnings])
     earlier = _on_same_series(parent, own) if parent else {}
     if parent is None or name not in earlier or own.objective_value is None:
+        return own
+    if own.metrics[0].min == own.metrics[0].max:
         return own
     strategy = spec.objective.strategy(name)
     best = _extreme(strategy, own.objective_value, parent.objective_value)

@@ -123,12 +123,19 @@ def test_promotions_score_as_one_trial_that_trains_from_scratch(losses, directio
 
 
 def test_a_parents_value_counts_only_on_the_same_series_and_is_said_to_be_its():
-    later = "Train loss: 0.2\nVal loss: 0.6\n"
+    later = "Train loss: 0.2\nVal loss: 0.6\nTrain loss: 0.1\nVal loss: 0.7\n"
 
     same = trained(later, LOSS, trained("Train loss: 0.3\nVal loss: 0.5\n", LOSS))
     assert same.objective_value == "0.5"
     assert "0.5, was reached in t1" in same.warnings[0]
     assert trained(later, LOSS, trained("Train loss: 0.3\n", LOSS)).objective_value == "0.6"
+
+
+@pytest.mark.parametrize("curve", ["", "loss: 0.9\nloss: 0.8\n"])
+def test_a_final_value_owes_nothing_to_the_parents(curve):
+    earlier = trained(f"{curve}loss=0.5\n", LOSS)
+
+    assert trained(f"{curve}loss=0.6\n", LOSS, earlier).objective_value == "0.6"
 
 
 def test_a_promotion_that_diverges_has_no_result():

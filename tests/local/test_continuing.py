@@ -7,6 +7,7 @@ import pytest
 from katib_api.kube.objects import name_of, owner_reference, status_of
 from katib_api.models.kinds import TRIAL
 from katib_controller.local import node as node_module
+from katib_controller.local.folders import copy_once
 from tests.controller.test_ranking import ended
 from tests.local.conftest import running
 from tests.scenarios.early_stopping import MEDIAN
@@ -37,6 +38,17 @@ def folders(tmp_path):
 
 class TestContinuing(ContinuingScenarios):
     pass
+
+
+def test_an_absolute_link_in_a_parents_folder_leads_to_the_childs_copy(tmp_path):
+    (parent := tmp_path / "parent" / "links").mkdir(parents=True)
+    (parent / "best").symlink_to(tmp_path / "parent" / "model")
+    (parent / "data").symlink_to(tmp_path / "data")
+
+    copy_once(tmp_path / "parent", tmp_path / "child")
+
+    assert (tmp_path / "child/links/best").resolve() == tmp_path / "child/model"
+    assert (tmp_path / "child/links/data").resolve() == tmp_path / "data"
 
 
 async def test_without_a_store_a_cluster_promotes_from_scratch_and_says_so(
