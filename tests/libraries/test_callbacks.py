@@ -87,6 +87,23 @@ def test_a_promoted_trial_goes_on_and_a_rerun_has_nothing_to_do(train, library, 
     assert_same(rerun, twin, library)
 
 
+@pytest.mark.parametrize("library", ["lightning"])
+@pytest.mark.parametrize("is_in_trial_dir", [True, False])
+def test_model_checkpoint_names_a_file_that_the_promotion_has(train, is_in_trial_dir, tmp_path):
+    def trained(trial, epochs):
+        folder = tmp_path / (trial if is_in_trial_dir else "working")
+        return train(trial, "train_and_test_the_best", folder=str(folder), epochs=epochs).record
+
+    parent = trained("parent", 1)
+    (tmp_path / "parent").rename(tmp_path / "child")
+    shutil.rmtree(tmp_path / "working", ignore_errors=True)
+
+    child = trained("child", 2)
+
+    assert child["best"] == (parent if is_in_trial_dir else child)["curve"][0]
+    assert child["path"].endswith("child/best.ckpt" if is_in_trial_dir else "working/best.ckpt")
+
+
 @each_library
 def test_the_librarys_early_stopping_survives_a_kill(train, library):
     options = {"epochs": 40, "patience": 3}

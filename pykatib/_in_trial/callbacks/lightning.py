@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from ..folder import trial_dir
 from .files import files_in
 from .fit import Fit, Options, report_outside_training
 from .generators import generator_states, restore_generators
@@ -73,9 +74,12 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
                 connector.resume_start(Path(folder, _MODEL), **trusted)
                 own = Path(folder, f"generators-{trainer.global_rank}")
                 self._generators = pickle.loads(own.read_bytes()) if own.exists() else None
+            loaded = connector._loaded_checkpoint
             if fit.is_new_generation:
                 for part in ("loops", "callbacks"):
-                    connector._loaded_checkpoint.pop(part, None)
+                    loaded.pop(part, None)
+            else:
+                _find_best_models(trainer, loaded.get("callbacks", {}), fit.saved["trial_dir"])
 
         connector.resume_start = resume_start
 
@@ -151,6 +155,7 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
                 state = {
                     "hyperparameters": self._hyperparameters.summary,
                     "should_stop": bool(trainer.should_stop),
+                    "trial_dir": str(trial_dir().resolve()),
                     "metrics": {name: _on_cpu(value) for name, value in metrics.items()},
                 }
                 fit.save(step, state, files_in(folder))
@@ -165,6 +170,23 @@ class Lightning(Options, *_BASES):  # type: ignore[misc]
         if fit.folder:
             with _saved(trainer) as folder:
                 fit.keep_files(folder)
+
+
+def _find_best_models(trainer: Any, states: dict[str, Any], earlier_dir: str) -> None:
+    """Point each ModelCheckpoint at this trial's copies, or start it afresh if its file is lost."""
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {moved(key): item for key, item in value.items()}
+        if isinstance(value, str) and Path(value).is_relative_to(earlier_dir):
+            return str(trial_dir().resolve() / Path(value).relative_to(earlier_dir))
+        return value
+
+    for key, state in list(states.items()):
+        if best := moved(state.get("best_model_path")):
+            states[key] = {name: moved(value) for name, value in state.items()}
+            if not trainer.strategy.broadcast("://" in best or Path(best).exists()):
+                del states[key]
 
 
 @contextmanager

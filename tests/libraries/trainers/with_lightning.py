@@ -2,7 +2,7 @@ import lightning as L
 import pytorch_lightning  # noqa: F401
 import torch
 import torch._dynamo  # An optimizer would import it in each fork.
-from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
 from noisy_data import x_train, x_valid, y_train, y_valid
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -64,3 +64,17 @@ def train(on_epoch, epochs=8, rate=0.05, patience=None, is_scheduled=False, more
         kept = Classifier.load_from_checkpoint(pykatib.trial_dir() / "model.ckpt", "cpu").eval()
         model.record["kept"] = kept.loss(*valid.tensors).item()
     return model.record
+
+
+def train_and_test_the_best(on_epoch, folder, epochs, **options):
+    L.seed_everything(0)
+    model = Classifier(0.2, is_scheduled=False)
+    model.on_epoch = on_epoch
+    training = TensorDataset(torch.tensor(x_train), torch.tensor(y_train))
+    valid = DataLoader(TensorDataset(torch.tensor(x_valid), torch.tensor(y_valid)), 64)
+    best = ModelCheckpoint(folder, "best", monitor="epoch")  # So the earliest is the best.
+    trainer = L.Trainer(max_epochs=epochs, callbacks=[Lightning(**options), best], logger=False)
+    trainer.fit(model, DataLoader(training, 32), valid)
+    path = best.best_model_path
+    (result,) = trainer.validate(ckpt_path="best", dataloaders=valid)
+    return model.record | {"best": result["val_loss"], "path": path}
