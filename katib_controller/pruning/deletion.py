@@ -58,7 +58,7 @@ class OnThisMachine:
                     progress.deleted.append(trial)
             except OSError as error:
                 progress.failed.append(trial)
-                progress.trouble = f"{error}."
+                progress.trouble = f"{name_of(trial)}: {error}."
         return progress
 
 

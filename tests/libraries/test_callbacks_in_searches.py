@@ -23,7 +23,7 @@ TRAIN = """
 import lightgbm as lgb, pykatib
 from noisy_data import *
 
-def train(rate, rounds=30):
+def train(rate, rounds):
     params = {"objective": "binary", "learning_rate": rate, "num_threads": 1, "verbose": -1}
     data = [lgb.Dataset(x_train, y_train), lgb.Dataset(x_valid, y_valid)]
     callbacks = [lgb.log_evaluation(), lgb.early_stopping(3)]
@@ -35,13 +35,19 @@ def train(rate, rounds=30):
 @pytest.mark.parametrize(
     "trainer", ["train", "[sys.executable, 'script.py']"], ids=["function", "script"]
 )
-def test_a_search_scores_the_model_that_it_keeps(katib, trainer):  # noqa: F811
+def test_hyperband_scores_the_model_that_it_keeps(katib, trainer):  # noqa: F811
     shutil.copy(TRAINERS / "noisy_data.py", katib.folder)
-    (katib.folder / "script.py").write_text(f"{TRAIN}\nimport sys; train(float(sys.argv[1][7:]))")
+    call = "import sys; train(*(eval(word.partition('=')[2]) for word in sys.argv[1:]))"
+    (katib.folder / "script.py").write_text(f"{TRAIN}\n{call}")
     search = f"""{TRAIN}
 import json, sys
-run = pykatib.tune({trainer}, dict(rate=[0.3, 0.6]), minimize="binary_logloss", algorithm="grid")
+run = pykatib.tune(
+    {trainer}, dict(rate=[0.3, 0.6], rounds=pykatib.Int(3, 6)), minimize="binary_logloss",
+    algorithm="hyperband", algorithm_settings=dict(resource_name="rounds", r_l=6, eta=2),
+    max_trials=3, resumable=True, artifacts=dict(keepBest=1),
+)
 best = run.best
+assert "after step 3" in run.logs(best)
 points = [(point.step, point.value) for point in best.curve()]
 print(json.dumps([best.value, points, str(best.files())]))
 """

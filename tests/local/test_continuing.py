@@ -1,5 +1,6 @@
 """Continuing and pruning on one machine."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -104,7 +105,7 @@ async def test_a_failed_deletion_says_why_and_holds_nothing_up(world, folders, m
     async def said():
         return [e["message"] for e in await world.list("Event") if e["reason"] == "PruningFailed"]
 
-    assert "Permission denied: 'model'" in (await eventually(said))[0]
+    assert re.search(r"search-\w+: .*Permission denied: 'model'", (await eventually(said))[0])
     assert not any("pruneTime" in status_of(trial.object) for trial in await world.trials())
 
 

@@ -67,7 +67,7 @@ OVERFITS = """
 cd "$KATIB_TRIAL_DIR"; touch epochs; epoch=$(wc -l < epochs); start=$epoch
 while [ $epoch -lt $2 ]; do
   epoch=$((epoch + 1)); echo "$3" >> epochs
-  case $epoch in 1) loss=$(($1 + 1000));; 2) loss=$1;; *) loss=$((9000 - $1));; esac
+  case $epoch in 1) loss=$(($1 + 1000));; 2) loss=$1;; *) loss=$((9000 - $1 + epoch));; esac
   echo "loss=$loss"
 done
 echo "trained=$((epoch - start))"
