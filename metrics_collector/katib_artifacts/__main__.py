@@ -73,9 +73,9 @@ def _delete(store: str, paths: list[str]) -> None:
         try:
             stored_folder(store, path).delete()
         except OSError as error:
-            errors.append(error)
+            errors.append(f"The folder {path} cannot be deleted: {error.strerror}.")
     if errors:
-        raise errors[0]
+        sys.exit(errors[0])
 
 
 def _mirror(options: argparse.Namespace) -> Mirror:

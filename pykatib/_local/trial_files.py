@@ -24,7 +24,7 @@ from katib_controller.local.workspace.written import written_files
 _CHUNK_BYTES = 1 << 20
 _OUTSIDE = "outside"
 _MOST_NAMED = 5
-_MODELS = (*MODELS, ".bin", ".joblib", ".npz", ".pb", ".pkl", ".ubj")
+_MODELS = (*MODELS, "model.bin", ".joblib", ".npz", ".pb", ".pkl", ".ubj")
 
 
 class _Found(NamedTuple):
