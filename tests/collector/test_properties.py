@@ -19,10 +19,14 @@ AFTER = ["", " ", ", lr=1", "]", "\x1b[0m", "\r", " - val_loss=7", ";"]
 FORMS = ["loss={}", "loss = {}", "loss=tensor({})", "loss=np.float32({})"]
 
 
+# One form for each log: a first `loss = 1` above a curve of `loss=…` is a setting, and left out.
 @seeded
-@given(st.lists(st.tuples(*map(st.sampled_from, (BEFORE, FORMS, AFTER)), spelt), min_size=1))
-def test_text_gives_each_number_as_it_was_printed(lines):
-    output = "\n".join(before + form.format(n) + after for before, form, after, n in lines).encode()
+@given(
+    st.sampled_from(FORMS),
+    st.lists(st.tuples(*map(st.sampled_from, (BEFORE, AFTER)), spelt), min_size=1),
+)
+def test_text_gives_each_number_as_it_was_printed(form, lines):
+    output = "\n".join(before + form.format(n) + after for before, after, n in lines).encode()
     printed = [line[-1] for line in lines]
 
     assert values(output) == printed
