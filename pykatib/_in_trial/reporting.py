@@ -36,11 +36,13 @@ def report(metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
     numbers: dict[str, Any] = {}
     unscored: dict[str, float | str] = {}
     for name, value, is_nested in _flattened({**(metrics or {}), **named}, listed):
+        # The collector would order reports by a timestamp, which may be of anything.
+        is_apart = is_nested or name == "timestamp"
         if name in listed:
             numbers[name] = metric_value(name, value)
         elif (plain := _unlisted_value(name, value)) is None:
             continue
-        elif not (is_nested or isinstance(plain, str)) and len(numbers) < _MOST_NUMBERS:
+        elif not (is_apart or isinstance(plain, str)) and len(numbers) < _MOST_NUMBERS:
             numbers[name] = plain
         elif len(unscored) < _MOST_UNLISTED:
             unscored[name[:_LONGEST_TEXT]] = plain

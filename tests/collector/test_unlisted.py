@@ -5,6 +5,7 @@ from hashlib import sha256
 
 import pytest
 
+import pykatib
 from katib_api.jobs.pod_layout import SIGTERM_EXIT_CODE
 from katib_api.metrics import unlisted
 from katib_api.metrics.scoring import score_objective
@@ -117,3 +118,15 @@ def test_points_of_a_file_that_is_written_anew_count_for_no_series(tmp_path):
     names = {series.id: series.metric for series in (*attempt.series, *attempt.unlisted)}
     kept = {(names[p.series_id], p.value) for p in points if p.series_id in names}
     assert kept == {("loss", "5"), ("c", "4")}
+
+
+def test_a_timestamp_among_a_functions_values_does_not_reorder_them(tmp_path, monkeypatch):
+    monkeypatch.setenv("KATIB_METRICS_FILE", str(file := tmp_path / "metrics.jsonl"))
+    monkeypatch.setenv("KATIB_METRIC_NAMES", "loss")
+    pykatib.report(loss=1.5, timestamp=1_700_000_000)
+    pykatib.report(loss=1, timestamp=1_600_000_000)
+
+    attempt, _ = read(*map(json.loads, file.read_text().splitlines()))
+
+    latest = {m.name: m.latest for m in score_objective([attempt], LOSS).metrics}
+    assert latest == {"loss": "1", "timestamp": "1600000000"}
