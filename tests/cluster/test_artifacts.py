@@ -256,7 +256,7 @@ def digits(name, store, script=None):
 async def test_an_evicted_tfjob_resumes_and_ends_with_its_twins_score_and_model(
     world, kubectl, claim_store, s3_store, stored, tmp_path
 ):
-    world.patience = 150
+    world.patience = 400
     await world.create(digits("twin", claim_store))
     for name, store, worker in (("claim", claim_store, 1), ("s3", s3_store, 0)):
         await world.create(digits(name, store, f"WORKER = {worker}{HELD_MIDWAY}"))

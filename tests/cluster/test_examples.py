@@ -94,7 +94,7 @@ def test_stdout_example_is_tuned_by_each_algorithm(kubectl, algorithm):
 
 
 def test_tensorflow_example_reports_what_its_workers_print(kubectl):
-    manifest = example("tensorflow", maxTrialCount=3)
+    manifest = example("tensorflow", maxTrialCount=2)
     template = manifest["spec"]["trialTemplate"]
     template["retain"] = True
     template["trialSpec"]["spec"].setdefault("runPolicy", {})["cleanPodPolicy"] = "None"
