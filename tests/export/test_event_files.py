@@ -125,7 +125,7 @@ def test_experiment_made_anew_stands_beside_the_old_one(finished, start_tensorbo
     export(finished)
     finished("delete", "search")
     again = tuning()
-    again["spec"]["parameters"][0]["feasibleSpace"] = {"min": "2", "max": "4"}
+    again["spec"]["parameters"][0]["feasibleSpace"] = {"min": "4", "max": "5"}
     again["spec"]["parameters"][1]["name"] = "decay"
     again["spec"]["trialTemplate"]["trialParameters"][1]["reference"] = "decay"
     again["spec"]["parameters"][2] |= {
@@ -142,6 +142,6 @@ def test_experiment_made_anew_stands_beside_the_old_one(finished, start_tensorbo
     wait_until(lambda: len(board.table()) == 4 and "trial.state" in board.columns())
     assert {name[: len(finished.trials["1"])] for name in board.table()} == names
     assert board.columns().keys() >= {"rate", "decay"}
-    assert board.columns()["x"]["domainInterval"] == {"minValue": 1, "maxValue": 4}
+    assert board.columns()["x"]["domainInterval"] == {"minValue": 1, "maxValue": 5}
     # The page filters by a domain, and this column has both text and numbers.
     assert not board.columns()["state"].keys() & {"domainDiscrete", "domainInterval"}
