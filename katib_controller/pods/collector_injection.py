@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
 
 from katib_api.jobs import pod_layout
 from katib_api.jobs.own_containers import RESOURCES, own_container
@@ -16,15 +15,18 @@ from katib_api.models.trial import Trial
 from katib_api.models.tuning import SharedPath
 from katib_api.rpc.tokens import Grant, Signer
 from katib_controller.pods.container_resources import with_defaults
+from katib_controller.pods.spec_edits import (
+    DEFAULT_GRACE_SECONDS,
+    append,
+    ensure_grace,
+    field_variable,
+)
 
 # All replicas of a type share one template, though often only the first is primary.
 _PRIMARY_LABELS = "katib.kubeflow.org/primary-pod-labels"
 _CUSTOM_COLLECTOR = "katib.kubeflow.org/custom-collector"
 _LAUNCH = [pod_layout.LAUNCHER, pod_layout.RUN_FOLDER, "--"]
 _RUN_MOUNT = {"name": pod_layout.RUN_VOLUME, "mountPath": pod_layout.RUN_FOLDER}
-# The sidecar needs this long after SIGTERM to leave its termination message.
-_SHORTEST_GRACE_SECONDS = 10
-_DEFAULT_GRACE_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -51,9 +53,7 @@ def add_collector(
     `own_path` is the trial's own metrics file or event folder, in a volume that trials share.
     """
     spec = template["spec"]
-    grace = spec.get("terminationGracePeriodSeconds")
-    grace = max(_DEFAULT_GRACE_SECONDS if grace is None else grace, _SHORTEST_GRACE_SECONDS)
-    spec["terminationGracePeriodSeconds"] = grace
+    grace = ensure_grace(spec)
     _note_primary_labels(template, trial)
 
     mounts = []
@@ -63,7 +63,7 @@ def add_collector(
     # Only our own operator takes the sidecar out of the pods that are not primary.
     own_labels = []
     for number, (label, wanted) in enumerate(trial.spec.primary_pod_labels.items()):
-        own_labels.append(_from_field(f"KATIB_LABEL_{number}", f"metadata.labels['{label}']"))
+        own_labels.append(field_variable(f"KATIB_LABEL_{number}", f"metadata.labels['{label}']"))
         arguments.append(f"--metrics-if=$(KATIB_LABEL_{number})={wanted}")
     collector = trial.spec.metrics_collector
     if collector.shared_path:
@@ -74,17 +74,17 @@ def add_collector(
         others = (entry for entry in trainer.get("env") or [] if entry["name"] != file["name"])
         trainer["env"] = [file, *others]
     elif own_path:
-        _append(trainer, "env", _literal(pod_layout.EVENT_FOLDER_VARIABLE, own_path))
+        append(trainer, "env", _literal(pod_layout.EVENT_FOLDER_VARIABLE, own_path))
     if trainer.get("command") or collector.endpoint:
-        _append(spec, "volumes", {"name": pod_layout.RUN_VOLUME, "emptyDir": {}})
+        append(spec, "volumes", {"name": pod_layout.RUN_VOLUME, "emptyDir": {}})
         mounts.append(dict(_RUN_MOUNT))
     if trainer.get("command"):
-        _append(trainer, "volumeMounts", dict(_RUN_MOUNT))
+        append(trainer, "volumeMounts", dict(_RUN_MOUNT))
         trainer["command"] = [*_LAUNCH, *trainer["command"]]
         arguments.append(f"--run-folder={pod_layout.RUN_FOLDER}")
         installer = katib_container(pod_layout.LAUNCHER_CONTAINER, spec, trainer, settings)
         installer["command"] = ["katib-launcher", "--install", pod_layout.LAUNCHER]
-        _append(spec, "initContainers", installer | {"volumeMounts": [dict(_RUN_MOUNT)]})
+        append(spec, "initContainers", installer | {"volumeMounts": [dict(_RUN_MOUNT)]})
     kind, reads_files = collector.collector.kind, collector.shared_path is not None
     name = pod_layout.LOG_SIDECAR if kind in ("StdOut", "File") else pod_layout.EVENT_SIDECAR
     sidecar = katib_container(name, spec, trainer, settings, reads_files=reads_files) | {
@@ -94,15 +94,15 @@ def add_collector(
         "args": arguments,
         "env": [
             *_subpath_variables(trainer, mounts),
-            _from_field("KATIB_POD", "metadata.name"),
-            _from_field("KATIB_POD_UID", "metadata.uid"),
+            field_variable("KATIB_POD", "metadata.name"),
+            field_variable("KATIB_POD_UID", "metadata.uid"),
             *own_labels,
             *_token_variables(trial, settings.signer),
         ],
         "volumeMounts": mounts,
     }
     # Last, so that the collector stops first and can still use a mesh proxy to report.
-    _append(spec, "initContainers", sidecar)
+    append(spec, "initContainers", sidecar)
 
 
 def add_custom_collector(
@@ -116,14 +116,14 @@ def add_custom_collector(
         taken = {PurePosixPath(mount["mountPath"]) for mount in custom.get("volumeMounts") or []}
         mounts = mount_shared_path(spec, trainer, shared)
         mounts = [mount for mount in mounts if PurePosixPath(mount["mountPath"]) not in taken]
-        _append(custom, "volumeMounts", *mounts)
+        append(custom, "volumeMounts", *mounts)
         variables += _subpath_variables(trainer, mounts)
         variables.append(_literal(pod_layout.METRICS_PATH_VARIABLE, str(shared.path)))
     custom["env"] = [*variables, *(custom.get("env") or [])]
     custom.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     # Katib's collectors learn of the trainer's end from /proc. hostPID shows it already.
     spec["shareProcessNamespace"] = not spec.get("hostPID")
-    _append(spec, "containers", custom)
+    append(spec, "containers", custom)
     _note_primary_labels(template, trial)
     add_metadata(template, "annotations", {_CUSTOM_COLLECTOR: custom["name"]})
 
@@ -194,7 +194,7 @@ def _arguments(
         ("trial-uid", trial.metadata.uid),
         ("run", trial.status.reruns),
         ("scoring-rule", trial.spec.scoring_rule or 1),
-        ("grace-seconds", min(grace, _DEFAULT_GRACE_SECONDS) // 3),
+        ("grace-seconds", min(grace, DEFAULT_GRACE_SECONDS) // 3),
         *(("metric", name) for name in trial.spec.objective.metric_names),
     ]
     if collector.metrics_file:
@@ -225,8 +225,8 @@ def mount_shared_path(spec: Object, trainer: Object, shared: SharedPath) -> list
     holder = shared.mount_around(mounts)
     if holder is None:
         holder = {"name": pod_layout.METRICS_VOLUME, "mountPath": str(shared.folder)}
-        _append(spec, "volumes", {"name": pod_layout.METRICS_VOLUME, "emptyDir": {}})
-        _append(trainer, "volumeMounts", holder)
+        append(spec, "volumes", {"name": pod_layout.METRICS_VOLUME, "emptyDir": {}})
+        append(trainer, "volumeMounts", holder)
     return [dict(mount) for mount in (holder, *inside)]
 
 
@@ -255,11 +255,3 @@ def katib_container(
 
 def _literal(name: str, value: str) -> Object:
     return {"name": name, "value": value.replace("$", "$$")}
-
-
-def _from_field(name: str, path: str) -> Object:
-    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
-
-
-def _append(holder: dict[str, Any], key: str, *items: Object) -> None:
-    holder[key] = [*(holder.get(key) or []), *items]

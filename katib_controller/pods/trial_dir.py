@@ -10,12 +10,14 @@ from katib_api.jobs.store_pods import store_command, store_volumes
 from katib_api.models.artifacts import TrialFolder
 from katib_api.models.kinds import Object
 from katib_controller.pods.collector_injection import CollectorSettings, katib_container
+from katib_controller.pods.spec_edits import (
+    append,
+    ensure_grace,
+    field_variable,
+)
 
 _SYNC_MOUNT = {"name": pod_layout.TRIAL_DIR_VOLUME, "mountPath": pod_layout.SYNC_FOLDER}
 _REQUEST_MOUNT = {"name": "katib-save-request", "mountPath": pod_layout.SAVE_REQUEST_FOLDER}
-_DEFAULT_GRACE_SECONDS = 30
-# The sidecar saves only once the trainer has exited, in what is left of the grace period.
-_SHORTEST_GRACE_SECONDS = 10
 
 
 def add_trial_dir(
@@ -47,12 +49,12 @@ def mount_trial_dir(spec: Object, folder: TrialFolder | None) -> None:
         volumes = []
     elif folder:
         mount["subPath"] = pod_layout.SYNCED_FILES
-    _extend(spec, "volumes", *volumes, *(store_volumes(folder) if folder else ()))
+    append(spec, "volumes", *volumes, *(store_volumes(folder) if folder else ()))
     variable = {"name": pod_layout.TRIAL_DIR_VARIABLE, "value": pod_layout.TRIAL_DIR}
     for container in (*(spec.get("initContainers") or ()), *spec["containers"]):
         # First, so that the container's own variables can refer to it.
         container["env"] = [dict(variable), *(container.get("env") or [])]
-        _extend(container, "volumeMounts", dict(mount))
+        append(container, "volumeMounts", dict(mount))
 
 
 def inherit_containers(
@@ -69,7 +71,7 @@ def inherit_containers(
     tool_mount = {"name": name, "mountPath": "/var/run/katib-inherit"}
     volume_mount = {"name": volume, "mountPath": "/var/run/katib-checkpoints"}
     tool, root = f"{tool_mount['mountPath']}/launcher", volume_mount["mountPath"]
-    _extend(spec, "volumes", {"name": name, "emptyDir": {}})
+    append(spec, "volumes", {"name": name, "emptyDir": {}})
     installer = katib_container(f"{name}-install", spec, trainer, settings)
     # In the trainer's own image, because only its user may be able to read the files.
     like_trainer = ("image", "imagePullPolicy", "securityContext")
@@ -114,16 +116,13 @@ def _for_s3(
     is_shared: bool,
 ) -> tuple[Object, Object]:
     """Add the container that holds the pod, and return those that restore and save."""
-    grace = spec.get("terminationGracePeriodSeconds")
-    grace = max(_DEFAULT_GRACE_SECONDS if grace is None else grace, _SHORTEST_GRACE_SECONDS)
-    spec["terminationGracePeriodSeconds"] = grace
+    grace = ensure_grace(spec)
 
     def container(name: str, *arguments: str) -> Object:
         built = katib_container(name, spec, trainer, settings, reads_files=True)
         built |= store_command(folder, *arguments, f"--run={run}")
         built["args"].append("--pod-uid=$(KATIB_POD_UID)")
-        uid = {"fieldRef": {"fieldPath": "metadata.uid"}}
-        built["env"] = [{"name": "KATIB_POD_UID", "valueFrom": uid}]
+        built["env"] = [field_variable("KATIB_POD_UID", "metadata.uid")]
         built["volumeMounts"].append(dict(_SYNC_MOUNT))
         if added := built["securityContext"]["capabilities"].get("add"):
             added.append("SETUID")  # To restore files as the image's user, whoever that is.
@@ -136,7 +135,7 @@ def _for_s3(
     save["volumeMounts"].append(dict(_REQUEST_MOUNT))
     annotation = {"fieldPath": f"metadata.annotations['{pod_layout.SAVE_REQUEST}']"}
     items = [{"path": pod_layout.SAVE_REQUEST_FILE, "fieldRef": annotation}]
-    _extend(spec, "volumes", {"name": _REQUEST_MOUNT["name"], "downwardAPI": {"items": items}})
+    append(spec, "volumes", {"name": _REQUEST_MOUNT["name"], "downwardAPI": {"items": items}})
 
     launcher, listed, receipt = (
         f"{pod_layout.SYNC_FOLDER}/{name}"
@@ -144,19 +143,15 @@ def _for_s3(
     )
     hook = {"exec": {"command": [launcher, "--open-files", pod_layout.TRIAL_DIR, listed]}}
     trainer["lifecycle"] = {"preStop": hook, **(trainer.get("lifecycle") or {})}
-    _extend(trainer, "volumeMounts", dict(_SYNC_MOUNT))
+    append(trainer, "volumeMounts", dict(_SYNC_MOUNT))
     hold: Object = katib_container(pod_layout.HOLD, spec, trainer, settings) | {
         "command": ["katib-launcher", "--hold", receipt, "/dev/termination-log"],
         "volumeMounts": [dict(_SYNC_MOUNT)],
     }
     hold["resources"]["requests"] = {"cpu": "1m", "memory": "16Mi"}
-    _extend(spec, "containers", hold)
+    append(spec, "containers", hold)
     return restore, save
 
 
 def _paths(folder: TrialFolder) -> list[str]:
     return [folder.path, *([f"--parent={folder.parent_path}"] if folder.parent_path else [])]
-
-
-def _extend(holder: Object, key: str, *items: Object) -> None:
-    holder[key] = [*(holder.get(key) or []), *items]
