@@ -146,7 +146,8 @@ async def test_wrong_keys_hold_the_start_until_they_are_corrected(
 
     # The kubelet would bring the new keys within a minute. Any change to the pod hurries it.
     def has_ended():
-        kubectl("annotate", "pods", "--all", "--overwrite", f"at={time.time()}")
+        # Unchecked, as the pod may be deleted just after kubectl has listed it.
+        kubectl("annotate", "pods", "--all", "--overwrite", f"at={time.time()}", check=False)
         return "completionTime" in status_of(kubectl.get("experiment", "search"))
 
     await eventually(has_ended, world.patience, interval=1)
@@ -159,7 +160,7 @@ async def test_a_finished_training_waits_for_a_full_store_or_says_what_is_lost(
     job = tfjob(Worker=world.gated(container(f"echo ready; {AT_THE_GATE}; {SAVE_MODEL}", X)))
     created = await world.create(experiment(job, ["1", "2"], artifacts=s3_store))
     await eventually(lambda: len(kubectl.get("pods")) == 2, world.patience, interval=0.2)
-    kept, lost = await world.trials()
+    kept, lost = await world.trials_with("1", "2")
     for trial in (kept, lost):
         await world.until_output(f"{trial.name}-worker-0", "ready")
 
@@ -172,7 +173,7 @@ async def test_a_finished_training_waits_for_a_full_store_or_says_what_is_lost(
         await world.ended(lost.object)
     await world.ended(created)
 
-    kept, lost = await world.trials()
+    kept, lost = await world.trials_with("1", "2")
     assert (kept.state, stored(kept)) == ("Succeeded", {"model": b"model 1\n"})
     assert status_of(kept.object)["files"]["state"] == "Saved"
     assert (lost.state, lost.objective_value, stored(lost)) == ("Succeeded", "2", {})

@@ -1,6 +1,7 @@
 """Who can fetch a trial's files, curves and logs from a cluster, and what the others are told."""
 
 import asyncio
+import math
 import signal
 import socket
 import sys
@@ -21,7 +22,7 @@ from katib_api.models import labels
 from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Unavailable
 from katib_controller.manager.temporary_pods import sweep
-from pykatib._client import stored_files
+from pykatib._client import stored_files, temporary_pods
 from pykatib._client.db_manager import reach_db_manager
 from pykatib._client.stored_files import open_stored_files
 from tests.cli.conftest import Katib
@@ -120,6 +121,8 @@ def test_an_editor_has_files_curves_and_logs_in_python_and_in_a_ui_of_their_own(
 async def test_a_tenants_relay_reads_no_other_tenants_trial(world, kubectl, elsewhere, tmp_path):  # noqa: F811
     await world.run(experiment(SAVES))
     trial = await world.first_trial()
+    # Its log is stored by the time its pod goes.
+    await world.until_names("Pod")
 
     async def read_as(home):
         katib = user(home, f"user-{home.namespace}", "edit", tmp_path)
@@ -147,7 +150,7 @@ def stored_trial(namespace, store):
 async def why_unreadable(world, store):
     with pytest.raises((ClusterError, Unavailable)) as failure:
         async with (
-            asyncio.timeout(40),
+            asyncio.timeout(world.patience),
             open_stored_files(world.cluster, stored_trial(world.namespace, store)) as source,
         ):
             await source.files()
@@ -165,6 +168,8 @@ def dead_endpoint(seaweedfs):
 async def test_what_keeps_the_pod_from_the_store_is_named(
     world, kubectl, s3_store, seaweedfs, dead_endpoint, monkeypatch
 ):
+    # None of these causes may be waited out.
+    monkeypatch.setattr(temporary_pods, "_OBSTACLE_SECONDS", math.inf)
     kubectl.apply(secret("rivals", seaweedfs.secret | RIVALS_KEYS))
     kubectl.apply(secret("dead", seaweedfs.secret | dead_endpoint))
     causes = {

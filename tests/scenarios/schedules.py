@@ -111,6 +111,7 @@ class ContinuingScenarios:
     async def test_promotions_go_on_from_their_parents_and_the_best_keep_their_files(
         self, world, artifacts, folders
     ):
+        world.patience *= 2  # For 22 trials, of which some wait for others.
         ended = await world.run(hyperband(9, 3, artifacts=artifacts | {"keepBest": 6}))
 
         trials = await world.trials()

@@ -104,6 +104,11 @@ class World:
     async def trials(self):
         return in_order(await self.list("Trial"))
 
+    async def trials_with(self, *values):
+        """The Trials that have these values of x. A grid is tried in a random order."""
+        by_x = {trial.assignments["x"]: trial for trial in await self.trials()}
+        return [by_x[value] for value in values]
+
     async def first_trial(self):
         return (await eventually(self.trials, self.patience, interval=0.1))[0]
 
