@@ -84,6 +84,7 @@ class SeriesAccumulator:
     spans_folds: bool = False
     has_gap: bool = False
     by_epoch: bool = False
+    keeps_latest: bool = False
     warnings: dict[str, str] = field(default_factory=dict)
     # The steps of its "min" and its "max".
     steps: dict[str, Step] = field(default_factory=dict)
@@ -191,7 +192,7 @@ class SeriesAccumulator:
 
 _PLAIN_FIELDS = (
     *("qualifier", "line", "count", "first", "latest", "first_position", "last_position"),
-    *("fold", "spans_folds", "has_gap", "by_epoch"),
+    *("fold", "spans_folds", "has_gap", "by_epoch", "keeps_latest"),
 )
 
 

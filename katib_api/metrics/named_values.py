@@ -41,10 +41,12 @@ class NamedValues:
         self.ignored: set[tuple[str, LabelWords]] = set()
         self._position = 0
         self._interval: Interval = ""
+        self._keeps_latest = False
 
-    def next_step(self, interval: Interval = "") -> None:
+    def next_step(self, interval: Interval = "", *, keeps_latest: bool = False) -> None:
         """Begin a step. The values added until the next one were reported together."""
         self._position += 1
+        self._keeps_latest = keeps_latest
         self._interval = interval if self._accumulator.rule > 1 else ""
 
     def add(
@@ -71,6 +73,7 @@ class NamedValues:
         for series, fold in found:
             if fold:
                 series.enter_fold(fold)
+            series.keeps_latest |= self._keeps_latest
             if stored := self._record(series, value, time_micros, text):
                 points.append(Point(series.id, stored, step, time_micros))
         return points

@@ -55,7 +55,8 @@ class Objective(Model):
     metric_strategies: list[MetricStrategy] = Field(
         default_factory=list,
         description="How each metric's series becomes one value. Without an entry, the objective "
-        "takes its best value, and any other metric its value at that step.",
+        "takes its best value, or that of the model which a callback keeps, and any other metric "
+        "its value at that step.",
     )
     additional_objectives: list[AdditionalObjective] = Field(
         default_factory=list,
@@ -149,8 +150,8 @@ class Metric(Model):
     latest: str = Field(default="unavailable", description="The value reported last.")
     value: str | None = optional(
         "Of a metric with no strategy of its own, its value at the step that gave the objective's. "
-        "Of one that the objective does not list, its last. Where it is set, it stands for the "
-        "trial."
+        "Of one that the objective does not list, or an objective whose model a callback keeps, "
+        "its last. Where it is set, it stands for the trial."
     )
 
 
@@ -163,6 +164,9 @@ class CountedSeries(Model):
         "Experiment's trials all have the same."
     )
     unit: str | None = optional("What follows its values, such as %.")
+    strategy: Strategy | None = optional(
+        "Is latest where a callback keeps the model, and the objective has no strategy of its own."
+    )
 
 
 class Observation(Model):

@@ -34,6 +34,8 @@ def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
         named = {strategy.name for strategy in objective.metric_strategies}
         for column in metrics[1:]:
             column.strategy = column.strategy if column.name in named else None
+    for series in value_at(experiment, "status", "series") or ():
+        metrics[0].strategy = series.get("strategy") or metrics[0].strategy
     reported = dict.fromkeys(chain.from_iterable(row.metrics for row in rows))
     listed = set(objective.metric_names)
     unlisted = [

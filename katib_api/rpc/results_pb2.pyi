@@ -364,6 +364,7 @@ class Series(_message.Message):
     SAME_STEP_FIELD_NUMBER: _builtins.int
     BY_STEP_FIELD_NUMBER: _builtins.int
     BY_EPOCH_FIELD_NUMBER: _builtins.int
+    KEEPS_LATEST_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Unique within the attempt."""
     metric: _builtins.str
@@ -407,6 +408,8 @@ class Series(_message.Message):
     by_step: _builtins.bool
     """From lines that count steps, or a bar, and no epochs: provisional beside a value for each epoch."""
     by_epoch: _builtins.bool
+    keeps_latest: _builtins.bool
+    """The trainer keeps the model of the latest value, so by default that value is the result."""
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """About these values alone, so it is shown only if they count."""
@@ -445,10 +448,11 @@ class Series(_message.Message):
         same_step: _abc.Iterable[Global___Series.SameStep] | None = ...,
         by_step: _builtins.bool = ...,
         by_epoch: _builtins.bool = ...,
+        keeps_latest: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "max", b"max", "min", b"min"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "by_epoch", b"by_epoch", "by_step", b"by_step", "count", b"count", "first", b"first", "first_position", b"first_position", "fold", b"fold", "folder", b"folder", "form", b"form", "has_gap", b"has_gap", "id", b"id", "in_fold", b"in_fold", "in_pass", b"in_pass", "last_position", b"last_position", "latest", b"latest", "latest_micros", b"latest_micros", "line", b"line", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "notation", b"notation", "qualifier", b"qualifier", "same_step", b"same_step", "spans_folds", b"spans_folds", "split", b"split", "statistic", b"statistic", "subject", b"subject", "unit", b"unit", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max", b"_max", "_min", b"_min", "by_epoch", b"by_epoch", "by_step", b"by_step", "count", b"count", "first", b"first", "first_position", b"first_position", "fold", b"fold", "folder", b"folder", "form", b"form", "has_gap", b"has_gap", "id", b"id", "in_fold", b"in_fold", "in_pass", b"in_pass", "keeps_latest", b"keeps_latest", "last_position", b"last_position", "latest", b"latest", "latest_micros", b"latest_micros", "line", b"line", "max", b"max", "metric", b"metric", "min", b"min", "name", b"name", "notation", b"notation", "qualifier", b"qualifier", "same_step", b"same_step", "spans_folds", b"spans_folds", "split", b"split", "statistic", b"statistic", "subject", b"subject", "unit", b"unit", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max: _TypeAlias = _typing.Literal["max"]  # noqa: Y015
     _WhichOneofArgType__max: _TypeAlias = _typing.Literal["_max", b"_max"]  # noqa: Y015

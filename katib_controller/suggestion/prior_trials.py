@@ -8,6 +8,7 @@ from typing import NamedTuple
 from katib_api.kube.conditions import SUCCEEDED
 from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models.experiment import ExperimentSpec
+from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem, quote
 from katib_api.models.tuning import Objective
@@ -82,9 +83,12 @@ def select_prior_trials(
 def _evaluate(trial: TrialState, objective: Objective) -> pareto.Evaluation:
     """Score a source's trial by this objective.
 
-    A stored `value` is from the step of the source's own objective, so a strategy overrides it.
+    A stored `value` is from the step of the source's own objective, so it yields to a strategy,
+    and to another objective's best value.
     """
-    own = {objective.objective_metric_name, *(s.name for s in objective.metric_strategies)}
+    its_objective = value_at(trial.object, "spec", "objective", "objectiveMetricName")
+    own = {objective.objective_metric_name} - {its_objective}
+    own |= {strategy.name for strategy in objective.metric_strategies}
     metrics = (m | {"value": None} if m.get("name") in own else m for m in trial.metrics)
     return pareto.evaluate(objective, metrics)
 

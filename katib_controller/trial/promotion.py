@@ -24,7 +24,7 @@ def with_parent(spec: TrialSpec, own: Score) -> Score:
         return own
     if own.metrics[0].min == own.metrics[0].max:
         return own
-    strategy = spec.objective.strategy(name)
+    strategy = next((o.strategy for o in own.origins), None) or spec.objective.strategy(name)
     best = _extreme(strategy, own.objective_value, parent.objective_value)
     is_parents = best != own.objective_value
     metrics = [

@@ -104,7 +104,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   metricStrategies:
                     description: How each metric's series becomes one value. Without an entry, the objective
-                      takes its best value, and any other metric its value at that step.
+                      takes its best value, or that of the model which a callback keeps, and any other
+                      metric its value at that step.
                     nullable: true
                     type: array
                     items:
@@ -845,8 +846,9 @@ spec:
                               type: string
                             value:
                               description: Of a metric with no strategy of its own, its value at the step
-                                that gave the objective's. Of one that the objective does not list, its
-                                last. Where it is set, it stands for the trial.
+                                that gave the objective's. Of one that the objective does not list, or
+                                an objective whose model a callback keeps, its last. Where it is set,
+                                it stands for the trial.
                               type: string
                   objectiveValue:
                     description: Its objective metric under that metric's strategy.
@@ -908,7 +910,8 @@ spec:
                               value:
                                 description: Of a metric with no strategy of its own, its value at the
                                   step that gave the objective's. Of one that the objective does not list,
-                                  its last. Where it is set, it stands for the trial.
+                                  or an objective whose model a callback keeps, its last. Where it is
+                                  set, it stands for the trial.
                                 type: string
                     objectiveValue:
                       description: Its objective metric under that metric's strategy.
@@ -949,6 +952,10 @@ spec:
                       type: string
                     unit:
                       description: What follows its values, such as %.
+                      type: string
+                    strategy:
+                      description: 'Is latest where a callback keeps the model, and the objective has
+                        no strategy of its own. One of: min, max, latest.'
                       type: string
               scoringRule:
                 description: The version of the rules that score its trials, fixed when it begins. Unless
@@ -1727,6 +1734,8 @@ spec:
                     kind:
                       type: string
                     unit:
+                      type: string
+                    strategy:
                       type: string
               scoringRule:
                 type: integer

@@ -134,7 +134,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                   metricStrategies:
                     description: How each metric's series becomes one value. Without an entry, the objective
-                      takes its best value, and any other metric its value at that step.
+                      takes its best value, or that of the model which a callback keeps, and any other
+                      metric its value at that step.
                     nullable: true
                     type: array
                     items:
@@ -438,8 +439,9 @@ spec:
                               type: string
                             value:
                               description: Of a metric with no strategy of its own, its value at the step
-                                that gave the objective's. Of one that the objective does not list, its
-                                last. Where it is set, it stands for the trial.
+                                that gave the objective's. Of one that the objective does not list, or
+                                an objective whose model a callback keeps, its last. Where it is set,
+                                it stands for the trial.
                               nullable: true
                               type: string
                   series:
@@ -472,6 +474,12 @@ spec:
                           description: What follows its values, such as %.
                           nullable: true
                           type: string
+                        strategy:
+                          description: 'Is latest where a callback keeps the model, and the objective
+                            has no strategy of its own. One of: min, max, latest.'
+                          nullable: true
+                          type: string
+                          pattern: (?i)^(min|max|latest)?$
               scoringRule:
                 description: Its Experiment's status.scoringRule. Unless set, it is 1.
                 nullable: true
@@ -543,8 +551,9 @@ spec:
                           type: string
                         value:
                           description: Of a metric with no strategy of its own, its value at the step
-                            that gave the objective's. Of one that the objective does not list, its last.
-                            Where it is set, it stands for the trial.
+                            that gave the objective's. Of one that the objective does not list, or an
+                            objective whose model a callback keeps, its last. Where it is set, it stands
+                            for the trial.
                           type: string
               objectiveValue:
                 description: The objective metric under that metric's strategy.
@@ -571,6 +580,10 @@ spec:
                       type: string
                     unit:
                       description: What follows its values, such as %.
+                      type: string
+                    strategy:
+                      description: 'Is latest where a callback keeps the model, and the objective has
+                        no strategy of its own. One of: min, max, latest.'
                       type: string
               warnings:
                 description: What looks like a mistake but did not fail the trial.

@@ -29,6 +29,8 @@ _COUNTER_KEYS: dict[str, Interval] = {
 _MAX_STEP_DIGITS = 18
 # The object in which `pykatib.report` puts text and nested values, where they label nothing.
 _UNSCORED_KEY = "_unscored"
+# A callback that keeps the model gives this key the value "latest".
+_STRATEGY_KEY = "_strategy"
 _CONTAINERS: dict[type, str] = {list: "[...]", dict: "{...}"}
 # Numbers stay as they were written.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
@@ -94,7 +96,7 @@ class JsonLinesReader:
         unscored = record.pop(_UNSCORED_KEY, None)
         interval = _interval_of(record)
         step = _step(record, ("epoch",) if interval == "epoch" else _STEP_KEYS)
-        self._values.next_step(interval)
+        self._values.next_step(interval, keeps_latest=record.pop(_STRATEGY_KEY, "") == "latest")
         points = []
         labelled = self._split_by_label(record)
         for label, values in labelled:

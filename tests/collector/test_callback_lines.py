@@ -1,7 +1,11 @@
 """A callback's exact values count, and not the library's rounded ones beside them."""
 
+import re
+from unittest.mock import ANY
+
 import pytest
 
+from katib_api.metrics.scoring import score
 from tests.collector.test_text import in_chunks, read, result, values
 
 EPOCHS = (
@@ -59,6 +63,26 @@ def test_a_line_may_follow_a_frame_and_have_any_name_or_number():
 
 def test_other_metrics_are_read_at_the_best_step():
     assert result(EPOCHS, ["val_loss", "train_loss"]).metrics[1].value == "0.90001"
+
+
+KEPT = re.sub(rb"(\[pykatib].*)", rb"\1 strategy=latest", EPOCHS)
+
+
+@pytest.mark.parametrize(
+    ("after", "with_strategy", "expected"),
+    [
+        (b"", [], [EXACT[1], "0.10001"]),
+        (b"", ["val_loss"], [EXACT[0], "0.90001"]),
+        (b"val_loss=0.7\n", [], ["0.7", ANY]),
+    ],
+)
+def test_the_kept_model_is_scored_unless_the_user_chooses(after, with_strategy, expected):
+    metrics = ["val_loss", "train_loss"]
+    _, attempt = read(*in_chunks(KEPT + after, 7), metrics=metrics)
+
+    scored = score([attempt], metrics, "min", with_strategy)
+
+    assert [scored.objective_value, scored.metrics[1].value] == expected
 
 
 def test_a_filter_reads_the_line_as_any_other():

@@ -138,6 +138,15 @@ def test_a_final_value_owes_nothing_to_the_parents(curve):
     assert trained(f"{curve}loss=0.6\n", LOSS, earlier).objective_value == "0.6"
 
 
+def test_a_promotion_that_keeps_its_model_is_scored_by_that_model():
+    lines = [f"[pykatib] step={n} val_loss=0.{n} strategy=latest\n" for n in (1, 2, 3)]
+
+    promoted = trained("".join(lines), LOSS, trained(lines[0], LOSS))
+
+    assert (promoted.objective_value, promoted.warnings) == ("0.3", None)
+    assert promoted.observation.metrics[0].value == "0.3"
+
+
 def test_a_promotion_that_diverges_has_no_result():
     assert (
         trained("loss=0.4\nloss=nan\n", LOSS, trained("loss=0.5\n", LOSS)).objective_value is None

@@ -39,6 +39,14 @@ def test_results_are_valued_by_the_new_experiments_metric_and_strategy():
     assert prior_trials(trials).warnings == []
 
 
+def test_a_score_of_the_kept_model_stands_unless_a_strategy_is_named():
+    kept = result(1, (1,))
+    kept["status"]["observation"]["metrics"][0] |= {"latest": "5", "value": "5"}
+
+    assert values(prior_trials([kept])) == [5]
+    assert values(prior_trials([kept], metricStrategies=[{"name": "loss", "value": "min"}])) == [1]
+
+
 def test_of_too_many_the_best_and_a_spread_are_kept_in_order():
     trials = [result(n, (23 - n,)) for n in range(1, 24)]
 

@@ -57,6 +57,11 @@ class Attempt:
         assert found[0] == found[1]
         return found[0]
 
+    def score(self, metric):
+        """Return what a manifest that minimizes the metric, and names no strategy, is given."""
+        summary = self.read(metric)[1]
+        return float(summary.value or summary.min)
+
     def curve(self, metric):
         return self.read(metric)[0]
 

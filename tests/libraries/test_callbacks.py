@@ -44,6 +44,7 @@ def test_values_are_exact_and_have_their_steps(train, library, tmp_path):
     assert attempt.curve(training) == with_steps(attempt.record["training_curve"], library)
     bare = {"lightgbm": "binary_logloss", "xgboost": "logloss"}.get(library, "loss")
     assert attempt.curve(bare) == expected
+    assert attempt.score(bare) == min(attempt.record["curve"])
     assert not (tmp_path / "trial").exists()
 
 
@@ -67,6 +68,7 @@ def test_a_killed_trainer_ends_as_its_twin(train, library):
     assert attempt.record["trained"] == list(range(3 if library == "tensorflow" else 5, 9))
     assert_same(attempt, twin, library)
     assert attempt.record["kept"] == pytest.approx(twin.record["curve"][-1], rel=1e-5)
+    assert attempt.score(LIBRARIES[library][0]) == pytest.approx(attempt.record["kept"], rel=1e-5)
 
 
 @each_library
@@ -120,7 +122,7 @@ def test_the_librarys_early_stopping_survives_a_kill(train, library):
     assert_same(rerun, twin, library)
     # Lightning alone keeps the last model.
     kept = twin.record["curve"][-1] if library == "lightning" else min(twin.record["curve"])
-    assert float(twin.read(LIBRARIES[library][0])[1].latest) == kept
+    assert twin.score(LIBRARIES[library][0]) == kept
     assert attempt.record["kept"] == pytest.approx(kept, rel=1e-5)
 
 

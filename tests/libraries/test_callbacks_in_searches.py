@@ -12,12 +12,14 @@ import lightgbm as lgb
 import pytest
 
 import pykatib
+from katib_api.results.columns import columns_of
 from pykatib._in_trial.callbacks.fit import is_first_replica
 from tests.cli.conftest import katib  # noqa: F401
 from tests.libraries.conftest import TRAINERS
 from tests.libraries.trainers.noisy_data import log_loss, x_train, x_valid, y_train, y_valid
 from tests.python_api import conftest as python_api
 from tests.python_api.conftest import defined, trial  # noqa: F401
+from tests.scenarios.manifests import experiment
 
 TRAIN = """
 import lightgbm as lgb, pykatib
@@ -59,6 +61,23 @@ print(json.dumps([best.value, points, str(best.files())]))
     model = lgb.Booster(model_file=f"{folder}/model.txt")
     assert value == pytest.approx(log_loss(model.predict(x_valid)), rel=1e-12)
     assert points[model.current_iteration() - 1] == [model.current_iteration(), value]
+
+
+def test_a_manifest_scores_the_model_that_it_keeps(katib):  # noqa: F811
+    shutil.copy(TRAINERS / "noisy_data.py", katib.folder)
+    overfitting = TRAIN.replace(", lgb.early_stopping(3)", "")
+    (katib.folder / "script.py").write_text(f"{overfitting}\ntrain(0.6, 30)")
+    objective = {"type": "minimize", "objectiveMetricName": "binary_logloss"}
+    katib("run", katib.write(experiment(f"{sys.executable} script.py $1", objective=objective)))
+
+    katib("best", "search", "--files", "best")
+
+    ended = json.loads(katib("get", "search", "-o", "json").stdout)["items"][0]
+    best = ended["status"]["currentOptimalTrial"]
+    loss = log_loss(lgb.Booster(model_file=katib.folder / "best/model.txt").predict(x_valid))
+    assert float(best["objectiveValue"]) == pytest.approx(loss, rel=1e-12)
+    assert float(best["observation"]["metrics"][0]["min"]) < loss - 0.1
+    assert columns_of(ended, [])[0].strategy == "latest"
 
 
 @pytest.mark.parametrize(

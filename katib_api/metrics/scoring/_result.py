@@ -39,7 +39,7 @@ class MetricSummary:
     max: str = UNAVAILABLE
     latest: str = UNAVAILABLE
     # At the step that gave the objective's value, if the metric has no strategy of its own.
-    # Of an unlisted metric, the latest.
+    # Of an unlisted metric, and of an objective that is scored by the kept model, the latest.
     value: str | None = None
 
 
@@ -51,6 +51,7 @@ class Origin(NamedTuple):
     line: str | None
     kind: str
     unit: str | None
+    strategy: Strategy | None = None
 
 
 @dataclass(frozen=True)
@@ -132,18 +133,22 @@ def _score(
     objective, *additional = (_summarize(metric, selection.counted) for metric in metrics)
     missing = [explain_missing(s.name, selection) for s in additional if s.latest == UNAVAILABLE]
     warnings = list(dict.fromkeys([*selection.warnings, *_hints(metrics, selection), *missing]))
-    value, reason, message = _objective_value(
-        objective, selection, strategy, metrics[0] in with_strategy
-    )
+    origins = [origin for metric in metrics if (origin := _origin(metric, selection))]
+    counted, has_strategy = _with_values(selection.counted, metrics[0]), metrics[0] in with_strategy
+    if selection.rule > 1 and not has_strategy and any(s.keeps_latest for _, s in counted):
+        # A better value would be of a model that nobody can fetch.
+        strategy = "latest"
+        objective = replace(objective, value=objective.latest)
+        origins[0] = origins[0]._replace(strategy=strategy)
+    value, reason, message = _objective_value(objective, selection, strategy, has_strategy)
     if selection.rule > 1 and value is not None:
-        step = _step_of(_with_values(selection.counted, metrics[0]), strategy)
+        step = _step_of(counted, strategy)
         additional = [
             summary
             if summary.name in with_strategy or summary.latest == UNAVAILABLE
             else replace(summary, value=_value_at(step, summary, selection))
             for summary in additional
         ]
-    origins = [origin for metric in metrics if (origin := _origin(metric, selection))]
     return Score([objective, *additional], value, reason, message, warnings, origins)
 
 

@@ -196,7 +196,7 @@ class LabelledLines:
             series = self._series_of(match, line) if match.step else series_of(match.key)
             if series is None:
                 continue
-            if match.fold or state.fold or not series.line:
+            if match.fold or match.keeps_latest or state.fold or not series.line:
                 self._note_context(series, match, line)
             text: str | None = line[match.start : match.end].decode("latin-1")
             if match.convert and (text := _convert(series, match, line)) is None:
@@ -236,6 +236,7 @@ class LabelledLines:
             series.line, series.qualifier = (excerpt(line, match.name_start), match.qualifier)
             series.by_epoch = bool(match.epoch)
             series.first_position = series.last_position = state.position
+        series.keeps_latest |= match.keeps_latest
         state.fold = match.fold or state.fold
         is_over_folds = match.key.statistic == Series.MEAN and not (
             match.epoch or match.key.in_pass

@@ -49,6 +49,8 @@ class ValueMatch(NamedTuple):
     is_validation: bool = False
     # The same, on a bar that names its epoch and so is sure to go on showing it.
     is_sticky: bool = False
+    # From a callback that keeps the model of its latest value.
+    keeps_latest: bool = False
 
 
 class LineContext:

@@ -10,6 +10,8 @@ from katib_collector.text._matches import ValueMatch
 # It may follow a frame of a progress bar, on the same line.
 MARKER = b"[pykatib] "
 _STEP = re.compile(rb"step=(\d{1,18}) ")
+# Ends the lines of a callback that keeps the model.
+_KEEPS_LATEST = b" strategy=latest"
 _PAIR = re.compile(
     rb"([^=\r\n]{1,300})=(-?(?:\d+(?:\.\d+)?(?:e[+-]\d+)?|inf|nan))(?: |$|(?=[\r\n]))"
 )
@@ -22,11 +24,12 @@ def find_reported(
     position = line.rindex(MARKER) + len(MARKER)
     if step := _STEP.match(line, position):
         position = step.end()
-    matches = []
+    matches, keeps_latest = [], line.rstrip().endswith(_KEEPS_LATEST)
     while pair := _PAIR.match(line, position):
         name, position = pair[1].decode(errors="replace"), pair.end()
         for query in queries:
             if found := query.match(name, Label()):
                 key = SeriesKey.labelled(query.metric, found[0], name, found[1])
-                matches.append(ValueMatch(key, "", pair.start(), *pair.span(2)))
+                match = ValueMatch(key, "", pair.start(), *pair.span(2), keeps_latest=keeps_latest)
+                matches.append(match)
     return matches, int(step[1]) if step else None

@@ -110,7 +110,7 @@ class Fit:
 
     def _write(self, numbers: Mapping[str, float], step: int | None) -> None:
         if self.is_chief and numbers:
-            write_report(numbers, step)
+            write_report(numbers, step, is_kept=self.folder is not None)
 
     @property
     def is_resumable(self) -> bool:

@@ -27,12 +27,14 @@ def numbers_in(logs: Mapping[str, Any]) -> dict[str, float]:
     return {name: number for name, number in numbers.items() if name not in ("", "step")}
 
 
-def write_report(numbers: Mapping[str, float], step: int | None) -> None:
+def write_report(numbers: Mapping[str, float], step: int | None, *, is_kept: bool = False) -> None:
+    """Write one step's values. `is_kept` asks for a score of the last, whose model is kept."""
     record = dict(numbers) if step is None else {"step": step, **numbers}
     if path := os.environ.get(METRICS_FILE_VARIABLE):
         with Path(path).open("a") as file:
-            file.write(json.dumps(record) + "\n")
-    write_line(" ".join([MARKER, *(f"{name}={value}" for name, value in record.items())]))
+            file.write(json.dumps({**record, "_strategy": "latest"} if is_kept else record) + "\n")
+    pairs = " ".join(f"{name}={value}" for name, value in record.items())
+    write_line(f"{MARKER} {pairs}{' strategy=latest' if is_kept else ''}")
 
 
 def write_line(line: str) -> None:
