@@ -51,13 +51,23 @@ def files(katib):
     return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
+def declared_columns(board):
+    """Wait for the columns that were exported. Until then TensorBoard infers some from the rows."""
+
+    def states():
+        return board.columns().get("trial.state", {}).get("domainDiscrete", ())
+
+    wait_until(lambda: "Pending" in states())
+    return board.columns()
+
+
 @pytest.mark.parametrize("loader", ["--load_fast=true", "--load_fast=false"])
 def test_table_has_typed_values_and_the_score(finished, start_tensorboard, loader):
     export(finished)
     board, trials = start_tensorboard(loader), finished.trials
 
     board.until_curves("accuracy", {trials[x]: [*enumerate(CURVES[x], 1)] for x in CURVES})
-    columns = wait_until(lambda: "trial.state" in (found := board.columns()) and found)
+    columns = declared_columns(board)
 
     same = {"rate": 0.001, "state": "<b>on"}
     good = same | {"trial.state": "Succeeded", "status": "STATUS_SUCCESS", f"result/{ODD}": 7}
@@ -139,9 +149,10 @@ def test_experiment_made_anew_stands_beside_the_old_one(finished, start_tensorbo
     export(finished)
 
     board, names = start_tensorboard(), {*finished.trials.values(), *trials_by_x(finished).values()}
-    wait_until(lambda: len(board.table()) == 4 and "trial.state" in board.columns())
+    columns = declared_columns(board)
+    wait_until(lambda: len(board.table()) == 4)
     assert {name[: len(finished.trials["1"])] for name in board.table()} == names
-    assert board.columns().keys() >= {"rate", "decay"}
-    assert board.columns()["x"]["domainInterval"] == {"minValue": 1, "maxValue": 5}
+    assert columns.keys() >= {"rate", "decay"}
+    assert columns["x"]["domainInterval"] == {"minValue": 1, "maxValue": 5}
     # The page filters by a domain, and this column has both text and numbers.
-    assert not board.columns()["state"].keys() & {"domainDiscrete", "domainInterval"}
+    assert not columns["state"].keys() & {"domainDiscrete", "domainInterval"}

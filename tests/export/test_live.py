@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from katib_db_manager.tables import points
-from tests.export.conftest import WRITE_EVENTS, Board, gated
+from tests.export.conftest import WRITE_EVENTS, Board, gated, until_equal
 from tests.scenarios.manifests import container, replica, tfjob
 from tests.ui.conftest import chromium, watched_page
 from tests.waiting import wait_until
@@ -30,10 +30,13 @@ def start_run(katib, obj):
 
 def test_browser_shows_curves_and_hyperparameters_and_follows_the_search(katib):
     run = start_run(katib, gated("echo loss=9; echo loss=0.$1", "echo loss=7", ["125", "375"]))
+    # Or it would say that there are no trials so far.
+    wait_until(lambda: [*katib.folder.glob(".katib/trials/default/*")])
     board = start(katib)
     (first,) = wait_until(lambda: board.curves("loss"))
     x = board.table()[first]["x"]
     board.until_curves("loss", {first: [(1, 9), (2, float(f"0.{x}"))]})
+    until_equal(lambda: board.table()[first]["state"], "Running")
 
     with (
         chromium() as browser,
@@ -92,7 +95,8 @@ def test_it_outlasts_a_database_outage_and_a_deletion(finished):
 
     rename("away", points.name)
     board.until_said("search can be read again")
-    assert len(board.curves("accuracy")) == 3
+    # One refresh reads as many finished trials as it has time for.
+    until_equal(lambda: len(board.curves("accuracy")), 3)
 
     finished("delete", "search")
     board.until_said("has been deleted")

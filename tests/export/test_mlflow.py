@@ -16,6 +16,7 @@ from pykatib._client.target import Target
 from pykatib._errors import BadInput
 from pykatib._export.libraries import prepare_mlflow
 from tests.export.conftest import CURVES, gated, lose_points, spelt, tuning, until_points
+from tests.waiting import wait_until
 
 
 class Store:
@@ -143,9 +144,10 @@ def test_later_points_and_trials_are_added_and_the_best_moves(katib, store):
     search["spec"]["initialTrials"] = [{"parameterAssignments": [{"name": "x", "value": "1"}]}]
     running = katib.start("run", katib.write(search))
     until_points(katib, 1)
-    store.export()
+    # Its first point may arrive before its status does.
+    wait_until(lambda: store.export() or store.trials()["1"].info.status == "RUNNING")
     first = store.trials()["1"]
-    assert (first.info.status, first.data.metrics) == ("RUNNING", {"loss": 9})
+    assert first.data.metrics == {"loss": 9}
     (katib.folder / "open-1").touch()
     until_points(katib, 3)
     store.export()

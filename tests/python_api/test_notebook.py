@@ -22,7 +22,9 @@ def test_notebook_goes_from_a_live_search_to_plots_and_the_model(tmp_path, monke
     notebook = nbformat.read(ROOT / "examples/python/notebook.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not any(cell.outputs for cell in cells), "commit it without outputs"
-    client = WatchingClient(notebook, resources={"metadata": {"path": tmp_path}})
+    client = WatchingClient(
+        notebook, resources={"metadata": {"path": tmp_path}}, coalesce_streams=True
+    )
     client.updates = []
 
     client.execute()

@@ -3,6 +3,7 @@
 import io
 import stat
 import zipfile
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -89,7 +90,11 @@ def test_a_download_that_is_cut_short_fails_and_a_dropped_one_is_closed(served):
     descriptors = served.folder / f"/proc/{served.process.pid}/fd"
 
     def is_open():
-        return any(link.resolve() == model for link in descriptors.iterdir())
+        for link in descriptors.iterdir():
+            with suppress(FileNotFoundError):  # It was closed meanwhile.
+                if link.readlink() == model.resolve():
+                    return True
+        return False
 
     with served.api.stream(*request):
         assert is_open()
