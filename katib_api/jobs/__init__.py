@@ -10,5 +10,5 @@ placeholder_marks   placeholders in YAML that is not yet parsed
 end_conditions      evaluates successCondition and failureCondition
 shared_volumes      keeps apart trials whose metrics lie on one volume
 pod_layout          the names and files that pykatib adds to a trial's pod
-own_containers      pykatib's containers in a user's pods; store_pods reach an artifact store
+own_containers      pykatib's containers and pods among a user's; store_pods reach an artifact store
 """

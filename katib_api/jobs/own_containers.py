@@ -1,9 +1,9 @@
-"""Builds the containers of pykatib's image that run in a user's namespace."""
+"""Builds pykatib's own containers and pods that run in a user's namespace."""
 
 from copy import deepcopy
 
 from katib_api.models.job_fields import value_at
-from katib_api.models.kinds import Object
+from katib_api.models.kinds import POD, Object
 
 RESOURCES = {
     "requests": {"cpu": "20m", "memory": "64Mi"},
@@ -28,6 +28,16 @@ def own_container(
         "imagePullPolicy": pull_policy,
         "resources": deepcopy(RESOURCES),
         "securityContext": _security_context(spec, trainer, reads_files),
+    }
+
+
+def own_pod(namespace: str, container: Object, spec: Object) -> Object:
+    """Return a pod, as yet without a name, that runs one container once."""
+    return {
+        "apiVersion": POD.api_version,
+        "kind": POD.name,
+        "metadata": {"namespace": namespace, "labels": {"sidecar.istio.io/inject": "false"}},
+        "spec": {**spec, "containers": [container], "restartPolicy": "Never"},
     }
 
 

@@ -4,12 +4,12 @@ They run in the Trial's namespace, so they reach only what that namespace's own 
 """
 
 from katib_api.jobs import pod_layout
-from katib_api.jobs.own_containers import own_container
+from katib_api.jobs.own_containers import own_container, own_pod
 from katib_api.jobs.registry import main_container, pod_templates
 from katib_api.kube.objects import labels_of, name_of
 from katib_api.models import labels
 from katib_api.models.artifacts import Store
-from katib_api.models.kinds import POD, Object
+from katib_api.models.kinds import Object
 
 # What a pod needs of the trainer's to get our image, an identity and the trainer's node.
 _LIKE_TRAINER = ("imagePullSecrets", "securityContext", "serviceAccountName", "tolerations")
@@ -53,20 +53,10 @@ def store_pod(trial: Object, image: str, pull_policy: str, *arguments: str) -> O
         "topologyKey": "kubernetes.io/hostname",
     }
     preferred = [{"weight": 100, "podAffinityTerm": beside}]
-    return {
-        "apiVersion": POD.api_version,
-        "kind": POD.name,
-        "metadata": {
-            "namespace": trial["metadata"]["namespace"],
-            "labels": {"sidecar.istio.io/inject": "false"},
-        },
-        "spec": {
-            **{field: given[field] for field in _LIKE_TRAINER if field in given},
-            "affinity": {
-                "podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}
-            },
-            "containers": [container | store_command(store, *arguments)],
-            "restartPolicy": "Never",
-            "volumes": store_volumes(store),
-        },
+    spec = {field: given[field] for field in _LIKE_TRAINER if field in given} | {
+        "affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
+        "volumes": store_volumes(store),
     }
+    return own_pod(
+        trial["metadata"]["namespace"], container | store_command(store, *arguments), spec
+    )

@@ -91,6 +91,10 @@ def exit_code(pod: Object, container: str) -> int | None:
     return termination(container_status(pod, container)).get("exitCode")
 
 
+def is_running(pod: Object, container: str) -> bool:
+    return "running" in (container_status(pod, container).get("state") or {})
+
+
 def has_ended(pod: Object, container: str) -> bool:
     """Return whether the container has exited, and the kubelet will not start it again."""
     code = exit_code(pod, container)

@@ -10,11 +10,7 @@ from katib_api.jobs.store_pods import store_command, store_volumes
 from katib_api.models.artifacts import TrialFolder
 from katib_api.models.kinds import Object
 from katib_controller.pods.collector_injection import CollectorSettings, katib_container
-from katib_controller.pods.spec_edits import (
-    append,
-    ensure_grace,
-    field_variable,
-)
+from katib_controller.pods.spec_edits import append, ensure_grace, field_variable
 
 _SYNC_MOUNT = {"name": pod_layout.TRIAL_DIR_VOLUME, "mountPath": pod_layout.SYNC_FOLDER}
 _REQUEST_MOUNT = {"name": "katib-save-request", "mountPath": pod_layout.SAVE_REQUEST_FOLDER}

@@ -10,6 +10,7 @@ from katib_api.kube.pod_state import (
     exit_code,
     has_ended,
     has_final_phase,
+    is_running,
     termination,
 )
 from katib_api.models.artifacts import FilesStatus
@@ -29,7 +30,7 @@ def pods_to_save(trial: Trial, pods: Sequence[Object], *, is_job_done: bool) -> 
 
     def is_due(pod: Object) -> bool:
         trainer = trainer_of(trial, pod)["name"]
-        return has_ended(pod, trainer) or (is_job_done and _is_running(pod, pod_layout.HOLD))
+        return has_ended(pod, trainer) or (is_job_done and is_running(pod, pod_layout.HOLD))
 
     return [pod for pod in pods if _awaits_receipt(pod) and not _is_over(pod) and is_due(pod)]
 
@@ -41,7 +42,7 @@ def is_still_reporting(trial: Trial, pod: Object) -> bool:
 
 
 def pods_restoring(pods: Sequence[Object]) -> list[Object]:
-    return [pod for pod in pods if _is_running(pod, pod_layout.RESTORE) and not _is_over(pod)]
+    return [pod for pod in pods if is_running(pod, pod_layout.RESTORE) and not _is_over(pod)]
 
 
 def is_save_requested(pod: Object) -> bool:
@@ -50,7 +51,7 @@ def is_save_requested(pod: Object) -> bool:
 
 def store_container(pod: Object) -> str:
     """Name the container that is using the store."""
-    return pod_layout.RESTORE if _is_running(pod, pod_layout.RESTORE) else pod_layout.SAVE
+    return pod_layout.RESTORE if is_running(pod, pod_layout.RESTORE) else pod_layout.SAVE
 
 
 def why_store_holds(pods: Sequence[Object], last_lines: Mapping[str, str]) -> Cause | None:
@@ -93,10 +94,6 @@ def _is_failed_try(trial: Trial, pod: Object) -> bool:
 
 def _incomplete(why: str) -> FilesStatus:
     return FilesStatus(state="Incomplete", message=f"Its files may be missing or old: {why}")
-
-
-def _is_running(pod: Object, container: str) -> bool:
-    return "running" in (container_status(pod, container).get("state") or {})
 
 
 def _is_over(pod: Object) -> bool:

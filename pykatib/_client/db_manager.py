@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING
 
-from katib_api.jobs.own_containers import own_container
+from katib_api.jobs.own_containers import own_container, own_pod
 from katib_api.kube.core_namespace import core_namespace
 from katib_api.kube.interface import ClusterError, Key, Refused, Selector
 from katib_api.kube.objects import status_of
@@ -53,13 +53,4 @@ def _relay_pod(info: PublicInfo, namespace: str) -> Object:
     del container["securityContext"]["runAsUser"]
     container["command"] = ["python3", "-m", "katib_db_manager.relay", info.db_manager]
     container["terminationMessagePolicy"] = "FallbackToLogsOnError"
-    return {
-        "apiVersion": POD.api_version,
-        "kind": POD.name,
-        "metadata": {"namespace": namespace, "labels": {"sidecar.istio.io/inject": "false"}},
-        "spec": {
-            "automountServiceAccountToken": False,
-            "containers": [container],
-            "restartPolicy": "Never",
-        },
-    }
+    return own_pod(namespace, container, {"automountServiceAccountToken": False})

@@ -12,12 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from katib_api.jobs.own_containers import RESOURCES
+from katib_api.jobs.own_containers import RESOURCES, own_pod
 from katib_api.jobs.registry import main_container, pod_templates
 from katib_api.kube.forwarded_port import READY
 from katib_api.kube.interface import ClusterError, Key
 from katib_api.kube.objects import labels_of, name_of
-from katib_api.kube.pod_state import container_status
+from katib_api.kube.pod_state import container_status, is_running
 from katib_api.models import labels
 from katib_api.models.job_fields import list_at
 from katib_api.models.kinds import POD, Object
@@ -58,12 +58,7 @@ class ClusterEvents:
 
     async def refresh(self, job: Object) -> None:
         pods = await pods_of(self._cluster, job)
-        running = [
-            pod
-            for pod in pods
-            if "running"
-            in (container_status(pod, main_container_name(job, pod)).get("state") or {})
-        ]
+        running = [pod for pod in pods if is_running(pod, main_container_name(job, pod))]
         # Usually the first replica of a type writes them, and it also sees the shared volumes.
         for pod in {labels_of(p).get(labels.REPLICA_TYPE): p for p in running[::-1]}.values():
             await self._copy_from_replica(job, pod)
@@ -152,18 +147,7 @@ def _reader_pod(job: Object) -> Object | None:
             "resources": RESOURCES,
             "volumeMounts": mounts,
         }
-        return {
-            "apiVersion": POD.api_version,
-            "kind": POD.name,
-            "metadata": {
-                "namespace": job["metadata"]["namespace"],
-                "labels": {"sidecar.istio.io/inject": "false"},
-            },
-            "spec": {
-                **{field: spec[field] for field in _LIKE_TRAINER if field in spec},
-                "containers": [container],
-                "restartPolicy": "Never",
-                "volumes": [lasting[name] for name in dict.fromkeys(m["name"] for m in mounts)],
-            },
-        }
+        like_trainer = {field: spec[field] for field in _LIKE_TRAINER if field in spec}
+        volumes = [lasting[name] for name in dict.fromkeys(m["name"] for m in mounts)]
+        return own_pod(job["metadata"]["namespace"], container, like_trainer | {"volumes": volumes})
     return None
