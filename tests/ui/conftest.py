@@ -97,7 +97,11 @@ def watched_page(browser, **options):
         page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
         page.on("pageerror", lambda error: page.errors.append(error.stack))
         context.on("request", lambda request: hosts.add(httpx.URL(request.url).netloc))
-        yield page
+        try:
+            yield page
+        except Exception as failure:
+            failure.add_note(f"The errors of {page.url}: {page.errors}")
+            raise
         assert page.errors == []
         assert len(hosts) == 1
 

@@ -63,6 +63,9 @@ def wait_for(command_line, seconds=180):
 
 def set_up_network():
     """Create an isolated bridge. Its MAC is fixed, or it would change with the pods."""
+    # Or each pod's interface gets an address here, at which Chromium aborts all of its requests.
+    if Path("/proc/sys/net/ipv6").exists():
+        write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1")  # Only in this namespace.
     shell(f"""
         hostname node
         ip link set lo up
