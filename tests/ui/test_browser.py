@@ -158,6 +158,22 @@ def test_a_running_experiment_updates_in_place_and_obeys_its_buttons(ui, katib, 
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
 
 
+@pytest.mark.parametrize("script", ["plots/history.js", "vendor/idiomorph-*.js"])
+def test_a_page_whose_script_is_lost_says_so(odd_ui, page, script):
+    page.goto(odd_ui.link)
+    page.route(f"**/static/{script}", lambda route: route.abort())
+    page.goto(f"{odd_ui.url}experiments/default/trade")
+    notice = page.get_by_role("alert").filter(has_text="did not load")
+    expect(notice).to_be_visible()
+
+    page.unroute_all()
+    with page.expect_navigation():
+        notice.get_by_role("link", name="Reload").click()
+    page.errors.clear()
+    drawn(page)
+    expect(notice).to_be_hidden()
+
+
 def test_yaml_gets_the_errors_of_katib_validate(odd_ui, katib, page):
     page.goto(f"{odd_ui.url}new?origin=stdout")
     expect(page.get_by_role("button", name="Create and start")).to_be_disabled()
