@@ -97,9 +97,15 @@ def invalid_spec(errors: Iterable[Problem]) -> Cause:
     return Cause(INVALID_SPEC, "\n".join(map(str, errors)))
 
 
-def why_waiting(pod: Object, warnings: Sequence[Object], now: datetime) -> Cause | None:
-    """Say why a pod is not training, given its Warning Events. None if it runs or has ended."""
+def why_waiting(
+    pod: Object, warnings: Sequence[Object], now: datetime, *, has_template: bool = True
+) -> Cause | None:
+    """Say why a pod is not training, given its Warning Events. None if it runs or has ended.
+
+    A pod that pykatib writes itself has no template, which the user could be told to edit.
+    """
     who = who_is(pod)
+    fix = f"Create what is missing{', or correct the pod template' if has_template else ''}."
     if is_being_deleted(pod):
         return Cause(
             "PodTerminating",
@@ -107,11 +113,11 @@ def why_waiting(pod: Object, warnings: Sequence[Object], now: datetime) -> Cause
         )
     if has_final_phase(pod):
         return None
-    if cause := most_telling(_container_wait(pod, status) for status in container_statuses(pod)):
+    if cause := most_telling(_container_wait(pod, one, fix) for one in container_statuses(pod)):
         return cause
     if status_of(pod).get("phase") == "Running":
         return None
-    if cause := _unscheduled(pod) or _held_by_node(pod, warnings):
+    if cause := _unscheduled(pod, has_template) or _held_by_node(pod, warnings, fix):
         return cause
     if now >= slow_start_time(pod):
         return Cause(
@@ -214,7 +220,7 @@ def explain_exit(subject: str, ended: Object, *, output_is_known: bool = False) 
     return f"{text} It left no output." if output_is_known else text
 
 
-def _container_wait(pod: Object, status: Object) -> Cause | None:
+def _container_wait(pod: Object, status: Object, fix: str) -> Cause | None:
     who = who_is(pod)
     waiting = (status.get("state") or {}).get("waiting") or {}
     if waiting.get("reason") in _IMAGE_REASONS:
@@ -227,8 +233,7 @@ def _container_wait(pod: Object, status: Object) -> Cause | None:
     if waiting.get("reason") in _CONFIGURATION_REASONS:
         return Cause(
             CONFIGURATION_ERROR,
-            f"{who} cannot start {status['name']}: {_sentence(waiting.get('message'))} "
-            "Create what is missing, or correct the pod template.",
+            f"{who} cannot start {status['name']}: {_sentence(waiting.get('message'))} {fix}",
         )
     if waiting.get("reason") == LIMIT_REACHED:
         return Cause(
@@ -256,7 +261,7 @@ def likely_main(pod: Object) -> str:
     return str(next((name for name in names if _reports_output(pod, name)), names[0]))
 
 
-def _unscheduled(pod: Object) -> Cause | None:
+def _unscheduled(pod: Object, has_template: bool) -> Cause | None:
     for condition in status_of(pod).get("conditions") or []:
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
             # The scheduler goes on to explain why preemption would not help either.
@@ -267,22 +272,19 @@ def _unscheduled(pod: Object) -> Cause | None:
                 else "It starts when one has room; if none ever can, change its requests, "
                 "selectors or tolerations."
             )
-            return Cause(
-                "Unschedulable", f"{who_is(pod)} has no node: {_sentence(detail)} {advice}"
-            )
+            finding = f"{who_is(pod)} has no node: {_sentence(detail)}"
+            return Cause("Unschedulable", f"{finding} {advice}" if has_template else finding)
     return None
 
 
-def _held_by_node(pod: Object, warnings: Sequence[Object]) -> Cause | None:
+def _held_by_node(pod: Object, warnings: Sequence[Object], fix: str) -> Cause | None:
     if true_condition(pod, "PodReadyToStartContainers"):
         return None  # Volumes and network are set up, so these Events are history.
     for event in sorted(warnings, key=lambda event: event.get("lastTimestamp") or "", reverse=True):
         detail = _sentence(_shorten(event.get("message", "").replace(name_of(pod), "the pod")))
         if event.get("reason") == "FailedMount" and re.search("not found|non-existent", detail):
             return Cause(
-                CONFIGURATION_ERROR,
-                f"{who_is(pod)} cannot mount a volume: {detail} "
-                "Create what is missing, or correct the pod template.",
+                CONFIGURATION_ERROR, f"{who_is(pod)} cannot mount a volume: {detail} {fix}"
             )
         if event.get("reason") in ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"):
             return Cause(event["reason"], f"{who_is(pod)} is held by its node: {detail}")

@@ -85,7 +85,8 @@ class InPods:
         elif phase == "Failed":
             progress = Progress(failed=batch, trouble=diagnosis.why_failed(pod, container["name"]))
         else:
-            cause = diagnosis.why_waiting(pod, self.warnings.children(uid_of(pod)), now)
+            warnings = self.warnings.children(uid_of(pod))
+            cause = diagnosis.why_waiting(pod, warnings, now, has_template=False)
             age = now - datetime.fromisoformat(pod["metadata"]["creationTimestamp"])
             trouble = cause.message if cause and cause.reason not in ORDINARY_WAITS else None
             if age < (_START_TIMEOUT if phase == "Pending" else timedelta(seconds=_RUN_SECONDS)):

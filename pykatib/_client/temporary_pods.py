@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from katib_api.kube.conditions import ORDINARY_WAITS, Cause
+from katib_api.kube.conditions import ORDINARY_WAITS, STARTING, Cause
 from katib_api.kube.forwarded_port import PORT, READY
 from katib_api.kube.interface import Cluster, ClusterError, Key, Refused
 from katib_api.kube.objects import is_being_deleted, status_of
@@ -33,8 +33,6 @@ _OBSTACLE_SECONDS, _START_SECONDS = 45, 300
 _LONGEST_LIFE_SECONDS = 24 * 3600
 _THE_POD = "the pod that would read them"
 _MISSING_CLAIM = re.compile(r'persistentvolumeclaim "([^"]+)" not found')
-# This advice is about a trial's template, which these pods are not made from.
-_TEMPLATE_ADVICE = re.compile(r" It starts when.*|, or correct the pod template")
 
 
 @asynccontextmanager
@@ -105,14 +103,13 @@ async def _until_listening(cluster: Cluster, created: Object) -> None:
 
 async def _why_waiting(cluster: Cluster, pod: Object) -> Cause:
     warnings = [event for event in await events_of(cluster, pod) if event.get("type") == "Warning"]
-    cause = diagnosis.why_waiting(pod, warnings, datetime.now(UTC)) or diagnosis.PODS_STARTING
-    if cause == diagnosis.PODS_STARTING:
-        return Cause(cause.reason, f"{_THE_POD} has started, but does not listen.")
+    cause = diagnosis.why_waiting(pod, warnings, datetime.now(UTC), has_template=False)
+    if cause is None or cause == diagnosis.PODS_STARTING:
+        return Cause(STARTING, f"{_THE_POD} has started, but does not listen.")
     if claim := _MISSING_CLAIM.search(cause.message):
         message = f"there is no claim {claim[1]} in {Key.of(pod).namespace}. Create it again."
         return Cause(diagnosis.CONFIGURATION_ERROR, message)
-    message = _TEMPLATE_ADVICE.sub("", cause.message)
-    return Cause(cause.reason, message.replace(diagnosis.who_is(pod), _THE_POD, 1))
+    return Cause(cause.reason, cause.message.replace(diagnosis.who_is(pod), _THE_POD, 1))
 
 
 def _patience(cause: Cause) -> float:

@@ -107,6 +107,25 @@ def test_wait_has_a_reason(found, seconds, reason):
     assert (cause and cause.reason) == reason
 
 
+NO_SECRET = {"reason": "CreateContainerConfigError", "message": 'secret "s" not found'}
+NO_ROOM = {"type": "PodScheduled", "status": "False", "message": "1 Insufficient cpu"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "events", "ending", "advice"),
+    [
+        ({"state": {"waiting": NO_SECRET}}, [], "Create what is missing.", "the pod template"),
+        ({}, [NO_SECRET | {"reason": "FailedMount"}], "what is missing.", "the pod template"),
+        ({"conditions": [NO_ROOM]}, [], "1 Insufficient cpu.", "change its requests"),
+    ],
+)
+def test_only_a_pod_with_a_template_is_told_to_edit_it(fields, events, ending, advice):
+    found = pod(phase="Pending", **{"state": CREATING} | fields)
+
+    assert advice in diagnosis.why_waiting(found, events, NOW).message
+    assert diagnosis.why_waiting(found, events, NOW, has_template=False).message.endswith(ending)
+
+
 def test_mount_failure_is_history_once_the_pod_is_set_up():
     events = [{"reason": "FailedMount", "message": 'secret "s" not found'}]
     ready = [{"type": "PodReadyToStartContainers", "status": "True"}]
