@@ -13,7 +13,7 @@ from pathlib import Path
 from katib_api.jobs.registry import pod_templates
 from katib_api.kube.interface import Cluster, ClusterError, Key, NotFound
 from katib_api.kube.objects import name_of, uid_of
-from katib_api.kube.pod_state import container_status, termination
+from katib_api.kube.pod_state import container_status, is_running, termination
 from katib_api.metrics.scoring import selecting_name
 from katib_api.metrics.values import is_number
 from katib_api.models.kinds import Object
@@ -169,14 +169,14 @@ class ClusterOutput:
             container = main_container_name(job, pod)
             status = container_status(pod, container)
             start = uid_of(pod), status.get("restartCount", 0)
-            is_running = "running" in (status.get("state") or {})
-            if not (is_running or termination(status, "state") or termination(status, "lastState")):
+            is_live = is_running(pod, container)
+            if not (is_live or termination(status, "state") or termination(status, "lastState")):
                 continue
             if start not in self._starts:
                 self._starts[start] = PrintedCurves(), TimestampedLines()
                 self.printed[unused_name(name_of(pod), self.printed)] = self._starts[start][0]
             if start not in self._streams and not self._starts[start][0].is_finished:
-                following = self._follow(pod, container, *self._starts[start], is_running)
+                following = self._follow(pod, container, *self._starts[start], is_live)
                 self._streams[start] = asyncio.create_task(following)
         for start, (printed, _) in self._starts.items():
             if start not in self._streams:  # Its pod is gone, or has started the trainer again.
@@ -192,7 +192,7 @@ class ClusterOutput:
         container: str,
         printed: PrintedCurves,
         lines: TimestampedLines,
-        is_running: bool,
+        is_live: bool,
     ) -> None:
         began = time.monotonic()
         chunks = self._cluster.follow_log(Key.of(pod), container, lines.resume())
@@ -206,7 +206,7 @@ class ClusterOutput:
             if not isinstance(error, NotFound) and time.monotonic() < began + _QUIET_SECONDS:
                 raise
         else:
-            if not is_running:
+            if not is_live:
                 printed.finish()
 
     def close(self) -> None:
