@@ -11,6 +11,7 @@ from tests.cli.conftest import in_one_folder
 from tests.scenarios.manifests import experiment
 from tests.ui.conftest import watched_page
 from tests.ui.odd_state import MARKUP
+from tests.waiting import wait_until
 
 TABS_OF_ONE_OBJECTIVE = {view: title for view, title in TABS.items() if view != "pareto"}
 TRAINER = """\
@@ -99,6 +100,7 @@ def test_from_the_form_to_the_deletion(ui, katib, page):
     expect(page.locator(".log")).to_contain_text("out of luck")
 
     page.get_by_role("link", name="bowl", exact=True).click()
+    drawn(page)  # A request of the plots that came after the deletion would log an error.
     page.get_by_role("button", name="Delete", exact=True).click()
     page.get_by_role("button", name="Cancel").click()
     assert len(ui.get("experiments")) == 1
@@ -156,6 +158,21 @@ def test_a_running_experiment_updates_in_place_and_obeys_its_buttons(ui, katib, 
     expect(page.get_by_role("alert").first).to_contain_text("The server does not answer")
     page.goto("about:blank")
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+
+
+@pytest.mark.parametrize("path", ["", "new", "experiments/default/trade"])
+def test_controls_wait_for_the_script_that_answers_them(odd_ui, page, path):
+    page.goto(odd_ui.link)
+    held = []
+    page.route("**/static/dom.js", lambda route: held.append(route))
+    page.goto(odd_ui.url + path, wait_until="commit")
+    expect(page.locator("#toast")).to_be_attached()  # The page's last element.
+    enabled = page.locator(":is(button, input, select, textarea):enabled")
+    assert enabled.count() == 0
+
+    wait_until(lambda: page.title() and held)  # Playwright routes only within its own calls.
+    held[0].continue_()
+    expect(enabled.first).to_be_visible()
 
 
 @pytest.mark.parametrize("script", ["plots/history.js", "vendor/idiomorph-*.js"])

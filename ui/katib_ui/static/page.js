@@ -1,8 +1,8 @@
 // What every page does.
 
-import "./live.js";
 import "./times.js";
 import { byId, h, on, toast } from "./dom.js";
+import { pause } from "./live.js";
 import { call, root } from "./server.js";
 
 async function copy(text) {
@@ -36,6 +36,10 @@ on("submit", "#sign-in", async (form, event) => {
 });
 
 on("click", "#sign-out", async () => {
+  await pause();
   await call(`${root}session`, { method: "DELETE" });
   location.assign(`${root}sign-in`);
 });
+
+byId("controls").disabled = false;
+document.querySelector("[autofocus]")?.focus();
