@@ -100,7 +100,8 @@ def test_from_the_form_to_the_deletion(ui, katib, page):
     expect(page.locator(".log")).to_contain_text("out of luck")
 
     page.get_by_role("link", name="bowl", exact=True).click()
-    drawn(page)  # A request of the plots that came after the deletion would log an error.
+    # A request of the plots that came after the deletion would log an error.
+    expect(page.locator("#history .scatterlayer .point")).to_have_count(5 + 1)
     page.get_by_role("button", name="Delete", exact=True).click()
     page.get_by_role("button", name="Cancel").click()
     assert len(ui.get("experiments")) == 1

@@ -2,7 +2,7 @@
 
 import "./times.js";
 import { byId, h, on, toast } from "./dom.js";
-import { pause } from "./live.js";
+import { pause, refresh } from "./live.js";
 import { call, root } from "./server.js";
 
 async function copy(text) {
@@ -36,9 +36,14 @@ on("submit", "#sign-in", async (form, event) => {
 });
 
 on("click", "#sign-out", async () => {
-  await pause();
-  await call(`${root}session`, { method: "DELETE" });
-  location.assign(`${root}sign-in`);
+  pause(); // Not awaited: a slow refresh must not keep the user signed in.
+  try {
+    await call(`${root}session`, { method: "DELETE" });
+    location.assign(`${root}sign-in`);
+  } catch (failure) {
+    toast(failure.message);
+    refresh();
+  }
 });
 
 byId("controls").disabled = false;
