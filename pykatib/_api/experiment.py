@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -20,6 +21,7 @@ from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
 from pykatib._api.errors import python_errors
 from pykatib._api.manifest import Options, Trainer, build
+from pykatib._api.pod_security import restricted
 from pykatib._api.run import Run, StrPath, path_of, target_of
 from pykatib._api.space import Space
 from pykatib._api.submitting import create_or_resume
@@ -47,6 +49,7 @@ class Experiment:
     def __init__(self, manifest: Mapping[str, Any]) -> None:
         self.manifest = _as_json(manifest)
         self._packed: PackedFunction | None = None
+        self._is_built = False
         self._folder: Path | None = None
         self._check()
 
@@ -59,7 +62,7 @@ class Experiment:
         """Make one from a function or a command, and a space. The arguments are `tune`'s."""
         manifest, packed = build(trainer, space, options)
         experiment = cls(manifest)
-        experiment._packed = packed
+        experiment._packed, experiment._is_built = packed, True
         return experiment
 
     @classmethod
@@ -87,7 +90,8 @@ class Experiment:
     def to_yaml(self) -> str:
         """Return a file for `kubectl apply` or `katib run`, with any function embedded."""
         self._check()
-        return dump_documents([self._for_an_image()])
+        manifest = self._for_an_image()
+        return dump_documents([restricted(manifest) if self._is_built else manifest])
 
     def run(
         self,
@@ -173,7 +177,7 @@ class Experiment:
     def _submit(self, target: Target) -> Object:
         _warn(self._check(), self.manifest)
         manifest = self._for_an_image()
-        return call(target, lambda client: create_or_resume(client, manifest))
+        return call(target, partial(create_or_resume, written=manifest, restrict=self._is_built))
 
     def _store(self, target: Target, location: RunLocation, allow_changed_code: bool) -> Object:
         state, manifest = StateFolder(target.state), self._copy()
@@ -208,6 +212,7 @@ def tune(
     cluster: bool | str = False,
     namespace: str | None = None,
     state: StrPath = DEFAULT_STATE,
+    mounts: Mapping[str, StrPath] | None = None,
     progress: bool = True,
     allow_changed_code: bool = False,
     **options: Unpack[Options],
@@ -226,6 +231,7 @@ def tune(
     goal, max_seconds, max_failed_trials: when else to end.
     parallel_trials (3): how many run at once.
     algorithm ("auto"), algorithm_settings, seed: how values are chosen.
+    allow_duplicates: let the same values be tried more than once.
     initial_trials: the values of trials to run first, as a list of dicts.
     warm_start: earlier Runs of the same place, or their names, to learn from.
     early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
@@ -238,6 +244,11 @@ def tune(
     allow_changed_code: on this machine, go on although the trainer has been edited.
     cluster: True for kubectl's current context, or a context's name. False is this machine.
     image, resources, env: of the trainer's container, as in resources={"nvidia.com/gpu": 1}.
+    volumes: a claim's name or a volume's source for each folder, as in {"/data": "imagenet"}.
+    mounts: on this machine, the folder that stands in for each, as in {"data": "./imagenet"}.
+    service_account, node_selector, tolerations, labels: of the pods, as Kubernetes has them.
+    security_context: of the pods, which run as user 1000 unless it has, say, {"runAsUser": 0}.
+    job_kind, workers: "TFJob" or "PyTorchJob", and how many pods train each trial together.
     namespace, state: where on the cluster, and in which folder on this machine, it is kept.
     """
     experiment = Experiment.build(trainer, space, **options)
@@ -245,6 +256,7 @@ def tune(
         cluster=cluster,
         namespace=namespace,
         state=state,
+        mounts=mounts,
         progress=progress,
         allow_changed_code=allow_changed_code,
     )

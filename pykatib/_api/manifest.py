@@ -17,11 +17,12 @@ from katib_api.jobs.escaping import escape_dollars
 from katib_api.jobs.shell_commands import find_shell_syntax, is_options, is_switch, words_of
 from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.artifacts import Artifacts
-from katib_api.models.kinds import EXPERIMENT, JOB, Object
+from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import choose_from
 from katib_api.results.values import value_kinds
 from pykatib._analysis.switches import refuse_booleans
+from pykatib._api.job import job_around
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
 from pykatib._api.space import FormattedSpace, Space, When
@@ -45,6 +46,7 @@ class Options(TypedDict, total=False):
     algorithm: str | None
     algorithm_settings: Mapping[str, str | float] | None
     seed: int | None
+    allow_duplicates: bool | None
     initial_trials: Sequence[Mapping[str, Any]] | None
     warm_start: str | Run | Sequence[str | Run] | None
     early_stopping: str | None
@@ -55,6 +57,14 @@ class Options(TypedDict, total=False):
     image: str | None
     resources: Mapping[str, str | float] | None
     env: Mapping[str, str] | None
+    volumes: Mapping[str, str | Mapping[str, Any]] | None
+    service_account: str | None
+    node_selector: Mapping[str, str] | None
+    tolerations: Sequence[Mapping[str, Any]] | None
+    security_context: Mapping[str, Any] | None
+    labels: Mapping[str, str] | None
+    job_kind: str | None
+    workers: int | None
 
 
 _COUNTS = {
@@ -66,7 +76,7 @@ _COUNTS = {
 _USUAL_TRIALS = 20
 _MAPPINGS = (
     *("constraints", "algorithm_settings", "early_stopping_settings"),
-    *("artifacts", "resources", "env"),
+    *("artifacts", "resources", "env", "volumes", "node_selector", "security_context", "labels"),
 )
 # Not the output, where a line that the function prints could be taken for its result.
 _METRICS_FILE = {
@@ -83,14 +93,18 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
     objective = objective_from(options)
     listed = {} if callable(trainer) else formatted.written_values()
     container = _container(_command(trainer, list(space), listed), options)
+    if callable(trainer):
+        container["env"].append({"name": ARCHIVE_VARIABLE, "value": ""})
     annotations = {PYTHON_LISTS: ",".join(formatted.python_lists)} if formatted.python_lists else {}
     name = {"name": options["name"]} if "name" in options else {"generateName": _prefix(trainer)}
+    labels = {"labels": options["labels"]} if options.get("labels") else {}
     spec = {
         "objective": objective,
         **_algorithms(options),
         **({"maxTrialCount": _USUAL_TRIALS} if _needs_a_budget(given) else {}),
         **{field: options[option] for option, field in _COUNTS.items() if option in options},
         "resumePolicy": "LongRunning",
+        **({"allowDuplicates": True} if options.get("allow_duplicates") else {}),
         "parameters": formatted.parameters,
         **_initial_trials_and_warm_start(options, formatted),
         **({"artifacts": _artifacts(options["artifacts"])} if options.get("artifacts") else {}),
@@ -98,13 +112,13 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
             **({"resumable": True} if options.get("resumable") else {}),
             "commandMode": _command_mode(container, listed),
             "trialParameters": [{"name": each, "reference": each} for each in space],
-            "trialSpec": _job(container),
+            "trialSpec": job_around(container, options),
         },
     }
     manifest: Object = {
         "apiVersion": EXPERIMENT.api_version,
         "kind": EXPERIMENT.name,
-        "metadata": {**name, "annotations": annotations},
+        "metadata": {**name, **labels, "annotations": annotations},
         "spec": spec,
     }
     if not callable(trainer):
@@ -114,7 +128,6 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
     _check_signature(function, list(space), formatted.conditions)
     metrics = [strategy["name"] for strategy in objective["metricStrategies"]]
     packed = PackedFunction(function, value_kinds(manifest), metrics)
-    container["env"].append({"name": ARCHIVE_VARIABLE, "value": ""})
     spec["metricsCollectorSpec"] = _METRICS_FILE
     return manifest, packed
 
@@ -127,10 +140,12 @@ def _checked(given: Options) -> dict[str, Any]:
     for key in _MAPPINGS:
         if not isinstance(options.get(key, {}), Mapping):
             raise BadInput(f"{key} must be a dict, but is {options[key]!r:.60}.")
-    if not isinstance(options.get("name", ""), str):
-        raise BadInput(f"name must be text, but is {options['name']!r:.60}.")
-    if options.get("resumable", False) not in (True, False):
-        raise BadInput(f"resumable must be True or False, but is {options['resumable']!r:.60}.")
+    for key in ("name", "service_account"):
+        if not isinstance(options.get(key, ""), str):
+            raise BadInput(f"{key} must be text, but is {options[key]!r:.60}.")
+    for key in ("resumable", "allow_duplicates"):
+        if options.get(key, False) not in (True, False):
+            raise BadInput(f"{key} must be True or False, but is {options[key]!r:.60}.")
     return options
 
 
@@ -235,13 +250,6 @@ def _container(command: list[str], options: Mapping[str, Any]) -> Object:
         "env": [{"name": name, "value": _as_text(text, "env")} for name, text in variables],
         **({"resources": {"limits": limits}} if limits else {}),
     }
-
-
-def _job(container: Object) -> Object:
-    pod = {"restartPolicy": "Never", "containers": [container]}
-    # What raised once will raise again. An evicted trial is rerun all the same.
-    spec = {"backoffLimit": 0, "template": {"spec": pod}}
-    return {"apiVersion": JOB.api_version, "kind": JOB.name, "spec": spec}
 
 
 def _prefix(trainer: Trainer) -> str:

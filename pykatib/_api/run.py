@@ -21,6 +21,7 @@ from katib_api.results.fields import series_of
 from katib_api.results.importance import importance_of
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
+from pykatib._api import pod_security
 from pykatib._api.blocking import call
 from pykatib._api.curves import as_name, check_metric, metric_names, read_points
 from pykatib._api.dataframe import curves_frame, dataframe_of, import_pandas
@@ -286,6 +287,8 @@ class Run:
             if lines := failed and self.logs(failed[0]).splitlines()[-_LINES_OF_OUTPUT:]:
                 output = text("\n".join(lines)).plain
                 message += f"\n\nThe last output of {failed[0].name}:\n{output}"
+        if "Permission denied" in message and pod_security.is_restricted(self._root):
+            message += f"\n\n{pod_security.ADVICE}"
         failure = ExperimentFailed(message)
         failure.run = self
         return failure

@@ -9,6 +9,7 @@ from katib_api.models import labels
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.results import editing
 from katib_api.validation.edits import forbidden_edits
+from pykatib._api.pod_security import is_restricted, restricted
 from pykatib._client.client import Client
 from pykatib._errors import BadInput
 from pykatib._local import submission
@@ -22,10 +23,13 @@ async def create_or_resume(
     written: Object,
     location: RunLocation | None = None,
     allow_changed_code: bool = False,
+    *,
+    restrict: bool = False,
 ) -> Object:
     """Store an Experiment, or apply its edits to the stored one of that name, and return it.
 
-    `location` is given only for this machine, and only there may the code change.
+    `location` is given only for this machine, and only there may the code change. With `restrict`,
+    a new Experiment's pods are fitted to that Pod Security level.
     """
     obj = submission.as_stored(written)
     obj["metadata"]["namespace"] = client.namespace or obj["metadata"]["namespace"]
@@ -33,7 +37,7 @@ async def create_or_resume(
     obj = await submission.named(client.cluster, obj, is_same)
     stored = await client.cluster.get(EXPERIMENT, Key.of(obj))
     if stored is None:
-        return await client.cluster.create(EXPERIMENT, obj)
+        return await client.cluster.create(EXPERIMENT, restricted(obj) if restrict else obj)
 
     code = _code_of(client, stored, location)
     has_new_function = digest_of(stored) != digest_of(obj)
@@ -117,6 +121,7 @@ def _ran_elsewhere(client: Client, stored: Object, location: RunLocation | None)
 
 
 def _comparable(obj: Object, stored: Object, client: Client) -> Object:
-    """Return `obj` with the stored function, which is compared by its digest."""
+    """Return `obj` with the stored function, which is compared by its digest, and its user."""
+    obj = restricted(obj) if is_restricted(stored) else obj
     is_other = digest_of(obj) and (not client.state_folder or digest_of(obj) != digest_of(stored))
     return with_archive_of(obj, stored) if is_other else obj

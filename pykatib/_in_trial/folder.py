@@ -1,4 +1,4 @@
-"""`pykatib.trial_dir`."""
+"""A trial's folders: `pykatib.trial_dir`, and the one that it works in."""
 
 from __future__ import annotations
 
@@ -27,6 +27,16 @@ trial_dir.__module__ = "pykatib"
 
 def is_in_trial() -> bool:
     return bool(os.environ.get(TRIAL_DIR_VARIABLE))
+
+
+def ensure_writable_working_folder() -> None:
+    """Move to a folder of links to this one's files, if it is an image's and only root's."""
+    if os.access(".", os.W_OK):
+        return
+    folder = Path(tempfile.mkdtemp(prefix="work-"))
+    for entry in Path.cwd().glob("*"):
+        (folder / entry.name).symlink_to(entry)
+    os.chdir(folder)
 
 
 @functools.cache

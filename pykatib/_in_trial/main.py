@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import literals, reporting, stand_in
+from .folder import ensure_writable_working_folder
 from .loading import load_function
 
 # In the archive, beside this package.
@@ -34,6 +35,7 @@ def main(archive_path: str) -> None:
         if text != literals.INACTIVE
     }
     os.environ[reporting.METRIC_NAMES_VARIABLE] = ";".join(metadata["metrics"])
+    ensure_writable_working_folder()
     del sys.argv[1:]  # The function may run a parser of its own.
     try:
         function, definitions = load(archive_path)
@@ -72,7 +74,9 @@ def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None
             result = end.value
     _report(result, metrics)
     path = os.environ.get(reporting.METRICS_FILE_VARIABLE)
-    if path and not Path(path).exists():
+    # Of a TFJob's workers, which all have the variable, only the first need report.
+    is_first = not json.loads(os.environ.get("TF_CONFIG") or "{}").get("task", {}).get("index")
+    if path and is_first and not Path(path).exists():
         raise ValueError(
             f"the function gave no result. Return or yield {metrics[0]}, or call pykatib.report."
         )

@@ -1,8 +1,12 @@
 """The Python API on a cluster, with an image that has only Python."""
 
+import getpass
 import importlib.metadata
+import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import yaml
 
@@ -45,6 +49,7 @@ print(kubernetes.__version__, len(trials["items"]))
 
 
 def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kubectl):
+    kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
     offset = 0.5
 
     def train(shape):
@@ -70,6 +75,41 @@ def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kub
     kubectl.apply(yaml.safe_load(printed))
     kubectl("wait", "--for=condition=Complete", "job/full", "--timeout=120s")
     assert "loss=2.5" in kubectl("logs", "job/full").stdout
+
+
+def test_workers_get_what_the_cluster_needs_and_can_write_without_root(
+    installed, namespace, kubectl
+):
+    kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+    kubectl("create", "serviceaccount", "trainer")
+    kubectl("create", "configmap", "data", "--from-literal=rows=20")
+
+    def train(x):
+        Path("model").write_text(getpass.getuser())
+        (Path.home() / ".cache/weights").mkdir(parents=True)
+        workers = json.loads(os.environ["TF_CONFIG"])["cluster"]["worker"]
+        return {"loss": x + len(workers) * int(Path("/data/rows").read_text()), "uid": os.getuid()}
+
+    experiment = pykatib.Experiment.build(
+        train,
+        {"x": [2]},
+        minimize="loss",
+        algorithm="grid",
+        image="python:3.12-slim",
+        job_kind="TFJob",
+        workers=2,
+        volumes={"/data": {"configMap": {"name": "data"}}},
+        service_account="trainer",
+        node_selector={"kubernetes.io/os": "linux"},
+        tolerations=[{"key": "spot", "operator": "Exists"}],
+        labels={"team": "vision"},
+    )
+    experiment.manifest["spec"]["trialTemplate"]["retain"] = True
+    run = experiment.run(cluster=True, namespace=namespace)
+
+    assert run.best.metrics == {"loss": 42, "uid": 1000}
+    accounts = "jsonpath={.items[*].spec.serviceAccountName}"
+    assert "trainer" in kubectl("get", "pods", "-l", "team=vision", "-o", accounts).stdout
 
 
 def test_module_state_reaches_a_pod_and_its_spawned_worker(installed, namespace, tmp_path):
