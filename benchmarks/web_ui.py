@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
@@ -142,13 +143,11 @@ def traffic(page: Page, url: str, state: StateFolder) -> dict[str, int]:
 def main() -> int:
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         sys.exit("This needs Chromium on the PATH.")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        (state := StateFolder(Path(folder))).lock() as lock,
-    ):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        state = StateFolder(Path(folder))
         with state.cluster():
             state.db_manager().stop()  # A folder with trials and no metrics.db counts as damaged.
-        state.record_running(lock, [asyncio.run(add_trials(state, range(1, TRIALS + 1)))])
+        stack.enter_context(state.running(asyncio.run(add_trials(state, range(1, TRIALS + 1)))))
         command = [sys.executable, "-m", "pykatib", "ui", "--port=0", "--state", folder]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
             try:

@@ -43,8 +43,6 @@ async def wait_for_end(client: Client, experiment: Object, show: Show) -> None:
         await _follow(client, experiment, show)
         return
     running_uids = StateFolder(client.state_folder).running_uids()
-    if running_uids and uid_of(experiment) not in running_uids:
-        stderr.print(text(f"Another run is at work in {client.description}. This starts after it."))
     following = asyncio.create_task(_follow(client, experiment, show))
     running = asyncio.create_task(_run_here(client.state_folder, experiment))
     try:

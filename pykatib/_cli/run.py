@@ -17,7 +17,7 @@ from typing import NamedTuple
 from katib_api.files.documents import Document
 from katib_api.kube.conditions import FAILED
 from katib_api.kube.interface import Cluster, Key
-from katib_api.kube.objects import name_of, status_of, true_condition
+from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
 from katib_api.validation.edits import forbidden_edits
@@ -105,7 +105,8 @@ async def _run(
     async with AsyncExitStack() as stack:
         run_manager = await stack.enter_async_context(aclosing(RunManager(state)))
         try:
-            with run_manager.locked(), state.cluster(to_run=True) as cluster:
+            state.create()
+            with state.cluster(to_run=True) as cluster:
                 code_of = partial(ExperimentCode, state.path, folder=location.folder)
                 allowed = flags.allows_changed_code
                 if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
@@ -117,6 +118,11 @@ async def _run(
                     await stack.enter_async_context(ui)
                 for obj in objects:
                     root = await submission.submit(cluster, obj)
+                    if uid_of(root) in state.running_uids():
+                        _say(
+                            f"Another process is running {name_of(root)}. This one follows it, "
+                            "and takes over if it stops."
+                        )
                     with progress_view(root) as view:
                         result = await run_manager.run(root, location, plugins, view)
                     was_over = result.root["status"] == status_of(root)

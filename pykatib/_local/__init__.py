@@ -1,7 +1,7 @@
 """Runs an Experiment or a job on this machine, with all services in one process.
 
 runner, run_manager   wire the services together for one run, and run several: start here
-state_folder          where runs are stored, and its lock
+state_folder          where runs are stored, and their locks
 submission, removal   put an object in, or resume it; delete it
 following             waits for a run's end
 code_version          records and freezes the code that an Experiment runs

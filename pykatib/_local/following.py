@@ -1,7 +1,7 @@
 """Follows a local run until there is nothing left for it to do."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from katib_api.jobs.registry import BUILT_IN_KINDS
@@ -33,25 +33,21 @@ class Snapshot:
 
 
 async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None]) -> Snapshot:
-    caches = {kind.name: Cache(cluster, kind) for kind in (EXPERIMENT, TRIAL, *BUILT_IN_KINDS)}
+    caches = await _loaded_caches(cluster)
     indexes, revision = TrialIndexes(caches[TRIAL.name]), 0
     changed = asyncio.Event()
     for cache in caches.values():
         cache.on_change(lambda _: changed.set())
-        await cache.load()
     watches = [asyncio.create_task(cache.run()) for cache in caches.values()]
     try:
         while True:
             changed.clear()
-            current = caches[root["kind"]].get(Key.of(root))
-            if current is None:
-                raise BadInput(f"{root['kind']} {name_of(root)} was deleted while it ran.")
+            current = _current(caches, root)
             index = indexes.of(uid_of(root), Key.of(root).namespace)
             snapshot = Snapshot(current, list(index.in_order), index.changed_since(revision))
             revision = index.revision
             show(snapshot)
-            jobs = (job for kind in BUILT_IN_KINDS for job in caches[kind.name].all())
-            if _is_over(snapshot, jobs):
+            if _is_over(snapshot, caches):
                 return snapshot
             await changed.wait()
             await asyncio.sleep(_DEBOUNCE_SECONDS)
@@ -61,7 +57,29 @@ async def follow(cluster: Cluster, root: Object, show: Callable[[Snapshot], None
         await asyncio.wait(watches)
 
 
-def _is_over(snapshot: Snapshot, jobs: Iterable[Object]) -> bool:
+async def outcome(cluster: Cluster, root: Object) -> Snapshot | None:
+    """Return the run's last snapshot, or None if it has work left."""
+    caches = await _loaded_caches(cluster)
+    index = TrialIndexes(caches[TRIAL.name]).of(uid_of(root), Key.of(root).namespace)
+    snapshot = Snapshot(_current(caches, root), list(index.in_order))
+    return snapshot if _is_over(snapshot, caches) else None
+
+
+async def _loaded_caches(cluster: Cluster) -> dict[str, Cache]:
+    caches = {kind.name: Cache(cluster, kind) for kind in (EXPERIMENT, TRIAL, *BUILT_IN_KINDS)}
+    for cache in caches.values():
+        await cache.load()
+    return caches
+
+
+def _current(caches: Mapping[str, Cache], root: Object) -> Object:
+    current = caches[root["kind"]].get(Key.of(root))
+    if current is None:
+        raise BadInput(f"{root['kind']} {name_of(root)} was deleted while it ran.")
+    return current
+
+
+def _is_over(snapshot: Snapshot, caches: Mapping[str, Cache]) -> bool:
     root = snapshot.root
     if not has_ended(root):
         return False
@@ -70,6 +88,7 @@ def _is_over(snapshot: Snapshot, jobs: Iterable[Object]) -> bool:
     if will_resume(ExperimentSpec.model_validate(root["spec"]), root):
         return False
     status = ExperimentStatus.model_validate(status_of(root))
+    jobs = (job for kind in BUILT_IN_KINDS for job in caches[kind.name].all())
     return (
         all(trial.is_finished for trial in snapshot.trials)
         and not (status.trials_pending or status.trials_running)

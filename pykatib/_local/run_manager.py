@@ -1,11 +1,9 @@
-"""Runs several Experiments at once, and holds the state folder's lock only while any runs."""
+"""Runs several Experiments at once, and follows those that another process is running."""
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from typing import TextIO
 
 from katib_api.config.reader import load_config
 from katib_api.jobs.registry import pod_templates
@@ -14,21 +12,18 @@ from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.results.states import INTERRUPTED, QUEUED, State, has_ended
+from katib_controller.local.file_lock import FileLock
 from katib_controller.local.gpus import requested_gpus
-from pykatib._local.following import Snapshot
+from pykatib._local.following import Snapshot, follow, outcome
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.runner import Runner
-from pykatib._local.state_folder import FolderInUse, RunLocation, StateFolder
+from pykatib._local.state_folder import AlreadyRunning, RunLocation, StateFolder
 from pykatib._local.submission import RUNNABLE, job_in
 
 log = logging.getLogger(__name__)
 
 _LOCK_POLL_SECONDS = 0.5
 _NOT_RUN = Cause("NoRunner", "Nothing is running it. Resume it here, or run its file again.")
-_FOLDER_IN_USE = Cause(
-    "StateFolderInUse",
-    "Another `katib run` or `katib ui` is at work in this state folder. This starts after it.",
-)
 
 
 def plugins_at(location: RunLocation) -> LocalPlugins:
@@ -41,12 +36,7 @@ def plugins_at(location: RunLocation) -> LocalPlugins:
 class RunManager:
     def __init__(self, state: StateFolder) -> None:
         self._state = state
-        self._lock: TextIO | None = None
-        self._release = ExitStack()
-        self._holders = 0
-        self._running: list[str] = []
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._one_runner = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._asked_again: set[str] = set()
         # The runs that are queued, or have broken off.
         self._idle: dict[str, State] = {}
@@ -70,7 +60,7 @@ class RunManager:
         return State(INTERRUPTED, _NOT_RUN)
 
     def ensure_running(self, root: Object, location: RunLocation) -> None:
-        """Run an Experiment in the background, as soon as the folder and the GPUs are free."""
+        """Run an Experiment in the background, unless another process is running it."""
         uid, is_stopped = uid_of(root), root["spec"].get("stop")
         earlier = self._tasks.get(uid)
         if earlier and earlier.done():
@@ -100,20 +90,6 @@ class RunManager:
         """End the trainers of every run in the background. Nothing that has finished is lost."""
         await asyncio.gather(*map(self.cancel, list(self._tasks)))
 
-    @contextmanager
-    def locked(self, *, wait: bool = True) -> Iterator[TextIO]:
-        """Hold the state folder's lock. Raises FolderInUse if another process has it."""
-        if self._lock is None:
-            self._lock = self._release.enter_context(self._state.lock(wait=wait))
-        self._holders += 1
-        try:
-            yield self._lock
-        finally:
-            self._holders -= 1
-            if not self._holders:
-                self._lock = None
-                self._release.close()
-
     async def run(
         self,
         root: Object,
@@ -121,15 +97,32 @@ class RunManager:
         plugins: LocalPlugins,
         show: Callable[[Snapshot], None],
     ) -> Snapshot:
-        uid = uid_of(root)
-        self._state.record_location(uid, location)
-        async with (
-            self._one_runner[uid],
-            self._folder_lock(uid) as lock,
-            self._gpu_lock(root, plugins),
-        ):
-            with self._announced(uid, lock), self._state.cluster() as cluster:
+        """Run an object to its end. If another runner has it, follow that until it stops."""
+        with ExitStack() as stack:
+            cluster = stack.enter_context(self._state.cluster())
+            cluster.confine_to(root)
+            if not (lock := self._try_lock(root, stack)):
+                following = asyncio.create_task(follow(cluster, root, show))
+                try:
+                    while not (lock := self._try_lock(root, stack)):
+                        await asyncio.wait([following], timeout=_LOCK_POLL_SECONDS)
+                        if following.done():
+                            return following.result()
+                finally:
+                    following.cancel()
+                    await asyncio.gather(following, return_exceptions=True)
+                if ended := await outcome(cluster, root):
+                    show(ended)
+                    return ended
+            self._state.record_location(uid_of(root), location)
+            async with self._gpu_lock(root, plugins):
                 return await Runner(self._state, cluster, lock, plugins).run(root, location, show)
+
+    def _try_lock(self, root: Object, stack: ExitStack) -> FileLock | None:
+        try:
+            return stack.enter_context(self._state.running(uid_of(root), wait=False))
+        except AlreadyRunning:
+            return None
 
     async def _run_in_background(self, root: Object, location: RunLocation) -> None:
         uid = uid_of(root)
@@ -146,18 +139,6 @@ class RunManager:
             log.warning("%s has stopped running: %s", name_of(root), error)
             cause = Cause("RunnerFailed", f"Its run broke off: {error}")
             self._idle[uid] = State(INTERRUPTED, cause)
-
-    @asynccontextmanager
-    async def _folder_lock(self, uid: str) -> AsyncIterator[TextIO]:
-        with ExitStack() as held:
-            while True:
-                try:
-                    lock = held.enter_context(self.locked(wait=False))
-                    break
-                except FolderInUse:
-                    with self._queued(uid, _FOLDER_IN_USE):
-                        await asyncio.sleep(_LOCK_POLL_SECONDS)
-            yield lock
 
     @asynccontextmanager
     async def _gpu_lock(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
@@ -181,13 +162,3 @@ class RunManager:
             yield
         finally:
             self._idle.pop(uid, None)
-
-    @contextmanager
-    def _announced(self, uid: str, lock: TextIO) -> Iterator[None]:
-        self._running.append(uid)
-        self._state.record_running(lock, self._running)
-        try:
-            yield
-        finally:
-            self._running.remove(uid)
-            self._state.record_running(lock, self._running)

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from shlex import quote
-from typing import TextIO
 
 from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.interface import Key
@@ -17,6 +16,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.disk_space import DiskFull, is_disk_full
+from katib_controller.local.file_lock import FileLock
 from katib_controller.local.node import Node
 from katib_controller.local.resume import reset_interrupted_work
 from katib_controller.local.sandbox import Site
@@ -36,7 +36,7 @@ _DEFAULT_PARALLEL = ExperimentSpec.model_fields["parallel_trial_count"].default
 
 class Runner:
     def __init__(
-        self, state: StateFolder, cluster: LocalCluster, lock: TextIO, plugins: LocalPlugins
+        self, state: StateFolder, cluster: LocalCluster, lock: FileLock, plugins: LocalPlugins
     ) -> None:
         self._plugins = plugins
         self._state = state

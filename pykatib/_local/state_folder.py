@@ -1,21 +1,21 @@
-"""The folder that holds everything of local runs, and the lock that admits one runner."""
+"""The folder that holds everything of local runs, and a lock for each run in it."""
 
 import asyncio
 import fcntl
 import json
-import os
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from katib_api.jobs.registry import TRAINING_KINDS
 from katib_api.models.kinds import JOB
 from katib_api.models.option_names import state_option
 from katib_controller.local.disk_space import DiskFull, is_disk_full
+from katib_controller.local.file_lock import FileLock, is_locked, try_flock
 from katib_controller.local.folders import write_atomically
 from katib_controller.local.integrity import METRICS, OBJECTS, check_integrity
 from katib_controller.local.store import LocalCluster
@@ -35,7 +35,7 @@ _GUARD_SECONDS = 0.5
 _RESERVE_BYTES = 2**20
 
 
-class FolderInUse(BadInput):
+class AlreadyRunning(BadInput):
     pass
 
 
@@ -53,7 +53,7 @@ class RunLocation:
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._lock_path = self.path / "lock"
+        self._locks = self.path / "locks"
         self._reserve = self.path / "reserve"
 
     @property
@@ -80,17 +80,39 @@ class StateFolder:
             self.path.mkdir(parents=True, exist_ok=True)
 
     @contextmanager
-    def lock(self, *, wait: bool = True) -> Iterator[TextIO]:
-        """Create the folder and lock it."""
-        self.create()
-        # The watchdog shares only the second lock, so a killed runner is told from a live one.
-        with (
-            self._locked(self.path / "runner", _RUNNER_TIMEOUT_SECONDS if wait else 0),
-            self._locked(self._lock_path, _TRAINER_TIMEOUT_SECONDS if wait else 0) as file,
-        ):
-            file.truncate(0)
+    def running(self, uid: str, *, wait: bool = True) -> Iterator[FileLock]:
+        """Mark an Experiment or a job as run by the caller. Raises AlreadyRunning.
+
+        The mark lasts while any process has the lock that this yields open. With `wait`, a runner
+        that is just ending gets time to, and so do the trainers of one that was killed.
+        """
+        with ExitStack() as held:
+            with self._explaining_errors():
+                self._locks.mkdir(parents=True, exist_ok=True)
+                folder_lock = held.enter_context((self.path / "lock").open("a+b"))
+            if not try_flock(folder_lock, fcntl.LOCK_SH):
+                raise BadInput(
+                    f"an earlier release of pykatib is running something in {self.path}, and "
+                    f"cannot share it. Wait for it, or choose another folder with {state_option()}."
+                )
+            # The watchdog shares only the second lock, so a killed runner is told from a live one.
+            held.enter_context(self._locked(f"{uid}.runner", wait * _RUNNER_TIMEOUT_SECONDS))
+            lock = held.enter_context(self._locked(f"{uid}.run", wait * _TRAINER_TIMEOUT_SECONDS))
             self._keep_reserve()
-            yield file
+            yield lock
+
+    def running_uids(self) -> list[str]:
+        """Return the UIDs of the Experiments and jobs that have a live runner, or live trainers."""
+        return [path.stem for path in self._locks.glob("*.run") if is_locked(path)]
+
+    async def guard(self, lock: FileLock) -> None:
+        """Raise once the folder is gone. SQLite would go on writing to files that have no name."""
+        while (self.path / OBJECTS).exists() and lock.is_in_place():
+            await asyncio.sleep(_GUARD_SECONDS)
+        raise BadInput(
+            f"{self.path} was moved or deleted, so no more can be stored. "
+            f"Start it again, with {state_option()} if the folder has moved."
+        )
 
     def release_reserve(self) -> None:
         """Free the room that was set aside for deleting on a full disk."""
@@ -104,49 +126,17 @@ class StateFolder:
         except OSError:
             self.release_reserve()
 
-    @contextmanager
-    def _locked(self, path: Path, timeout: float) -> Iterator[TextIO]:
+    def _locked(self, name: str, timeout: float) -> closing[FileLock]:
+        deadline = time.monotonic() + timeout
         with self._explaining_errors():
-            file = path.open("a+")
-        try:
-            deadline = time.monotonic() + timeout
-            while not _try_lock(file, fcntl.LOCK_EX):
+            while not (lock := FileLock.try_acquire(self._locks / name)):
                 if time.monotonic() >= deadline:
-                    raise FolderInUse(
-                        f"another `katib run` is using {self.path}, or `katib ui` is running "
-                        "something there. Wait for it, or choose another folder with "
-                        f"{state_option()}."
+                    raise AlreadyRunning(
+                        f"it is running already in {self.path}, from another terminal, notebook "
+                        "or UI. Stop that run first, or choose another name."
                     )
                 time.sleep(0.05)
-            yield file
-        finally:
-            with suppress(OSError):  # On a full disk, it fails again at what it could not write.
-                file.close()
-
-    def record_running(self, lock: TextIO, uids: Sequence[str]) -> None:
-        """Write the UIDs that the lock's holder is working on into the lock file."""
-        with self._explaining_errors():
-            lock.truncate(0)
-            print(*uids, file=lock, flush=True)
-
-    async def guard(self, lock: TextIO) -> None:
-        """Raise once the folder is gone. SQLite would go on writing to files that have no name."""
-        with suppress(FileNotFoundError):
-            held = os.fstat(lock.fileno())
-            while (self.path / OBJECTS).exists() and os.path.samestat(held, self._lock_path.stat()):
-                await asyncio.sleep(_GUARD_SECONDS)
-        raise BadInput(
-            f"{self.path} was moved or deleted, so no more can be stored. "
-            f"Start it again, with {state_option()} if the folder has moved."
-        )
-
-    def running_uids(self) -> list[str]:
-        """Return the UIDs of the Experiments and jobs that a live runner is working on."""
-        try:
-            with self._lock_path.open() as file:
-                return [] if _try_lock(file, fcntl.LOCK_SH) else file.read().split()
-        except OSError:
-            return []
+        return closing(lock)
 
     def record_location(self, uid: str, location: RunLocation) -> None:
         path = self._location_file(uid)
@@ -181,11 +171,3 @@ class StateFolder:
                 f"cannot use {self.path} as the state folder: {error.strerror}. "
                 f"Choose another with {state_option()}."
             ) from error
-
-
-def _try_lock(file: TextIO, mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

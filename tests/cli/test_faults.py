@@ -47,16 +47,15 @@ def test_a_worker_with_a_session_of_its_own_dies_with_the_runner(katib):
     wait_until(lambda: not is_alive(int((katib.folder / "pid").read_text())))
 
 
-def test_of_two_runners_that_start_together_only_one_works(katib):
+def test_of_two_runners_that_start_together_one_works_and_one_follows(katib):
     script = 'echo "$1" >> starts; until [ -e gate ]; do sleep 0.05; done; echo "loss=$1"'
     file = katib.write(in_one_folder(experiment(script, "12")))
     runners = [katib.start("run", file, "-o", "json") for _ in range(2)]
 
-    [loser] = wait_until(lambda: [runner for runner in runners if runner.poll() is not None])
-    assert "another `katib run`" in katib.finish(loser, expect=2).stderr
+    wait_until(lambda: (katib.folder / "starts").exists())
     (katib.folder / "gate").touch()
 
-    runners.remove(loser)
-    first, *_ = json.loads(katib.finish(runners[0], expect=0).stdout)["items"]
-    assert first["status"]["trialsSucceeded"] == 2
+    for runner in runners:
+        first, *_ = json.loads(katib.finish(runner, expect=0).stdout)["items"]
+        assert first["status"]["trialsSucceeded"] == 2
     assert sorted((katib.folder / "starts").read_text().split()) == ["1", "2"]

@@ -163,11 +163,11 @@ def test_run_stops_when_its_state_folder_goes(katib):
     wait_until(lambda: not is_alive(grandchild))
 
 
-def test_second_runner_is_turned_away_and_another_file_leaves_the_first_alone(katib):
+def test_another_file_leaves_the_first_alone_whether_it_runs_or_not(katib):
     _, process, _ = hanging_run(katib)
     other = katib.write(experiment(REPORT, name="other"), name="other.yaml")
 
-    assert "another `katib run`" in katib("run", other, expect=2).stderr
+    katib("run", other)
 
     assert re.search(r"search +Experiment +Running", katib("get").stdout)
     process.send_signal(signal.SIGINT)

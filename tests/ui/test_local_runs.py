@@ -24,7 +24,7 @@ def test_experiments_run_side_by_side_and_wait_for_a_katib_run_or_the_gpus(katib
 
     paths = [ui.create(in_one_folder(experiment(GATED, "2", name="plain")))]
     paths.append(ui.create(in_one_folder(experiment(on_a_gpu, "3", name="gpu"))))
-    ui.wait_for(paths[0], state="Queued", reason="StateFolderInUse")
+    wait_until((katib.folder / "began-2").exists)
     assert ui.get("experiments/default/first")["state"] == "Running"
     (katib.folder / "go-1").touch()
     katib.finish(run, 0)
