@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pykatib import callbacks as callbacks
     from pykatib._api.experiment import Experiment, tune
     from pykatib._api.run import ExperimentFailed, Run, get
-    from pykatib._api.space import Float, Int, When
+    from pykatib._api.space import Float, Int, Switch, When
     from pykatib._api.trial import Trial
     from pykatib._errors import Error
     from pykatib._in_trial.folder import trial_dir
@@ -28,6 +28,7 @@ else:
         "Float": "_api.space",
         "Int": "_api.space",
         "Run": "_api.run",
+        "Switch": "_api.space",
         "Trial": "_api.trial",
         "When": "_api.space",
         "get": "_api.run",
@@ -56,6 +57,7 @@ __all__ = [
     "Float",
     "Int",
     "Run",
+    "Switch",
     "Trial",
     "When",
     "get",

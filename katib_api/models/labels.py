@@ -35,6 +35,10 @@ TRIAL_NUMBER = "katib.kubeflow.org/trial-number"
 FUNCTION_DIGEST = "katib.kubeflow.org/function-digest"
 # On an Experiment: the parameters, joined by commas, whose lists are written as Python literals.
 PYTHON_LISTS = "katib.kubeflow.org/python-lists"
+# Likewise, the switches of a command that Python reads as True and False.
+SWITCHES = "katib.kubeflow.org/switches"
+# On an Experiment: how a space's dicts are nested, with its constants, as a `literals.Layout`.
+PYTHON_LAYOUT = "katib.kubeflow.org/python-layout"
 # On an Experiment: the folder of its files on one machine, if not that of its YAML file.
 PROJECT_FOLDER = "katib.kubeflow.org/project-folder"
 # On a trial's job and pods: whose they are, and how often the job had been made anew.

@@ -8,7 +8,7 @@ from typing import Any
 
 from katib_api.conversion import convert
 from katib_api.models import literals
-from katib_api.models.declared import parameters_of, python_lists_of
+from katib_api.models.declared import parameters_of, python_lists_of, switches_of
 from katib_api.models.experiment import Parameter
 from katib_api.models.kinds import Object
 
@@ -17,9 +17,10 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*|(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d
 
 def value_kinds(experiment: Object) -> dict[str, str]:
     """Return how each parameter's text is read, as one of the kinds in `literals`."""
-    in_python = python_lists_of(experiment)
+    in_python = dict.fromkeys(python_lists_of(experiment), literals.LITERAL)
+    in_python |= dict.fromkeys(switches_of(experiment), literals.SWITCH)
     return {
-        parameter.name: literals.LITERAL if parameter.name in in_python else _kind_of(parameter)
+        parameter.name: in_python.get(parameter.name) or _kind_of(parameter)
         for parameter in parameters_of(convert(experiment).content or experiment)
     }
 
@@ -36,10 +37,14 @@ def typed_values(assignments: Mapping[str, str], kinds: Mapping[str, str]) -> di
 
 
 def values_as_json(
-    assignments: Mapping[str, str], kinds: Mapping[str, str], indent: int | None = None
+    assignments: Mapping[str, str],
+    kinds: Mapping[str, str],
+    layout: literals.Layout = (),
+    indent: int | None = None,
 ) -> str:
     """Return the typed values as a JSON object. What JSON lacks, such as inf, becomes text."""
-    return json.dumps(_for_json(typed_values(assignments, kinds)), indent=indent, default=repr)
+    values = literals.nest(typed_values(assignments, kinds), layout)
+    return json.dumps(_for_json(values), indent=indent, default=repr)
 
 
 def _kind_of(parameter: Parameter) -> str:

@@ -35,21 +35,21 @@ _SWITCH, _ANY_TEXT = "takes no value", 'has type=bool, for which even "False" is
 
 def check_switches(experiment: Object, folder: Path) -> Iterator[Problem]:
     """Yield a Problem for each boolean parameter that a script in `folder` would misread."""
-    for index, message, values, flag in _misread_booleans(experiment, folder):
+    for index, message, given, flag in _misread_booleans(experiment, folder):
         yield Problem(
             ("spec", "parameters", index, "feasibleSpace"),
             message,
-            f"Write a switch: make it categorical with the list {values}, and put its "
+            f'Write a switch: make it categorical with the list [{quote(given)}, ""], and put its '
             f"placeholder in the command as an item of its own, in place of {flag}.",
         )
 
 
 def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path) -> None:
     """Raise BadInput if a command would misread the `booleans`, which Python gave as bools."""
-    for _, message, values, _ in _misread_booleans(experiment, folder):
+    for _, message, given, _ in _misread_booleans(experiment, folder):
         raise BadInput(
-            f"{message}. Make it a switch, by giving it the values {values}. Each is added "
-            "to the command as it is, so take that flag out of the command."
+            f"{message}. Make it a pykatib.Switch({quote(given)}), which adds that to the command "
+            "or leaves it out, and take the flag out of the command."
         )
     flags = [(p.name, flag) for _, p, flag in _booleans_passed(experiment) if p.name in booleans]
     words = (word for c in containers(_job(experiment)) for _, word in items_of(c))
@@ -58,13 +58,13 @@ def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path)
         name, flag = flags[0]
         raise BadInput(
             f"{name} would be passed as {flag}=False, which argparse refuses or takes for True, "
-            f'and {script} is not here to look at. For a switch, give ["{flag}", ""]. If the '
+            f'and {script} is not here to look at. For a switch, give pykatib.Switch(). If the '
             'script reads these words, give them as text: ["True", "False"].'
         )
 
 
 def _misread_booleans(experiment: Object, folder: Path) -> Iterator[tuple[int, str, str, str]]:
-    """Yield each misread parameter's index, the cause, the values of a switch, and its flag."""
+    """Yield each misread parameter's index, the cause, what a switch would pass, and its flag."""
     passed = list(_booleans_passed(experiment))
     declared = _declarations(_scripts(experiment, folder)) if passed else {}
     for index, parameter, flag in passed:
@@ -76,7 +76,7 @@ def _misread_booleans(experiment: Object, folder: Path) -> Iterator[tuple[int, s
         if fault == _SWITCH or _FALSE.intersection(map(str.lower, _boolean_values(parameter))):
             given = flag if fault == _SWITCH else f"{flag}=True"
             message = f"{parameter.name} cannot arrive: {flag} in {location} {fault}"
-            yield index, message, f'[{quote(given)}, ""]', flag
+            yield index, message, given, flag
 
 
 def _booleans_passed(experiment: Object) -> Iterator[tuple[int, Parameter, str]]:

@@ -1,13 +1,15 @@
 """A search space in Python, and the parameters that it stands for."""
 
+import json
 import numbers
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Protocol
 
-from katib_api.models import literals
+from katib_api.jobs.shell_commands import is_switch
+from katib_api.models import labels, literals
 from katib_api.models.kinds import Object
 from pykatib._errors import BadInput
 
@@ -15,6 +17,9 @@ _NAME = re.compile(r"\w[\w./-]*")
 _PLAIN = (type(None), bool, int, float, str, bytes)
 # Of a range or an array. An Experiment holds each as text.
 _MOST_VALUES = 10_000
+# An object's annotations hold 256 KiB in all.
+_MAX_LAYOUT = 64 << 10
+_MAX_DEPTH = 20
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,7 @@ class Float:
     """Any number from `low` to `high`, both included.
 
     With `log`, each decade is as likely as the next. With `step`, only `low` plus its multiples.
+    `default` is the value that earlier trials had, if the parameter is added to a search later.
     """
 
     __module__ = "pykatib"
@@ -31,11 +37,12 @@ class Float:
     _: KW_ONLY
     log: bool = False
     step: float | None = None
+    default: float | None = None
 
 
 @dataclass(frozen=True)
 class Int:
-    """A whole number from `low` to `high`, both included. `log` and `step` are as for Float."""
+    """A whole number from `low` to `high`, both included. The rest is as for Float."""
 
     __module__ = "pykatib"
 
@@ -44,6 +51,21 @@ class Int:
     _: KW_ONLY
     log: bool = False
     step: int | None = None
+    default: int | None = None
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A flag that a command is given or not, --NAME unless `flag` is set. A function gets a bool.
+
+    `default` is as for Float.
+    """
+
+    __module__ = "pykatib"
+
+    flag: str | None = None
+    _: KW_ONLY
+    default: bool | None = None
 
 
 class Array(Protocol):
@@ -53,7 +75,7 @@ class Array(Protocol):
 
 
 Values = list[Any] | range | Array
-Domain = Float | Int | Values
+Domain = Float | Int | Switch | Values
 
 
 @dataclass(frozen=True)
@@ -72,28 +94,57 @@ class When:
     default: Any = ...
 
 
-Space = Mapping[str, Domain | When]
+Constant = str | float | None
+Space = Mapping[str, "Domain | When | Constant | Mapping[Any, Any]"]
+Keys = tuple[str | int, ...]
 
 
 class FormattedSpace:
-    """A space in an Experiment's terms, where every value is text."""
+    """A space in an Experiment's terms, where names are dotted and every value is text."""
 
     def __init__(self, space: Space, *, for_function: bool) -> None:
-        if not isinstance(space, Mapping) or not space:
-            raise BadInput("the space must be a dict of parameters, such as {'x': Float(0, 1)}.")
+        leaves = list(_leaves(space)) if isinstance(space, Mapping) else []
         self._for_function = for_function
-        self.conditions = {name: when for name, when in space.items() if isinstance(when, When)}
+        self.keys = _by_name(leaves)
+        """Where each parameter and constant stands in the nested dicts."""
+        given = {_dotted(keys): leaf for keys, leaf in leaves}
+        self.constants = {n: _constant(leaf) for n, leaf in given.items() if _is_constant(leaf)}
+        given = {name: leaf for name, leaf in given.items() if name not in self.constants}
+        if not given:
+            raise BadInput("the space must be a dict of parameters, such as {'x': Float(0, 1)}.")
+        self.names = list(given)
+        self.conditions = {n: _with_default(w) for n, w in given.items() if isinstance(w, When)}
         self.python_lists: list[str] = []
         """The parameters whose list is written as Python literals."""
         self.booleans: list[str] = []
         """Those whose list holds True or False."""
+        self._flags: dict[str, str] = {}
         self.parameters = [
-            self._parameter(name, given.domain if isinstance(given, When) else given)
-            for name, given in space.items()
+            self._parameter(name, leaf.domain if isinstance(leaf, When) else leaf)
+            for name, leaf in given.items()
         ]
         for parameter in self.parameters:
             if when := self.conditions.get(parameter["name"]):
                 parameter |= self._condition(parameter["name"], when)
+        self.layout = self._layout()
+
+    def annotations(self) -> dict[str, str]:
+        """Return the annotations by which values are read back with their types and nesting."""
+        notes = {
+            labels.PYTHON_LISTS: ",".join(self.python_lists),
+            labels.SWITCHES: ",".join(self._flags),
+            labels.PYTHON_LAYOUT: json.dumps(self.layout) if self.layout else "",
+        }
+        if len(notes[labels.PYTHON_LAYOUT]) > _MAX_LAYOUT:
+            raise BadInput(
+                f"the space's names and constants take more than {_MAX_LAYOUT >> 10} KiB. Bind "
+                "large constants with functools.partial."
+            )
+        return {key: text for key, text in notes.items() if text}
+
+    def keyword_defaults(self) -> dict[str, Any]:
+        """Return the keyword arguments that a function gets in place of inactive parameters."""
+        return {n: default for n, default in self._defaults().items() if len(self.keys[n]) == 1}
 
     def written_values(self) -> dict[str, list[str]]:
         """Return each parameter's listed values, and its default."""
@@ -104,24 +155,72 @@ class FormattedSpace:
     def initial_trials(self, points: Sequence[Mapping[str, Any]]) -> list[Object]:
         if not (isinstance(points, list | tuple) and all(isinstance(p, Mapping) for p in points)):
             raise BadInput("initial_trials must be a list of dicts, such as [{'lr': 0.01}].")
-        listed = ([{"name": n, "value": self._format(n, v)} for n, v in p.items()] for p in points)
+        listed = ([{"name": n, "value": t} for n, t in self.format_point(p).items()] for p in points)
         return [{"parameterAssignments": assignments} for assignments in listed]
 
+    def format_point(self, point: Mapping[Any, Any], under: Keys = ()) -> dict[str, str]:
+        """Return a point's values as text, by dotted name. It may be nested, as a trial's is."""
+        values = {}
+        for key, value in point.items():
+            name = _dotted(keys := (*under, key))
+            if isinstance(value, Mapping) and name not in self.keys and len(keys) < _MAX_DEPTH:
+                values |= self.format_point(value, keys)
+            elif name not in self.constants:
+                values[name] = self._format(name, value)
+        if under:
+            return values
+        # A trial's `parameters` hold the defaults of its nested parameters that are inactive.
+        for name, default in self._defaults().items():
+            when = self.conditions[name]
+            listed = [self._format(when.parameter, v) for v in _choices(name, when.values)]
+            is_nested_default = len(self.keys[name]) > 1 and name in values
+            is_inactive = values.get(when.parameter) not in listed
+            if is_nested_default and is_inactive and values[name] == self._format(name, default):
+                del values[name]
+        return values
+
+    def _defaults(self) -> dict[str, Any]:
+        return {n: when.default for n, when in self.conditions.items() if when.default is not ...}
+
+    def _layout(self) -> literals.Layout:
+        if not self.constants and all(len(keys) == 1 for keys in self.keys.values()):
+            return []
+        defaults = {n: _plain(n, d) for n, d in self._defaults().items() if len(self.keys[n]) > 1}
+        fixed = {name: literals.to_text(v) for name, v in (self.constants | defaults).items()}
+        return [(keys, fixed.get(name)) for name, keys in self.keys.items()]
+
     def _parameter(self, name: str, domain: Domain) -> Object:
-        if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        if not _NAME.fullmatch(name):
             raise BadInput(f"{name!r} cannot name a parameter. Use letters, digits, _ . / and -.")
         if isinstance(domain, Float | Int):
             kind, feasible = _range(name, domain)
         else:
-            choices = _choices(name, domain)
-            if self._needs_python(name, choices):
-                self.python_lists.append(name)
-            if any(isinstance(choice, bool) for choice in choices):
-                self.booleans.append(name)
-            is_numeric = all(type(choice) in (int, float) for choice in choices)
-            kind = "discrete" if is_numeric else "categorical"
-            feasible = {"list": [self._format(name, choice) for choice in choices]}
-        return {"name": name, "parameterType": kind, "feasibleSpace": feasible}
+            choices = self._switch(name, domain) if isinstance(domain, Switch) else None
+            kind, feasible = self._list(name, choices or _choices(name, domain))
+        parameter = {"name": name, "parameterType": kind, "feasibleSpace": feasible}
+        if isinstance(domain, Float | Int | Switch) and domain.default is not None:
+            parameter["default"] = self._format(name, domain.default)
+        return parameter
+
+    def _switch(self, name: str, switch: Switch) -> list[Any]:
+        if not isinstance(_plain(name, switch.default), bool | None):
+            raise BadInput(f"{name}: a Switch's default is True or False, not {switch.default!r}.")
+        if self._for_function:
+            return [True, False]
+        flag = f"--{name}" if switch.flag is None else switch.flag
+        if not (isinstance(flag, str) and is_switch([flag, ""])):
+            raise BadInput(f'{name}: {flag!r:.60} is no flag. Give one, as in Switch("--amp").')
+        self._flags[name] = flag
+        return [flag, ""]
+
+    def _list(self, name: str, choices: list[Any]) -> tuple[str, Object]:
+        if self._needs_python(name, choices):
+            self.python_lists.append(name)
+        if any(isinstance(choice, bool) for choice in choices):
+            self.booleans.append(name)
+        is_numeric = all(type(choice) in (int, float) for choice in choices)
+        feasible = {"list": [self._format(name, choice) for choice in choices]}
+        return "discrete" if is_numeric else "categorical", feasible
 
     def _needs_python(self, name: str, choices: list[Any]) -> bool:
         texts = [choice for choice in choices if isinstance(choice, str)]
@@ -148,17 +247,62 @@ class FormattedSpace:
         elif when.default is ...:
             raise BadInput(f"{name}: give When a default=, for the command to get while inactive.")
         else:
-            default = str(_plain(name, when.default))
+            default = self._format(name, when.default)
         listed = [self._format(when.parameter, value) for value in values]
         return {"when": {"parameter": when.parameter, "values": listed}, "default": default}
 
     def _format(self, name: str, value: Any) -> str:
+        value = _plain(name, value)
+        if name in self._flags and isinstance(value, bool):
+            return self._flags[name] if value else ""
         is_literal = self._for_function and name in self.python_lists
-        return (literals.to_text if is_literal else str)(_plain(name, value))
+        return (literals.to_text if is_literal else str)(value)
+
+
+def _leaves(space: Mapping[Any, Any], under: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Yield the parameters and constants of nested dicts, each with the keys that lead to it."""
+    if len(under) >= _MAX_DEPTH:
+        raise BadInput(f"{under[0]} has dicts more than {_MAX_DEPTH} deep. Flatten it.")
+    for key, given in space.items():
+        if not (isinstance(key, str) or (under and type(key) is int)):
+            raise BadInput(f"{key!r} cannot name a parameter. Use letters, digits, _ . / and -.")
+        if isinstance(given, Mapping) and given:
+            yield from _leaves(given, (*under, key))
+        else:
+            yield (*under, key), given
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(map(str, keys))
+
+
+def _by_name(leaves: list[tuple[Keys, Any]]) -> dict[str, Keys]:
+    found: dict[str, Keys] = {}
+    for keys, _ in leaves:
+        if found.setdefault(name := _dotted(keys), keys) != keys:
+            raise BadInput(f"two entries of the space have the name {name}. Remove one.")
+    return found
+
+
+def _is_constant(given: Any) -> bool:
+    is_scalar = type(given).__module__ == "numpy" and getattr(given, "shape", None) == ()
+    return type(given) in _PLAIN or is_scalar or isinstance(given, Mapping)
+
+
+def _constant(given: Any) -> Any:
+    return {} if isinstance(given, Mapping) else _plain("a constant", given)
+
+
+def _with_default(when: When) -> When:
+    """Return a When with its domain's default, if it has none of its own."""
+    own = when.domain.default if isinstance(when.domain, Float | Int | Switch) else None
+    return replace(when, default=own) if when.default is ... and own is not None else when
 
 
 def _range(name: str, domain: Float | Int) -> tuple[str, dict[str, Any]]:
     fields = {"min": domain.low, "max": domain.high, "step": domain.step}
+    if isinstance(domain.default, bool) or not isinstance(domain.default, numbers.Real | None):
+        raise BadInput(f"{name}: {domain.default!r} in {domain} is not a number.")
     feasible = {}
     for key, value in fields.items():
         if isinstance(value, numbers.Real) and not isinstance(value, bool):
@@ -176,7 +320,7 @@ def _choices(name: str, domain: Any) -> list[Any]:
     if (values := _as_list(name, domain)) is None:
         raise BadInput(
             f"{name} is {domain!r:.60}. Give Float(low, high), Int(low, high), or a list of the "
-            "values to try."
+            "values to try. A constant that is no number or text goes in a list of one."
         )
     return [_plain(name, choice) for choice in values]
 

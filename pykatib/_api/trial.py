@@ -8,7 +8,9 @@ from typing import Any, ClassVar, TypeVar
 
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import uid_of
+from katib_api.models.declared import layout_of
 from katib_api.models.kinds import TRIAL, Object
+from katib_api.models.literals import Layout, nest
 from katib_api.models.tuning import CountedSeries
 from katib_api.results.curves import Point
 from katib_api.results.export import as_metric, as_time
@@ -39,7 +41,7 @@ class Trial:
     state: str
     """Pending, Running, Interrupted, Succeeded, EarlyStopped, Failed, MetricsUnavailable, Killed"""
     parameters: dict[str, Any]
-    """Only those that are active."""
+    """Those that are active, nested as the space is, and with its constants."""
     value: float | None
     """The first objective, if the trial has a result."""
     feasible: bool | None
@@ -112,7 +114,8 @@ def series_records(series: Iterable[CountedSeries]) -> list[dict[str, str]]:
 
 def trials_of(target: Target, view: ExperimentView, rows: Iterable[TrialRow]) -> list[Trial]:
     objective, kinds = view.objective.objective_metric_name, value_kinds(view.experiment)
-    trials = [_trial(row, objective, kinds) for row in rows]
+    layout = layout_of(view.experiment)
+    trials = [_trial(row, objective, kinds, layout) for row in rows]
     place = {**vars(target), "state": str(target.state)}
     for trial in trials:
         stored = view.trials.get(trial.name)
@@ -120,13 +123,13 @@ def trials_of(target: Target, view: ExperimentView, rows: Iterable[TrialRow]) ->
     return trials
 
 
-def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str]) -> Trial:
+def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str], layout: Layout) -> Trial:
     reported = {objective: row.value, **row.metrics}
     return Trial(
         name=row.name,
         number=row.number,
         state=row.state,
-        parameters=typed_values(row.parameters, kinds),
+        parameters=nest(typed_values(row.parameters, kinds), layout),
         value=row.score,
         feasible=row.is_feasible,
         metrics={name: as_metric(text) for name, text in reported.items() if text},

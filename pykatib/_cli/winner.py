@@ -5,6 +5,7 @@ from katib_api.conversion import convert
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of
+from katib_api.models.declared import layout_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.lenient import parse_lenient
@@ -29,7 +30,8 @@ async def print_winner(
     if form == "manifest":
         content = await _manifest(client, experiment, best.name, job_name)
     elif form == "values":
-        content = values_as_json(best.parameters, value_kinds(experiment), indent=2) + "\n"
+        kinds, layout = value_kinds(experiment), layout_of(experiment)
+        content = values_as_json(best.parameters, kinds, layout, indent=2) + "\n"
     elif form == "flags":
         content = as_flags(experiment, best.parameters) + "\n"
     else:

@@ -56,7 +56,11 @@ class PackedFunction:
     """
 
     def __init__(
-        self, function: Callable[..., Any], kinds: Mapping[str, str], metrics: Sequence[str]
+        self,
+        function: Callable[..., Any],
+        kinds: Mapping[str, str],
+        metrics: Sequence[str],
+        layout: literals.Layout = (),
     ) -> None:
         self._function = function
         self._changes: list[Change] = []
@@ -76,6 +80,7 @@ class PackedFunction:
         self._beside_script = paths_beside_script()
         self._metadata = {
             "kinds": dict(kinds),
+            "layout": list(layout),
             "metrics": list(metrics),
             "lines": self._pickled.lines,
             "paths": self._beside_script,
@@ -84,7 +89,8 @@ class PackedFunction:
         }
         sources = sorted((path, module.source) for path, module in self._modules.items())
         described = self._pickled.digest, sources, dict(kinds), list(metrics)
-        whole = ascii((*described, *self._set_variables.items()))
+        constants = [entry for entry in layout if entry[1] is not None]
+        whole = ascii((*described, *self._set_variables.items(), *sorted(constants, key=ascii)))
         self.digest = hashlib.sha256(whole.encode()).hexdigest()[:32]
 
     @property
