@@ -58,7 +58,7 @@ def refuse_booleans(experiment: Object, booleans: Collection[str], folder: Path)
         name, flag = flags[0]
         raise BadInput(
             f"{name} would be passed as {flag}=False, which argparse refuses or takes for True, "
-            f'and {script} is not here to look at. For a switch, give pykatib.Switch(). If the '
+            f"and {script} is not here to look at. For a switch, give pykatib.Switch(). If the "
             'script reads these words, give them as text: ["True", "False"].'
         )
 

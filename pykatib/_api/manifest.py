@@ -5,7 +5,7 @@ import numbers
 import os
 import re
 import sys
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, TypedDict
@@ -18,14 +18,13 @@ from katib_api.jobs.shell_commands import find_shell_syntax, is_options, is_swit
 from katib_api.jobs.template import PLACEHOLDER
 from katib_api.models.artifacts import Artifacts
 from katib_api.models.kinds import EXPERIMENT, Object
-from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import choose_from
 from katib_api.results.values import value_kinds
 from pykatib._analysis.switches import refuse_booleans
 from pykatib._api.job import job_around
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
-from pykatib._api.space import FormattedSpace, Space, When
+from pykatib._api.space import FormattedSpace, Space
 from pykatib._errors import BadInput
 from pykatib._packaging.archive import BOOTSTRAP, PackedFunction
 from pykatib._packaging.embedding import ARCHIVE_VARIABLE
@@ -92,10 +91,9 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
     formatted = FormattedSpace(space, for_function=callable(trainer))
     objective = objective_from(options)
     listed = {} if callable(trainer) else formatted.written_values()
-    container = _container(_command(trainer, list(space), listed), options)
+    container = _container(_command(trainer, formatted, listed), options)
     if callable(trainer):
         container["env"].append({"name": ARCHIVE_VARIABLE, "value": ""})
-    annotations = {PYTHON_LISTS: ",".join(formatted.python_lists)} if formatted.python_lists else {}
     name = {"name": options["name"]} if "name" in options else {"generateName": _prefix(trainer)}
     labels = {"labels": options["labels"]} if options.get("labels") else {}
     spec = {
@@ -111,23 +109,25 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
         "trialTemplate": {
             **({"resumable": True} if options.get("resumable") else {}),
             "commandMode": _command_mode(container, listed),
-            "trialParameters": [{"name": each, "reference": each} for each in space],
+            "trialParameters": [{"name": each, "reference": each} for each in formatted.names],
             "trialSpec": job_around(container, options),
         },
     }
     manifest: Object = {
         "apiVersion": EXPERIMENT.api_version,
         "kind": EXPERIMENT.name,
-        "metadata": {**name, **labels, "annotations": annotations},
+        "metadata": {**name, **labels, "annotations": formatted.annotations()},
         "spec": spec,
     }
     if not callable(trainer):
         refuse_booleans(manifest, formatted.booleans, Path.cwd())
         return manifest, None
-    function = _with_defaults(trainer, formatted.conditions)
-    _check_signature(function, list(space), formatted.conditions)
+    # So that each default has the type that it was written with, whatever its parameter's type.
+    defaults = formatted.keyword_defaults()
+    function = partial(trainer, **defaults) if defaults else trainer
+    _check_signature(function, formatted)
     metrics = [strategy["name"] for strategy in objective["metricStrategies"]]
-    packed = PackedFunction(function, value_kinds(manifest), metrics)
+    packed = PackedFunction(function, value_kinds(manifest), metrics, formatted.layout)
     spec["metricsCollectorSpec"] = _METRICS_FILE
     return manifest, packed
 
@@ -193,7 +193,7 @@ def _algorithms(options: Mapping[str, Any]) -> Object:
     return fields
 
 
-def _command(trainer: Trainer, names: list[str], listed: Mapping[str, list[str]]) -> list[str]:
+def _command(trainer: Trainer, space: FormattedSpace, listed: Mapping[str, list[str]]) -> list[str]:
     if callable(trainer):
         words = ["python3", "-c", BOOTSTRAP]
     elif isinstance(trainer, list | tuple) and trainer:
@@ -204,11 +204,21 @@ def _command(trainer: Trainer, names: list[str], listed: Mapping[str, list[str]]
             'a list, such as ["python", "train.py"].'
         )
     placed = PLACEHOLDER.findall(" ".join(words))
-    for name in names:
+    for name in space.names if callable(trainer) else space.keys:
         if name not in placed:
             flag = "" if is_switch(listed.get(name, ())) else f"--{name}="
             words.append(f"{flag}${{trialParameters.{name}}}")
-    return words
+    constants = {n: _as_constant(n, c) for n, c in space.constants.items() if not callable(trainer)}
+    return [PLACEHOLDER.sub(lambda found: constants.get(found[1], found[0]), w) for w in words]
+
+
+def _as_constant(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        raise BadInput(
+            f"{name} would be passed as --{name}={value}, which argparse refuses or takes for "
+            "True. Write its flag in the command, or leave it out."
+        )
+    return _as_text(value, name)
 
 
 def _command_mode(container: Object, listed: Mapping[str, list[str]]) -> str:
@@ -261,17 +271,8 @@ def _prefix(trainer: Trainer) -> str:
     return (re.sub(r"[^a-z0-9]+", "-", own.lower())[:30].strip("-") or "tune") + "-"
 
 
-def _with_defaults(
-    function: Callable[..., Any], conditions: Mapping[str, When]
-) -> Callable[..., Any]:
-    """Give each default the type that it was written with, whatever its parameter's type."""
-    defaults = {name: when.default for name, when in conditions.items() if when.default is not ...}
-    return partial(function, **defaults) if defaults else function
-
-
-def _check_signature(
-    function: Callable[..., Any], names: list[str], conditional: Container[str]
-) -> None:
+def _check_signature(function: Callable[..., Any], space: FormattedSpace) -> None:
+    names = list(dict.fromkeys(str(keys[0]) for keys in space.keys.values()))
     try:
         # A decorator may supply arguments of its own.
         signature = inspect.signature(function, follow_wrapped=False)
@@ -285,7 +286,7 @@ def _check_signature(
             f"{error}. Each arrives as a keyword argument; fix others with functools.partial."
         ) from None
     try:
-        signature.bind(**{name: None for name in names if name not in conditional})
+        signature.bind(**{name: None for name in names if name not in space.conditions})
     except TypeError as error:
         raise BadInput(
             f"the function cannot be called without the parameters that are inactive: {error}. "

@@ -155,7 +155,9 @@ class FormattedSpace:
     def initial_trials(self, points: Sequence[Mapping[str, Any]]) -> list[Object]:
         if not (isinstance(points, list | tuple) and all(isinstance(p, Mapping) for p in points)):
             raise BadInput("initial_trials must be a list of dicts, such as [{'lr': 0.01}].")
-        listed = ([{"name": n, "value": t} for n, t in self.format_point(p).items()] for p in points)
+        listed = (
+            [{"name": n, "value": t} for n, t in self.format_point(p).items()] for p in points
+        )
         return [{"parameterAssignments": assignments} for assignments in listed]
 
     def format_point(self, point: Mapping[Any, Any], under: Keys = ()) -> dict[str, str]:

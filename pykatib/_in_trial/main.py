@@ -29,11 +29,12 @@ def main(archive_path: str) -> None:
     for name, text in metadata["variables"].items():
         os.environ.setdefault(name, text)
     given = (argument[2:].partition("=") for argument in sys.argv[1:])
-    parameters = {
+    values = {
         name: literals.read(text, metadata["kinds"].get(name, literals.LITERAL))
         for name, _, text in given
         if text != literals.INACTIVE
     }
+    parameters = literals.nest(values, metadata["layout"])
     os.environ[reporting.METRIC_NAMES_VARIABLE] = ";".join(metadata["metrics"])
     ensure_writable_working_folder()
     del sys.argv[1:]  # The function may run a parser of its own.

@@ -55,9 +55,13 @@ def test_switches_lists_and_small_numbers_arrive():
 @pytest.mark.parametrize(
     ("command", "space", "said"),
     [
-        (COMMAND, {"augment": [True, False]}, r'options.py:4 takes no value.*\["--augment", ""\]'),
+        (
+            COMMAND,
+            {"augment": [True, False]},
+            r'options.py:4 takes no value.*Switch\("--augment"\)',
+        ),
         (COMMAND, {"amp": pykatib.Int(0, 1)}, "takes no value"),
-        (COMMAND, {"bn": [True, False]}, r'type=bool.*\["--bn=True", ""\]'),
+        (COMMAND, {"bn": [True, False]}, r'type=bool.*Switch\("--bn=True"\)'),
         (["sh", "-c", f"python -m train -b {X}"], {"x": ["yes", "no"]}, "type=bool"),
         (["python", "/app/absent.py"], {"bn": [True, False]}, "is not here to look at"),
         ([*COMMAND, X], {"x": ["a cat"], "s": ["--amp", ""]}, "'a cat' would be split"),

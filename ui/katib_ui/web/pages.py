@@ -13,6 +13,7 @@ from katib_api.kube.conditions import CREATED
 from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import status_of
 from katib_api.models import literals
+from katib_api.models.declared import layout_of
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.tuning import Objective
 from katib_api.models.values import as_number
@@ -200,4 +201,4 @@ def _forms(obj: Object, values: dict[str, str]) -> dict[str, str]:
     # A Trial declares no types and has no template: its values are literals, and get --NAME=VALUE.
     is_trial = obj["kind"] == TRIAL.name
     kinds = dict.fromkeys(values, literals.LITERAL) if is_trial else value_kinds(obj)
-    return {"JSON": values_as_json(values, kinds), "Flags": as_flags(obj, values)}
+    return {"JSON": values_as_json(values, kinds, layout_of(obj)), "Flags": as_flags(obj, values)}
