@@ -1,5 +1,6 @@
 """The resources, contracts and rules that the services share. Each folder imports only later ones.
 
+    prior_trials/ the trials that a warm start learns from
     results/      the read model of the command line, the Python API and the UI
     config/       katib-config
     validation/   what is wrong with an object, and which edits it allows

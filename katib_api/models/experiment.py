@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from katib_api.models.artifacts import Artifacts
 from katib_api.models.base import Model, ObjectMeta, Status, optional
+from katib_api.models.names import child_name
 from katib_api.models.tuning import (
     Algorithm,
     CountedSeries,
@@ -148,10 +149,30 @@ class InitialTrial(Model):
     )
 
 
+class TrialImport(Model):
+    name: Name = Field(description="What messages and the status call these trials.")
+    config_map_name: Text | None = optional(
+        "The ConfigMap in this namespace whose one key holds them, as CSV. Unless set, it is the "
+        "Experiment's name, a hyphen and this name."
+    )
+
+    def config_map_of(self, experiment_name: str) -> str:
+        return self.config_map_name or child_name(experiment_name, self.name)
+
+
 class WarmStart(Model):
     experiments: list[Name] = Field(
         default_factory=list, description="The names of earlier Experiments in this namespace."
     )
+    imports: list[TrialImport] = Field(
+        default_factory=list,
+        description="Tables of trials from elsewhere, such as the CSV of katib export. The search "
+        "waits until each can be read.",
+    )
+
+    @property
+    def sources(self) -> list[str]:
+        return [*self.experiments, *(each.name for each in self.imports)]
 
 
 class ExperimentSpec(Model):
@@ -169,8 +190,7 @@ class ExperimentSpec(Model):
         description="Points to try first, in this order. They count toward maxTrialCount.",
     )
     warm_start: WarmStart | None = optional(
-        "Earlier Experiments whose trials inform the search. Those trials count toward neither the "
-        "budget nor the best."
+        "Earlier trials that inform the search. They count toward neither the budget nor the best."
     )
     trial_template: TrialTemplate = Field(description="What each trial runs.")
     artifacts: Artifacts | None = optional(
@@ -259,7 +279,7 @@ class ExperimentStatus(Status):
         "The version of the rules that score its trials, fixed when it begins. Unless set, it is 1."
     )
     borrowed_trials: dict[str, int] | None = optional(
-        "How many trials are borrowed from each Experiment in warmStart."
+        "How many trials are borrowed from each source in warmStart."
     )
     trials: int = _count_of("in any state")
     trials_pending: int = _count_of("that have not started")

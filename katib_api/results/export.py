@@ -37,6 +37,7 @@ _POINT_HEADINGS = ("trial", "metric", "step", "value", "time")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.
 _FORMULA_START = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
+_ESCAPED_START = re.compile(_FORMULA_START.pattern.replace("(?=", "'(?="))
 
 
 def as_json(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
@@ -57,11 +58,11 @@ def as_csv(view: ExperimentView, rows: Sequence[TrialRow]) -> str:
     columns = _by_heading(view.columns, taken=[*before, *after])
     out = io.StringIO()
     writer = csv.writer(out)
-    writer.writerow(map(_escape_formula, (*before, *columns, *after)))
+    writer.writerow(map(escape_formula, (*before, *columns, *after)))
     for row in rows:
         values = {heading: cell(row, column) for heading, column in columns.items()}
         record = _record(before, row) | values | _record(after, row)
-        writer.writerow(map(_escape_formula, map(as_text, record.values())))
+        writer.writerow(map(escape_formula, map(as_text, record.values())))
     return out.getvalue()
 
 
@@ -70,7 +71,7 @@ async def curves_as_csv(trials: TrialCurves) -> AsyncIterator[str]:
     heading = ",".join(_POINT_HEADINGS) + "\r\n"
     async for trial, curves in trials:
         out = io.StringIO()
-        safe = {metric: _escape_formula(metric) for metric in curves}
+        safe = {metric: escape_formula(metric) for metric in curves}
         csv.writer(out).writerows((trial, safe[name], *rest) for name, *rest in _points(curves))
         yield heading + out.getvalue()
         heading = ""
@@ -174,7 +175,12 @@ def _by_heading(columns: Sequence[Column], taken: Iterable[str]) -> dict[str, Co
     return {heading(column): column for column in columns}
 
 
-def _escape_formula(value: str | None) -> str:
+def escape_formula(value: str | None) -> str:
     """Put an apostrophe where a spreadsheet would see a formula. A number stays a number."""
     value = value or ""
     return value if _NUMBER.fullmatch(value) else _FORMULA_START.sub(r"\1'", value)
+
+
+def unescape_formula(text: str) -> str:
+    """Remove the apostrophes that `escape_formula` has put in."""
+    return _ESCAPED_START.sub(r"\1", text) if "'" in text else text

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from pydantic import ValidationError
 
 from katib_api.kube.objects import status_of
+from katib_api.models.experiment import WarmStart
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-from katib_api.models.lenient import parse_each_lenient
+from katib_api.models.lenient import parse_each_lenient, parse_lenient
 from katib_api.models.tuning import CountedSeries, Objective
 
 _UNKNOWN_OBJECTIVE = Objective(type="minimize", objective_metric_name="objective")
@@ -60,7 +61,7 @@ def initial_trial_count(experiment: Object) -> int:
 
 
 def prior_trial_counts(experiment: Object) -> dict[str, int | None]:
-    """Return how many trials the warm start uses of each Experiment; None until that is known."""
-    listed = value_at(experiment, "spec", "warmStart", "experiments")
+    """Return how many trials the warm start uses of each source; None until that is known."""
+    warm_start = parse_lenient(WarmStart, value_at(experiment, "spec", "warmStart"))
     counts = status_of(experiment).get("borrowedTrials") or {}
-    return {name: counts.get(name) for name in map(str, listed if isinstance(listed, list) else ())}
+    return {name: counts.get(name) for name in (warm_start.sources if warm_start else ())}

@@ -128,7 +128,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     objective = parse_lenient(Objective, spec.get("objective"), type="minimize")
     if algorithm:
         searched, names = list(parameters.values()), plugins.suggestions
-        is_warm = bool(value_at(spec, "warmStart", "experiments"))
+        is_warm = any(value_at(spec, "warmStart", key) for key in ("experiments", "imports"))
         problems = [
             *ALGORITHMS.check(algorithm, searched, names),
             *check_features(algorithm, searched, objective, is_warm, names),

@@ -105,19 +105,29 @@ def check_warm_start(experiment: dict[str, Any]) -> Iterator[Problem]:
     warm_start, path = parse_lenient(WarmStart, written), ("warmStart", "experiments")
     if warm_start is None:
         return
-    names = warm_start.experiments
+    names = warm_start.sources
     if written and not names:
         yield Problem(path, "is empty", "List earlier Experiments, or remove it.", "warning")
     if len(names) > MAX_SOURCES:
-        message = f"has {len(names)} entries, and the limit is {MAX_SOURCES}"
+        message = f"has {len(names)} entries, with any imports, and the limit is {MAX_SOURCES}"
         yield Problem(path, message, "Keep those most like this Experiment.")
         return
-    for index, name in enumerate(names):
+    for index, entry in enumerate(warm_start.imports):
+        if entry.name in names[: len(warm_start.experiments) + index]:
+            message = f"another source is called {quote(entry.name)}"
+            yield Problem(("warmStart", "imports", index, "name"), message, "Rename this one.")
+        if entry.config_map_name and not is_object_name(entry.config_map_name):
+            yield Problem(
+                ("warmStart", "imports", index, "configMapName"),
+                f"{quote(entry.config_map_name)} is not a ConfigMap's name",
+                "Write the bare name of one in this namespace.",
+            )
+    for index, name in enumerate(warm_start.experiments):
         if name == value_at(experiment, "metadata", "name"):
             fix = "Give this one a new name. To go on with a search, raise its maxTrialCount."
             yield Problem((*path, index), "is this Experiment itself", fix)
         elif name in names[:index]:
             yield Problem((*path, index), f"{quote(name)} is listed twice", "Remove one.")
         elif not is_object_name(name):
-            fix = "Write the bare name of one in this namespace."
+            fix = "Write the bare name of one in this namespace. A CSV goes under imports."
             yield Problem((*path, index), f"{quote(name)} is not an Experiment's name", fix)

@@ -5,5 +5,5 @@ client                       calls the built-in algorithms
 plugin_client                calls a plugin, and checks its reply
 calls, wire                  the errors and the protobuf messages of both
 plugin_host, plugin_objects  runs plugins as Deployments, and provides an algorithm's volume
-warm_start, prior_trials     reads earlier Experiments, and selects their trials
+warm_start, stored_priors    reads a warm start's sources, and stores their trials
 """

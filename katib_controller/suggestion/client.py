@@ -8,6 +8,7 @@ import grpc
 from katib_api.algorithms.parents import with_trial_dir
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import TrialAssignment
+from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import TrialState
 from katib_api.rpc.search_pb2 import SuggestReply, SuggestRequest
@@ -19,7 +20,6 @@ from katib_controller.suggestion.calls import (
     SearchUnavailable,
     search_error,
 )
-from katib_controller.suggestion.prior_trials import PriorTrials
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class SearchClient:
         )
         wire.add_extensions(request, experiment.spec)
         for prior in () if sent.revision else priors:
-            request.borrowed.add(experiment=prior.source, trials=prior.trials)
+            messages = map(wire.prior_trial_message, prior.trials)
+            request.borrowed.add(experiment=prior.source, trials=messages)
         try:
             reply: SuggestReply = await self._stub.Suggest(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:

@@ -16,6 +16,7 @@ from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.names import child_name
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
+from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.pods import diagnosis
@@ -27,7 +28,6 @@ from katib_controller.suggestion.calls import Proposal, SearchRefused, SearchUna
 from katib_controller.suggestion.client import SearchClient
 from katib_controller.suggestion.plugin_client import ask_for_points, ask_for_rules
 from katib_controller.suggestion.plugin_host import Addresses, PluginHost
-from katib_controller.suggestion.prior_trials import PriorTrials
 from katib_controller.suggestion.warm_start import WarmStarts
 
 _EXHAUSTED = "Exhausted"
@@ -97,10 +97,7 @@ class SuggestionReconciler(Reconciler):
             conditions.remove_condition(status, SUCCEEDED)
             status.completion_time = None
             if experiment and (count := min(missing, _room_for_records(experiment, status))) > 0:
-                prior_trials = await self._warm_starts.of(owner, experiment)
-                look_again = await self._request_values(
-                    obj, experiment, status, count, prior_trials
-                )
+                look_again = await self._request_values(obj, owner, experiment, status, count)
         else:
             conditions.set_waiting(status, None, now)
 
@@ -119,12 +116,13 @@ class SuggestionReconciler(Reconciler):
     async def _request_values(
         self,
         obj: Object,
+        owner: Object,
         experiment: Experiment,
         status: SuggestionStatus,
         count: int,
-        prior_trials: list[PriorTrials],
     ) -> datetime | None:
         try:
+            prior_trials = await self._warm_starts.for_suggesting(owner, experiment)
             plugins = await self._plugins.prepare(obj, experiment, self._now())
             if isinstance(plugins, Cause):
                 return _wait_for_plugin(status, plugins, self._now())

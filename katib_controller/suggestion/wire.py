@@ -7,6 +7,7 @@ from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, P
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.models.trial import continued_trial
 from katib_api.models.tuning import Objective, ParameterAssignment, StoppingRule
+from katib_api.prior_trials.selection import EarlierTrial
 from katib_api.results import pareto
 from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.rpc import api_pb2 as pb
@@ -82,14 +83,12 @@ def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
     return message
 
 
-def prior_trial_message(trial: TrialState, values: Mapping[str, float]) -> pb.Trial:
-    """Return the message of an earlier Experiment's trial, with `values` as its metrics."""
-    metrics = [pb.Metric(name=name, value=repr(number)) for name, number in values.items()]
-    status = pb.TrialStatus(
-        condition=pb.TrialStatus.TrialConditionType.Value(trial.state.upper()),
-        observation=pb.Observation(metrics=metrics),
-    )
-    return pb.Trial(name=trial.name, spec=_trial_spec(trial.assignments, None), status=status)
+def prior_trial_message(trial: EarlierTrial) -> pb.Trial:
+    """Return the message of a trial that a warm start learns from."""
+    metrics = [pb.Metric(name=name, value=repr(number)) for name, number in trial.values.items()]
+    observation = pb.Observation(metrics=metrics)
+    status = pb.TrialStatus(condition=pb.TrialStatus.SUCCEEDED, observation=observation)
+    return pb.Trial(spec=_trial_spec(trial.assignments, None), status=status)
 
 
 def full_trial_message(trial: TrialState, objective: Objective) -> pb.Trial:

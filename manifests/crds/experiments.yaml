@@ -439,8 +439,8 @@ spec:
                             description: The parameter's value in this trial.
                             x-kubernetes-preserve-unknown-fields: true
               warmStart:
-                description: Earlier Experiments whose trials inform the search. Those trials count toward
-                  neither the budget nor the best.
+                description: Earlier trials that inform the search. They count toward neither the budget
+                  nor the best.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -451,6 +451,25 @@ spec:
                     type: array
                     items:
                       x-kubernetes-preserve-unknown-fields: true
+                  imports:
+                    description: Tables of trials from elsewhere, such as the CSV of katib export. The
+                      search waits until each can be read.
+                    nullable: true
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - name
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          description: What messages and the status call these trials.
+                          x-kubernetes-preserve-unknown-fields: true
+                        configMapName:
+                          description: The ConfigMap in this namespace whose one key holds them, as CSV.
+                            Unless set, it is the Experiment's name, a hyphen and this name.
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
               trialTemplate:
                 description: What each trial runs.
                 type: object
@@ -962,7 +981,7 @@ spec:
                   set, it is 1.
                 type: integer
               borrowedTrials:
-                description: How many trials are borrowed from each Experiment in warmStart.
+                description: How many trials are borrowed from each source in warmStart.
                 type: object
                 additionalProperties:
                   type: integer
@@ -1383,6 +1402,20 @@ spec:
                     type: array
                     items:
                       x-kubernetes-preserve-unknown-fields: true
+                  imports:
+                    nullable: true
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - name
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        name:
+                          x-kubernetes-preserve-unknown-fields: true
+                        configMapName:
+                          nullable: true
+                          x-kubernetes-preserve-unknown-fields: true
               trialTemplate:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

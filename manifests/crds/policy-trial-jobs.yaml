@@ -84,6 +84,14 @@ spec:
         Its template is in a ConfigMap, and you may not read those of this namespace. Ask for that
         permission, or write the job in the object itself.
       reason: Forbidden
+    # So do the trials that a warm start imports.
+    - expression: >-
+        dyn(object).?spec.?warmStart.?imports.orValue([]) == [] ||
+        authorizer.group('').resource('configmaps').namespace(request.namespace).check('get').allowed()
+      message: >-
+        Its warm start imports ConfigMaps, and you may not read those of this namespace. Ask for
+        that permission.
+      reason: Forbidden
     - expression: >-
         size(variables.resources) > 0 ||
         authorizer.group('*').resource('*').namespace(request.namespace).check('create').allowed()

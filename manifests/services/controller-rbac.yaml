@@ -101,10 +101,14 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
-  # Trial templates.
+  # Trial templates, and a warm start's imports.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
+  # The controller's copies of a warm start's trials.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [list, create, delete]
   # Plugins, and the volume of an algorithm that has one.
   - apiGroups: [apps]
     resources: [deployments]

@@ -1,14 +1,14 @@
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
 from katib_api.kube.cache import Cache
-from katib_api.kube.interface import Change
+from katib_api.kube.interface import Change, Listing
 from katib_api.models.kinds import EXPERIMENT, TRIAL
+from katib_api.prior_trials.experiments import from_experiment
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import in_order
 from katib_api.validation import check_experiment
-from katib_controller.suggestion.prior_trials import select_prior_trials
 from katib_controller.suggestion.warm_start import WarmStarts
 from tests.controller.builders import stored
 from tests.controller.test_experiment import trial
@@ -23,11 +23,11 @@ def prior_trials(
 ):
     objective = {"type": direction, "objectiveMetricName": metric, **fields}
     spec = check_experiment(experiment("true", xs, objective=objective)).value.spec
-    return select_prior_trials(source, in_order(trials), spec, most)
+    return from_experiment(source, in_order(trials), spec, most)
 
 
 def values(selected):
-    return [float(m.value) for each in selected.trials for m in each.status.observation.metrics]
+    return [value for each in selected.trials for value in each.values.values()]
 
 
 def test_results_are_valued_by_the_new_experiments_metric_and_strategy():
@@ -82,8 +82,9 @@ async def test_a_trial_of_another_namespace_that_names_the_source_is_not_borrowe
         trials._apply(Change("updated", obj, number))
     search = {"algorithm": algorithm("auto"), "warmStart": {"experiments": ["earlier"]}}
     later = check_experiment(experiment("true", **search)).value
-    warm_starts = WarmStarts(None, experiments, TrialIndexes(trials), recorder=Mock())
+    cluster = AsyncMock(**{"list.return_value": Listing([], 1)})
+    warm_starts = WarmStarts(cluster, experiments, TrialIndexes(trials), recorder=Mock())
 
-    [prior] = await warm_starts.of(stored({}, "later"), later)
+    [prior] = await warm_starts.of(stored(later.to_json(), "later"), later)
 
-    assert [each.name for each in prior.trials] == ["t1"]
+    assert values(prior) == [1]

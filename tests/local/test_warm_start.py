@@ -1,9 +1,13 @@
 """Sources that are hidden, end late or go away, and what the suggestion service is then sent."""
 
+from unittest.mock import AsyncMock
+
 import pytest
 
+from katib_api.kube.interface import Refused
 from katib_api.kube.objects import status_of
-from katib_api.models.kinds import TRIAL
+from katib_api.models.kinds import CONTROLLER_REVISION, EXPERIMENT, TRIAL
+from katib_controller.suggestion import stored_priors
 from katib_suggestion import server
 from tests.local.conftest import running
 from tests.scenarios.manifests import X, algorithm, bare_pod, container, experiment
@@ -23,6 +27,10 @@ def later(**spec):
 
 def borrowed(count):
     return lambda obj: status_of(obj).get("borrowedTrials") == {"earlier": count}
+
+
+def succeeded(count):
+    return lambda obj: status_of(obj).get("trialsSucceeded") == count
 
 
 @pytest.fixture
@@ -71,7 +79,7 @@ async def test_a_source_that_cannot_be_read_does_not_hold_up_the_search(world):
     assert 'a Trial of "earlier" cannot be read' in status["warnings"][0]
 
 
-async def test_a_source_is_read_again_at_its_end_and_kept_until_a_restart(
+async def test_a_source_is_read_again_at_its_end_and_outlives_its_deletion_and_a_restart(
     idle_world, new_controller, sent
 ):
     world = idle_world
@@ -90,5 +98,38 @@ async def test_a_source_is_read_again_at_its_end_and_kept_until_a_restart(
 
     await world.edit(obj, lambda spec: spec.update(maxTrialCount=2))
     async with running(new_controller()):
-        (warning,) = status_of(await world.until("Experiment", "later", borrowed(0)))["warnings"]
-        assert 'there is no Experiment "earlier"' in warning
+        ended = await world.until("Experiment", "later", succeeded(2))
+        assert borrowed(2)(ended) and "warnings" not in status_of(ended) and sent == [2, 2]
+
+    assert len((await world.cluster.list(CONTROLLER_REVISION)).items) == 1
+    await world.delete(obj)
+    assert (await world.cluster.list(CONTROLLER_REVISION)).items == []
+
+
+async def test_a_source_in_another_run_adds_its_trials_when_it_ends(idle_world, new_controller):
+    world = idle_world
+    async with running(new_controller()):
+        await world.run(earlier(maxTrialCount=1, resumePolicy="LongRunning"))
+    source = await world.get("Experiment", "earlier")
+    # As it is between its last trial and its end, in a process of its own.
+    unfinished = {k: v for k, v in status_of(source).items() if k != "completionTime"}
+    open_source = await world.cluster.update_status(EXPERIMENT, source | {"status": unfinished})
+    obj = await world.create(later(maxTrialCount=10_000))
+    world.cluster.confine_to(obj)
+
+    async with running(new_controller()):
+        (warning,) = status_of(await world.until("Experiment", "later", borrowed(1)))["warnings"]
+        assert '"earlier" has not ended' in warning
+        await world.cluster.update_status(EXPERIMENT, open_source | {"status": status_of(source)})
+
+        await world.until("Experiment", "later", lambda obj: "warnings" not in status_of(obj))
+        assert len((await world.cluster.list(CONTROLLER_REVISION)).items) == 1
+
+
+async def test_a_refusal_to_store_is_a_warning(world, monkeypatch):
+    await world.run(earlier())
+    monkeypatch.setattr(stored_priors, "save", AsyncMock(side_effect=Refused("over quota")))
+
+    ended = await world.run(later())
+
+    assert borrowed(2)(ended) and "cannot be stored (over quota)" in status_of(ended)["warnings"][0]

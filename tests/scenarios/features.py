@@ -82,7 +82,7 @@ class FeatureScenarios:
         assert float(status["currentOptimalTrial"]["objectiveValue"]) == min(t.score for t in own)
         assert status["borrowedTrials"] == {"earlier": 2, "absent": 0}
         (warning,) = status["warnings"]
-        assert warning.startswith('spec.warmStart.experiments[1]: there is no Experiment "absent"')
+        assert warning.startswith('spec.warmStart: there is no Experiment "absent"')
 
     async def test_a_listed_value_is_as_many_arguments_as_in_katib(self, world):
         counts = {"--fast": 1, "": 0, "64 32": 2, "a;b": 1}

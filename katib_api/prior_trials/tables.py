@@ -1,0 +1,169 @@
+"""Reads a table of trials for a warm start: ours, Optuna's, Ray Tune's or a plain one."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from katib_api.models import literals
+from katib_api.models.conditional import active_parameters
+from katib_api.models.experiment import ExperimentSpec, Parameter
+from katib_api.models.problems import Problem, quote
+from katib_api.models.values import as_number, fold
+from katib_api.prior_trials.columns import Columns, UnusableTable, find_columns
+from katib_api.prior_trials.selection import EarlierTrial, PriorTrials, select
+from katib_api.results.ranking import FULL
+
+MAX_ROWS = 100_000
+
+_WITHOUT_RESULT = {
+    *("failed", "fail", "crashed", "error", "killed", "metricsunavailable"),
+    *("created", "pending", "queued", "waiting", "scheduled", "running", "paused", "interrupted"),
+}
+_STOPPED_EARLY = {"earlystopped", "pruned"}
+_PARTIAL_TIER = 1.0
+_WORDS = {"true": True, "false": False, "none": None, "null": None, "": None}
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    # Each with where it is, such as "line 3", and a cell for each heading. Blank is no value.
+    rows: Iterable[tuple[str, Sequence[str]]]
+    has_decimal_commas: bool = False
+
+
+def from_table(source: str, table: Table, spec: ExperimentSpec, most: int) -> PriorTrials:
+    """Return at most `most` of a table's trials, and at least one. Raises UnusableTable."""
+    columns = find_columns(table.headings, spec)
+    results = list(_results(table, columns, spec))
+    prior = select(source, results, spec, most)
+    if not prior.trials:
+        objectives = " or ".join(map(quote, spec.objective.directions))
+        raise UnusableTable(
+            f"has no finished trial with a parameter's value and a number for {objectives}",
+            "Give the results of a search that has some.",
+        )
+    warnings = [*prior.warnings, *_explain_parameters(quote(source), prior.trials, columns, spec)]
+    if columns.is_objective_assumed:
+        warnings.insert(0, _explain_assumed(quote(source), prior.trials, spec))
+    return PriorTrials(source, prior.trials, warnings)
+
+
+def too_many_rows() -> UnusableTable:
+    return UnusableTable(f"has more than {MAX_ROWS:,} trials", "Keep the best, and some others.")
+
+
+def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[EarlierTrial]:
+    parameters = [p for p in spec.parameters if p.name in columns.parameters]
+    listed = {p.name: cache(_lookup(p, table)) for p in parameters if p.feasible_space.values}
+    # In a table, the choice None looks like a parameter that was inactive.
+    blanks = {name: value for name, find in listed.items() if (value := find("")) is not None}
+    for count, (place, cells) in enumerate(table.rows, 1):
+        if count > MAX_ROWS:
+            raise too_many_rows()
+        state, is_partial = (_word(cells, index) for index in (columns.state, columns.partial))
+        if state in _WITHOUT_RESULT:
+            continue
+        number_in = partial(_number_in, table, place, cells)
+        values = {
+            name: number
+            for name, index in columns.metrics.items()
+            if (number := as_number(number_in(index))) is not None
+        }
+        assignments = {}
+        for name, index in columns.parameters.items():
+            if name in listed and cells[index].strip():
+                assignments[name] = listed[name](cells[index]) or cells[index]
+            elif text := number_in(index):
+                assignments[name] = text
+        if blanks.keys() - assignments.keys():
+            active = active_parameters(spec.parameters, blanks | assignments)
+            assignments = {p.name: blanks[p.name] for p in active if p.name in blanks} | assignments
+        is_stopped = state in _STOPPED_EARLY or is_partial in ("true", "1", "yes")
+        if assignments:
+            yield EarlierTrial(assignments, values, _PARTIAL_TIER if is_stopped else FULL)
+
+
+def _word(cells: Sequence[str], index: int | None) -> str:
+    # Optuna's states can be written as TrialState.COMPLETE.
+    return "" if index is None else fold(cells[index].strip()).removeprefix("trialstate.")
+
+
+def _number_in(table: Table, place: str, cells: Sequence[str], index: int) -> str | None:
+    """Return a cell's number as text, or None for a blank or a word such as nan or N/A."""
+    text = _with_decimal_point(cells[index].strip(), table)
+    if as_number(text) is not None:
+        return text
+    if _DIGIT.search(text):
+        raise UnusableTable(
+            f"has {quote(text)} under {quote(table.headings[index])} in {place}, which is not a "
+            "number",
+            "Write numbers such as 0.85 or 1e-4, with no unit or thousands separator.",
+        )
+    return None
+
+
+def _with_decimal_point(text: str, table: Table) -> str:
+    is_number = table.has_decimal_commas and _DECIMAL_COMMA.fullmatch(text)
+    return text.replace(",", ".") if is_number else text
+
+
+def _lookup(parameter: Parameter, table: Table) -> Callable[[str], str | None]:
+    """Return a function that finds the listed value that a cell means, however it is spelt."""
+    choices = parameter.feasible_space.values or []
+    exact, by_meaning = set(choices), {_meaning(choice): choice for choice in reversed(choices)}
+
+    def find(text: str) -> str | None:
+        plain = _with_decimal_point(text.strip(), table)
+        is_number = as_number(plain) is not None
+        return (
+            text if text in exact else by_meaning.get(_meaning(plain), plain if is_number else None)
+        )
+
+    return find
+
+
+def _meaning(text: str) -> Any:
+    """Return a key under which TRUE equals True, 32.0 equals 32, and (8, 8) equals [8,8]."""
+    value: Any = text.strip()
+    with suppress(MemoryError):  # As the parser reports deep nesting.
+        value = literals.read(value, literals.LITERAL)
+    if isinstance(value, str):
+        value = _WORDS.get(value.casefold(), value.casefold())
+    if isinstance(value, tuple):
+        value = list(value)
+    return value if type(value) in (int, float) else repr(value)
+
+
+def _explain_parameters(
+    name: str, trials: Sequence[EarlierTrial], columns: Columns, spec: ExperimentSpec
+) -> Iterator[Problem]:
+    if absent := [p.name for p in spec.parameters if p.name not in columns.parameters]:
+        message = (
+            f"{name} has no column for {quote(absent)[1:].rstrip(']')}, and teaches nothing there"
+        )
+        yield Problem((), message, "If it has one under another name, rename that.")
+    for parameter in spec.parameters:
+        seen = {trial.assignments.get(parameter.name) for trial in trials} - {None}
+        choices = parameter.feasible_space.values or []
+        if parameter.parameter_type == "categorical" and seen and seen.isdisjoint(choices):
+            example = quote(min(map(str, seen)))
+            message = f"no value of {quote(parameter.name)} in {name}, such as {example}, is listed"
+            yield Problem((), message, "Spell like choices alike in both.")
+
+
+def _explain_assumed(name: str, trials: Sequence[EarlierTrial], spec: ExperimentSpec) -> Problem:
+    metric, direction = spec.objective.objective_metric_name, spec.objective.type
+    best = (min if direction == "minimize" else max)(trial.values[metric] for trial in trials)
+    return Problem(
+        (),
+        f'the column "value" of {name} is taken as {quote(metric)}, to {direction}, so its best '
+        f"is {best:.6g}",
+        "If that search had the other direction, give the study itself, or negate the column. "
+        f"If not, rename the column to {quote(metric)}.",
+    )
