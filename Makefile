@@ -5,10 +5,11 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 LOWEST := .cache/lowest-venv
 SEARCH := .cache/search-venv
+PEERS := .cache/peers-venv
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: help demo test test-lowest test-coinstall test-cluster lint generate image lock
-.PHONY: bench bench-speed bench-features bench-search bench-cluster
+.PHONY: bench bench-speed bench-loop bench-features bench-search bench-cluster
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -56,11 +57,14 @@ image: ## Write the container image to dist/pykatib-image.tar (ENGINE, BASE_IMAG
 	$(PYTHON) scripts/build_image.py $(ENGINE:%=--engine %) $(BASE_IMAGE:%=--base %)
 
 bench: ## Run the benchmarks that need no cluster; fails if a target is missed
-	@$(MAKE) --no-print-directory --keep-going bench-speed bench-features bench-search
+	@$(MAKE) --no-print-directory --keep-going bench-speed bench-loop bench-features bench-search
 
 bench-speed: $(INSTALLED) ## Measure the sidecar, the DB manager, the command line, the UI and artifacts
-	@missed=0; for name in sidecar storage command_line local_run trial_folder web_ui artifacts; do \
+	@missed=0; for name in sidecar storage command_line trial_folder web_ui artifacts; do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; echo; done; exit $$missed
+
+bench-loop: $(PEERS)/.installed ## Time short trials and ask-and-tell, beside Optuna and Ray Tune
+	$(PEERS)/bin/python -m benchmarks.daily_loop
 
 bench-features: $(INSTALLED) ## Measure conditional spaces, Pareto fronts, warm starts and asha
 	@missed=0; for name in conditional pareto warm-start asha; do \
@@ -88,6 +92,8 @@ lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versio
 	$(COMPILE) -c requirements/dev.txt examples/tensorflow/requirements.in -o examples/tensorflow/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/search/requirements.in \
 		-o benchmarks/search/requirements.txt
+	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/daily_loop/requirements.in \
+		-o benchmarks/daily_loop/requirements.txt
 	echo torch | $(RESOLVE) $(LOCK_ARGS) --python-version 3.12 --excludes - requirements/callbacks.in \
 		-o requirements/callbacks.txt
 
@@ -112,6 +118,12 @@ $(LOWEST)/.installed: pyproject.toml requirements/lowest.txt | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 $(LOWEST)
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --build-constraints requirements/tools.txt \
 		--compile-bytecode --requirements requirements/lowest.txt --editable .
+	@touch $@
+
+$(PEERS)/.installed: pyproject.toml benchmarks/daily_loop/requirements.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(PEERS)
+	$(BIN)/uv pip install --quiet --python $(PEERS) --build-constraints requirements/tools.txt \
+		--compile-bytecode --requirements benchmarks/daily_loop/requirements.txt --editable .
 	@touch $@
 
 # Optuna's GPSampler needs PyTorch, and conda-forge's build of it comes without CUDA.

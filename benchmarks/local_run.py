@@ -12,7 +12,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.figures import KATIB, Table, Time, byte_code_kept, timed
+from benchmarks.figures import KATIB, Table, Time, byte_code_kept, median_run, timed
 
 TRIALS = 400
 PARALLEL = 2
@@ -67,15 +67,26 @@ def run_bare(values: list[str]) -> None:
         list(threads.map(subprocess.check_output, map(trainer, values)))
 
 
-def main() -> None:
-    trials = int(sys.argv[1]) if sys.argv[1:] else TRIALS
-    with byte_code_kept(), Table() as table:
-        time_katib(1)  # For the byte code.
+def compare(table: Table, trials: int, runs: int) -> Time:
+    """Add the median of each way's runs to the table, and return that of the bare processes."""
+
+    def both() -> tuple[Time, Time]:
         tuned, values = time_katib(trials)
-        bare = timed(lambda: run_bare(values))
-        table.add(f"{trials} bare processes", bare, 1000 * bare.wall / trials, "ms each")
-        name, ratio = f"katib run, {trials} trials", tuned.wall / bare.wall
-        table.add(name, tuned, ratio, "times bare", at_most=LIMIT_RATIO)
+        return tuned, timed(lambda: run_bare(values))
+
+    time_katib(1)  # For the byte code.
+    pairs = [both() for _ in range(runs)]
+    tuned, bare = (median_run(list(times)) for times in zip(*pairs, strict=True))
+    table.add(f"{trials} bare processes", bare, 1000 * bare.wall / trials, "ms each")
+    table.add(
+        "  katib run, random", tuned, tuned.wall / bare.wall, "times bare", at_most=LIMIT_RATIO
+    )
+    return bare
+
+
+def main() -> None:
+    with byte_code_kept(), Table() as table:
+        compare(table, int(sys.argv[1]) if sys.argv[1:] else TRIALS, runs=1)
 
 
 if __name__ == "__main__":
