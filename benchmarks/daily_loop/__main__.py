@@ -85,6 +85,7 @@ def main() -> None:
     if not parts.keys() >= set(sys.argv[1:]):
         sys.exit(__doc__)
     with byte_code_kept(), Table() as table:
+        time_script("ray_tune", "digits", 1)  # For the byte code.
         for name in sys.argv[1:] or parts:
             parts[name](table)
 

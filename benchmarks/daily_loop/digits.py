@@ -1,16 +1,12 @@
 """The scikit-learn function, in a module that only its searches import."""
 
-import warnings
-
 from sklearn.datasets import load_digits
-from sklearn.neural_network import MLPClassifier
+from sklearn.ensemble import RandomForestClassifier
 
 
 def train(x: float) -> float:
-    """Return a small network's error on the digits. It takes the same time for any `x`."""
-    warnings.simplefilter("ignore")  # It is stopped before it converges.
+    """Return a pruned forest's error on the digits. It takes about the same time for any `x`."""
     images, labels = load_digits(return_X_y=True)
-    model = MLPClassifier(learning_rate_init=10 ** (x / 2 - 2.5), max_iter=20, random_state=0)
-    model.set_params(n_iter_no_change=model.max_iter)
-    model.fit(images[:1200] / 16, labels[:1200])
-    return 1 - float(model.score(images[1200:] / 16, labels[1200:]))
+    model = RandomForestClassifier(n_estimators=50, ccp_alpha=10 ** (x / 2 - 3), random_state=0)
+    model.fit(images[:1200], labels[:1200])
+    return 1 - float(model.score(images[1200:], labels[1200:]))
