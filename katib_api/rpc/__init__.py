@@ -1,4 +1,7 @@
-"""gRPC stubs, generated from proto/ by `make generate`."""
+"""gRPC stubs, generated from proto/ by `make generate`.
+
+`serving` starts a server, `direct` calls one in this process, and `tokens` signs callers' grants.
+"""
 
 from google.protobuf.descriptor_pool import DescriptorPool
 

@@ -3,8 +3,9 @@
 import errno
 import socket
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, Self, cast
 
 import grpc
@@ -44,12 +45,26 @@ class RunningServer:
     """A server that is taking calls. As a context manager, it stops on exit."""
 
     def __init__(
-        self, server: grpc.Server, host: str, port: int, on_stop: Callable[[], None] | None
+        self,
+        server: "_ServiceRecorder",
+        threads: Executor,
+        host: str,
+        port: int,
+        on_stop: Callable[[], None] | None,
     ) -> None:
+        self.threads = threads
         self.port = port
         self.address = _address(host, port)
         self._server = server
         self._on_stop = on_stop
+
+    def unary_method(self, name: str) -> Callable[[Any, Any], object]:
+        """Return the servicer's method for a name such as /pykatib.v1.Results/Report."""
+        service = self._server.services[name.split("/")[1]]
+        handler = service.service(cast(grpc.HandlerCallDetails, SimpleNamespace(method=name)))
+        assert handler
+        assert handler.unary_unary
+        return handler.unary_unary
 
     def stop(self, grace: float = 1.0) -> None:
         """Refuse new calls, and cancel those still running after `grace` seconds."""
@@ -79,18 +94,20 @@ def start_server(
     """
     host = host.removeprefix("[").removesuffix("]")
     _check_can_bind(host, port)
-    server = grpc.server(ThreadPoolExecutor(threads, thread_name_prefix="grpc"), options=_OPTIONS)
+    executor = ThreadPoolExecutor(threads, thread_name_prefix="grpc")
+    server = grpc.server(executor, options=_OPTIONS)
     recorder = _ServiceRecorder(server)
     register(cast(grpc.Server, recorder))
     pools = cast(descriptor_pool.DescriptorPool, _BothPools())
-    reflection.enable_server_reflection([*recorder.names, reflection.SERVICE_NAME], server, pools)
+    names = [*recorder.services, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server, pools)
     address = _address(host, port)
     try:
         bound_port = server.add_insecure_port(address)
     except RuntimeError as error:
         raise CannotListen(address, "gRPC could not bind it", _FIXES[errno.EADDRINUSE]) from error
     server.start()
-    return RunningServer(server, host, bound_port, on_stop)
+    return RunningServer(recorder, executor, host, bound_port, on_stop)
 
 
 def add_health(server: grpc.Server, names: Iterable[str]) -> None:
@@ -107,17 +124,17 @@ def truncate_for_status(message: str) -> str:
 
 
 class _ServiceRecorder:
-    """Wraps a server to record the names of its services, which a server does not list."""
+    """Wraps a server to record its services, which a server does not list."""
 
     def __init__(self, server: grpc.Server) -> None:
-        self.names: list[str] = []
+        self.services: dict[str, grpc.ServiceRpcHandler] = {}
         self._server = server
 
     def add_generic_rpc_handlers(self, handlers: Iterable[grpc.GenericRpcHandler]) -> None:
         for handler in handlers:
             self._server.add_generic_rpc_handlers([handler])
             if isinstance(handler, grpc.ServiceRpcHandler):
-                self.names.append(handler.service_name())
+                self.services[handler.service_name()] = handler
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._server, name)

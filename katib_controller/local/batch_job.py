@@ -64,6 +64,8 @@ class BatchJobReconciler(Reconciler):
                 next_retry = None
                 for pod in _missing_pods(obj, pods):
                     await self._pods.create(pod)
+                if not pods and self._pods.has_children(uid_of(obj)):
+                    return deadline  # Its first pods have woken us, and may be done by then.
         await self._write_status(obj, status)
         return earliest([deadline, next_retry])
 
@@ -125,8 +127,10 @@ def _missing_pods(job: Object, pods: list[Object]) -> list[Object]:
 
 
 def _pod(job: Object, index: str, attempt: int) -> Object:
-    template = deepcopy(job["spec"]["template"])
+    template = job["spec"]["template"]
     pod = {"apiVersion": POD.api_version, "kind": POD.name, **template}
+    pod["metadata"] = dict(template.get("metadata") or {})
+    pod["spec"] = {"restartPolicy": "Never", **template["spec"]}
     add_metadata(pod, "labels", {labels.BATCH_JOB_NAME: name_of(job), "job-name": name_of(job)})
     add_metadata(pod, "annotations", {_INDEX: index})
     pod["metadata"] |= {
@@ -134,9 +138,9 @@ def _pod(job: Object, index: str, attempt: int) -> Object:
         "name": child_name(name_of(job), f"{index}-try{attempt}"),
         "ownerReferences": [owner_reference(job)],
     }
-    pod["spec"].setdefault("restartPolicy", "Never")
     if job["spec"].get("completionMode") == "Indexed":
         add_metadata(pod, "labels", {_INDEX: index})
+        pod["spec"] = deepcopy(pod["spec"])
         for container in (*(pod["spec"].get("initContainers") or []), *pod["spec"]["containers"]):
             variable = {"name": "JOB_COMPLETION_INDEX", "value": index}
             container["env"] = [*(container.get("env") or []), variable]

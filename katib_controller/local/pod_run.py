@@ -28,6 +28,7 @@ from katib_controller.local.process import in_own_thread
 from katib_controller.local.sandbox import LAUNCHER_CONTAINERS, Sandbox, Site
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.diagnosis import LIMIT_REACHED
+from katib_controller.runtime.queue import COALESCE_SECONDS
 from katib_controller.runtime.waiting import is_set_within
 
 log = logging.getLogger(__name__)
@@ -192,7 +193,10 @@ class PodRun:
         try:
             if (exited := await self._start(container)) is None:
                 return 1
-            await self._write_status()
+            # Nobody would see that it ran if it ends at once.
+            await asyncio.wait([exited], timeout=COALESCE_SECONDS)
+            if not exited.done():
+                await self._write_status()
             return await exited
         except Exception as error:
             if limit_behind(error) or (isinstance(error, OSError) and is_disk_full(error)):

@@ -28,6 +28,8 @@ from katib_api.models.kinds import (
     Object,
 )
 from katib_api.results.trial_index import TrialIndexes
+from katib_api.rpc.direct import direct_aio_channel
+from katib_api.rpc.serving import RunningServer
 from katib_controller.adoption.adopter import KatibAdopter
 from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.config.live_config import LiveConfig
@@ -77,6 +79,8 @@ class Settings:
     core_namespace: str = "kubeflow"
     # Only on one machine. On Kubernetes a pod deletes them.
     delete_files: DeleteFiles | None = None
+    # The services that run in this process, and are called without a socket.
+    own_servers: Collection[RunningServer] = ()
 
 
 class Controller:
@@ -262,8 +266,9 @@ class Controller:
         return self.caches[-1]
 
     def _dial(self, address: str) -> grpc.aio.Channel:
-        self._channels.append(grpc.aio.insecure_channel(address, CHANNEL_OPTIONS))
-        return self._channels[-1]
+        self._channels.append(channel := grpc.aio.insecure_channel(address, CHANNEL_OPTIONS))
+        server = next((s for s in self._settings.own_servers if s.address == address), None)
+        return direct_aio_channel(server, channel) if server else channel
 
 
 def _fairness_key(obj: Object) -> Key:

@@ -1,7 +1,8 @@
 """Runs a reconciler for each key that is woken: never twice at once, and again after a failure.
 
 Each key gets a task of its own while it has work, so one that waits on a slow service holds up
-no other.
+no other. A change that needs no prompt answer wakes its key a moment later, so that one pass can
+take in several changes.
 """
 
 import asyncio
@@ -16,6 +17,9 @@ from katib_api.kube.interface import ClusterError, Conflict, NotFound
 log = logging.getLogger(__name__)
 
 K = TypeVar("K", bound=Hashable)
+
+# Too short for a person to notice.
+COALESCE_SECONDS = 0.1
 
 
 class WorkQueue(Generic[K]):
@@ -50,8 +54,16 @@ class WorkQueue(Generic[K]):
         """The number of keys whose last pass failed."""
         return len(self._failures)
 
-    def wake(self, key: K | None) -> None:
+    def wake(self, key: K | None, *, can_wait: bool = False) -> None:
+        """Run a pass for the key: at once, or within COALESCE_SECONDS if it `can_wait`.
+
+        A key that its own pass wakes, by a write, can always wait: the pass knows what it wrote.
+        """
         if key is None:
+            return
+        is_own_write = key in self._tasks and self._tasks[key] is asyncio.current_task()
+        if self._running and (can_wait or is_own_write):
+            self._wake_within(key, COALESCE_SECONDS)
             return
         self._woken[key] = None
         if self._running and key not in self._tasks:
@@ -72,6 +84,15 @@ class WorkQueue(Generic[K]):
                 task.cancel()
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
+    def _wake_within(self, key: K, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        due = loop.time() + seconds
+        if timer := self._timers.get(key):
+            if timer.when() <= due:
+                return
+            timer.cancel()
+        self._timers[key] = loop.call_at(due, self.wake, key)
+
     async def _work(self, key: K) -> None:
         try:
             while key in self._woken:
@@ -81,8 +102,7 @@ class WorkQueue(Generic[K]):
                         timer.cancel()
                     delay = await self._attempt(key)
                 if delay is not None:
-                    loop = asyncio.get_running_loop()
-                    self._timers[key] = loop.call_later(delay, self.wake, key)
+                    self._wake_within(key, delay)
                 # A reconciler need not suspend, and must not starve the others.
                 await asyncio.sleep(0)
         finally:

@@ -6,9 +6,10 @@ from copy import deepcopy
 
 from katib_api.kube.interface import Cluster, ClusterError, Key, LogTail
 from katib_api.kube.objects import uid_of
-from katib_api.kube.pod_state import container_status, termination
+from katib_api.kube.pod_state import container_status, has_final_phase, termination
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
+from katib_api.rpc.results_pb2 import Attempt
 from katib_controller.trial.pods import trainer_of
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 
@@ -25,13 +26,26 @@ class LogStore:
         self._container_of = container_of
         self._cluster = cluster
         self._results = results
+        # By the Trial's UID: the UIDs of ended pods whose output is known to be stored.
+        self._delivered: dict[str, set[str]] = {}
+
+    def note_delivered(
+        self, trial_uid: str, pods: Sequence[Object], attempts: Sequence[Attempt]
+    ) -> None:
+        """Remember what `attempts`, which were read after `pods`, show to be stored in full."""
+        ended = {uid_of(pod) for pod in pods if has_final_phase(pod)}
+        self._delivered[trial_uid] = ended & _sent_in_full(attempts)
+
+    def forget(self, trial_uid: str) -> None:
+        self._delivered.pop(trial_uid, None)
 
     async def store(self, trial: Trial, pods: Sequence[Object]) -> bool:
         """Store what no collector has sent in full. False if the DB manager cannot take it."""
+        uid = trial.metadata.uid or ""
+        if self._delivered.pop(uid, set()).issuperset(map(uid_of, pods)):
+            return True
         try:
-            attempts = await self._results.attempts(trial.metadata.uid or "")
-            unsent = {attempt.ref.pod_uid for attempt in attempts if not attempt.closed}
-            sent = {attempt.ref.pod_uid for attempt in attempts} - unsent
+            sent = _sent_in_full(await self._results.attempts(uid))
             for pod in pods:
                 if uid_of(pod) not in sent and (tail := await self._read(trial, pod)):
                     await self._results.store_log(trial, pod, tail)
@@ -56,3 +70,9 @@ class LogStore:
             # Typically the node is gone, and waiting for it would only hold the others' GPUs.
             log.warning("cannot read the log of %s: %s", Key.of(pod), error)
             return None
+
+
+def _sent_in_full(attempts: Sequence[Attempt]) -> set[str]:
+    """Return the UIDs of the pods whose attempts are all closed."""
+    unsent = {attempt.ref.pod_uid for attempt in attempts if not attempt.closed}
+    return {attempt.ref.pod_uid for attempt in attempts} - unsent

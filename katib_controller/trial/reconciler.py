@@ -81,9 +81,9 @@ class TrialReconciler(Reconciler):
         self._shared_paths = SharedPathQueue(
             trials, self._parsed, collector.shared_volumes, self.queue.wake
         )
-        workloads.on_change(self._shared_paths.on_change)
-        workloads.on_change(self.queue.wake)
+        workloads.on_change(self._on_workload_change)
         trials.on_removal(lambda trial: self.deletions.wake(uid_of(trial)))
+        trials.on_removal(lambda trial: self._logs.forget(uid_of(trial)))
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         facts = await self._gather(obj)
@@ -98,9 +98,21 @@ class TrialReconciler(Reconciler):
                     await self._perform(action, facts, now)
             if decision.is_final:
                 break
-        if decision.status:
+        if decision.status is None:
+            return decision.look_again
+        if decision.status.completion_time:
+            await self._write_status(obj, decision.status)
+            return now  # To release its job.
+        if isinstance(facts.answers.get(actions.CreateJob), dict):
+            # The next pass reports the new job together with its pods, or with its result.
+            self.queue.wake(Key.of(obj), can_wait=True)
+        else:
             await self._write_status(obj, decision.status)
         return decision.look_again
+
+    def _on_workload_change(self, key: Key, is_pending: bool) -> None:
+        self._shared_paths.on_change(key)
+        self.queue.wake(key, can_wait=is_pending)
 
     async def _gather(self, obj: Object) -> Facts:
         checked = self._parsed.of(obj)
@@ -193,7 +205,9 @@ class TrialReconciler(Reconciler):
     async def _read_metrics(self, query: Action, obj: Object, trial: Trial) -> StoredMetrics:
         try:
             if isinstance(query, actions.ReadAttempts):
-                return StoredMetrics(await self._results.attempts(uid_of(obj)))
+                attempts = await self._results.attempts(uid_of(obj))
+                self._logs.note_delivered(uid_of(obj), query.pods, attempts)
+                return StoredMetrics(attempts)
             entries = without_crashed(trial, query.pods, await self._results.reported(trial))
         except ResultsUnavailable as error:
             return StoredMetrics([], str(error))

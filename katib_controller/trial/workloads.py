@@ -9,6 +9,7 @@ from katib_api.kube.conditions import RUNNING, Cause
 from katib_api.kube.interface import Key, NotFound, Refused, Selector
 from katib_api.kube.objects import (
     annotations_of,
+    is_being_deleted,
     labels_of,
     name_of,
     owner_key,
@@ -17,6 +18,7 @@ from katib_api.kube.objects import (
     true_condition,
     uid_of,
 )
+from katib_api.kube.pod_state import is_disrupted
 from katib_api.models import labels
 from katib_api.models.kinds import POD, TRIAL, Object
 from katib_controller.pods.diagnosis import INVALID_SPEC, not_served, why_refused
@@ -24,6 +26,8 @@ from katib_controller.runtime.late_caches import LateCaches
 from katib_controller.trial.job import is_adopted
 
 TrialResources = Collection[tuple[str, str]]
+# Takes a Trial's key, and whether the change is only of a pod that has yet to start.
+Listener = Callable[[Key, bool], None]
 
 OF_A_TRIAL = Selector(labels={labels.TRIAL: None})
 
@@ -79,13 +83,13 @@ class Workloads:
         self._pods = pods
         self._warnings = warnings
         self._late = late
-        self._listeners: list[Callable[[Key], None]] = []
+        self._listeners: list[Listener] = []
         for cache in operated:
             cache.on_change(self._on_job)
         pods.on_change(self._on_marked_pod)
         warnings.on_change(self._on_warning)
 
-    def on_change(self, listener: Callable[[Key], None]) -> None:
+    def on_change(self, listener: Listener) -> None:
         """Call `listener` with the key of each Trial that a change may concern."""
         self._listeners.append(listener)
 
@@ -151,7 +155,11 @@ class Workloads:
             self._notify(*key)
 
     def _on_marked_pod(self, pod: Object) -> None:
-        self._notify(pod["metadata"]["namespace"], labels_of(pod).get(labels.TRIAL, ""))
+        name = labels_of(pod).get(labels.TRIAL, "")
+        # One that is evicted while it waits is soon gone, and must be seen before that.
+        is_leaving = is_being_deleted(pod) or is_disrupted(pod)
+        is_pending = status_of(pod).get("phase", "Pending") == "Pending" and not is_leaving
+        self._notify(pod["metadata"]["namespace"], name, is_pending=is_pending)
 
     def _on_any_pod(self, pod: Object) -> None:
         for name in _job_names(pod):
@@ -165,9 +173,9 @@ class Workloads:
         elif subject.get("kind") != TRIAL.name:
             self._notify(*key)  # A job has its Trial's name.
 
-    def _notify(self, namespace: str, trial_name: str) -> None:
+    def _notify(self, namespace: str, trial_name: str, *, is_pending: bool = False) -> None:
         for listener in self._listeners:
-            listener(Key(namespace, trial_name))
+            listener(Key(namespace, trial_name), is_pending)
 
 
 def _job_names(pod: Object) -> set[str]:

@@ -13,6 +13,7 @@ from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.interface import Key
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.rpc.direct import direct_channel
 from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.disk_space import DiskFull, is_disk_full
@@ -66,7 +67,9 @@ class Runner:
             starting = self._plugins.started(root, self._state.path, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
             channel = stack.enter_context(open_channel(db_manager.address))
-            new_sidecar = partial(Sidecar.from_arguments, shared_channel=channel)
+            new_sidecar = partial(
+                Sidecar.from_arguments, shared_channel=direct_channel(db_manager, channel)
+            )
             node = Node(self._cluster, site, new_sidecar, watchdog)
             mounted = frozenset(location.mounts)
             settings = Settings(
@@ -75,6 +78,7 @@ class Runner:
                 trial_resources=[(kind.api_version, kind.name) for kind in BUILT_IN_KINDS],
                 runtime=runtime,
                 delete_files=node.delete_files,
+                own_servers=(suggestions, db_manager),
             )
             controller = Controller(self._cluster, settings)
             tasks = [
