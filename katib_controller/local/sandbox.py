@@ -115,6 +115,9 @@ class Sandbox:
         if self._gpus:
             variables[_VISIBLE_GPUS] = _visible_gpus(variables.get(_VISIBLE_GPUS), self._gpus)
         words = [*trainer_command(container), *(container.get("args") or [])]
+        argv = [rewrite(expand(_as_utf8(word), given)) for word in words]
+        if container["name"] in _INJECTED_CONTAINERS:  # No process is started for these.
+            return Invocation(argv, variables, self._site.working_folder)
         inherited = {
             name: value for name, value in os.environ.items() if name not in _NOT_INHERITED
         }
@@ -122,13 +125,7 @@ class Sandbox:
         folder = self._site.working_folder / rewrite(container.get("workingDir") or "")
         if folder.is_relative_to(self._site.state):
             folder.mkdir(parents=True, exist_ok=True)  # As a container runtime does.
-        invocation = Invocation(
-            argv=[rewrite(expand(_as_utf8(word), given)) for word in words],
-            environment={"PYTHONUNBUFFERED": "1", **inherited, **variables},
-            folder=folder,
-        )
-        if container["name"] in _INJECTED_CONTAINERS:
-            return invocation
+        invocation = Invocation(argv, {"PYTHONUNBUFFERED": "1", **inherited, **variables}, folder)
         if self._site.trainers:
             limits = thread_limits(self._site.trainers(), invocation.environment, invocation.argv)
             invocation = replace(invocation, environment=invocation.environment | limits)

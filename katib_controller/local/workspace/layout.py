@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from katib_controller.local.workspace.snapshot import OUTPUT_FOLDER, ProjectSnapshot, mirror_path
+from katib_controller.local.workspace.spare_roots import SpareRoots
 
 FileStamp = tuple[int, int]
 
@@ -31,11 +32,13 @@ def stamp_of(path: Path | str) -> FileStamp | None:
 class Layout:
     """The folders, copies and links of each trial's root, but for what an overlay shows."""
 
-    def __init__(self, snapshot: ProjectSnapshot, *, has_overlay: bool) -> None:
+    def __init__(self, snapshot: ProjectSnapshot, *, has_overlay: bool, spares: SpareRoots) -> None:
         def is_needed(path: Path) -> bool:
             return not (has_overlay and snapshot.repo in path.parents)
 
         self._snapshot = snapshot
+        self._has_overlay = has_overlay
+        self._spares = spares
         self._kind = ascii((str(snapshot.project), has_overlay))
         self._folders = [*filter(is_needed, snapshot.folders)]
         self._folders += [*reversed(snapshot.project.parents), snapshot.project] * has_overlay
@@ -56,10 +59,18 @@ class Layout:
     def build(self, root: Path) -> dict[Path, FileStamp | None]:
         """Fill `root` around what is there. Return the stamps of linked files that it may write."""
         built = root.with_suffix(_BUILT)
-        if root.exists() and built.exists() and built.read_text() == self._kind:
+        is_new = not root.exists()
+        if not is_new and built.exists() and built.read_text() == self._kind:
             self._refresh(root, built.stat().st_mtime_ns)
         else:
-            self._fill(root)
+            # A mount marks the folder it writes to, and outputs are copied as they are now.
+            is_standard = is_new and not (self._has_overlay or self._outputs)
+            if is_standard and self._spares.move_to(root):
+                root.with_suffix(UNFINISHED).unlink(missing_ok=True)
+            else:
+                self._fill(root)
+                if is_standard:
+                    self._spares.note_built(root)
             built.write_text(self._kind)
         return {path: stamp_of(path) for path in self._watched if path not in self._outputs}
 
@@ -102,7 +113,8 @@ class Layout:
         """Delete all that the trial did not write. Return the project's files that it replaced."""
         root.with_suffix(_BUILT).unlink(missing_ok=True)
         replaced: list[Path] = []
-        self._prune(str(root), "", replaced)
+        if not self._spares.keep_if_untouched(root):
+            self._prune(str(root), "", replaced)
         return replaced
 
     def _prune(self, root: str, folder: str, replaced: list[Path]) -> None:

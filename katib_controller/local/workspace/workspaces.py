@@ -16,6 +16,7 @@ from katib_controller.local.process import Invocation
 from katib_controller.local.workspace import overlay
 from katib_controller.local.workspace.layout import FileStamp, Layout, stamp_of
 from katib_controller.local.workspace.snapshot import SHELL_WORD, ProjectSnapshot, mirror_path
+from katib_controller.local.workspace.spare_roots import SpareRoots
 from katib_controller.local.workspace.startup import sitecustomize
 
 NO_OVERLAY = "KATIB_NO_OVERLAY"
@@ -46,7 +47,8 @@ class Workspaces:
         has_large = any(path.is_relative_to(snapshot.repo) for path in snapshot.large)
         is_worth_it = has_large or len(snapshot.copies) > _FEW_FILES
         self.has_overlay = is_worth_it and self._can_mount()
-        self.layout = Layout(snapshot, has_overlay=self.has_overlay)
+        spares = SpareRoots(records / "spare")
+        self.layout = Layout(snapshot, has_overlay=self.has_overlay, spares=spares)
         self._open: dict[Path, Workspace] = {}
 
     @asynccontextmanager
