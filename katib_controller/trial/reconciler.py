@@ -93,21 +93,20 @@ class TrialReconciler(Reconciler):
             decision = decide(facts, now, self._adopter.decide)
             for action in decision.actions:
                 if isinstance(action, actions.Query):
-                    facts = facts.with_answer(type(action), await self._answer(action, facts, now))
+                    facts = await self._with_answer(action, facts, now)
                 else:
                     await self._perform(action, facts, now)
             if decision.is_final:
                 break
-        if decision.status is None:
-            return decision.look_again
-        if decision.status.completion_time:
+            # The next pass reports a new job together with its pods, or with its result. If the
+            # job is gone by then, its successor is reported at once, so that reruns are counted.
+            if isinstance(facts.answers.get(actions.CreateJob), dict) and not facts.is_create_sent:
+                self.queue.wake(Key.of(obj), can_wait=True)
+                return None
+        if decision.status:
             await self._write_status(obj, decision.status)
-            return now  # To release its job.
-        if isinstance(facts.answers.get(actions.CreateJob), dict):
-            # The next pass reports the new job together with its pods, or with its result.
-            self.queue.wake(Key.of(obj), can_wait=True)
-        else:
-            await self._write_status(obj, decision.status)
+            if decision.status.completion_time:
+                return now  # To release its job.
         return decision.look_again
 
     def _on_workload_change(self, key: Key, is_pending: bool) -> None:
@@ -150,6 +149,13 @@ class TrialReconciler(Reconciler):
                 await jobs.delete(job)
                 message = f"Deleted the {job['kind']} {name_of(job)}."
                 self._recorder.record(facts.obj, "JobDeleted", message)
+
+    async def _with_answer(self, query: Action, facts: Facts, now: datetime) -> Facts:
+        facts = facts.with_answer(type(query), await self._answer(query, facts, now))
+        if isinstance(query, actions.ReadAttempts | actions.ReadReports):
+            # It is asked for next, and the trial would then be scored a second time.
+            return await self._with_answer(actions.ReadCommonSeries(), facts, now)
+        return facts
 
     async def _answer(self, query: Action, facts: Facts, now: datetime) -> object:
         obj, trial, workload = facts.obj, facts.trial, facts.workload

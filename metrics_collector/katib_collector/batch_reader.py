@@ -82,7 +82,10 @@ class BatchReader:
             return
         # Asked first: if the attempt has ended by now, what we read next is all there is.
         end = self._watcher.termination()
-        if not self._batches:
+        # An empty first batch announces the attempt. A pod's first needs none if it is over.
+        if not self._batches and end and self._ref.number == 1:
+            self._due = time.monotonic() + _BATCH_SECONDS
+        elif not self._batches:
             yield self._take_batch(self._describe())
         flush = flush or self._is_due()
 

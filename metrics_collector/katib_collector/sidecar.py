@@ -60,7 +60,8 @@ class Sidecar:
         self._stopped_at: float | None = None
         self._closed: list[Attempt] = []
         self._reader: BatchReader | None = None
-        self._written_summary: str | None = None
+        # The attempts that the termination message shows, serialized.
+        self._summarised: list[bytes] | None = None
         self._scraper: Scraper | None = None
         self._last_batch_time = time.monotonic()
 
@@ -214,13 +215,14 @@ class Sidecar:
         return [*self._closed, self._reader.attempt] if self._reader else self._closed
 
     def _write_summary(self) -> None:
-        summary = encode_summary(self._attempts(), by_importance=self._options.metrics)
-        if summary == self._written_summary:
+        attempts = [attempt.SerializeToString() for attempt in self._attempts()]
+        if attempts == self._summarised:
             return
+        summary = encode_summary(self._attempts(), by_importance=self._options.metrics)
         try:
             # In place, not by renaming: the kubelet mounts this one file.
             self._options.termination_message.write_text(summary)
-            self._written_summary = summary
+            self._summarised = attempts
         except OSError as error:
-            self._written_summary = None
+            self._summarised = None
             _log.warning("Could not write the termination message: %s", error)
