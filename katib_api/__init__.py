@@ -10,6 +10,7 @@
     metrics/      series of values, and the choice of the one that counts
     kube/         the cluster interface, its Kubernetes client, the cache and conditions
     jobs/         the registry of job kinds (add one here), and trial templates
+    trainer_config/  the values in a trainer's YAML, JSON or TOML file
     rpc/          gRPC stubs, servers and tokens
     models/       the resources and their fields: add a field here
 

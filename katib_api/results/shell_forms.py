@@ -14,11 +14,12 @@ from katib_api.models import labels
 from katib_api.models.conditional import with_defaults
 from katib_api.models.declared import parameters_of, python_lists_of
 from katib_api.models.experiment import TrialParameter
-from katib_api.models.job_fields import value_at, walk
+from katib_api.models.job_fields import list_at, value_at, walk
 from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_each_lenient
 from katib_api.models.problems import quote
 from katib_api.results.errors import Rejected
+from katib_api.validation.config_files import CONFIG_FILES, references_in
 
 _VALUE = rf"[\"']?{PLACEHOLDER.pattern}[\"']?(?!\S)"
 # --lr=VALUE, --lr VALUE, or Hydra's optimizer.lr=VALUE.
@@ -73,10 +74,17 @@ def as_variables(experiment: Object, values: Mapping[str, str]) -> str:
 
 
 def _given(experiment: Object, values: Mapping[str, str]) -> dict[str, str]:
-    """Return the values as the job got them, with the defaults of inactive parameters."""
+    """Return the values as the job got them, with the defaults of inactive parameters.
+
+    Those that it got only in a config file are left out.
+    """
     parameters = parameters_of(experiment)
     if labels.FUNCTION_DIGEST not in annotations_of(experiment):  # It is called without them.
         values = dict(values) | with_defaults(parameters, values)
+    in_files = references_in(value_at(experiment, *CONFIG_FILES))
+    declared = list_at(experiment, "spec", "trialTemplate", "trialParameters")
+    placed = [value_at(entry, "reference") for entry in declared]
+    values = {name: text for name, text in values.items() if name in placed or name not in in_files}
     return as_passed(values, parameters, python_lists_of(experiment))
 
 

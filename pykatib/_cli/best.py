@@ -58,6 +58,8 @@ async def print_best(
         series = [counted.to_json() for counted in series_of(scored)]
         records = [optimal(one, view.trials.ranking).to_json() for one in found]
         records = [record | ({"series": series} if series else {}) for record in records]
+        if not is_front and (baseline := value_at(experiment, "status", "baseline")):
+            records[0]["baseline"] = baseline
         terminal.print_json(records if is_front else records[0])
     elif form == "text":
         block = best_block(stdout, experiment, view.best_rows) if trial is None else None

@@ -6,6 +6,7 @@ from rich.table import Table
 
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import Object
+from katib_api.results.baseline import describe_gain
 from katib_api.results.best import recorded_best, why_best_is_partial
 from katib_api.results.columns import columns_of, is_parameter
 from katib_api.results.fields import objective_of, series_of
@@ -30,7 +31,8 @@ def best_block(
         block = trial_block("Best trial", experiment, best[0])
     why = why_best_is_partial(experiment)
     warning = [text(why, "yellow")] if why else []
-    return Group(block, *warning, *map(series_line, series_of(experiment)))
+    gain = [text(sentence)] if (sentence := describe_gain(experiment)) else []
+    return Group(block, *gain, *warning, *map(series_line, series_of(experiment)))
 
 
 def trial_block(title: str, experiment: Object, row: TrialRow) -> RenderableType:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from katib_api.kube.objects import name_of
 from katib_api.models.kinds import Object
+from katib_api.results.baseline import describe_gain
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.columns import broken_limit, cell, columns_of, is_inactive
 from katib_api.results.fields import count_in
@@ -91,6 +92,7 @@ def experiment_html(
         rows=rows,
         starred=starred,
         remarks=[
+            describe_gain(experiment),
             why_best_is_partial(experiment),
             remark,
             f"No room for {hidden} more columns." if hidden else "",

@@ -10,6 +10,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from katib_api.conversion import convert
 from katib_api.kube.conditions import CREATED
+from katib_api.jobs.config_files import config_files_of_trial
 from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import status_of
 from katib_api.models import literals
@@ -17,6 +18,7 @@ from katib_api.models.declared import layout_of
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.tuning import Objective
 from katib_api.models.values import as_number
+from katib_api.results.baseline import describe_gain
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.detail import conditions_of, event_notes
 from katib_api.results.errors import Missing, Rejected
@@ -116,11 +118,14 @@ async def experiment(
         is_starting=overview.state == CREATED
         and (age < _START_TIME or bool(status_of(view.experiment))),
         written=drafts.as_written(view.experiment),
-        forms_to_copy=_forms(view.experiment, overview.best.parameters) if overview.best else {},
+        forms_to_copy=_forms(view.experiment, best.parameters, view.best_trials[0].object)
+        if (best := overview.best)
+        else {},
         conditions=conditions_of(view.experiment),
         events=events,
         page=page_of(select(view, wanted), len(view.trials), wanted),
         wanted=wanted,
+        gain=describe_gain(view.experiment),
         why_partial=why_best_is_partial(view.experiment),
         best_by_objective=view.best_by_objective,
         clauses=[(text, *split_clause(text, overview.columns)) for text in wanted.where],
@@ -164,7 +169,7 @@ async def trial(request: Request, context: Context, namespace: str, name: str) -
         poll=3 * _CALM_POLL if detail.ended else _BUSY_POLL,
         trial=detail,
         experiment=overview_of(view) if view else None,
-        forms_to_copy=_forms(view.experiment if view else stored, detail.parameters),
+        forms_to_copy=_forms(view.experiment if view else stored, detail.parameters, stored),
         stored=stored,
         logs=logs,
         log_error=log_error,
@@ -195,10 +200,11 @@ def _tabs_for(objective: Objective) -> dict[str, str]:
     return {"pareto": "Constraints", **others} if has_two_axes else others
 
 
-def _forms(obj: Object, values: dict[str, str]) -> dict[str, str]:
-    """Return the values as JSON and as flags. `obj` is their Experiment, or else their Trial."""
+def _forms(obj: Object, values: dict[str, str], trial: Object) -> dict[str, str]:
+    """Return the values as JSON, flags and config files. `obj` is their Experiment or Trial."""
     obj = convert(obj).content or obj
     # A Trial declares no types and has no template: its values are literals, and get --NAME=VALUE.
     is_trial = obj["kind"] == TRIAL.name
     kinds = dict.fromkeys(values, literals.LITERAL) if is_trial else value_kinds(obj)
-    return {"JSON": values_as_json(values, kinds, layout_of(obj)), "Flags": as_flags(obj, values)}
+    forms = {"JSON": values_as_json(values, kinds, layout_of(obj)), "Flags": as_flags(obj, values)}
+    return {label: text for label, text in (forms | config_files_of_trial(trial)).items() if text}
