@@ -1,6 +1,5 @@
 """Writes a local pod's config files, which on a cluster are mounted."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +35,7 @@ def write_config_files(
 def _among_links(original: Path, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with suppress(OSError):
-        for name in set(os.listdir(original.parent)).difference(os.listdir(folder)):
-            (folder / name).symlink_to(original.parent.absolute() / name)
+        for sibling in original.parent.absolute().iterdir():
+            with suppress(FileExistsError):
+                (folder / sibling.name).symlink_to(sibling)
     return folder / original.name

@@ -8,11 +8,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from katib_api.jobs import pod_layout
+from katib_api.jobs import config_files, pod_layout
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import annotations_of, labels_of, name_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
+from katib_controller.local.config_files import write_config_files
 from katib_controller.local.folders import FILES, claim_folder, copy_once, pod_folder, trial_folder
 from katib_controller.local.ports import Ports
 from katib_controller.local.process import Invocation
@@ -148,7 +149,12 @@ class Sandbox:
         """Return the real path for each path that the container would have in a pod."""
         mounted: dict[PurePosixPath, Path] = {}
         paths = {str(self._site.state): self._site.state}
-        outer_first = sorted(container.get("volumeMounts") or [], key=lambda m: m["mountPath"])
+        project, volume = self._site.working_folder, self.folder / "volumes" / config_files.VOLUME
+        paths |= write_config_files(self._pod, container, project, volume, self._workspace)
+        mounts = [
+            m for m in container.get("volumeMounts") or () if m["name"] != config_files.VOLUME
+        ]
+        outer_first = sorted(mounts, key=lambda mount: mount["mountPath"])
         for mount in outer_first:
             inside = PurePosixPath(mount["mountPath"])
             real = mounted[inside] = paths[str(inside)] = self._mount_source(mount, variables)

@@ -176,6 +176,17 @@ class Workspace:
         prefix = self._run.overlay_command(self._trial, folder) if self._run.has_overlay else []
         return Invocation([*prefix, *argv], environment, folder)
 
+    def own_path(self, path: Path) -> Path | None:
+        """Return where the trial may write its own version of a project's file, if anywhere."""
+        folder = path.parent.resolve()
+        own = mirror_path(self._root, folder)
+        # Through a link, it would replace the user's file.
+        is_own = folder.is_relative_to(self._run.snapshot.repo) and own.resolve() == own
+        if not (self._is_built and is_own):
+            return None
+        own.mkdir(parents=True, exist_ok=True)
+        return mirror_path(self._shell_root, folder) / path.name
+
     def _redirect_code(self, word: str, shared: Path | None) -> str:
         """Point the paths of scripts and config files in a command's word at the trial's copies."""
 

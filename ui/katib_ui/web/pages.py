@@ -9,8 +9,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from katib_api.conversion import convert
-from katib_api.kube.conditions import CREATED
 from katib_api.jobs.config_files import config_files_of_trial
+from katib_api.kube.conditions import CREATED
 from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import status_of
 from katib_api.models import literals
