@@ -1,7 +1,6 @@
 """Opens the database, and hands out transactions in which every failure is a DatabaseError."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -38,8 +37,6 @@ class Database:
         # None for SQLite.
         self._server = SERVERS.get(self._url.get_backend_name())
         self._engine = self._create_engine()
-        # SQLite has one writer. Threads queue here, because its own waiting is unfair polling.
-        self._sqlite_write_lock = threading.Lock()
         try:
             self._wait_for_server(connect_seconds)
             self._prepare()
@@ -78,7 +75,7 @@ class Database:
     @contextmanager
     def _transaction(self, lock_name: str | None) -> Iterator[sa.Connection]:
         if self._server is None:
-            with self._sqlite_write_lock, self._engine.begin() as connection:
+            with sqlite.WRITE_LOCK, self._engine.begin() as connection:
                 sqlite.begin(connection, to_write=True)
                 yield connection
         else:

@@ -2,12 +2,16 @@
 
 import os
 import sqlite3
+import threading
 import time
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from katib_db_manager.errors import DatabaseError
+
+# SQLite has one writer. A process's threads queue here, because its own waiting is unfair polling.
+WRITE_LOCK = threading.Lock()
 
 _BUSY_SECONDS = 60
 # A check reads every page. Damage in a larger file is reported when a query meets it.
@@ -21,7 +25,7 @@ _FIXES = {
     sqlite3.SQLITE_READONLY: _PERMIT,
     sqlite3.SQLITE_FULL: "Free some space on its disk.",
     sqlite3.SQLITE_IOERR: "Check that its disk works and has space.",
-    sqlite3.SQLITE_BUSY: "End the other program that is writing to it.",
+    sqlite3.SQLITE_BUSY: "Resume or end the other program that is writing to it.",
 }
 
 

@@ -17,6 +17,10 @@ What a pod gets
     workspace/  a trial's own view of the project's files
     ports, gpus, threads
 
+Sharing the machine with the other runs of a state folder
+    peers       what each run is using, valid while its `file_lock` is held
+    gpu_pool, path_claims   who gets the GPUs, and a shared metrics path, next
+
 When things go wrong
     watchdog    kills the trainers if the runner dies
     resume      restarts the work that died with it

@@ -9,6 +9,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Self
+from weakref import WeakSet
+
+_files: WeakSet[BinaryIO] = WeakSet()
 
 
 class FileLock:
@@ -17,7 +20,7 @@ class FileLock:
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self.path = path
         self._file = file
-        self._pid = os.getpid()
+        _files.add(file)
 
     @classmethod
     def try_acquire(cls, path: Path) -> Self | None:
@@ -43,9 +46,8 @@ class FileLock:
             return False
 
     def close(self) -> None:
-        """Release the lock, also from the processes that were forked while it was held."""
         with suppress(OSError):
-            if self._pid == os.getpid() and self.is_in_place():
+            if not self._file.closed and self.is_in_place():
                 self.path.unlink()
         self._file.close()
 
@@ -64,3 +66,12 @@ def try_flock(file: BinaryIO, mode: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def _close_in_forked_child() -> None:
+    """Keep a user's forked workers from holding a lock after its owner has been killed."""
+    for file in list(_files):
+        file.close()
+
+
+os.register_at_fork(after_in_child=_close_in_forked_child)

@@ -1,16 +1,22 @@
-"""Shares this machine's GPUs among pods."""
+"""Counts the GPUs that a job asks for, and finds those of this machine."""
 
-import asyncio
 import os
 import subprocess
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import cache
+from typing import NamedTuple
 
+from katib_api.jobs.registry import pod_templates
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 
 GPU_RESOURCE = "nvidia.com/gpu"
+
+_UUID_PREFIX = "GPU-"
+
+
+class _Card(NamedTuple):
+    uuid: str
+    model: str
 
 
 def requested_gpus(pod_spec: Object) -> int:
@@ -22,62 +28,43 @@ def requested_gpus(pod_spec: Object) -> int:
     return sum(map(amount, pod_spec["containers"]))
 
 
+def job_gpus(job: Object) -> int:
+    """Return how many GPUs the pods of a job need together."""
+    return sum(requested_gpus(pod.template["spec"]) * pod.replicas for pod in pod_templates(job))
+
+
 def machine_gpus() -> list[str]:
     """Return the GPUs in CUDA_VISIBLE_DEVICES, or else all that are installed."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
-        return _installed_gpus()
-    return [name.strip() for name in visible.split(",") if name.strip() not in ("", "-1")]
+        # By UUID, because CUDA and nvidia-smi may number the cards differently.
+        return [card.uuid for card in _installed_cards()]
+    names = [name.strip() for name in visible.split(",") if name.strip() not in ("", "-1")]
+    return list({identity_of(name): name for name in names}.values())
+
+
+def identity_of(name: str) -> str:
+    """Return the UUID of an entry of CUDA_VISIBLE_DEVICES, or the entry if that is not known."""
+    cards = _installed_cards()
+    if not name.isdecimal():
+        return next((card.uuid for card in cards if card.uuid.startswith(name)), name)
+    # CUDA puts the fastest cards first. Only among equal ones is that nvidia-smi's order.
+    is_by_bus = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    is_same_order = is_by_bus or len({card.model for card in cards}) == 1
+    return cards[int(name)].uuid if is_same_order and int(name) < len(cards) else str(int(name))
+
+
+def may_be_same(one: str, other: str) -> bool:
+    """Return whether two identities may be one card. A number that has no UUID may be any."""
+    first, second = sorted((one, other))
+    return one == other or (first.isdecimal() and second.startswith(_UUID_PREFIX))
 
 
 @cache
-def _installed_gpus() -> list[str]:
-    # By UUID, because CUDA and nvidia-smi may number the cards differently.
-    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+def _installed_cards() -> list[_Card]:
+    command = ["nvidia-smi", "--query-gpu=uuid,name", "--format=csv,noheader"]
     try:
-        return subprocess.check_output(command, text=True, timeout=30).split()
+        lines = subprocess.check_output(command, text=True, timeout=30).splitlines()
     except (OSError, subprocess.SubprocessError):
         return []
-
-
-class GpuPool:
-    """Allocates GPUs to jobs in order of arrival, so that two never each hold half their need."""
-
-    def __init__(self) -> None:
-        self._busy: set[str] = set()
-        self._queue_positions: dict[str, int] = {}
-        self._waiting: list[int] = []
-        self._changed = asyncio.Event()
-
-    def can_allocate(self, job_uid: str, count: int) -> bool:
-        """Return whether the job could get its GPUs at once. The first call queues the job."""
-        if not count:
-            return True
-        position = self._queue_positions.setdefault(job_uid, len(self._queue_positions))
-        return len(self._free()) >= count and all(position <= other for other in self._waiting)
-
-    @asynccontextmanager
-    async def allocate(self, job_uid: str, count: int) -> AsyncIterator[list[str]]:
-        """Wait for `count` GPUs, and hold them for the length of the block."""
-        if not self.can_allocate(job_uid, count):
-            self._waiting.append(self._queue_positions[job_uid])
-            try:
-                while not self.can_allocate(job_uid, count):
-                    await self._changed.wait()
-            finally:
-                self._waiting.remove(self._queue_positions[job_uid])
-                self._wake_waiters()
-        allocated = self._free()[:count] if count else []
-        self._busy.update(allocated)
-        try:
-            yield allocated
-        finally:
-            self._busy.difference_update(allocated)
-            self._wake_waiters()
-
-    def _free(self) -> list[str]:
-        return [gpu for gpu in machine_gpus() if gpu not in self._busy]
-
-    def _wake_waiters(self) -> None:
-        self._changed.set()
-        self._changed = asyncio.Event()
+    return [_Card(*line.split(", ", 1)) for line in lines if line.startswith(_UUID_PREFIX)]

@@ -61,6 +61,11 @@ def explain(path: Path, error: sqlite3.Error) -> ClusterError:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return CorruptDatabase(path, str(error))
+    if code == sqlite3.SQLITE_BUSY:
+        return ClusterError(
+            f"cannot use {path}: another process has kept it locked. Resume that one if it is "
+            "suspended, or end it."
+        )
     if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
         fix = "If the disk is full, free some space and run the same command to go on"
         return ClusterError(f"cannot use {path}: {error}. What has finished is kept. {fix}.")

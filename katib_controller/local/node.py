@@ -17,9 +17,11 @@ from katib_api.models.kinds import JOB, POD, Object
 from katib_controller.local.batch_job import BatchJobReconciler
 from katib_controller.local.collecting import Collector, Collectors
 from katib_controller.local.folders import delete_files
-from katib_controller.local.gpus import GpuPool
+from katib_controller.local.gpu_pool import GpuPool
 from katib_controller.local.limits import StartQueue, raise_soft_limits
+from katib_controller.local.path_claims import PathClaims
 from katib_controller.local.pauses import PauseDetector, postpone_deadlines
+from katib_controller.local.peers import Peers
 from katib_controller.local.pod_run import NodeResources, PodRun
 from katib_controller.local.ports import Ports
 from katib_controller.local.sandbox import Site
@@ -39,11 +41,19 @@ class Node:
         site: Site,
         new_collector: Callable[[list[str]], Collector],
         watchdog: Watchdog,
+        peers: Peers | None = None,
     ) -> None:
         raise_soft_limits()
         cluster.before_listing_pods = self._wait_for_statuses
         self._resources = NodeResources(
-            cluster, site, Collectors(new_collector), watchdog, Ports(), GpuPool(), StartQueue()
+            cluster,
+            site,
+            Collectors(new_collector),
+            watchdog,
+            Ports(),
+            GpuPool(peers),
+            PathClaims(peers),
+            StartQueue(),
         )
         self._pods = Cache(cluster, POD)
         self._pods.on_change(self._on_change)

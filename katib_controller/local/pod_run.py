@@ -11,9 +11,17 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.jobs import pod_layout
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, Key
-from katib_api.kube.objects import labels_of, owner_uid, timestamp, uid_of
+from katib_api.kube.objects import (
+    annotations_of,
+    labels_of,
+    owner_key,
+    owner_uid,
+    timestamp,
+    uid_of,
+)
 from katib_api.models import labels
 from katib_api.models.kinds import POD, TRIAL, Object
 from katib_api.models.trial import continued_trial
@@ -21,24 +29,20 @@ from katib_controller.local.collecting import Collectors, RunningCollector
 from katib_controller.local.container import Container
 from katib_controller.local.disk_space import DiskFull, check_disk_space, is_disk_full
 from katib_controller.local.folders import copy_once
-from katib_controller.local.gpus import GPU_RESOURCE, GpuPool, machine_gpus, requested_gpus
+from katib_controller.local.gpu_pool import GpuPool
+from katib_controller.local.gpus import GPU_RESOURCE, job_gpus, machine_gpus, requested_gpus
 from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
+from katib_controller.local.path_claims import PathClaims, path_read_by
 from katib_controller.local.ports import Ports
 from katib_controller.local.process import in_own_thread
 from katib_controller.local.sandbox import LAUNCHER_CONTAINERS, Sandbox, Site
 from katib_controller.local.watchdog import Watchdog
-from katib_controller.pods.diagnosis import LIMIT_REACHED
+from katib_controller.pods.diagnosis import GPUS_IN_USE, LIMIT_REACHED, METRICS_PATH_IN_USE
 from katib_controller.runtime.queue import COALESCE_SECONDS
 from katib_controller.runtime.waiting import is_set_within
 
 log = logging.getLogger(__name__)
 
-_NO_GPU = {
-    "type": "PodScheduled",
-    "status": "False",
-    "reason": "Unschedulable",
-    "message": "the GPUs of this machine are in use",
-}
 _DEADLINE_RETRY_SECONDS = 0.05
 
 
@@ -52,6 +56,7 @@ class NodeResources:
     watchdog: Watchdog
     ports: Ports
     gpus: GpuPool
+    paths: PathClaims
     starts: StartQueue
 
 
@@ -69,7 +74,8 @@ class PodRun:
         self._stopping = asyncio.Event()
         self._is_abandoned = False
         self._timers: list[asyncio.TimerHandle] = []
-        self._waiting_for_gpus: asyncio.Task[object] | None = None
+        # The task that runs the pod, while it waits for GPUs or a metrics path.
+        self._queued: asyncio.Task[object] | None = None
         self._starting: set[asyncio.Task[asyncio.Task[int]]] = set()
         # The main containers that have started, and whose end the pod's status does not show.
         self._unreported: set[Container] = set()
@@ -102,8 +108,8 @@ class PodRun:
         self._status_written.set()
         for container in self._main:
             container.interrupt()
-        if self._waiting_for_gpus:
-            self._waiting_for_gpus.cancel()
+        if self._queued:
+            self._queued.cancel()
         self._stop(longest_grace)
 
     async def run(self) -> None:
@@ -114,11 +120,11 @@ class PodRun:
             message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
             await self._write_status(phase="Failed", message=message)
             return
-        self._waiting_for_gpus = asyncio.current_task()
-        if not self._resources.gpus.can_allocate(self.job_uid, count):
-            await self._write_status(conditions=[_NO_GPU])
-        async with self._resources.gpus.allocate(self.job_uid, count) as gpus:
-            self._waiting_for_gpus = None
+        self._queued = asyncio.current_task()
+        total = await self._gpus_of_job() if count else 0
+        on_wait = partial(self._report_queued, GPUS_IN_USE)
+        async with self._resources.gpus.allocate(self.job_uid, count, total, on_wait) as gpus:
+            self._queued = None
             try:
                 succeeded = await self._run_containers(gpus)
             except Exception as error:
@@ -136,6 +142,35 @@ class PodRun:
         is_success = succeeded and "reason" not in self._status
         self._unreported.clear()
         await self._write_status(phase="Succeeded" if is_success else "Failed")
+
+    async def _gpus_of_job(self) -> int:
+        for kind in BUILT_IN_KINDS:
+            if key := owner_key(self.pod, kind.name):
+                job = await self._resources.cluster.get(kind, key)
+                return job_gpus(job) if job else 0
+        return 0
+
+    async def _report_queued(self, reason: str, message: str) -> None:
+        unscheduled = {"type": "PodScheduled", "status": "False"}
+        await self._write_status(conditions=[unscheduled | {"reason": reason, "message": message}])
+
+    @asynccontextmanager
+    async def _metrics_path(self, collector_arguments: list[str]) -> AsyncIterator[None]:
+        """Hold the path that a collector reads, if other runs can write to it."""
+        path = path_read_by(collector_arguments)
+        if self._is_abandoned or not path or path.is_relative_to(self._resources.site.state):
+            yield
+            return
+        self._queued = asyncio.current_task()
+        async with self._resources.paths.claim(
+            self.job_uid,
+            path,
+            partial(self._report_queued, METRICS_PATH_IN_USE),
+            is_exclusive=pod_layout.SHARED_METRICS_PATH in annotations_of(self.pod),
+        ):
+            self._queued = None
+            self._status["conditions"] = []
+            yield
 
     async def _run_containers(self, gpus: list[str]) -> bool:
         resources, spec = self._resources, self.pod["spec"]
@@ -155,7 +190,9 @@ class PodRun:
                 if container.spec["name"] in LAUNCHER_CONTAINERS:
                     await _emulate_launcher(container, sandbox)
                 elif container.spec["name"] in pod_layout.SIDECARS:
-                    await stack.enter_async_context(self._collecting(container, sandbox))
+                    _, _, *arguments = sandbox.invocation(container.spec).argv
+                    await stack.enter_async_context(self._metrics_path(arguments))
+                    await stack.enter_async_context(self._collecting(container, sandbox, arguments))
                 elif container.spec.get("restartPolicy") == "Always":
                     await stack.enter_async_context(self._native_sidecar(container))
                 elif await self._keep_running(
@@ -241,9 +278,10 @@ class PodRun:
             await running
 
     @asynccontextmanager
-    async def _collecting(self, container: Container, sandbox: Sandbox) -> AsyncIterator[None]:
+    async def _collecting(
+        self, container: Container, sandbox: Sandbox, arguments: list[str]
+    ) -> AsyncIterator[None]:
         message = sandbox.folder / "termination-message"
-        _, _, *arguments = sandbox.invocation(container.spec).argv
         arguments.append(f"--termination-message={message}")
         collector = self._collector = self._resources.collectors.start(arguments)
         container.enter({"running": {}})

@@ -2,6 +2,8 @@
 
 import random
 import socket
+import weakref
+from collections.abc import Iterable
 
 from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.jobs.training.base import LOOPBACK
@@ -19,6 +21,8 @@ _SET_BY_HAND = (TensorFlowJob, TorchJob)
 class Ports:
     def __init__(self) -> None:
         self._by_job: dict[str, dict[str, int]] = {}
+        self._reserved: dict[int, socket.socket] = {}
+        weakref.finalize(self, _close, self._reserved.values())
 
     def localise(self, pod: Object, variables: dict[str, str]) -> dict[str, str]:
         """Replace the peers' addresses that the operator has set, alike for every pod of a job."""
@@ -36,20 +40,29 @@ class Ports:
         return local
 
     def release(self, job_uid: str) -> None:
-        self._by_job.pop(job_uid, None)
+        _close(self._reserved.pop(port) for port in self._by_job.pop(job_uid, {}).values())
 
     def free_port(self) -> int:
-        taken = {port for ports in self._by_job.values() for port in ports.values()}
+        """Return a TCP port that no other run is given for as long as this object keeps it."""
         for port in random.sample(_RANGE, 200):
-            if port not in taken and _can_bind(port):
-                return port
+            # The UDP port of the same number is the reservation, as the trainer must bind this one.
+            reservation = socket.socket(type=socket.SOCK_DGRAM)
+            with socket.socket() as probe:
+                if _can_bind(reservation, port) and _can_bind(probe, port):
+                    self._reserved[port] = reservation
+                    return port
+            reservation.close()
         raise OSError(f"no free port between {_RANGE.start} and {_RANGE.stop}")
 
 
-def _can_bind(port: int) -> bool:
-    with socket.socket() as probe:
-        try:
-            probe.bind((LOOPBACK, port))
-        except OSError:
-            return False
+def _can_bind(unbound: socket.socket, port: int) -> bool:
+    try:
+        unbound.bind((LOOPBACK, port))
+    except OSError:
+        return False
     return True
+
+
+def _close(sockets: Iterable[socket.socket]) -> None:
+    for each in sockets:
+        each.close()

@@ -7,6 +7,7 @@ row stays as a tombstone, so a watch is a query for higher versions.
 import asyncio
 import json
 import sqlite3
+import time
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -52,6 +53,7 @@ _SCHEMA = (
 _ROW = "kind, root, version, deleted, body"
 # Another process's write wakes nobody here, so watches also poll this often.
 _POLL_SECONDS = 0.5
+_BUSY_SECONDS = 30
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -70,7 +72,7 @@ class LocalCluster:
         self._has_failed = asyncio.Event()
         with self._errors():
             self._db = sqlite3.connect(
-                sqlite_uri(self._path), uri=True, isolation_level=None, timeout=30
+                sqlite_uri(self._path), uri=True, isolation_level=None, timeout=_BUSY_SECONDS
             )
             try:
                 if is_exclusive:
@@ -205,10 +207,22 @@ class LocalCluster:
             raise ClusterError(f"{self._path} is from a newer pykatib. Upgrade pykatib to open it")
         self._db.execute("PRAGMA synchronous = NORMAL")
         if not self._format():
-            self._db.execute("PRAGMA journal_mode = WAL")
+            self._use_write_ahead_log()
             with self._transaction():
                 for statement in () if self._format() else _SCHEMA:
                     self._db.execute(statement)
+
+    def _use_write_ahead_log(self) -> None:
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            try:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                # SQLite does not wait by itself when two processes make this switch at once.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _format(self) -> int:
         return int(self._db.execute("PRAGMA user_version").fetchone()[0])

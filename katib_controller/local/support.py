@@ -12,7 +12,7 @@ from katib_api.models.option_names import option
 from katib_api.models.problems import FieldPath, Problem
 from katib_api.models.training import OWN_MANAGER
 from katib_api.models.tuning import MetricsCollector
-from katib_controller.local.gpus import GPU_RESOURCE, machine_gpus, requested_gpus
+from katib_controller.local.gpus import GPU_RESOURCE, job_gpus, machine_gpus, requested_gpus
 from katib_controller.local.sandbox import pod_field
 
 _USE_A_CLUSTER = "Remove it, or apply the file to a cluster."
@@ -60,7 +60,7 @@ def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
     templates = pod_templates(job)
     for found in templates:
         problems += _check_pod(found.template["spec"], (*found.path, "spec"), mounts)
-    needed = sum(requested_gpus(found.template["spec"]) * found.replicas for found in templates)
+    needed = job_gpus(job)
     if needed and needed > (present := len(machine_gpus())):
         asking = next(found for found in templates if requested_gpus(found.template["spec"]))
         message = f"the job needs {needed} of {GPU_RESOURCE}, and this machine has {present}"

@@ -37,6 +37,8 @@ IMAGE_ERROR = "ImageError"
 CONFIGURATION_ERROR = "ConfigurationError"
 QUOTA_EXCEEDED = "QuotaExceeded"
 LIMIT_REACHED = "MachineLimitReached"
+GPUS_IN_USE = "GpusInUse"
+METRICS_PATH_IN_USE = "MetricsPathInUse"
 # Only a person can end these waits, so they have a deadline. Queues and pulls end by themselves.
 BLOCKED = frozenset({IMAGE_ERROR, CONFIGURATION_ERROR})
 
@@ -264,6 +266,8 @@ def likely_main(pod: Object) -> str:
 def _unscheduled(pod: Object, has_template: bool) -> Cause | None:
     for condition in status_of(pod).get("conditions") or []:
         if condition["type"] == "PodScheduled" and condition["status"] == "False":
+            if (reason := condition.get("reason")) in (GPUS_IN_USE, METRICS_PATH_IN_USE):
+                return Cause(reason, f"{who_is(pod)} waits: {_sentence(condition['message'])}")
             # The scheduler goes on to explain why preemption would not help either.
             detail = re.split(r" (?:no new claims|preemption:)", condition.get("message") or "")[0]
             advice = (

@@ -43,6 +43,16 @@ class LocalPlugins:
                 message = f"the plugin {plugin.name} takes variables from a cluster"
                 yield Problem(path, message, "Remove them in katib-config, and export them.")
 
+    def check_edit(self, started: Object, edited: Object) -> None:
+        """Raise if an edit needs a plugin that was not started with the run."""
+        running = self._to_start(started)
+        for key, plugin in self._to_start(edited).items():
+            if running.get(key) != plugin:
+                raise BadInput(
+                    f"it has been edited to use the plugin {plugin.name}, which starts only with "
+                    "the run. What has finished is kept: run it again to go on."
+                )
+
     @asynccontextmanager
     async def started(
         self, obj: Object, logs: Path, watchdog: Watchdog
@@ -52,6 +62,7 @@ class LocalPlugins:
         monitors = []
         async with AsyncExitStack() as stack:
             for key, plugin in self._to_start(obj).items():
+                logs.mkdir(parents=True, exist_ok=True)
                 serving = _serving(plugin, self.folder, logs / f"{key}-plugin.log", watchdog)
                 address, monitor = await stack.enter_async_context(serving)
                 served[key][plugin.name] = replace(plugin, endpoint=address)
@@ -83,7 +94,8 @@ NO_LOCAL_PLUGINS = LocalPlugins(Runtime(), Path())
 async def _serving(
     plugin: Plugin, folder: Path, log_path: Path, watchdog: Watchdog
 ) -> AsyncIterator[tuple[str, asyncio.Task[None]]]:
-    port = Ports().free_port()
+    ports = Ports()  # It keeps the port from other runs for as long as it lives.
+    port = ports.free_port()
     container = plugin.container
     given = {_PORT_VARIABLE: str(port)}
     for entry in container.get("env", ()):

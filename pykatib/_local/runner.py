@@ -11,6 +11,7 @@ from shlex import quote
 
 from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.interface import Key
+from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.rpc.direct import direct_channel
@@ -18,7 +19,9 @@ from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.disk_space import DiskFull, is_disk_full
 from katib_controller.local.file_lock import FileLock
+from katib_controller.local.folders import code_folder
 from katib_controller.local.node import Node
+from katib_controller.local.peers import Peers, Usage
 from katib_controller.local.resume import reset_interrupted_work
 from katib_controller.local.sandbox import Site
 from katib_controller.local.store import LocalCluster
@@ -51,26 +54,31 @@ class Runner:
         """Run a stored object to its end. Cancelling ends the trainers and loses nothing."""
         self._cluster.confine_to(root)
         await reset_interrupted_work(self._cluster)
-        self._cluster.compact()
+        if self._state.running_uids() == [uid_of(root)]:  # Others would have to list all again.
+            self._cluster.compact()
         self._root = await self._cluster.get(RUNNABLE[root["kind"]], Key.of(root)) or root
 
         def on_change(snapshot: Snapshot) -> None:
             self._root = snapshot.root
+            self._plugins.check_edit(root, snapshot.root)
             show(snapshot)
 
         async with AsyncExitStack() as stack:
-            site = await stack.enter_async_context(self._site(location))
+            peers = Peers(self._state.path, uid_of(root), name_of(root))
+            stack.callback(peers.close)
+            site = await stack.enter_async_context(self._site(location, peers))
             db_manager = stack.enter_context(self._state.db_manager())
             suggestions = stack.enter_context(serve_suggestions())
             watchdog = Watchdog(held_files=[self._lock.fileno()])
             stack.callback(watchdog.close)
-            starting = self._plugins.started(root, self._state.path, watchdog)
+            logs = code_folder(self._state.path, uid_of(root))
+            starting = self._plugins.started(root, logs, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
             channel = stack.enter_context(open_channel(db_manager.address))
             new_sidecar = partial(
                 Sidecar.from_arguments, shared_channel=direct_channel(db_manager, channel)
             )
-            node = Node(self._cluster, site, new_sidecar, watchdog)
+            node = Node(self._cluster, site, new_sidecar, watchdog, peers)
             mounted = frozenset(location.mounts)
             settings = Settings(
                 suggestion_service=suggestions.address,
@@ -109,7 +117,7 @@ class Runner:
             return following.result()
 
     @asynccontextmanager
-    async def _site(self, location: RunLocation) -> AsyncIterator[Site]:
+    async def _site(self, location: RunLocation, peers: Peers) -> AsyncIterator[Site]:
         """Snapshot an Experiment's code, and yield where its pods run. Raises ChangedCode."""
         root = self._root
         with ExitStack() as stack:
@@ -124,7 +132,12 @@ class Runner:
                         raise DiskFull(self._state.path, error.strerror) from error
                     raise
                 await switch_to_version(self._state, self._cluster, root, workspaces.version)
-                site = replace(site, workspaces=workspaces, trainers=self._trainers_at_once)
+                peers.publish(Usage(trainers=self._trainers_at_once()))
+
+                def trainers() -> int:
+                    return peers.count_trainers(self._trainers_at_once())
+
+                site = replace(site, workspaces=workspaces, trainers=trainers)
             yield site
 
     def _trainers_at_once(self) -> int:
