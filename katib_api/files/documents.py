@@ -75,7 +75,7 @@ class Document:
 
 def load_documents(path: Path, expected: str = "an Experiment") -> list[Document]:
     """Return every object in the file, at least one. The items of a `kind: List` count too."""
-    return parse_documents(_read_text(path), path, expected)
+    return parse_documents(read_text(path), path, expected)
 
 
 def parse_documents(text: str, path: Path, expected: str) -> list[Document]:
@@ -119,16 +119,21 @@ def _wants_text(schema: Schema, path: FieldPath) -> bool:
     return described.get("type") == "string" if described else job_fields.wants_text(path)
 
 
-def _read_text(path: Path) -> str:
+def read_text(
+    path: Path,
+    expected: str = "a YAML or JSON file",
+    mebibytes: int = 1,
+    if_larger: str = "Split it, and keep data and scripts out of it.",
+) -> str:
+    """Return the text of a user's file, with Unix line ends. Raises UnreadableFile."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(mebibytes * MAX_BYTES + 1)
     except OSError as error:
-        fix = "Give the path of a YAML or JSON file that you can read."
+        fix = f"Give the path of {expected} that you can read."
         raise UnreadableFile(path, None, (error.strerror or str(error)).lower(), fix) from None
-    if len(data) > MAX_BYTES:
-        fix = "Split it, and keep data and scripts out of it."
-        raise UnreadableFile(path, None, "the file is larger than 1 MiB", fix)
+    if len(data) > mebibytes * MAX_BYTES:
+        raise UnreadableFile(path, None, f"the file is larger than {mebibytes} MiB", if_larger)
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
     try:
         text = data.decode(encoding)

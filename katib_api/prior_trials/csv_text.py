@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from katib_api.models.experiment import ExperimentSpec
+from katib_api.models.kinds import Object
 from katib_api.prior_trials.columns import UnusableTable, count_known
 from katib_api.prior_trials.selection import EarlierTrial
 from katib_api.prior_trials.tables import Table
@@ -31,6 +32,15 @@ def read_csv(text: str, spec: ExperimentSpec) -> Table:
     records = _records(lines[number:], delimiter, number)
     _, headings = next(records)
     return Table(headings, _rows(records, headings), has_decimal_commas=delimiter != ",")
+
+
+def csv_in(config_map: Object) -> str:
+    """Return the one file of a ConfigMap. Raises UnusableTable."""
+    data = config_map.get("data")
+    if not isinstance(data, dict) or len(data) != 1 or config_map.get("binaryData"):
+        fix = "Create it with `kubectl create configmap NAME --from-file=trials.csv`."
+        raise UnusableTable("must hold one CSV file, in UTF-8", fix)
+    return str(*data.values())
 
 
 def write_csv(trials: Sequence[EarlierTrial], spec: ExperimentSpec) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from katib_api.jobs.shell_commands import is_switch
 from katib_api.models import literals
 from katib_api.models.conditional import active_parameters
 from katib_api.models.experiment import ExperimentSpec, Parameter
@@ -78,7 +79,8 @@ def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[E
         assignments = {}
         for name, index in columns.parameters.items():
             if name in listed and cells[index].strip():
-                assignments[name] = listed[name](cells[index]) or cells[index]
+                choice = listed[name](cells[index])
+                assignments[name] = cells[index] if choice is None else choice
             elif text := number_in(index):
                 assignments[name] = text
         if blanks.keys() - assignments.keys():
@@ -117,6 +119,8 @@ def _lookup(parameter: Parameter, table: Table) -> Callable[[str], str | None]:
     """Return a function that finds the listed value that a cell means, however it is spelt."""
     choices = parameter.feasible_space.values or []
     exact, by_meaning = set(choices), {_meaning(choice): choice for choice in reversed(choices)}
+    if is_switch(choices):
+        by_meaning = {_meaning("true"): max(choices), _meaning("false"): ""} | by_meaning
 
     def find(text: str) -> str | None:
         plain = _with_decimal_point(text.strip(), table)

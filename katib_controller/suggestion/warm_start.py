@@ -14,12 +14,12 @@ from dataclasses import dataclass, field, replace
 
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Cluster, Key, Refused
-from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.kube.objects import name_of, owner_key, owner_uid, status_of, uid_of
 from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus, TrialImport
 from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT, Object
 from katib_api.models.problems import Problem, field_name, quote
 from katib_api.prior_trials.columns import UnusableTable
-from katib_api.prior_trials.csv_text import read_csv
+from katib_api.prior_trials.csv_text import csv_in, read_csv
 from katib_api.prior_trials.experiments import from_experiment, list_trials
 from katib_api.prior_trials.selection import PriorTrials, max_trials_per_source
 from katib_api.prior_trials.tables import from_table
@@ -154,7 +154,7 @@ class WarmStarts:
         key = Key(obj["metadata"]["namespace"], entry.config_map_of(name_of(obj)))
         new = None
         try:
-            text = _csv_in(await self._cluster.get(CONFIG_MAP, key), key)
+            text = _csv_for(obj, await self._cluster.get(CONFIG_MAP, key), key)
             version, digest = _digest(text), _digest_of_search(spec)
             if not (old and (old.version, old.selected_for) == (version, digest)):
                 table, most = read_csv(text, spec), max_trials_per_source(spec)
@@ -224,14 +224,15 @@ def _completion_of(experiment: Object) -> str | None:
     return f"{uid_of(experiment)} {ended} {status.get('trials')}" if ended else None
 
 
-def _csv_in(config_map: Object | None, key: Key) -> str:
-    create = f"`kubectl -n {key.namespace} create configmap {key.name} --from-file=trials.csv`"
-    if config_map is None:
-        raise UnusableTable("does not exist", f"Create it with {create}, or start this again.")
-    texts = list((config_map.get("data") or {}).values())
-    if len(texts) != 1 or config_map.get("binaryData"):
-        raise UnusableTable("must hold one CSV file, in UTF-8", f"Delete it, and run {create}.")
-    return str(texts[0])
+def _csv_for(obj: Object, config_map: Object | None, key: Key) -> str:
+    is_left_over = config_map and (
+        owner_key(config_map, EXPERIMENT.name) == Key.of(obj)
+        and owner_uid(config_map) != uid_of(obj)
+    )
+    if config_map is None or is_left_over:
+        create = f"kubectl -n {key.namespace} create configmap {key.name} --from-file=trials.csv"
+        raise UnusableTable("does not exist yet", f"If it does not come, run `{create}`.")
+    return csv_in(config_map)
 
 
 def _digest_of_search(spec: ExperimentSpec) -> str:
