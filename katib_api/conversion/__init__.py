@@ -2,6 +2,7 @@
 
     _experiment                   v1alpha3 Experiments, with _raw_template and _go_template
     _training, _tfjob_v1alpha1    old training jobs
+    wandb/                        sweep files of Weights & Biases, for `katib convert` alone
     _record                       what a conversion moved, and its problems
 
 The API server returns an old object under the new version with its old fields, so age is told by

@@ -42,7 +42,7 @@ class Record:
     _ages: list[Problem] = field(default_factory=list)
     _moves: list[Move] = field(default_factory=list)
 
-    def under(self, *keys: str) -> "Record":
+    def under(self, *keys: str | int) -> "Record":
         return replace(self, prefix=(*self.prefix, *keys))
 
     def report(self, problem: Problem) -> None:

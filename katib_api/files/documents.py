@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from katib_api.files.yaml_nodes import BadYaml, Node, kubectl_value, parse, to_json
+from katib_api.files.yaml_nodes import BadYaml, Node, kubectl_value, parse, python_value, to_json
 from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.models import job_fields
 from katib_api.models.base import Model
@@ -68,6 +68,12 @@ class Document:
                 fix = "Put it in quotes."
                 problems.append(Problem(path, message, fix, "warning", fails_on_cluster=is_refused))
         return problems
+
+    @property
+    def python_content(self) -> Object:
+        """The content with the types that a file for a Python tool means, not for kubectl."""
+        content: Object = to_json(self._nodes[()], lambda _: False, python_value)[0]
+        return content
 
     def describe(self, problem: Problem) -> str:
         return f"{self.path}:{self.locate(problem)}: {problem.severity}: {problem}"

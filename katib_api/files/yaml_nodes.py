@@ -79,11 +79,14 @@ def parse(text: str) -> list[Node]:
 
 
 def to_json(
-    root: Node, wants_text: Callable[[FieldPath], bool]
+    root: Node,
+    wants_text: Callable[[FieldPath], bool],
+    value_of: Callable[[str], Any] | None = None,
 ) -> tuple[Any, dict[FieldPath, Node]]:
     """Return the plain value, and the node of each field in it.
 
-    An unquoted scalar stays text at each path for which `wants_text` is true.
+    An unquoted scalar stays text at each path for which `wants_text` is true. Elsewhere it
+    gets its type from `value_of`, or else as kubectl would give it.
     """
     nodes = {}
 
@@ -97,7 +100,7 @@ def to_json(
         if node.is_null and not (node.value and isinstance(path[-1], int) and wants_text(path)):
             return None
         is_typed = node.unquoted and not wants_text(path)
-        return kubectl_value(node.value) if is_typed else node.value
+        return (value_of or kubectl_value)(node.value) if is_typed else node.value
 
     return build(root, ()), nodes
 
@@ -114,6 +117,16 @@ def kubectl_value(text: str) -> Any:
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return int(number) if number.is_integer() and abs(number) < 2**53 else number
     return text
+
+
+def python_value(text: str) -> Any:
+    """Return a scalar's value as a Python tool means it: 1.0 is a float, and y and n are text."""
+    value = kubectl_value(text)
+    if isinstance(value, bool):
+        return text if len(text) == 1 else value
+    digits = text.replace("_", "")
+    is_whole = _INTEGER.fullmatch(digits) or _OCTAL.fullmatch(digits)
+    return float(value) if isinstance(value, int) and not is_whole else value
 
 
 def is_read_as_text(text: str) -> bool:

@@ -1,14 +1,28 @@
-"""`katib convert`: a file's objects in today's API versions."""
+"""`katib convert`: a file's objects in today's API versions, or a W&B sweep as an Experiment."""
 
 from pathlib import Path
 
 from katib_api.conversion import Converted, convert
-from katib_api.files.documents import UnreadableFile, load_documents
+from katib_api.conversion.wandb import is_sweep
+from katib_api.conversion.wandb.sweep import convert_sweep
+from katib_api.files.documents import Document, UnreadableFile, load_documents
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.models.kinds import Object
+from katib_api.models.problems import Problem
+from katib_api.validation import check_experiment
 from katib_api.validation.metadata import without_server_fields
 from pykatib._client.documents import report
 from pykatib._display.terminal import print_data, stderr, text
+
+_SWEEP_HEADING = """\
+# Converted from a W&B sweep. Keep it in the folder in which you ran `wandb agent`.
+#
+#   On this machine:  katib run THIS_FILE
+#   On Kubernetes:    set an image that holds your code, then kubectl apply -f THIS_FILE
+#
+# The script runs unchanged. SWEEP_AGENT, below, gives it wandb.config, and reports the metric that
+# it gives to wandb.log. Nothing is sent to W&B unless you set WANDB_MODE to online.
+"""
 
 
 def convert_file(path: Path) -> bool:
@@ -18,6 +32,8 @@ def convert_file(path: Path) -> bool:
     except UnreadableFile as error:
         stderr.print(text(str(error), "red"))
         return False
+    if any(is_sweep(document.content) for document in documents):
+        return _convert_sweep(documents)
     results = [convert(document.content) for document in documents]
     for document, result in zip(documents, results, strict=True):
         report(document, result.problems)
@@ -27,6 +43,23 @@ def convert_file(path: Path) -> bool:
     if not any(result.age for result in results):
         stderr.print(text(f"{path}: nothing in it is old"))
     print_data(dump_documents(objects))
+    return True
+
+
+def _convert_sweep(documents: list[Document]) -> bool:
+    document, *others = documents
+    if others:
+        problem = Problem((), "a sweep must be alone in its file", "Split the file.")
+        return report(others[0], [problem])
+    result = convert_sweep(document.python_content, document.path.stem)
+    report(document, result.problems)
+    if result.content is None:
+        return False
+    if errors := check_experiment(result.content).errors:
+        for error in errors:
+            stderr.print(text(f"{document.path}: error: as an Experiment, {error}", "red"))
+        return False
+    print_data(_SWEEP_HEADING + dump_documents([result.content]))
     return True
 
 

@@ -1,5 +1,6 @@
 """Reads and validates a user's files, and reports what is wrong in them."""
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from katib_api.config.reader import Config, load_config
+from katib_api.conversion.wandb import is_sweep
 from katib_api.files.documents import Document, UnreadableFile, load_documents
 from katib_api.models.experiment import Experiment, TemplateSource
 from katib_api.models.job_fields import value_at
@@ -158,6 +160,9 @@ def _name_clash(document: Document, ours: list[Document]) -> list[Problem]:
 
 def _foreign_kind(document: Document, *, is_fatal: bool) -> Problem:
     kind = _kind_of(document)
+    if is_sweep(document.content):
+        fix = f"Run `katib convert {shlex.quote(str(document.path))} > experiment.yaml`."
+        return Problem((), "this is a W&B sweep, which must be converted first", fix)
     if not kind:
         return Problem(("kind",), "is missing", f"Write kind: {EXPERIMENT.name}.")
     if kind != CONFIG_MAP.name and normalize("NFKC", kind).lower().strip(". ") == "configmap":
