@@ -1,4 +1,4 @@
-"""A trial's folders: `pykatib.trial_dir`, and the one that it works in."""
+"""A trial's folders: `pykatib.trial_dir`, its home, and the one that it works in."""
 
 from __future__ import annotations
 
@@ -27,6 +27,14 @@ trial_dir.__module__ = "pykatib"
 
 def is_in_trial() -> bool:
     return bool(os.environ.get(TRIAL_DIR_VARIABLE))
+
+
+def ensure_home() -> None:
+    """Give a user that the image does not know the home /, as most container runtimes do."""
+    try:
+        Path.home()
+    except (KeyError, RuntimeError):
+        os.environ["HOME"] = "/"
 
 
 def ensure_writable_working_folder() -> None:

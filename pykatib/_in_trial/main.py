@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import literals, reporting, stand_in
-from .folder import ensure_writable_working_folder
+from .folder import ensure_home, ensure_writable_working_folder
 from .loading import load_function
 
 # In the archive, beside this package.
@@ -36,6 +36,7 @@ def main(archive_path: str) -> None:
     }
     parameters = literals.nest(values, metadata["layout"])
     os.environ[reporting.METRIC_NAMES_VARIABLE] = ";".join(metadata["metrics"])
+    ensure_home()
     ensure_writable_working_folder()
     del sys.argv[1:]  # The function may run a parser of its own.
     try:
