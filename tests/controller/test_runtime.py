@@ -12,6 +12,7 @@ from katib_api.kube.interface import ClusterError, Key
 from katib_api.kube.objects import is_being_deleted, owner_reference, timestamp, uid_of
 from katib_api.models.kinds import EVENT, POD, SUGGESTION
 from katib_controller.local.store import LocalCluster
+from katib_controller.runtime import queue as work_queue
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.parse_cache import ParseCache
 from katib_controller.runtime.queue import WorkQueue
@@ -215,3 +216,38 @@ async def test_key_runs_again_after_a_failure_and_after_its_timer():
         await eventually(lambda: not outcomes)
 
     assert [(key, str(error)) for key, error in failures] == [("key", "down")]
+
+
+async def test_changes_that_can_wait_share_the_next_pass(monkeypatch):
+    monkeypatch.setattr(work_queue, "COALESCE_SECONDS", 3600)
+    calls = []
+
+    async def reconcile(key):
+        calls.append(key)
+        queue.wake(key)  # As its own write would.
+
+    async with running(WorkQueue("test", reconcile)) as queue:
+        queue.wake("urgent")
+        await eventually(lambda: calls)
+        queue.wake("routine", can_wait=True)
+        queue.wake("urgent")
+        await eventually(lambda: len(calls) == 2)
+
+    assert calls == ["urgent", "urgent"]
+
+
+@pytest.mark.parametrize("asks_for", [None, 3600])
+async def test_a_change_that_can_wait_gets_its_pass(asks_for):
+    calls = []
+
+    async def reconcile(key):
+        calls.append(key)
+        if len(calls) == 1:
+            queue.wake(key)
+        return asks_for
+
+    async with running(WorkQueue("test", reconcile)) as queue:
+        queue.wake("key")
+        await eventually(lambda: len(calls) == 2)
+        queue.wake("key", can_wait=True)
+        await eventually(lambda: len(calls) == 3)
