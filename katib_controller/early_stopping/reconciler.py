@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import RUNNING, SUCCEEDED, Cause
-from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
+from katib_api.kube.objects import owner_key, owner_uid, status_of, true_condition, uid_of
 from katib_api.metrics.scoring import Identity, counted_series, score_objective
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import EXPERIMENT, Object
@@ -81,6 +81,12 @@ class EarlyStoppingReconciler(Reconciler):
             self._recorder.record(obj, "EarlyStoppingUnavailable", message, warning=True)
         age = now - (trial.status.run_start_time or now)
         return self._clock() + min(max(age / 20, _SHORTEST_PAUSE), _LONGEST_PAUSE)
+
+    def _wake(self, obj: Object) -> None:
+        if true_condition(obj, RUNNING):
+            super()._wake(obj)
+        else:
+            self._forget(obj)
 
     def _forget(self, trial: Object) -> None:
         self._last_series.pop(uid_of(trial), None)

@@ -13,19 +13,22 @@ from katib_api.kube.objects import (
     add_metadata,
     annotations_of,
     name_of,
+    owner_key,
     owner_reference,
+    owner_uid,
     status_of,
     uid_of,
 )
 from katib_api.kube.pod_state import container_statuses, restart_count, termination
 from katib_api.models import labels
 from katib_api.models.base import Status
-from katib_api.models.kinds import POD, Object
+from katib_api.models.kinds import JOB, POD, Object
 from katib_api.models.names import child_name
 from katib_controller.pods.diagnosis import first_failure, likely_main
 from katib_controller.pods.removal import stop_pods
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
+from katib_controller.trial.job import has_one_trainer
 
 COMPLETE = "Complete"
 
@@ -68,6 +71,13 @@ class BatchJobReconciler(Reconciler):
                     return deadline  # Its first pods have woken us, and may be done by then.
         await self._write_status(obj, status)
         return earliest([deadline, next_retry])
+
+    def _wake_owner(self, child: Object) -> None:
+        # A Trial goes by its one trainer, and usually deletes the Job before a pass is due.
+        key = owner_key(child, JOB.name)
+        job = self._objects.get(key) if key else None
+        is_settled = job and owner_uid(job) and has_one_trainer(job)
+        self.queue.wake(key, can_wait=bool(is_settled and _in_phase([child], "Succeeded")))
 
     async def _expire(self, obj: Object, ended: datetime, now: datetime) -> datetime | None:
         """Delete a finished Job after its ttlSecondsAfterFinished, or return when that will be."""

@@ -19,6 +19,8 @@ class Row:
     version: int
     deleted: bool
     body: str
+    # The object before this process updated it.
+    replaced: Object | None = None
 
     @cached_property
     def object(self) -> Object:
@@ -37,6 +39,11 @@ class Journal:
             if self._rows and self._rows[-1].version != row.version - 1:
                 self._rows.clear()
             self._rows.append(row)
+
+    def shared(self, row: Row) -> Row:
+        """Return the kept row of that version, which is parsed already, or else `row`."""
+        index = row.version - self._rows[0].version if self._rows else -1
+        return self._rows[index] if 0 <= index < len(self._rows) else row
 
     def after(self, version: int) -> list[Row] | None:
         """Return the rows after a version, oldest first, or None if the file must be read."""

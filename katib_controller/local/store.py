@@ -9,6 +9,7 @@ import json
 import sqlite3
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -65,7 +66,8 @@ class LocalCluster:
         self.before_listing_pods: Callable[[Selector], Awaitable[None]] | None = None
         self._path = folder / OBJECTS
         self._root: str | None = None
-        self._written: dict[str, asyncio.Event] = {}
+        # By the kind's name: what wakes each watch, and its selector.
+        self._watches: defaultdict[str, dict[asyncio.Event, Selector]] = defaultdict(dict)
         self._journal = Journal()
         self._uncommitted: list[Row] = []
         self._failure: ClusterError | None = None
@@ -121,27 +123,31 @@ class LocalCluster:
             return Listing([c.object for c in changes if c.type == "updated"], version)
 
     async def watch(self, kind: Kind, selector: Selector, version: int) -> AsyncGenerator[Change]:
-        poll_is_due = True
+        woken, poll_is_due = asyncio.Event(), True
 
         def schedule_poll() -> None:
             nonlocal poll_is_due
             poll_is_due = True
-            self._wake(kind.name)
+            woken.set()
 
-        while True:
-            written = self._written.setdefault(kind.name, asyncio.Event())
-            rows = self._journal.after(version)
-            if poll_is_due:
-                asyncio.get_running_loop().call_later(_POLL_SECONDS, schedule_poll)
-            if poll_is_due or rows is None:
-                poll_is_due = False
-                changes, version = self._read_changes(kind, selector, version)
-            else:
-                changes = self._changes(kind, selector, rows)
-                version = rows[-1].version if rows else version
-            for change in changes:
-                yield change
-            await written.wait()
+        self._watches[kind.name][woken] = selector
+        try:
+            while True:
+                woken.clear()
+                rows = self._journal.after(version)
+                if poll_is_due:
+                    asyncio.get_running_loop().call_later(_POLL_SECONDS, schedule_poll)
+                if poll_is_due or rows is None:
+                    poll_is_due = False
+                    changes, version = self._read_changes(kind, selector, version)
+                else:
+                    changes = self._changes(kind, selector, rows)
+                    version = rows[-1].version if rows else version
+                for change in changes:
+                    yield change
+                await woken.wait()
+        finally:
+            del self._watches[kind.name][woken]
 
     async def create(self, kind: Kind, obj: Object) -> Object:
         key, uid = Key.of(obj), str(uuid.uuid4())
@@ -185,15 +191,20 @@ class LocalCluster:
     async def delete(self, kind: Kind, obj: Object, *, force: bool = False) -> None:
         with self._transaction():
             descendants = self._db.execute(
-                """WITH RECURSIVE family (uid) AS (
+                f"""WITH RECURSIVE family (uid) AS (
                     SELECT ?
                     UNION SELECT objects.uid FROM objects JOIN family ON owner = family.uid)
-                SELECT kind, root, body FROM objects WHERE uid IN family AND NOT deleted""",
+                SELECT {_ROW} FROM objects WHERE uid IN family AND NOT deleted""",
                 (uid_of(obj),),
             ).fetchall()
-            for kind_name, root, body in descendants:
-                last = json.loads(body)
-                self._write(kind_name, root, last, deleted=True).object = last
+            for last in map(self._journal.shared, starmap(Row, descendants)):
+                tombstone = Row(last.kind_name, last.root, self._next_version(), True, last.body)
+                tombstone.object = last.object
+                self._db.execute(
+                    "UPDATE objects SET version = ?, deleted = 1 WHERE uid = ?",
+                    (tombstone.version, uid_of(last.object)),
+                )
+                self._uncommitted.append(tombstone)
 
     async def read_log(self, pod: Key, container: str) -> LogTail | None:
         found = await self.get(POD, pod)
@@ -276,27 +287,29 @@ class LocalCluster:
     def _replace(self, kind: Kind, root: str, current: Object, new: Object) -> Object:
         if new == current:
             return current
-        return self._write(kind.name, root, new, deleted=False).object
-
-    def _write(self, kind_name: str, root: str, obj: Object, *, deleted: bool) -> Row:
-        row = self._stamp(kind_name, root, obj, deleted=deleted)
+        row = self._stamp(kind.name, root, new, deleted=False)
+        row.replaced = current
         self._db.execute(
-            "UPDATE objects SET version = ?, deleted = ?, body = ? WHERE uid = ?",
-            (row.version, deleted, row.body, uid_of(obj)),
+            "UPDATE objects SET version = ?, body = ? WHERE uid = ?",
+            (row.version, row.body, uid_of(new)),
         )
-        return row
+        return row.object
 
     def _stamp(self, kind_name: str, root: str, obj: Object, *, deleted: bool) -> Row:
         """Give `obj` the next version, and have the watches told once it is committed."""
-        self._db.execute("UPDATE versions SET latest = latest + 1")
-        (version,) = self._db.execute("SELECT latest FROM versions").fetchone()
+        version = self._next_version()
         obj["metadata"]["resourceVersion"] = str(version)
         self._uncommitted.append(row := Row(kind_name, root, version, deleted, _encode(obj)))
         return row
 
-    def _wake(self, kind_name: str) -> None:
-        if written := self._written.pop(kind_name, None):
-            written.set()
+    def _next_version(self) -> int:
+        self._db.execute("UPDATE versions SET latest = latest + 1")
+        return int(self._db.execute("SELECT latest FROM versions").fetchone()[0])
+
+    def _wake_watches(self, row: Row) -> None:
+        for woken, selector in self._watches[row.kind_name].items():
+            if matches(row.object, selector) or (row.replaced and matches(row.replaced, selector)):
+                woken.set()
 
     @contextmanager
     def _transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
@@ -306,7 +319,7 @@ class LocalCluster:
             yield
         self._journal.extend(self._uncommitted)
         for row in self._uncommitted:
-            self._wake(row.kind_name)
+            self._wake_watches(row)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

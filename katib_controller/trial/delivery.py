@@ -126,7 +126,7 @@ def replica_gap(
     own = [attempt for attempt in attempts if pod is None or attempt.ref.pod_uid == uid_of(pod)]
     last = own[-1] if own else Attempt()
     # The launcher records a trainer that was told to stop as killed, whatever it exits with.
-    if last.closed and last.HasField("exit_code") and last.exit_code == 0:
+    if _is_closed_as_success(last):
         return None
     state = state_of(trial, pod) if pod else PodState.TERMINATING
     if pod is None or state is PodState.TERMINATING:
@@ -165,6 +165,10 @@ def pods_blocking_sidecar(trial: Trial, pods: Sequence[Object]) -> list[Object]:
     ]
 
 
+def _is_closed_as_success(attempt: Attempt) -> bool:
+    return attempt.closed and attempt.HasField("exit_code") and attempt.exit_code == 0
+
+
 def _has_succeeded(trial: Trial, pod: Object) -> bool:
     return state_of(trial, pod) is PodState.SUCCEEDED
 
@@ -177,9 +181,12 @@ def _is_superseded(trial: Trial, pod: Object) -> bool:
 
 def _merge(stored: Sequence[Attempt], pods: Sequence[Object], run: int) -> dict[str, list[Attempt]]:
     """Return each replica's attempts in order, each from the DB manager or a fuller summary."""
+    # Attempts are stored in order, and none follows a success.
+    complete = {attempt.ref.pod_uid for attempt in stored if _is_closed_as_success(attempt)}
     summarised = [
         attempt
         for pod in pods
+        if not (uid_of(pod) in complete and status_of(pod).get("phase") == "Succeeded")
         for state in ("lastState", "state")
         for attempt in decode_summary(termination(_sidecar(pod), state).get("message") or "")
     ]

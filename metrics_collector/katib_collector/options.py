@@ -60,8 +60,8 @@ def parse_options(argv: list[str]) -> Options:
         raise ValueError("--filter is for text, so it cannot go with --events")
     if not all(options.metrics):
         raise ValueError("--metric needs a name")
-    # Refuse a bad filter now, not when the trainer starts.
-    TextReader(options.metrics, options.filters)
+    if options.filters:  # Refuse a bad one now, not when the trainer starts.
+        TextReader(options.metrics, options.filters)
     return options
 
 

@@ -5,7 +5,7 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from katib_api.kube.interface import EVERYTHING
+from katib_api.kube.interface import EVERYTHING, Selector
 from katib_api.kube.objects import name_of
 from katib_api.models.kinds import POD
 from katib_controller.local import journal, store
@@ -75,3 +75,14 @@ async def test_a_write_that_is_rolled_back_reaches_no_watch(no_timer, ours, next
         await ours.create(POD, pod("refused"))
     await ours.create(POD, pod("stored"))
     assert await next_names(1) == ["stored"]
+
+
+async def test_a_watch_is_told_when_an_object_stops_matching(no_timer, ours):
+    labelled = pod("a")
+    labelled["metadata"]["labels"] = {"watched": "yes"}
+    stored = await ours.create(POD, labelled)
+    async with aclosing(ours.watch(POD, Selector(labels={"watched": None}), 1)) as changes:
+        assert (await anext(changes)).type == "updated"
+        await ours.update(POD, {**stored, "metadata": {**stored["metadata"], "labels": {}}})
+        async with asyncio.timeout(30):
+            assert (await anext(changes)).type == "deleted"
