@@ -70,7 +70,9 @@ def serve_own(target: Target, address: Address, config: Path | None) -> None:
 
     async def on_this_machine() -> None:
         from pykatib._local.run_manager import RunManager
+        from pykatib._local.suspending import suspend_between_writes
 
+        suspend_between_writes()
         state = StateFolder(target.state)
         run_manager = RunManager(state)
         async with (

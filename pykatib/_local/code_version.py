@@ -25,7 +25,7 @@ from katib_controller.local.workspace.workspaces import Workspaces, uses_in
 from pykatib._analysis.code_files import containers_of, find_code
 from pykatib._errors import BadInput
 from pykatib._local.removal import children_of, remove_trial_data
-from pykatib._local.state_folder import StateFolder
+from pykatib._local.state_folder import AlreadyRunning, StateFolder
 
 _RECORD = "record.json"
 _CODE_SUFFIXES = (*sitecustomize.SOURCES, *sitecustomize.CONFIGS)
@@ -99,8 +99,16 @@ class ExperimentCode:
 
     def accept_changes(self, *, has_new_function: bool = False) -> None:
         """Let the next run take the code as it is, as a new version if it differs."""
-        if has_new_function or self.changed_files():
-            self._write(replace(self._read(), version="", digests={}))
+        if not (has_new_function or self.changed_files()):
+            return
+        try:
+            with StateFolder(self._state).running(uid_of(self._experiment)):
+                self._write(replace(self._read(), version="", digests={}))
+        except AlreadyRunning:
+            name = name_of(self._experiment)
+            raise BadInput(
+                f"{name} is running with its earlier code. Stop that run first."
+            ) from None
 
     def record_modules(self, files: Iterable[Path]) -> None:
         """Record the user's own modules that its function imports."""

@@ -2,26 +2,16 @@
 
 import asyncio
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from katib_db_manager.sqlite import WRITE_LOCK
 
 _WRITE_SECONDS = 2
 
 
-@contextmanager
-def suspending_between_writes() -> Iterator[None]:
-    """Handle SIGTSTP in the event loop, whose transactions and locks never span an await."""
-    if signal.getsignal(signal.SIGTSTP) is signal.SIG_IGN:
-        yield
-        return
-    loop = asyncio.get_running_loop()
-    loop.add_signal_handler(signal.SIGTSTP, _suspend)
-    try:
-        yield
-    finally:
-        loop.remove_signal_handler(signal.SIGTSTP)
+def suspend_between_writes() -> None:
+    """Handle SIGTSTP in the running event loop, whose transactions never span an await."""
+    if signal.getsignal(signal.SIGTSTP) is not signal.SIG_IGN:
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTSTP, _suspend)
 
 
 def _suspend() -> None:
@@ -29,6 +19,6 @@ def _suspend() -> None:
     has_lock = WRITE_LOCK.acquire(timeout=_WRITE_SECONDS)
     signal.signal(signal.SIGTSTP, signal.SIG_DFL)
     signal.raise_signal(signal.SIGTSTP)
-    asyncio.get_running_loop().add_signal_handler(signal.SIGTSTP, _suspend)
+    suspend_between_writes()
     if has_lock:
         WRITE_LOCK.release()
