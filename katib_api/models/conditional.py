@@ -1,6 +1,9 @@
-"""Finds the active parameters of a conditional search space."""
+"""Finds the active parameters of a conditional search space, and fills in defaults."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
 
 from katib_api.models.experiment import Parameter
 from katib_api.models.values import as_number
@@ -60,6 +63,44 @@ def is_among(parameter: Parameter, value: str, listed: Iterable[str]) -> bool:
 
 
 def with_defaults(parameters: Iterable[Parameter], values: Mapping[str, str]) -> dict[str, str]:
-    """Return a trial's values, and the default of each inactive parameter."""
-    defaults = {p.name: p.default for p in parameters if p.when and p.default is not None}
+    """Return a trial's values, and the default of each parameter that it has none for."""
+    defaults = {p.name: p.default for p in parameters if p.default is not None}
     return defaults | dict(values)
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The values that a trial counts as having had for the parameters that were added after it."""
+
+    # Parents first. Empty if none has a default.
+    parameters: tuple[Parameter, ...] = ()
+
+    @classmethod
+    def of(cls, parameters: Sequence[Parameter]) -> Self:
+        with suppress(ValueError):  # Views also show invalid Experiments.
+            if any(map(_has_value_as_default, parameters)):
+                return cls(tuple(parents_first(parameters)))
+        return cls()
+
+    def fill(self, values: Mapping[str, str]) -> dict[str, str]:
+        """Return the values, and the default of each active parameter that they lack."""
+        filled = dict(values)
+        active: dict[str, Parameter] = {}
+        for parameter in self.parameters:
+            if (when := parameter.when) and not (
+                (parent := active.get(when.parameter))
+                and is_among(parent, filled[parent.name], when.values)
+            ):
+                continue
+            if _has_value_as_default(parameter):
+                filled.setdefault(parameter.name, parameter.default or "")
+            if parameter.name in filled:
+                active[parameter.name] = parameter
+        return filled
+
+
+def _has_value_as_default(parameter: Parameter) -> bool:
+    """Return whether it has a default, other than a blank that only stands for "inactive"."""
+    if parameter.when and parameter.default == "":
+        return "" in (parameter.feasible_space.values or ())
+    return parameter.default is not None

@@ -62,7 +62,8 @@ class Parameter(Model):
         "of the listed values."
     )
     default: Text | None = optional(
-        "What its placeholder gets while it is inactive. Required with when."
+        "What its placeholder gets while it is inactive, and what the trials from before it was "
+        "added count as having had. Required with when, and to add it to an Experiment that exists."
     )
 
     @model_validator(mode="before")
@@ -200,14 +201,12 @@ class ExperimentSpec(Model):
         default_factory=MetricsCollector, description="How metrics are read from a trial."
     )
     parallel_trial_count: PositiveCount = Field(
-        default=3, description="How many trials run at once. Can be edited."
+        default=3, description="How many trials run at once."
     )
-    max_trial_count: PositiveCount | None = optional(
-        "The Experiment ends after this many trials. Can be edited."
-    )
+    max_trial_count: PositiveCount | None = optional("The Experiment ends after this many trials.")
     max_failed_trial_count: Count | None = optional(
         "The Experiment fails once this many trials, and at least one, have failed or reported no "
-        "objective. Can be edited."
+        "objective."
     )
     max_consecutive_failed_trial_count: PositiveCount = Field(
         default=20,
@@ -217,21 +216,15 @@ class ExperimentSpec(Model):
     resume_policy: Annotated[ResumePolicy, AnySpelling()] = Field(
         default="Never",
         description="Under LongRunning and FromVolume, an Experiment that has used up "
-        "maxTrialCount or activeDeadlineSeconds goes on when that is raised. Can be edited.",
+        "maxTrialCount or activeDeadlineSeconds goes on when that is raised.",
     )
     allow_duplicates: bool = Field(
         default=False, description="Let the same values be tried more than once."
     )
-    suspend: bool = Field(
-        default=False, description="Start no new trial; those that run go on. Can be edited."
-    )
-    stop: bool = Field(
-        default=False,
-        description="Kill the running trials and end the Experiment. Can be set later, but not "
-        "taken back.",
-    )
+    suspend: bool = Field(default=False, description="Start no new trial; those that run go on.")
+    stop: bool = Field(default=False, description="Kill the running trials and end the Experiment.")
     active_deadline_seconds: PositiveCount | None = optional(
-        "The Experiment is stopped this long after its start. Can be edited."
+        "The Experiment is stopped this long after its start."
     )
 
 
@@ -297,6 +290,9 @@ class ExperimentStatus(Status):
     early_stopped_trial_list: list[str] | None = _names_of("that were stopped early")
     metrics_unavailable_trial_list: list[str] | None = _names_of(
         "that ended with no objective value"
+    )
+    refused_edit: str | None = optional(
+        "Why the latest spec is not acted on. No trial starts until it is undone or corrected."
     )
     warnings: list[str] | None = optional("What looks like a mistake but does not stop the search.")
 

@@ -23,6 +23,10 @@ class SuggestionSpec(Model):
     resume_policy: ResumePolicy = Field(
         default="Never", description="The Experiment's resume policy."
     )
+    accepted_experiment: str | None = optional(
+        "The last version of the Experiment that the controller accepted, as JSON. An edit is "
+        "compared with it."
+    )
 
 
 class TrialAssignment(Model):
@@ -45,6 +49,15 @@ class SuggestionStatus(Status):
     )
     suggestions: list[TrialAssignment] = Field(
         default_factory=list, description="The points that have not yet become Trials."
+    )
+    search_digest: str | None = optional(
+        "A digest of the parameters and the algorithm that this status is about."
+    )
+    suggested_before_edit: int | None = optional(
+        "The last trial number that was given out before those were last edited."
+    )
+    initial_trials_left: list[int] | None = optional(
+        "The indexes of the initialTrials that had not been tried by then."
     )
 
 

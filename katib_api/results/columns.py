@@ -1,7 +1,7 @@
 """The columns of an Experiment's table of trials. An invalid Experiment has them too."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice, pairwise
 
 from katib_api.conversion import convert
@@ -25,6 +25,9 @@ def columns_of(experiment: Object, rows: Sequence[TrialRow]) -> list[Column]:
     experiment = convert(experiment).content or experiment
     declared = parameters_of(experiment)
     parameters = {parameter.name: _declared_column(parameter) for parameter in declared}
+    if value_at(experiment, "metadata", "generation") != 1:
+        for name, column in parameters.items():
+            _widen(column, dict.fromkeys(row.parameters.get(name) for row in rows))
     # Architecture search assigns values that no parameter declares.
     for name in rows[0].parameters if rows else ():
         parameters.setdefault(name, Column(id=_PARAMETER + name, name=name, scale="category"))
@@ -99,6 +102,20 @@ def _declared_column(parameter: Parameter) -> Column:
     if column.low > 0 and (space.distribution.startswith("log") or _grows_by_factors(numbers)):
         column.scale = "log"
     return column
+
+
+def _widen(column: Column, tried: Iterable[str | None]) -> None:
+    """Make a column's axis hold the values of trials from before an edit."""
+    texts = [text for text in tried if text is not None]
+    if column.low is None or column.high is None:
+        column.values = list(dict.fromkeys([*column.values, *texts]))
+        return
+    numbers = {number: text for text in texts if (number := as_number(text)) is not None}
+    column.low, column.high = min([column.low, *numbers]), max([column.high, *numbers])
+    if column.low <= 0:
+        column.scale = "linear"
+    if listed := set(map(as_number, column.values)):
+        column.values += [text for number, text in numbers.items() if number not in listed]
 
 
 def _grows_by_factors(numbers: list[float]) -> bool:

@@ -94,7 +94,9 @@ def warnings_of(obj: Object, trials: Iterable[TrialState] = ()) -> list[str]:
     """Return the first few distinct warnings of an object and of its trials."""
     statuses = map(status_of, (obj, *(trial.object for trial in trials)))
     found = dict.fromkeys(text for status in statuses for text in status.get("warnings") or ())
-    return list(found)[:_MOST_WARNINGS]
+    # While it runs, that is why it waits, and is shown as such.
+    refusal = status_of(obj).get("completionTime") and status_of(obj).get("refusedEdit")
+    return [*filter(None, [refusal]), *found][:_MOST_WARNINGS]
 
 
 def failures_of(trials: TrialIndex) -> list[FailureGroup]:

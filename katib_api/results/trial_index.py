@@ -14,6 +14,7 @@ from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, RUNNING
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import owner_uid, uid_of
+from katib_api.models.conditional import Defaults
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
 from katib_api.results.ranking import FULL, Ranking
@@ -30,6 +31,7 @@ class TrialIndex:
         self._all: list[TrialState] = []
         self._by_state: defaultdict[str, list[TrialState]] = defaultdict(list)
         self.ranking = Ranking()
+        self.defaults = Defaults()
         # By tier: the results within the constraints, and how many there are with the others.
         self._by_score: defaultdict[float, list[TrialState]] = defaultdict(list)
         self._tier_sizes: Counter[float] = Counter()
@@ -80,6 +82,13 @@ class TrialIndex:
             for trial in self._all:
                 self._enter_tier(trial)
 
+    def use_defaults(self, defaults: Defaults) -> None:
+        """Set the defaults that the trials' assignments are filled in with."""
+        if defaults != self.defaults:
+            self.defaults = defaults
+            for trial in list(self._all):
+                self.put(trial.object)
+
     @property
     def top_tier(self) -> float:
         """The tier of the most complete results, which alone can be the best."""
@@ -115,7 +124,7 @@ class TrialIndex:
         return sorted((self._by_name[name] for name in names), key=_sort_key)
 
     def put(self, obj: Object) -> None:
-        trial = TrialState.of(obj)
+        trial = TrialState.of(obj, self.defaults)
         old = self._by_name.get(trial.name)
         if old and uid_of(old.object) != uid_of(obj):
             self.remove(trial.name)

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from katib_api.kube.conditions import FAILED, LAST_WAITS, RUNNING, SUCCEEDED, WAITING, Cause
 from katib_api.kube.objects import annotations_of, name_of, status_of
 from katib_api.models import labels
+from katib_api.models.conditional import Defaults
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.tuning import Objective
@@ -21,6 +22,7 @@ METRICS_UNAVAILABLE = "MetricsUnavailable"
 FINAL_STATES = (KILLED, FAILED, SUCCEEDED, EARLY_STOPPED, METRICS_UNAVAILABLE)
 
 DIVERGED = "Diverged"
+NO_DEFAULTS = Defaults()
 
 # Sorts Trials in order of creation. Those that Katib made have no number, and come first.
 SortKey = tuple[int, str, str]
@@ -37,9 +39,10 @@ class TrialState:
     objective_value: str | None
     # Only of a result under several objectives or constraints.
     evaluation: pareto.Evaluation | None
+    defaults: Defaults = NO_DEFAULTS
 
     @classmethod
-    def of(cls, trial: Object) -> "TrialState":
+    def of(cls, trial: Object, defaults: Defaults = NO_DEFAULTS) -> "TrialState":
         status = status_of(trial)
         true = {
             c.get("type"): c for c in status.get("conditions") or [] if c.get("status") == "True"
@@ -59,6 +62,7 @@ class TrialState:
             cause=cause,
             objective_value=status.get("objectiveValue") or _observed_value(trial, final),
             evaluation=_evaluate(trial, final),
+            defaults=defaults,
         )
 
     @property
@@ -94,8 +98,10 @@ class TrialState:
 
     @property
     def assignments(self) -> dict[str, str]:
+        """Its values, with the defaults of the parameters that were added after it."""
         listed = value_at(self.object, "spec", "parameterAssignments") or []
-        return {str(item.get("name", "")): str(item.get("value", "")) for item in listed}
+        own = {str(item.get("name", "")): str(item.get("value", "")) for item in listed}
+        return self.defaults.fill(own)
 
     @property
     def metrics(self) -> list[Object]:

@@ -26,13 +26,13 @@ def value_kinds(experiment: Object) -> dict[str, str]:
 
 
 def typed_values(assignments: Mapping[str, str], kinds: Mapping[str, str]) -> dict[str, Any]:
-    """Return the values as a Python trainer gets them. One that does not parse stays text."""
+    """Return the values as a Python trainer gets them. One of another type is read as Python."""
     values: dict[str, Any] = {}
     for name, text in assignments.items():
         try:
             values[name] = literals.read(text, kinds.get(name, literals.TEXT))
         except (ValueError, OverflowError):
-            values[name] = text
+            values[name] = literals.read(text, literals.LITERAL)  # A default, such as None.
     return values
 
 

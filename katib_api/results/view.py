@@ -3,6 +3,8 @@
 from functools import cached_property
 from itertools import accumulate
 
+from katib_api.models.conditional import Defaults
+from katib_api.models.declared import parameters_of
 from katib_api.models.kinds import Object
 from katib_api.results.best import best_trials
 from katib_api.results.columns import columns_of
@@ -25,6 +27,7 @@ class ExperimentView:
         self.idle = idle
         self.objective = objective_of(experiment)
         self.trials.rank_by(Ranking.of(experiment))
+        self.trials.use_defaults(Defaults.of(parameters_of(experiment)))
 
     @property
     def state(self) -> State:

@@ -2,7 +2,7 @@
 
 experiment, trial, training, batch   one module for each kind of resource
 checked, shape, metadata             the steps that they share
-edits                                which fields may change later
+edits, added_placeholders            what may change later
 parameters, conditions, objective    parts of an Experiment's spec, with starting_points
 metrics, artifacts                   the metrics collector, and the store of trials' files
 placeholders, commands               the trial template, with stored_templates

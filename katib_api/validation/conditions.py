@@ -33,9 +33,6 @@ def _check_default(parameter: Parameter) -> Iterator[Problem]:
             f"is missing, so the job has no value for {quote(parameter.name)} while it is inactive",
             'Add one that the trainer accepts and ignores, such as "0" or "".',
         )
-    elif parameter.default is not None and not parameter.when:
-        fix = "Remove it. To try a value first, put it in initialTrials."
-        yield Problem(("default",), "has no effect without when", fix, "warning")
 
 
 def _check_parent(

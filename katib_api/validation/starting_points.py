@@ -81,12 +81,14 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
     if problems:
         return problems
 
-    values = {each.name: each.value for each in trial.parameter_assignments}
+    given = {each.name: each.value for each in trial.parameter_assignments}
+    # So that a parameter can be added without rewriting the trials that have run.
+    values = {p.name: p.default for p in parameters if p.default is not None and not p.when} | given
     active = {parameter.name: parameter for parameter in active_parameters(parameters, values)}
     for name, parameter in active.items():
         if name not in values:
             problems.append(Problem((), f"has no value for {quote(name)}", "Add one."))
-        elif canonical_value(parameter, values[name]) is None:
+        elif name in given and canonical_value(parameter, values[name]) is None:
             problems.append(outside_space(parameter, values[name]).under(indices[name], "value"))
     # A parent's wrong value would make its children look inactive.
     return problems or [

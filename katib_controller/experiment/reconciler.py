@@ -8,6 +8,7 @@ from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import CREATED, FAILED, Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import status_of, uid_of
+from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
@@ -16,7 +17,7 @@ from katib_api.models.tuning import CountedSeries
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
-from katib_controller.config.experiment_specs import ExperimentSpecs
+from katib_controller.config.experiment_specs import ExperimentSpecs, Reading
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
 from katib_controller.experiment.trial_folders import check_has_store, parent_of, store_of
@@ -25,6 +26,7 @@ from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
+from katib_controller.suggestion.edited_search import follow_edit, unstarted_outside_space
 from katib_controller.suggestion.warm_start import WarmStarts, show_prior_trials
 from katib_controller.trial.common_series import (
     CommonSeries,
@@ -78,16 +80,25 @@ class ExperimentReconciler(Reconciler):
         if (experiment := checked.value) is None:
             cause = diagnosis.invalid_spec(checked.errors)
             return await self._fail_as_invalid(obj, status, cause, now)
+        reading = self._specs.reading(obj)
         prior_trials = [] if status.completion_time else await self._warm_starts.of(obj, experiment)
         if mismatched := self._common_series.mismatched(obj, experiment.spec.objective):
             # Nothing is decided on their values. The changes wake us again.
             await self._drop_results(obj, experiment, mismatched, now)
             return None
-        suggestion = next(iter(self._suggestions.children(uid_of(obj))), None)
+        suggestion = await self._record_as_accepted(obj, experiment, reading)
         index = self._indexes.of(uid_of(obj), obj["metadata"]["namespace"])
-        suggested = self._suggestion_status(obj, suggestion)
-        generation = obj["metadata"].get("generation")
+        index.use_defaults(Defaults.of(experiment.spec.parameters))
+        generation = obj["metadata"]["generation"]
+        suggested = SuggestionStatus.model_validate(status_of(suggestion or {}))
+        follow_edit(suggested, experiment.spec, reading.search_digest, index, generation)
+        if outside := unstarted_outside_space(suggested, experiment.spec, index):
+            # The deletions wake us again.
+            await self._delete_unstarted(obj, outside)
+            return None
+        self._put_unconfirmed_first(obj, suggested)
         decision = decide(experiment.spec, status, index, suggested, now, generation)
+        _hold_if_refused(decision, reading.refusal)
         decision.status.series = (
             self._common_series.of(obj) or _series_of_stopped(index) or status.series
         )
@@ -120,15 +131,30 @@ class ExperimentReconciler(Reconciler):
             drop_result_of_other_series(common, status, experiment.spec.objective, now)
             await self._trials.update_status({**trial.object, "status": status.to_json()})
 
-    def _suggestion_status(self, obj: Object, suggestion: Object | None) -> SuggestionStatus:
-        """Return the Suggestion's status, with the record of a Trial that may yet appear first."""
-        status = SuggestionStatus.model_validate(status_of(suggestion or {}))
+    async def _record_as_accepted(
+        self, obj: Object, experiment: Experiment, reading: Reading
+    ) -> Object | None:
+        """Return the Suggestion, once it has the version that new Trials will be made from."""
+        suggestion = next(iter(self._suggestions.children(uid_of(obj))), None)
+        if suggestion is None or suggestion["spec"].get("acceptedExperiment") == reading.accepted:
+            return suggestion
+        requests = suggestion["spec"].get("requests", 0)
+        spec = _with_record(new_suggestion(obj, experiment, requests), reading)["spec"]
+        return await self._suggestions.update({**suggestion, "spec": spec})
+
+    async def _delete_unstarted(self, obj: Object, trials: list[TrialState]) -> None:
+        for trial in trials:
+            await self._trials.delete(trial.object)
+            message = f"Deleted {trial.name}, which had not started and is outside the new space."
+            self._recorder.record(obj, "TrialWithdrawn", message)
+
+    def _put_unconfirmed_first(self, obj: Object, status: SuggestionStatus) -> None:
+        """Put the record of a Trial that may yet appear before the others."""
         if record := self._unconfirmed.get(uid_of(obj)):
             others = [other for other in status.suggestions if other.name != record.name]
             status.suggestions = [record, *others]
             if self._trials.get(Key(obj["metadata"]["namespace"], record.name)):
                 del self._unconfirmed[uid_of(obj)]
-        return status
 
     async def _with_template(
         self, obj: Object, checked: Checked[Experiment], decision: Decision, *, is_new: bool
@@ -217,13 +243,26 @@ class ExperimentReconciler(Reconciler):
         if requests is None:
             return None
         if suggestion is None:
-            wanted = new_suggestion(obj, experiment, requests)
+            wanted = _with_record(
+                new_suggestion(obj, experiment, requests), self._specs.reading(obj)
+            )
             created = await create_child(self._suggestions, wanted, self._now())
             return created if isinstance(created, Cause) else None
         if suggestion["spec"].get("requests", 0) != requests:
             spec = {**suggestion["spec"], "requests": requests}
             await self._suggestions.update({**suggestion, "spec": spec})
         return None
+
+
+def _with_record(suggestion: Object, reading: Reading) -> Object:
+    return {**suggestion, "spec": {**suggestion["spec"], "acceptedExperiment": reading.accepted}}
+
+
+def _hold_if_refused(decision: Decision, refusal: Cause | None) -> None:
+    """Start no trial while an edit is refused. Those that run go on, and count."""
+    decision.status.refused_edit = refusal.message if refusal else None
+    if refusal and decision.requests is not None:
+        decision.to_create, decision.requests, decision.waiting = [], None, refusal
 
 
 def _series_of_stopped(index: TrialIndex) -> list[CountedSeries]:

@@ -156,7 +156,15 @@ class Controller:
         if key := settings.config_map:
             only_it = Selector(key.namespace, fields={"metadata.name": key.name})
             config.follow(self._watch(CONFIG_MAP, only_it), key, self.recorder)
-        specs = ExperimentSpecs(self._cluster, experiments, config, settings.core_namespace)
+        specs = ExperimentSpecs(
+            self._cluster,
+            experiments,
+            suggestions,
+            config,
+            settings.core_namespace,
+            # One machine records each trial's code, and changes it only on request.
+            may_change_code=settings.collector.shared_volumes is not None,
+        )
         indexes = TrialIndexes(trials)
         common_series = CommonSeries(experiments, indexes)
         warm_starts = WarmStarts(self._cluster, experiments, indexes, self.recorder)

@@ -68,7 +68,11 @@ class SearchClient:
             base_revision=sent.revision,
             trials=[
                 *(wire.trial_message(trial, objective) for trial in changed),
-                *(wire.recorded_trial_message(r) for r in records if r.name not in sent.records),
+                *(
+                    wire.recorded_trial_message(r, trials.defaults)
+                    for r in records
+                    if r.name not in sent.records
+                ),
             ],
         )
         wire.add_extensions(request, experiment.spec)

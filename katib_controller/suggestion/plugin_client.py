@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import grpc
 
+from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment
 from katib_api.models.problems import quote
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
@@ -27,6 +28,7 @@ from katib_controller.suggestion.calls import (
     SearchUnavailable,
     search_error,
 )
+from katib_controller.suggestion.edited_search import is_in_space
 
 # What comes back goes into objects, and into this process's memory.
 _REPLY_LIMIT = ("grpc.max_receive_message_length", 1 << 20)
@@ -42,18 +44,25 @@ async def ask_for_points(
 ) -> Proposal:
     plugin = f"The plugin {experiment.spec.algorithm.algorithm_name} at {address}"
     settings = {s.name: s.value for s in status.algorithm_settings or ()}
+    # A plugin may fail on values from before an edit, such as a choice that it does not know.
+    edited, defaults = status.suggested_before_edit or 0, Defaults.of(experiment.spec.parameters)
+    inside = [
+        trial
+        for trial in trials
+        if not edited or trial.number > edited or is_in_space(experiment.spec, trial.assignments)
+    ]
     request = pb.GetSuggestionsRequest(
         experiment=wire.experiment_message(experiment, settings),
         trials=[
-            *_with_stopped_penalized(_history(experiment, trials), experiment.spec.objective),
-            *map(wire.recorded_trial_message, status.suggestions),
+            *_with_stopped_penalized(_history(experiment, inside), experiment.spec.objective),
+            *(wire.recorded_trial_message(record, defaults) for record in status.suggestions),
         ],
         current_request_number=count,
         total_request_number=status.suggestion_count + count,
     )
     async with _channel_to(address, plugin) as channel:
         stub = SuggestionStub(channel)
-        if not status.suggestion_count:
+        if status.suggestion_count <= edited:
             first = pb.ValidateAlgorithmSettingsRequest(experiment=request.experiment)
             await _call_if_implemented(stub.ValidateAlgorithmSettings, first)
         try:

@@ -12,6 +12,7 @@ from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUGGESTING, Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
+from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.names import child_name
@@ -26,11 +27,16 @@ from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler
 from katib_controller.suggestion.calls import Proposal, SearchRefused, SearchUnavailable
 from katib_controller.suggestion.client import SearchClient
+from katib_controller.suggestion.edited_search import (
+    EXHAUSTED,
+    due_initial_trials,
+    follow_edit,
+    last_number,
+)
 from katib_controller.suggestion.plugin_client import ask_for_points, ask_for_rules
 from katib_controller.suggestion.plugin_host import Addresses, PluginHost
 from katib_controller.suggestion.warm_start import WarmStarts
 
-_EXHAUSTED = "Exhausted"
 _UNAVAILABLE = "SuggestionUnavailable"
 _SERVICE_TIMEOUT = timedelta(minutes=10)
 # Leaves room for a replica's type and index in the names of the trial's pods.
@@ -76,14 +82,24 @@ class SuggestionReconciler(Reconciler):
         status = SuggestionStatus.model_validate(status_of(obj))
         if owner is None or uid_of(owner) != owner_uid(obj):
             return None
-        experiment = self._specs.read(owner).value
+        reading = self._specs.reading(owner)
+        experiment = reading.checked.value
         has_ended = "completionTime" in status_of(owner)
         if has_ended:
             await self._plugins.release(obj, experiment)
+        made = self._indexes.of(uid_of(owner), owner["metadata"]["namespace"])
+        if experiment:
+            made.use_defaults(Defaults.of(experiment.spec.parameters))
+            if status.search_digest not in (None, reading.search_digest):
+                self._search.forget(uid_of(owner))
+                # A plugin may keep the space that it started with.
+                await self._plugins.release(obj, None)
+            generation = owner["metadata"]["generation"]
+            follow_edit(status, experiment.spec, reading.search_digest, made, generation)
         if status.holds(FAILED):
+            await self._write_status(obj, status)
             return None
         conditions.begin(status, Cause("SuggestionCreated", "The Suggestion is created."), now)
-        made = self._indexes.of(uid_of(owner), owner["metadata"]["namespace"])
         status.suggestions = [record for record in status.suggestions if record.name not in made]
         look_again = None
         known = len(made) + len(status.suggestions)
@@ -131,7 +147,7 @@ class SuggestionReconciler(Reconciler):
             )
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
-            trial_count, last_number = len(trials), _last_number(status, trials)
+            trial_count, number = len(trials), last_number(status, trials)
             proposal = await self._propose(experiment, status, count, trials, plugins, prior_trials)
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
@@ -139,7 +155,7 @@ class SuggestionReconciler(Reconciler):
             conditions.exclude_downtime(status, _UNAVAILABLE, before=self._started)
             return _wait_for_service(status, str(error), self._now())
         else:
-            _record(experiment, status, proposal.points[:count], last_number)
+            _record(experiment, status, proposal.points[:count], number)
             _set_conditions(status, proposal, trial_count, self._now())
         return None
 
@@ -153,8 +169,7 @@ class SuggestionReconciler(Reconciler):
         prior_trials: list[PriorTrials],
     ) -> Proposal:
         rules = None
-        # The first numbers are theirs, so each is given out once, whatever restarts in between.
-        initial = experiment.spec.initial_trials[_last_number(status, trials) :][:count]
+        initial = due_initial_trials(status, experiment.spec, trials)[:count]
         history = list(trials.in_order) if plugins.early_stopping or plugins.suggestion else []
         # First, because a plugin may not give again the points that a failure here would lose.
         if plugins.early_stopping:
@@ -210,12 +225,6 @@ def _wait_for_service(status: SuggestionStatus, why: str, now: datetime) -> date
     return now + min(timedelta(seconds=1) + waited / 2, timedelta(seconds=15))
 
 
-def _last_number(status: SuggestionStatus, trials: TrialIndex) -> int:
-    """Return the highest trial number so far, also if the Suggestion was deleted meanwhile."""
-    last_trial = trials.in_order[-1].number if trials else 0
-    return max([status.suggestion_count, last_trial, *(r.number for r in status.suggestions)])
-
-
 def _record(
     experiment: Experiment, status: SuggestionStatus, points: list[TrialAssignment], number: int
 ) -> None:
@@ -235,10 +244,10 @@ def _set_conditions(
     conditions.set_condition(status, RUNNING, Cause("SuggestionRunning", "Values are coming."), now)
     if proposal.exhausted:
         cause = Cause("SuggestionEndReached", "The algorithm has given out all of its points.")
-        conditions.set_condition(status, _EXHAUSTED, cause, now)
+        conditions.set_condition(status, EXHAUSTED, cause, now)
         status.space_size = trial_count + len(status.suggestions)
     else:
-        conditions.remove_condition(status, _EXHAUSTED)
+        conditions.remove_condition(status, EXHAUSTED)
         status.space_size = None
 
 

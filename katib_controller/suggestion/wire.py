@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from katib_api.kube.objects import labels_of, status_of
+from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.models.trial import continued_trial
@@ -114,10 +115,10 @@ def peers(trials: Sequence[TrialState], objective: Objective) -> Sequence[TrialS
     return [trial for trial in trials if trial.evaluation and not trial.evaluation.broken]
 
 
-def recorded_trial_message(record: TrialAssignment) -> pb.Trial:
+def recorded_trial_message(record: TrialAssignment, defaults: Defaults) -> pb.Trial:
     """Return the message of a trial that has its values and has not been created yet."""
     values = {assignment.name: assignment.value for assignment in record.parameter_assignments}
-    return pb.Trial(name=record.name, spec=_trial_spec(values, record.labels))
+    return pb.Trial(name=record.name, spec=_trial_spec(defaults.fill(values), record.labels))
 
 
 def read_point(point: pb.GetSuggestionsReply.ParameterAssignments) -> TrialAssignment:

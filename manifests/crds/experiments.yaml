@@ -289,7 +289,9 @@ spec:
                           items:
                             x-kubernetes-preserve-unknown-fields: true
                     default:
-                      description: What its placeholder gets while it is inactive. Required with when.
+                      description: What its placeholder gets while it is inactive, and what the trials
+                        from before it was added count as having had. Required with when, and to add it
+                        to an Experiment that exists.
                       nullable: true
                       x-kubernetes-preserve-unknown-fields: true
               nasConfig:
@@ -408,8 +410,9 @@ spec:
                                     items:
                                       x-kubernetes-preserve-unknown-fields: true
                               default:
-                                description: What its placeholder gets while it is inactive. Required
-                                  with when.
+                                description: What its placeholder gets while it is inactive, and what
+                                  the trials from before it was added count as having had. Required with
+                                  when, and to add it to an Experiment that exists.
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
               initialTrials:
@@ -723,20 +726,20 @@ spec:
                             items:
                               type: string
               parallelTrialCount:
-                description: How many trials run at once. Can be edited. The default is 3.
+                description: How many trials run at once. The default is 3.
                 nullable: true
                 type: integer
                 minimum: 1
                 maximum: 2147483647
               maxTrialCount:
-                description: The Experiment ends after this many trials. Can be edited.
+                description: The Experiment ends after this many trials.
                 nullable: true
                 type: integer
                 minimum: 1
                 maximum: 2147483647
               maxFailedTrialCount:
                 description: The Experiment fails once this many trials, and at least one, have failed
-                  or reported no objective. Can be edited.
+                  or reported no objective.
                 nullable: true
                 type: integer
                 minimum: 0
@@ -750,8 +753,8 @@ spec:
                 maximum: 2147483647
               resumePolicy:
                 description: 'Under LongRunning and FromVolume, an Experiment that has used up maxTrialCount
-                  or activeDeadlineSeconds goes on when that is raised. Can be edited. One of: Never,
-                  LongRunning, FromVolume. The default is Never.'
+                  or activeDeadlineSeconds goes on when that is raised. One of: Never, LongRunning, FromVolume.
+                  The default is Never.'
                 nullable: true
                 type: string
                 pattern: (?i)^(Never|Long[-_ ]?Running|From[-_ ]?Volume)?$
@@ -760,16 +763,15 @@ spec:
                 nullable: true
                 type: boolean
               suspend:
-                description: Start no new trial; those that run go on. Can be edited. The default is false.
+                description: Start no new trial; those that run go on. The default is false.
                 nullable: true
                 type: boolean
               stop:
-                description: Kill the running trials and end the Experiment. Can be set later, but not
-                  taken back. The default is false.
+                description: Kill the running trials and end the Experiment. The default is false.
                 nullable: true
                 type: boolean
               activeDeadlineSeconds:
-                description: The Experiment is stopped this long after its start. Can be edited.
+                description: The Experiment is stopped this long after its start.
                 nullable: true
                 type: integer
                 minimum: 1
@@ -1044,6 +1046,10 @@ spec:
                 type: array
                 items:
                   type: string
+              refusedEdit:
+                description: Why the latest spec is not acted on. No trial starts until it is undone or
+                  corrected.
+                type: string
               warnings:
                 description: What looks like a mistake but does not stop the search.
                 type: array
@@ -1820,6 +1826,8 @@ spec:
                 type: array
                 items:
                   type: string
+              refusedEdit:
+                type: string
               warnings:
                 type: array
                 items:

@@ -131,6 +131,11 @@ spec:
                 nullable: true
                 type: string
                 pattern: (?i)^(Never|Long[-_ ]?Running|From[-_ ]?Volume)?$
+              acceptedExperiment:
+                description: The last version of the Experiment that the controller accepted, as JSON.
+                  An edit is compared with it.
+                nullable: true
+                type: string
           status:
             description: What the algorithm has answered.
             type: object
@@ -242,3 +247,14 @@ spec:
                             description: The rule applies once the metric has been reported this often.
                               The default is 0.
                             type: integer
+              searchDigest:
+                description: A digest of the parameters and the algorithm that this status is about.
+                type: string
+              suggestedBeforeEdit:
+                description: The last trial number that was given out before those were last edited.
+                type: integer
+              initialTrialsLeft:
+                description: The indexes of the initialTrials that had not been tried by then.
+                type: array
+                items:
+                  type: integer

@@ -71,9 +71,10 @@ rules:
   - apiGroups: [kubeflow.org]
     resources: [suggestions]
     verbs: [get, list, watch, create, update]
+  # It deletes only a Trial that has not started, and that an edit has put outside the space.
   - apiGroups: [kubeflow.org]
     resources: [trials]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [kubeflow.org]
     resources: [experiments/status, suggestions/status, trials/status]
     verbs: [update]

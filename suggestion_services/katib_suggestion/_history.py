@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from katib_api.results.ranking import best_partial_loss
-from katib_suggestion._space import Point
+from katib_suggestion._space import INACTIVE, Point
 
 
 class Outcome(Enum):
@@ -15,7 +15,7 @@ class Outcome(Enum):
     SCORED = auto()
     # Crashed, diverged or reported no number: the point is taken to be a bad one.
     FAILED = auto()
-    # Ended from outside, which says nothing about the point.
+    # Ended from outside, or failed outside the space, which says nothing about the point.
     KILLED = auto()
 
 
@@ -38,6 +38,14 @@ class Trial(NamedTuple):
     # Stopped early, so its loss is from less training than the others'.
     is_stopped: bool = False
     name: str = ""
+    # If it is not exact, where it did run, as `Space.locate` gives it.
+    quantiles: tuple[float, ...] | None = None
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it ran outside a range, or with a value that is not a choice any more."""
+        pairs = zip(self.point, self.quantiles or (), strict=False)
+        return any(index != INACTIVE and not 0 <= quantile <= 1 for index, quantile in pairs)
 
     @property
     def rank(self) -> tuple[bool, float]:

@@ -125,6 +125,27 @@ class Space:
             exact &= match.exact
         return tuple(point), exact
 
+    def locate(
+        self, assignments: Mapping[str, str], rng: Random
+    ) -> tuple[Point, tuple[float, ...]] | None:
+        """Return the nearest point to values from before an edit, and their own quantiles.
+
+        Those are past 0 or 1 outside a range, and NaN for a value that is nothing like its
+        parameter's, such as a dropped choice. The point has a random value for that. None if the
+        assignments lack a parameter that is always active.
+        """
+        point: list[int] = []
+        quantiles: list[float] = []
+        for axis, (name, dimension) in enumerate(zip(self.names, self.dimensions, strict=True)):
+            if name not in assignments and axis not in self.conditions:
+                return None
+            found = dimension.locate(assignments[name]) if name in assignments else None
+            index, quantile = found or (dimension.at_quantile(rng.random()), math.nan)
+            is_active = self.is_active(axis, point)
+            point.append(index if is_active else INACTIVE)
+            quantiles.append(quantile if is_active else math.nan)
+        return tuple(point), tuple(quantiles)
+
     def quantiles(self, point: Point) -> list[float]:
         """Return the quantiles of a point in which every axis is active."""
         return [d.quantile(index) for d, index in zip(self.dimensions, point, strict=True)]

@@ -106,7 +106,7 @@ def test_a_mistake_gets_one_error_with_its_cause(changes, field, words):
     [
         (ONLY_FOR_SGD | SPEED | SIZE | {FIRST: [SGD, point(optimizer="adam")]}, []),
         ({"spec.maxTrialCount": GONE, "spec.activeDeadlineSeconds": 60}, []),
-        ({DEFAULT: "0.1"}, [DEFAULT]),
+        ({DEFAULT: "0.1"}, []),
         ({FIRST: [SGD] * 13, "spec.allowDuplicates": True}, [FIRST]),
         (SPEED | {"spec.objective.goal": 0.9}, ["spec.objective.goal"]),
         (SIZE | STOPPING, []),
@@ -192,9 +192,9 @@ def test_a_child_is_inactive_whenever_its_parent_is():
         parents_first(parameters[:2])
 
 
-def test_none_of_these_fields_can_be_edited_but_a_number_can_be_respelt():
+def test_defaults_and_constraints_cannot_be_edited_but_a_number_can_be_respelt():
     old = experiment(algorithm("auto") | ONLY_FOR_SGD | SIZE | {FIRST: [SGD], SOURCES: ["a"]})
 
     assert forbidden_edits(old, changed(old, {f"{VALUES}.0.value": "1e-1"})) == []
-    for field, value in {DEFAULT: "1", f"{BOUNDS}.0.max": 6, f"{SOURCES}.0": "b"}.items():
+    for field, value in {DEFAULT: "1", f"{BOUNDS}.0.max": 6}.items():
         assert dotted(forbidden_edits(old, changed(old, {field: value}))) == [field]

@@ -4,6 +4,7 @@ from tests.cluster.harness.kubectl import Kubectl
 from tests.scenarios.collectors import CollectorScenarios, ScrapeScenarios
 from tests.scenarios.contract import ClusterContract
 from tests.scenarios.early_stopping import EarlyStoppingScenarios
+from tests.scenarios.edits import EditScenarios
 from tests.scenarios.features import FeatureScenarios
 from tests.scenarios.job_kinds import JobKindScenarios
 from tests.scenarios.schedules import (
@@ -49,6 +50,10 @@ class TestJobKinds(JobKindScenarios):
 
 
 class TestEarlyStopping(EarlyStoppingScenarios):
+    pass
+
+
+class TestEdits(EditScenarios):
     pass
 
 

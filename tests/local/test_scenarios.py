@@ -1,6 +1,7 @@
 from tests.scenarios.collectors import CollectorScenarios
 from tests.scenarios.contract import ClusterContract
 from tests.scenarios.early_stopping import EarlyStoppingScenarios
+from tests.scenarios.edits import EditScenarios
 from tests.scenarios.features import FeatureScenarios
 from tests.scenarios.job_kinds import JobKindScenarios
 from tests.scenarios.schedules import ScheduleScenarios
@@ -40,6 +41,10 @@ class TestJobKinds(JobKindScenarios):
 
 
 class TestEarlyStopping(EarlyStoppingScenarios):
+    pass
+
+
+class TestEdits(EditScenarios):
     pass
 
 

@@ -132,15 +132,16 @@ def _next_work(rungs: list[_Rung], trials: _Trials, untried: float) -> _Work:
 
 
 def _count_promotable(trials: list[Trial]) -> int:
-    return sum(trial.outcome in (Outcome.PENDING, Outcome.SCORED) for trial in trials)
+    return sum(t.exact and t.outcome in (Outcome.PENDING, Outcome.SCORED) for t in trials)
 
 
 def _promotions(rungs: list[_Rung], trials: _Trials, rung: int) -> list[Trial]:
     """Return the best trials of the rung below whose points this one lacks."""
-    below = [trial for trial in trials.get(rung - 1, []) if trial.outcome is Outcome.SCORED]
+    # One whose values an edit has excluded cannot go on with others.
+    below = [t for t in trials.get(rung - 1, []) if t.exact and t.outcome is Outcome.SCORED]
     best = sorted(below, key=lambda trial: trial.rank)[: rungs[rung].size]
-    present = Counter(trial.point for trial in trials.get(rung, []))
-    room, lacking = rungs[rung].size - present.total(), []
+    present = Counter(trial.point for trial in trials.get(rung, []) if trial.exact)
+    room, lacking = rungs[rung].size - len(trials.get(rung, [])), []
     for trial in best:
         present[trial.point] -= 1
         if present[trial.point] < 0:

@@ -55,7 +55,7 @@ class _Search:
         self._batch = batch
         self._encoding = Encoding(batch.space)
         observations = batch.history.observations(_MOST_OBSERVATIONS)
-        self._rows = self._encoding.rows([trial.point for trial in observations])
+        self._rows = self._encoding.trial_rows(observations)
         self._losses = np.array([trial.loss for trial in observations])
         self._scored = scored = np.isfinite(self._losses)
         sources = SourceTasks(self._encoding, batch.history.prior_trials)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from katib_suggestion._history import PriorTrial
+from katib_suggestion._history import PriorTrial, Trial
 from katib_suggestion._space import INACTIVE, Point, Space
 
 Array = NDArray[np.float64]
@@ -14,6 +14,8 @@ Array = NDArray[np.float64]
 _MOST_LEVELS = 256
 # What a number's column holds when it has no value. A category's holds INACTIVE.
 _MIDDLE = 0.5
+# In widths of a range. A value that is farther out would stretch the model's length scales.
+_MOST_OVERSHOOT = 2
 
 
 class Encoding:
@@ -52,6 +54,30 @@ class Encoding:
         for column, axis in enumerate(self._unordered, self.numbers):
             rows[:, column] = [point[axis] for point in points]
         return rows
+
+    def trial_rows(self, trials: Sequence[Trial]) -> Array:
+        """Return the rows at which trials ran, which after an edit may be outside the space.
+
+        A choice that was dropped is a category of its own.
+        """
+        rows = self.rows([trial.point for trial in trials])
+        for row, trial in zip(rows, trials, strict=True):
+            if trial.quantiles:
+                own = np.array(trial.quantiles)
+                numbers = np.clip(own[self._ordered], -_MOST_OVERSHOOT, 1 + _MOST_OVERSHOOT)
+                row[: self.numbers] = np.where(np.isnan(numbers), row[: self.numbers], numbers)
+                row[self.numbers :][np.isnan(own[self._unordered])] = INACTIVE
+        return rows
+
+    def inside(self, rows: Array) -> Array:
+        """Return the rows, each moved into the space if it is outside. Else the very array."""
+        numbers, categories = rows[:, : self.numbers], rows[:, self.numbers :]
+        is_unset = (categories == INACTIVE) & self.active(rows)[:, self.numbers :]
+        if not (is_unset.any() or (np.abs(numbers - 0.5) > 0.5).any()):
+            return rows
+        shared_out = np.arange(len(rows))[:, None] % np.array(self.category_counts, dtype=int)
+        moved = np.hstack([np.clip(numbers, 0, 1), np.where(is_unset, shared_out, categories)])
+        return self.on_steps(moved)
 
     def prior_rows(self, trials: Sequence[PriorTrial]) -> Array:
         """Return the rows of prior trials. A number that is out of range stays where it is."""
@@ -100,7 +126,8 @@ class Encoding:
             return rows[:, column].astype(np.intp)
         if column in self.levels:
             return self.nearest_levels(column, rows[:, column])
-        return np.array(list(map(self._dimensions[axis].at_quantile, rows[:, column].tolist())))
+        quantiles = np.clip(rows[:, column], 0, 1).tolist()
+        return np.array(list(map(self._dimensions[axis].at_quantile, quantiles)))
 
     def nearest_levels(self, column: int, quantiles: Array) -> NDArray[np.intp]:
         levels = self.levels[column]

@@ -73,7 +73,7 @@ class FrontSearch:
             gain, front = self._gain(pending, feasible)
             terms.append(gain)
             anchors = np.vstack([anchors, np.vstack([self._rows, pending])[feasible][front]])
-        yield Subproblem(terms, whole_space(self._encoding, anchors))
+        yield Subproblem(terms, whole_space(self._encoding, self._encoding.inside(anchors)))
 
     def _gain(self, pending: Array, feasible: NDArray[np.bool_]) -> tuple[Term, NDArray[np.bool_]]:
         """Return the improvement term, and which of the feasible rows are on the front."""
@@ -122,7 +122,7 @@ def _observations(encoding: Encoding, history: History) -> tuple[Array, Array, A
     best = select_best(losses, constraint_values, most // 2)
     latest = np.arange(len(scored))[-_LATEST:]
     indices = np.append(best, np.setdiff1d(latest, best))
-    rows = encoding.rows([scored[index].point for index in indices])
+    rows = encoding.trial_rows([scored[index] for index in indices])
     order = np.arange(len(rows), dtype=float)
     kept = np.sort(select_subset(rows, order, prior_metric(encoding), most))
     return rows[kept], losses[indices[kept]], constraint_values[indices[kept]]

@@ -9,7 +9,12 @@ from katib_suggestion._algorithms.auto.acquisition import ExpectedImprovement, T
 from katib_suggestion._algorithms.auto.candidates import Subproblem
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.gaussian_process import Surrogate
-from katib_suggestion._algorithms.auto.regions import RegionModel, RegionModels, global_model
+from katib_suggestion._algorithms.auto.regions import (
+    RegionModel,
+    RegionModels,
+    global_model,
+    reachable,
+)
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
 
@@ -59,7 +64,7 @@ class OptimumSearch:
     def _improvement(self, model: RegionModel, pending: Array) -> Term:
         """Return the term, taking pending trials to give the mean and failed ones no gain."""
         process = model.process
-        incumbent = process.fitted.min()
+        incumbent = reachable(process, self._encoding)[1].min()
         if len(self._failed):
             mean, deviation, *_ = process.predict(self._failed)
             # A kernel that is kept cannot bend to a result that it finds implausible.

@@ -90,8 +90,9 @@ class RegionModels:
     def _local(self) -> RegionModel:
         process = self._global.process
         if len(self._rows) <= self._neighbours:
-            return RegionModel(process, _trust_region(process, self._encoding.depth))
-        return self._local_model(_best_rows(process, 1)[0], self._rows, self._losses)
+            return RegionModel(process, _trust_region(process, self._encoding))
+        [centre] = _best_rows(process, self._encoding, 1)
+        return self._local_model(centre, self._rows, self._losses)
 
     def _secondary_from(self, first: int) -> Iterator[RegionModel]:
         for index in range(first, _MOST_SECONDARY):
@@ -123,11 +124,11 @@ class RegionModels:
         near = np.argsort(distances, kind="stable")[: self._neighbours]
         prior = metric.zoomed(centre, max(distances[near[-1]], _LEAST_DISTANCE))
         process = fit(rows[near], normalized_gaps(losses[near]), prior)
-        return RegionModel(process, _trust_region(process, self._encoding.depth))
+        return RegionModel(process, _trust_region(process, self._encoding))
 
 
 def global_model(process: Surrogate, encoding: Encoding) -> RegionModel:
-    return RegionModel(process, whole_space(encoding, _best_rows(process, _ANCHORS)))
+    return RegionModel(process, whole_space(encoding, _best_rows(process, encoding, _ANCHORS)))
 
 
 def prior_metric(encoding: Encoding) -> DistanceMetric:
@@ -152,10 +153,10 @@ def select_subset(
     return np.array(kept)
 
 
-def _trust_region(process: Surrogate, depth: int) -> Region:
+def _trust_region(process: Surrogate, encoding: Encoding) -> Region:
     """Return a box round the model's best row, within which it has rows enough to be trusted."""
-    rows, metric = process.rows, process.kernel.metric
-    [centre], numbers = _best_rows(process, 1), metric.numbers
+    rows, metric, depth = process.rows, process.kernel.metric, encoding.depth
+    [centre], numbers = _best_rows(process, encoding, 1), metric.numbers
     inside = min(_NEIGHBOURS_IN_REGION * (depth + 1), len(rows) // 2)
     radius = max(np.sort(metric.distances(rows, centre))[inside], _LEAST_DISTANCE)
     stride = radius / math.sqrt(max(min(numbers, depth), 1)) * np.linalg.pinv(metric.axes)
@@ -163,12 +164,19 @@ def _trust_region(process: Surrogate, depth: int) -> Region:
     return Region(
         low=np.maximum(centre[:numbers] - reach, 0),
         high=np.minimum(centre[:numbers] + reach, 1),
-        categories=[np.unique(column) for column in rows.T[numbers:]],
+        categories=[np.unique(column) for column in encoding.inside(rows).T[numbers:]],
         anchors=centre[None],
         stride=stride,
     )
 
 
-def _best_rows(process: Surrogate, count: int) -> Array:
+def reachable(process: Surrogate, encoding: Encoding) -> tuple[Array, Array]:
+    """Return the model's rows, each moved into the space, and their posterior means."""
+    rows = encoding.inside(process.rows)
+    return rows, process.fitted if rows is process.rows else process.predict(rows).mean
+
+
+def _best_rows(process: Surrogate, encoding: Encoding, count: int) -> Array:
     """Return the best rows by posterior mean, so that a lucky result does not lead the search."""
-    return process.rows[np.argsort(process.fitted, kind="stable")[:count]]
+    rows, means = reachable(process, encoding)
+    return rows[np.argsort(means, kind="stable")[:count]]
