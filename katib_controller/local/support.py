@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from katib_api.jobs import config_files
 from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.objects import is_kind
 from katib_api.models.job_fields import value_at
@@ -88,7 +89,8 @@ def volume_names(job: Object) -> set[str]:
 def _check_pod(spec: Object, path: FieldPath, mounts: Mapping[str, Path]) -> Iterator[Problem]:
     yield from _check_fields(spec, path, _REFUSED_IN_POD, _IGNORED_IN_POD)
     for index, volume in enumerate(spec.get("volumes") or []):
-        if volume["name"] not in mounts and (missing := _missing_source(volume)):
+        is_provided = volume["name"] in (*mounts, config_files.VOLUME)
+        if not is_provided and (missing := _missing_source(volume)):
             name = volume["name"]
             mount = option(f"--mount {name}=DIR", in_python=f'mounts={{"{name}": DIR}}')
             yield Problem(
