@@ -15,6 +15,9 @@ from katib_api.metrics.file_baseline import Baseline
 from katib_api.models.kinds import Object
 from katib_controller.local.disk_space import check_disk_space
 from katib_controller.local.folders import read_tail, write_atomically
+from katib_controller.local.forking.protocol import ARCHIVE_VARIABLE
+from katib_controller.local.forking.servers import ForkServers
+from katib_controller.local.forking.spare import Spare
 from katib_controller.local.limits import limit_behind
 from katib_controller.local.process import Invocation, Process
 from katib_controller.local.sandbox import Sandbox
@@ -46,6 +49,7 @@ class Container:
         self._watchdog = watchdog
         self._on_activity = on_activity
         self._process: Process | None = None
+        self._prepared: tuple[Invocation, Spare | None] | None = None
         self._starts = 0
         # The log of an attempt that has begun, and whose process is still to be started.
         self._next_log: Path | None = None
@@ -54,16 +58,27 @@ class Container:
         # The launcher is a Linux binary in our image, so here this class does its part.
         self._run_folder = sandbox.volume(pod_layout.RUN_VOLUME) if is_launched(spec) else None
 
+    async def prepare(self, forks: ForkServers) -> None:
+        """Wait for a forked process to start in, if it calls a function and one can be had."""
+        names = (entry["name"] for entry in self.spec.get("env") or ())
+        if ARCHIVE_VARIABLE in names and not self.spec.get("workingDir"):
+            invocation = self._sandbox.invocation(self.spec)
+            self._prepared = (
+                invocation,
+                await forks.spare_for(invocation.argv, invocation.environment),
+            )
+
     def start(self) -> asyncio.Task[int]:
         """Start the process. If this fails for a shortage, it may be called again.
 
         The task gives the exit code or raises OSError. End it with `signal`: do not cancel it.
         """
-        invocation = self._sandbox.invocation(self.spec)
+        invocation, spare = self._prepared or (self._sandbox.invocation(self.spec), None)
+        self._prepared = None
         self._next_log = self._next_log or self._begin_log(invocation, self._starts + 1)
         log, code = self._next_log.open("wb"), None
         try:
-            self._process = Process(invocation, log, self._watchdog, self._on_activity)
+            self._process = Process(invocation, log, self._watchdog, self._on_activity, spare)
         except (OSError, ValueError, MemoryError) as error:
             if limit_behind(error):
                 log.close()

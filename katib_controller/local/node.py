@@ -17,6 +17,7 @@ from katib_api.models.kinds import JOB, POD, Object
 from katib_controller.local.batch_job import BatchJobReconciler
 from katib_controller.local.collecting import Collector, Collectors
 from katib_controller.local.folders import delete_files
+from katib_controller.local.forking.servers import ForkServers
 from katib_controller.local.gpu_pool import GpuPool
 from katib_controller.local.limits import StartQueue, raise_soft_limits
 from katib_controller.local.path_claims import PathClaims
@@ -54,6 +55,7 @@ class Node:
             GpuPool(peers),
             PathClaims(peers),
             StartQueue(),
+            ForkServers(site.working_folder, watchdog),
         )
         self._pods = Cache(cluster, POD)
         self._pods.on_change(self._on_change)
@@ -83,6 +85,7 @@ class Node:
                 run.abandon(_SHUTDOWN_GRACE_SECONDS)
             await asyncio.wait([*working, *self._tasks.values()])
             self._resources.collectors.close()
+            await self._resources.forks.aclose()
 
     async def delete_files(self, trial: Key) -> bool:
         """Delete a trial's files, and return False if it is too early. Raises OSError.

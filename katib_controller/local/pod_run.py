@@ -29,6 +29,7 @@ from katib_controller.local.collecting import Collectors, RunningCollector
 from katib_controller.local.container import Container
 from katib_controller.local.disk_space import DiskFull, check_disk_space, is_disk_full
 from katib_controller.local.folders import copy_once
+from katib_controller.local.forking.servers import ForkServers
 from katib_controller.local.gpu_pool import GpuPool
 from katib_controller.local.gpus import GPU_RESOURCE, job_gpus, machine_gpus, requested_gpus
 from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
@@ -58,6 +59,7 @@ class NodeResources:
     gpus: GpuPool
     paths: PathClaims
     starts: StartQueue
+    forks: ForkServers
 
 
 class PodRun:
@@ -247,9 +249,12 @@ class PodRun:
             container.enter({"waiting": {"reason": LIMIT_REACHED, "message": shortage}})
             await self._write_status()
 
-        starting = asyncio.create_task(
-            self._resources.starts.start(partial(self._start_now, container), report_wait)
-        )
+        async def start() -> asyncio.Task[int]:
+            await container.prepare(self._resources.forks)
+            start_now = partial(self._start_now, container)
+            return await self._resources.starts.start(start_now, report_wait)
+
+        starting = asyncio.create_task(start())
         self._starting.add(starting)
         await asyncio.wait([starting])
         self._starting.remove(starting)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
+from katib_controller.local.forking.spare import Spare
 from katib_controller.local.output import Log, Stream
 from katib_controller.local.watchdog import Watchdog, kill_process_trees, signal_group
 
@@ -41,24 +42,19 @@ class Process:
         log: BinaryIO,
         watchdog: Watchdog,
         on_output: Callable[[], None] = lambda: None,
+        spare: Spare | None = None,
     ) -> None:
-        """Start the command. Raise OSError or ValueError if it cannot be started."""
+        """Start the command, in `spare` if possible. Raise OSError or ValueError if it fails."""
         self._watchdog = watchdog
-        self._popen = subprocess.Popen(
-            invocation.argv,
-            env=invocation.environment,
-            cwd=invocation.folder,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-            pass_fds=[watchdog.before_start()],
-        )
-        watchdog.register(self._popen.pid)
+        if spare and not _start_in(spare, invocation, watchdog):
+            spare = None
+        self._popen = spare or _start_anew(invocation, watchdog)
         self._started = time.monotonic()
         self._may_handle_sigterm = False
         self._on_output = on_output
         self._log = Log(log, self._handle_output)
+        if spare and spare.output:
+            self._log.write(spare.output)
         pipes = self._popen.stdout, self._popen.stderr
         self._streams = [Stream(pipe, self._log) for pipe in pipes if pipe]
         # Opened at once, so that the check before the next start counts this descriptor too.
@@ -133,6 +129,33 @@ class Process:
         if self._popen.returncode is None and not self._may_handle_sigterm:
             is_long = time.monotonic() - self._started > _SHORT_RUN_SECONDS
             self._may_handle_sigterm = is_long or _catches_sigterm(self._popen.pid)
+
+
+def _start_anew(invocation: Invocation, watchdog: Watchdog) -> subprocess.Popen[bytes]:
+    popen = subprocess.Popen(
+        invocation.argv,
+        env=invocation.environment,
+        cwd=invocation.folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        pass_fds=[watchdog.before_start()],
+    )
+    watchdog.register(popen.pid)
+    return popen
+
+
+def _start_in(spare: Spare, invocation: Invocation, watchdog: Watchdog) -> bool:
+    """Start the command in a forked process. Return False if that cannot be, as when it is dead."""
+    watchdog.register(spare.pid)
+    try:
+        spare.start(invocation.argv, invocation.environment, invocation.folder)
+    except OSError:
+        watchdog.unregister(spare.pid)
+        spare.discard()
+        return False
+    return True
 
 
 def _kill_together() -> None:

@@ -12,5 +12,7 @@ captured_variables  the closure cells, globals and partial arguments that a func
 path_variables      which of those are paths
 own_modules         the user's modules that it imports
 module_state        what the program has changed in those modules, found with `module_tree`
+definitions         spares it a second process, for modules that only import and define
+first_imports       the libraries that a fork server may import for its trials
 environment         the environment variables that it reads
 """

@@ -17,12 +17,14 @@ import cloudpickle.cloudpickle
 
 from katib_api.models import literals
 from katib_api.models.job_fields import value_at
+from katib_controller.local.forking.protocol import PRELOAD_FILE, Preload
 from pykatib import _in_trial
 from pykatib._errors import BadInput
 from pykatib._in_trial.main import METADATA_FILE, PICKLE_FILE
 from pykatib._packaging.captured_variables import captured_variables
 from pykatib._packaging.embedding import ARCHIVE_VARIABLE, SOURCE
 from pykatib._packaging.environment import set_by_this_program, set_in_the_script, variables_read
+from pykatib._packaging.first_imports import first_imports, sets_environment
 from pykatib._packaging.module_state import Change, changes_in
 from pykatib._packaging.own_modules import own_modules
 from pykatib._packaging.path_variables import path_assignments, paths_beside_script
@@ -42,6 +44,12 @@ sys.path.insert(0, archive)
 from _katib_trial.main import main
 main(archive)
 """
+
+# What `BOOTSTRAP` and the loading of any function import.
+_OUR_IMPORTS = (
+    "import base64, tempfile, encodings.cp437, _katib_trial.main, _katib_trial.cloudpickle",
+    "from pykatib import report, trial_dir",
+)
 
 # Linux starts no program with a variable of 128 KiB, and every Trial holds a copy.
 _MAX_CHARACTERS = 120 * 1024
@@ -77,6 +85,7 @@ class PackedFunction:
         self._set_variables = set_by_this_program(read)
         self._variables = read | set_in_the_script()
         self._path = [str(Path(folder).absolute()) for folder in sys.path]
+        self._preload = self._find_preload()
         self._beside_script = paths_beside_script()
         self._metadata = {
             "kinds": dict(kinds),
@@ -102,7 +111,8 @@ class PackedFunction:
         """Return an archive that imports the user's modules where they are, beside their data."""
         texts = path_assignments(self._function, self._beside_script)
         source = "\n".join([*texts, *self._pickled.sources])
-        return self._archive({SOURCE: source.encode()}, self._path, self._set_variables)
+        own = {SOURCE: source.encode(), PRELOAD_FILE: json.dumps(self._preload._asdict()).encode()}
+        return self._archive(own, self._path, self._set_variables)
 
     def check_variables(self, container: Mapping[str, Any]) -> None:
         """Raise BadInput if a cluster's container lacks a variable that the function has here."""
@@ -139,6 +149,13 @@ class PackedFunction:
             raise BadInput(_why_not_pickled(self._function, error)) from error
         self._modules = own_modules(self._pickled.imports)
         self._words = self._pickled.words.union(*(m.words for m in self._modules.values()))
+
+    def _find_preload(self) -> Preload:
+        modules = self._modules.values()
+        imports = first_imports(self._function, self._pickled.named, modules)
+        sources = (*self._pickled.sources, *(module.source for module in modules))
+        is_setting = any(map(sets_environment, sources))
+        return Preload(self._path, self._set_variables, [*_OUR_IMPORTS, *imports], is_setting)
 
     def _imported_modules(self) -> list[str]:
         """Return the names of the user's loaded modules, in the order that a trial imports them."""

@@ -13,9 +13,7 @@ from katib_api.kube.objects import annotations_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at, walk
 from katib_api.models.kinds import EXPERIMENT, Object
-
-# The trainer's variable that holds the archive's path, or the archive itself as text.
-ARCHIVE_VARIABLE = "KATIB_FUNCTION"
+from katib_controller.local.forking.protocol import ARCHIVE_VARIABLE as ARCHIVE_VARIABLE
 
 # In an archive for this machine: the function's source, to be searched for paths. It would not run.
 SOURCE = "function.txt"

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from pykatib._errors import BadInput
 from pykatib._in_trial.loading import REMOVED
 from pykatib._packaging import module_tree
+from pykatib._packaging.definitions import run_again
 from pykatib._packaging.module_tree import Node, Step
 
 _IN_FRESH_IMPORT = "KATIB_FRESH_IMPORT"
@@ -43,7 +44,10 @@ def changes_in(names: list[str]) -> list[Change]:
     """Return how these imported modules differ from a fresh import of them."""
     if not names:
         return []
-    own, fresh = module_tree.module_trees(names), _import_afresh(names)
+    own = module_tree.module_trees(names)
+    if _are_unchanged_definitions(own, names):
+        return []
+    fresh = _import_afresh(names)
     paths = list(_differences(own, fresh, ()))
     again = _import_afresh(names) if paths else {}
     changes = []
@@ -55,6 +59,12 @@ def changes_in(names: list[str]) -> list[Change]:
     for change in changes:
         _refuse_redefinition(change)
     return changes
+
+
+def _are_unchanged_definitions(own: _Parts, names: list[str]) -> bool:
+    """Return whether this process can tell by itself that nothing has changed."""
+    copies = {name: run_again(sys.modules[name]) for name in names}
+    return all(copies.values()) and own == module_tree.module_trees(names, copies)
 
 
 def _import_afresh(names: list[str]) -> _Parts:

@@ -11,7 +11,7 @@ import os
 import pickle
 import sys
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 from types import FunctionType, ModuleType, SimpleNamespace
@@ -30,8 +30,10 @@ _MAX_DEPTH = 20
 _METHODS = (FunctionType, classmethod, staticmethod)
 
 
-def module_trees(names: Collection[str]) -> dict[Step, Node]:
-    """Return a tree for each of these modules, which must have been imported."""
+def module_trees(
+    names: Collection[str], modules: Mapping[str, Any] = sys.modules
+) -> dict[Step, Node]:
+    """Return a tree for each of these modules, which must be among `modules`."""
     first_seen: dict[int, tuple[Any, tuple[Step, ...]]] = {}
 
     def node(value: Any, path: tuple[Step, ...]) -> Node:
@@ -42,7 +44,7 @@ def module_trees(names: Collection[str]) -> dict[Step, Node]:
             return ("same as", first), None
         return _identity(value), {s: node(part, (*path, s)) for s, part in parts(value)}
 
-    return {("module", name): node(sys.modules[name], (("module", name),)) for name in names}
+    return {("module", name): node(modules[name], (("module", name),)) for name in names}
 
 
 def parts(value: Any) -> Iterator[tuple[Step, Any]]:

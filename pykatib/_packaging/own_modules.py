@@ -55,6 +55,11 @@ def own_modules(imports: Iterable[str]) -> dict[str, OwnModule]:
     return modules
 
 
+def is_own(name: str) -> bool:
+    """Return whether a module, or a dotted name within one, is the user's."""
+    return bool(_folders_of(name.partition(".")[0]))
+
+
 def nodes_of(source: bytes | str) -> list[ast.AST]:
     """Return the nodes of a module's syntax tree, or none if it is not Python."""
     try:

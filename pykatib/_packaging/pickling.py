@@ -32,6 +32,8 @@ class Pickled(NamedTuple):
     lines: dict[str, dict[int, str]]
     # What it may import. Some of these name a module's attribute.
     imports: set[str]
+    # The modules that unpickling it imports, in their order.
+    named: list[str]
     # Its identifiers and string constants.
     words: set[str]
     # The source of each function in it, as a module.
@@ -49,7 +51,11 @@ def pickle_function(
     digester = _DigestPickler(SimpleNamespace(write=digest.update), _PROTOCOL)
     digester.dump((function, state) if state else function)
     lines, imports, words = dict(packer.lines), packer.imports, packer.words
-    return Pickled(content.getvalue(), digest.hexdigest(), lines, imports, words, packer.sources)
+    named = list(dict.fromkeys([*modules, *packer.named]))
+    imports |= set(packer.named)
+    return Pickled(
+        content.getvalue(), digest.hexdigest(), lines, imports, named, words, packer.sources
+    )
 
 
 @dataclass
@@ -84,6 +90,7 @@ class _ContentPickler(_Pickler):
         super().__init__(file, _PROTOCOL)
         self.lines = defaultdict[str, dict[int, str]](dict)
         self.imports: set[str] = set()
+        self.named: list[str] = []
         self.words: set[str] = set()
         self.sources: list[str] = []
 
@@ -91,9 +98,9 @@ class _ContentPickler(_Pickler):
         if type(obj) is str and obj.isidentifier():
             self.words.add(obj)
         elif isinstance(obj, ModuleType):
-            self.imports.add(obj.__name__)
+            self.named.append(obj.__name__)
         elif isinstance(obj, type | FunctionType | _CACHED) and "<" not in obj.__qualname__:
-            self.imports.add(str(obj.__module__))
+            self.named.append(str(obj.__module__))
         elif isinstance(obj, CodeType):
             self._record_names(obj)
             source = source_of(obj)

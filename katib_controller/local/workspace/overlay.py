@@ -10,6 +10,7 @@ before every trainer, so it imports little.
 import _signal  # type: ignore[import-not-found]
 import ctypes
 import fcntl
+import io
 import os
 import stat
 import sys
@@ -18,6 +19,7 @@ SCRATCH = "overlay"
 
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _RECURSIVE_SLAVE = 0x4000 | 0x80000
+_CAPABILITY_VERSION = 0x20080522
 
 
 def _call(name: str, *arguments: object) -> None:
@@ -31,12 +33,15 @@ def _join(members: list[str]) -> bool:
     kinds = ("user", "mnt") if os.geteuid() else ("mnt",)
     for pid, namespace in map(str.split, members):
         try:
-            files = [os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY) for kind in kinds]
+            files = [io.FileIO(f"/proc/{pid}/ns/{kind}") for kind in kinds]
         except OSError:
             continue
-        if str(os.fstat(files[-1]).st_ino) == namespace:
-            for file in files:
-                _call("setns", file, 0)
+        is_member = str(os.fstat(files[-1].fileno()).st_ino) == namespace
+        for file in files:
+            with file:
+                if is_member:
+                    _call("setns", file.fileno(), 0)
+        if is_member:
             return True
     return False
 
@@ -53,9 +58,11 @@ def _unshare() -> None:
 
 def _mount(target: str, options: str, *folders: str) -> None:
     # By descriptor, since a comma or a colon in a path would end the option.
-    names = [f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}" for folder in folders]
-    data = options.format(*names).encode()
+    opened = [os.open(folder, os.O_RDONLY) for folder in folders]
+    data = options.format(*(f"/proc/self/fd/{each}" for each in opened)).encode()
     _call("mount", b"overlay", os.fsencode(target), b"overlay", ctypes.c_ulong(0), data)
+    for each in opened:
+        os.close(each)
 
 
 def _mount_project(scratch: str, root: str, snapshot: str, repo: str, hidden: list[str]) -> None:
@@ -73,6 +80,23 @@ def _mount_project(scratch: str, root: str, snapshot: str, repo: str, hidden: li
     _mount(root + repo, options, lower, repo, root + repo, work)
     for folder, _, _ in os.walk(work):  # The kernel makes these with no rights, not even to delete.
         os.chmod(folder, 0o700)
+
+
+def split_command(words: list[str]) -> tuple[list[str], list[str]]:
+    """Return this program's arguments, if `words` run it, and the command that it is to run."""
+    if words[3:4] != [__file__]:
+        return [], words
+    end = words.index("--") + 1
+    return words[4:end], words[end:]
+
+
+def enter_without_exec(arguments: list[str]) -> bool:
+    """Move this process into the trial's folder, and give up what an `exec` would take from it."""
+    if _main(*arguments):
+        return False
+    if os.geteuid():  # In its user namespace it has every capability.
+        _call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
+    return True
 
 
 def _main(trial: str, root: str, snapshot: str, repo: str, folder: str, *rest: str) -> int:

@@ -340,11 +340,17 @@ class _FileHooks:
         os._exit(1)
 
 
-def _start() -> None:
+def install_hooks() -> None:
+    """Follow this process's use of files, if its environment says that it is a trial's."""
     settings: dict[str, list[str]] = {}
     for line in os.environ.get(SETTINGS, "").split("\n"):
         name, _, value = line.partition("=")
         settings.setdefault(name, []).append(value)
+    if "trial" in settings:
+        _FileHooks(settings).install()
+
+
+def _start() -> None:
     # The environment may have a sitecustomize of its own.
     ours = sys.modules.pop(__name__)
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
@@ -355,8 +361,7 @@ def _start() -> None:
             raise
     finally:
         sys.modules.setdefault(__name__, ours)
-        if "trial" in settings:
-            _FileHooks(settings).install()
+        install_hooks()
 
 
 if __name__ == "sitecustomize":

@@ -1,0 +1,79 @@
+"""Turns a forked process into what `python -c` would be in the trial's place, and ends it."""
+
+import atexit
+import ctypes
+import gc
+import os
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from katib_controller.local.forking import protocol
+from katib_controller.local.forking.lazy_imports import LazyImports
+from katib_controller.local.forking.safety import FOLDER_VARIABLES
+from katib_controller.local.workspace import overlay
+from katib_controller.local.workspace.startup import sitecustomize
+
+_LIBC = ctypes.CDLL(None)
+
+
+def run(request: dict[str, Any], streams: list[int], channel: socket.socket) -> None:
+    """Take on the trial's streams, variables and folder, and run its program."""
+    for number, file in enumerate(streams, 1):
+        os.dup2(file, number)
+        os.close(file)
+    os.environ.update(request["variables"])
+    os.chdir(request["folder"])
+    mount, command = overlay.split_command(request["argv"])
+    if mount and not overlay.enter_without_exec(mount):
+        sys.exit(1)
+    for module in filter(sys.modules.get, FOLDER_VARIABLES):
+        setattr(sys.modules[module], FOLDER_VARIABLES[module], str(Path.cwd()))
+    sitecustomize.install_hooks()
+    _, option, program, *arguments = sys.orig_argv = command
+    sys.argv[:] = [option, *arguments]
+    if request["notes_imports"]:
+        sys.meta_path.insert(0, lazy := LazyImports())
+        atexit.register(_send_imports, lazy, channel, os.getpid())
+    else:
+        channel.close()
+    exec(compile(program, "<string>", "exec"), vars(sys.modules["__main__"]))
+
+
+def _send_imports(lazy: LazyImports, channel: socket.socket, trial: int) -> None:
+    with suppress(OSError), channel:
+        channel.setblocking(False)
+        if os.getpid() == trial:
+            protocol.send(channel, lazy.statements())
+
+
+class QuickExit:
+    """Skips the last step of Python's exit, where that would only free memory.
+
+    That step takes the modules apart, which with scikit-learn takes as long as a short trial. By
+    then threads have been joined, and the other `atexit` handlers have run.
+    """
+
+    def __init__(self) -> None:
+        self.has_succeeded = False
+
+    def exit_if_possible(self) -> None:
+        if self.has_succeeded and not _may_have_output_pending():
+            with suppress(OSError, ValueError, AttributeError):
+                for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+                    stream.flush()  # type: ignore[union-attr]
+                _LIBC.fflush(None)
+                os._exit(0)
+
+
+def _may_have_output_pending() -> bool:
+    """Return whether a file is still open, or an object of the trial's has a finalizer to run."""
+    # The three streams, and the listing's own descriptor.
+    return len([*Path("/proc/self/fd").iterdir()]) > 4 or _has_finalizers()
+
+
+def _has_finalizers() -> bool:
+    """Look at the trial's own objects. The server's are frozen, and so are not listed."""
+    return any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
