@@ -3,5 +3,6 @@
 The file is never loaded and dumped again. Each value is replaced where it stands, so comments,
 anchors, tags and every other spelling reach the trainer's own parser as the user wrote them.
 
-`entries` finds the values, through `_yaml` and `_json_and_toml`. `rendering` replaces them.
+`entries` finds the values, through `_yaml` and `_json_and_toml`. `rendering` replaces them,
+and `comparison` tells two texts apart by them.
 """

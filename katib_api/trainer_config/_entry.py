@@ -27,12 +27,17 @@ class Entry:
     start: int
     end: int
     is_alias: bool = False
+    tag: str = ""
     lead: str = ""
     """What must precede a value that takes its place."""
 
     @property
     def name(self) -> str:
         return ".".join(map(str, self.keys))
+
+    @property
+    def is_true(self) -> bool:
+        return self.text.lower() in ("true", "yes", "on")
 
 
 def too_deep() -> BadConfig:

@@ -30,7 +30,7 @@ def yaml_entries(text: str) -> list[Entry]:
         return _Scanner(text, yaml.parse(spaced, Loader=yaml.SafeLoader)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        fix = "Check the indentation, brackets and quotes."
+        fix = "Check the brackets and quotes, and use plain spaces, not tabs or no-break spaces."
         raise BadConfig(f"this is not valid YAML ({error.problem})", fix, line) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -73,6 +73,7 @@ class _Scanner:
                 entry = self._scalar(event, keys, min(start, end))
             else:
                 entry = self._collection(event, keys, start)
+            entry = replace(entry, tag=event.tag) if event.tag else entry
             if event.anchor:
                 self._anchors[event.anchor] = entry
         if keys and not is_key:

@@ -16,6 +16,7 @@ from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT
 from katib_api.models.problems import Problem, nearest, quote
 from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
 from katib_api.validation.stored_templates import SOURCE, check_with_template
+from pykatib._analysis.config_files import with_config_files
 from pykatib._analysis.switches import check_switches
 from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
@@ -79,6 +80,17 @@ class CheckedDocument(NamedTuple):
 
 
 def check_document(
+    document: Document, config_maps: list[Document], plugins: PluginNames
+) -> CheckedDocument:
+    """Check a document, with the config files and the template that it names written into it."""
+    content, of_files = with_config_files(document.content, document.path.parent)
+    checked = _check_with_config_maps(replace(document, content=content), config_maps, plugins)
+    unread = [problem.path for problem in of_files if problem.severity == "error"]
+    others = (problem for problem in checked.problems if problem.path not in unread)
+    return checked._replace(problems=[*of_files, *others])
+
+
+def _check_with_config_maps(
     document: Document, config_maps: list[Document], plugins: PluginNames
 ) -> CheckedDocument:
     checked = check_object(document.content, plugins)
