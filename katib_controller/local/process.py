@@ -1,6 +1,7 @@
 """Runs one container's command as a process group, with both its streams in one log."""
 
 import asyncio
+import io
 import os
 import signal
 import subprocess
@@ -166,8 +167,8 @@ def _kill_together() -> None:
 
 def _catches_sigterm(pid: int) -> bool:
     """Return whether the process has a SIGTERM handler, or False where there is no /proc."""
-    with suppress(OSError, IndexError, ValueError):
-        caught = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[31]
+    with suppress(OSError, IndexError, ValueError), io.FileIO(f"/proc/{pid}/stat") as stat:
+        caught = stat.read(4096).rpartition(b")")[2].split()[31]
         return bool(int(caught) >> (signal.SIGTERM - 1) & 1)
     return False
 
