@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 from katib_api.models import labels
-from katib_api.models.declared import parameters_of
+from katib_api.models.declared import layout_of, parameters_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 
@@ -12,31 +12,33 @@ from katib_api.models.kinds import Object
 ARCHIVE_VARIABLE = "KATIB_FUNCTION"
 # An annotation like labels.FUNCTION_DIGEST, but of nothing that an edit to the space may change.
 CODE_DIGEST = "katib.kubeflow.org/function-code"
-# An annotation in JSON: the function's own default for each parameter that has one.
+# An annotation in JSON: what the function gets for each parameter that it is called without.
 ARGUMENT_DEFAULTS = "katib.kubeflow.org/function-defaults"
-ANNOTATIONS = (labels.FUNCTION_DIGEST, CODE_DIGEST, ARGUMENT_DEFAULTS)
+ANNOTATIONS = (labels.FUNCTION_DIGEST, CODE_DIGEST, ARGUMENT_DEFAULTS, labels.PYTHON_LAYOUT)
 
 
 def is_same_function(old: Object, new: Object) -> bool:
-    """Return whether two Experiments call the same function, whatever their spaces and metrics."""
+    """Return whether two Experiments call one function with the same constants.
+
+    Their spaces and metrics may differ, and a constant may have become a parameter.
+    """
     if _note(old, labels.FUNCTION_DIGEST) == _note(new, labels.FUNCTION_DIGEST):
         return True
-    before, after = argument_defaults(old), argument_defaults(new)
-    conditional = (parameter.name for parameter in parameters_of(old) if parameter.when)
-    code = _note(old, CODE_DIGEST)
-    return (
-        code is not None
-        and code == _note(new, CODE_DIGEST)
-        and all(before.get(name) == after.get(name) for name in conditional)
-    )
+    if (code := _note(old, CODE_DIGEST)) is None or code != _note(new, CODE_DIGEST):
+        return False
+    before, after = fixed_arguments(old), fixed_arguments(new)
+    searched = {parameter.name for parameter in parameters_of(new)}
+    conditional = {parameter.name for parameter in parameters_of(old) if parameter.when}
+    compared = ({*before, *after} - searched) | conditional
+    return all(before.get(name) == after.get(name) for name in compared)
 
 
-def argument_defaults(experiment: Object) -> dict[str, str]:
-    """Return what the function gets for each parameter that it is called without."""
-    with suppress(ValueError):
-        if isinstance(found := json.loads(_note(experiment, ARGUMENT_DEFAULTS) or ""), dict):
-            return found
-    return {}
+def fixed_arguments(experiment: Object) -> dict[str, str]:
+    """Return the space's constants and the function's defaults by name, as Python literals."""
+    fixed = {".".join(map(str, keys)): text for keys, text in layout_of(experiment) if text}
+    with suppress(ValueError, TypeError):
+        return dict(json.loads(_note(experiment, ARGUMENT_DEFAULTS) or "")) | fixed
+    return fixed
 
 
 def _note(experiment: Object, key: str) -> str | None:

@@ -173,7 +173,7 @@ def optimal(trial: TrialState, ranking: Ranking) -> OptimalTrial:
     """Return the record that an Experiment's status keeps of a best trial."""
     return OptimalTrial(
         best_trial_name=trial.name,
-        parameter_assignments=trial.object["spec"].get("parameterAssignments") or [],
+        parameter_assignments=[{"name": n, "value": v} for n, v in trial.assignments.items()],
         observation=status_of(trial.object).get("observation") or {},
         objective_value=trial.objective_value,
         partial=trial.why_partial(ranking) or None,

@@ -10,6 +10,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -60,7 +61,7 @@ class PackedFunction:
     """A function, pickled as it is at construction, with the user's modules and their state.
 
     `digest` identifies it. It covers the user's code and data but none of pykatib's, so a search
-    resumes after an upgrade.
+    resumes after an upgrade. `code_digest` leaves out the other arguments, which come from the space.
     """
 
     def __init__(
@@ -69,8 +70,9 @@ class PackedFunction:
         kinds: Mapping[str, str],
         metrics: Sequence[str],
         layout: literals.Layout = (),
+        defaults: Mapping[str, Any] | None = None,
     ) -> None:
-        self._function = function
+        self._function = partial(function, **defaults) if defaults else function
         self._changes: list[Change] = []
         self._pickle([])
         compared: list[str] = []
@@ -101,6 +103,9 @@ class PackedFunction:
         constants = [entry for entry in layout if entry[1] is not None]
         whole = ascii((*described, *self._set_variables.items(), *sorted(constants, key=ascii)))
         self.digest = hashlib.sha256(whole.encode()).hexdigest()[:32]
+        bare = pickle_function(function, compared, self._changes) if defaults else self._pickled
+        code = ascii((bare.digest, sources, *self._set_variables.items()))
+        self.code_digest = hashlib.sha256(code.encode()).hexdigest()[:32]
 
     @property
     def files(self) -> list[Path]:
