@@ -130,7 +130,8 @@ def _distribution_of(given: Object) -> str:
         return "categorical" if "values" in given else "constant"
     if given.keys().isdisjoint(_BOUNDS):
         raise _Refusal((), "has no values", "Give it value, values, or min and max.")
-    return "int_uniform" if all(type(given.get(key)) is int for key in _BOUNDS) else "uniform"
+    is_whole = all(str(given.get(key)).lstrip("+-").isdecimal() for key in _BOUNDS)
+    return "int_uniform" if is_whole else "uniform"
 
 
 def _warn_of_unused(given: Object, used: tuple[str, ...], record: Record) -> None:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from typing import Any
+from unicodedata import normalize
 
 from katib_api.conversion._record import Converted, Record
 from katib_api.conversion.wandb.command import container_for
@@ -60,12 +61,17 @@ def convert_sweep(sweep: Object, file_stem: str) -> Converted:
             "trialSpec": {"apiVersion": JOB.api_version, "kind": JOB.name, "spec": job},
         },
     }
-    name = re.sub(r"[^a-z0-9]+", "-", str(sweep.get("name") or file_stem).lower())[:40].strip("-")
+    name = _as_name(str(sweep.get("name") or "")) or _as_name(file_stem)
     metadata: Object = {"name": name if name[:1].isalpha() else f"sweep-{name}".rstrip("-")}
     if in_python := [entry.name for entry in searched if entry.is_literal]:
         metadata["annotations"] = {labels.PYTHON_LISTS: ",".join(in_python)}
     kind = {"apiVersion": EXPERIMENT.api_version, "kind": EXPERIMENT.name}
     return record.result({**kind, "metadata": metadata, "spec": spec})
+
+
+def _as_name(text: str) -> str:
+    plain = normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower())[:40].strip("-")
 
 
 def _left_out(record: Record, key: str, fix: str) -> None:
