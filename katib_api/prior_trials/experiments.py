@@ -7,6 +7,8 @@ from katib_api.kube.conditions import SUCCEEDED
 from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import name_of, owner_uid, uid_of
 from katib_api.models import labels
+from katib_api.models.conditional import Defaults
+from katib_api.models.declared import parameters_of
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import TRIAL, Object
@@ -33,8 +35,9 @@ def from_experiment(
 ) -> PriorTrials:
     """Return at most `most` of an Experiment's trials, scored by the objective of `spec`."""
     ranking = Ranking.of(source, has_tiers=True)
+    fill = Defaults.of(parameters_of(source)).fill
     results = [
-        EarlierTrial(trial.assignments, _values(trial, spec.objective), trial.tier(ranking))
+        EarlierTrial(fill(trial.assignments), _values(trial, spec.objective), trial.tier(ranking))
         for trial in trials
         if trial.state in (SUCCEEDED, EARLY_STOPPED)
     ]
