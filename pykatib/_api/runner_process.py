@@ -6,6 +6,7 @@ when its standard input closes, which a caller that is killed also brings about.
 """
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -49,6 +50,7 @@ async def _run(state: StateFolder, key: Key) -> None:
 def main() -> None:
     """Run the Experiment. Warnings go to stderr, and the reason for a failure to stdout."""
     state, namespace, name = sys.argv[1:]
+    gc.set_threshold(20_000)  # As in `katib`: a trial makes many objects, and few cycles.
     logging.basicConfig(format="warning: %(message)s")
     try:
         with python_option_names():
