@@ -29,26 +29,7 @@ class ResultsService(ResultsServicer):
     @with_statuses
     def Report(self, request: pb.ReportRequest, context: grpc.ServicerContext) -> pb.ReportReply:
         self._authorizer.authorize_report(context, request.trial)
-        ref = request.attempt.ref
-        require(request.trial.uid, "trial.uid")
-        require(ref.pod_uid, "attempt.ref.pod_uid")
-        if request.batch < 0:
-            raise BadRequest(f"batch is {request.batch}, and batches are numbered from 0.")
-        check_size("The attempt's state", request.attempt.ByteSize())
-        if request.ByteSize() > ROW_BYTES and request.points:
-            check_size("A value", max(len(point.value.encode()) for point in request.points))
-
-        def store(connection: sa.Connection) -> None:
-            trial_id = trials.get_or_create(connection, request.trial, ref.start_micros)
-            if offsets := attempts.accept_batch(connection, trial_id, request):
-                if request.batch == 0:
-                    limits.check_attempts(connection, trial_id)
-                if request.points:
-                    limits.check_points(connection, trial_id)
-                points.append(connection, offsets, request.points)
-                logs.append(connection, offsets, request)
-
-        self._database.write(store, request.trial.name)
+        store_report(self._database, request)
         return pb.ReportReply()
 
     @with_statuses
@@ -157,6 +138,30 @@ class ResultsService(ResultsServicer):
 
         self._database.write(store, trial.name)
         return reply
+
+
+def store_report(database: Database, request: pb.ReportRequest) -> None:
+    """Store one batch, all of it or none. One that was already stored is ignored."""
+    ref = request.attempt.ref
+    require(request.trial.uid, "trial.uid")
+    require(ref.pod_uid, "attempt.ref.pod_uid")
+    if request.batch < 0:
+        raise BadRequest(f"batch is {request.batch}, and batches are numbered from 0.")
+    check_size("The attempt's state", request.attempt.ByteSize())
+    if request.ByteSize() > ROW_BYTES and request.points:
+        check_size("A value", max(len(point.value.encode()) for point in request.points))
+
+    def store(connection: sa.Connection) -> None:
+        trial_id = trials.get_or_create(connection, request.trial, ref.start_micros)
+        if offsets := attempts.accept_batch(connection, trial_id, request):
+            if request.batch == 0:
+                limits.check_attempts(connection, trial_id)
+            if request.points:
+                limits.check_points(connection, trial_id)
+            points.append(connection, offsets, request.points)
+            logs.append(connection, offsets, request)
+
+    database.write(store, request.trial.name)
 
 
 def _replies(

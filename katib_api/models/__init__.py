@@ -2,6 +2,7 @@
 
 experiment, trial, suggestion   those resources; `tuning` has the fields that they share
 tfjob, pytorchjob, ...          the training jobs; `training` has the fields that they share
+study                           tells an Experiment that is a Study
 base, values                    the base classes, and the types of single values
 kinds, labels, names            API kinds, label keys, and the names of child objects
 conditional, declared           which parameters are active; those of an invalid Experiment

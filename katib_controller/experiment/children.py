@@ -63,10 +63,28 @@ def new_trial(
         scoring_rule=scoring_rule,
         **{rule: getattr(template, rule) for rule in TrialRules.model_fields},
     )
-    trial = _child(TRIAL, owner, record.name, spec, of_algorithm)
-    add_metadata(trial, "annotations", {labels.TRIAL_NUMBER: str(record.number)})
+    trial = _trial(owner, record, spec)
     if experiment.spec.parallel_trial_count > 1 and spec.metrics_collector.shared_path:
         add_metadata(trial, "annotations", {PARALLEL: "true"})
+    return trial
+
+
+def new_trial_without_job(
+    owner: Object, experiment: Experiment, record: TrialAssignment, scoring_rule: int | None
+) -> Object:
+    """Return a Trial of a Study, which the user's own loop runs."""
+    spec = TrialSpec(
+        objective=experiment.spec.objective,
+        parameter_assignments=record.parameter_assignments,
+        run_spec={},
+        scoring_rule=scoring_rule,
+    )
+    return _trial(owner, record, spec)
+
+
+def _trial(owner: Object, record: TrialAssignment, spec: TrialSpec) -> Object:
+    trial = _child(TRIAL, owner, record.name, spec, record.labels or {})
+    add_metadata(trial, "annotations", {labels.TRIAL_NUMBER: str(record.number)})
     return trial
 
 

@@ -14,6 +14,7 @@ from katib_api.kube.conditions import FAILED
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.study import is_study, why_not_run
 from katib_api.results import editing
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.export import Records
@@ -76,7 +77,8 @@ class Run:
         else:
             found = f", best {front[0].value} with {front[0].parameters}" if front else ""
         found += " (partial)" if why_best_is_partial(self._root) else ""
-        return f"<Run {self.name}: {self.state}, {len(self._view.trials)} trials{found}>"
+        kind = type(self).__name__
+        return f"<{kind} {self.name}: {self.state}, {len(self._view.trials)} trials{found}>"
 
     def _repr_html_(self) -> str:
         return results_html(self._view)
@@ -262,6 +264,8 @@ class Run:
         await self._read(client)
         if is_over(self._root):
             return
+        if is_study(self._root):
+            raise BadInput(why_not_run(self.name))
         with progress_view(self._root) if progress else nullcontext(lambda _: None) as show:
 
             async def show_the_end() -> None:

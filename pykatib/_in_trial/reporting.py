@@ -33,9 +33,23 @@ def report(metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
     if metrics is not None and not isinstance(metrics, Mapping):
         raise TypeError("pykatib.report takes metrics by name, as in report(loss=0.5).")
     listed = os.environ.get(METRIC_NAMES_VARIABLE, "").split(";")
+    record = as_record({**(metrics or {}), **named}, listed)
+    if path := os.environ.get(METRICS_FILE_VARIABLE):
+        with Path(path).open("a") as file:
+            file.write(json.dumps(record) + "\n")
+    record.pop(_UNSCORED_KEY, None)
+    print(*(f"{name}={value}" for name, value in record.items()), flush=True)
+
+
+# A function that uses it must find it under its public name, in any version or none.
+report.__module__ = "pykatib"
+
+
+def as_record(metrics: Mapping[Any, Any], listed: list[str]) -> dict[str, Any]:
+    """Return a line of the metrics file. Raises TypeError if a `listed` metric is no number."""
     numbers: dict[str, Any] = {}
     unscored: dict[str, float | str] = {}
-    for name, value, is_nested in _flattened({**(metrics or {}), **named}, listed):
+    for name, value, is_nested in _flattened(metrics, listed):
         # The collector would order reports by a timestamp, which may be of anything.
         is_apart = is_nested or name == "timestamp"
         if name in listed:
@@ -46,15 +60,7 @@ def report(metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
             numbers[name] = plain
         elif len(unscored) < _MOST_UNLISTED:
             unscored[name[:_LONGEST_TEXT]] = plain
-    if path := os.environ.get(METRICS_FILE_VARIABLE):
-        line = json.dumps({**numbers, _UNSCORED_KEY: unscored} if unscored else numbers)
-        with Path(path).open("a") as file:
-            file.write(line + "\n")
-    print(*(f"{name}={value}" for name, value in numbers.items()), flush=True)
-
-
-# A function that uses it must find it under its public name, in any version or none.
-report.__module__ = "pykatib"
+    return {**numbers, _UNSCORED_KEY: unscored} if unscored else numbers
 
 
 def metric_value(name: str, value: Any) -> float:

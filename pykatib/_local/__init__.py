@@ -6,6 +6,7 @@ submission, removal   put an object in, or resume it; delete it
 following             waits for a run's end
 code_version          records and freezes the code that an Experiment runs
 plugins, trial_files  plugins as processes; a trial's files, as one listing
+study/                a Study, whose trials the user's own loop runs
 ui_backend            the UI on a state folder
 """
 

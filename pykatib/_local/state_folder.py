@@ -60,6 +60,10 @@ class StateFolder:
     def exists(self) -> bool:
         return any((self.path / name).is_file() for name in (OBJECTS, METRICS))
 
+    @property
+    def metrics_url(self) -> str:
+        return f"sqlite:///{quote(str(self.path / METRICS))}"
+
     def cluster(self, *, to_run: bool = False) -> closing[LocalCluster]:
         """Open the local cluster. Raises ClusterError if either database is damaged."""
         check_integrity(self.path, thorough=to_run)
@@ -68,7 +72,7 @@ class StateFolder:
     def db_manager(self) -> "RunningServer":
         from katib_db_manager.server import serve
 
-        return serve(f"sqlite:///{quote(str(self.path / METRICS))}")
+        return serve(self.metrics_url)
 
     @asynccontextmanager
     async def open_db_manager(self) -> AsyncIterator[str]:

@@ -1,6 +1,7 @@
 """The suggestion service: the built-in search and early-stopping algorithms, served over gRPC.
 
     server                    the gRPC methods; start here
+    in_process                the same algorithms with no server, for a Study
     _messages, _statuses      protobuf to domain objects and back; errors to gRPC statuses
     _space, _dimensions       the search space, and one parameter's values
     _history, _history_cache  the trials so far

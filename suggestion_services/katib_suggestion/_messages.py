@@ -1,7 +1,7 @@
 """Converts protobuf messages to domain objects and back. The algorithms never see protobuf."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -264,3 +264,18 @@ def write_points(batch: Batch[Any]) -> list[api_pb2.GetSuggestionsReply.Paramete
             message.assignments.add(name=batch.space.resource.name, value=resource)
         messages.append(message)
     return messages
+
+
+def write_rules(
+    metric: str, cut_offs: Mapping[int, float], *, maximize: bool
+) -> api_pb2.GetEarlyStoppingRulesReply:
+    rules = [
+        api_pb2.EarlyStoppingRule(
+            name=metric,
+            value=repr(0.0 - loss if maximize else loss),
+            comparison=api_pb2.LESS if maximize else api_pb2.GREATER,
+            start_step=step,
+        )
+        for step, loss in cut_offs.items()
+    ]
+    return api_pb2.GetEarlyStoppingRulesReply(early_stopping_rules=rules)

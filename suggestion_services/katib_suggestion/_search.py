@@ -1,16 +1,22 @@
 """Runs an algorithm on a batch: in this thread if it is instant, or else in a worker."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from katib_api.algorithms import SearchSpec, Settings
 from katib_suggestion._algorithms import fill, initial_design, schedule
 from katib_suggestion._batch import Batch, BatchStatus
 from katib_suggestion._history import History
 from katib_suggestion._space import Space
-from katib_suggestion._workers import Deadline, WorkerPool
+from katib_suggestion._workers import Deadline
 
 _LARGEST_BATCH = 10_000
+
+
+class Workers(Protocol):
+    """Where models are fitted, such as a WorkerPool."""
+
+    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None: ...
 
 
 class NotInTime(Exception):
@@ -48,7 +54,7 @@ class Search:
             max_trials=self.max_trials,
         )
 
-    def fill(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> BatchStatus:
+    def fill(self, batch: Batch[Any], workers: Workers, deadline: Deadline) -> BatchStatus:
         """Complete the batch, or as much of it as the deadline allows.
 
         Raises NotInTime if that is nothing, and FitFailed.
@@ -72,7 +78,7 @@ class Search:
             )
         return BatchStatus(batch.exhausted)
 
-    def _follow_sequence(self, batch: Batch[Any], workers: WorkerPool, deadline: Deadline) -> None:
+    def _follow_sequence(self, batch: Batch[Any], workers: Workers, deadline: Deadline) -> None:
         sequence = replace(
             batch,
             history=History(),

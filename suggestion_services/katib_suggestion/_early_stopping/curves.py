@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from katib_api.metrics.curve_reader import CurveReader
 from katib_api.rpc import api_pb2
-from katib_suggestion._early_stopping.policy import BasePolicy, Digest
+from katib_suggestion._early_stopping.policy import BasePolicy, Digest, as_losses
 
 # A running trial's curve can only be read whole, so a long one is read less often.
 _ALWAYS_READ_POINTS = 1000
@@ -89,9 +89,7 @@ def _is_running(trial: api_pb2.Trial) -> bool:
 
 
 def _read(reader: CurveReader, query: CurveQuery, trial: api_pb2.Trial) -> _Entry:
-    sign = -1 if query.maximize else 1
-    values = reader.read(trial.name, query.metric)
-    curve = [sign * value if math.isfinite(value) else math.inf for value in values]
+    curve = as_losses(reader.read(trial.name, query.metric), maximize=query.maximize)
     rest = max(len(curve) - _ALWAYS_READ_POINTS, 0) / _POINTS_PER_SECOND
     stale_at = time.monotonic() + rest if _is_running(trial) else math.inf
     return _Entry(query.policy.digest(curve), stale_at)

@@ -50,3 +50,15 @@ def policy_for(algorithm: Algorithm, strategy: Strategy = "min") -> BasePolicy[A
     assert spec
     policy: type[BasePolicy[Any]] = import_module(f"{__package__}.{spec.module}").Policy
     return policy(spec.name, spec.read_settings(algorithm), strategy)
+
+
+def strategy_for_losses(strategy: object, *, maximize: bool) -> Strategy:
+    """Return an objective's strategy in terms of losses. An unknown one gets `min`."""
+    if strategy == "latest":
+        return "latest"
+    return "max" if strategy == ("min" if maximize else "max") else "min"
+
+
+def as_losses(values: Sequence[float], *, maximize: bool) -> list[float]:
+    sign = -1 if maximize else 1
+    return [sign * value if math.isfinite(value) else math.inf for value in values]

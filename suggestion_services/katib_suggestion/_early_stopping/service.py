@@ -4,11 +4,10 @@ import grpc
 
 from katib_api.algorithms.early_stopping import STRATEGY_KEY
 from katib_api.metrics.curve_reader import authorization_of
-from katib_api.models.tuning import Strategy
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_suggestion._early_stopping.curves import CurveQuery, DigestCache
-from katib_suggestion._early_stopping.policy import policy_for
-from katib_suggestion._messages import read_direction, read_early_stopping
+from katib_suggestion._early_stopping.policy import policy_for, strategy_for_losses
+from katib_suggestion._messages import read_direction, read_early_stopping, write_rules
 from katib_suggestion._statuses import errors_as_status
 
 _MOST_TRIALS = 1000
@@ -37,7 +36,8 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
         with errors_as_status(context):
             algorithm = read_early_stopping(spec.early_stopping)
             maximize = read_direction(spec.objective) == "maximize"
-            policy = policy_for(algorithm, _strategy_for_losses(context, maximize=maximize))
+            strategy = strategy_for_losses(_strategy_of(context), maximize=maximize)
+            policy = policy_for(algorithm, strategy)
             query = CurveQuery(
                 request.db_manager_address, authorization_of(context), metric, maximize, policy
             )
@@ -45,16 +45,7 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             seconds = min(_READING_SECONDS, context.time_remaining() / 2)
             digests = self._curves.digests(query, trials[-_MOST_TRIALS:], seconds)
         # A stop cannot be undone, so no rule comes from a part of the history.
-        rules = [
-            api_pb2.EarlyStoppingRule(
-                name=metric,
-                value=repr(0.0 - loss if maximize else loss),
-                comparison=api_pb2.LESS if maximize else api_pb2.GREATER,
-                start_step=step,
-            )
-            for step, loss in policy.cut_offs(digests or []).items()
-        ]
-        return api_pb2.GetEarlyStoppingRulesReply(early_stopping_rules=rules)
+        return write_rules(metric, policy.cut_offs(digests or []), maximize=maximize)
 
     def SetTrialStatus(
         self, request: api_pb2.SetTrialStatusRequest, context: grpc.ServicerContext
@@ -63,9 +54,6 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
         context.abort(grpc.StatusCode.UNIMPLEMENTED, message)
 
 
-def _strategy_for_losses(context: grpc.ServicerContext, *, maximize: bool) -> Strategy:
-    """Return the caller's strategy in terms of losses. Katib's name none, and get `min`."""
-    named = next((value for key, value in context.invocation_metadata() if key == STRATEGY_KEY), "")
-    if named == "latest":
-        return "latest"
-    return "max" if named == ("min" if maximize else "max") else "min"
+def _strategy_of(context: grpc.ServicerContext) -> str | bytes:
+    """Return the caller's strategy. Katib's controller names none."""
+    return next((value for key, value in context.invocation_metadata() if key == STRATEGY_KEY), "")

@@ -1,0 +1,10 @@
+"""Keeps a Study in the state folder, with the controller's rules and none of its services.
+
+session         asks, tells and writes the Experiment's status: start here
+opening         stores a Study, or finds the one of its name
+proposals       the next values: those given first, then the algorithm's
+reports         what one trial has reported, and its result
+metrics_store   curves and tracebacks, in the DB manager's database
+early_stopping  whether a trial has fallen behind
+host            the thread that a session lives in
+"""

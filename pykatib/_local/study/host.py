@@ -1,0 +1,116 @@
+"""Runs a session in a thread of its own.
+
+An SQLite connection belongs to one thread, while a Study is used from any. The thread also takes
+the calls one at a time, and keeps Ctrl-C from landing between two writes.
+"""
+
+import asyncio
+import atexit
+import logging
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+from katib_api.kube.objects import name_of
+from katib_api.models.option_names import python_option_names
+from pykatib._errors import Error
+from pykatib._local.study.session import Session
+
+T = TypeVar("T")
+
+Action = Callable[[Session], Awaitable[T]]
+
+_UPKEEP_SECONDS = 0.5
+_CLOSED = "the Study is closed."
+
+
+class SessionHost:
+    def __init__(self, opening: AbstractAsyncContextManager[Session]) -> None:
+        """Start to open the session. `opened` gets it, or the error."""
+        self.opened = Future[Session]()
+        self._pid = os.getpid()
+        self._loop = asyncio.new_event_loop()
+        # None asks for the end.
+        self._calls = asyncio.Queue[tuple[Action[Any], Future[Any]] | None]()
+        # Guards `_why_closed`, so that no call is queued behind the end.
+        self._lock = threading.RLock()
+        self._why_closed = ""
+        self._thread = threading.Thread(target=self._run, args=[opening], daemon=True)
+        atexit.register(self.close)
+        self._thread.start()
+
+    @property
+    def is_open(self) -> bool:
+        return not self._why_closed and os.getpid() == self._pid
+
+    def submit(self, action: Action[T]) -> Future[T]:
+        """Have the session carry out an action. Raises Error if it is closed."""
+        if os.getpid() != self._pid:
+            raise Error(
+                "a Study works only in the process that made it. Ask and tell there, and send "
+                "each trial's parameters to the workers."
+            )
+        outcome = Future[T]()
+        with self._lock:
+            if self._why_closed:
+                raise Error(self._why_closed)
+            self._loop.call_soon_threadsafe(self._calls.put_nowait, (action, outcome))
+        return outcome
+
+    def close(self, why: str = _CLOSED) -> None:
+        """Close the session, and wait until another may be opened."""
+        self.close_soon(why)
+        self._thread.join()
+
+    def close_soon(self, why: str = _CLOSED) -> None:
+        """Close the session after the calls made so far. Later calls raise an Error with `why`."""
+        if os.getpid() != self._pid:
+            return
+        with self._lock:
+            if not self._why_closed:
+                self._why_closed = why
+                self._loop.call_soon_threadsafe(self._calls.put_nowait, None)
+
+    def _run(self, opening: AbstractAsyncContextManager[Session]) -> None:
+        with python_option_names(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._serve(opening))
+        atexit.unregister(self.close)
+
+    async def _serve(self, opening: AbstractAsyncContextManager[Session]) -> None:
+        try:
+            async with opening as session:
+                self.opened.set_result(session)
+                self._schedule_upkeep()
+                while call := await self._calls.get():
+                    action, outcome = call
+                    try:
+                        await self._check_is_stored(session)
+                        outcome.set_result(await action(session))
+                    except Exception as error:
+                        outcome.set_exception(error)
+                    # An error's traceback would keep its Study from being collected, and closed.
+                    del call, action, outcome
+        except Exception as error:
+            self.close_soon(str(error))
+            if not self.opened.done():
+                self.opened.set_exception(error)
+            else:
+                name = name_of(self.opened.result().experiment)
+                logging.getLogger(__name__).warning("cannot mark %s as closed: %s", name, error)
+
+    async def _check_is_stored(self, session: Session) -> None:
+        if why := await session.why_gone():
+            self.close_soon(why)
+            raise Error(why)
+
+    def _schedule_upkeep(self) -> None:
+        def enqueue() -> None:
+            # Its error, as on a full disk, is left for the next ask or tell to meet and raise.
+            outcome = Future[None]()
+            outcome.add_done_callback(lambda _: self._schedule_upkeep())
+            self._calls.put_nowait((Session.keep_up, outcome))
+
+        self._loop.call_later(_UPKEEP_SECONDS, enqueue)

@@ -1,0 +1,45 @@
+"""Chooses a Study's next values: its initial trials first, and then the algorithm's."""
+
+from collections.abc import Sequence
+
+from katib_api.models.experiment import Experiment
+from katib_api.models.suggestion import TrialAssignment
+from katib_api.results.trial_index import TrialIndex
+from katib_controller.suggestion import wire
+from katib_controller.suggestion.calls import Proposal
+from katib_controller.suggestion.prior_trials import PriorTrials
+from katib_controller.suggestion.reconciler import trial_name
+from katib_suggestion.in_process import InProcessSearch
+
+
+class Proposals:
+    def __init__(self, experiment: Experiment, priors: Sequence[PriorTrials]) -> None:
+        self._experiment = experiment
+        request = wire.search_request(experiment, priors)
+        self._search = InProcessSearch(request)
+        # The revision of the trial index that the search has seen.
+        self._revision = 0
+
+    def next(self, trials: TrialIndex) -> Proposal:
+        """Return a proposal of at most one point, which has its trial's name and number."""
+        last_number = trials.in_order[-1].number if trials else 0
+        if initial := self._experiment.spec.initial_trials[last_number : last_number + 1]:
+            values = initial[0].parameter_assignments
+            proposal = Proposal([TrialAssignment(name="", parameter_assignments=values)])
+        else:
+            proposal = self._from_algorithm(trials)
+        for point in proposal.points:
+            point.number = last_number + 1
+            point.name = trial_name(self._experiment, point.number)
+        return proposal
+
+    def _from_algorithm(self, trials: TrialIndex) -> Proposal:
+        changed = trials.changed_since(self._revision)
+        objective = self._experiment.spec.objective.objective_metric_name
+        self._search.update(
+            wire.trial_message(trial, objective)
+            for trial in (trials.in_order if changed is None else changed)
+        )
+        self._revision = trials.revision
+        reply = self._search.suggest()
+        return Proposal([*map(wire.read_point, reply.points)], reply.exhausted, reply.awaiting)

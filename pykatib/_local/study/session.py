@@ -1,0 +1,296 @@
+"""An open Study: it stores each ask and tell at once, and keeps the Experiment's status true.
+
+The controller's `decide` says when the search has ended, and its scoring what a result is. A trial
+is Running from its ask to its tell. One that a process left untold is Pending until it is handed
+out again, as the trial of a killed runner runs again.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from katib_api.kube import conditions
+from katib_api.kube.cache import Cache
+from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.interface import Key
+from katib_api.kube.objects import status_of, uid_of
+from katib_api.metrics.scoring import score_in_full
+from katib_api.models.experiment import Experiment, ExperimentStatus
+from katib_api.models.kinds import Object
+from katib_api.models.suggestion import SuggestionStatus
+from katib_api.models.trial import Trial, TrialStatus
+from katib_api.models.values import INT32_MAX
+from katib_api.results.best import why_no_best
+from katib_api.results.states import state_of
+from katib_api.results.trial_index import TrialIndex, TrialIndexes
+from katib_api.results.trial_state import EARLY_STOPPED, KILLED, PENDING, TrialState
+from katib_controller.experiment.children import new_trial_without_job
+from katib_controller.experiment.decision import decide
+from katib_controller.local.file_lock import FileLock
+from katib_controller.suggestion.prior_trials import PriorTrials
+from katib_controller.suggestion.warm_start import show_prior_trials
+from katib_controller.trial.common_series import CommonSeries, drop_result_of_other_series
+from katib_controller.trial.result import final_condition, record_result
+from katib_controller.trial.transitions import run_again
+from pykatib._errors import BadInput
+from pykatib._local.study.early_stopping import EarlyStopping
+from pykatib._local.study.metrics_store import MetricsStore
+from pykatib._local.study.proposals import Proposals
+from pykatib._local.study.reports import Reports
+
+_OPEN = Cause("StudyOpen", "A Python process asks for its trials.")
+_CLOSED = "Its process has closed it."
+_ASKED = Cause("TrialRunning", "It was asked for, and its result is yet to be told.")
+_UNTOLD = "It was asked for, and never told."
+
+
+class Failure(NamedTuple):
+    message: str
+    traceback: str = ""
+
+
+class Session:
+    def __init__(
+        self,
+        experiment: Experiment,
+        experiments: Cache,
+        trials: Cache,
+        indexes: TrialIndexes,
+        store: MetricsStore,
+        lock: FileLock,
+        priors: Sequence[PriorTrials],
+    ) -> None:
+        self._parsed = experiment
+        self._key = Key(experiment.metadata.namespace or "", experiment.metadata.name)
+        # The user's loop decides how many trials are open at once.
+        self._spec = experiment.spec.model_copy(update={"parallel_trial_count": INT32_MAX})
+        self._experiments, self._trials, self._indexes = experiments, trials, indexes
+        self._series = CommonSeries(experiments, indexes)
+        self._store, self._lock = store, lock
+        self._priors = priors
+        self._proposals = Proposals(experiment, priors)
+        stopping = experiment.spec.early_stopping
+        self._stopping = stopping and EarlyStopping(stopping, self._spec.objective, store)
+        self._status = ExperimentStatus.model_validate(status_of(self.experiment))
+        self._suggestion = SuggestionStatus()
+        self._has_room = False
+        self._deadline: datetime | None = None
+        # Of the trials that are open in this process, by name.
+        self._reports: dict[str, Reports] = {}
+        # Each version of each Trial, in the order of writing. Other threads may read it.
+        self.written: list[Object] = trials.all()
+        trials.on_change(self.written.append)
+        # The Experiment, and how much of `written` its status counts. They may read this too.
+        self.published = self.experiment, len(self.written)
+
+    @property
+    def experiment(self) -> Object:
+        found = self._experiments.get(self._key)
+        assert found
+        return found
+
+    @property
+    def _index(self) -> TrialIndex:
+        return self._indexes.of(self._parsed.metadata.uid or "", self._key.namespace)
+
+    async def begin(self) -> None:
+        """Take back the trials that were left untold, and go on unless a limit still holds."""
+        for trial in self._index.unfinished:
+            await self._take_back(trial)
+        ended, status = self._status, self._status.model_copy(deep=True)
+        reason = state_of(self.experiment).cause.reason
+        is_edited = status.observed_generation != self.experiment["metadata"]["generation"]
+        if reason == "ExperimentSuggestionEndReached" and not is_edited:
+            self._suggestion.space_size = len(self._index)
+        status.conditions = [c for c in status.conditions if c.type not in (SUCCEEDED, FAILED)]
+        status.completion_time = None
+        if self._priors:
+            show_prior_trials(status, self._priors)
+        anew = decide(self._spec, status, self._index, self._suggestion, _now()).status
+        ends_alike = anew.completion_time and anew.conditions[-1].reason == reason
+        self._status = ended if ends_alike and ended.completion_time else status
+        await self._update_status()
+
+    async def end(self) -> None:
+        """End the Experiment, unless it was cut short: with trials untold, or budget unspent."""
+        await self.keep_up()
+        status, index = self._status, self._index
+        if status.completion_time or not index or index.unfinished or self._spec.max_trial_count:
+            return
+        if status.current_optimal_trial:
+            conditions.finish(status, SUCCEEDED, Cause("StudyClosed", _CLOSED), _now())
+        else:
+            cause = Cause("StudyClosed", f"{_CLOSED} {why_no_best(self.experiment)}")
+            conditions.finish(status, FAILED, cause, _now())
+        await self._write_status()
+
+    async def why_gone(self) -> str | None:
+        """Return why no more can be stored, if the Study or its state folder has been deleted."""
+        if not self._lock.is_in_place():  # SQLite would go on writing to files that have no name.
+            return f"the state folder of {self._key.name} was moved or deleted."
+        stored = await self._experiments.fetch(self._key)
+        if stored is None or uid_of(stored) != self._parsed.metadata.uid:
+            return f"{self._key.name} has been deleted."
+        return None
+
+    async def keep_up(self) -> None:
+        """Store the open trials' new points, and notice the deadline."""
+        for reports in self._reports.values():
+            if reports.has_unstored_points:
+                self._store.store(reports)
+        await self._notice_deadline()
+
+    async def ask(self) -> Object | None:
+        """Return a new or an untold Trial, now Running, or None if there is to be no other."""
+        await self._notice_deadline()
+        trial = await self._untold_trial() or await self._new_trial()
+        if trial:
+            now, status = _now(), TrialStatus.model_validate(status_of(trial))
+            conditions.begin(status, Cause("TrialCreated", "The Trial is created."), now)
+            conditions.set_waiting(status, None, now)
+            conditions.set_condition(status, RUNNING, _ASKED, now)
+            status.run_start_time = now
+            trial = await self._write_trial(trial, status)
+        await self._update_status()
+        return trial
+
+    async def take_back(self, name: str) -> None:
+        """Undo an ask whose caller has left without the trial."""
+        await self._take_back(self._open_trial(name))
+        await self._update_status()
+
+    async def report(self, name: str, record: Mapping[str, Any]) -> None:
+        self._reports_of(self._open_trial(name)).add(record)
+
+    async def should_stop(self, name: str) -> bool:
+        reports = self._reports_of(self._open_trial(name))
+        if self._stopping and not reports.why_stopped:
+            reports.why_stopped = self._stopping.why_stop(name, self._index, self._reports) or ""
+        return bool(reports.why_stopped)
+
+    async def tell(self, name: str, result: Mapping[str, Any] | Failure | None) -> Object:
+        """End a Trial with its last record, with a failure, or with None on its reports so far."""
+        trial = self._open_trial(name)
+        reports, objective = self._reports_of(trial), self._spec.objective
+        status, has_curve = TrialStatus.model_validate(status_of(trial.object)), reports.count > 0
+        if isinstance(result, Failure):
+            state, cause = FAILED, Cause("TrialFailed", result.message)
+            if has_curve or result.traceback:
+                self._store.store(reports, exit_code=1, log=result.traceback)
+        else:
+            if result is not None:
+                reports.add(result)
+            elif not has_curve:
+                raise BadInput(f"{name} has reported nothing. Give tell() its result.")
+            score = score_in_full([reports.attempt(exit_code=0)], objective)
+            record_result(status, score)
+            state, cause = final_condition(objective, score)
+            if state == SUCCEEDED and reports.why_stopped:
+                state, cause = EARLY_STOPPED, Cause("TrialEarlyStopped", reports.why_stopped)
+            if has_curve:
+                self._store.store(reports, exit_code=0)
+        conditions.finish(status, state, cause, _now())
+        await self._write_trial(trial.object, status)
+        del self._reports[name]
+        await self._update_status()
+        told = self._index.get(name)
+        assert told
+        return told.object
+
+    async def stop(self) -> None:
+        """End for good, and give up the open trials."""
+        spec = {**self.experiment["spec"], "stop": True}
+        await self._experiments.update({**self.experiment, "spec": spec})
+        self._spec.stop = True
+        await self._update_status()
+
+    def _open_trial(self, name: str) -> TrialState:
+        trial = self._index.get(name)
+        if trial is None:
+            raise BadInput(f"{name} is no trial of {self._key.name}. Give one from its ask().")
+        if trial.is_finished:
+            why = f" ({trial.cause.message.removesuffix('.')})" if trial.cause else ""
+            raise BadInput(
+                f"{name} has already ended as {trial.state}{why}. A trial is told once: for values "
+                "on the way, use report()."
+            )
+        return trial
+
+    def _reports_of(self, trial: TrialState) -> Reports:
+        if trial.name not in self._reports:
+            self._reports[trial.name] = Reports(trial.object, self._spec.objective)
+        return self._reports[trial.name]
+
+    async def _untold_trial(self) -> Object | None:
+        """Return the first untold Trial, and fail any that has been handed out too often."""
+        for untold in [] if self._status.completion_time else list(self._index.with_state(PENDING)):
+            trial = Trial.model_validate(untold.object)
+            status = run_again(trial, _UNTOLD, _now()).status
+            stored = await self._write_trial(untold.object, status)
+            if not status.completion_time:
+                return stored
+            await self._update_status()
+            if self._status.completion_time:
+                break
+        return None
+
+    async def _new_trial(self) -> Object | None:
+        if not self._has_room:
+            return None
+        proposal = self._proposals.next(self._index)
+        if proposal.exhausted:
+            self._suggestion.space_size = len(self._index) + len(proposal.points)
+        elif not proposal.points:
+            raise BadInput(f"no trial can start yet: {proposal.awaiting} Tell those first.")
+        if not proposal.points:
+            return None
+        rule = self._status.scoring_rule
+        trial = new_trial_without_job(self.experiment, self._parsed, proposal.points[0], rule)
+        return await self._trials.create(trial)
+
+    async def _take_back(self, trial: TrialState) -> None:
+        status = TrialStatus.model_validate(status_of(trial.object))
+        cause = Cause("NeverTold", f"{_UNTOLD} The next ask() gives it again.")
+        conditions.set_waiting(status, cause, _now())
+        status.run_start_time = None
+        await self._write_trial(trial.object, status)
+
+    async def _notice_deadline(self) -> None:
+        if self._deadline and _now() >= self._deadline:
+            await self._update_status()
+
+    async def _update_status(self) -> None:
+        now, objective = _now(), self._spec.objective
+        for trial in self._series.mismatched(self.experiment, objective):
+            status = TrialStatus.model_validate(status_of(trial.object))
+            drop_result_of_other_series(self._series.of(self.experiment), status, objective, now)
+            await self._write_trial(trial.object, status)
+        generation = self.experiment["metadata"]["generation"]
+        decision = decide(self._spec, self._status, self._index, self._suggestion, now, generation)
+        # At the deadline, the user's training cannot be ended, so its result is still taken.
+        if to_kill := [(t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING]:
+            for trial, cause in to_kill:
+                status = TrialStatus.model_validate(status_of(trial.object))
+                conditions.finish(status, KILLED, cause, now)
+                await self._write_trial(trial.object, status)
+                self._reports.pop(trial.name, None)
+            await self._update_status()
+            return
+        self._status, self._deadline = decision.status, decision.look_again
+        self._has_room = bool(decision.requests)
+        self._status.series = self._series.of(self.experiment) or self._status.series
+        if not self._status.completion_time:
+            conditions.remove_condition(self._status, RUNNING)
+            conditions.set_condition(self._status, RUNNING, _OPEN, self._status.start_time or now)
+        await self._write_status()
+
+    async def _write_status(self) -> None:
+        await self._experiments.update_status({**self.experiment, "status": self._status.to_json()})
+        self.published = self.experiment, len(self.written)
+
+    async def _write_trial(self, trial: Object, status: TrialStatus) -> Object:
+        return await self._trials.update_status({**trial, "status": status.to_json()})
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)

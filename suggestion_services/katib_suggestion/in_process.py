@@ -1,0 +1,88 @@
+"""The algorithms for a caller in this process, which waits for each point: no server, no worker."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from katib_api.models.tuning import Algorithm, Objective
+from katib_api.rpc import api_pb2, search_pb2
+from katib_suggestion import _algorithms
+from katib_suggestion._batch import Batch
+from katib_suggestion._early_stopping.policy import Digest, as_losses, policy_for, strategy_for_losses
+from katib_suggestion._history import History
+from katib_suggestion._messages import (
+    read_objectives,
+    read_prior_trials,
+    read_search,
+    read_trials,
+    write_points,
+    write_rules,
+)
+from katib_suggestion._workers import Deadline
+
+_NO_DEADLINE = Deadline(math.inf, math.inf, lambda: True)
+
+
+class InProcessSearch:
+    """One Experiment's search. It reads the request once, and keeps the history."""
+
+    def __init__(self, request: search_pb2.SuggestRequest) -> None:
+        self._search, self._objectives = read_search(request), read_objectives(request)
+        self._allow_duplicates = request.allow_duplicates
+        priors = read_prior_trials(request.borrowed, self._search.space, self._objectives)
+        self._history = History(prior_trials=priors)
+
+    def update(self, trials: Iterable[api_pb2.Trial]) -> None:
+        """Take in the trials that are new or have changed."""
+        changes = read_trials(trials, self._search.space, self._objectives)
+        self._history = self._history.updated(changes)
+
+    def suggest(self) -> search_pb2.SuggestReply:
+        """Return the next point, or why there is none."""
+        batch = self._search.batch(self._history, 1, self._allow_duplicates)
+        status = self._search.fill(batch, _ThisThread(), _NO_DEADLINE)
+        return search_pb2.SuggestReply(
+            points=write_points(batch), exhausted=status.exhausted, awaiting=status.awaiting
+        )
+
+
+class _ThisThread:
+    """Fits a model as a worker does, on one thread and without warnings, so that seeds agree."""
+
+    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
+        with _thread_pools(module).limit(limits=1), warnings.catch_warnings(action="ignore"):
+            list(_algorithms.fill(batch, module))
+
+
+@cache
+def _thread_pools(module: str) -> ThreadpoolController:
+    import_module(f"{_algorithms.__name__}.{module}")  # Only loaded libraries are found.
+    return ThreadpoolController()
+
+
+class InProcessStopping:
+    """One Experiment's early-stopping rules, from the curves that its caller passes in."""
+
+    def __init__(self, algorithm: Algorithm, objective: Objective) -> None:
+        self._metric = objective.objective_metric_name
+        self._maximize = objective.type == "maximize"
+        strategy = strategy_for_losses(objective.strategy(self._metric), maximize=self._maximize)
+        self._policy = policy_for(algorithm, strategy)
+        self._digests: dict[str, Digest] = {}
+
+    def counts(self, state: str) -> bool:
+        """Tell whether trials in that state count towards the rules."""
+        return state.upper() in map(api_pb2.TrialStatus.TrialConditionType.Name, self._policy.counted)
+
+    def update(self, trial: str, curve: Sequence[float]) -> None:
+        self._digests[trial] = self._policy.digest(as_losses(curve, maximize=self._maximize))
+
+    def rules(self, trials: Iterable[str]) -> api_pb2.GetEarlyStoppingRulesReply:
+        """Return the rules that follow from the curves of these trials."""
+        cut_offs = self._policy.cut_offs([self._digests[trial] for trial in trials])
+        return write_rules(self._metric, cut_offs, maximize=self._maximize)
