@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pykatib._api.experiment import Experiment, tune
     from pykatib._api.run import ExperimentFailed, Run, get
     from pykatib._api.space import Float, Int, Switch, When
+    from pykatib._api.study import NoMoreTrials, Study
     from pykatib._api.trial import Trial
     from pykatib._errors import Error
     from pykatib._in_trial.folder import trial_dir
@@ -27,7 +28,9 @@ else:
         "ExperimentFailed": "_api.run",
         "Float": "_api.space",
         "Int": "_api.space",
+        "NoMoreTrials": "_api.study",
         "Run": "_api.run",
+        "Study": "_api.study",
         "Switch": "_api.space",
         "Trial": "_api.trial",
         "When": "_api.space",
@@ -56,7 +59,9 @@ __all__ = [
     "ExperimentFailed",
     "Float",
     "Int",
+    "NoMoreTrials",
     "Run",
+    "Study",
     "Switch",
     "Trial",
     "When",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from katib_api.kube.conditions import CREATED, ORDINARY_WAITS, WAITING, Cause
 from katib_api.kube.objects import status_of
 from katib_api.models.kinds import Object
+from katib_api.models.study import is_study
 
 # The idle states, which only one machine has: no process runs the object, or one is waiting to.
 INTERRUPTED = "Interrupted"
@@ -18,6 +19,12 @@ class State(NamedTuple):
     cause: Cause
 
 
+NOT_OPEN = State(
+    INTERRUPTED,
+    Cause("StudyNotOpen", "No process has this Study open. A Study of the same name goes on."),
+)
+
+
 def has_ended(obj: Object) -> bool:
     return bool(status_of(obj).get("completionTime"))
 
@@ -28,7 +35,7 @@ def state_of(obj: Object, idle: State | None = None) -> State:
     The waits that every run goes through are passed over.
     """
     if idle and (idle.name == QUEUED or not has_ended(obj)):
-        return idle
+        return NOT_OPEN if is_study(obj) else idle
     true = [
         condition
         for condition in status_of(obj).get("conditions") or []

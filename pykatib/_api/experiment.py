@@ -262,6 +262,15 @@ def tune(
     )
 
 
+@python_errors()
+def checked_manifest(manifest: Object) -> Object:
+    """Return a copy in JSON's types of a manifest that may name no plugin. Raises, or warns."""
+    checked = check_experiment(copy := _as_json(manifest))
+    _refuse(checked.errors, copy)
+    _warn(checked.warnings, copy)
+    return copy
+
+
 def _refuse_within_own_trial(state: StateFolder) -> None:
     """Refuse a search from inside a trial of the same state folder, which would deadlock."""
     trial = os.environ.get("KATIB_TRIAL_DIR")

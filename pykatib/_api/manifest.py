@@ -32,14 +32,13 @@ from pykatib._packaging.embedding import ARCHIVE_VARIABLE
 Trainer = Callable[..., Any] | Sequence[str | os.PathLike[str]]
 
 
-class Options(TypedDict, total=False):
+class SearchOptions(TypedDict, total=False):
     minimize: str | Sequence[str] | None
     maximize: str | Sequence[str] | None
     constraints: Mapping[str, tuple[float | None, float | None]] | None
     metrics: Sequence[str] | None
     goal: float | None
     max_trials: int | None
-    parallel_trials: int | None
     max_failed_trials: int | None
     max_seconds: int | None
     algorithm: str | None
@@ -50,9 +49,13 @@ class Options(TypedDict, total=False):
     warm_start: str | Run | Sequence[str | Run] | None
     early_stopping: str | None
     early_stopping_settings: Mapping[str, str | float] | None
+    name: str | None
+
+
+class Options(SearchOptions, total=False):
+    parallel_trials: int | None
     resumable: bool | None
     artifacts: Mapping[str, str | int] | None
-    name: str | None
     image: str | None
     resources: Mapping[str, str | float] | None
     env: Mapping[str, str] | None
@@ -87,19 +90,42 @@ _METRICS_FILE = {
 
 
 def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, PackedFunction | None]:
-    options = _checked(given)
+    options = checked_options(given)
     formatted = FormattedSpace(space, for_function=callable(trainer))
-    objective = objective_from(options)
     listed = {} if callable(trainer) else formatted.written_values()
     container = _container(_command(trainer, formatted, listed), options)
     if callable(trainer):
         container["env"].append({"name": ARCHIVE_VARIABLE, "value": ""})
-    name = {"name": options["name"]} if "name" in options else {"generateName": _prefix(trainer)}
+    if _needs_a_budget(given):
+        options["max_trials"] = _USUAL_TRIALS
+    manifest = manifest_of(formatted, options, container, listed, _prefix(trainer))
+    spec = manifest["spec"]
+    if not callable(trainer):
+        refuse_booleans(manifest, formatted.booleans, Path.cwd())
+        return manifest, None
+    # So that each default has the type that it was written with, whatever its parameter's type.
+    defaults = formatted.keyword_defaults()
+    function = partial(trainer, **defaults) if defaults else trainer
+    _check_signature(function, formatted)
+    metrics = [strategy["name"] for strategy in spec["objective"]["metricStrategies"]]
+    packed = PackedFunction(function, value_kinds(manifest), metrics, formatted.layout)
+    spec["metricsCollectorSpec"] = _METRICS_FILE
+    return manifest, packed
+
+
+def manifest_of(
+    formatted: FormattedSpace,
+    options: Mapping[str, Any],
+    container: Object,
+    listed: Mapping[str, list[str]],
+    prefix: str,
+) -> Object:
+    """Return the Experiment whose trials run a container. `prefix` begins a generated name."""
+    name = {"name": options["name"]} if "name" in options else {"generateName": prefix}
     labels = {"labels": options["labels"]} if options.get("labels") else {}
     spec = {
-        "objective": objective,
+        "objective": objective_from(options),
         **_algorithms(options),
-        **({"maxTrialCount": _USUAL_TRIALS} if _needs_a_budget(given) else {}),
         **{field: options[option] for option, field in _COUNTS.items() if option in options},
         "resumePolicy": "LongRunning",
         **({"allowDuplicates": True} if options.get("allow_duplicates") else {}),
@@ -113,30 +139,20 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
             "trialSpec": job_around(container, options),
         },
     }
-    manifest: Object = {
+    return {
         "apiVersion": EXPERIMENT.api_version,
         "kind": EXPERIMENT.name,
         "metadata": {**name, **labels, "annotations": formatted.annotations()},
         "spec": spec,
     }
-    if not callable(trainer):
-        refuse_booleans(manifest, formatted.booleans, Path.cwd())
-        return manifest, None
-    # So that each default has the type that it was written with, whatever its parameter's type.
-    defaults = formatted.keyword_defaults()
-    function = partial(trainer, **defaults) if defaults else trainer
-    _check_signature(function, formatted)
-    metrics = [strategy["name"] for strategy in objective["metricStrategies"]]
-    packed = PackedFunction(function, value_kinds(manifest), metrics, formatted.layout)
-    spec["metricsCollectorSpec"] = _METRICS_FILE
-    return manifest, packed
 
 
-def _checked(given: Options) -> dict[str, Any]:
+def checked_options(given: Mapping[str, Any], known: type = Options) -> dict[str, Any]:
+    """Return the options that are not None. Raises BadInput."""
     options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     for key in given:
-        if key not in Options.__annotations__:
-            raise BadInput(f"there is no option {key}. {choose_from(key, Options.__annotations__)}")
+        if key not in known.__annotations__:
+            raise BadInput(f"there is no option {key}. {choose_from(key, known.__annotations__)}")
     for key in _MAPPINGS:
         if not isinstance(options.get(key, {}), Mapping):
             raise BadInput(f"{key} must be a dict, but is {options[key]!r:.60}.")

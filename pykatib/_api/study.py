@@ -5,16 +5,15 @@ import threading
 import traceback
 import warnings
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, SupportsFloat, TypeVar, Unpack
 
 from katib_api.kube.conditions import FAILED
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import name_of, uid_of
+from katib_api.kube.objects import name_of
 from katib_api.metrics.values import valid_utf8
 from katib_api.models.kinds import Object
 from katib_api.results.fields import objective_of
@@ -24,9 +23,10 @@ from katib_api.results.trial_state import DIVERGED, METRICS_UNAVAILABLE, TrialSt
 from katib_api.results.view import ExperimentView
 from pykatib._api.errors import python_errors
 from pykatib._api.experiment import checked_manifest
-from pykatib._api.manifest import SearchOptions, build_study
+from pykatib._api.manifest import SearchOptions
 from pykatib._api.run import Run, StrPath, target_of
-from pykatib._api.space import Space
+from pykatib._api.space import FormattedSpace, Space
+from pykatib._api.study_manifest import build_study
 from pykatib._api.trial import Trial, trials_of
 from pykatib._errors import BadInput, Error
 from pykatib._in_trial.reporting import as_record
@@ -75,7 +75,8 @@ class Study(Run):
         **options: Unpack[SearchOptions],
     ) -> None:
         self._target = target_of(False, namespace or "default", state)
-        manifest, self._defaults = build_study(space, options)
+        formatted = FormattedSpace(space, for_function=True)
+        manifest, self._defaults = build_study(formatted, options), formatted.keyword_defaults()
         manifest["metadata"]["namespace"] = self._target.namespace
         manifest = checked_manifest(manifest)
         folder = self._target.state.resolve()

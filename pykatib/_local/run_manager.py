@@ -11,9 +11,11 @@ from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
+from katib_api.models.study import is_study, why_not_run
 from katib_api.results.states import INTERRUPTED, QUEUED, State, has_ended
 from katib_controller.local.file_lock import FileLock
 from katib_controller.local.gpus import requested_gpus
+from pykatib._errors import BadInput
 from pykatib._local.following import Snapshot, follow, outcome
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.runner import Runner
@@ -98,6 +100,8 @@ class RunManager:
         show: Callable[[Snapshot], None],
     ) -> Snapshot:
         """Run an object to its end. If another runner has it, follow that until it stops."""
+        if is_study(root):
+            raise BadInput(why_not_run(name_of(root)))
         with ExitStack() as stack:
             cluster = stack.enter_context(self._state.cluster())
             cluster.confine_to(root)

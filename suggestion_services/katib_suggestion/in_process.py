@@ -13,7 +13,12 @@ from katib_api.models.tuning import Algorithm, Objective
 from katib_api.rpc import api_pb2, search_pb2
 from katib_suggestion import _algorithms
 from katib_suggestion._batch import Batch
-from katib_suggestion._early_stopping.policy import Digest, as_losses, policy_for, strategy_for_losses
+from katib_suggestion._early_stopping.policy import (
+    Digest,
+    as_losses,
+    policy_for,
+    strategy_for_losses,
+)
 from katib_suggestion._history import History
 from katib_suggestion._messages import (
     read_objectives,
@@ -77,7 +82,9 @@ class InProcessStopping:
 
     def counts(self, state: str) -> bool:
         """Tell whether trials in that state count towards the rules."""
-        return state.upper() in map(api_pb2.TrialStatus.TrialConditionType.Name, self._policy.counted)
+        return state.upper() in map(
+            api_pb2.TrialStatus.TrialConditionType.Name, self._policy.counted
+        )
 
     def update(self, trial: str, curve: Sequence[float]) -> None:
         self._digests[trial] = self._policy.digest(as_losses(curve, maximize=self._maximize))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import TrialAssignment
 from katib_api.results.trial_index import TrialIndex
+from katib_api.rpc.search_pb2 import SuggestRequest
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import Proposal
 from katib_controller.suggestion.prior_trials import PriorTrials
@@ -15,7 +16,14 @@ from katib_suggestion.in_process import InProcessSearch
 class Proposals:
     def __init__(self, experiment: Experiment, priors: Sequence[PriorTrials]) -> None:
         self._experiment = experiment
-        request = wire.search_request(experiment, priors)
+        request = SuggestRequest(
+            uid=experiment.metadata.uid or "",
+            experiment=wire.experiment_message(experiment),
+            allow_duplicates=experiment.spec.allow_duplicates,
+        )
+        wire.add_extensions(request, experiment.spec)
+        for prior in priors:
+            request.borrowed.add(experiment=prior.source, trials=prior.trials)
         self._search = InProcessSearch(request)
         # The revision of the trial index that the search has seen.
         self._revision = 0

@@ -268,7 +268,9 @@ class Session:
         generation = self.experiment["metadata"]["generation"]
         decision = decide(self._spec, self._status, self._index, self._suggestion, now, generation)
         # At the deadline, the user's training cannot be ended, so its result is still taken.
-        if to_kill := [(t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING]:
+        if to_kill := [
+            (t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING
+        ]:
             for trial, cause in to_kill:
                 status = TrialStatus.model_validate(status_of(trial.object))
                 conditions.finish(status, KILLED, cause, now)
