@@ -23,6 +23,7 @@ from katib_api.models.job_fields import list_at, value_at, walk
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.lenient import parse_each_lenient, parse_lenient, parse_or_default
 from katib_api.models.problems import FieldPath, Problem, quote
+from katib_api.models.study import is_study
 from katib_api.models.tuning import Algorithm, EarlyStopping, MetricsCollector, Objective
 from katib_api.models.values import as_text
 from katib_api.validation.artifacts import check_job_can_keep_files, check_store
@@ -141,7 +142,8 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         if objective:
             yield from check_stopping_suits(objective)
     yield from _check_what_is_searched(spec, algorithm, plugins)
-    yield from _check_budget(spec, algorithm)
+    if not is_study(experiment):  # Its loop ends it.
+        yield from _check_budget(spec, algorithm)
     yield from (p.under("artifacts") for p in check_store(spec.get("artifacts")))
 
     collector = parse_or_default(MetricsCollector, spec.get("metricsCollectorSpec"))

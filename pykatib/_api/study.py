@@ -17,7 +17,8 @@ from katib_api.kube.objects import name_of
 from katib_api.metrics.values import valid_utf8
 from katib_api.models.kinds import Object
 from katib_api.results.fields import objective_of
-from katib_api.results.rows import RowIndex
+from katib_api.results.ranking import Ranking
+from katib_api.results.rows import RowIndex, row_of
 from katib_api.results.states import NOT_OPEN, has_ended
 from katib_api.results.trial_state import DIVERGED, METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
@@ -27,7 +28,7 @@ from pykatib._api.manifest import SearchOptions
 from pykatib._api.run import Run, StrPath, target_of
 from pykatib._api.space import FormattedSpace, Space
 from pykatib._api.study_manifest import build_study
-from pykatib._api.trial import Trial, trials_of
+from pykatib._api.trial import Trial, TrialFactory
 from pykatib._errors import BadInput, Error
 from pykatib._in_trial.reporting import as_record
 from pykatib._local import DEFAULT_STATE
@@ -88,6 +89,8 @@ class Study(Run):
         experiment, _ = self._session.published
         _hosts[folder, Key.of(experiment)] = self._host
         self._metrics = objective_of(experiment).metric_names
+        self._factory = TrialFactory(self._target, experiment)
+        self._ranking = Ranking.of(experiment)
         self._readers = _Readers()
         # What `refresh` has read since it was closed.
         self._snapshot: ExperimentView | None = None
@@ -141,10 +144,10 @@ class Study(Run):
         else:
             told = None if result is ... else self._record_of(result)  # type: ignore[comparison-overlap]
         name = self._name_of(trial)
-        ended = TrialState.of(self._call(lambda session: session.tell(name, told)))
+        ended = self._call(lambda session: session.tell(name, told))
         if ended.state == METRICS_UNAVAILABLE and ended.cause and ended.cause.reason != DIVERGED:
             warnings.warn(f"A trial gave no result. {ended.cause.message}", stacklevel=2)
-        return self._trial_of(ended.object)
+        return self._trial_of(ended)
 
     def report(self, trial: Trial | int | str, result: Result, step: int | None = None) -> None:
         """Add a point to an open trial's curves: a value of the objective, or a dict of metrics."""
@@ -195,9 +198,8 @@ class Study(Run):
     def _call(self, action: Action[T]) -> T:
         return _result_of(self._host.submit(action))
 
-    def _trial_of(self, stored: Object) -> Trial:
-        view = ExperimentView(self._root, RowIndex([stored]))
-        return trials_of(self._target, view, view.rows)[0]
+    def _trial_of(self, stored: TrialState) -> Trial:
+        return self._factory.trial(row_of(stored, self._ranking), stored)
 
     def _name_of(self, trial: Trial | int | str) -> str:
         if isinstance(trial, Trial | str):
@@ -239,9 +241,9 @@ def _result_of(outcome: Future[T]) -> T:
         return outcome.result()
 
 
-async def _undo(session: Session, asking: Future[Object | None]) -> None:
+async def _undo(session: Session, asking: Future[TrialState | None]) -> None:
     if trial := asking.result():
-        await session.take_back(name_of(trial))
+        await session.take_back(trial.name)
 
 
 def _failure_of(error: BaseException | None) -> Failure:

@@ -113,14 +113,22 @@ def series_records(series: Iterable[CountedSeries]) -> list[dict[str, str]]:
 
 
 def trials_of(target: Target, view: ExperimentView, rows: Iterable[TrialRow]) -> list[Trial]:
-    objective, kinds = view.objective.objective_metric_name, value_kinds(view.experiment)
-    layout = layout_of(view.experiment)
-    trials = [_trial(row, objective, kinds, layout) for row in rows]
-    place = {**vars(target), "state": str(target.state)}
-    for trial in trials:
-        stored = view.trials.get(trial.name)
-        vars(trial)["_origin"] = {**place, "uid": stored and uid_of(stored.object)}
-    return trials
+    factory = TrialFactory(target, view.experiment)
+    return [factory.trial(row, view.trials.get(row.name)) for row in rows]
+
+
+class TrialFactory:
+    """Makes the Trials of one Experiment from their rows."""
+
+    def __init__(self, target: Target, experiment: Object) -> None:
+        self._objective = objective_of(experiment).objective_metric_name
+        self._kinds, self._layout = value_kinds(experiment), layout_of(experiment)
+        self._place = {**vars(target), "state": str(target.state)}
+
+    def trial(self, row: TrialRow, stored: TrialState | None) -> Trial:
+        trial = _trial(row, self._objective, self._kinds, self._layout)
+        vars(trial)["_origin"] = {**self._place, "uid": stored and uid_of(stored.object)}
+        return trial
 
 
 def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str], layout: Layout) -> Trial:

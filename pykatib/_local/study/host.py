@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
+from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import name_of
 from katib_api.models.option_names import python_option_names
 from pykatib._errors import Error
@@ -87,8 +88,7 @@ class SessionHost:
                 while call := await self._calls.get():
                     action, outcome = call
                     try:
-                        await self._check_is_stored(session)
-                        outcome.set_result(await action(session))
+                        outcome.set_result(await self._carry_out(action, session))
                     except Exception as error:
                         outcome.set_exception(error)
                     # An error's traceback would keep its Study from being collected, and closed.
@@ -101,6 +101,19 @@ class SessionHost:
                 name = name_of(self.opened.result().experiment)
                 logging.getLogger(__name__).warning("cannot mark %s as closed: %s", name, error)
 
+    async def _carry_out(self, action: Action[T], session: Session) -> T:
+        if not session.is_in_place():
+            await self._check_is_stored(session)
+        try:
+            return await action(session)
+        except ClusterError:
+            await self._check_is_stored(session)
+            raise
+
+    async def _keep_up(self, session: Session) -> None:
+        await self._check_is_stored(session)
+        await session.keep_up()
+
     async def _check_is_stored(self, session: Session) -> None:
         if why := await session.why_gone():
             self.close_soon(why)
@@ -111,6 +124,6 @@ class SessionHost:
             # Its error, as on a full disk, is left for the next ask or tell to meet and raise.
             outcome = Future[None]()
             outcome.add_done_callback(lambda _: self._schedule_upkeep())
-            self._calls.put_nowait((Session.keep_up, outcome))
+            self._calls.put_nowait((self._keep_up, outcome))
 
         self._loop.call_later(_UPKEEP_SECONDS, enqueue)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import TrialAssignment
+from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex
 from katib_api.rpc.search_pb2 import SuggestRequest
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import Proposal
-from katib_controller.suggestion.prior_trials import PriorTrials
 from katib_controller.suggestion.reconciler import trial_name
 from katib_suggestion.in_process import InProcessSearch
 
@@ -23,7 +23,8 @@ class Proposals:
         )
         wire.add_extensions(request, experiment.spec)
         for prior in priors:
-            request.borrowed.add(experiment=prior.source, trials=prior.trials)
+            messages = map(wire.prior_trial_message, prior.trials)
+            request.borrowed.add(experiment=prior.source, trials=messages)
         self._search = InProcessSearch(request)
         # The revision of the trial index that the search has seen.
         self._revision = 0

@@ -13,13 +13,14 @@ from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import status_of, uid_of
+from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.metrics.scoring import score_in_full
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.values import INT32_MAX
+from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.best import why_no_best
 from katib_api.results.states import state_of
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
@@ -27,7 +28,6 @@ from katib_api.results.trial_state import EARLY_STOPPED, KILLED, PENDING, TrialS
 from katib_controller.experiment.children import new_trial_without_job
 from katib_controller.experiment.decision import decide
 from katib_controller.local.file_lock import FileLock
-from katib_controller.suggestion.prior_trials import PriorTrials
 from katib_controller.suggestion.warm_start import show_prior_trials
 from katib_controller.trial.common_series import CommonSeries, drop_result_of_other_series
 from katib_controller.trial.result import final_condition, record_result
@@ -73,14 +73,17 @@ class Session:
         self._stopping = stopping and EarlyStopping(stopping, self._spec.objective, store)
         self._status = ExperimentStatus.model_validate(status_of(self.experiment))
         self._suggestion = SuggestionStatus()
-        self._has_room = False
+        # How many new trials may yet be asked for.
+        self._room = 0
         self._deadline: datetime | None = None
         # Of the trials that are open in this process, by name.
         self._reports: dict[str, Reports] = {}
         # Each version of each Trial, in the order of writing. Other threads may read it.
         self.written: list[Object] = trials.all()
         trials.on_change(self.written.append)
-        # The Experiment, and how much of `written` its status counts. They may read this too.
+        # How many of them the Experiment's status counts.
+        self._counted = 0
+        # The Experiment, and how much of `written` goes with it. Other threads may read this too.
         self.published = self.experiment, len(self.written)
 
     @property
@@ -124,9 +127,13 @@ class Session:
             conditions.finish(status, FAILED, cause, _now())
         await self._write_status()
 
+    def is_in_place(self) -> bool:
+        """Tell whether the state folder is there. SQLite would write on to files with no name."""
+        return self._lock.is_in_place()
+
     async def why_gone(self) -> str | None:
         """Return why no more can be stored, if the Study or its state folder has been deleted."""
-        if not self._lock.is_in_place():  # SQLite would go on writing to files that have no name.
+        if not self.is_in_place():
             return f"the state folder of {self._key.name} was moved or deleted."
         stored = await self._experiments.fetch(self._key)
         if stored is None or uid_of(stored) != self._parsed.metadata.uid:
@@ -134,25 +141,30 @@ class Session:
         return None
 
     async def keep_up(self) -> None:
-        """Store the open trials' new points, and notice the deadline."""
+        """Store the open trials' new points and their count, and notice the deadline."""
         for reports in self._reports.values():
             if reports.has_unstored_points:
                 self._store.store(reports)
-        await self._notice_deadline()
+        if self._counted != len(self.written) or self._is_late():
+            await self._update_status()
 
-    async def ask(self) -> Object | None:
+    async def ask(self) -> TrialState | None:
         """Return a new or an untold Trial, now Running, or None if there is to be no other."""
-        await self._notice_deadline()
+        if self._is_late():
+            await self._update_status()
         trial = await self._untold_trial() or await self._new_trial()
-        if trial:
-            now, status = _now(), TrialStatus.model_validate(status_of(trial))
-            conditions.begin(status, Cause("TrialCreated", "The Trial is created."), now)
-            conditions.set_waiting(status, None, now)
-            conditions.set_condition(status, RUNNING, _ASKED, now)
-            status.run_start_time = now
-            trial = await self._write_trial(trial, status)
-        await self._update_status()
-        return trial
+        if trial is None:
+            await self._update_status()
+            return None
+        now, status = _now(), TrialStatus.model_validate(status_of(trial))
+        conditions.begin(status, Cause("TrialCreated", "The Trial is created."), now)
+        conditions.set_waiting(status, None, now)
+        conditions.set_condition(status, RUNNING, _ASKED, now)
+        status.run_start_time = now
+        await self._write_trial(trial, status)
+        # Only a count would change in the Experiment's status, which `keep_up` or a tell writes.
+        self.published = self.experiment, len(self.written)
+        return self._index.get(name_of(trial))
 
     async def take_back(self, name: str) -> None:
         """Undo an ask whose caller has left without the trial."""
@@ -168,7 +180,7 @@ class Session:
             reports.why_stopped = self._stopping.why_stop(name, self._index, self._reports) or ""
         return bool(reports.why_stopped)
 
-    async def tell(self, name: str, result: Mapping[str, Any] | Failure | None) -> Object:
+    async def tell(self, name: str, result: Mapping[str, Any] | Failure | None) -> TrialState:
         """End a Trial with its last record, with a failure, or with None on its reports so far."""
         trial = self._open_trial(name)
         reports, objective = self._reports_of(trial), self._spec.objective
@@ -195,7 +207,7 @@ class Session:
         await self._update_status()
         told = self._index.get(name)
         assert told
-        return told.object
+        return told
 
     async def stop(self) -> None:
         """End for good, and give up the open trials."""
@@ -235,7 +247,7 @@ class Session:
         return None
 
     async def _new_trial(self) -> Object | None:
-        if not self._has_room:
+        if not self._room:
             return None
         proposal = self._proposals.next(self._index)
         if proposal.exhausted:
@@ -246,7 +258,9 @@ class Session:
             return None
         rule = self._status.scoring_rule
         trial = new_trial_without_job(self.experiment, self._parsed, proposal.points[0], rule)
-        return await self._trials.create(trial)
+        created = await self._trials.create(trial)
+        self._room -= 1
+        return created
 
     async def _take_back(self, trial: TrialState) -> None:
         status = TrialStatus.model_validate(status_of(trial.object))
@@ -255,9 +269,8 @@ class Session:
         status.run_start_time = None
         await self._write_trial(trial.object, status)
 
-    async def _notice_deadline(self) -> None:
-        if self._deadline and _now() >= self._deadline:
-            await self._update_status()
+    def _is_late(self) -> bool:
+        return bool(self._deadline and _now() >= self._deadline)
 
     async def _update_status(self) -> None:
         now, objective = _now(), self._spec.objective
@@ -279,7 +292,7 @@ class Session:
             await self._update_status()
             return
         self._status, self._deadline = decision.status, decision.look_again
-        self._has_room = bool(decision.requests)
+        self._room = decision.requests or 0
         self._status.series = self._series.of(self.experiment) or self._status.series
         if not self._status.completion_time:
             conditions.remove_condition(self._status, RUNNING)
@@ -288,7 +301,8 @@ class Session:
 
     async def _write_status(self) -> None:
         await self._experiments.update_status({**self.experiment, "status": self._status.to_json()})
-        self.published = self.experiment, len(self.written)
+        self._counted = len(self.written)
+        self.published = self.experiment, self._counted
 
     async def _write_trial(self, trial: Object, status: TrialStatus) -> Object:
         return await self._trials.update_status({**trial, "status": status.to_json()})
