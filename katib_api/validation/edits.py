@@ -53,6 +53,10 @@ def forbidden_edits(old: Object, new: Object, *, may_change_code: bool = False) 
     if not (may_change_code or is_same_function(old, new)):
         message = "calls another function, or one with other data or modules"
         problems.append(Problem(("spec", "trialTemplate"), message, INCOMPARABLE))
+    elif not problems and _outgrows_archive(before, after):
+        message = "has a parameter, or a type, that the packed function does not know"
+        fix = "Make this edit in the call of pykatib.tune, which packs the function again."
+        problems.append(Problem(("spec", "parameters"), message, fix))
     return problems
 
 
@@ -61,6 +65,14 @@ def is_same_search(old: Object, new: Object) -> bool:
     if old["kind"] != EXPERIMENT.name:
         return not forbidden_edits(old, new)
     return all(path and path[0] in _LIMITS for path, _, _ in _differences(*_specs(old, new), ()))
+
+
+def _outgrows_archive(old: Experiment, new: Experiment) -> bool:
+    """Return whether a function would read values by the types that they had before the edit."""
+    before, after = (each.metadata.annotations.get(labels.FUNCTION_DIGEST) for each in (old, new))
+    types = {(parameter.name, parameter.parameter_type) for parameter in old.spec.parameters}
+    is_retyped = any((p.name, p.parameter_type) not in types for p in new.spec.parameters)
+    return before is not None and before == after and is_retyped
 
 
 def _forbidden_in_spec(old: Experiment, new: Experiment) -> Iterator[Problem]:

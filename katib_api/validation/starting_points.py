@@ -1,6 +1,7 @@
 """Validates initialTrials and warmStart. Paths are relative to the Experiment's spec."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from katib_api.algorithms import ALGORITHMS
@@ -89,7 +90,9 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
         if name not in values:
             problems.append(Problem((), f"has no value for {quote(name)}", "Add one."))
         elif name in given and canonical_value(parameter, values[name]) is None:
-            problems.append(outside_space(parameter, values[name]).under(indices[name], "value"))
+            outside = outside_space(parameter, values[name]).under(indices[name], "value")
+            fix = f"{outside.fix} If this trial has run, remove it here: its result is kept."
+            problems.append(replace(outside, fix=fix))
     # A parent's wrong value would make its children look inactive.
     return problems or [
         Problem(

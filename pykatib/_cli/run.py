@@ -7,7 +7,7 @@ import logging
 import os
 import shlex
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
 from datetime import UTC, datetime
 from functools import partial
@@ -16,12 +16,14 @@ from typing import NamedTuple
 
 from katib_api.files.documents import Document
 from katib_api.kube.conditions import FAILED
-from katib_api.kube.interface import Cluster, Key
+from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
-from katib_api.validation.edits import forbidden_edits
+from katib_api.results.successor import Successor
+from katib_api.validation.edits import forbidden_edits, is_same_search
 from katib_controller.local.support import volume_names
+from pykatib._cli.overrides import Overrides
 from pykatib._client.documents import read_config, report, valid_documents
 from pykatib._display import terminal
 from pykatib._display.best import best_block
@@ -30,7 +32,7 @@ from pykatib._display.status import headline
 from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
-from pykatib._local.code_version import ExperimentCode
+from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.run_manager import RunManager
@@ -45,6 +47,7 @@ class Flags(NamedTuple):
     as_json: bool
     with_ui: bool
     allows_changed_code: bool
+    overrides: Overrides = Overrides()
 
 
 def run_file(
@@ -53,6 +56,7 @@ def run_file(
     """Run each Experiment and job of the file in turn, and return the exit code."""
     plugins = LocalPlugins(read_config(config).runtime, (config or path).absolute().parent)
     documents = valid_documents(path, plugins.runtime.plugin_names)
+    documents = flags.overrides.apply(documents, plugins.runtime.plugin_names)
     mounts = _parse_mounts(mount_flags, documents, plugins)
     fit = [report(document, _local_problems(document, mounts, plugins)) for document in documents]
     if not documents or not all(fit):
@@ -109,7 +113,8 @@ async def _run(
             with state.cluster(to_run=True) as cluster:
                 code_of = partial(ExperimentCode, state.path, folder=location.folder)
                 allowed = flags.allows_changed_code
-                if not (objects := await _as_stored(cluster, documents, code_of, allowed)):
+                advice = partial(_how_to_start_warm, cluster, documents, folder, location, flags)
+                if not (objects := await _as_stored(cluster, documents, code_of, allowed, advice)):
                     return _BAD_INPUT
                 if flags.with_ui:
                     from pykatib._cli.web_ui import Address, local_ui
@@ -148,12 +153,13 @@ async def _as_stored(
     documents: list[Document],
     code_of: Callable[[Object], ExperimentCode],
     allows_changed_code: bool,
+    advice: Callable[[Object], Awaitable[str]],
 ) -> list[Object]:
     """Return the objects to run, or none if one cannot go on from what is stored under its name."""
     objects: list[Object] = []
 
     def is_same(obj: Object, stored: Object) -> bool:
-        if name_of(stored) in map(name_of, objects) or forbidden_edits(stored, obj):
+        if name_of(stored) in map(name_of, objects) or not is_same_search(stored, obj):
             return False
         code = code_of(submission.with_project_of(stored, obj))
         return allows_changed_code or not code.changed_files()
@@ -163,6 +169,10 @@ async def _as_stored(
         objects.append(await submission.named(cluster, obj, partial(is_same, obj)))
     problems = [await submission.resume_problems(cluster, obj) for obj in objects]
     if not all(list(map(report, documents, problems))):
+        for obj in objects:
+            stored = obj["kind"] == EXPERIMENT.name and await cluster.get(EXPERIMENT, Key.of(obj))
+            if stored and forbidden_edits(stored, obj):
+                stderr.print(text(await advice(obj)), soft_wrap=True)
         return []
     for obj in objects:
         if obj["kind"] == EXPERIMENT.name and (
@@ -171,13 +181,39 @@ async def _as_stored(
             code = code_of({**submission.with_project_of(stored, obj), "spec": obj["spec"]})
             if allows_changed_code:
                 code.accept_changes()
-            code.check()
+            try:
+                code.check()
+            except ChangedCode as error:
+                raise ChangedCode(f"{error}\n{await advice(obj)}") from None
             if status_of(stored).get("trials") and "scoringRule" not in status_of(stored):
                 _say(
                     f"{name_of(obj)} keeps the scoring rule that it began with, which does not "
                     "tell training values from validation values. A new name gets the present one."
                 )
     return objects
+
+
+async def _how_to_start_warm(
+    cluster: Cluster,
+    documents: list[Document],
+    folder: Path,
+    location: RunLocation,
+    flags: Flags,
+    obj: Object,
+) -> str:
+    """Return the command that runs `obj` as a new Experiment, warm from the one of its name."""
+    others = await cluster.list(EXPERIMENT, Selector(obj["metadata"]["namespace"]))
+    successor = Successor.of(obj, set(map(name_of, others.items)))
+    if len(documents) > 1:
+        fields = f"name: {successor.name}, and warmStart: {{experiments: [{successor.source}]}}"
+        return successor.advice(f"in {documents[0].path}, give it {fields}")
+    words = [str(documents[0].path)]
+    words += [] if folder == DEFAULT_STATE else ["--state", str(folder)]
+    words += [f"--mount={name}={path}" for name, path in location.mounts.items()]
+    words += ["--config", str(location.config)] if location.config else []
+    if flags.overrides.algorithm and not successor.replaced:
+        words += ["--algorithm", flags.overrides.algorithm]
+    return successor.by_katib_run(words)
 
 
 async def _keep_ui_up(run_manager: RunManager) -> None:

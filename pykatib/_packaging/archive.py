@@ -61,7 +61,7 @@ class PackedFunction:
     """A function, pickled as it is at construction, with the user's modules and their state.
 
     `digest` identifies it. It covers the user's code and data but none of pykatib's, so a search
-    resumes after an upgrade. `code_digest` leaves out the other arguments, which come from the space.
+    resumes after an upgrade. `code_digest` leaves out all that comes from the space.
     """
 
     def __init__(
