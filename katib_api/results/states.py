@@ -7,9 +7,8 @@ from katib_api.kube.objects import status_of
 from katib_api.models.kinds import Object
 from katib_api.models.study import is_study
 
-# The idle states, which only one machine has: no process runs the object, or one is waiting to.
+# The idle state, which only one machine has: no process runs the object.
 INTERRUPTED = "Interrupted"
-QUEUED = "Queued"
 
 _UNSEEN = Cause("NotPickedUp", "Nothing has picked it up. Check that its controller is running.")
 
@@ -34,7 +33,7 @@ def state_of(obj: Object, idle: State | None = None) -> State:
 
     The waits that every run goes through are passed over.
     """
-    if idle and (idle.name == QUEUED or not has_ended(obj)):
+    if idle and not has_ended(obj):
         return NOT_OPEN if is_study(obj) else idle
     true = [
         condition

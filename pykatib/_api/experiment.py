@@ -1,7 +1,6 @@
 """The description of a search, and the ways to start it."""
 
 import json
-import os
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -21,6 +20,7 @@ from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
 from pykatib._api.errors import python_errors
 from pykatib._api.manifest import Options, Trainer, build
+from pykatib._api.nesting import refuse_recursion
 from pykatib._api.pod_security import restricted
 from pykatib._api.run import Run, StrPath, path_of, target_of
 from pykatib._api.space import Space
@@ -181,7 +181,7 @@ class Experiment:
 
     def _store(self, target: Target, location: RunLocation, allow_changed_code: bool) -> Object:
         state, manifest = StateFolder(target.state), self._copy()
-        _refuse_within_own_trial(state)
+        refuse_recursion(manifest)
         if target.namespace:
             manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": target.namespace}
         _check_for_this_machine(manifest, location)
@@ -202,7 +202,8 @@ class Experiment:
                 await embedding.discard_unused(state.path, client.cluster)
             return stored
 
-        return call(target, store)
+        with python_errors(), state.exclusive():
+            return call(target, store)
 
 
 def tune(
@@ -269,16 +270,6 @@ def checked_manifest(manifest: Object) -> Object:
     _refuse(checked.errors, copy)
     _warn(checked.warnings, copy)
     return copy
-
-
-def _refuse_within_own_trial(state: StateFolder) -> None:
-    """Refuse a search from inside a trial of the same state folder, which would deadlock."""
-    trial = os.environ.get("KATIB_TRIAL_DIR")
-    if trial and Path(trial).resolve().is_relative_to(state.path.resolve()):
-        raise BadInput(
-            "a trial has started a search of its own. If it only imported the module that calls "
-            "pykatib, put that call under `if __name__ == '__main__':`. Else pass another state=."
-        )
 
 
 @python_errors()

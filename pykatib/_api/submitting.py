@@ -63,7 +63,6 @@ async def create_or_resume(
             stacklevel=2,
         )
     if code and (has_new_function or (allow_changed_code and code.changed_files())):
-        _refuse_while_running(client, stored)
         code.accept_changes(has_new_function=has_new_function)
     if has_new_function:
         stored = await _with_function_of(client.cluster, stored, newest)
@@ -94,11 +93,6 @@ def _code_of(client: Client, stored: Object, location: RunLocation | None) -> Ex
     if location is None or client.state_folder is None:
         return None
     return ExperimentCode(client.state_folder, stored, location.folder)
-
-
-def _refuse_while_running(client: Client, stored: Object) -> None:
-    if client.state_folder and uid_of(stored) in StateFolder(client.state_folder).running_uids():
-        raise BadInput(f"{name_of(stored)} is running with its earlier code. Stop that run first.")
 
 
 async def _with_function_of(cluster: Cluster, stored: Object, newest: Object) -> Object:

@@ -16,6 +16,7 @@ from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndexes
+from pykatib._api.nesting import runner_environment
 from pykatib._client.client import Client
 from pykatib._display.status import headline
 from pykatib._display.terminal import stderr, text
@@ -97,7 +98,13 @@ async def _run_here(state: Path, experiment: Object) -> None:
     # -P: a random.py or a grpc.py in the user's folder must not take the place of the real one.
     command = [sys.executable, "-P", "-m", f"{__package__}.runner_process", str(state)]
     process = await asyncio.create_subprocess_exec(
-        *command, *Key.of(experiment), stdin=PIPE, stdout=PIPE, stderr=PIPE, start_new_session=True
+        *command,
+        *Key.of(experiment),
+        env=runner_environment(experiment),
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=PIPE,
+        start_new_session=True,
     )
     assert process.stdin and process.stdout and process.stderr
     relay = asyncio.create_task(_relay(process.stderr))

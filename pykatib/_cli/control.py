@@ -42,8 +42,10 @@ async def delete(client: Client, name: str) -> None:
         from pykatib._local.removal import remove
         from pykatib._packaging.embedding import discard_unused
 
-        await remove(StateFolder(client.state_folder), client.cluster, obj)
-        await discard_unused(client.state_folder, client.cluster)
+        state = StateFolder(client.state_folder)
+        await remove(state, client.cluster, obj)
+        with state.exclusive():
+            await discard_unused(state.path, client.cluster)
     else:
         await client.cluster.delete(next(k for k in kinds if k.name == obj["kind"]), obj)
     rest = (

@@ -4,6 +4,7 @@ runner, run_manager   wire the services together for one run, and run several: s
 state_folder          where runs are stored, and their locks
 submission, removal   put an object in, or resume it; delete it
 following             waits for a run's end
+suspending            Ctrl-Z, without blocking the other runs
 code_version          records and freezes the code that an Experiment runs
 plugins, trial_files  plugins as processes; a trial's files, as one listing
 study/                a Study, whose trials the user's own loop runs

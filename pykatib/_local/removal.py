@@ -61,7 +61,7 @@ async def remove(state: StateFolder, cluster: Cluster, root: Object) -> None:
         while uid in state.running_uids() and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
         await _remove_data(state, folders, trials)
-    state.forget_location(uid)
+    state.forget(uid)
 
 
 async def remove_trial_data(state: StateFolder, trials: list[Object]) -> None:

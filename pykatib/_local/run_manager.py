@@ -2,19 +2,21 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from katib_api.config.reader import load_config
-from katib_api.jobs.registry import pod_templates
 from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import Object
+from katib_api.models.option_names import state_option
 from katib_api.models.study import is_study, why_not_run
-from katib_api.results.states import INTERRUPTED, QUEUED, State, has_ended
+from katib_api.results.states import INTERRUPTED, State, has_ended
 from katib_controller.local.file_lock import FileLock
-from katib_controller.local.gpus import requested_gpus
+from katib_controller.local.gpus import job_gpus
 from pykatib._errors import BadInput
 from pykatib._local.following import Snapshot, follow, outcome
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
@@ -40,39 +42,27 @@ class RunManager:
         self._state = state
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._asked_again: set[str] = set()
-        # The runs that are queued, or have broken off.
+        # The runs that have broken off.
         self._idle: dict[str, State] = {}
-        # Each run shares out the GPUs by itself, so runs that use them take turns.
-        self._gpus = asyncio.Lock()
-        self._gpu_user = ""
 
     @property
     def is_busy(self) -> bool:
-        """Whether anything runs, or waits to, in the background."""
+        """Whether anything runs in the background."""
         return bool(self._tasks)
 
     def idle_state(self, uid: str) -> State | None:
         """Return the Experiment's state if neither this process nor another is running it."""
-        if uid in self._idle:
-            state = self._idle[uid]
-            if state.name == QUEUED or uid not in self._state.running_uids():
-                return state
         if uid in self._tasks or uid in self._state.running_uids():
             return None
-        return State(INTERRUPTED, _NOT_RUN)
+        return self._idle.get(uid, State(INTERRUPTED, _NOT_RUN))
 
     def ensure_running(self, root: Object, location: RunLocation) -> None:
         """Run an Experiment in the background, unless another process is running it."""
         uid, is_stopped = uid_of(root), root["spec"].get("stop")
-        earlier = self._tasks.get(uid)
-        if earlier and earlier.done():
-            earlier = None
-        if earlier and is_stopped and uid in self._idle:
-            earlier.cancel()  # To end, it need not wait for the GPUs.
-        elif earlier:
+        if (earlier := self._tasks.get(uid)) and not earlier.done():
             self._asked_again.add(uid)  # That run may be ending, and not have seen the edit.
             return
-        elif uid in self._state.running_uids() and (is_stopped or not has_ended(root)):
+        if uid in self._state.running_uids() and (is_stopped or not has_ended(root)):
             return
         self._idle.pop(uid, None)
         task = self._tasks[uid] = asyncio.create_task(self._run_in_background(root, location))
@@ -105,6 +95,7 @@ class RunManager:
         with ExitStack() as stack:
             cluster = stack.enter_context(self._state.cluster())
             cluster.confine_to(root)
+            self._refuse_gpus_within_a_trial(root, plugins)
             if not (lock := self._try_lock(root, stack)):
                 following = asyncio.create_task(follow(cluster, root, show))
                 try:
@@ -119,8 +110,7 @@ class RunManager:
                     show(ended)
                     return ended
             self._state.record_location(uid_of(root), location)
-            async with self._gpu_lock(root, plugins):
-                return await Runner(self._state, cluster, lock, plugins).run(root, location, show)
+            return await Runner(self._state, cluster, lock, plugins).run(root, location, show)
 
     def _try_lock(self, root: Object, stack: ExitStack) -> FileLock | None:
         try:
@@ -131,11 +121,13 @@ class RunManager:
     async def _run_in_background(self, root: Object, location: RunLocation) -> None:
         uid = uid_of(root)
         try:
-            while True:
-                self._asked_again.discard(uid)
-                await self.run(root, location, plugins_at(location), lambda _: None)
-                if uid not in self._asked_again:
-                    return
+            with self._state.names() as take_name:
+                take_name(Key.of(root))
+                while True:
+                    self._asked_again.discard(uid)
+                    await self.run(root, location, plugins_at(location), lambda _: None)
+                    if uid not in self._asked_again:
+                        return
         except Exception as error:  # Whatever it is, the page must not go on saying Running.
             with suppress(Exception), self._state.cluster() as cluster:
                 if not await cluster.get(RUNNABLE[root["kind"]], Key.of(root)):
@@ -144,25 +136,11 @@ class RunManager:
             cause = Cause("RunnerFailed", f"Its run broke off: {error}")
             self._idle[uid] = State(INTERRUPTED, cause)
 
-    @asynccontextmanager
-    async def _gpu_lock(self, root: Object, plugins: LocalPlugins) -> AsyncIterator[None]:
-        specs = [found.template["spec"] for found in pod_templates(job_in(root, plugins))]
-        if not any(map(requested_gpus, specs)) or root["spec"].get("stop"):
-            yield
-            return
-        message = f"{self._gpu_user} has this machine's GPUs. This starts when that has ended."
-        with self._queued(uid_of(root), Cause("GpusInUse", message)):
-            await self._gpus.acquire()
-        self._gpu_user = name_of(root)
-        try:
-            yield
-        finally:
-            self._gpus.release()
-
-    @contextmanager
-    def _queued(self, uid: str, cause: Cause) -> Iterator[None]:
-        self._idle[uid] = State(QUEUED, cause)
-        try:
-            yield
-        finally:
-            self._idle.pop(uid, None)
+    def _refuse_gpus_within_a_trial(self, root: Object, plugins: LocalPlugins) -> None:
+        trial = os.environ.get("KATIB_TRIAL_DIR")
+        is_nested = trial and Path(trial).resolve().is_relative_to(self._state.path.resolve())
+        if is_nested and job_gpus(job_in(root, plugins)):
+            raise BadInput(
+                f"{name_of(root)} was started by a trial, and would wait for the GPUs that trials "
+                f"hold. To use those of its trial, choose another folder with {state_option()}."
+            )

@@ -3,8 +3,10 @@
 import asyncio
 import fcntl
 import json
+import os
+import socket
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,10 +14,12 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from katib_api.jobs.registry import TRAINING_KINDS
+from katib_api.kube.interface import Key
 from katib_api.models.kinds import JOB
 from katib_api.models.option_names import state_option
+from katib_controller.local import peers
 from katib_controller.local.disk_space import DiskFull, is_disk_full
-from katib_controller.local.file_lock import FileLock, is_locked, try_flock
+from katib_controller.local.file_lock import FileLock, try_flock
 from katib_controller.local.folders import write_atomically
 from katib_controller.local.integrity import METRICS, OBJECTS, check_integrity
 from katib_controller.local.store import LocalCluster
@@ -30,6 +34,7 @@ BARE_JOB_KINDS = (*TRAINING_KINDS, JOB)
 # For a runner that is just ending, and for the trainers of one that was killed.
 _RUNNER_TIMEOUT_SECONDS = 2
 _TRAINER_TIMEOUT_SECONDS = 60
+_SUBMIT_TIMEOUT_SECONDS = 60
 _GUARD_SECONDS = 0.5
 # Deleting from a database takes room too.
 _RESERVE_BYTES = 2**20
@@ -53,7 +58,7 @@ class RunLocation:
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self._locks = self.path / "locks"
+        self._locks = peers.locks_folder(self.path)
         self._reserve = self.path / "reserve"
 
     @property
@@ -66,6 +71,8 @@ class StateFolder:
 
     def cluster(self, *, to_run: bool = False) -> closing[LocalCluster]:
         """Open the local cluster. Raises ClusterError if either database is damaged."""
+        if to_run:
+            self._refuse_other_machines()
         check_integrity(self.path, thorough=to_run)
         return closing(LocalCluster(self.path))
 
@@ -90,9 +97,14 @@ class StateFolder:
         The mark lasts while any process has the lock that this yields open. With `wait`, a runner
         that is just ending gets time to, and so do the trainers of one that was killed.
         """
+        taken = AlreadyRunning(
+            f"it is running already in {self.path}, from another terminal, notebook or UI. Stop "
+            "that run first, or choose another name."
+        )
+        path = peers.run_lock(self.path, uid)
         with ExitStack() as held:
+            self.create()
             with self._explaining_errors():
-                self._locks.mkdir(parents=True, exist_ok=True)
                 folder_lock = held.enter_context((self.path / "lock").open("a+b"))
             if not try_flock(folder_lock, fcntl.LOCK_SH):
                 raise BadInput(
@@ -100,14 +112,45 @@ class StateFolder:
                     f"cannot share it. Wait for it, or choose another folder with {state_option()}."
                 )
             # The watchdog shares only the second lock, so a killed runner is told from a live one.
-            held.enter_context(self._locked(f"{uid}.runner", wait * _RUNNER_TIMEOUT_SECONDS))
-            lock = held.enter_context(self._locked(f"{uid}.run", wait * _TRAINER_TIMEOUT_SECONDS))
+            runner = self._locked(
+                path.with_suffix(".runner"), wait * _RUNNER_TIMEOUT_SECONDS, taken
+            )
+            held.enter_context(runner)
+            lock = held.enter_context(self._locked(path, wait * _TRAINER_TIMEOUT_SECONDS, taken))
+            with self._explaining_errors():
+                os.ftruncate(lock.fileno(), 0)
+                os.write(lock.fileno(), _this_machine())
+            self._refuse_other_machines()
             self._keep_reserve()
             yield lock
 
     def running_uids(self) -> list[str]:
         """Return the UIDs of the Experiments and jobs that have a live runner, or live trainers."""
-        return [path.stem for path in self._locks.glob("*.run") if is_locked(path)]
+        return peers.running_uids(self.path)
+
+    def exclusive(self) -> closing[FileLock]:
+        """Keep others from storing a run, for the moment between a check and a write."""
+        busy = BadInput(
+            f"another process is storing a run in {self.path}, and does not finish. Resume it if "
+            "it is suspended, or end it."
+        )
+        return self._locked(self._locks / "submit", _SUBMIT_TIMEOUT_SECONDS, busy)
+
+    @contextmanager
+    def names(self) -> Iterator[Callable[[Key], bool]]:
+        """Yield a function that takes a generated name, or returns False if someone has it.
+
+        That tells a run that is about to start from an interrupted one. Names are kept for the
+        length of the block.
+        """
+        with ExitStack() as held:
+
+            def take(key: Key) -> bool:
+                with self._explaining_errors():
+                    lock = self._try_lock(self._locks / f"{quote('/'.join(key), safe='')}.name")
+                return bool(lock and held.enter_context(closing(lock)))
+
+            yield take
 
     async def guard(self, lock: FileLock) -> None:
         """Raise once the folder is gone. SQLite would go on writing to files that have no name."""
@@ -130,17 +173,28 @@ class StateFolder:
         except OSError:
             self.release_reserve()
 
-    def _locked(self, name: str, timeout: float) -> closing[FileLock]:
+    def _locked(self, path: Path, timeout: float, refusal: BadInput) -> closing[FileLock]:
         deadline = time.monotonic() + timeout
         with self._explaining_errors():
-            while not (lock := FileLock.try_acquire(self._locks / name)):
+            while not (lock := self._try_lock(path)):
                 if time.monotonic() >= deadline:
-                    raise AlreadyRunning(
-                        f"it is running already in {self.path}, from another terminal, notebook "
-                        "or UI. Stop that run first, or choose another name."
-                    )
-                time.sleep(0.05)
+                    raise refusal
+                time.sleep(0.02)
         return closing(lock)
+
+    def _try_lock(self, path: Path) -> FileLock | None:
+        self._locks.mkdir(parents=True, exist_ok=True)
+        return FileLock.try_acquire(path)
+
+    def _refuse_other_machines(self) -> None:
+        """Refuse to write beside another machine's run: SQLite's writers must share memory."""
+        for uid in self.running_uids():
+            with suppress(OSError):
+                if peers.run_lock(self.path, uid).read_bytes() not in (b"", _this_machine()):
+                    raise BadInput(
+                        f"another machine is running something in {self.path}. Runs can share a "
+                        f"folder only on one machine: choose another with {state_option()}."
+                    )
 
     def record_location(self, uid: str, location: RunLocation) -> None:
         path = self._location_file(uid)
@@ -158,8 +212,12 @@ class StateFolder:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def forget_location(self, uid: str) -> None:
+    def forget(self, uid: str) -> None:
+        """Delete the location of a run that is gone, and the locks that a killed runner left."""
         self._location_file(uid).unlink(missing_ok=True)
+        if uid not in self.running_uids():
+            for path in self._locks.glob(f"{uid}.*"):
+                path.unlink(missing_ok=True)
 
     def _location_file(self, uid: str) -> Path:
         return self.path / "places" / f"{uid}.json"
@@ -175,3 +233,10 @@ class StateFolder:
                 f"cannot use {self.path} as the state folder: {error.strerror}. "
                 f"Choose another with {state_option()}."
             ) from error
+
+
+def _this_machine() -> bytes:
+    """Return what identifies the kernel. Containers on one machine differ in their host names."""
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    return socket.gethostname().encode()

@@ -179,13 +179,6 @@ def test_mistake_in_a_file_has_its_line(tmp_path):
         Experiment.load(path)
 
 
-def test_trial_cannot_wait_for_its_own_state_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("KATIB_TRIAL_DIR", str(tmp_path / "trials/default/a/files"))
-
-    with pytest.raises(pykatib.Error, match="__main__"):
-        pykatib.tune(lambda x: x, SPACE, minimize="loss", state=tmp_path)
-
-
 def test_copy_of_a_manifest_without_its_function_is_refused():
     built = Experiment.build(lambda x: x, SPACE, minimize="loss")
 
