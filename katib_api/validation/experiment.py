@@ -30,6 +30,7 @@ from katib_api.validation.artifacts import check_job_can_keep_files, check_store
 from katib_api.validation.checked import Checked, check_resource
 from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
+from katib_api.validation.config_files import check_config_files, references_in
 from katib_api.validation.metrics import check_collector, check_parallel_trials
 from katib_api.validation.objective import check_objective, check_stopping_suits
 from katib_api.validation.parameters import canonical_value, check_parameters
@@ -149,6 +150,7 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
     collector = parse_or_default(MetricsCollector, spec.get("metricsCollectorSpec"))
     yield from (p.under("metricsCollectorSpec") for p in check_collector(collector))
     yield from _check_template(spec, list(valid.values()), collector)
+    yield from (p.under("trialTemplate", "configFiles") for p in check_config_files(experiment))
 
 
 def _algorithm_of(spec: dict[str, Any]) -> Algorithm | None:
@@ -257,7 +259,9 @@ def _check_template(
     if list_at(spec, "parameters"):
         written = enumerate(as_text(value_at(item, "name")) for item in spec["parameters"])
         names = {index: name for index, name in written if isinstance(name, str) and name}
-        yield from check_placeholders(names, declared, job)
+        yield from check_placeholders(
+            names, declared, job, references_in(value_at(raw, "configFiles"))
+        )
     elif spec.get("nasConfig"):
         yield from check_placeholders(None, declared, job)
 

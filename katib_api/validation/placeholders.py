@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from katib_api.jobs.registry import job_kind, pod_templates
@@ -19,7 +19,10 @@ _DECLARATIONS = ("trialTemplate", "trialParameters")
 
 
 def check_placeholders(
-    parameter_names: Mapping[int, str] | None, declared: Mapping[int, TrialParameter], job: Object
+    parameter_names: Mapping[int, str] | None,
+    declared: Mapping[int, TrialParameter],
+    job: Object,
+    in_config_files: Container[str] = (),
 ) -> Iterator[Problem]:
     """Check that each placeholder is declared, and each parameter is used.
 
@@ -54,11 +57,12 @@ def check_placeholders(
 
     referenced = {parameter.reference for parameter in declared.values()}
     for index, name in (parameter_names or {}).items():
-        if name not in referenced:
+        if name not in referenced and name not in in_config_files:
             yield Problem(
                 ("parameters", index, "name"),
                 f"nothing refers to {quote(name)}, so its value would never reach the job",
-                f"Add an entry with reference: {name} to trialTemplate.trialParameters.",
+                f"Add an entry with reference: {name} to trialTemplate.trialParameters"
+                + (", or to the values of a config file." if in_config_files else "."),
             )
 
 

@@ -21,6 +21,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import choose_from
 from katib_api.results.values import value_kinds
 from pykatib._analysis.switches import refuse_booleans
+from pykatib._api.config_file import TunedConfig
 from pykatib._api.job import job_around
 from pykatib._api.objective import objective_from
 from pykatib._api.run import Run
@@ -49,6 +50,7 @@ class SearchOptions(TypedDict, total=False):
     warm_start: str | Run | Sequence[str | Run] | None
     early_stopping: str | None
     early_stopping_settings: Mapping[str, str | float] | None
+    config_file: str | os.PathLike[str] | None
     name: str | None
 
 
@@ -91,7 +93,8 @@ _METRICS_FILE = {
 
 def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, PackedFunction | None]:
     options = checked_options(given)
-    formatted = FormattedSpace(space, for_function=callable(trainer))
+    config = TunedConfig(options["config_file"], trainer) if "config_file" in options else None
+    formatted = FormattedSpace(space, for_function=callable(trainer), in_file=config or ())
     listed = {} if callable(trainer) else formatted.written_values()
     container = _container(_command(trainer, formatted, listed), options)
     if callable(trainer):
@@ -135,7 +138,8 @@ def manifest_of(
         "trialTemplate": {
             **({"resumable": True} if options.get("resumable") else {}),
             "commandMode": _command_mode(container, listed),
-            "trialParameters": [{"name": each, "reference": each} for each in formatted.names],
+            "trialParameters": [{"name": each, "reference": each} for each in formatted.placed],
+            **({"configFiles": [config.entry(formatted)]} if config else {}),
             "trialSpec": job_around(container, options),
         },
     }
@@ -220,11 +224,14 @@ def _command(trainer: Trainer, space: FormattedSpace, listed: Mapping[str, list[
             'a list, such as ["python", "train.py"].'
         )
     placed = PLACEHOLDER.findall(" ".join(words))
-    for name in space.names if callable(trainer) else space.keys:
+    for name in (
+        space.names if callable(trainer) else (n for n in space.keys if n not in space.in_file)
+    ):
         if name not in placed:
             flag = "" if is_switch(listed.get(name, ())) else f"--{name}="
             words.append(f"{flag}${{trialParameters.{name}}}")
-    constants = {n: _as_constant(n, c) for n, c in space.constants.items() if not callable(trainer)}
+    passed = () if callable(trainer) else space.constants.keys() - space.in_file
+    constants = {name: _as_constant(name, space.constants[name]) for name in passed}
     return [PLACEHOLDER.sub(lambda found: constants.get(found[1], found[0]), w) for w in words]
 
 

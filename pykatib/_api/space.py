@@ -4,7 +4,7 @@ import json
 import numbers
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Protocol
 
@@ -100,19 +100,25 @@ Keys = tuple[str | int, ...]
 
 
 class FormattedSpace:
-    """A space in an Experiment's terms, where names are dotted and every value is text."""
+    """A space in an Experiment's terms, where names are dotted and every value is text.
 
-    def __init__(self, space: Space, *, for_function: bool) -> None:
+    The names `in_file` go into a command's config file, except for a Switch that names its flag.
+    """
+
+    def __init__(self, space: Space, *, for_function: bool, in_file: Container[str] = ()) -> None:
         leaves = list(_leaves(space)) if isinstance(space, Mapping) else []
         self._for_function = for_function
         self.keys = _by_name(leaves)
         """Where each parameter and constant stands in the nested dicts."""
         given = {_dotted(keys): leaf for keys, leaf in leaves}
+        self.in_file = {n for n, leaf in given.items() if n in in_file and not _has_flag(leaf)}
         self.constants = {n: _constant(leaf) for n, leaf in given.items() if _is_constant(leaf)}
         given = {name: leaf for name, leaf in given.items() if name not in self.constants}
         if not given:
             raise BadInput("the space must be a dict of parameters, such as {'x': Float(0, 1)}.")
         self.names = list(given)
+        self.placed = [name for name in given if name not in self.in_file]
+        """The parameters that reach the trainer through a placeholder."""
         self.conditions = {n: _with_default(w) for n, w in given.items() if isinstance(w, When)}
         self.python_lists: list[str] = []
         """The parameters whose list is written as Python literals."""
@@ -181,6 +187,9 @@ class FormattedSpace:
                 del values[name]
         return values
 
+    def _keeps_types(self, name: str) -> bool:
+        return self._for_function or name in self.in_file
+
     def _defaults(self) -> dict[str, Any]:
         return {n: when.default for n, when in self.conditions.items() if when.default is not ...}
 
@@ -207,7 +216,7 @@ class FormattedSpace:
     def _switch(self, name: str, switch: Switch) -> list[Any]:
         if not isinstance(_plain(name, switch.default), bool | None):
             raise BadInput(f"{name}: a Switch's default is True or False, not {switch.default!r}.")
-        if self._for_function:
+        if self._keeps_types(name):
             return [True, False]
         flag = f"--{name}" if switch.flag is None else switch.flag
         if not (isinstance(flag, str) and is_switch([flag, ""])):
@@ -227,9 +236,9 @@ class FormattedSpace:
     def _needs_python(self, name: str, choices: list[Any]) -> bool:
         texts = [choice for choice in choices if isinstance(choice, str)]
         if len(texts) == len(choices):
-            return self._for_function and not all(map(_can_be_passed, texts))
+            return self._keeps_types(name) and not all(map(_can_be_passed, texts))
         # A command gets text without quotes, and the results are read from the same text.
-        for text in () if self._for_function else texts:
+        for text in () if self._keeps_types(name) else texts:
             if (read := literals.read(text, literals.LITERAL)) != text:
                 raise BadInput(
                     f"{name}: beside values that are not text, {text!r} would come back in the "
@@ -244,7 +253,7 @@ class FormattedSpace:
                 f"{name}: When takes a parameter's name and a list of its values, as in "
                 "When('optimizer', ['sgd'], Float(0, 1))."
             )
-        if self._for_function:
+        if self._for_function or (name in self.in_file and when.default is ...):
             default = literals.INACTIVE
         elif when.default is ...:
             raise BadInput(f"{name}: give When a default=, for the command to get while inactive.")
@@ -257,7 +266,7 @@ class FormattedSpace:
         value = _plain(name, value)
         if name in self._flags and isinstance(value, bool):
             return self._flags[name] if value else ""
-        is_literal = self._for_function and name in self.python_lists
+        is_literal = self._keeps_types(name) and name in self.python_lists
         return (literals.to_text if is_literal else str)(value)
 
 
@@ -284,6 +293,11 @@ def _by_name(leaves: list[tuple[Keys, Any]]) -> dict[str, Keys]:
         if found.setdefault(name := _dotted(keys), keys) != keys:
             raise BadInput(f"two entries of the space have the name {name}. Remove one.")
     return found
+
+
+def _has_flag(given: Any) -> bool:
+    domain = given.domain if isinstance(given, When) else given
+    return isinstance(domain, Switch) and domain.flag is not None
 
 
 def _is_constant(given: Any) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from katib_api.jobs.config_files import config_files_of_trial
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import uid_of
 from katib_api.models.declared import layout_of
@@ -87,6 +88,14 @@ class Trial:
         from pykatib._client.files import cached_copy
 
         return self._call(cached_copy)
+
+    def config_files(self) -> dict[str, str]:
+        """Return the text of each config file that it was given, by path."""
+
+        async def read(_: Client, trial: Object) -> dict[str, str]:
+            return config_files_of_trial(trial)
+
+        return self._call(read)
 
     def _call(self, action: Callable[[Client, Object], Awaitable[T]]) -> T:
         """Run an action on the stored Trial, in its state folder or cluster."""

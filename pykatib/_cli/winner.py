@@ -1,8 +1,9 @@
-"""The best trial in the forms that a full training run takes: values, flags, variables or a job."""
+"""The best trial in the forms that a full training run takes: values, flags, a file or a job."""
 
 from katib_api.algorithms.parents import needs_checkpoints
 from katib_api.conversion import convert
 from katib_api.files.yaml_writer import dump_documents
+from katib_api.jobs.config_files import config_files_of_trial
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of
 from katib_api.models.declared import layout_of
@@ -16,6 +17,7 @@ from katib_api.models.tuning import Algorithm
 from katib_api.results.schemas import TrialRow
 from katib_api.results.shell_forms import as_flags, as_variables
 from katib_api.results.values import value_kinds, values_as_json
+from katib_api.validation.config_files import config_files_of
 from katib_api.validation.metadata import is_dns_label
 from pykatib._cli.standalone_job import folder_on_claim, standalone_job
 from pykatib._client.client import Client
@@ -29,6 +31,8 @@ async def print_winner(
     experiment = convert(experiment).content or experiment
     if form == "manifest":
         content = await _manifest(client, experiment, best.name, job_name)
+    elif form == "config":
+        content = await _config_file(client, experiment, best.name)
     elif form == "values":
         kinds, layout = value_kinds(experiment), layout_of(experiment)
         content = values_as_json(best.parameters, kinds, layout, indent=2) + "\n"
@@ -36,7 +40,22 @@ async def print_winner(
         content = as_flags(experiment, best.parameters) + "\n"
     else:
         content = as_variables(experiment, best.parameters)
+    if form in ("flags", "env") and config_files_of(experiment):
+        warn("the values in its config file are left out. Get those with -o config.")
     print_data(content)
+
+
+async def _config_file(client: Client, experiment: Object, best: str) -> str:
+    """Return the trial's config file. Several come one after another, each under its path."""
+    if not config_files_of(experiment):
+        raise BadInput(f"{name_of(experiment)} has no configFiles. Use -o values or -o flags.")
+    stored = await client.cluster.get(TRIAL, Key(experiment["metadata"]["namespace"], best))
+    if stored is None:
+        raise BadInput(f"the Trial {best} has been deleted, and its file with it. Use -o values.")
+    files = config_files_of_trial(stored)
+    if len(files) == 1:
+        return "".join(files.values())
+    return "\n".join(f"==> {path} <==\n{content}" for path, content in files.items())
 
 
 async def _manifest(client: Client, experiment: Object, best: str, name: str | None) -> str:

@@ -130,12 +130,12 @@ def best(
     target: Target,
     name: Name,
     output: Annotated[
-        Literal["text", "json", "values", "flags", "env", "manifest"],
+        Literal["text", "json", "values", "flags", "env", "config", "manifest"],
         typer.Option(
             "--output",
             "-o",
             help="json: the trial's record. values, flags, env: its values, as JSON or for a "
-            "shell. manifest: its job, to run again.",
+            "shell. config: its config file. manifest: its job, to run again.",
         ),
     ] = "text",
     trial: Annotated[
