@@ -26,8 +26,10 @@ ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, SAVING, STOPPING})
 # Those of a trial whose job has succeeded, and which is about to have its result.
 LAST_WAITS = frozenset({COLLECTING, SAVING})
 
-# The only reason for ending from which a higher maxTrialCount resumes an Experiment.
+# Reasons for which an Experiment ends.
 MAX_TRIALS_REACHED = "ExperimentMaxTrialsReached"
+DEADLINE_REACHED = "ExperimentDeadlineReached"
+END_REACHED = "ExperimentSuggestionEndReached"
 
 _MESSAGE_LIMIT = 4000
 

@@ -41,6 +41,8 @@ SWITCHES = "katib.kubeflow.org/switches"
 PYTHON_LAYOUT = "katib.kubeflow.org/python-layout"
 # On an Experiment: the folder of its files on one machine, if not that of its YAML file.
 PROJECT_FOLDER = "katib.kubeflow.org/project-folder"
+# On an Experiment: any new value asks it to resume, with its earlier failures no longer in a row.
+RESUME_REQUEST = "katib.kubeflow.org/resume"
 # On a trial's job and pods: whose they are, and how often the job had been made anew.
 TRIAL_UID = "katib.kubeflow.org/trial-uid"
 TRIAL_RUN = "katib.kubeflow.org/trial-run"

@@ -11,7 +11,8 @@ importance                which parameters matter
 detail, pods, curves      one trial in full, read through db_client
 files                     a trial's files: the interface that reads them, and notes on them
 shell_forms               a trial's values as flags or variables
-editing                   suspend, resume, stop, and a new budget
+limits                    what ends it, and what to raise for it to go on
+editing, resuming         suspend and stop; resume, and a new budget
 expiring_cache            keeps curves, importances and the UI's access reviews for a while
 schemas, errors           what these return and raise
 """

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from katib_api.kube.conditions import MAX_TRIALS_REACHED
 from katib_api.kube.interface import Cluster, Conflict, Key
-from katib_api.kube.objects import name_of, status_of, uid_of
-from katib_api.models.job_fields import value_at
+from katib_api.kube.objects import add_metadata, name_of, status_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.errors import Missing, Rejected, WrongState
 from katib_api.results.states import has_ended, state_of
@@ -25,11 +23,6 @@ def suspend(experiment: Object) -> Mapping[str, Any]:
     return {"suspend": True}
 
 
-def resume(experiment: Object) -> Mapping[str, Any]:
-    _require_unended(experiment)
-    return {"suspend": None}
-
-
 def stop(experiment: Object) -> Mapping[str, Any]:
     status = status_of(experiment)
     # Trials may outlast an Experiment that has reached its goal or its limit of failures.
@@ -38,34 +31,22 @@ def stop(experiment: Object) -> Mapping[str, Any]:
     return {"stop": True}
 
 
-def set_budget(counts: Mapping[str, int | None]) -> Edit:
-    """Return an edit that sets the counts, and resumes an Experiment that ran out of trials."""
-
-    def edit(experiment: Object) -> Mapping[str, Any]:
-        if not has_ended(experiment):
-            return counts
-        if state_of(experiment).cause.reason != MAX_TRIALS_REACHED:
-            raise WrongState(
-                f"{name_of(experiment)} did not end for lack of trials, so more would change "
-                "nothing. Clone it to search on."
-            )
-        is_never = value_at(experiment, "spec", "resumePolicy") not in ("LongRunning", "FromVolume")
-        return {**counts, "resumePolicy": "LongRunning"} if is_never else counts
-
-    return edit
-
-
-async def apply(cluster: Cluster, experiment: Object, edit: Edit) -> Object:
+async def apply(
+    cluster: Cluster, experiment: Object, edit: Edit, annotations: Mapping[str, str] | None = None
+) -> Object:
     """Validate and write an edit, again after each conflict, and return the edited object."""
     for _ in range(_TRIES):
         changes = edit(experiment)
         spec = {**experiment["spec"], **changes}
         edited = {
             **experiment,
+            "metadata": {**experiment["metadata"]},
             "spec": {
                 k: value for k, value in spec.items() if value is not None or k not in changes
             },
         }
+        if annotations:
+            add_metadata(edited, "annotations", dict(annotations))
         _check(experiment, edited)
         try:
             return await cluster.update(EXPERIMENT, edited)

@@ -12,7 +12,7 @@ from katib_api.kube.objects import status_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
 from katib_api.models.kinds import Object
 from katib_api.results import pareto
-from katib_api.results.ranking import FULL, ONLY_PARTIAL, Ranking
+from katib_api.results.ranking import ONLY_PARTIAL, Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import (
     DIVERGED,
@@ -52,19 +52,12 @@ class Totals:
         self._ranking = Ranking.for_algorithm(spec.algorithm, has_tiers=not is_settled)
         trials.rank_by(self._ranking)
         self.trials = trials
+        self._resumed_after = previous.resumed_after_trial if previous else None
         self.unfinished = trials.unfinished
         has_front = bool(spec.objective.additional_objectives)
         self._front = trials.front(_front_limit(spec)) if has_front else []
         # Of equals by the first objective, the front has the one that is best by the others.
         self.best = self._front[0] if self._front else self._best_by_objective()
-
-    @property
-    def has_reached_goal(self) -> bool:
-        """Whether the best trial meets the goal. A partial result never does."""
-        goal, best = self._objective.goal, self.best
-        if goal is None or best is None or best.score is None or best.tier(self._ranking) != FULL:
-            return False
-        return best.score >= goal if self._objective.type == "maximize" else best.score <= goal
 
     @property
     def why_best_is_partial(self) -> str:
@@ -87,12 +80,16 @@ class Totals:
     def failures_in_a_row(self) -> int:
         """How many consecutive trials gave no result, up to the newest that has ended.
 
-        A running trial breaks the row, as failures end sooner than the trials between them.
+        A running trial breaks the row, as failures end sooner than the trials between them. So
+        does a request to resume, which says that the cause has been mended.
         """
         newest_first = dropwhile(lambda t: not t.is_finished, reversed(self.trials.in_order))
-        return len(
-            list(takewhile(lambda t: t.state in (FAILED, METRICS_UNAVAILABLE), newest_first))
-        )
+        row = takewhile(lambda t: t.state in (FAILED, METRICS_UNAVAILABLE), newest_first)
+        return sum(map(self.is_since_resume, row))
+
+    def is_since_resume(self, trial: TrialState) -> bool:
+        """Whether the trial was created after the last request to resume, if there was one."""
+        return self._resumed_after is None or trial.number > self._resumed_after
 
     def write_to(self, status: ExperimentStatus) -> None:
         status.trials = len(self.trials)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from katib_api.kube import conditions
 from katib_api.kube.conditions import (
+    DEADLINE_REACHED,
+    END_REACHED,
     FAILED,
     LAST_WAITS,
     MAX_TRIALS_REACHED,
@@ -23,13 +25,16 @@ from katib_api.metrics.accumulator import LATEST_RULE
 from katib_api.metrics.scoring import AMBIGUOUS
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
+from katib_api.results import limits
+from katib_api.results.limits import Limit
 from katib_api.results.totals import Totals, commonest_causes
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import KILLED, METRICS_UNAVAILABLE, TrialState
+from katib_controller.experiment import reopening
 from katib_controller.suggestion.reconciler import is_exhausted
 
-DEADLINE_REACHED = "ExperimentDeadlineReached"
 _AMBIGUITY = "The search was stopped, as it is not clear which values to score."
+_AFTER_AMBIGUITY = "Then use `katib resume`, or a new name if its objective has changed."
 
 
 @dataclass
@@ -51,20 +56,27 @@ def decide(
     suggestion: SuggestionStatus,
     now: datetime,
     generation: int | None = None,
+    resume_request: str | None = None,
 ) -> Decision:
     # Only the conditions are changed in place.
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
     status.scoring_rule = _scoring_rule(previous, trials)
-    totals = Totals(spec, trials, previous)
+    is_changed = reopening.observe(status, trials, generation, resume_request)
+    totals = Totals(spec, trials, status)
     totals.write_to(status)
-    status.observed_generation = generation
-    _reopen(spec, status, previous, totals.finished)
-    deadline = _deadline(spec, status)
-    stop = _why_stop(spec, deadline, now)
+    _clear_katibs_restart(status)
+    if status.completion_time:
+        _keep_result(status, previous, trials)
+    if status.completion_time and is_changed:
+        reopening.reopen(spec, status, _limits_reached(spec, status, totals, suggestion, now), now)
+        if not status.completion_time:
+            # Stored before anything starts, or a restart could find new trials and no reopening.
+            return Decision(status)
+    stop = _why_stop(spec, status, now)
     if not (stop or status.completion_time):
         stop = _why_ambiguous(totals)
-    decision = Decision(status, look_again=None if stop else deadline)
+    decision = Decision(status, look_again=None if stop else limits.deadline(spec, status))
     if stop:
         # A trial whose job has succeeded is about to have its result, and holds no GPU for long.
         killable = (t for t in totals.unfinished if not t.cause or t.cause.reason not in LAST_WAITS)
@@ -72,8 +84,8 @@ def decide(
         decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in killable]
     records = [record for record in suggestion.suggestions if record.name not in trials]
     if status.completion_time:
-        _keep_result(status, previous, trials)
-    elif ending := _ending(spec, totals, suggestion, records, stop):
+        return decision
+    if ending := _ending(spec, status, totals, suggestion, records, stop):
         conditions.remove_condition(status, SUSPENDED)
         conditions.finish(status, *ending, now)
     elif stop:
@@ -100,16 +112,27 @@ def _why_ambiguous(totals: Totals) -> Cause | None:
     trials = totals.trials
     if trials.with_state(SUCCEEDED) or totals.best:
         return None
-    causes = (trial.cause for trial in trials.with_state(METRICS_UNAVAILABLE))
+    causes = (t.cause for t in trials.with_state(METRICS_UNAVAILABLE) if totals.is_since_resume(t))
     return next((cause for cause in causes if cause and cause.reason == AMBIGUOUS), None)
 
 
-def _reopen(
-    spec: ExperimentSpec, status: ExperimentStatus, previous: ExperimentStatus, finished: int
-) -> None:
-    if is_edited(previous, status.observed_generation) and can_resume(spec, status, finished):
-        conditions.remove_condition(status, SUCCEEDED)
-    # Katib leaves this condition, and the completion time, on an Experiment that it has resumed.
+def _limits_reached(
+    spec: ExperimentSpec,
+    status: ExperimentStatus,
+    totals: Totals,
+    suggestion: SuggestionStatus,
+    now: datetime,
+) -> list[Limit]:
+    reached = list(limits.reached(spec, status, totals, now))
+    if is_exhausted(suggestion, totals.finished):
+        reached.append(limits.EXHAUSTED)
+    if _why_ambiguous(totals):
+        reached.append(Limit("objective", _AMBIGUITY, f"Mend the trainer. {_AFTER_AMBIGUITY}"))
+    return reached
+
+
+def _clear_katibs_restart(status: ExperimentStatus) -> None:
+    """Remove the condition and the completion time that Katib leaves on one that it has resumed."""
     conditions.remove_condition(status, "Restarting")
     if not (status.holds(SUCCEEDED) or status.holds(FAILED)):
         status.completion_time = None
@@ -124,19 +147,11 @@ def _keep_result(status: ExperimentStatus, previous: ExperimentStatus, trials: T
         status.trials_pareto_optimal = previous.trials_pareto_optimal
 
 
-def _deadline(spec: ExperimentSpec, status: ExperimentStatus) -> datetime | None:
-    if spec.active_deadline_seconds is None or status.start_time is None:
-        return None
-    return status.start_time + timedelta(seconds=spec.active_deadline_seconds)
-
-
-def _why_stop(spec: ExperimentSpec, deadline: datetime | None, now: datetime) -> Cause | None:
+def _why_stop(spec: ExperimentSpec, status: ExperimentStatus, now: datetime) -> Cause | None:
     if spec.stop:
-        return Cause("ExperimentStopped", "The Experiment was stopped.")
-    if deadline and now >= deadline:
-        message = f"The Experiment's activeDeadlineSeconds of {spec.active_deadline_seconds} is up."
-        return Cause(DEADLINE_REACHED, message)
-    return None
+        return Cause("ExperimentStopped", limits.STOP.message)
+    limit = limits.time(spec, status, now)
+    return Cause(DEADLINE_REACHED, limit.message) if limit else None
 
 
 def _set_running_or_suspended(
@@ -171,52 +186,32 @@ def _plan_trials(
     decision.waiting = _why_waiting(totals, suggestion, is_idle=is_idle)
 
 
-def is_edited(status: ExperimentStatus, generation: int | None) -> bool:
-    """Whether the spec has changed since the status. Only an edit may resume an Experiment."""
-    return status.observed_generation not in (None, generation)
-
-
-def can_resume(spec: ExperimentSpec, status: ExperimentStatus, finished: int) -> bool:
-    """Whether the Experiment had used up its trials or its time, and has been given more."""
-    ended, deadline = status.condition(SUCCEEDED), _deadline(spec, status)
-    # By its end and not by a clock, so that a client that waits comes to the same answer.
-    is_late = deadline and status.completion_time and deadline <= status.completion_time
-    reasons = [MAX_TRIALS_REACHED] if is_late else [MAX_TRIALS_REACHED, DEADLINE_REACHED]
-    return (
-        ended is not None
-        and ended.reason in reasons
-        and spec.resume_policy != "Never"
-        and not spec.stop
-        and (spec.max_trial_count is None or spec.max_trial_count > finished)
-    )
-
-
 def _ending(
     spec: ExperimentSpec,
+    status: ExperimentStatus,
     totals: Totals,
     suggestion: SuggestionStatus,
     records: Sequence[TrialAssignment],
     stop: Cause | None,
 ) -> tuple[str, Cause] | None:
-    objective = spec.objective
     if stop and stop.reason == AMBIGUOUS:
-        message = f"{_AMBIGUITY} {stop.message} Then delete this Experiment, or rename it."
+        message = f"{_AMBIGUITY} {stop.message} {_AFTER_AMBIGUITY}"
         return None if totals.unfinished else (FAILED, Cause(AMBIGUOUS, message))
-    if totals.has_reached_goal:
-        message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."
-        return SUCCEEDED, Cause("ExperimentGoalReached", message)
-    if limit := _failure_limit_reached(spec, totals):
-        return _failed(f"{limit} is reached.", totals)
+    if limit := limits.goal(spec, status):
+        return SUCCEEDED, Cause("ExperimentGoalReached", limit.message)
+    if limit := limits.failures(spec, totals):
+        return _failed(limit.message, totals)
+    # A failure from before the last reopening is about to be cleared.
+    failure = suggestion.reopen_count == status.reopen_count and suggestion.condition(FAILED)
     # Trials that were killed for a stop have not used up the budget.
     if stop and (totals.unfinished or totals.trials.with_state(KILLED)):
         ended = None if totals.unfinished else stop
-    elif spec.max_trial_count is not None and totals.finished >= spec.max_trial_count:
-        message = f"The maxTrialCount of {spec.max_trial_count} is reached."
-        ended = Cause(MAX_TRIALS_REACHED, message)
-    elif failure := suggestion.condition(FAILED):
+    elif limit := limits.trials(spec, totals):
+        ended = Cause(MAX_TRIALS_REACHED, limit.message)
+    elif failure:
         return FAILED, Cause("ExperimentFailed", failure.message)
     elif is_exhausted(suggestion, len(totals.trials)) and not records and not totals.unfinished:
-        ended = Cause("ExperimentSuggestionEndReached", "The algorithm has no more points to try.")
+        ended = Cause(END_REACHED, limits.EXHAUSTED.message)
     else:
         ended = stop
     return _outcome(totals, ended, is_stopped=ended is stop) if ended else None
@@ -237,15 +232,6 @@ def _outcome(totals: Totals, ended: Cause, *, is_stopped: bool) -> tuple[str, Ca
     if is_stopped:
         return _failed(f"{ended.message} {why}", totals, ended.reason)
     return _failed(why, totals, reason)
-
-
-def _failure_limit_reached(spec: ExperimentSpec, totals: Totals) -> str | None:
-    if spec.max_failed_trial_count is not None:
-        if totals.failures >= max(spec.max_failed_trial_count, 1):
-            return f"The maxFailedTrialCount of {spec.max_failed_trial_count}"
-    elif totals.failures_in_a_row >= spec.max_consecutive_failed_trial_count:
-        return f"The maxConsecutiveFailedTrialCount of {spec.max_consecutive_failed_trial_count}"
-    return None
 
 
 def _failed(why: str, totals: Totals, reason: str = "ExperimentFailed") -> tuple[str, Cause]:

@@ -12,7 +12,6 @@ from katib_api.models.trial import continued_trial
 from katib_api.results.totals import Totals
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import EARLY_STOPPED, TrialState
-from katib_controller.experiment.decision import DEADLINE_REACHED
 
 
 def files_state(trial: TrialState) -> str | None:
@@ -82,19 +81,15 @@ def _parents(
 ) -> Iterator[str | None]:
     """Yield the trials that another continues, or may. One that has ended has had its copy."""
     yield from (continued_trial(trial.object) for trial in trials.unfinished)
-    if spec.trial_template.resumable and _may_go_on(spec, status):
+    may_go_on = not status.completion_time or spec.resume_policy != "Never"
+    if spec.trial_template.resumable and may_go_on:
         yield from (parent_in(record.labels or {}) for record in records)
         past = [_as_past(spec, trial) for trial in trials.in_order]
         past += [PastTrial(record.name, record.labels or {}) for record in records]
-        yield from possible_parents(spec, past, is_running=not status.completion_time)
-
-
-def _may_go_on(spec: ExperimentSpec, status: ExperimentStatus) -> bool:
-    if not status.completion_time:
-        return True
-    ended = status.condition(SUCCEEDED)
-    wants_more = ended and ended.reason in (MAX_TRIALS_REACHED, DEADLINE_REACHED)
-    return bool(wants_more) and spec.resume_policy != "Never" and not spec.stop
+        # After any other ending, the algorithm may be in the middle of a choice.
+        ended = status.condition(SUCCEEDED)
+        is_spent = ended is not None and ended.reason == MAX_TRIALS_REACHED
+        yield from possible_parents(spec, past, is_running=not is_spent)
 
 
 def _as_past(spec: ExperimentSpec, trial: TrialState) -> PastTrial:

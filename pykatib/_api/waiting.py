@@ -11,9 +11,8 @@ from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Key, Selector
 from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models import labels
-from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.models.lenient import parse_lenient
+from katib_api.results.resuming import has_unseen_change
 from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndexes
 from pykatib._api.nesting import runner_environment
@@ -23,7 +22,6 @@ from pykatib._display.terminal import stderr, text
 from pykatib._errors import Error
 from pykatib._local.following import Snapshot
 from pykatib._local.state_folder import StateFolder
-from pykatib._local.submission import will_resume
 
 Show = Callable[[Snapshot], None]
 
@@ -33,10 +31,9 @@ _PICK_UP_SECONDS = 15
 
 def is_over(experiment: Object) -> bool:
     """Tell whether the Experiment and all its trials have ended, so that its best is final."""
-    status, spec = status_of(experiment), parse_lenient(ExperimentSpec, experiment.get("spec"))
+    status = status_of(experiment)
     has_trials_left = status.get("trialsRunning") or status.get("trialsPending")
-    goes_on = has_trials_left or (spec and will_resume(spec, experiment))
-    return has_ended(experiment) and not goes_on
+    return has_ended(experiment) and not (has_trials_left or has_unseen_change(experiment))
 
 
 async def wait_for_end(client: Client, experiment: Object, show: Show) -> None:

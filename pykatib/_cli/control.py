@@ -1,4 +1,4 @@
-"""`katib suspend`, `resume`, `stop`, `delete` and `export`."""
+"""`katib suspend`, `stop`, `delete` and `export`."""
 
 from katib_api.kube.objects import owner_uid
 from katib_api.models.kinds import EXPERIMENT
@@ -8,21 +8,15 @@ from pykatib._display.terminal import print_data, stderr, text
 from pykatib._errors import BadInput
 from pykatib._local.state_folder import StateFolder
 
-_TO_RUN = "run its file again, or press Resume in `katib ui`"
 # What to say while a process is running the Experiment, and while none is.
 _OUTCOMES: dict[editing.Edit, tuple[str, str]] = {
     editing.suspend: (
         "is suspended. Running trials are left to finish, and no new one starts.",
         "is marked as suspended. Nothing is running it, so no trial was about to start.",
     ),
-    editing.resume: (
-        "goes on.",
-        f"is not suspended, but nothing is running it, so no trial will start until you {_TO_RUN}.",
-    ),
     editing.stop: (
         "is stopping. Its running trials are killed, and its results are kept.",
-        "is marked as stopped, and no trial of it will start again. Nothing is running it, so it "
-        f"shows as Interrupted until you {_TO_RUN}.",
+        "is marked as stopped. Nothing is running it, so it still shows as Interrupted.",
     ),
 }
 

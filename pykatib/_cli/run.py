@@ -7,20 +7,22 @@ import logging
 import os
 import shlex
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from katib_api.files.documents import Document
-from katib_api.kube.conditions import FAILED
+from katib_api.kube.conditions import DEADLINE_REACHED, FAILED
 from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
+from katib_api.results.resuming import how_to_go_on
+from katib_api.results.states import state_of
 from katib_api.results.successor import Successor
+from katib_api.results.trial_index import TrialIndex
 from katib_api.validation.edits import forbidden_edits, is_same_search
 from katib_controller.local.support import volume_names
 from pykatib._cli.overrides import Overrides
@@ -35,12 +37,13 @@ from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
-from pykatib._local.run_manager import RunManager
+from pykatib._local.run_manager import RunManager, plugins_at
 from pykatib._local.state_folder import RunLocation, StateFolder
 from pykatib._local.trial_files import describe_best_files
 
 _SUCCEEDED, _FAILED, _BAD_INPUT = 0, 1, 2
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOPPED = "Stopped. What has finished is kept: run the same command to go on."
 
 
 class Flags(NamedTuple):
@@ -61,11 +64,37 @@ def run_file(
     fit = [report(document, _local_problems(document, mounts, plugins)) for document in documents]
     if not documents or not all(fit):
         return _BAD_INPUT
-    logging.basicConfig(handlers=[_WarningLines()], format="warning: %(message)s")
     location = RunLocation(path.absolute().parent, mounts, config and config.absolute())
+    return _in_foreground(_run(documents, state, location, plugins, flags))
+
+
+def run_stored(root: Object, folder: Path, location: RunLocation) -> int:
+    """Run a stored Experiment to its end, and return the exit code."""
+
+    async def run() -> int:
+        state, stop = StateFolder(folder), _StopOnSignal()
+        try:
+            async with aclosing(RunManager(state)) as run_manager:
+                with progress_view(root) as view:
+                    result = await run_manager.run(root, location, plugins_at(location), view)
+        except asyncio.CancelledError:
+            _say(_STOPPED)
+            return 128 + stop.received
+        _print_outcome(result, state, _state_flag(folder), was_over=False, quiet=False)
+        return _FAILED if true_condition(result.root, FAILED) else _SUCCEEDED
+
+    return _in_foreground(run())
+
+
+def _in_foreground(run: Coroutine[None, None, int]) -> int:
+    logging.basicConfig(handlers=[_WarningLines()], format="warning: %(message)s")
     # On its way out, Python would search all modules and objects for cycles, several times.
     atexit.register(gc.freeze)
-    return asyncio.run(_run(documents, state, location, plugins, flags))
+    return asyncio.run(run)
+
+
+def _state_flag(folder: Path) -> str:
+    return "" if folder == DEFAULT_STATE else f" --state {shlex.quote(str(folder))}"
 
 
 def _local_problems(
@@ -103,7 +132,7 @@ async def _run(
     flags: Flags,
 ) -> int:
     state = StateFolder(folder)
-    state_flag = "" if folder == DEFAULT_STATE else f" --state {shlex.quote(str(folder))}"
+    state_flag = _state_flag(folder)
     stop = _StopOnSignal()
     results: list[Snapshot] = []
     async with AsyncExitStack() as stack:
@@ -130,13 +159,13 @@ async def _run(
                         )
                     with progress_view(root) as view:
                         result = await run_manager.run(root, location, plugins, view)
-                    was_over = result.root["status"] == status_of(root)
+                    was_over = _is_same_ending(root, result.root)
                     _print_outcome(
                         result, state, state_flag, was_over=was_over, quiet=flags.as_json
                     )
                     results.append(result)
         except asyncio.CancelledError:
-            _say("Stopped. What has finished is kept: run the same command to go on.")
+            _say(_STOPPED)
             return 128 + stop.received
         if flags.as_json:
             items = [obj for r in results for obj in (r.root, *(t.object for t in r.trials))]
@@ -179,7 +208,8 @@ async def _as_stored(
             stored := await cluster.get(EXPERIMENT, Key.of(obj))
         ):
             code = code_of({**submission.with_project_of(stored, obj), "spec": obj["spec"]})
-            if allows_changed_code:
+            if allows_changed_code and code.changed_files():
+                await submission.request_resume(cluster, stored)
                 code.accept_changes()
             try:
                 code.check()
@@ -216,6 +246,11 @@ async def _how_to_start_warm(
     return successor.by_katib_run(words)
 
 
+def _is_same_ending(before: Object, after: Object) -> bool:
+    fields = ("completionTime", "reopenCount")
+    return all(status_of(before).get(field) == status_of(after).get(field) for field in fields)
+
+
 async def _keep_ui_up(run_manager: RunManager) -> None:
     """Keep serving the UI: on a terminal until Ctrl-C, otherwise until its own runs have ended."""
     if stderr.is_terminal:
@@ -236,10 +271,10 @@ def _print_outcome(
             text(f"{name_of(root)} had already ended. To start anew, change its name or --state.")
         )
     terminal.print_block(stderr, headline(root))
-    if submission.ran_out_of_time(root):
-        age = datetime.now(UTC) - datetime.fromisoformat(status_of(root)["startTime"])
-        advice = "To go on, raise activeDeadlineSeconds. It counts from the first start"
-        stderr.print(text(f"{advice}, {age.total_seconds():.0f} seconds ago."))
+    is_cut_short = true_condition(root, FAILED) or state_of(root).cause.reason == DEADLINE_REACHED
+    if root["kind"] == EXPERIMENT.name and (was_over or is_cut_short):
+        for line in how_to_go_on(root, TrialIndex(trial.object for trial in result.trials)):
+            stderr.print(text(line))
     if root["kind"] != EXPERIMENT.name:
         stderr.print(text(f"Its output: katib logs {name_of(root)}{state_flag}"))
     elif block := best_block(console, root):

@@ -8,14 +8,14 @@ from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Cluster, Key
 from katib_api.kube.objects import name_of, owner_key, status_of, uid_of
-from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
+from katib_api.models.experiment import ExperimentStatus
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.results.resuming import has_unseen_change
 from katib_api.results.states import State, has_ended
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import TrialState
 from katib_controller.trial.job import is_released
 from pykatib._errors import BadInput
-from pykatib._local.submission import will_resume
 
 # Changes come in bursts.
 _DEBOUNCE_SECONDS = 0.05
@@ -85,7 +85,7 @@ def _is_over(snapshot: Snapshot, caches: Mapping[str, Cache]) -> bool:
         return False
     if root["kind"] != EXPERIMENT.name:
         return True
-    if will_resume(ExperimentSpec.model_validate(root["spec"]), root):
+    if has_unseen_change(root):
         return False
     status = ExperimentStatus.model_validate(status_of(root))
     jobs = (job for kind in BUILT_IN_KINDS for job in caches[kind.name].all())

@@ -5,21 +5,25 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from katib_api.conversion import convert
-from katib_api.kube.conditions import SUCCEEDED
 from katib_api.kube.interface import Cluster, Key, Selector
-from katib_api.kube.objects import annotations_of, name_of, status_of, true_condition
+from katib_api.kube.objects import annotations_of, name_of
 from katib_api.models.base import Model
-from katib_api.models.experiment import Experiment, ExperimentSpec, ExperimentStatus
+from katib_api.models.experiment import Experiment, ExperimentSpec
 from katib_api.models.job_fields import normalise, value_at
-from katib_api.models.kinds import EXPERIMENT, Kind, Object
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Kind, Object
 from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.problems import Problem
+from katib_api.models.lenient import parse_lenient
+from katib_api.results import editing
+from katib_api.results.limits import EXHAUSTED
+from katib_api.results.resuming import limits_reached, new_request
 from katib_api.results.states import has_ended
+from katib_api.results.trial_index import TrialIndex
+from pykatib._local.removal import children_of
 from katib_api.validation import check_experiment, check_object
 from katib_api.validation.edits import forbidden_edits
 from katib_api.validation.stored_templates import SOURCE
 from katib_controller.experiment.checkpoints import check_folder_is_passed
-from katib_controller.experiment.decision import DEADLINE_REACHED, can_resume, is_edited
 from katib_controller.local.support import check_collector_support, check_support
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
 from pykatib._local.state_folder import BARE_JOB_KINDS
@@ -109,31 +113,30 @@ async def resume_problems(cluster: Cluster, obj: Object) -> list[Problem]:
     stored = await cluster.get(RUNNABLE[obj["kind"]], Key.of(obj))
     if stored is None:
         return []
-    problems = forbidden_edits(stored, obj)
-    spec = ExperimentSpec.model_validate(obj["spec"]) if obj["kind"] == EXPERIMENT.name else None
-    if spec and spec.resume_policy == "Never":
-        willing = spec.model_copy(update={"resume_policy": "LongRunning"})
-        if _has_room(willing, stored):
-            message = "is raised, but the Experiment has ended and its resumePolicy is Never"
-            fix = "Add `resumePolicy: LongRunning` to go on from the trials it has."
-            field = "activeDeadlineSeconds" if ran_out_of_time(stored) else "maxTrialCount"
-            problems.append(Problem(("spec", field), message, fix))
-    return problems
+    return forbidden_edits(stored, obj) or await _void_edits(cluster, stored, obj)
 
 
-def ran_out_of_time(stored: Object) -> bool:
-    return (true_condition(stored, SUCCEEDED) or {}).get("reason") == DEADLINE_REACHED
+async def _void_edits(cluster: Cluster, stored: Object, obj: Object) -> list[Problem]:
+    """Return a problem if only its resumePolicy keeps the edits from reopening an Experiment."""
+    if obj["kind"] != EXPERIMENT.name or not has_ended(stored):
+        return []
+    spec = ExperimentSpec.model_validate(obj["spec"])
+    if spec.resume_policy != "Never" or spec == parse_lenient(ExperimentSpec, stored["spec"]):
+        return []
+    trials = TrialIndex(await children_of(cluster, TRIAL, [stored]))
+    # Only the algorithm can tell whether an edited space is still exhausted.
+    if set(limits_reached({**stored, "spec": obj["spec"]}, trials)) - {EXHAUSTED}:
+        return []
+    lifted = [limit.field for limit in limits_reached(stored, trials)]
+    path = ("objective", "goal") if lifted[:1] == ["goal"] else lifted[:1]
+    message = "is changed, but the Experiment has ended and its resumePolicy is Never"
+    fix = "Add `resumePolicy: LongRunning` to go on from the trials it has."
+    return [Problem(("spec", *path), message, fix)]
 
 
-def will_resume(spec: ExperimentSpec, stored: Object) -> bool:
-    """Tell whether an ended Experiment has an edit, not yet seen, that will make it go on."""
-    status = ExperimentStatus.model_validate(status_of(stored))
-    return is_edited(status, stored["metadata"].get("generation")) and _has_room(spec, stored)
-
-
-def _has_room(spec: ExperimentSpec, stored: Object) -> bool:
-    status = ExperimentStatus.model_validate(status_of(stored))
-    return can_resume(spec, status, status.trials - status.trials_pending - status.trials_running)
+async def request_resume(cluster: Cluster, stored: Object) -> Object:
+    """Ask an Experiment to resume, so that its earlier code's failures are not held against it."""
+    return await editing.apply(cluster, stored, lambda _: {}, new_request())
 
 
 async def submit(cluster: Cluster, obj: Object) -> Object:

@@ -1,6 +1,6 @@
 """Commands that change an Experiment, and the web UI."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,8 +25,33 @@ def _add_edit(verb: str, summary: str) -> None:
 
 
 _add_edit("suspend", "Start no new trial of an Experiment. Running ones are left to finish.")
-_add_edit("resume", "Let a suspended Experiment go on.")
-_add_edit("stop", "End an Experiment for good: kill its running trials, and keep its results.")
+_add_edit("stop", "End an Experiment: kill its running trials, and keep its results.")
+
+
+def _limit(field: str, least: int | None = None, metavar: str = "N") -> Any:
+    return typer.Option(min=least, metavar=metavar, help=f"A new {field}.")
+
+
+@commands.command(rich_help_panel=_CONTROL)
+@with_target
+def resume(
+    target: Target,
+    name: Name,
+    max_trials: Annotated[int | None, _limit("maxTrialCount", 1)] = None,
+    max_failed_trials: Annotated[int | None, _limit("maxFailedTrialCount", 0)] = None,
+    max_seconds: Annotated[int | None, _limit("activeDeadlineSeconds", 1)] = None,
+    goal: Annotated[float | None, _limit("goal", metavar="VALUE")] = None,
+    allow_changed_code: Annotated[
+        bool,
+        typer.Option("--allow-changed-code", help="Go on although the code has been edited."),
+    ] = False,
+) -> None:
+    """Go on with an Experiment that is suspended or interrupted, or has ended or failed."""
+    from pykatib._cli.resume import resume_experiment
+    from pykatib._client.resuming import NewLimits
+
+    limits = NewLimits(max_trials, max_failed_trials, max_seconds, goal)
+    raise typer.Exit(resume_experiment(target, name, limits, allow_changed_code))
 
 
 @commands.command(rich_help_panel=_CONTROL)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Response
 
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results import editing, export
+from katib_api.results import editing, export, resuming
 from katib_api.results.files import notes_on, printable, split_unsafe
 from katib_api.results.overview import overview_of
 from katib_api.results.query import TrialFilter, TrialQuery, page_of, select
@@ -84,9 +84,12 @@ async def delete_experiment(context: Context, namespace: str, name: str) -> None
 async def set_budget(
     context: Context, namespace: str, name: str, budget: Budget
 ) -> ExperimentSummary:
-    """Change the counts. An Experiment that had used up its trials goes on if it gets more."""
-    counts = budget.model_dump(by_alias=True, exclude_unset=True)
-    return await context.edit(namespace, name, editing.set_budget(counts))
+    """Change the limits. An Experiment that has ended goes on, or the error says what to raise."""
+    return await context.set_budget(namespace, name, _changes(budget))
+
+
+def _changes(budget: Budget | None) -> resuming.Budget:
+    return budget.model_dump(by_alias=True, exclude_unset=True) if budget else {}
 
 
 @router.post(f"{_EXPERIMENT}/suspend")
@@ -96,14 +99,16 @@ async def suspend_experiment(context: Context, namespace: str, name: str) -> Exp
 
 
 @router.post(f"{_EXPERIMENT}/resume")
-async def resume_experiment(context: Context, namespace: str, name: str) -> ExperimentSummary:
-    """Go on after a suspension or, on one machine, an interruption."""
-    return await context.edit(namespace, name, editing.resume)
+async def resume_experiment(
+    context: Context, namespace: str, name: str, budget: Budget | None = None
+) -> ExperimentSummary:
+    """Go on after a suspension, an interruption, a stop or a failure, with new limits if given."""
+    return await context.resume(namespace, name, _changes(budget))
 
 
 @router.post(f"{_EXPERIMENT}/stop")
 async def stop_experiment(context: Context, namespace: str, name: str) -> ExperimentSummary:
-    """Kill the running trials and end for good. The results so far are kept."""
+    """Kill the running trials and end it. The results so far are kept."""
     return await context.edit(namespace, name, editing.stop)
 
 

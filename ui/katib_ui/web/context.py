@@ -115,16 +115,40 @@ class RequestContext:
             yield source
 
     async def edit(self, namespace: str, name: str, edit: editing.Edit) -> ExperimentSummary:
-        await self._require(Right("update", EXPERIMENT, namespace, name))
-        experiment = await self.get(EXPERIMENT, namespace, name)
-        # A new budget alone does not restart an interrupted Experiment.
-        needs_runner = edit in (editing.resume, editing.stop) or has_ended(experiment)
-        starts_trials = edit not in (editing.suspend, editing.stop) and needs_runner
-        edited = await editing.apply(
-            self.caller.cluster, experiment, self._if_runnable(edit) if starts_trials else edit
-        )
-        if needs_runner:
+        """Suspend or stop an Experiment."""
+        experiment = await self._to_edit(namespace, name)
+        edited = await editing.apply(self.caller.cluster, experiment, edit)
+        if edit is editing.stop:
             self._backend.ensure_running(edited)
+        return summary_of(self._view(edited))
+
+    async def set_budget(self, namespace: str, name: str, budget: Budget) -> ExperimentSummary:
+        experiment = await self._to_edit(namespace, name)
+        edit = resuming.set_budget(self._view(experiment, with_trials=True).trials, budget)
+        if has_ended(experiment):
+            return await self._go_on(experiment, edit)
+        # A new budget alone does not restart an interrupted Experiment.
+        return await self.edit(namespace, name, edit)
+
+    async def resume(self, namespace: str, name: str, budget: Budget) -> ExperimentSummary:
+        experiment = await self._to_edit(namespace, name)
+        edit = resuming.resume(self._view(experiment, with_trials=True).trials, budget)
+        return await self._go_on(experiment, edit, resuming.new_request())
+
+    async def _to_edit(self, namespace: str, name: str) -> Object:
+        await self._require(Right("update", EXPERIMENT, namespace, name))
+        return await self.get(EXPERIMENT, namespace, name)
+
+    async def _go_on(
+        self, experiment: Object, edit: editing.Edit, annotations: Mapping[str, str] | None = None
+    ) -> ExperimentSummary:
+        def checked(current: Object) -> Mapping[str, Any]:
+            changes = edit(current)
+            self._backend.check_runnable({**current, "spec": {**current["spec"], **changes}})
+            return changes
+
+        edited = await editing.apply(self.caller.cluster, experiment, checked, annotations)
+        self._backend.ensure_running(edited)
         return summary_of(self._view(edited))
 
     async def delete(self, namespace: str, name: str) -> None:
@@ -174,15 +198,6 @@ class RequestContext:
         """The UI's only namespace if it has one, or else the calling service account's."""
         account = re.fullmatch(r"system:serviceaccount:([^:]+):.*", self.caller.name or "")
         return self._backend.namespace or (account[1] if account else "default")
-
-    def _if_runnable(self, edit: editing.Edit) -> editing.Edit:
-        def checked(experiment: Object) -> Mapping[str, Any]:
-            changes = edit(experiment)
-            if not value_at(experiment, "spec", "stop"):
-                self._backend.check_runnable(experiment)
-            return changes
-
-        return checked
 
     def _view(self, experiment: Object, *, with_trials: bool = False) -> ExperimentView:
         uid, namespace = uid_of(experiment), experiment["metadata"]["namespace"]
