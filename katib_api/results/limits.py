@@ -36,7 +36,12 @@ def reached(
     """Yield the limits of the spec that leave no room for another trial."""
     if spec.stop:
         yield STOP
-    found = goal(spec, status), failures(spec, totals), trials(spec, totals), time(spec, status, now)
+    found = (
+        goal(spec, status),
+        failures(spec, totals),
+        trials(spec, totals),
+        time(spec, status, now),
+    )
     yield from filter(None, found)
 
 

@@ -32,7 +32,10 @@ def has_unseen_change(experiment: Object) -> bool:
     """Whether it has an edit or a request to resume that the controller has yet to see."""
     status = status_of(experiment)
     request = annotations_of(experiment).get(RESUME_REQUEST)
-    is_edited = status.get("observedGeneration") not in (None, experiment["metadata"].get("generation"))
+    is_edited = status.get("observedGeneration") not in (
+        None,
+        experiment["metadata"].get("generation"),
+    )
     return is_edited or request not in (None, status.get("observedResumeRequest"))
 
 

@@ -12,20 +12,20 @@ from katib_api.models.experiment import Experiment, ExperimentSpec
 from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Kind, Object
 from katib_api.models.labels import PROJECT_FOLDER
-from katib_api.models.problems import Problem
 from katib_api.models.lenient import parse_lenient
+from katib_api.models.problems import Problem
 from katib_api.results import editing
 from katib_api.results.limits import EXHAUSTED
 from katib_api.results.resuming import limits_reached, new_request
 from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndex
-from pykatib._local.removal import children_of
 from katib_api.validation import check_experiment, check_object
 from katib_api.validation.edits import forbidden_edits
 from katib_api.validation.stored_templates import SOURCE
 from katib_controller.experiment.checkpoints import check_folder_is_passed
 from katib_controller.local.support import check_collector_support, check_support
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
+from pykatib._local.removal import children_of
 from pykatib._local.state_folder import BARE_JOB_KINDS
 
 RUNNABLE: dict[str, Kind] = {kind.name: kind for kind in (EXPERIMENT, *BARE_JOB_KINDS)}

@@ -34,7 +34,8 @@ spec:
     algorithmName: auto
   maxTrialCount: 20
   parallelTrialCount: 3
-  maxFailedTrialCount: 3
+  maxConsecutiveFailedTrialCount: 10
+  resumePolicy: LongRunning
   parameters:
     - name: lr
       parameterType: double

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, FiniteFloat
 
 from katib_api.files.documents import MAX_BYTES
 from katib_api.models.values import Count, PositiveCount
@@ -39,6 +39,8 @@ class Budget(Schema):
     max_trial_count: PositiveCount | None = None
     parallel_trial_count: PositiveCount | None = None
     max_failed_trial_count: Count | None = None
+    active_deadline_seconds: PositiveCount | None = None
+    goal: FiniteFloat | None = None
 
 
 class TrialFile(Schema):

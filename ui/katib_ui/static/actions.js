@@ -5,6 +5,7 @@ import { pause, refresh } from "./live.js";
 import { api, root } from "./server.js";
 
 const path = () => byId("facts").dataset.api;
+const facts = () => JSON.parse(byId("facts").dataset.facts);
 
 const CONFIRMED = {
   "stop-dialog": () => api(`${path()}/stop`, { method: "POST" }),
@@ -17,7 +18,8 @@ const CONFIRMED = {
   "budget-dialog"(form) {
     const changed = [...form.querySelectorAll("input")].filter((i) => i.value !== i.defaultValue);
     const counts = changed.map((input) => [input.name, input.value ? input.valueAsNumber : null]);
-    return api(`${path()}/budget`, { method: "PATCH", body: Object.fromEntries(counts) });
+    const [route, method] = facts().ended ? ["resume", "POST"] : ["budget", "PATCH"];
+    return api(`${path()}/${route}`, { method, body: Object.fromEntries(counts) });
   },
 };
 
@@ -32,9 +34,8 @@ on("click", "[data-post]", async (button) => {
 
 on("click", "[data-open]", (button) => {
   const dialog = byId(button.dataset.open);
-  const facts = JSON.parse(byId("facts").dataset.facts);
   for (const input of dialog.querySelectorAll("input")) {
-    input.value = input.defaultValue = facts[input.name] ?? "";
+    input.value = input.defaultValue = facts()[input.name] ?? "";
   }
   dialog.querySelector(".problem").textContent = "";
   dialog.showModal();

@@ -15,13 +15,14 @@ from katib_api.kube.objects import name_of, owner_key, owner_uid, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, POD, TRIAL, Kind, Object
 from katib_api.models.problems import Problem, choose_from, quote
-from katib_api.results import detail, editing
+from katib_api.results import detail, editing, resuming
 from katib_api.results.db_client import DbClient
 from katib_api.results.errors import Missing
 from katib_api.results.files import FileSource, why_not_stored
 from katib_api.results.importance import ImportanceCache
 from katib_api.results.overview import summary_of
 from katib_api.results.ranking import Ranking
+from katib_api.results.resuming import Budget
 from katib_api.results.rows import RowIndexes
 from katib_api.results.schemas import Curve, ExperimentSummary, Log, TrialDetail
 from katib_api.results.states import has_ended
