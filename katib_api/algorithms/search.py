@@ -49,6 +49,8 @@ class SearchSpec(AlgorithmSpec[Settings]):
     # For one that learns from results: how many random or prior points it tries first, given its
     # settings, the number of dimensions and whether the start is warm. With None it needs none.
     initial_design: Callable[[Any, int, bool], int | None] = lambda *_: None
+    # While trials fail in a row, it tries the points that are likeliest to give a result.
+    escapes_failures: bool = False
     # False for one that imports no heavy library and answers at once.
     needs_worker: bool = True
     # Its points depend on their numbers alone, so a worker need not be sent the history.
@@ -231,6 +233,7 @@ ALGORITHMS = Registry(
         settings=Settings,
         features=tuple(Feature),
         initial_design=lambda _, dimensions, is_warm: auto_design_size(dimensions, is_warm),
+        escapes_failures=True,
     ),
     SearchSpec(
         name="random",

@@ -68,6 +68,17 @@ def test_the_edge_of_a_region_that_fails_is_approached_with_care(tried):
     assert min(loss for loss in losses if loss is not None) < -0.25
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_of_failures_stay_short_where_most_of_the_space_fails(tried, seed):
+    def loss(point):
+        return None if float(point["a"]) > 0.2 else float(point["b"])
+
+    points = tried([double(name, "0", "1") for name in "abcd"], loss, trials=16, seed=seed)
+
+    # The limit that `katib init` writes.
+    assert "x" * 10 not in "".join("x" if loss(point) is None else " " for point in points)
+
+
 def test_trials_that_fail_by_chance_do_not_close_off_the_optimum(tried):
     chance, scored = Random(0), []
 

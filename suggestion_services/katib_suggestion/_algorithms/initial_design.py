@@ -7,13 +7,14 @@ algorithm sees their new results, so misleading ones cost no more than these few
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from random import Random
 from typing import Any
 
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, SearchSpec
 from katib_suggestion._batch import Batch
-from katib_suggestion._history import PriorTrial
+from katib_suggestion._dimensions import Dimension
+from katib_suggestion._history import Outcome, PriorTrial
 from katib_suggestion._prior_trials import Ranks
 from katib_suggestion._space import INACTIVE, Point, Space
 
@@ -21,13 +22,18 @@ _MOST_PRIOR_POINTS = 20
 # Each point may come from this much more of a source's trials, best first, up to a half.
 _SHARE_PER_POINT = 0.2
 _MOST_CANDIDATES = 50
+_DRAWS = 8
+_LONG_ROW = 3
+_MOST_HALVINGS = 8
 
 
 def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
-    """Add to the batch the random or prior points that are due, which need no model."""
+    """Add to the batch the points that are due and need no model."""
     history, space = batch.history, batch.space
     while not batch.complete and (best := _untried_prior_best(batch)):
         batch.add(best)
+    while spec.escapes_failures and not batch.complete and (point := _after_failures(batch)):
+        batch.add(point)
     size = spec.initial_design(batch.settings, len(space.dimensions), bool(history.prior_trials))
 
     def is_due() -> bool:
@@ -35,6 +41,33 @@ def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
 
     while not batch.complete and (space.size == 1 or is_due()):
         batch.add(_next_point(batch))
+
+
+def _after_failures(batch: Batch[Any]) -> Point | None:
+    """Return a point that is likely to end a row of failures, if there is such a row.
+
+    With no result yet it is far from all others. Else it is near the best, and nearer after each
+    failure. So a long row means that the trainer is broken, whatever its values.
+    """
+    space, rng = batch.space, batch.rng("failures")
+    ended = batch.history.with_outcome(Outcome.SCORED, Outcome.FAILED)
+    row = len(list(takewhile(lambda trial: trial.outcome is Outcome.FAILED, reversed(ended))))
+    if row < (1 if row == len(ended) else _LONG_ROW):
+        return None
+    if row == len(ended):
+        taken = list(_taken(batch))[-_MOST_CANDIDATES:]
+        drawn = filter(batch.allows, (space.draw(rng) for _ in range(_DRAWS)))
+        return max(drawn, key=lambda point: _nearest_distance(point, taken, space), default=None)
+    best, radius = min(ended, key=lambda trial: trial.loss).point, 0.5 ** min(row, _MOST_HALVINGS)
+
+    def near(dimension: Dimension, index: int) -> int:
+        if index == INACTIVE:
+            return dimension.at_quantile(rng.random())
+        moved = dimension.quantile(index) + rng.uniform(-radius, radius)
+        return dimension.at_quantile(min(max(moved, 0), 1)) if dimension.ordered else index
+
+    drawn_near = (space.pruned(map(near, space.dimensions, best)) for _ in range(_DRAWS))
+    return next(filter(batch.allows, drawn_near), None)
 
 
 def _untried_prior_best(batch: Batch[Any]) -> Point | None:
