@@ -211,12 +211,12 @@ class ExperimentSpec(Model):
     max_consecutive_failed_trial_count: PositiveCount = Field(
         default=20,
         description="Without maxFailedTrialCount, the Experiment fails once this many trials "
-        "in a row have failed.",
+        "in a row have failed. Resuming it starts a new row.",
     )
     resume_policy: Annotated[ResumePolicy, AnySpelling()] = Field(
         default="Never",
-        description="Under LongRunning and FromVolume, an Experiment that has used up "
-        "maxTrialCount or activeDeadlineSeconds goes on when that is raised.",
+        description="Under LongRunning and FromVolume, an Experiment that has ended or failed goes "
+        "on after an edit that leaves no limit reached.",
     )
     allow_duplicates: bool = Field(
         default=False, description="Let the same values be tried more than once."
@@ -250,6 +250,13 @@ def _names_of(trials: str) -> Any:
 
 class ExperimentStatus(Status):
     observed_generation: int | None = optional("The metadata.generation that this status reflects.")
+    observed_resume_request: str | None = optional(
+        "The value of the annotation katib.kubeflow.org/resume that this status reflects."
+    )
+    resumed_after_trial: int | None = optional(
+        "The number of the newest Trial when that was set. Failures up to it are not in a row."
+    )
+    reopen_count: int | None = optional("How often it has gone on after an end.")
     current_optimal_trial: OptimalTrial | None = optional(
         "The best trial so far by objectiveMetricName, of those within the constraints."
     )

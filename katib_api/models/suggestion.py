@@ -50,6 +50,7 @@ class SuggestionStatus(Status):
     suggestions: list[TrialAssignment] = Field(
         default_factory=list, description="The points that have not yet become Trials."
     )
+    reopen_count: int | None = optional("The Experiment's reopenCount that this status reflects.")
     search_digest: str | None = optional(
         "A digest of the parameters and the algorithm that this status is about."
     )

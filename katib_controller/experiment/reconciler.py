@@ -7,10 +7,11 @@ from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import CREATED, FAILED, Cause
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import status_of, uid_of
+from katib_api.kube.objects import annotations_of, status_of, uid_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
+from katib_api.models.labels import RESUME_REQUEST
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries
@@ -97,7 +98,10 @@ class ExperimentReconciler(Reconciler):
             await self._delete_unstarted(obj, outside)
             return None
         self._put_unconfirmed_first(obj, suggested)
-        decision = decide(experiment.spec, status, index, suggested, now, generation)
+        if reading.refusal:
+            status.observed_generation = generation  # So that it reopens nothing.
+        request = annotations_of(obj).get(RESUME_REQUEST)
+        decision = decide(experiment.spec, status, index, suggested, now, generation, request)
         _hold_if_refused(decision, reading.refusal)
         decision.status.series = (
             self._common_series.of(obj) or _series_of_stopped(index) or status.series
@@ -195,7 +199,11 @@ class ExperimentReconciler(Reconciler):
     async def _fail_as_invalid(
         self, obj: Object, status: ExperimentStatus, cause: Cause, now: datetime
     ) -> datetime | None:
+        # Clients wait for these, and the edit that mends it is then told from this one.
+        status.observed_generation = obj["metadata"]["generation"]
+        status.observed_resume_request = annotations_of(obj).get(RESUME_REQUEST)
         if status.completion_time:
+            await self._write_status(obj, status)
             return None
         # One that Katib or an earlier release has started gives its owner time to go back.
         timeout = _INVALID_SPEC_TIMEOUT if status.holds(CREATED) else timedelta()

@@ -38,7 +38,8 @@ def reopen(
             conditions.remove_condition(status, final)
         status.completion_time = None
         status.reopen_count = (status.reopen_count or 0) + 1
-        conditions.set_condition(status, RUNNING, Cause("ExperimentReopened", "It goes on."), now)
+        cause = Cause("ExperimentReopened", f"It goes on from trial {status.trials + 1}.")
+        conditions.set_condition(status, RUNNING, cause, now)
     elif not spec.stop:
         warnings.append(" ".join([_STAYS_ENDED, *map(str, obstacles)]))
     status.warnings = warnings or None

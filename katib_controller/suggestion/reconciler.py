@@ -96,6 +96,7 @@ class SuggestionReconciler(Reconciler):
                 await self._plugins.release(obj, None)
             generation = owner["metadata"]["generation"]
             follow_edit(status, experiment.spec, reading.search_digest, made, generation)
+        _follow_reopening(status, owner)
         if status.holds(FAILED):
             await self._write_status(obj, status)
             return None
@@ -192,6 +193,14 @@ class SuggestionReconciler(Reconciler):
         for point in proposal.points:
             point.early_stopping_rules = rules or None
         return proposal
+
+
+def _follow_reopening(status: SuggestionStatus, owner: Object) -> None:
+    """Give the algorithm another try, each time that its Experiment is reopened."""
+    if status.reopen_count != (count := status_of(owner).get("reopenCount")):
+        status.reopen_count, status.completion_time = count, None
+        for ended in (SUCCEEDED, FAILED):
+            conditions.remove_condition(status, ended)
 
 
 def _missing_count(obj: Object) -> int:

@@ -746,14 +746,14 @@ spec:
                 maximum: 2147483647
               maxConsecutiveFailedTrialCount:
                 description: Without maxFailedTrialCount, the Experiment fails once this many trials in
-                  a row have failed. The default is 20.
+                  a row have failed. Resuming it starts a new row. The default is 20.
                 nullable: true
                 type: integer
                 minimum: 1
                 maximum: 2147483647
               resumePolicy:
-                description: 'Under LongRunning and FromVolume, an Experiment that has used up maxTrialCount
-                  or activeDeadlineSeconds goes on when that is raised. One of: Never, LongRunning, FromVolume.
+                description: 'Under LongRunning and FromVolume, an Experiment that has ended or failed
+                  goes on after an edit that leaves no limit reached. One of: Never, LongRunning, FromVolume.
                   The default is Never.'
                 nullable: true
                 type: string
@@ -818,6 +818,16 @@ spec:
                 format: date-time
               observedGeneration:
                 description: The metadata.generation that this status reflects.
+                type: integer
+              observedResumeRequest:
+                description: The value of the annotation katib.kubeflow.org/resume that this status reflects.
+                type: string
+              resumedAfterTrial:
+                description: The number of the newest Trial when that was set. Failures up to it are not
+                  in a row.
+                type: integer
+              reopenCount:
+                description: How often it has gone on after an end.
                 type: integer
               currentOptimalTrial:
                 description: The best trial so far by objectiveMetricName, of those within the constraints.
@@ -1669,6 +1679,12 @@ spec:
                 type: string
                 format: date-time
               observedGeneration:
+                type: integer
+              observedResumeRequest:
+                type: string
+              resumedAfterTrial:
+                type: integer
+              reopenCount:
                 type: integer
               currentOptimalTrial:
                 type: object

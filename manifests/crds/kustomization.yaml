@@ -11,5 +11,6 @@ resources:
   - xgboostjobs.yaml
   - policy-edits.yaml
   - policy-experiments.yaml
+  - policy-reopening.yaml
   - policy-training-jobs.yaml
   - policy-trial-jobs.yaml

@@ -247,6 +247,9 @@ spec:
                             description: The rule applies once the metric has been reported this often.
                               The default is 0.
                             type: integer
+              reopenCount:
+                description: The Experiment's reopenCount that this status reflects.
+                type: integer
               searchDigest:
                 description: A digest of the parameters and the algorithm that this status is about.
                 type: string
