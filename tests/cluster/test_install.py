@@ -119,7 +119,6 @@ def test_overlay_leaves_training_jobs_to_another_operator():
         "pytorchjobs.kubeflow.org",
         "jaxjobs.kubeflow.org",
         "xgboostjobs.kubeflow.org",
-        "katib-experiment-reopening",
         "katib-training-jobs",
         "katib-training-job-edits",
         "katib-controller-training",

@@ -1,5 +1,3 @@
-from datetime import timedelta
-
 import pytest
 
 from katib_api.models import labels
@@ -34,7 +32,9 @@ def trial(number, word, message=""):
     return found | {"status": status | ({} if word in STATES else {"objectiveValue": word})}
 
 
-def step(words, records=0, space=None, generation=1, previous=None, messages=(), **spec):
+def step(
+    words, records=0, space=None, generation=1, previous=None, messages=(), request=None, **spec
+):
     checked = check_experiment(experiment(REPORT, **{"maxTrialCount": None} | spec)).value
     texts = [*messages, *[""] * len(words.split())]
     trials = [trial(n, word, texts[n - 1]) for n, word in enumerate(words.split(), 1)]
@@ -50,6 +50,7 @@ def step(words, records=0, space=None, generation=1, previous=None, messages=(),
         suggestion,
         NOW,
         generation,
+        request,
     )
 
 
@@ -158,33 +159,9 @@ def test_deleting_trials_after_the_end_keeps_the_result_and_starts_nothing():
     ended = step("2 1", **spec).status
 
     cleared = step("", previous=ended, **spec)
-    raised = step("2 1", previous=ended, generation=2, **spec | {"maxTrialCount": 3})
 
     assert (cleared.status.conditions, cleared.requests) == (ended.conditions, None)
     assert cleared.status.current_optimal_trial.best_trial_name == "t2"
-    assert (raised.status.completion_time, raised.requests) == (None, 3)
-
-
-@pytest.mark.parametrize(
-    ("edit", "goes_on"),
-    [
-        ({"activeDeadlineSeconds": 101}, True),
-        ({"activeDeadlineSeconds": None}, True),
-        ({"activeDeadlineSeconds": 100}, False),
-        ({"parallelTrialCount": 9}, False),
-        ({"activeDeadlineSeconds": 101, "maxTrialCount": 2}, False),
-        ({"activeDeadlineSeconds": 101, "resumePolicy": "Never"}, False),
-    ],
-)
-def test_more_time_restarts_an_experiment_that_ran_out_of_it(edit, goes_on):
-    spec = {"activeDeadlineSeconds": 60, "resumePolicy": "LongRunning"}
-    started = ExperimentStatus(start_time=NOW - timedelta(seconds=100))
-    ended = step("1 killed", previous=started, **spec).status
-
-    edited = step("1 killed", previous=ended, generation=2, **spec | edit)
-
-    assert ended.conditions[-1].reason == "ExperimentDeadlineReached"
-    assert (edited.status.conditions != ended.conditions, bool(edited.requests)) == (goes_on,) * 2
 
 
 def test_trial_that_katib_finished_has_its_value_by_its_strategy():
