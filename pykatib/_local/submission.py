@@ -10,10 +10,11 @@ from katib_api.kube.objects import annotations_of, name_of
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec
 from katib_api.models.job_fields import normalise, value_at
-from katib_api.models.kinds import EXPERIMENT, TRIAL, Kind, Object
+from katib_api.models.kinds import EXPERIMENT, Kind, Object
 from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.problems import Problem
+from katib_api.prior_trials.experiments import list_trials
 from katib_api.results import editing
 from katib_api.results.limits import EXHAUSTED
 from katib_api.results.resuming import limits_reached, new_request
@@ -25,7 +26,6 @@ from katib_api.validation.stored_templates import SOURCE
 from katib_controller.experiment.checkpoints import check_folder_is_passed
 from katib_controller.local.support import check_collector_support, check_support
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
-from pykatib._local.removal import children_of
 from pykatib._local.state_folder import BARE_JOB_KINDS
 
 RUNNABLE: dict[str, Kind] = {kind.name: kind for kind in (EXPERIMENT, *BARE_JOB_KINDS)}
@@ -123,7 +123,7 @@ async def _void_edits(cluster: Cluster, stored: Object, obj: Object) -> list[Pro
     spec = ExperimentSpec.model_validate(obj["spec"])
     if spec.resume_policy != "Never" or spec == parse_lenient(ExperimentSpec, stored["spec"]):
         return []
-    trials = TrialIndex(await children_of(cluster, TRIAL, [stored]))
+    trials = TrialIndex(trial.object for trial in await list_trials(cluster, stored))
     # Only the algorithm can tell whether an edited space is still exhausted.
     if set(limits_reached({**stored, "spec": obj["spec"]}, trials)) - {EXHAUSTED}:
         return []

@@ -204,8 +204,8 @@ def test_run_that_ran_out_of_time_goes_on_with_more(katib):
     refused = katib("run", file(activeDeadlineSeconds=600), expect=2).stderr
     resumed = katib("run", file(activeDeadlineSeconds=600, resumePolicy="LongRunning"))
 
-    assert "loss = 2\n" in late.stdout and "raise activeDeadlineSeconds" in late.stderr
-    assert re.search("activeDeadlineSeconds: is raised.*resumePolicy: LongRunning", refused)
+    assert "loss = 2\n" in late.stdout and "It counts from the first start" in late.stderr
+    assert re.search("activeDeadlineSeconds: is changed.*resumePolicy: LongRunning", refused)
     assert "loss = 1\n" in resumed.stdout
 
 

@@ -85,9 +85,8 @@ def test_commands_suspend_resume_stop_and_delete(katib):
     run.send_signal(signal.SIGINT)
     katib.finish(run, 128 + signal.SIGINT)
     assert len(list(katib.folder.glob("began-*"))) == 1
-    assert "no trial will start until you run its file again" in katib("resume", "search").stderr
 
-    run = katib.start("run", file)
+    run = katib.start("resume", "search")
     wait_until(lambda: len(list(katib.folder.glob("began-*"))) == 2)
     katib("stop", "search")
     assert "ExperimentStopped" in katib.finish(run, 0).stderr
