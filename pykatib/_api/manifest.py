@@ -103,6 +103,8 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
         options["max_trials"] = _USUAL_TRIALS
     manifest = manifest_of(formatted, options, container, listed, _prefix(trainer))
     spec = manifest["spec"]
+    if config:
+        spec["trialTemplate"]["configFiles"] = [config.entry(formatted)]
     if not callable(trainer):
         refuse_booleans(manifest, formatted.booleans, Path.cwd())
         return manifest, None
@@ -139,7 +141,6 @@ def manifest_of(
             **({"resumable": True} if options.get("resumable") else {}),
             "commandMode": _command_mode(container, listed),
             "trialParameters": [{"name": each, "reference": each} for each in formatted.placed],
-            **({"configFiles": [config.entry(formatted)]} if config else {}),
             "trialSpec": job_around(container, options),
         },
     }
