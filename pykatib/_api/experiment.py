@@ -34,7 +34,7 @@ from pykatib._errors import BadInput
 from pykatib._local import DEFAULT_STATE, submission
 from pykatib._local.code_version import ExperimentCode
 from pykatib._local.plugins import LocalPlugins
-from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.state_folder import RunLocation, StateFolder, TakeName
 from pykatib._local.trial_files import describe_best_files
 from pykatib._packaging import embedding
 from pykatib._packaging.archive import PackedFunction
@@ -110,18 +110,20 @@ class Experiment:
         ignores them.
         """
         target = self._target(cluster, namespace, state)
-        if target.is_on_cluster:
-            stored = self._submit(target)
-        else:
-            stored = self._store(target, self._location(mounts or {}, config), allow_changed_code)
-        run = Run(target, stored)
-        if progress:
-            where = "on the cluster" if target.is_on_cluster else "on this machine"
-            news = f"Experiment {run.name} runs {where}."
-            if is_over(stored):
-                news = f"{run.name} had already ended. To start anew, change its name."
-            stderr.print(text(news))
-        run = run.wait(progress=progress)
+        with StateFolder(target.state).names() as take_name:
+            if target.is_on_cluster:
+                stored = self._submit(target)
+            else:
+                location = self._location(mounts or {}, config)
+                stored = self._store(target, location, allow_changed_code, take_name)
+            run = Run(target, stored)
+            if progress:
+                where = "on the cluster" if target.is_on_cluster else "on this machine"
+                news = f"Experiment {run.name} runs {where}."
+                if is_over(stored):
+                    news = f"{run.name} had already ended. To start anew, change its name."
+                stderr.print(text(news))
+            run = run.wait(progress=progress)
         if progress and not target.is_on_cluster:
             ended = call(target, lambda client: client.cluster.get(EXPERIMENT, Key.of(stored)))
             with python_errors():
@@ -179,7 +181,13 @@ class Experiment:
         manifest = self._for_an_image()
         return call(target, partial(create_or_resume, written=manifest, restrict=self._is_built))
 
-    def _store(self, target: Target, location: RunLocation, allow_changed_code: bool) -> Object:
+    def _store(
+        self,
+        target: Target,
+        location: RunLocation,
+        allow_changed_code: bool,
+        take_name: TakeName | None = None,
+    ) -> Object:
         state, manifest = StateFolder(target.state), self._copy()
         refuse_recursion(manifest)
         if target.namespace:
@@ -193,7 +201,9 @@ class Experiment:
                 pass
 
         async def store(client: Client) -> Object:
-            stored = await create_or_resume(client, manifest, location, allow_changed_code)
+            stored = await create_or_resume(
+                client, manifest, location, allow_changed_code, take_name=take_name
+            )
             state.record_location(uid_of(stored), location)
             if self._packed:
                 code = ExperimentCode(state.path, stored, location.folder)

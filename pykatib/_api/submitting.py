@@ -14,7 +14,7 @@ from pykatib._client.client import Client
 from pykatib._errors import BadInput
 from pykatib._local import submission
 from pykatib._local.code_version import ExperimentCode, unfinished_trials
-from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.state_folder import RunLocation, StateFolder, TakeName
 from pykatib._packaging.embedding import digest_of, with_archive_of
 
 
@@ -25,6 +25,7 @@ async def create_or_resume(
     allow_changed_code: bool = False,
     *,
     restrict: bool = False,
+    take_name: TakeName | None = None,
 ) -> Object:
     """Store an Experiment, or apply its edits to the stored one of that name, and return it.
 
@@ -34,7 +35,7 @@ async def create_or_resume(
     obj = submission.as_stored(written)
     obj["metadata"]["namespace"] = client.namespace or obj["metadata"]["namespace"]
     is_same = partial(_is_same, client, obj, location, allow_changed_code)
-    obj = await submission.named(client.cluster, obj, is_same)
+    obj = await submission.named(client.cluster, obj, is_same, take_name)
     stored = await client.cluster.get(EXPERIMENT, Key.of(obj))
     if stored is None:
         return await client.cluster.create(EXPERIMENT, restricted(obj) if restrict else obj)

@@ -38,7 +38,8 @@ from pykatib._local.code_version import ChangedCode, ExperimentCode
 from pykatib._local.following import Snapshot
 from pykatib._local.plugins import LocalPlugins
 from pykatib._local.run_manager import RunManager, plugins_at
-from pykatib._local.state_folder import RunLocation, StateFolder
+from pykatib._local.state_folder import RunLocation, StateFolder, TakeName
+from pykatib._local.suspending import suspend_between_writes
 from pykatib._local.trial_files import describe_best_files
 
 _SUCCEEDED, _FAILED, _BAD_INPUT = 0, 1, 2
@@ -143,15 +144,21 @@ async def _run(
                 code_of = partial(ExperimentCode, state.path, folder=location.folder)
                 allowed = flags.allows_changed_code
                 advice = partial(_how_to_start_warm, cluster, documents, folder, location, flags)
-                if not (objects := await _as_stored(cluster, documents, code_of, allowed, advice)):
+                take = stack.enter_context(state.names())
+                objects = await _as_stored(cluster, documents, code_of, allowed, advice, take)
+                if not objects:
                     return _BAD_INPUT
                 if flags.with_ui:
                     from pykatib._cli.web_ui import Address, local_ui
 
                     ui = local_ui(state, run_manager, location.config, Address())
                     await stack.enter_async_context(ui)
-                for obj in objects:
-                    root = await submission.submit(cluster, obj)
+                for document, obj in zip(documents, objects, strict=True):
+                    with state.exclusive():
+                        # Another process may have stored something under its name since.
+                        if not report(document, await submission.resume_problems(cluster, obj)):
+                            return _BAD_INPUT
+                        root = await submission.submit(cluster, obj)
                     if uid_of(root) in state.running_uids():
                         _say(
                             f"Another process is running {name_of(root)}. This one follows it, "
@@ -183,6 +190,7 @@ async def _as_stored(
     code_of: Callable[[Object], ExperimentCode],
     allows_changed_code: bool,
     advice: Callable[[Object], Awaitable[str]],
+    take: TakeName,
 ) -> list[Object]:
     """Return the objects to run, or none if one cannot go on from what is stored under its name."""
     objects: list[Object] = []
@@ -195,7 +203,7 @@ async def _as_stored(
 
     for document in documents:
         obj = submission.as_stored(document.content)
-        objects.append(await submission.named(cluster, obj, partial(is_same, obj)))
+        objects.append(await submission.named(cluster, obj, partial(is_same, obj), take))
     problems = [await submission.resume_problems(cluster, obj) for obj in objects]
     if not all(list(map(report, documents, problems))):
         for obj in objects:
@@ -300,6 +308,7 @@ class _StopOnSignal:
         self.received = 0
         self.is_quiet = False
         self._task = asyncio.current_task()
+        suspend_between_writes()
         for number in _STOP_SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
                 asyncio.get_running_loop().add_signal_handler(number, self._stop, number)

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 # The jobs that run without an Experiment.
 BARE_JOB_KINDS = (*TRAINING_KINDS, JOB)
 
+TakeName = Callable[[Key], bool]
+
 # For a runner that is just ending, and for the trainers of one that was killed.
 _RUNNER_TIMEOUT_SECONDS = 2
 _TRAINER_TIMEOUT_SECONDS = 60
@@ -137,7 +139,7 @@ class StateFolder:
         return self._locked(self._locks / "submit", _SUBMIT_TIMEOUT_SECONDS, busy)
 
     @contextmanager
-    def names(self) -> Iterator[Callable[[Key], bool]]:
+    def names(self) -> Iterator[TakeName]:
         """Yield a function that takes a generated name, or returns False if someone has it.
 
         That tells a run that is about to start from an interrupted one. Names are kept for the

@@ -2,10 +2,12 @@
 
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import chain, repeat
 from pathlib import Path
 
 from katib_api.conversion import convert
-from katib_api.kube.interface import Cluster, Key, Selector
+from katib_api.kube.interface import Cluster, Conflict, Key, Selector
 from katib_api.kube.objects import annotations_of, name_of
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec
@@ -26,7 +28,7 @@ from katib_api.validation.stored_templates import SOURCE
 from katib_controller.experiment.checkpoints import check_folder_is_passed
 from katib_controller.local.support import check_collector_support, check_support
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins
-from pykatib._local.state_folder import BARE_JOB_KINDS
+from pykatib._local.state_folder import BARE_JOB_KINDS, TakeName
 
 RUNNABLE: dict[str, Kind] = {kind.name: kind for kind in (EXPERIMENT, *BARE_JOB_KINDS)}
 
@@ -86,8 +88,13 @@ def as_stored(written: Object) -> Object:
     return {**obj, "metadata": metadata}
 
 
-async def named(cluster: Cluster, obj: Object, is_same: Callable[[Object], bool]) -> Object:
-    """Resolve generateName: to the latest unfinished run that `is_same`, or to a new name."""
+async def named(
+    cluster: Cluster, obj: Object, is_same: Callable[[Object], bool], take: TakeName | None = None
+) -> Object:
+    """Resolve generateName: to the latest unfinished run that `is_same`, or to a new name.
+
+    With `take`, a run whose name another caller has taken is passed over.
+    """
     metadata = obj["metadata"]
     if "name" in metadata:
         return obj
@@ -99,8 +106,9 @@ async def named(cluster: Cluster, obj: Object, is_same: Callable[[Object], bool]
         and not has_ended(stored)
         and is_same(stored)
     ]
-    latest = max(unfinished, key=lambda s: s["metadata"]["creationTimestamp"], default=None)
-    name = name_of(latest) if latest else generated_name(metadata)
+    unfinished.sort(key=lambda stored: stored["metadata"]["creationTimestamp"], reverse=True)
+    names = chain(map(name_of, unfinished), map(generated_name, repeat(metadata)))
+    name = next(name for name in names if not take or take(Key(metadata["namespace"], name)))
     return {**obj, "metadata": {**metadata, "name": name}}
 
 
@@ -141,10 +149,13 @@ async def request_resume(cluster: Cluster, stored: Object) -> Object:
 
 async def submit(cluster: Cluster, obj: Object) -> Object:
     kind = RUNNABLE[obj["kind"]]
-    stored = await cluster.get(kind, Key.of(obj))
-    if stored is None:
-        return await cluster.create(kind, obj)
-    return await cluster.update(kind, {**with_project_of(stored, obj), "spec": obj["spec"]})
+    while True:
+        stored = await cluster.get(kind, Key.of(obj))
+        with suppress(Conflict):  # A live runner writes the status all the time.
+            if stored is None:
+                return await cluster.create(kind, obj)
+            edited = {**with_project_of(stored, obj), "spec": obj["spec"]}
+            return await cluster.update(kind, edited)
 
 
 def with_project_of(stored: Object, obj: Object) -> Object:
