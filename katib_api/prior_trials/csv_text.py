@@ -31,7 +31,7 @@ def read_csv(text: str, spec: ExperimentSpec) -> Table:
     number, delimiter, _ = max(candidates, key=lambda found: count_known(found[2], spec))
     records = _records(lines[number:], delimiter, number)
     _, headings = next(records)
-    return Table(headings, _rows(records, headings), has_decimal_commas=delimiter != ",")
+    return Table(headings, _rows(records, headings), has_decimal_commas=delimiter == ";")
 
 
 def csv_in(config_map: Object) -> str:

@@ -23,6 +23,8 @@ _WITHOUT_RESULT = {
     *("failed", "fail", "crashed", "error", "killed", "metricsunavailable"),
     *("created", "pending", "queued", "waiting", "scheduled", "running", "paused", "interrupted"),
 }
+# The first cell of a row that a spreadsheet adds below the trials.
+_SUMMARIES = {"total", "totals", "sum", "mean", "average"}
 _STOPPED_EARLY = {"earlystopped", "pruned"}
 _PARTIAL_TIER = 1.0
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "": None}
@@ -62,13 +64,15 @@ def too_many_rows() -> UnusableTable:
 def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[EarlierTrial]:
     parameters = [p for p in spec.parameters if p.name in columns.parameters]
     listed = {p.name: cache(_lookup(p, table)) for p in parameters if p.feasible_space.values}
+    categorical = {p.name for p in parameters if p.parameter_type == "categorical"}
     # In a table, the choice None looks like a parameter that was inactive.
     blanks = {name: value for name, find in listed.items() if (value := find("")) is not None}
     for count, (place, cells) in enumerate(table.rows, 1):
         if count > MAX_ROWS:
             raise too_many_rows()
         state, is_partial = (_word(cells, index) for index in (columns.state, columns.partial))
-        if state in _WITHOUT_RESULT:
+        is_summary = 0 not in columns.parameters.values() and _word(cells, 0) in _SUMMARIES
+        if state in _WITHOUT_RESULT or is_summary:
             continue
         number_in = partial(_number_in, table, place, cells)
         values = {
@@ -78,11 +82,13 @@ def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[E
         }
         assignments = {}
         for name, index in columns.parameters.items():
-            if name in listed and cells[index].strip():
-                choice = listed[name](cells[index])
-                assignments[name] = cells[index] if choice is None else choice
-            elif text := number_in(index):
-                assignments[name] = text
+            if not cells[index].strip():
+                continue
+            value = listed[name](cells[index]) if name in listed else None
+            if value is None:
+                value = cells[index] if name in categorical else number_in(index)
+            if value is not None:
+                assignments[name] = value
         if blanks.keys() - assignments.keys():
             active = active_parameters(spec.parameters, blanks | assignments)
             assignments = {p.name: blanks[p.name] for p in active if p.name in blanks} | assignments
@@ -123,11 +129,8 @@ def _lookup(parameter: Parameter, table: Table) -> Callable[[str], str | None]:
         by_meaning = {_meaning("true"): max(choices), _meaning("false"): ""} | by_meaning
 
     def find(text: str) -> str | None:
-        plain = _with_decimal_point(text.strip(), table)
-        is_number = as_number(plain) is not None
-        return (
-            text if text in exact else by_meaning.get(_meaning(plain), plain if is_number else None)
-        )
+        meaning = _meaning(_with_decimal_point(text.strip(), table))
+        return text if text in exact else by_meaning.get(meaning)
 
     return find
 

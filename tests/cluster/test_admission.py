@@ -279,6 +279,14 @@ def test_a_stored_template_takes_the_rights_to_create_pods_and_read_config_maps(
         wait_until(lambda obj=obj: as_author(kubectl, obj).returncode == 0)
 
 
+def test_an_import_takes_the_right_to_read_config_maps(kubectl):
+    grant(kubectl, "kubeflow.org", "experiments", "tfjobs")
+    obj = experiment({"spec.warmStart": {"imports": [{"name": "trials.csv"}]}})
+    wait_until(lambda: "may not read those" in as_author(kubectl, obj).stderr)
+    grant(kubectl, "", "configmaps")
+    wait_until(lambda: as_author(kubectl, obj).returncode == 0)
+
+
 def test_an_irregular_plural_is_refused(kubectl):
     grant(kubectl, "example.com", "analyses")
     grant(kubectl, "kubeflow.org", "experiments")

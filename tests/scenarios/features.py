@@ -1,6 +1,7 @@
 """Conditional parameters, several objectives, initial trials and warm starts."""
 
 from katib_api.kube.objects import status_of
+from katib_controller.suggestion import stored_priors
 from tests.scenarios.manifests import X, algorithm, batch_job, container, experiment
 from tests.scenarios.schedules import RANGE
 from tests.scenarios.world import outcome
@@ -83,6 +84,24 @@ class FeatureScenarios:
         assert status["borrowedTrials"] == {"earlier": 2, "absent": 0}
         (warning,) = status["warnings"]
         assert warning.startswith('spec.warmStart: there is no Experiment "absent"')
+
+    async def test_an_import_is_awaited_steers_the_search_and_is_kept(self, world):
+        search = {"algorithm": algorithm("auto"), "parameters": [RANGE], "parallelTrialCount": 1}
+        warm_start = {"imports": [{"name": "trials.csv", "configMapName": "earlier"}]}
+        job = batch_job(container('echo "loss=$1"', X))
+        obj = await world.create(experiment(job, warmStart=warm_start, maxTrialCount=1, **search))
+        waiting = await world.until_condition(obj, "Waiting", "SuggestionUnavailable")
+        data = {"trials.csv": "x,loss\n50,3.5\n37,1.0\n20,2\n"}
+        config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "earlier"}}
+        await world.create({**config_map, "data": data})
+
+        status = status_of(await world.ended(obj))
+
+        assert f"{world.namespace}/earlier does not exist" in waiting["message"]
+        assert status["borrowedTrials"] == {"trials.csv": 3} and "warnings" not in status
+        assert (await world.first_trial()).assignments == {"x": "37"}
+        (kept,) = (await stored_priors.load(world.cluster, obj)).values()
+        assert [trial.values["loss"] for trial in kept.prior.trials] == [3.5, 1, 2]
 
     async def test_a_listed_value_is_as_many_arguments_as_in_katib(self, world):
         counts = {"--fast": 1, "": 0, "64 32": 2, "a;b": 1}
