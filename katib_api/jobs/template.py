@@ -9,6 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from katib_api.jobs.config_files import add_config_file
 from katib_api.jobs.registry import job_kind, main_container
 from katib_api.jobs.shell_commands import (
     find_shell_syntax,
@@ -33,6 +34,8 @@ from katib_api.models.labels import PYTHON_LISTS
 from katib_api.models.problems import FieldPath, field_name, quote
 from katib_api.models.tuning import ParameterAssignment
 from katib_api.models.values import with_decimal_points
+from katib_api.trainer_config.entries import BadConfig
+from katib_api.trainer_config.rendering import render_file
 
 PLACEHOLDER = re.compile(r"\$\{trialParameters\.([^{}]*)\}")
 
@@ -69,7 +72,16 @@ def render_job(
         }
         fields = command_fields(job, template.command_mode, template.primary_container_name)
         filler = replace(filler, splittable=splittable, **fields._asdict())
-    return name_job(filler.substitute(job, ()), trial_name, namespace)
+    job = name_job(filler.substitute(job, ()), trial_name, namespace)
+    # An empty default leaves a config file's own value.
+    assigned = {a.name for a in assignments}
+    texts = {name: text for name, text in references.items() if text or name in assigned}
+    for file in template.config_files:
+        try:
+            add_config_file(job, file.path, render_file(file, texts, parameters, python_lists))
+        except BadConfig as error:
+            raise TemplateError(error.in_file(file.path)) from None
+    return job
 
 
 def as_passed(

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from katib_api.models.artifacts import Artifacts
 from katib_api.models.base import Model, ObjectMeta, Status, optional
+from katib_api.models.baseline import Baseline
+from katib_api.models.config_files import ConfigFile
 from katib_api.models.names import child_name
 from katib_api.models.tuning import (
     Algorithm,
@@ -127,6 +129,10 @@ class TrialTemplate(TrialRules):
     trial_parameters: list[TrialParameter] = Field(
         default_factory=list, description="The placeholders that trialSpec uses."
     )
+    config_files: list[ConfigFile] = Field(
+        default_factory=list,
+        description="The trainer's config files. Each trial gets a copy with its own values.",
+    )
     command_mode: Annotated[CommandMode, AnySpelling()] = Field(
         default="auto",
         description="How the trainer's command and args are run. exact keeps each item as one "
@@ -147,6 +153,9 @@ class TrialTemplate(TrialRules):
 class InitialTrial(Model):
     parameter_assignments: list[ParameterAssignment] = Field(
         description="A value for each active parameter."
+    )
+    outside_space: bool | None = optional(
+        "If true, its values may lie outside the parameters' ranges and lists."
     )
 
 
@@ -188,7 +197,8 @@ class ExperimentSpec(Model):
     nas_config: NasConfig | None = optional("An architecture search instead, which takes a plugin.")
     initial_trials: list[InitialTrial] = Field(
         default_factory=list,
-        description="Points to try first, in this order. They count toward maxTrialCount.",
+        description="Points to try first, in this order. They count toward maxTrialCount. "
+        "The best trial's gain is measured from the first.",
     )
     warm_start: WarmStart | None = optional(
         "Earlier trials that inform the search. They count toward neither the budget nor the best."
@@ -260,6 +270,7 @@ class ExperimentStatus(Status):
     current_optimal_trial: OptimalTrial | None = optional(
         "The best trial so far by objectiveMetricName, of those within the constraints."
     )
+    baseline: Baseline | None = optional("The trial that ran the first of initialTrials.")
     pareto_optimal_trials: list[OptimalTrial] | None = optional(
         "With several objectives, the trials within the constraints that no other beats, the best "
         "by objectiveMetricName first. Of a long list, the ends and an even spread are kept."

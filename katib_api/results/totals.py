@@ -12,6 +12,7 @@ from katib_api.kube.objects import status_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
 from katib_api.models.kinds import Object
 from katib_api.results import pareto
+from katib_api.results.baseline import baseline_record
 from katib_api.results.ranking import ONLY_PARTIAL, Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import (
@@ -46,7 +47,7 @@ class Totals:
     def __init__(
         self, spec: ExperimentSpec, trials: TrialIndex, previous: ExperimentStatus | None = None
     ) -> None:
-        self._objective = spec.objective
+        self._spec, self._objective = spec, spec.objective
         # One that has ended without tiers, under Katib or an earlier release, keeps its best.
         is_settled = previous and previous.completion_time and previous.trials_partial is None
         self._ranking = Ranking.for_algorithm(spec.algorithm, has_tiers=not is_settled)
@@ -100,6 +101,7 @@ class Totals:
         if self._ranking.has_tiers:
             status.trials_partial = self.trials.partial_results
         status.current_optimal_trial = optimal(self.best, self._ranking) if self.best else None
+        status.baseline = baseline_record(self._spec, self.trials, self._ranking, status.baseline)
         if self._objective.additional_objectives:
             status.pareto_optimal_trials = [*map(self._front_record, self._front)] or None
             status.trials_pareto_optimal = self.trials.front_size()

@@ -6,6 +6,7 @@ edits, added_placeholders            what may change later
 parameters, conditions, objective    parts of an Experiment's spec, with starting_points
 metrics, artifacts                   the metrics collector, and the store of trials' files
 placeholders, commands               the trial template, with stored_templates
+config_files, config_edits           the trainer's config files, and their edits
 trial_job, primary_pods              a job as a trial
 pods, pod_fields, variables          pod templates
 """

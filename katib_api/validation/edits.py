@@ -22,6 +22,7 @@ from katib_api.models.tuning import Algorithm, Objective
 from katib_api.models.values import as_number
 from katib_api.validation import check_object
 from katib_api.validation.added_placeholders import AddedPlaceholders, Difference
+from katib_api.validation.config_edits import changed_config_files
 
 INCOMPARABLE = "Results from before and after could not be compared, so undo the change."
 
@@ -173,12 +174,14 @@ def _changed_template(old: Experiment, new: Experiment) -> Iterator[Difference]:
     if added and after["commandMode"] == "auto" and _runs_as_under_auto(old.spec):
         before["commandMode"] = "auto"  # Which a switch needs.
     yield from AddedPlaceholders(defaults).differences(before, after, ("trialTemplate",))
+    yield from changed_config_files(old, new, added)
 
 
 def _fixed_template(experiment: Experiment, added: dict[str, str]) -> Object:
     """Return the parts of the template that decide what a trial computes."""
     template = experiment.spec.trial_template
     fixed = {k: value for k, value in template.to_json().items() if k not in _FREE_IN_TEMPLATE}
+    del fixed["configFiles"]  # They are compared by their values.
     fixed["trialSpec"] = normalise(fixed["trialSpec"])
     fixed["trialParameters"] = {
         each.name: each.reference for each in template.trial_parameters if each.name not in added

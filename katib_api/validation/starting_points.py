@@ -11,6 +11,7 @@ from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.lenient import parse_each_lenient, parse_lenient
 from katib_api.models.problems import Problem, choose_from, quote
 from katib_api.models.tuning import Algorithm, ParameterAssignment
+from katib_api.models.values import as_number
 from katib_api.validation.metadata import is_object_name
 from katib_api.validation.parameters import canonical_value, outside_space
 
@@ -89,6 +90,8 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
     for name, parameter in active.items():
         if name not in values:
             problems.append(Problem((), f"has no value for {quote(name)}", "Add one."))
+        elif trial.outside_space and _has_the_type(parameter, values[name]):
+            continue
         elif name in given and canonical_value(parameter, values[name]) is None:
             outside = outside_space(parameter, values[name]).under(indices[name], "value")
             fix = f"{outside.fix} If this trial has run, remove it here: its result is kept."
@@ -103,6 +106,13 @@ def _check_assignments(trial: InitialTrial, parameters: list[Parameter]) -> list
         for name, index in indices.items()
         if name not in active
     ]
+
+
+def _has_the_type(parameter: Parameter, text: str) -> bool:
+    if parameter.feasible_space.values:
+        return True
+    number = as_number(text)
+    return number is not None and (parameter.parameter_type == "double" or number.is_integer())
 
 
 def check_warm_start(experiment: dict[str, Any]) -> Iterator[Problem]:

@@ -416,7 +416,8 @@ spec:
                                 nullable: true
                                 x-kubernetes-preserve-unknown-fields: true
               initialTrials:
-                description: Points to try first, in this order. They count toward maxTrialCount.
+                description: Points to try first, in this order. They count toward maxTrialCount. The
+                  best trial's gain is measured from the first.
                 nullable: true
                 type: array
                 items:
@@ -441,6 +442,10 @@ spec:
                           value:
                             description: The parameter's value in this trial.
                             x-kubernetes-preserve-unknown-fields: true
+                    outsideSpace:
+                      description: If true, its values may lie outside the parameters' ranges and lists.
+                      nullable: true
+                      type: boolean
               warmStart:
                 description: Earlier trials that inform the search. They count toward neither the budget
                   nor the best.
@@ -569,6 +574,43 @@ spec:
                           description: 'What fills the placeholder: the name of a parameter, or ${trialSpec.X},
                             where X is Name, Namespace, Kind, APIVersion, Labels[key] or Annotations[key].'
                           x-kubernetes-preserve-unknown-fields: true
+                  configFiles:
+                    description: The trainer's config files. Each trial gets a copy with its own values.
+                    nullable: true
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - path
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        path:
+                          description: The file as the trainer's command or env names it. It ends in .yaml,
+                            .yml, .json or .toml.
+                          x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          description: The keys that each trial sets.
+                          nullable: true
+                          type: array
+                          items:
+                            type: object
+                            required:
+                            - key
+                            - reference
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                description: A key of the file. Nested keys and list indexes are joined
+                                  by dots, as in optimizer.lr and layers.0.units.
+                                x-kubernetes-preserve-unknown-fields: true
+                              reference:
+                                description: What replaces its value, as in trialParameters.
+                                x-kubernetes-preserve-unknown-fields: true
+                        content:
+                          description: The file's text, of at most 64 KiB. Without it, `katib run` reads
+                            the file. A cluster needs it.
+                          nullable: true
+                          type: string
                   commandMode:
                     description: 'How the trainer''s command and args are run. exact keeps each item as
                       one argument. shell joins them with spaces for sh -c, as Katib does, and puts values
@@ -888,6 +930,26 @@ spec:
                     description: Why its result is partial. Such a trial is the best only while no trial
                       has a full result.
                     type: string
+              baseline:
+                description: The trial that ran the first of initialTrials.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  trialName:
+                    description: The name of that Trial.
+                    type: string
+                  state:
+                    description: Its state, such as Running, Succeeded or Failed.
+                    type: string
+                  objectiveValue:
+                    description: Its result, if it has one.
+                    type: string
+                  partial:
+                    description: Why that result is partial.
+                    type: string
+                  feasible:
+                    description: Whether that result is within the constraints.
+                    type: boolean
               paretoOptimalTrials:
                 description: With several objectives, the trials within the constraints that no other
                   beats, the best by objectiveMetricName first. Of a long list, the ends and an even spread
@@ -1408,6 +1470,9 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           value:
                             x-kubernetes-preserve-unknown-fields: true
+                    outsideSpace:
+                      nullable: true
+                      type: boolean
               warmStart:
                 nullable: true
                 type: object
@@ -1501,6 +1566,34 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         reference:
                           x-kubernetes-preserve-unknown-fields: true
+                  configFiles:
+                    nullable: true
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - path
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        path:
+                          x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          nullable: true
+                          type: array
+                          items:
+                            type: object
+                            required:
+                            - key
+                            - reference
+                            x-kubernetes-preserve-unknown-fields: true
+                            properties:
+                              key:
+                                x-kubernetes-preserve-unknown-fields: true
+                              reference:
+                                x-kubernetes-preserve-unknown-fields: true
+                        content:
+                          nullable: true
+                          type: string
                   commandMode:
                     nullable: true
                     type: string
@@ -1726,6 +1819,20 @@ spec:
                     type: string
                   partial:
                     type: string
+              baseline:
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  trialName:
+                    type: string
+                  state:
+                    type: string
+                  objectiveValue:
+                    type: string
+                  partial:
+                    type: string
+                  feasible:
+                    type: boolean
               paretoOptimalTrials:
                 type: array
                 items:

@@ -4,16 +4,20 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from katib_api.files.documents import UnreadableFile, parse_documents
 from katib_api.validation import check_experiment
+from pykatib._analysis.config_files import with_config_files
 from pykatib._display.terminal import print_data, stderr, text, warn
-from pykatib._draft.command import Template, template_of
+from pykatib._draft.command import template_of
+from pykatib._draft.template import Template
 from pykatib._draft.writer import SCHEMA_NAME, draft_text, schema_file
 from pykatib._errors import BadInput
 
 _STDOUT = Path("-")
+_MOST_REASONS = 8
 
 
 def write_draft(
@@ -24,10 +28,11 @@ def write_draft(
     minimize: str | None,
     maximize: str | None,
     force: bool,
+    switches: Collection[str] = (),
 ) -> None:
     if minimize and maximize:
         raise BadInput("give --minimize or --maximize, and add any other objective to the file.")
-    template, metric = template_of(command), maximize or minimize or "loss"
+    template, metric = template_of(command, switches), maximize or minimize or "loss"
     is_file = path != _STDOUT
     is_elsewhere = path.absolute().parent.resolve() != Path.cwd()
     content = draft_text(
@@ -43,6 +48,12 @@ def write_draft(
         else None,
     )
     _check(content, path)
+    for file in template.files:
+        if file.secrets:
+            warn(
+                f"{file.secrets[0]} in {file.path} looks like a secret, so the draft has no copy "
+                "of that file. `katib run` reads it. For a cluster, take it out and draft again."
+            )
     if not is_file:
         print_data(content)
         return
@@ -58,7 +69,8 @@ def _check(content: str, path: Path) -> None:
         (document,) = parse_documents(content, path, "an Experiment")
     except UnreadableFile as error:
         raise BadInput(f"this makes no valid Experiment: {error}") from error
-    if errors := check_experiment(document.content).errors:
+    experiment, _ = with_config_files(document.content, path.parent)
+    if errors := check_experiment(experiment).errors:
         raise BadInput("\n".join(["this makes no valid Experiment:", *map(str, errors)]))
 
 
@@ -77,9 +89,16 @@ def _describe(template: Template, path: Path, metric: str) -> None:
     lines = [f"Wrote {path}. It tries:"]
     for tuned in template.tuned:
         space = tuned.guess.space
-        tried = ", ".join(space["list"]) if "list" in space else f"{space['min']} to {space['max']}"
+        listed = (value or "left out" for value in space.get("list", ()))
+        tried = ", ".join(listed) or f"{space['min']} to {space['max']}"
         lines.append(f"  {tuned.name}: {tried}")
-    lines += [f"Not tuned: {reason}." for reason in template.fixed]
+    lines += [f"Not tuned: {reason}." for reason in template.fixed[:_MOST_REASONS]]
+    if more := len(template.fixed[_MOST_REASONS:]):
+        lines.append(f"The file lists {more} more that are not tuned.")
+    if template.offered:
+        offered = ", ".join(template.offered[:_MOST_REASONS])
+        lines.append(f"Switches that --switch NAME would tune too: {offered}.")
+    lines.append("Your present values run first.")
     lines.append(f"It reads {metric} from the output. Next: katib run {shlex.quote(str(path))}")
     stderr.print(text("\n".join(lines)))
     if not shutil.which(program := template.words[0]):

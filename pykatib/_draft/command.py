@@ -1,23 +1,25 @@
-"""Finds the numbers in a command, however its flags are typed, and puts placeholders there."""
+"""Finds the numbers and switches in a command, however typed, and puts placeholders there."""
 
 import re
 import shlex
-from dataclasses import dataclass, field
-from itertools import chain, count
+from collections.abc import Collection
 from pathlib import PurePath
 
 from katib_api.jobs.escaping import escape_dollars
-from katib_api.models.problems import quote
-from pykatib._draft.ranges import Range, guess_range
+from katib_api.jobs.shell_commands import find_shell_syntax
+from katib_api.models.problems import choose_from, quote
+from pykatib._draft.config_files import add_config_files
+from pykatib._draft.template import NUMBER, Template
 from pykatib._errors import BadInput
 
-_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _FLAG = re.compile(r"--?[^\W\d][\w.:/-]*")
 # --lr=0.01, and without dashes as Hydra, Sacred and `env` take it.
-_JOINED = re.compile(rf"((?:--?|\+\+?)?[^\W\d][\w.:/-]*=)({_NUMBER})")
+_JOINED = re.compile(rf"((?:--?|\+\+?)?[^\W\d][\w.:/-]*=)({NUMBER})")
 _ASSIGNMENT = re.compile(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", re.DOTALL)
 # A word of a shell's line with its quotes, or the operators between two words.
 _SHELL_WORD = re.compile(r"""((?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\s\\'";&|<>()])+|[;&|<>()]+)""")
+# What follows a flag that has no value: another flag, or the end of the command.
+_AFTER_A_SWITCH = re.compile(r"--?[^\W\d].*|\d?[;&|<>()]+", re.DOTALL)
 _NEEDS_A_SHELL = re.compile(r"[;&|<>()$`*?~#\n]")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _LAUNCHER = re.compile(
@@ -26,50 +28,29 @@ _LAUNCHER = re.compile(
 _SCRIPT = re.compile(r"[^\s=]+\.(py|sh|R|r|jl|js|lua|pl|rb)")
 
 
-@dataclass(frozen=True)
-class TunedNumber:
-    name: str
-    # As it stood in the command.
-    written: str
-    guess: Range
+def template_of(command: list[str], switches: Collection[str] = ()) -> Template:
+    """Return the template for a command. Raise BadInput if it has nothing to tune.
 
-
-@dataclass
-class Template:
-    """A command with placeholders for the numbers that are to be tuned."""
-
-    words: list[str] = field(default_factory=list)
-    variables: dict[str, str] = field(default_factory=dict)
-    tuned: list[TunedNumber] = field(default_factory=list)
-    # Numbers that stay as they are, each with the reason.
-    fixed: list[str] = field(default_factory=list)
-    program: str = ""
-
-    def add_number(self, flag: str, number: str, written: str) -> str:
-        """Record a number, and return its placeholder, or the number itself if it stays fixed."""
-        guess = guess_range(flag, number)
-        if isinstance(guess, str):
-            self.fixed.append(f"{written} {guess}")
-            return number
-        stem = re.sub(r"[^\w.-]", "_", flag.strip("-+=:"))
-        taken = {tuned.name for tuned in self.tuned}
-        names = chain([stem], (f"{stem}-{repeat}" for repeat in count(2)))
-        name = next(name for name in names if name not in taken)
-        self.tuned.append(TunedNumber(name, written, guess))
-        return f"${{trialParameters.{name}}}"
-
-
-def template_of(command: list[str]) -> Template:
-    """Return the template for a command. Raise BadInput if it has no number to tune."""
+    `switches` are tuned besides those that are known to change the model.
+    """
     for word in command:
         if word.encode(errors="replace").decode() != word:
             raise BadInput(f"{word!a} is not UTF-8 text, which an Experiment must be.")
     words = _split_line(command[0]) if len(command) == 1 else command
-    template = _parse(words, by_position=False)
+    asked = [name.lstrip("-") for name in switches]
+    template = _parse(Template(asked), words, by_position=False)
+    if not template.has_numbers:
+        template = _parse(Template(asked), words, by_position=True)
+    for name in asked:
+        if name not in template.switches:
+            fix = choose_from(name, template.switches) if template.switches else "Add it there."
+            raise BadInput(f"--switch {name}: the command has no such switch to leave out. {fix}")
     if not template.tuned:
-        template = _parse(words, by_position=True)
-    if not template.tuned:
-        reasons = f" ({'; '.join(template.fixed)})" if template.fixed else ""
+        said = [
+            *template.fixed[:5],
+            *(f"--switch {n} would tune that switch" for n in template.offered[:1]),
+        ]
+        reasons = f" ({'; '.join(said)})" if said else ""
         raise BadInput(
             f"the command has no number to tune{reasons}. Give the values that you use today, "
             "as in: katib init -- python train.py --lr 0.01 --layers 3"
@@ -86,19 +67,26 @@ def _split_line(line: str) -> list[str]:
     return ["sh", "-c", line] if _NEEDS_A_SHELL.search(line) else words
 
 
-def _parse(words: list[str], *, by_position: bool) -> Template:
-    template = Template()
+def _parse(template: Template, words: list[str], *, by_position: bool) -> Template:
+    typed = []
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
         (filled,) = _substitute(template, [escape_dollars(words[0])], by_position=False)
         template.variables[assignment[1]] = filled.partition("=")[2]
-        words = words[1:]
+        typed, words = [*typed, words[0]], words[1:]
     if not words or not words[0] or words[0].startswith("-"):
         raise BadInput("the command names no program. Start it with one, such as python.")
+    typed += words[_script_index(words) :]
     words = [escape_dollars(word) for word in words]
+    # Under commandMode: exact, which such a command needs, no word can be left out.
+    has_switches = not find_shell_syntax({"command": words})
     if len(words) > 2 and PurePath(words[0]).name in _SHELLS and re.fullmatch(r"-\w*c", words[1]):
         pieces = _SHELL_WORD.split(words[2])
         template.program = _program_in(pieces[1::2])
-        pieces[1::2] = _substitute(template, pieces[1::2], by_position=False)
+        script = pieces[1::2]
+        typed += [word.strip("\"'") for word in script[_script_index(script) :]]
+        pieces[1::2] = _substitute(template, script, by_position=False)
+        if has_switches:
+            pieces[1::2] = _with_switches(template, pieces[1::2])
         words[2] = "".join(pieces)
     else:
         template.program = _program_in(words)
@@ -109,25 +97,46 @@ def _parse(words: list[str], *, by_position: bool) -> Template:
         for word in words[:start]
     ]
     template.words = launcher + _substitute(template, words[start:], by_position=by_position)
+    if has_switches:
+        template.words = _with_switches(template, template.words)
+    add_config_files(template, typed)
     return template
+
+
+def _with_switches(template: Template, words: list[str]) -> list[str]:
+    filled = list(words)
+    for index in range(_script_index(words) + 1, len(words)):
+        flag, after = words[index], words[index + 1 : index + 2]
+        is_alone = not after or _AFTER_A_SWITCH.fullmatch(after[0])
+        if _FLAG.fullmatch(flag) and (is_alone or flag.lstrip("-") in template.asked):
+            filled[index] = _placeholder(template.add_switch(flag, [flag, ""], flag)) or flag
+    return filled
+
+
+def _placeholder(name: str | None) -> str | None:
+    return name and f"${{trialParameters.{name}}}"
 
 
 def _substitute(template: Template, words: list[str], *, by_position: bool) -> list[str]:
     filled = list(words)
-    is_number = [bool(re.fullmatch(_NUMBER, word)) for word in (*words, "")]
+    is_number = [bool(re.fullmatch(NUMBER, word)) for word in (*words, "")]
     in_flags = False
+
+    def fill(flag: str, number: str, written: str) -> str:
+        return _placeholder(template.add_number(flag, number, written)) or number
+
     for index, word in enumerate(words):
         before = words[index - 1] if index else ""
         in_flags = in_flags or bool(_FLAG.fullmatch(word))
         if joined := _JOINED.fullmatch(word):
-            filled[index] = joined[1] + template.add_number(joined[1], joined[2], word)
+            filled[index] = joined[1] + fill(joined[1], joined[2], word)
         elif is_number[index] and _FLAG.fullmatch(before):
             if is_number[index + 1]:
                 template.fixed.append(f"{before} takes several numbers")
             else:
-                filled[index] = template.add_number(before, word, f"{before} {word}")
+                filled[index] = fill(before, word, f"{before} {word}")
         elif is_number[index] and by_position and index and not in_flags:
-            filled[index] = template.add_number(f"argument{index}", word, word)
+            filled[index] = fill(f"argument{index}", word, word)
     return filled
 
 

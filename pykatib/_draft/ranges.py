@@ -31,6 +31,12 @@ _NEAR_ONE = _words("momentum beta beta1 beta2 gamma discount rho ema decay lambd
 _DROPOUTS = _words("dropout drop smoothing")
 _FRACTIONS = _words("p prob probability ratio fraction frac subsample colsample threshold")
 _COUNTS = _words("layers layer depth blocks heads batch bs size units dim num n k width")
+# Any other switch may be one that the run needs, such as --do_eval or --cuda.
+_MODEL_SWITCHES = re.compile(
+    r"aug(ment\w*)?|mixup|cutmix|flip|shuffle|nesterov|amsgrad|ema|swa|cosine|warmup|bias|bn"
+    r"|(batch|layer)?norm|normali[sz]e|dropout|residual|bidirectional|attention|pretrained|tied"
+)
+_OF_A_RUN = _BOOKKEEPING | _words("flash debug plot show only")
 _MAX_MAGNITUDE = 10**12
 
 
@@ -41,9 +47,19 @@ class Range:
     space: dict[str, str | list[str]]
 
 
+def words_in(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+\d*|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+
+
+def is_model_switch(name: str) -> bool:
+    """Return whether a switch of this name changes the model, and so is worth trying both ways."""
+    own = words_in(name.rpartition(".")[2])
+    return any(map(_MODEL_SWITCHES.fullmatch, own)) and not words_in(name) & _OF_A_RUN
+
+
 def guess_range(name: str, written: str) -> Range | str:
     """Return the range to try, or else a phrase that says why the flag is not tuned."""
-    words = set(re.findall(r"[a-z]+\d*|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()))
+    words = words_in(name)
     value, is_int = Decimal(written), bool(_INTEGER.fullmatch(written))
     is_rate = bool(words & _RATES) or {"weight", "decay"} <= words
     # log_std_init and start_lr are no bookkeeping, but test_size is.
@@ -98,7 +114,9 @@ def _fraction_range(words: set[str], value: Decimal, *, is_rate: bool) -> Range 
 
 
 def _double(low: Decimal, high: Decimal) -> Range:
-    return Range("double", {"min": f"{float(low):.12g}", "max": f"{float(high):.12g}"})
+    # With all their digits, as the present value may be one of the two.
+    ends = {"min": low, "max": high}
+    return Range("double", {key: repr(float(end)).removesuffix(".0") for key, end in ends.items()})
 
 
 def _logarithmic(low: Decimal, high: Decimal) -> Range:

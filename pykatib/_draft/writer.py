@@ -11,7 +11,7 @@ import yaml
 from katib_api.files.yaml_nodes import is_read_as_text
 from katib_api.jobs.shell_commands import find_shell_syntax
 from katib_api.models.labels import PROJECT_FOLDER
-from pykatib._draft.command import Template
+from pykatib._draft.template import Template
 
 SCHEMA_NAME = "pykatib.schema.json"
 
@@ -39,7 +39,7 @@ def draft_text(
     environment = jinja2.Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters |= {"scalar": _scalar, "flow": _flow, "comment": _comment}
+    environment.filters |= {"scalar": _scalar, "flow": _flow, "comment": _comment, "block": _block}
     return environment.from_string((_HERE / "experiment.yaml.jinja").read_text()).render(
         template=template,
         name=name,
@@ -59,6 +59,15 @@ def _scalar(text: str, *, in_block: bool = False) -> str:
     if plain.fullmatch(text) and is_read_as_text(text):
         return text
     return yaml.dump(text, default_style='"', allow_unicode=True, width=sys.maxsize).rstrip("\n")
+
+
+def _block(text: str, indentation: int) -> str:
+    """Return a file's text as a block, with its own lines, unless YAML would change it there."""
+    ending = "+" if text.endswith("\n\n") else "" if text.endswith("\n") else "-"
+    lines = [line and " " * indentation + line for line in text.removesuffix("\n").split("\n")]
+    is_plain = text.replace("\n", "").replace("\t", "").isprintable()
+    header = f"|{'2' if text[:1].isspace() else ''}{ending}"
+    return "\n".join([header, *lines]) if is_plain else _scalar(text)
 
 
 def _flow(value: str | list[str] | dict[str, str]) -> str:

@@ -11,6 +11,7 @@ from katib_api.jobs.template import render_job
 from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.tuning import ParameterAssignment
 from katib_api.validation import check_experiment
+from katib_api.validation.parameters import canonical_value
 from katib_controller.local.sandbox import expand
 from pykatib._cli.init import write_draft
 from pykatib._errors import BadInput
@@ -28,6 +29,9 @@ def draft(tmp_path, monkeypatch):
         (document,) = load_documents(path)
         checked = check_experiment(document.content)
         assert [*document.warnings, *checked.problems] == []
+        (first,) = checked.value.spec.initial_trials
+        pairs = zip(checked.value.spec.parameters, first.parameter_assignments, strict=True)
+        assert all(canonical_value(parameter, each.value) for parameter, each in pairs)
         return checked.value
 
     return draft
@@ -48,6 +52,9 @@ def trainer_of(experiment):
         ("python t.py --shift -0.5 --y 2.", "python t.py --shift <shift> --y <y>"),
         ("python -u -m a.b opt.lr=1E-2 +n=4", "python -u -m a.b opt.lr=<opt.lr> +n=<n>"),
         ("python t.py --lr 0.1 --lr 0.2", "python t.py --lr <lr> --lr <lr-2>"),
+        ("python -u t.py --no-bias --cuda", "python -u t.py <no-bias> --cuda"),
+        ("python t.py 3 --augment", "python t.py <argument1> <augment>"),
+        ("'t --nesterov --augment a|tee'", "sh -c 't <nesterov> --augment a|tee'"),
         ("python t.py 0.01 3", "python t.py <argument1> <argument2>"),
         ("./train --lr 0.1 --config c.py", "./train --lr <lr> --config c.py"),
         ("env LR=0.1 python t.py", "env LR=<LR> python t.py"),
@@ -98,6 +105,7 @@ def test_all_else_reaches_the_trainer_as_typed(draft):
         ("--layers 1", "int 1 3 uniform"),
         ("--warmup-steps 500", "int 250 1000 uniform"),
         ("--rounds 40 --num_class 3 --per_device_train_batch_size 16", "discrete 8 16 32 uniform"),
+        ("--dropout 0.71234567890123456", "double 0 0.7123456789012346 uniform"),
         ("--batch-size 64", "discrete 32 64 128 uniform"),
     ],
 )
@@ -113,6 +121,8 @@ def test_ranges_suit_the_flag(draft, flag, tried):
     ("typed", "flags", "said"),
     [
         ("python t.py --epochs 3", {}, "no number to tune .--epochs 3 sets how long"),
+        ("t --fast", {}, "--switch fast would tune"),
+        ("t --fast", {"switches": ["fats"]}, 'no such switch.*"fast"'),
         ("--lr 0.1", {}, "names no program"),
         ('"t --lr \'0.1"', {}, "is not closed"),
         ("t --lr 0.1", {"name": "My Search"}, "my-search"),
@@ -153,12 +163,66 @@ def test_the_switch_that_the_comments_show_works(draft):
     (switch,) = re.findall(r"#   (- {name: augment.*)", text)
     text = text.replace("  parameters:\n", f"  parameters:\n    {switch}\n")
     text = text.replace("Parameters:\n", "Parameters:\n      - {name: a, reference: augment}\n")
+    text = text.replace("Assignments:\n", 'Assignments:\n        - {name: augment, value: ""}\n')
     checked = check_experiment(yaml.safe_load(f"{text}{' ' * 18}- ${{trialParameters.a}}"))
     values = [ParameterAssignment(name=n, value=v) for n, v in (("lr", "1"), ("augment", ""))]
 
     (trainer,) = render_job(checked.value, "t", values)["spec"]["template"]["spec"]["containers"]
 
     assert trainer["command"] == ["python", "t.py", "--lr", "1"]
+
+
+def first_values(experiment):
+    (first,) = experiment.spec.initial_trials
+    return {each.name: each.value for each in first.parameter_assignments}
+
+
+def test_present_values_and_switches_come_first(draft):
+    experiment = draft("t --lr 1e-3 -b 32 --fast data --ema --verbose", switches=["--fast"])
+
+    assert first_values(experiment) == {"lr": "0.001", "b": "32", "fast": "--fast", "ema": "--ema"}
+    assert "katib init --switch verbose" in Path("experiment.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        (
+            "c.yml",
+            "\n  seed: 1\n  opt: {lr: &a 1e-3, wd: 0.1, betas: [0.9, 0.99], nesterov: no}\n"
+            "  lr2: *a\n  debug: true\n  layers:\n  - units: 1_0 # \té\n  depth: 010\n\n",
+        ),
+        (
+            "c.json",
+            '{"seed": 1, "opt": {"lr": 1e-3, "wd": 0.1, "betas": [0.9], "nesterov": false},\n'
+            '\t"layers": [{"units": 10}], "name": "\u2028"}',
+        ),
+        (
+            "c.toml",
+            "seed = 1\n[opt]\nlr = 1e-3\nwd = 0.1\nnesterov = false\n[[layers]]\nunits=10\n",
+        ),
+    ],
+)
+@pytest.mark.parametrize("line", ["t --config {}", "t --cfg={}", "CONFIG={} t", "'t {} 2>&1'"])
+def test_values_are_found_in_a_config_file(draft, path, content, line):
+    Path(path).write_text(content)
+    Path("data.json").write_text('{"lr": 0.1}')
+    more = " --wd 0.2 --data data.json"
+    typed = line.format(path)
+
+    experiment = draft(typed.replace(" 2>", f"{more} 2>") if "2>" in typed else typed + more)
+
+    found = {"wd": "0.2", "opt.lr": "0.001", "opt.nesterov": "false", "layers.0.units": "10"}
+    assert first_values(experiment) == found
+    assert [file.content for file in experiment.spec.trial_template.config_files] == [content]
+
+
+def test_a_range_may_be_narrowed_past_the_present_value(draft):
+    draft("t --lr 0.01")
+    text = Path("experiment.yaml").read_text().replace('max: "0.1"', 'max: "0.005"')
+
+    assert first_values(check_experiment(yaml.safe_load(text)).value) == {"lr": "0.01"}
+    assert check_experiment(yaml.safe_load(text.replace('value: "0.01"', "value: a"))).errors
 
 
 def test_file_is_replaced_only_by_force(katib):

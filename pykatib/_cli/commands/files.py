@@ -29,14 +29,26 @@ def init(
         typer.Option("--output", "-o", metavar="FILE", help="Where to write it; - is stdout."),
     ] = Path("experiment.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace a file that exists.")] = False,
+    switch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also try this flag, or true-or-false key, both ways."),
+    ] = None,
 ) -> None:
-    """Write an Experiment that tunes the numbers in a command.
+    """Write an Experiment that tunes the numbers in a command and in its config file.
 
     For example: katib init -- python train.py --lr 0.01 --layers 3
     """
     from pykatib._cli.init import write_draft
 
-    write_draft(command, output, name=name, minimize=minimize, maximize=maximize, force=force)
+    write_draft(
+        command,
+        output,
+        name=name,
+        minimize=minimize,
+        maximize=maximize,
+        force=force,
+        switches=switch or (),
+    )
 
 
 @commands.command()
