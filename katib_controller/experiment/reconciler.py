@@ -26,6 +26,7 @@ from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED, create_child
 from katib_controller.runtime.events import Recorder
+from katib_controller.runtime.queue import COALESCE_SECONDS
 from katib_controller.runtime.reconciler import Clock, Reconciler, earliest
 from katib_controller.suggestion.edited_search import follow_edit, unstarted_outside_space
 from katib_controller.suggestion.warm_start import WarmStarts, show_prior_trials
@@ -39,6 +40,8 @@ from katib_controller.trial.workloads import TrialResources, why_kind_is_refused
 _TEMPLATE_UNUSABLE = "TemplateUnusable"
 _INVALID_SPEC_TIMEOUT = timedelta(days=1)
 _WARNING_LIMIT = 20
+# Trials that end in quicker succession share one status.
+_STATUS_INTERVAL = timedelta(seconds=COALESCE_SECONDS)
 
 
 class ExperimentReconciler(Reconciler):
@@ -70,6 +73,7 @@ class ExperimentReconciler(Reconciler):
         self._is_local = collector.shared_volumes is not None
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
+        self._status_times: dict[str, datetime] = {}
         experiments.on_removal(self._forget)
         warm_starts.on_source_end(self.queue.wake)
         self._wake_owner_on_change(suggestions)
@@ -118,12 +122,21 @@ class ExperimentReconciler(Reconciler):
         if prior_trials:
             show_prior_trials(decision.status, prior_trials)
         _wait_or_fail(experiment, decision.status, obstacle or decision.waiting, now)
-        # New and killed Trials have woken us again, and that pass will count them.
-        if obstacle or not (decision.to_create or decision.to_kill):
+        if obstacle or not self._can_status_wait(obj, decision, suggestion):
             await self._write_status(obj, decision.status)
+            self._status_times[uid_of(obj)] = self._clock()
         return earliest([decision.look_again, now + RETRY_REFUSED if obstacle else None])
 
+    def _can_status_wait(self, obj: Object, decision: Decision, suggestion: Object | None) -> bool:
+        """Whether to leave the status to the pass that this one's writes have called for."""
+        if decision.to_create or decision.to_kill:
+            return True  # That pass will count them.
+        has_asked = suggestion and (decision.requests or 0) > suggestion["spec"].get("requests", 0)
+        last = self._status_times.get(uid_of(obj))
+        return bool(has_asked and last and abs(self._clock() - last) < _STATUS_INTERVAL)
+
     def _forget(self, obj: Object) -> None:
+        self._status_times.pop(uid_of(obj), None)
         self._unconfirmed.pop(uid_of(obj), None)
 
     async def _drop_results(
