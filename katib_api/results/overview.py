@@ -71,6 +71,7 @@ def overview_of(view: ExperimentView) -> Overview:
         goal=objective.goal,
         parallel_trial_count=count_in(experiment, "parallelTrialCount"),
         max_failed_trial_count=count_in(experiment, "maxFailedTrialCount"),
+        active_deadline_seconds=count_in(experiment, "activeDeadlineSeconds"),
         is_suspended=bool(value_at(experiment, "spec", "suspend")),
         is_stopping=bool(value_at(experiment, "spec", "stop")) and not has_ended(experiment),
         expected_end=_expected_end(experiment, trials) if summary.state == RUNNING else None,

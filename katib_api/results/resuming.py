@@ -11,6 +11,7 @@ from katib_api.models.kinds import Object
 from katib_api.models.labels import RESUME_REQUEST
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.option_names import option
+from katib_api.models.study import is_study, why_not_run
 from katib_api.results import limits
 from katib_api.results.editing import Edit
 from katib_api.results.errors import WrongState
@@ -81,6 +82,8 @@ def _with_room(
     ignored: Collection[str],
     options: Mapping[str, str],
 ) -> dict[str, Any]:
+    if is_study(experiment):
+        raise WrongState(why_not_run(name_of(experiment)))
     spec, changes = experiment["spec"], dict[str, Any](given)
     if "goal" in changes:
         changes["objective"] = _merged(spec["objective"], {"goal": changes.pop("goal")})

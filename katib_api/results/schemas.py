@@ -138,6 +138,7 @@ class Overview(ExperimentSummary):
     goal: float | None
     parallel_trial_count: int | None
     max_failed_trial_count: int | None
+    active_deadline_seconds: int | None
     is_suspended: bool
     is_stopping: bool
     expected_end: str | None = Field(description="If trials go on at their recent pace.")

@@ -199,8 +199,8 @@ def _follow_reopening(status: SuggestionStatus, owner: Object) -> None:
     """Give the algorithm another try, each time that its Experiment is reopened."""
     if status.reopen_count != (count := status_of(owner).get("reopenCount")):
         status.reopen_count, status.completion_time = count, None
-        for ended in (SUCCEEDED, FAILED):
-            conditions.remove_condition(status, ended)
+        for outdated in (SUCCEEDED, FAILED, conditions.WAITING):
+            conditions.remove_condition(status, outdated)
 
 
 def _missing_count(obj: Object) -> int:

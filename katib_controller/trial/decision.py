@@ -67,6 +67,9 @@ def decide_ordinary(facts: Facts, now: datetime) -> Decision:
 def draft_status(facts: Facts, now: datetime) -> TrialStatus:
     status = TrialStatus.model_validate(status_of(facts.obj))
     conditions.begin(status, _CREATED, now)
+    # What blocked it may have passed while no controller was there to try again.
+    for reason in transitions.START_WAITS:
+        conditions.exclude_downtime(status, reason, before=facts.controller_start)
     return status
 
 

@@ -23,6 +23,8 @@ from katib_controller.trial.saving import STORE_UNAVAILABLE
 
 DB_MANAGER_UNAVAILABLE = "DBManagerUnavailable"
 
+# The waits that startDeadlineSeconds limits.
+START_WAITS = (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE, STORE_UNAVAILABLE)
 _MAY_NOT_HAVE_RUN = (PodState.PENDING, PodState.DISRUPTED, PodState.TERMINATING)
 # Peers notice a lost pod at the latest when a collective times out, by default in half an hour.
 _DISRUPTION_WINDOW = timedelta(minutes=45)
@@ -103,7 +105,7 @@ def wait(trial: Trial, cause: Cause | None, now: datetime) -> datetime | None:
         timeout, failure = NO_WAIT, cause
     elif cause.reason == job_state.JOB_NOT_ENDED:
         timeout, failure = LONG_WAIT, cause
-    elif cause.reason in (*diagnosis.BLOCKED, DB_MANAGER_UNAVAILABLE, STORE_UNAVAILABLE):
+    elif cause.reason in START_WAITS:
         seconds = trial.spec.start_deadline_seconds
         message = f"{cause.message} The trial gave up after its startDeadlineSeconds of {seconds}."
         timeout, failure = timedelta(seconds=seconds), Cause("StartDeadlineExceeded", message)

@@ -14,12 +14,14 @@ from katib_api.kube.conditions import FAILED
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.option_names import python_option_names
 from katib_api.models.study import is_study, why_not_run
 from katib_api.results import editing
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.export import Records
 from katib_api.results.fields import series_of
 from katib_api.results.importance import importance_of
+from katib_api.results.resuming import how_to_go_on
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api import pod_security
@@ -30,6 +32,7 @@ from pykatib._api.plotting import PlotKind, figure_of
 from pykatib._api.trial import Trial, series_records, trials_of
 from pykatib._api.waiting import is_over, wait_for_end
 from pykatib._client.client import Client
+from pykatib._client.resuming import NewLimits, resume
 from pykatib._client.target import Target
 from pykatib._display import terminal
 from pykatib._display.best import best_block
@@ -204,7 +207,7 @@ class Run:
         return self
 
     def stop(self) -> Self:
-        """Kill the running trials and end for good, as `katib stop` does. The results are kept."""
+        """Kill the running trials and end it, as `katib stop` does. The results are kept."""
 
         async def stop(client: Client) -> None:
             await self._read(client)
@@ -214,6 +217,31 @@ class Run:
 
         call(self._target, stop)
         return self
+
+    def resume(
+        self,
+        *,
+        max_trials: int | None = None,
+        max_failed_trials: int | None = None,
+        max_seconds: int | None = None,
+        goal: float | None = None,
+        allow_changed_code: bool = False,
+        wait: bool = True,
+        progress: bool = True,
+    ) -> Self:
+        """Go on after a suspension, a stop, a failure or any other end, and then `wait()`.
+
+        The first four set new limits. Raises Error, naming what to raise, while one is reached.
+        With `wait=False` it returns at once, and on this machine nothing runs until you wait.
+        """
+        limits = NewLimits(max_trials, max_failed_trials, max_seconds, goal)
+
+        async def ask(client: Client) -> None:
+            await self._read(client)
+            self._view = await resume(client.refreshed(), self._view, limits, allow_changed_code)
+
+        call(self._target, ask)
+        return self.wait(progress=progress) if wait else self
 
     def wait(self, *, timeout: float | None = None, progress: bool = True) -> Self:
         """Wait until it has ended. On this machine, run it meanwhile unless something else does.
@@ -286,7 +314,9 @@ class Run:
             await show_the_end()
 
     def _failure(self, failed: list[Trial]) -> ExperimentFailed:
-        message = f"{self.name} has failed: {self.message}"
+        with python_option_names():
+            advice = how_to_go_on(self._root, self._view.trials)
+        message = "\n".join([f"{self.name} has failed: {self.message}", *advice])
         with suppress(Error):
             if lines := failed and self.logs(failed[0]).splitlines()[-_LINES_OF_OUTPUT:]:
                 output = text("\n".join(lines)).plain

@@ -65,6 +65,7 @@ async def create_or_resume(
         )
     if code and (has_new_function or (allow_changed_code and code.changed_files())):
         code.accept_changes(has_new_function=has_new_function)
+        stored = await submission.request_resume(client.cluster, stored)
     if has_new_function:
         stored = await _with_function_of(client.cluster, stored, newest)
         obj = with_archive_of(obj, newest)

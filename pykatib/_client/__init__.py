@@ -4,6 +4,7 @@ target          names a state folder or a cluster; it imports little, as `katib 
 client          opens a state folder or a cluster, and reads an Experiment's results
 documents       reads and validates a user's files
 imports         brings a warm start's tables to where the Experiment runs
+resuming        asks an Experiment to go on
 logs            reads a trial's output
 fetching        copies a trial's files into a folder
 files           keeps the copy that `Trial.files()` hands out

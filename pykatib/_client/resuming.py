@@ -39,6 +39,7 @@ async def resume(
         for name, field in _FIELDS.items()
     }
     edit = resuming.resume(view.trials, budget, options)
+    edit(view.experiment)  # A limit is named before a change of code, which matters only then.
     code = _code_to_run(client, view)
     if code and not allow_changed_code:
         code.check()

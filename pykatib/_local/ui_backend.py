@@ -69,7 +69,7 @@ class LocalBackend(Backend):
             )
         code = ExperimentCode(self._state.path, experiment, self.folder_for(experiment))
         try:
-            code.check("`katib run --allow-changed-code`")
+            code.check(f"`katib resume {name_of(experiment)} --allow-changed-code`")
         except ChangedCode as error:
             raise WrongState(str(error)) from None
 

@@ -108,14 +108,14 @@ class Simulation:
         obj = next(obj for obj in self.scenario.experiments if objects.name(obj) == name)
         self.server.create(USER, objects.copy(obj))
 
-    def crash(self):
+    def crash(self, downtime=None):
         """Kill the controller, and start another after a while."""
         if self._connection.is_closed:
             return None
         self._connection.is_closed = True
         self._controller.cancel()
         is_long = not self.scenario.is_comparable and self.injector.random() < 0.1
-        downtime = 1000 if is_long else self.injector.span(1, 120)
+        downtime = downtime or (1000 if is_long else self.injector.span(1, 120))
         self.injector.excuse_delay(downtime)
         after(downtime, self._start_controller)
         return f"for {downtime:.0f} s"

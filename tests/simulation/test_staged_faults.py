@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from katib_api.kube.interface import Refused
 from katib_api.models import labels
 from tests.scenarios.manifests import X, bare_pod, batch_job, experiment, replica, tfjob
 from tests.scenarios.schedules import RANGE
@@ -212,3 +213,22 @@ def test_ending_that_landed_unseen_is_followed_by_no_new_trial():
         simulation.server.delete(USER, trial)
 
     assert play("Pod", script) == []
+
+
+def test_the_controllers_downtime_does_not_count_against_a_start_deadline():
+    async def script(simulation):
+        server, create = simulation.server, simulation.server.create
+
+        def refuse_pods(actor, obj, sent=None):
+            if obj["kind"] == "Pod":
+                raise Refused("an admission webhook denied the request")
+            return create(actor, obj, sent)
+
+        server.create = refuse_pods
+        await until(lambda: any("webhook" in str(status(t)) for t in server.all("Trial")))
+        server.create = create
+        simulation.crash(downtime=1000)
+
+    trials = play("TFJob", script, template={"startDeadlineSeconds": 600})
+
+    assert outcomes(trials) == [(SUCCEEDED, 0)]
