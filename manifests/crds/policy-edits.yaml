@@ -26,6 +26,8 @@ spec:
       expression: dyn(oldObject).?spec.orValue({})
     - name: new
       expression: dyn(object.spec)
+    - name: number
+      expression: r'^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,2})?$'
     # Each of these is a pair: before the edit, and after it.
     - name: specs
       expression: "[variables.old, variables.new]"
@@ -88,8 +90,11 @@ spec:
           'earlier trials had.') +
         (!variables.isShort ? [] : variables.parameters[0].map(p,
           p.?default.orValue(null) != null && variables.parameters[1].exists(q,
-            q.name == p.name && q.?default.orValue(null) == null),
-          'spec.parameters: the default of ' + string(p.name) + ' cannot be removed.'))
+            q.name == p.name && (q.?default.orValue(null) == null ||
+              ([string(p.default), string(q.default)].all(text, text.matches(variables.number)) ?
+                double(string(p.default)) != double(string(q.default)) :
+                string(p.default) != string(q.default)))),
+          'spec.parameters: the default of ' + string(p.name) + ' cannot be changed.'))
     - name: takesWarmStart
       expression: >-
         variables.algorithms[1] in ['auto', 'tpe', 'multivariatetpe', 'bayesianoptimization', 'nsga2']

@@ -1,4 +1,5 @@
-# Mistakes in a new Experiment that the CRD's schema cannot see. The controller checks the rest.
+# Mistakes that the CRD's schema cannot see, in a new Experiment or in one whose parameters are
+# edited. The controller checks the rest.
 # The API server shows only one failed validation, so each variable is a list of sentences, and a
 # single validation reports them all.
 apiVersion: admissionregistration.k8s.io/v1
@@ -13,7 +14,11 @@ spec:
       - apiGroups: [kubeflow.org]
         apiVersions: ["*"]
         resources: [experiments]
-        operations: [CREATE]
+        operations: [CREATE, UPDATE]
+  matchConditions:
+    - name: parameters-are-new
+      expression: >-
+        oldObject == null || dyn(object).?spec.?parameters != dyn(oldObject).?spec.?parameters
   variables:
     - name: spec
       expression: dyn(object.spec)

@@ -1,6 +1,7 @@
 """What the API server takes and refuses, given our CRDs and admission policies."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -32,7 +33,7 @@ from tests.api.samples import (
     trial,
     xgboostjob,
 )
-from tests.api.test_edits import ALLOWED, FORBIDDEN, JOB_TEMPLATE
+from tests.api.test_edits import ADDED, ALLOWED, FORBIDDEN, JOB_TEMPLATE, PARAMETER
 from tests.cluster.harness.kubectl import Kubectl
 from tests.waiting import wait_until
 
@@ -185,17 +186,27 @@ def test_only_editable_fields_can_be_edited(kubectl):
         assert edit(make, changes).returncode == 0, changes
 
 
-def test_stop_is_one_way(kubectl):
-    def patch(**spec):
-        options = ("--type=merge", "--patch", json.dumps({"spec": spec}))
-        return kubectl("patch", "experiment/search", *options, check=False).stderr
+def test_a_refused_edit_gives_a_command_that_starts_a_warm_experiment(kubectl, tmp_path):
+    kubectl.apply(base := experiment(INERT[experiment] | ADDED))
+    for changes, cause in [
+        ({"spec.parameters.2.default": "0.5"}, "default of m cannot be changed"),
+        ({"spec.parameters.3": PARAMETER | {"name": "n"}}, "n is new, and needs a default"),
+        ({"spec.algorithm.algorithmName": "pbt"}, "algorithmName: cannot be changed"),
+        ({f"{RANGE}.min": "7"}, "7 is above max"),
+        (dict.fromkeys(ADDED, GONE), "m cannot be removed"),
+    ]:
+        edited = changed(base, changes)
+        refusal = dry_run(kubectl, edited).stderr
+        assert cause in refusal
+    respelt = changed(base, {"spec.parameters.2.default": "9e-1", "spec.stop": True})
+    assert dry_run(kubectl, respelt).stderr == ""
 
-    kubectl.apply(experiment(INERT[experiment] | {"spec.stop": False}))
+    (tmp_path / "FILE").write_text(json.dumps(edited))
+    subprocess.run(["sh", "-c", refusal.rpartition("as FILE: ")[2]], cwd=tmp_path, check=True)
 
-    assert (patch(stop=None), patch(stop=True)) == ("", "")
-    assert "cannot be taken back" in patch(stop=False)
-    assert "cannot be taken back" in patch(stop=None)
-    assert (patch(suspend=False), patch(maxTrialCount=20)) == ("", "")
+    old, new = kubectl.get("experiments")
+    assert new["spec"]["warmStart"] == {"experiments": [old["metadata"]["name"]]}
+    assert check_experiment(new).errors == []
 
 
 def test_a_misspelt_key_can_be_corrected(kubectl):
