@@ -3,7 +3,6 @@
 import json
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
 
@@ -26,6 +25,8 @@ from pykatib._api.run import Run, StrPath, path_of, target_of
 from pykatib._api.space import Space
 from pykatib._api.submitting import create_or_resume
 from pykatib._api.waiting import is_over
+from pykatib._api.warm_start import WarmStart
+from pykatib._client import imports
 from pykatib._client.client import Client
 from pykatib._client.documents import check_document, read_config
 from pykatib._client.target import Target
@@ -50,6 +51,7 @@ class Experiment:
         self.manifest = _as_json(manifest)
         self._packed: PackedFunction | None = None
         self._is_built = False
+        self._warm_start = WarmStart()
         self._folder: Path | None = None
         self._check()
 
@@ -63,6 +65,7 @@ class Experiment:
         manifest, packed = build(trainer, space, options)
         experiment = cls(manifest)
         experiment._packed, experiment._is_built = packed, True
+        experiment._warm_start = WarmStart(options.get("warm_start"))
         return experiment
 
     @classmethod
@@ -84,14 +87,16 @@ class Experiment:
         if errors := [document.describe(p) for p in problems if p.severity == "error"]:
             raise BadInput("\n".join(errors))
         experiment = cls(document.content)
+        experiment._warm_start = WarmStart.of_readers(imports.readers_in(document, config_maps))
         experiment._folder = Path(path).absolute().parent
         return experiment
 
     def to_yaml(self) -> str:
-        """Return a file for `kubectl apply` or `katib run`, with any function embedded."""
+        """Return a file for `kubectl apply` or `katib run`, with any function or imports in it."""
         self._check()
         manifest = self._for_an_image()
-        return dump_documents([restricted(manifest) if self._is_built else manifest])
+        manifest = restricted(manifest) if self._is_built else manifest
+        return dump_documents(self._warm_start.as_documents(manifest))
 
     def run(
         self,
@@ -178,8 +183,14 @@ class Experiment:
 
     def _submit(self, target: Target) -> Object:
         _warn(self._check(), self.manifest)
-        manifest = self._for_an_image()
-        return call(target, partial(create_or_resume, written=manifest, restrict=self._is_built))
+        manifest, tables = self._warm_start.resolve(self._for_an_image(), target)
+
+        async def submit(client: Client) -> Object:
+            stored = await create_or_resume(client, manifest, restrict=self._is_built)
+            await imports.store_imports(client.cluster, stored, tables)
+            return stored
+
+        return call(target, submit)
 
     def _store(
         self,
@@ -193,6 +204,7 @@ class Experiment:
         if target.namespace:
             manifest["metadata"] = {**manifest.get("metadata", {}), "namespace": target.namespace}
         _check_for_this_machine(manifest, location)
+        manifest, tables = self._warm_start.resolve(manifest, target)
         if self._packed:
             manifest = embedding.for_this_machine(manifest, state.path)
         with python_errors():
@@ -201,9 +213,11 @@ class Experiment:
                 pass
 
         async def store(client: Client) -> Object:
+            await imports.check_all_are_here(client.cluster, manifest, tables)
             stored = await create_or_resume(
                 client, manifest, location, allow_changed_code, take_name=take_name
             )
+            await imports.store_imports(client.cluster, stored, tables)
             state.record_location(uid_of(stored), location)
             if self._packed:
                 code = ExperimentCode(state.path, stored, location.folder)
@@ -244,7 +258,8 @@ def tune(
     algorithm ("auto"), algorithm_settings, seed: how values are chosen.
     allow_duplicates: let the same values be tried more than once.
     initial_trials: the values of trials to run first, as a list of dicts.
-    warm_start: earlier Runs of the same place, or their names, to learn from.
+    warm_start: what to learn from: a Run or its name, an Optuna study, a DataFrame, the path of a
+        CSV, or a list of those.
     early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
     resumable: the trainer goes on from what it finds in `trial_dir()`, so hyperband and pbt
         continue its trials.

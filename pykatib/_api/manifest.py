@@ -24,8 +24,8 @@ from pykatib._analysis.switches import refuse_booleans
 from pykatib._api.config_file import TunedConfig
 from pykatib._api.job import job_around
 from pykatib._api.objective import objective_from
-from pykatib._api.run import Run
 from pykatib._api.space import FormattedSpace, Space
+from pykatib._api.warm_start import Source, WarmStart
 from pykatib._errors import BadInput
 from pykatib._packaging.archive import BOOTSTRAP, PackedFunction
 from pykatib._packaging.embedding import ARCHIVE_VARIABLE
@@ -47,7 +47,7 @@ class SearchOptions(TypedDict, total=False):
     seed: int | None
     allow_duplicates: bool | None
     initial_trials: Sequence[Mapping[str, Any]] | None
-    warm_start: str | Run | Sequence[str | Run] | None
+    warm_start: Source | Sequence[Source] | None
     early_stopping: str | None
     early_stopping_settings: Mapping[str, str | float] | None
     config_file: str | os.PathLike[str] | None
@@ -189,12 +189,8 @@ def _initial_trials_and_warm_start(options: Mapping[str, Any], formatted: Format
     fields: Object = {}
     if points := formatted.initial_trials(options.get("initial_trials", ())):
         fields["initialTrials"] = points
-    given = options.get("warm_start", ())
-    earlier = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(each, str | Run) for each in earlier):
-        raise BadInput(f"warm_start takes earlier Runs or their names, but is {given!r:.60}.")
-    if names := [each.name if isinstance(each, Run) else each for each in earlier]:
-        fields["warmStart"] = {"experiments": names}
+    if sources := WarmStart(options.get("warm_start")).field(options.get("name")):
+        fields["warmStart"] = sources
     return fields
 
 

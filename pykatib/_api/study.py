@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, SupportsFloat, TypeVar, Unpack
 
@@ -29,6 +30,8 @@ from pykatib._api.run import Run, StrPath, target_of
 from pykatib._api.space import FormattedSpace, Space
 from pykatib._api.study_manifest import build_study
 from pykatib._api.trial import Trial, TrialFactory
+from pykatib._api.warm_start import WarmStart
+from pykatib._client.imports import store_imports
 from pykatib._errors import BadInput, Error
 from pykatib._in_trial.reporting import as_record
 from pykatib._local import DEFAULT_STATE
@@ -79,11 +82,13 @@ class Study(Run):
         formatted = FormattedSpace(space, for_function=True)
         manifest, self._defaults = build_study(formatted, options), formatted.keyword_defaults()
         manifest["metadata"]["namespace"] = self._target.namespace
-        manifest = checked_manifest(manifest)
+        warm_start = WarmStart(options.get("warm_start"))
+        manifest, tables = warm_start.resolve(checked_manifest(manifest), self._target)
         folder = self._target.state.resolve()
         if options.get("name") and (earlier := _hosts.get((folder, Key.of(manifest)))):
             earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")
-        self._host = SessionHost(open_session(StateFolder(self._target.state), manifest))
+        store = partial(store_imports, tables=tables)
+        self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, store))
         weakref.finalize(self, self._host.close_soon)
         self._session = _result_of(self._host.opened)
         experiment, _ = self._session.published

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from katib_api.conversion import convert
@@ -9,6 +10,7 @@ from katib_api.files.documents import Document
 from katib_api.models.job_fields import list_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.validation import PluginNames, check_object
+from pykatib._client.imports import imports_of, is_path, unused_name
 from pykatib._errors import BadInput
 
 _FLAGS = {"name": "--name", "warmStart": "--warm-start", "algorithm": "--algorithm"}
@@ -36,14 +38,29 @@ class Overrides(NamedTuple):
             raise BadInput("\n".join(lines))
         return [replace(document, content=content)]
 
+    @property
+    def files(self) -> dict[str, Path]:
+        """The CSV files among the warm start's sources, by the names of their imports."""
+        files: dict[str, Path] = {}
+        for path in map(Path, dict.fromkeys(filter(is_path, self.warm_start))):
+            files[unused_name(path.name or "file", files)] = path.expanduser()
+        return files
+
+    def _warm_start(self, obj: Object) -> Object:
+        given = (word for word in self.warm_start if not is_path(word))
+        names = dict.fromkeys([*list_at(obj, "spec", "warmStart", "experiments"), *given])
+        entries = {name: {"name": name} for name in self.files}
+        entries |= {entry.name: entry.to_json() for entry in imports_of(obj)}
+        lists = {"experiments": list(names), "imports": list(entries.values())}
+        return {key: listed for key, listed in lists.items() if listed}
+
     def _applied(self, obj: Object) -> Object:
         metadata, spec = dict(obj["metadata"]), dict(obj["spec"])
         if self.name is not None:
             metadata.pop("generateName", None)
             metadata["name"] = self.name
         if self.warm_start:
-            names = dict.fromkeys([*list_at(spec, "warmStart", "experiments"), *self.warm_start])
-            spec["warmStart"] = {**(spec.get("warmStart") or {}), "experiments": list(names)}
+            spec["warmStart"] = self._warm_start(obj)
         if self.algorithm not in (None, spec["algorithm"]["algorithmName"]):
             spec["algorithm"] = {"algorithmName": self.algorithm}
         return {**obj, "metadata": metadata, "spec": spec}

@@ -9,6 +9,7 @@ import shlex
 import signal
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,8 @@ from katib_api.results.trial_index import TrialIndex
 from katib_api.validation.edits import forbidden_edits, is_same_search
 from katib_controller.local.support import volume_names
 from pykatib._cli.overrides import Overrides
-from pykatib._client.documents import read_config, report, valid_documents
+from pykatib._client import imports
+from pykatib._client.documents import read_config, report, valid_file
 from pykatib._display import terminal
 from pykatib._display.best import best_block
 from pykatib._display.progress import progress_view
@@ -59,14 +61,16 @@ def run_file(
 ) -> int:
     """Run each Experiment and job of the file in turn, and return the exit code."""
     plugins = LocalPlugins(read_config(config).runtime, (config or path).absolute().parent)
-    documents = valid_documents(path, plugins.runtime.plugin_names)
+    documents, config_maps = valid_file(path, plugins.runtime.plugin_names)
     documents = flags.overrides.apply(documents, plugins.runtime.plugin_names)
     mounts = _parse_mounts(mount_flags, documents, plugins)
     fit = [report(document, _local_problems(document, mounts, plugins)) for document in documents]
     if not documents or not all(fit):
         return _BAD_INPUT
+    read = [_with_imports(each, config_maps, flags.overrides.files) for each in documents]
+    documents, tables = [document for document, _ in read], [found for _, found in read]
     location = RunLocation(path.absolute().parent, mounts, config and config.absolute())
-    return _in_foreground(_run(documents, state, location, plugins, flags))
+    return _in_foreground(_run(documents, tables, state, location, plugins, flags))
 
 
 def run_stored(root: Object, folder: Path, location: RunLocation) -> int:
@@ -106,6 +110,19 @@ def _local_problems(
     return submission.local_problems(document.content, mounts, plugins)
 
 
+def _with_imports(
+    document: Document, config_maps: list[Document], files: dict[str, Path]
+) -> tuple[Document, imports.Tables]:
+    """Read the tables of a warm start."""
+    readers = imports.readers_in(document, config_maps)
+    readers |= {name: imports.file_reader(path) for name, path in files.items()}
+    tables, problems = imports.read_imports(document.content, readers)
+    for problem in problems:
+        _say(f"warning: {problem}", "yellow")
+    content = imports.with_config_map_names(document.content, dict.fromkeys(tables))
+    return replace(document, content=content), tables
+
+
 def _parse_mounts(
     flags: list[str], documents: list[Document], plugins: LocalPlugins
 ) -> dict[str, Path]:
@@ -127,6 +144,7 @@ def _parse_mounts(
 
 async def _run(
     documents: list[Document],
+    tables: list[imports.Tables],
     folder: Path,
     location: RunLocation,
     plugins: LocalPlugins,
@@ -153,12 +171,14 @@ async def _run(
 
                     ui = local_ui(state, run_manager, location.config, Address())
                     await stack.enter_async_context(ui)
-                for document, obj in zip(documents, objects, strict=True):
+                for document, obj, imported in zip(documents, objects, tables, strict=True):
                     with state.exclusive():
                         # Another process may have stored something under its name since.
                         if not report(document, await submission.resume_problems(cluster, obj)):
                             return _BAD_INPUT
+                        await imports.check_all_are_here(cluster, obj, imported)
                         root = await submission.submit(cluster, obj)
+                        await imports.store_imports(cluster, root, imported)
                     if uid_of(root) in state.running_uids():
                         _say(
                             f"Another process is running {name_of(root)}. This one follows it, "

@@ -18,6 +18,7 @@ from katib_api.validation import CHECKS, NO_PLUGINS, PluginNames, check_object
 from katib_api.validation.stored_templates import SOURCE, check_with_template
 from pykatib._analysis.config_files import with_config_files
 from pykatib._analysis.switches import check_switches
+from pykatib._client.imports import imports_of
 from pykatib._display.terminal import stderr, stdout, text
 from pykatib._errors import BadInput
 
@@ -49,27 +50,37 @@ def valid_documents(
 
     A template that is in a ConfigMap of the same file comes written into its Experiment.
     """
+    return valid_file(path, plugins, for_a_cluster=for_a_cluster)[0]
+
+
+def valid_file(
+    path: Path, plugins: PluginNames, *, for_a_cluster: bool = False
+) -> tuple[list[Document], list[Document]]:
+    """Return what `valid_documents` does, and the file's ConfigMaps."""
     try:
         documents = load_documents(path)
     except UnreadableFile as error:
         stderr.print(text(str(error), "red"))
-        return []
+        return [], []
     ours = [document for document in documents if _kind_of(document) in CHECKS]
     config_maps = [document for document in documents if _kind_of(document) == CONFIG_MAP.name]
     checked = [check_document(document, config_maps, plugins) for document in ours]
+    imported = {entry.config_map_name for each in ours for entry in imports_of(each.content)}
     is_valid = True
     for document in documents:
         if document in ours:
             found = checked[ours.index(document)].problems
             problems = [*document.warnings, *found, *_name_clash(document, ours)]
-        elif any(document is each.template for each in checked):
+        elif any(document is each.template for each in checked) or (
+            document in config_maps and _name_of(document) in imported
+        ):
             problems = []
         else:
             problems = [_foreign_kind(document, is_fatal=not ours)]
         if for_a_cluster:
             problems = [replace(p, severity="error") if p.fails_on_cluster else p for p in problems]
         is_valid &= report(document, problems)
-    return [each.document for each in checked] if is_valid else []
+    return [each.document for each in checked] if is_valid else [], config_maps
 
 
 class CheckedDocument(NamedTuple):

@@ -1,7 +1,7 @@
 """Stores a Study, or finds the one of its name, and holds it while its session is open."""
 
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 
 from katib_api.kube.cache import Cache
@@ -33,7 +33,9 @@ os.register_at_fork(after_in_child=_close_inherited_locks)
 
 
 @asynccontextmanager
-async def open_session(state: StateFolder, written: Object) -> AsyncIterator[Session]:
+async def open_session(
+    state: StateFolder, written: Object, store_imports: Callable[[Cluster, Object], Awaitable[None]]
+) -> AsyncIterator[Session]:
     state.create()
     with state.cluster(to_run=True) as cluster, closing(MetricsStore(state)) as store:
         store.create()
@@ -49,6 +51,7 @@ async def open_session(state: StateFolder, written: Object) -> AsyncIterator[Ses
             )
         with _holding(state, stored) as lock:
             stored = await _with_edits(cluster, obj)
+            await store_imports(cluster, stored)
             cluster.confine_to(stored)
             session = await _session_of(cluster, stored, store, lock)
             await session.begin()
