@@ -119,7 +119,8 @@ class ExperimentReconciler(Reconciler):
         else:
             obstacle = await self._create_trials(obj, usable, decision, now)
             obstacle = obstacle or await self._request(obj, usable, suggestion, decision.requests)
-        if prior_trials:
+        # Also once the warm start has been edited away.
+        if prior_trials or (status.borrowed_trials and not experiment.spec.warm_start):
             show_prior_trials(decision.status, prior_trials)
         _wait_or_fail(experiment, decision.status, obstacle or decision.waiting, now)
         if obstacle or not self._can_status_wait(obj, decision, suggestion):

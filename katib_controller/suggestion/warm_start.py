@@ -207,7 +207,7 @@ class WarmStarts:
 
 def show_prior_trials(status: ExperimentStatus, priors: Sequence[PriorTrials]) -> None:
     """Write `borrowedTrials`, and replace the status's warnings about the warm start."""
-    status.borrowed_trials = {prior.source: len(prior.trials) for prior in priors}
+    status.borrowed_trials = {prior.source: len(prior.trials) for prior in priors} or None
     ours = (f"{field_name(_FIELD)}: ", f"{field_name(_FIELD)}.experiments[")
     warnings = [warning for warning in status.warnings or () if not warning.startswith(ours)]
     warnings += [str(problem.under(*_FIELD)) for prior in priors for problem in prior.warnings]

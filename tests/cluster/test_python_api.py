@@ -8,10 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas
 import yaml
 
 import pykatib
 from tests.katib_sdk import kubeflow_python
+from tests.waiting import wait_until
 
 SEARCH = """
 import multiprocessing, sys, config, pykatib
@@ -75,6 +77,25 @@ def test_function_is_tuned_and_its_best_job_is_applied(installed, namespace, kub
     kubectl.apply(yaml.safe_load(printed))
     kubectl("wait", "--for=condition=Complete", "job/full", "--timeout=120s")
     assert "loss=2.5" in kubectl("logs", "job/full").stdout
+
+
+def test_a_table_is_imported_and_goes_with_its_experiment(installed, namespace, kubectl):
+    table = pandas.DataFrame({"x": range(1000), "loss": [abs(x - 730) for x in range(1000)]})
+    options = {"minimize": "loss", "max_trials": 1, "image": "python:3.12-slim", "name": "warm"}
+    command, space = ["sh", "-c", "echo loss=1"], {"x": pykatib.Int(0, 1000)}
+
+    run = pykatib.tune(
+        command, space, cluster=True, namespace=namespace, warm_start=table, **options
+    )
+
+    def kept():
+        selector = "katib.kubeflow.org/experiment=warm"
+        return kubectl("get", "configmaps,controllerrevisions", "-l", selector, "-o", "name").stdout
+
+    assert run.best.parameters == {"x": 730}
+    assert len(kept().split()) == 2
+    kubectl("delete", "experiment", "warm")
+    wait_until(lambda: not kept())
 
 
 def test_workers_get_what_the_cluster_needs_and_can_write_without_root(

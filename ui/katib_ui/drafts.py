@@ -7,8 +7,10 @@ from pathlib import Path
 
 from katib_api.conversion import convert
 from katib_api.files.documents import Document, UnreadableFile, parse_documents
-from katib_api.models.job_fields import value_at
+from katib_api.models.experiment import TrialImport
+from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.lenient import parse_each_lenient
 from katib_api.models.problems import Problem
 from katib_api.results.errors import Rejected
 from katib_ui.schemas import Finding
@@ -115,6 +117,15 @@ def as_written(obj: Object) -> Object:
 def clone(experiment: Object, taken: set[str]) -> Object:
     """Return a copy of the Experiment under the next free name, ready to run."""
     written = as_written(convert(experiment).content or experiment)
+    if listed := list_at(written, "spec", "warmStart", "imports"):
+        # Unless named, an import's ConfigMap is found by the Experiment's name.
+        own = written["metadata"]["name"]
+        entries = parse_each_lenient(TrialImport, listed).values()
+        imports = [
+            {"name": each.name, "configMapName": each.config_map_of(own)} for each in entries
+        ]
+        warm_start = {**written["spec"]["warmStart"], "imports": imports}
+        written["spec"] = {**written["spec"], "warmStart": warm_start}
     numbered = _CLONE_NUMBER.fullmatch(name := written["metadata"]["name"])
     stem, number = (numbered[1], int(numbered[2]) + 1) if numbered else (name, 2)
     while f"{stem[:56]}-{number}" in taken:
