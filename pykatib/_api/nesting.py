@@ -6,6 +6,7 @@ A script that tunes itself, with no `__main__` guard around the call, is the usu
 import hashlib
 import json
 import os
+import re
 
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
@@ -14,15 +15,15 @@ from pykatib._packaging.embedding import digest_of
 
 # A digest of the trainer of each search that this process is a trial of.
 _VARIABLE = "KATIB_ENCLOSING_TRAINERS"
-_MAX_DEPTH = 3
+_MAX_DEPTH = 2
 
 
 def refuse_recursion(experiment: Object) -> None:
     enclosing = _enclosing()
     if _trainer_digest(experiment) in enclosing or len(enclosing) >= _MAX_DEPTH:
         raise BadInput(
-            "a trial has started the search that it is part of. Put the call to pykatib under "
-            "`if __name__ == '__main__':`, or in a script that is not the trainer."
+            "a trial has started the search that it is part of, or a third one deep. Put the call "
+            "to pykatib under `if __name__ == '__main__':`, or in a script that is not the trainer."
         )
 
 
@@ -37,4 +38,6 @@ def _enclosing() -> list[str]:
 
 def _trainer_digest(experiment: Object) -> str:
     trainer = digest_of(experiment) or value_at(experiment, "spec", "trialTemplate", "trialSpec")
-    return hashlib.sha256(json.dumps(trainer, sort_keys=True).encode()).hexdigest()[:16]
+    # A trial sees the project under another path, so folders do not count.
+    text = re.sub(r'/[^"]*/', "", json.dumps(trainer, sort_keys=True))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

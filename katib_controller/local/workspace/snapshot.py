@@ -133,6 +133,7 @@ class _Scanner:
         # The folders that lead to code or to a checkpoint.
         self._ancestors = {folder for end in ends for folder in (end, *end.parents)}
         self._state = {state / "trials", state / "code"} if state in self._ancestors else {state}
+        self._state -= self._ancestors  # The project of a search that a trial starts lies there.
         self._entries_left = _MAX_ENTRIES
 
     def visit(self, folder: Path, *, is_deep: bool = False) -> None:
