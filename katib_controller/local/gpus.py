@@ -5,7 +5,9 @@ import subprocess
 from functools import cache
 from typing import NamedTuple
 
-from katib_api.jobs.registry import pod_templates
+from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
+from katib_api.kube.interface import Cluster
+from katib_api.kube.objects import owner_key
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 
@@ -31,6 +33,14 @@ def requested_gpus(pod_spec: Object) -> int:
 def job_gpus(job: Object) -> int:
     """Return how many GPUs the pods of a job need together."""
     return sum(requested_gpus(pod.template["spec"]) * pod.replicas for pod in pod_templates(job))
+
+
+async def gpus_of_owner(cluster: Cluster, pod: Object) -> int:
+    """Return how many GPUs the pod's job needs, or 0 if it has no job."""
+    for kind in BUILT_IN_KINDS:
+        if (key := owner_key(pod, kind.name)) and (job := await cluster.get(kind, key)):
+            return job_gpus(job)
+    return 0
 
 
 def machine_gpus() -> list[str]:

@@ -11,13 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.jobs import pod_layout
-from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, Key
 from katib_api.kube.objects import (
     annotations_of,
     labels_of,
-    owner_key,
     owner_uid,
     timestamp,
     uid_of,
@@ -31,7 +29,7 @@ from katib_controller.local.disk_space import DiskFull, check_disk_space, is_dis
 from katib_controller.local.folders import copy_once
 from katib_controller.local.forking.servers import ForkServers
 from katib_controller.local.gpu_pool import GpuPool
-from katib_controller.local.gpus import GPU_RESOURCE, job_gpus, machine_gpus, requested_gpus
+from katib_controller.local.gpus import GPU_RESOURCE, gpus_of_owner, machine_gpus, requested_gpus
 from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
 from katib_controller.local.path_claims import PathClaims, path_read_by
 from katib_controller.local.ports import Ports
@@ -123,7 +121,7 @@ class PodRun:
             await self._write_status(phase="Failed", message=message)
             return
         self._queued = asyncio.current_task()
-        total = await self._gpus_of_job() if count else 0
+        total = await gpus_of_owner(self._resources.cluster, self.pod) if count else 0
         on_wait = partial(self._report_queued, GPUS_IN_USE)
         async with self._resources.gpus.allocate(self.job_uid, count, total, on_wait) as gpus:
             self._queued = None
@@ -144,13 +142,6 @@ class PodRun:
         is_success = succeeded and "reason" not in self._status
         self._unreported.clear()
         await self._write_status(phase="Succeeded" if is_success else "Failed")
-
-    async def _gpus_of_job(self) -> int:
-        for kind in BUILT_IN_KINDS:
-            if key := owner_key(self.pod, kind.name):
-                job = await self._resources.cluster.get(kind, key)
-                return job_gpus(job) if job else 0
-        return 0
 
     async def _report_queued(self, reason: str, message: str) -> None:
         unscheduled = {"type": "PodScheduled", "status": "False"}

@@ -24,6 +24,19 @@ ON_A_GPU = """
     echo "loss=$1"
 """
 
+NESTED = """
+import sys, pykatib
+
+def tune(command):
+    return pykatib.tune(command, {"x": [1]}, minimize="loss", max_trials=1, algorithm="grid")
+
+try:
+    print(tune([sys.executable, __file__]).best.value)
+except pykatib.Error as error:
+    if "__main__" in str(error):  # This is the trial.
+        print(f"loss={tune(['sh', '-c', 'cat result']).best.value}")
+"""
+
 
 def gpu_search(katib, name, values, **spec):
     gpu = {"limits": {"nvidia.com/gpu": 1}}
@@ -83,6 +96,15 @@ def test_unnamed_runs_start_together_and_one_ends_while_the_other_is_suspended(k
     assert succeeded(katib, other) == 1
     one.send_signal(signal.SIGCONT)
     assert succeeded(katib, one) == 1
+
+
+def test_a_trial_may_start_a_search_but_not_its_own(katib):
+    (katib.folder / "result").write_text("loss=3\n")
+    (katib.folder / "search.py").write_text(NESTED)
+
+    ended = katib.finish(katib.start_program([sys.executable, "search.py"]), 0)
+
+    assert ended.stdout == "3.0\n"
 
 
 def test_a_run_stays_locked_while_its_watchdog_lives(tmp_path):

@@ -13,33 +13,31 @@ from tests.waiting import wait_until
 GATED = 'echo "loss=$1"; touch "began-$1"; until [ -e "go-$1" ]; do sleep 0.1; done'
 
 
-def test_experiments_run_side_by_side_and_wait_for_a_katib_run_or_the_gpus(katib, start_ui):
+def test_experiments_run_side_by_side_with_a_katib_run_and_share_its_gpu(katib, start_ui):
     katib.environment["CUDA_VISIBLE_DEVICES"] = "0"
     on_a_gpu = tfjob(
         Worker=replica(container(GATED, X, resources={"limits": {"nvidia.com/gpu": 1}}))
     )
-    run = katib.start("run", katib.write(in_one_folder(experiment(GATED, "1", name="first"))))
+    run = katib.start("run", katib.write(in_one_folder(experiment(on_a_gpu, "1", name="first"))))
     wait_until((katib.folder / "began-1").exists)
     ui = start_ui()
 
     paths = [ui.create(in_one_folder(experiment(GATED, "2", name="plain")))]
     paths.append(ui.create(in_one_folder(experiment(on_a_gpu, "3", name="gpu"))))
     wait_until((katib.folder / "began-2").exists)
-    assert ui.get("experiments/default/first")["state"] == "Running"
-    (katib.folder / "go-1").touch()
-    katib.finish(run, 0)
-
-    wait_until(lambda: (katib.folder / "began-2").exists() and (katib.folder / "began-3").exists())
-    paths.append(ui.create(in_one_folder(experiment(on_a_gpu, "4", name="next-gpu"))))
-    ui.wait_for(paths[2], state="Queued", reason="GpusInUse")
-    assert katib("get").stdout.count("Running") == 2
+    waiting = ui.wait_for(paths[1], state="Waiting", reason="GpusInUse")
+    assert "held by first" in waiting["message"]
     regretted = ui.create(in_one_folder(experiment(on_a_gpu, "5", name="regretted")))
-    ui.wait_for(regretted, state="Queued")
+    ui.wait_for(regretted, state="Waiting", reason="GpusInUse")
     ui.api.post(f"{regretted}/stop").raise_for_status()
-    ui.wait_for(regretted, reason="ExperimentStopped", counts={})
-    for value in "234":
+    ui.wait_for(regretted, reason="ExperimentStopped")
+
+    ui.api.delete("experiments/default/first").raise_for_status()
+
+    assert "was deleted while it ran" in katib.finish(run, 2).stderr
+    for value in "23":
         (katib.folder / f"go-{value}").touch()
-    for path, value in zip(paths, "234", strict=True):
+    for path, value in zip(paths, "23", strict=True):
         assert float(ui.wait_for(path, state="Succeeded")["best"]["value"]) == float(value)
 
 
