@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from katib_api.models.experiment import Experiment
-from katib_api.models.suggestion import TrialAssignment
+from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex
 from katib_api.rpc.search_pb2 import SuggestRequest
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import Proposal
+from katib_controller.suggestion.edited_search import due_initial_trials, last_number
 from katib_controller.suggestion.reconciler import trial_name
 from katib_suggestion.in_process import InProcessSearch
 
@@ -29,16 +30,15 @@ class Proposals:
         # The revision of the trial index that the search has seen.
         self._revision = 0
 
-    def next(self, trials: TrialIndex) -> Proposal:
+    def next(self, trials: TrialIndex, status: SuggestionStatus) -> Proposal:
         """Return a proposal of at most one point, which has its trial's name and number."""
-        last_number = trials.in_order[-1].number if trials else 0
-        if initial := self._experiment.spec.initial_trials[last_number : last_number + 1]:
+        if initial := due_initial_trials(status, self._experiment.spec, trials):
             values = initial[0].parameter_assignments
             proposal = Proposal([TrialAssignment(name="", parameter_assignments=values)])
         else:
             proposal = self._from_algorithm(trials)
         for point in proposal.points:
-            point.number = last_number + 1
+            point.number = last_number(status, trials) + 1
             point.name = trial_name(self._experiment, point.number)
         return proposal
 

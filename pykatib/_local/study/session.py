@@ -15,6 +15,7 @@ from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.metrics.scoring import score_in_full
+from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
 from katib_api.models.suggestion import SuggestionStatus
@@ -28,6 +29,7 @@ from katib_api.results.trial_state import EARLY_STOPPED, KILLED, PENDING, TrialS
 from katib_controller.experiment.children import new_trial_without_job
 from katib_controller.experiment.decision import decide
 from katib_controller.local.file_lock import FileLock
+from katib_controller.suggestion import edited_search
 from katib_controller.suggestion.warm_start import show_prior_trials
 from katib_controller.trial.common_series import CommonSeries, drop_result_of_other_series
 from katib_controller.trial.result import final_condition, record_result
@@ -64,6 +66,7 @@ class Session:
         self._key = Key(experiment.metadata.namespace or "", experiment.metadata.name)
         # The user's loop decides how many trials are open at once.
         self._spec = experiment.spec.model_copy(update={"parallel_trial_count": INT32_MAX})
+        self._defaults = Defaults.of(self._spec.parameters)
         self._experiments, self._trials, self._indexes = experiments, trials, indexes
         self._series = CommonSeries(experiments, indexes)
         self._store, self._lock = store, lock
@@ -94,16 +97,22 @@ class Session:
 
     @property
     def _index(self) -> TrialIndex:
-        return self._indexes.of(self._parsed.metadata.uid or "", self._key.namespace)
+        index = self._indexes.of(self._parsed.metadata.uid or "", self._key.namespace)
+        index.use_defaults(self._defaults)
+        return index
 
     async def begin(self) -> None:
         """Take back the trials that were left untold, and go on unless a limit still holds."""
         for trial in self._index.unfinished:
             await self._take_back(trial)
+        generation, spec = self.experiment["metadata"]["generation"], self._spec
+        digest = edited_search.search_digest(spec)
+        edited_search.follow_edit(self._suggestion, spec, digest, self._index, generation)
+        for trial in edited_search.unstarted_outside_space(self._suggestion, spec, self._index):
+            await self._kill(trial, Cause("TrialKilled", f"{_UNTOLD} The space now excludes it."))
         ended, status = self._status, self._status.model_copy(deep=True)
         reason = state_of(self.experiment).cause.reason
-        is_edited = status.observed_generation != self.experiment["metadata"]["generation"]
-        if reason == "ExperimentSuggestionEndReached" and not is_edited:
+        if reason == "ExperimentSuggestionEndReached" and status.observed_generation == generation:
             self._suggestion.space_size = len(self._index)
         status.conditions = [c for c in status.conditions if c.type not in (SUCCEEDED, FAILED)]
         status.completion_time = None
@@ -249,7 +258,7 @@ class Session:
     async def _new_trial(self) -> Object | None:
         if not self._room:
             return None
-        proposal = self._proposals.next(self._index)
+        proposal = self._proposals.next(self._index, self._suggestion)
         if proposal.exhausted:
             self._suggestion.space_size = len(self._index) + len(proposal.points)
         elif not proposal.points:
@@ -269,6 +278,12 @@ class Session:
         status.run_start_time = None
         await self._write_trial(trial.object, status)
 
+    async def _kill(self, trial: TrialState, cause: Cause) -> None:
+        status = TrialStatus.model_validate(status_of(trial.object))
+        conditions.finish(status, KILLED, cause, _now())
+        await self._write_trial(trial.object, status)
+        self._reports.pop(trial.name, None)
+
     def _is_late(self) -> bool:
         return bool(self._deadline and _now() >= self._deadline)
 
@@ -285,10 +300,7 @@ class Session:
             (t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING
         ]:
             for trial, cause in to_kill:
-                status = TrialStatus.model_validate(status_of(trial.object))
-                conditions.finish(status, KILLED, cause, now)
-                await self._write_trial(trial.object, status)
-                self._reports.pop(trial.name, None)
+                await self._kill(trial, cause)
             await self._update_status()
             return
         self._status, self._deadline = decision.status, decision.look_again
