@@ -174,7 +174,7 @@ class Study(Run):
         )
 
     def stop(self) -> Self:
-        """End the search for good. Open trials are Killed, and the results are kept."""
+        """End the search now. Open trials are Killed, and a Study of the same name may go on."""
         self._call(Session.stop)
         return self
 
@@ -211,9 +211,10 @@ class Study(Run):
             return trial if isinstance(trial, str) else trial.name
         if not isinstance(trial, numbers.Integral) or isinstance(trial, bool):
             raise BadInput(f"{trial!r:.60} is no trial. Give one from ask(), or its number.")
-        for found in self._view.trials.in_order[max(trial - 1, 0) : max(trial, 0)]:
-            return found.name
-        raise BadInput(f"{self.name} has no trial with the number {trial}. They count from 1.")
+        trials = self._view.trials.in_order
+        if not 1 <= trial <= len(trials):
+            raise BadInput(f"{self.name} has no trial with the number {trial}. They count from 1.")
+        return trials[trial - 1].name
 
     def _record_of(self, result: Result, step: int | None = None) -> dict[str, Any]:
         metrics = result if isinstance(result, Mapping) else {self._metrics[0]: result}

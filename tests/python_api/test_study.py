@@ -165,7 +165,8 @@ def test_each_limit_ends_it_and_raising_it_goes_on(new):
     study = new()
     given_up = study.ask()
     assert study.stop().trials[-1].state == "Killed"
-    assert list(new()) == []
+    assert list(study) == []
+    assert new().state == "Running"
     with pytest.raises(pykatib.Error, match="taken over"):
         study.tell(given_up, 0)
 

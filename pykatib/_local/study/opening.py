@@ -77,9 +77,6 @@ def _holding(state: StateFolder, stored: Object) -> Iterator[FileLock]:
 
 async def _with_edits(cluster: Cluster, obj: Object) -> Object:
     """Return the stored Study, once it has the spec of `obj`."""
-    stored = await cluster.get(EXPERIMENT, Key.of(obj))
-    if stored and stored["spec"].get("stop"):  # The call that made it must still give its results.
-        obj = {**obj, "spec": {**obj["spec"], "stop": True}}
     if problems := await submission.resume_problems(cluster, obj):
         heading = f"{name_of(obj)} exists, and cannot go on like this:"
         raise BadInput("\n".join([heading, *map(str, problems)]))

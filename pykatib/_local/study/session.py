@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
-from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.conditions import END_REACHED, FAILED, RUNNING, STOPPING, SUCCEEDED, Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, status_of, uid_of
-from katib_api.metrics.scoring import score_in_full
+from katib_api.metrics.scoring import AMBIGUOUS, score_in_full
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
@@ -110,18 +110,24 @@ class Session:
         edited_search.follow_edit(self._suggestion, spec, digest, self._index, generation)
         for trial in edited_search.unstarted_outside_space(self._suggestion, spec, self._index):
             await self._kill(trial, Cause("TrialKilled", f"{_UNTOLD} The space now excludes it."))
-        ended, status = self._status, self._status.model_copy(deep=True)
-        reason = state_of(self.experiment).cause.reason
-        if reason == "ExperimentSuggestionEndReached" and status.observed_generation == generation:
-            self._suggestion.space_size = len(self._index)
-        status.conditions = [c for c in status.conditions if c.type not in (SUCCEEDED, FAILED)]
-        status.completion_time = None
+        self._reopen(generation)
         if self._priors:
-            show_prior_trials(status, self._priors)
-        anew = decide(self._spec, status, self._index, self._suggestion, _now()).status
-        ends_alike = anew.completion_time and anew.conditions[-1].reason == reason
-        self._status = ended if ends_alike and ended.completion_time else status
+            show_prior_trials(self._status, self._priors)
         await self._update_status()
+
+    def _reopen(self, generation: int) -> None:
+        """Take the ending out of the status, unless the Experiment would end the same way now."""
+        status, index, ending = self._status, self._index, state_of(self.experiment).cause
+        if ending.reason == END_REACHED and status.observed_generation == generation:
+            self._suggestion.space_size = len(index)
+        if ending.reason == AMBIGUOUS:  # The loop may have been mended.
+            status.resumed_after_trial = index.in_order[-1].number
+        status.observed_generation = generation
+        kept = [c for c in status.conditions if c.type not in (SUCCEEDED, FAILED)]
+        reopened = status.model_copy(update={"conditions": kept, "completion_time": None})
+        last = decide(self._spec, reopened, index, self._suggestion, _now()).status.conditions[-1]
+        if Cause(last.reason, last.message) != ending:
+            self._status = reopened
 
     async def end(self) -> None:
         """End the Experiment, unless it was cut short: with trials untold, or budget unspent."""
@@ -219,9 +225,7 @@ class Session:
         return told
 
     async def stop(self) -> None:
-        """End for good, and give up the open trials."""
-        spec = {**self.experiment["spec"], "stop": True}
-        await self._experiments.update({**self.experiment, "spec": spec})
+        """End the search for this session, and give up the open trials."""
         self._spec.stop = True
         await self._update_status()
 
@@ -307,8 +311,9 @@ class Session:
         self._room = decision.requests or 0
         self._status.series = self._series.of(self.experiment) or self._status.series
         if not self._status.completion_time:
-            conditions.remove_condition(self._status, RUNNING)
-            conditions.set_condition(self._status, RUNNING, _OPEN, self._status.start_time or now)
+            waiting = decision.waiting
+            cause = waiting if waiting and waiting.reason == STOPPING else _OPEN
+            conditions.set_condition(self._status, RUNNING, cause, self._status.start_time or now)
         await self._write_status()
 
     async def _write_status(self) -> None:
