@@ -6,6 +6,7 @@ from typing import Any
 from katib_api.kube.interface import Cluster, Conflict, Key
 from katib_api.kube.objects import add_metadata, name_of, status_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.study import is_study, why_not_run
 from katib_api.results.errors import Missing, Rejected, WrongState
 from katib_api.results.states import has_ended, state_of
 from katib_api.validation import check_object
@@ -35,6 +36,7 @@ async def apply(
     cluster: Cluster, experiment: Object, edit: Edit, annotations: Mapping[str, str] | None = None
 ) -> Object:
     """Validate and write an edit, again after each conflict, and return the edited object."""
+    refuse_study(experiment)
     for _ in range(_TRIES):
         changes = edit(experiment)
         spec = {**experiment["spec"], **changes}
@@ -56,6 +58,12 @@ async def apply(
             raise Missing(f"{name_of(experiment)} has just been deleted.")
         experiment = current
     raise WrongState(f"{name_of(experiment)} keeps changing. Try again.")
+
+
+def refuse_study(experiment: Object) -> None:
+    """Raise WrongState for a Study, which only its own process may change or run."""
+    if is_study(experiment):
+        raise WrongState(why_not_run(name_of(experiment)))
 
 
 def _check(old: Object, new: Object) -> None:

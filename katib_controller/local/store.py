@@ -11,7 +11,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from itertools import starmap
 from pathlib import Path
@@ -96,6 +96,10 @@ class LocalCluster:
         await self._has_failed.wait()
         assert self._failure
         raise self._failure
+
+    def one_commit(self) -> AbstractContextManager[None]:
+        """Store all the writes in the block, or none. No other task may run meanwhile."""
+        return self._transaction()
 
     def compact(self) -> None:
         with self._transaction():
@@ -313,6 +317,9 @@ class LocalCluster:
 
     @contextmanager
     def _transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
         self._uncommitted.clear()
         with self._errors(), self._db:
             self._db.execute(f"BEGIN {mode}")

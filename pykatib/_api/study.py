@@ -6,7 +6,7 @@ import traceback
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -90,8 +90,8 @@ class Study(Run):
         store = partial(store_imports, tables=tables)
         self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, store))
         weakref.finalize(self, self._host.close_soon)
-        self._session = _result_of(self._host.opened)
-        experiment, _ = self._session.published
+        self._objects = _result_of(self._host.opened).objects
+        experiment = self._objects.committed.experiment
         _hosts[folder, Key.of(experiment)] = self._host
         self._metrics = objective_of(experiment).metric_names
         self._factory = TrialFactory(self._target, experiment)
@@ -186,10 +186,10 @@ class Study(Run):
     def _view(self) -> ExperimentView:
         if self._snapshot:
             return self._snapshot
-        (experiment, count), own = self._session.published, self._readers
-        for trial in self._session.written[own.count : count]:
+        (experiment, writes), own = self._objects.committed, self._readers
+        for trial in self._objects.trials_between(own.trial_writes, writes):
             own.index.put(trial)
-        own.count = count
+        own.trial_writes = writes
         return ExperimentView(experiment, own.index, None if self._host.is_open else NOT_OPEN)
 
     @_view.setter
@@ -198,7 +198,7 @@ class Study(Run):
 
     @property
     def _root(self) -> Object:
-        return self._snapshot.experiment if self._snapshot else self._session.published[0]
+        return (self._snapshot or self._objects.committed).experiment
 
     def _call(self, action: Action[T]) -> T:
         return _result_of(self._host.submit(action))
@@ -236,13 +236,14 @@ class _Readers(threading.local):
 
     def __init__(self) -> None:
         self.index = RowIndex()
-        self.count = 0
+        self.trial_writes = 0
 
 
 def _result_of(outcome: Future[T]) -> T:
     # A Ctrl-C that comes just as a wait starts does not end it, so no wait is long.
     while not outcome.done():
-        wait([outcome], _WAKE_SECONDS)
+        with suppress(TimeoutError):
+            outcome.exception(_WAKE_SECONDS)
     with python_errors():
         return outcome.result()
 

@@ -16,6 +16,7 @@ from katib_api.models.kinds import EXPERIMENT, Kind, Object
 from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.problems import Problem
+from katib_api.models.study import is_study, why_not_run
 from katib_api.prior_trials.experiments import list_trials
 from katib_api.results import editing
 from katib_api.results.limits import EXHAUSTED
@@ -33,6 +34,7 @@ from pykatib._local.state_folder import BARE_JOB_KINDS, TakeName
 RUNNABLE: dict[str, Kind] = {kind.name: kind for kind in (EXPERIMENT, *BARE_JOB_KINDS)}
 
 _TEMPLATE = ("spec", "trialTemplate", "trialSpec")
+_STUDY_FIX = "A Study has no job to run. Use pykatib.Study in Python."
 _TTL = "ttlSecondsAfterFinished"
 _TTL_HOLDERS = (("spec",), ("spec", "runPolicy"))
 
@@ -48,6 +50,8 @@ def job_in(obj: Object, plugins: LocalPlugins = NO_LOCAL_PLUGINS) -> Object:
 def local_problems(
     obj: Object, mounts: Mapping[str, Path], plugins: LocalPlugins = NO_LOCAL_PLUGINS
 ) -> list[Problem]:
+    if is_study(obj):
+        return [Problem(("metadata", "annotations"), "mark it as a Study", _STUDY_FIX)]
     job = job_in(obj, plugins)
     if not job:
         message = "is not in this file, and this machine has no other ConfigMaps"
@@ -121,6 +125,8 @@ async def resume_problems(cluster: Cluster, obj: Object) -> list[Problem]:
     stored = await cluster.get(RUNNABLE[obj["kind"]], Key.of(obj))
     if stored is None:
         return []
+    if is_study(stored) and not is_study(obj):
+        return [Problem(("metadata", "name"), "is taken", why_not_run(name_of(stored)))]
     return forbidden_edits(stored, obj) or await _void_edits(cluster, stored, obj)
 
 

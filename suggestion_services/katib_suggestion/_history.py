@@ -1,9 +1,10 @@
 """An Experiment's trials so far, with their results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from katib_api.results.ranking import best_partial_loss
@@ -73,7 +74,7 @@ class PriorTrial(NamedTuple):
 class History:
     # By name, in order of creation.
     trials: Mapping[str, Trial] = field(default_factory=dict)
-    tried: frozenset[Point] = frozenset()
+    tried: Set[Point] = frozenset()
     # Of each earlier Experiment that has any of use, the best first. They do not count as tried.
     prior_trials: Sequence[Sequence[PriorTrial]] = ()
 
@@ -86,7 +87,7 @@ class History:
 
     def with_stopped_penalized(self) -> "History":
         """Return the history with stopped trials' losses raised, so that none looks best."""
-        if not any(trial.is_stopped for trial in self.trials.values()):
+        if not any(map(attrgetter("is_stopped"), self.trials.values())):
             return self
         full = [trial for trial in self.with_outcome(Outcome.SCORED) if not trial.is_stopped]
         feasible = [trial for trial in full if max(trial.constraint_values, default=0) <= 0]

@@ -19,7 +19,7 @@ from katib_suggestion._early_stopping.policy import (
     policy_for,
     strategy_for_losses,
 )
-from katib_suggestion._history import History
+from katib_suggestion._history import History, Trial
 from katib_suggestion._messages import (
     read_objectives,
     read_prior_trials,
@@ -28,6 +28,7 @@ from katib_suggestion._messages import (
     write_points,
     write_rules,
 )
+from katib_suggestion._space import Point
 from katib_suggestion._workers import Deadline
 
 _NO_DEADLINE = Deadline(math.inf, math.inf, lambda: True)
@@ -39,17 +40,21 @@ class InProcessSearch:
     def __init__(self, request: search_pb2.SuggestRequest) -> None:
         self._search, self._objectives = read_search(request), read_objectives(request)
         self._allow_duplicates = request.allow_duplicates
-        priors = read_prior_trials(request.borrowed, self._search.space, self._objectives)
-        self._history = History(prior_trials=priors)
+        self._priors = read_prior_trials(request.borrowed, self._search.space, self._objectives)
+        # Changed in place: `History.updated` makes a copy, which takes longer with each trial.
+        self._trials: dict[str, Trial] = {}
+        self._tried: set[Point] = set()
 
     def update(self, trials: Iterable[api_pb2.Trial]) -> None:
-        """Take in the trials that are new or have changed."""
+        """Take in the trials that are new, or have a new state or result."""
         changes = read_trials(trials, self._search.space, self._objectives)
-        self._history = self._history.updated(changes)
+        self._trials |= changes
+        self._tried |= {trial.point for trial in changes.values() if trial.exact}
 
     def suggest(self) -> search_pb2.SuggestReply:
         """Return the next point, or why there is none."""
-        batch = self._search.batch(self._history, 1, self._allow_duplicates)
+        history = History(self._trials, self._tried, self._priors)
+        batch = self._search.batch(history, 1, self._allow_duplicates)
         status = self._search.fill(batch, _ThisThread(), _NO_DEADLINE)
         return search_pb2.SuggestReply(
             points=write_points(batch), exhausted=status.exhausted, awaiting=status.awaiting

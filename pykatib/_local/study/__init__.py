@@ -2,6 +2,7 @@
 
 session         asks, tells and writes the Experiment's status: start here
 opening         stores a Study, or finds the one of its name
+objects         its Experiment and Trials, and their commits
 proposals       the next values: those given first, then the algorithm's
 reports         what one trial has reported, and its result
 metrics_store   curves and tracebacks, in the DB manager's database

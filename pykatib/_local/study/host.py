@@ -15,7 +15,6 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 from katib_api.kube.interface import ClusterError
-from katib_api.kube.objects import name_of
 from katib_api.models.option_names import python_option_names
 from pykatib._errors import Error
 from pykatib._local.study.session import Session
@@ -98,24 +97,24 @@ class SessionHost:
             if not self.opened.done():
                 self.opened.set_exception(error)
             else:
-                name = name_of(self.opened.result().experiment)
+                name = self.opened.result().objects.key.name
                 logging.getLogger(__name__).warning("cannot mark %s as closed: %s", name, error)
 
     async def _carry_out(self, action: Action[T], session: Session) -> T:
-        if not session.is_in_place():
-            await self._check_is_stored(session)
+        if not session.objects.seems_usable():
+            await self._close_if_unusable(session)
         try:
             return await action(session)
         except ClusterError:
-            await self._check_is_stored(session)
+            await self._close_if_unusable(session)
             raise
 
     async def _keep_up(self, session: Session) -> None:
-        await self._check_is_stored(session)
+        await self._close_if_unusable(session)
         await session.keep_up()
 
-    async def _check_is_stored(self, session: Session) -> None:
-        if why := await session.why_gone():
+    async def _close_if_unusable(self, session: Session) -> None:
+        if why := await session.objects.why_unusable():
             self.close_soon(why)
             raise Error(why)
 

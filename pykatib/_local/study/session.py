@@ -10,26 +10,26 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from katib_api.kube import conditions
-from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import END_REACHED, FAILED, RUNNING, STOPPING, SUCCEEDED, Cause
-from katib_api.kube.interface import Key
-from katib_api.kube.objects import name_of, status_of, uid_of
+from katib_api.kube.objects import name_of, status_of
 from katib_api.metrics.scoring import AMBIGUOUS, score_in_full
-from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
-from katib_api.models.suggestion import SuggestionStatus
+from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.values import INT32_MAX
 from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.best import why_no_best
 from katib_api.results.states import state_of
-from katib_api.results.trial_index import TrialIndex, TrialIndexes
+from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, PENDING, TrialState
 from katib_controller.experiment.children import new_trial_without_job
 from katib_controller.experiment.decision import decide
-from katib_controller.local.file_lock import FileLock
-from katib_controller.suggestion import edited_search
+from katib_controller.suggestion.edited_search import (
+    follow_edit,
+    search_digest,
+    unstarted_outside_space,
+)
 from katib_controller.suggestion.warm_start import show_prior_trials
 from katib_controller.trial.common_series import CommonSeries, drop_result_of_other_series
 from katib_controller.trial.result import final_condition, record_result
@@ -37,6 +37,7 @@ from katib_controller.trial.transitions import run_again
 from pykatib._errors import BadInput
 from pykatib._local.study.early_stopping import EarlyStopping
 from pykatib._local.study.metrics_store import MetricsStore
+from pykatib._local.study.objects import StudyObjects
 from pykatib._local.study.proposals import Proposals
 from pykatib._local.study.reports import Reports
 
@@ -55,69 +56,47 @@ class Session:
     def __init__(
         self,
         experiment: Experiment,
-        experiments: Cache,
-        trials: Cache,
-        indexes: TrialIndexes,
+        objects: StudyObjects,
         store: MetricsStore,
-        lock: FileLock,
         priors: Sequence[PriorTrials],
     ) -> None:
-        self._parsed = experiment
-        self._key = Key(experiment.metadata.namespace or "", experiment.metadata.name)
+        self.objects = objects
+        self._experiment = experiment
         # The user's loop decides how many trials are open at once.
         self._spec = experiment.spec.model_copy(update={"parallel_trial_count": INT32_MAX})
-        self._defaults = Defaults.of(self._spec.parameters)
-        self._experiments, self._trials, self._indexes = experiments, trials, indexes
-        self._series = CommonSeries(experiments, indexes)
-        self._store, self._lock = store, lock
-        self._priors = priors
+        self._series = CommonSeries(objects.experiments, objects.indexes)
+        self._store = store
         self._proposals = Proposals(experiment, priors)
         stopping = experiment.spec.early_stopping
         self._stopping = stopping and EarlyStopping(stopping, self._spec.objective, store)
-        self._status = ExperimentStatus.model_validate(status_of(self.experiment))
+        self._status = ExperimentStatus.model_validate(status_of(objects.experiment))
+        if priors:
+            show_prior_trials(self._status, priors)
+        # An ask changes only a count in the status, which the next tell or `keep_up` writes.
+        self._has_uncounted_asks = False
         self._suggestion = SuggestionStatus()
         # How many new trials may yet be asked for.
         self._room = 0
         self._deadline: datetime | None = None
         # Of the trials that are open in this process, by name.
         self._reports: dict[str, Reports] = {}
-        # Each version of each Trial, in the order of writing. Other threads may read it.
-        self.written: list[Object] = trials.all()
-        trials.on_change(self.written.append)
-        # How many of them the Experiment's status counts.
-        self._counted = 0
-        # The Experiment, and how much of `written` goes with it. Other threads may read this too.
-        self.published = self.experiment, len(self.written)
-
-    @property
-    def experiment(self) -> Object:
-        found = self._experiments.get(self._key)
-        assert found
-        return found
-
-    @property
-    def _index(self) -> TrialIndex:
-        index = self._indexes.of(self._parsed.metadata.uid or "", self._key.namespace)
-        index.use_defaults(self._defaults)
-        return index
 
     async def begin(self) -> None:
         """Take back the trials that were left untold, and go on unless a limit still holds."""
-        for trial in self._index.unfinished:
-            await self._take_back(trial)
-        generation, spec = self.experiment["metadata"]["generation"], self._spec
-        digest = edited_search.search_digest(spec)
-        edited_search.follow_edit(self._suggestion, spec, digest, self._index, generation)
-        for trial in edited_search.unstarted_outside_space(self._suggestion, spec, self._index):
-            await self._kill(trial, Cause("TrialKilled", f"{_UNTOLD} The space now excludes it."))
-        self._reopen(generation)
-        if self._priors:
-            show_prior_trials(self._status, self._priors)
-        await self._update_status()
+        objects, spec = self.objects, self._spec
+        generation = objects.experiment["metadata"]["generation"]
+        with objects.commit():
+            for trial in objects.index.unfinished:
+                await self._take_back(trial)
+            follow_edit(self._suggestion, spec, search_digest(spec), objects.index, generation)
+            for trial in unstarted_outside_space(self._suggestion, spec, objects.index):
+                await self._kill(trial, Cause("TrialKilled", f"{_UNTOLD} The space now lacks it."))
+            self._reopen(generation)
+            await self._update_status()
 
     def _reopen(self, generation: int) -> None:
         """Take the ending out of the status, unless the Experiment would end the same way now."""
-        status, index, ending = self._status, self._index, state_of(self.experiment).cause
+        status, index, ending = self._status, self._index, state_of(self.objects.experiment).cause
         if ending.reason == END_REACHED and status.observed_generation == generation:
             self._suggestion.space_size = len(index)
         if ending.reason == AMBIGUOUS:  # The loop may have been mended.
@@ -138,53 +117,46 @@ class Session:
         if status.current_optimal_trial:
             conditions.finish(status, SUCCEEDED, Cause("StudyClosed", _CLOSED), _now())
         else:
-            cause = Cause("StudyClosed", f"{_CLOSED} {why_no_best(self.experiment)}")
+            cause = Cause("StudyClosed", f"{_CLOSED} {why_no_best(self.objects.experiment)}")
             conditions.finish(status, FAILED, cause, _now())
-        await self._write_status()
-
-    def is_in_place(self) -> bool:
-        """Tell whether the state folder is there. SQLite would write on to files with no name."""
-        return self._lock.is_in_place()
-
-    async def why_gone(self) -> str | None:
-        """Return why no more can be stored, if the Study or its state folder has been deleted."""
-        if not self.is_in_place():
-            return f"the state folder of {self._key.name} was moved or deleted."
-        stored = await self._experiments.fetch(self._key)
-        if stored is None or uid_of(stored) != self._parsed.metadata.uid:
-            return f"{self._key.name} has been deleted."
-        return None
+        with self.objects.commit():
+            await self.objects.write_status(status)
 
     async def keep_up(self) -> None:
         """Store the open trials' new points and their count, and notice the deadline."""
         for reports in self._reports.values():
             if reports.has_unstored_points:
                 self._store.store(reports)
-        if self._counted != len(self.written) or self._is_late():
-            await self._update_status()
+        if self._has_uncounted_asks or self._is_late():
+            await self._commit_status()
 
     async def ask(self) -> TrialState | None:
         """Return a new or an untold Trial, now Running, or None if there is to be no other."""
         if self._is_late():
-            await self._update_status()
-        trial = await self._untold_trial() or await self._new_trial()
-        if trial is None:
-            await self._update_status()
+            await self._commit_status()
+        while not self._status.completion_time and (untold := self._index.with_state(PENDING)):
+            with self.objects.commit():
+                trial = untold[0].object
+                status = run_again(Trial.model_validate(trial), _UNTOLD, _now()).status
+                if not status.completion_time:
+                    return await self._hand_out(trial, status)
+                await self.objects.write_trial(trial, status)
+                await self._update_status()
+        if not (record := self._next_values()):
+            await self._commit_status()
             return None
-        now, status = _now(), TrialStatus.model_validate(status_of(trial))
-        conditions.begin(status, Cause("TrialCreated", "The Trial is created."), now)
-        conditions.set_waiting(status, None, now)
-        conditions.set_condition(status, RUNNING, _ASKED, now)
-        status.run_start_time = now
-        await self._write_trial(trial, status)
-        # Only a count would change in the Experiment's status, which `keep_up` or a tell writes.
-        self.published = self.experiment, len(self.written)
-        return self._index.get(name_of(trial))
+        owner, rule = self.objects.experiment, self._status.scoring_rule
+        with self.objects.commit():
+            self._room -= 1
+            trial = new_trial_without_job(owner, self._experiment, record, rule)
+            return await self._hand_out(await self.objects.trials.create(trial), TrialStatus())
 
     async def take_back(self, name: str) -> None:
         """Undo an ask whose caller has left without the trial."""
-        await self._take_back(self._open_trial(name))
-        await self._update_status()
+        trial = self._open_trial(name)
+        with self.objects.commit():
+            await self._take_back(trial)
+            await self._update_status()
 
     async def report(self, name: str, record: Mapping[str, Any]) -> None:
         self._reports_of(self._open_trial(name)).add(record)
@@ -217,9 +189,10 @@ class Session:
             if has_curve:
                 self._store.store(reports, exit_code=0)
         conditions.finish(status, state, cause, _now())
-        await self._write_trial(trial.object, status)
-        del self._reports[name]
-        await self._update_status()
+        with self.objects.commit():
+            await self.objects.write_trial(trial.object, status)
+            del self._reports[name]
+            await self._update_status()
         told = self._index.get(name)
         assert told
         return told
@@ -227,12 +200,18 @@ class Session:
     async def stop(self) -> None:
         """End the search for this session, and give up the open trials."""
         self._spec.stop = True
-        await self._update_status()
+        await self._commit_status()
+
+    @property
+    def _index(self) -> TrialIndex:
+        return self.objects.index
 
     def _open_trial(self, name: str) -> TrialState:
         trial = self._index.get(name)
         if trial is None:
-            raise BadInput(f"{name} is no trial of {self._key.name}. Give one from its ask().")
+            raise BadInput(
+                f"{name} is no trial of {self.objects.key.name}. Give one from its ask()."
+            )
         if trial.is_finished:
             why = f" ({trial.cause.message.removesuffix('.')})" if trial.cause else ""
             raise BadInput(
@@ -246,20 +225,7 @@ class Session:
             self._reports[trial.name] = Reports(trial.object, self._spec.objective)
         return self._reports[trial.name]
 
-    async def _untold_trial(self) -> Object | None:
-        """Return the first untold Trial, and fail any that has been handed out too often."""
-        for untold in [] if self._status.completion_time else list(self._index.with_state(PENDING)):
-            trial = Trial.model_validate(untold.object)
-            status = run_again(trial, _UNTOLD, _now()).status
-            stored = await self._write_trial(untold.object, status)
-            if not status.completion_time:
-                return stored
-            await self._update_status()
-            if self._status.completion_time:
-                break
-        return None
-
-    async def _new_trial(self) -> Object | None:
+    def _next_values(self) -> TrialAssignment | None:
         if not self._room:
             return None
         proposal = self._proposals.next(self._index, self._suggestion)
@@ -267,37 +233,46 @@ class Session:
             self._suggestion.space_size = len(self._index) + len(proposal.points)
         elif not proposal.points:
             raise BadInput(f"no trial can start yet: {proposal.awaiting} Tell those first.")
-        if not proposal.points:
-            return None
-        rule = self._status.scoring_rule
-        trial = new_trial_without_job(self.experiment, self._parsed, proposal.points[0], rule)
-        created = await self._trials.create(trial)
-        self._room -= 1
-        return created
+        return next(iter(proposal.points), None)
+
+    async def _hand_out(self, trial: Object, status: TrialStatus) -> TrialState:
+        status.run_start_time = now = _now()
+        conditions.begin(status, Cause("TrialCreated", "The Trial is created."), now)
+        conditions.set_waiting(status, None, now)
+        conditions.set_condition(status, RUNNING, _ASKED, now)
+        await self.objects.write_trial(trial, status)
+        self._has_uncounted_asks = True
+        return self._open_trial(name_of(trial))
 
     async def _take_back(self, trial: TrialState) -> None:
         status = TrialStatus.model_validate(status_of(trial.object))
         cause = Cause("NeverTold", f"{_UNTOLD} The next ask() gives it again.")
         conditions.set_waiting(status, cause, _now())
         status.run_start_time = None
-        await self._write_trial(trial.object, status)
+        await self.objects.write_trial(trial.object, status)
 
     async def _kill(self, trial: TrialState, cause: Cause) -> None:
         status = TrialStatus.model_validate(status_of(trial.object))
         conditions.finish(status, KILLED, cause, _now())
-        await self._write_trial(trial.object, status)
+        await self.objects.write_trial(trial.object, status)
         self._reports.pop(trial.name, None)
 
     def _is_late(self) -> bool:
         return bool(self._deadline and _now() >= self._deadline)
 
+    async def _commit_status(self) -> None:
+        with self.objects.commit():
+            await self._update_status()
+
     async def _update_status(self) -> None:
         now, objective = _now(), self._spec.objective
-        for trial in self._series.mismatched(self.experiment, objective):
+        for trial in self._series.mismatched(self.objects.experiment, objective):
             status = TrialStatus.model_validate(status_of(trial.object))
-            drop_result_of_other_series(self._series.of(self.experiment), status, objective, now)
-            await self._write_trial(trial.object, status)
-        generation = self.experiment["metadata"]["generation"]
+            drop_result_of_other_series(
+                self._series.of(self.objects.experiment), status, objective, now
+            )
+            await self.objects.write_trial(trial.object, status)
+        generation = self.objects.experiment["metadata"]["generation"]
         decision = decide(self._spec, self._status, self._index, self._suggestion, now, generation)
         # At the deadline, the user's training cannot be ended, so its result is still taken.
         if to_kill := [
@@ -309,20 +284,13 @@ class Session:
             return
         self._status, self._deadline = decision.status, decision.look_again
         self._room = decision.requests or 0
-        self._status.series = self._series.of(self.experiment) or self._status.series
+        self._status.series = self._series.of(self.objects.experiment) or self._status.series
         if not self._status.completion_time:
             waiting = decision.waiting
             cause = waiting if waiting and waiting.reason == STOPPING else _OPEN
             conditions.set_condition(self._status, RUNNING, cause, self._status.start_time or now)
-        await self._write_status()
-
-    async def _write_status(self) -> None:
-        await self._experiments.update_status({**self.experiment, "status": self._status.to_json()})
-        self._counted = len(self.written)
-        self.published = self.experiment, self._counted
-
-    async def _write_trial(self, trial: Object, status: TrialStatus) -> Object:
-        return await self._trials.update_status({**trial, "status": status.to_json()})
+        await self.objects.write_status(self._status)
+        self._has_uncounted_asks = False
 
 
 def _now() -> datetime:
