@@ -12,6 +12,7 @@ from katib_api.models import labels, literals
 from katib_api.models.declared import parameters_of, python_lists_of
 from katib_api.models.job_fields import list_at
 from katib_api.models.kinds import Object
+from katib_api.models.study import is_study
 from katib_api.models.tuned_function import ARGUMENT_DEFAULTS, fixed_arguments, is_same_function
 from katib_api.results.values import typed_values, value_kinds
 from pykatib._api.space import FormattedSpace
@@ -50,6 +51,7 @@ def with_earlier_values(obj: Object, stored: Object) -> Object:
     earlier = {parameter.name: parameter for parameter in parameters_of(stored)}
     before, after, kinds = fixed_arguments(stored), fixed_arguments(obj), value_kinds(obj)
     is_function = labels.FUNCTION_DIGEST in obj["metadata"].get("annotations", {})
+    is_function |= is_study(obj)
     as_literals = set(python_lists_of(stored))
     for parameter in list_at(obj, "spec", "parameters"):
         name, is_conditional = parameter["name"], "when" in parameter

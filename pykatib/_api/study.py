@@ -28,10 +28,9 @@ from pykatib._api.experiment import checked_manifest
 from pykatib._api.manifest import SearchOptions
 from pykatib._api.run import Run, StrPath, target_of
 from pykatib._api.space import FormattedSpace, Space
-from pykatib._api.study_manifest import build_study
+from pykatib._api.study_manifest import build_study, revise_study
 from pykatib._api.trial import Trial, TrialFactory
 from pykatib._api.warm_start import WarmStart
-from pykatib._client.imports import store_imports
 from pykatib._errors import BadInput, Error
 from pykatib._in_trial.reporting import as_record
 from pykatib._local import DEFAULT_STATE
@@ -87,8 +86,8 @@ class Study(Run):
         folder = self._target.state.resolve()
         if options.get("name") and (earlier := _hosts.get((folder, Key.of(manifest)))):
             earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")
-        store = partial(store_imports, tables=tables)
-        self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, store))
+        revise = partial(revise_study, tables=tables)
+        self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, revise))
         weakref.finalize(self, self._host.close_soon)
         self._objects = _result_of(self._host.opened).objects
         experiment = self._objects.committed.experiment

@@ -1,14 +1,22 @@
-"""Builds the Experiment that stands for a Study in the state folder."""
+"""Builds the Experiment that stands for a Study in the state folder, and applies edits to it."""
+
+import json
+from collections.abc import Iterator
 
 from katib_api.algorithms.parents import needs_checkpoints
-from katib_api.jobs.escaping import escape_dollars
-from katib_api.kube.objects import add_metadata
+from katib_api.kube.interface import Cluster
+from katib_api.kube.objects import add_metadata, annotations_of, name_of
 from katib_api.models import literals, study
-from katib_api.models.kinds import Object
+from katib_api.models.declared import parameters_of
+from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.tuned_function import ARGUMENT_DEFAULTS, fixed_arguments
 from katib_api.models.tuning import Algorithm
 from katib_api.models.values import INT32_MAX
+from katib_api.validation.edits import INCOMPARABLE, forbidden_edits
+from pykatib._api.added_parameters import with_earlier_values
 from pykatib._api.manifest import Options, SearchOptions, checked_options, manifest_of
 from pykatib._api.space import FormattedSpace
+from pykatib._client.imports import Tables, store_imports
 from pykatib._errors import BadInput
 
 # An Experiment must have a template. This one is never run, except by a tool that knows no Study.
@@ -28,14 +36,40 @@ def build_study(space: FormattedSpace, given: SearchOptions) -> Object:
             f"{options['algorithm']} copies checkpoints between trials, which a Study does not "
             "keep. Use tune, or another algorithm."
         )
-    # In the command, so that the rules for edits hold for them as they do for a job's arguments.
-    constants = (f"{name}={literals.to_text(value)}" for name, value in space.constants.items())
     flags = (f"--{name}=${{trialParameters.{name}}}" for name in space.names)
-    command = [*_COMMAND, *map(escape_dollars, sorted(constants)), *flags]
-    container = {"name": "trainer", "image": "python:3-slim", "command": command}
+    container = {"name": "trainer", "image": "python:3-slim", "command": [*_COMMAND, *flags]}
     manifest = manifest_of(space, options, container, {}, "study-")
-    add_metadata(manifest, "annotations", {study.ANNOTATION: "true"})
+    defaults = {name: literals.to_text(value) for name, value in space.keyword_defaults().items()}
+    notes = {study.ANNOTATION: "true", ARGUMENT_DEFAULTS: json.dumps(defaults)}
+    add_metadata(manifest, "annotations", notes)
     # The user's loop sees each failure, and ends when it will.
     manifest["spec"]["maxConsecutiveFailedTrialCount"] = INT32_MAX
     manifest["spec"]["parallelTrialCount"] = 1
     return manifest
+
+
+async def revise_study(cluster: Cluster, stored: Object, written: Object, tables: Tables) -> Object:
+    """Store a call's edits and its warm start's tables. Raises BadInput for a forbidden edit."""
+    written = with_earlier_values(written, stored)
+    if problems := [*map(str, forbidden_edits(stored, written)), *_changed_values(stored, written)]:
+        name = name_of(stored)
+        raise BadInput(
+            "\n".join([f"{name} exists, and cannot go on like this:", *problems])
+            + f'\nTo start anew and learn from it, use another name and warm_start="{name}".'
+        )
+    metadata = {**stored["metadata"], "annotations": annotations_of(written)}
+    revised = {**stored, "metadata": metadata, "spec": written["spec"]}
+    revised = await cluster.update(EXPERIMENT, revised)
+    await store_imports(cluster, revised, tables)
+    return revised
+
+
+def _changed_values(stored: Object, written: Object) -> Iterator[str]:
+    """Describe each constant, or default of an inactive parameter, that has a new value."""
+    before, after = fixed_arguments(stored), fixed_arguments(written)
+    was_searched = {parameter.name for parameter in parameters_of(stored)}
+    is_searched = {parameter.name for parameter in parameters_of(written)}
+    for name, text in before.items():
+        has_become_parameter = name in is_searched - was_searched
+        if after.get(name, text) != text and not has_become_parameter:
+            yield f"{name} cannot be changed from {text} to {after[name]}. {INCOMPARABLE}"

@@ -146,8 +146,10 @@ def test_several_objectives_in_a_nested_and_conditional_space(new):
     for accuracy, ms, gb in [(0.8, 2, 1), (0.7, 3, 1), (0.99, 1, 17)]:
         study.tell(study.ask(), {"accuracy": accuracy, "ms": ms, "gb": gb})
     assert [trial.number for trial in study.front] == [1, 2]
-    with pytest.raises(pykatib.Error, match="cannot go on"):
+    with pytest.raises(pykatib.Error, match="classes cannot be changed from 10 to 100"):
         new({**space, "model": {**space["model"], "classes": 100}}, **options)
+    widened = new({**space, "model": {**space["model"], "classes": [5, 20]}}, **options)
+    assert widened.trials[0].parameters == first
 
 
 def test_each_limit_ends_it_and_raising_it_goes_on(new):

@@ -23,7 +23,9 @@ Revise = Callable[[Cluster, Object, Object], Awaitable[Object]]
 
 
 @asynccontextmanager
-async def open_session(state: StateFolder, written: Object, revise: Revise) -> AsyncIterator[Session]:
+async def open_session(
+    state: StateFolder, written: Object, revise: Revise
+) -> AsyncIterator[Session]:
     state.create()
     with state.cluster(to_run=True) as cluster, closing(MetricsStore(state)) as store:
         store.create()
@@ -38,6 +40,8 @@ async def open_session(state: StateFolder, written: Object, revise: Revise) -> A
                 f'Use another name. To learn from it, pass warm_start="{name_of(obj)}".'
             )
         with _holding(state, stored) as lock:
+            # Its last holder may have been writing to it until now.
+            stored = await cluster.get(EXPERIMENT, Key.of(obj)) or stored
             objects = StudyObjects(cluster, await revise(cluster, stored, obj), lock)
             session = await _session_of(cluster, objects, store)
             await session.begin()

@@ -241,6 +241,7 @@ class Session:
         conditions.set_waiting(status, None, now)
         conditions.set_condition(status, RUNNING, _ASKED, now)
         await self.objects.write_trial(trial, status)
+        self._reports.pop(name_of(trial), None)
         self._has_uncounted_asks = True
         return self._open_trial(name_of(trial))
 
@@ -265,26 +266,23 @@ class Session:
             await self._update_status()
 
     async def _update_status(self) -> None:
-        now, objective = _now(), self._spec.objective
-        for trial in self._series.mismatched(self.objects.experiment, objective):
+        now, objective, stored = _now(), self._spec.objective, self.objects.experiment
+        for trial in self._series.mismatched(stored, objective):
             status = TrialStatus.model_validate(status_of(trial.object))
-            drop_result_of_other_series(
-                self._series.of(self.objects.experiment), status, objective, now
-            )
+            drop_result_of_other_series(self._series.of(stored), status, objective, now)
             await self.objects.write_trial(trial.object, status)
-        generation = self.objects.experiment["metadata"]["generation"]
+        generation = stored["metadata"]["generation"]
         decision = decide(self._spec, self._status, self._index, self._suggestion, now, generation)
         # At the deadline, the user's training cannot be ended, so its result is still taken.
-        if to_kill := [
-            (t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING
-        ]:
+        to_kill = [(t, c) for t, c in decision.to_kill if self._spec.stop or t.state == PENDING]
+        if to_kill:
             for trial, cause in to_kill:
                 await self._kill(trial, cause)
             await self._update_status()
             return
         self._status, self._deadline = decision.status, decision.look_again
         self._room = decision.requests or 0
-        self._status.series = self._series.of(self.objects.experiment) or self._status.series
+        self._status.series = self._series.of(stored) or self._status.series
         if not self._status.completion_time:
             waiting = decision.waiting
             cause = waiting if waiting and waiting.reason == STOPPING else _OPEN
