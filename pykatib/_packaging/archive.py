@@ -49,7 +49,7 @@ main(archive)
 # What `BOOTSTRAP` and the loading of any function import.
 _OUR_IMPORTS = (
     "import base64, tempfile, encodings.cp437, _katib_trial.main, _katib_trial.cloudpickle",
-    "from pykatib import report, trial_dir",
+    "from pykatib import callbacks, report, trial_dir",
 )
 
 # Linux starts no program with a variable of 128 KiB, and every Trial holds a copy.

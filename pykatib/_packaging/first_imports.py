@@ -44,10 +44,7 @@ def first_imports(function: Any, named: Iterable[str], modules: Iterable[OwnModu
     # left. So the order of these imports is free, unless each trial sets variables of its own.
     is_in_order = any(sets_environment(module.source) for module in loaded)
     names = [name for name in named if getattr(sys.modules.get(name), "__spec__", None)]
-    if is_in_order and sum(map(is_own, names)) > 1:
-        return []
-    own_first = sorted(names, key=lambda name: not is_own(name))
-    if all(search.module(name, is_strict=is_in_order) for name in own_first):
+    if all(search.module(name, is_strict=is_in_order) for name in names):
         search.function(function)
     return list(search.found)
 
@@ -74,7 +71,7 @@ class _Search:
         self._seen: set[object] = set()
 
     def module(self, name: str, *, is_strict: bool) -> bool:
-        """Follow `import name`. Unless `is_strict`, pass over any statement of its module."""
+        """Follow `import name`. Unless `is_strict`, pass over all in its module but a seeding."""
         if not is_own(name):
             self.found[f"import {name}"] = None
             return True
@@ -122,6 +119,8 @@ class _Search:
                         if all(_uses_only_harmless(a, values) for a in (*arguments, *keywords)):
                             self.function(values[name])
                 return False
+            elif _seeds(statement):  # A library may draw from that generator when it is imported.
+                return False
             elif isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
                 values[statement.name] = ...
         return True
@@ -163,6 +162,13 @@ def _statements_of(function: FunctionType) -> list[ast.stmt]:
         if isinstance(node, ast.Lambda) and code.co_name == "<lambda>":
             return [ast.Return(node.body)]
     return []
+
+
+def _seeds(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and any(
+        isinstance(node, ast.Call) and "seed" in ast.unparse(node.func)
+        for node in ast.walk(statement)
+    )
 
 
 def _is_harmless(statement: ast.stmt, values: Mapping[str, Any]) -> bool:

@@ -69,7 +69,11 @@ def test_only_imports_that_nothing_before_them_can_affect(write, before, body, e
 
 @pytest.mark.parametrize(
     ("top", "expected"),
-    [("DATA = os.listdir('/') and os.environ.get('A')", "csv a"), ("os.environ.update({})", "")],
+    [
+        ("DATA = os.listdir('/') and os.environ.get('A')", "csv a"),
+        ("os.environ.update({})", ""),
+        ("import random; random.seed()", ""),
+    ],
 )
 def test_a_function_in_a_module(write, top, expected):
     write(model=f"import os\n{top}\nimport csv\ndef train(x):\n import a")

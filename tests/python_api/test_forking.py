@@ -103,6 +103,7 @@ ASKS_WHO_IMPORTED = """
         "open('mine', 'w').close()",
         "folder = os.environ.get('KATIB_TRIAL_DIR')",
         "import random; random.seed(0)",
+        "import numpy; numpy.random.seed(0)",
         "assert os.path.exists('log')",
     ],
 )
@@ -117,7 +118,7 @@ async def test_trials_share_the_import_and_nothing_else(machine):
     machine.install(
         library="""
             import random, numpy.random
-            print("a notice")
+            print("a notice", random.random())
             mode = os.environ["MODE"]
             own, fixed = random.Random(), random.Random(1)
             own_in_numpy, fixed_in_numpy = numpy.random.default_rng(), numpy.random.default_rng(1)

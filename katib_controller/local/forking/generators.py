@@ -20,10 +20,10 @@ class Generators:
         self._unseeded_in_numpy: list[Any] = []
 
     @contextmanager
-    def watching(self, refuse: Callable[[str], NoReturn]) -> Iterator[None]:
-        """Note the generators that an import makes, and refuse it if it uses a global one.
+    def watching(self, refuse: Callable[[str], NoReturn], *, is_lazy: bool) -> Iterator[None]:
+        """Note the generators that an import makes, and refuse it if it seeds a global one.
 
-        Its effect on those would depend on whether the user's code has seeded them by then.
+        A lazy import may not draw from one either, since the user's code may have seeded it.
         """
         kind: Any = random.Random
         plain_seed = kind.seed
@@ -34,15 +34,19 @@ class Generators:
                 self._unseeded[id(generator)] = generator
             plain_seed(generator, a, *rest, **named)
 
-        before = _global_states()
+        # From here, the next 600 numbers move only the position within the state.
+        random.seed()
+        random.random()
+        words, before = random.getstate()[1][:-1], _global_states()
         kind.seed = seed
         try:
             yield
         finally:
             kind.seed = plain_seed
-        after = _global_states()
-        if any(after[name] != state for name, state in before.items()) or _is_any_global_seeded():
-            refuse("it seeds or draws from a global random generator")
+        if random.getstate()[1][:-1] != words or _is_numpy_or_torch_seeded():
+            refuse("it seeds a global random generator")
+        if is_lazy and not before.items() <= _global_states().items():
+            refuse("it draws from a global random generator")
 
     def find(self) -> None:
         """Find NumPy's generators among the objects that have been made since `gc.freeze`."""
@@ -76,7 +80,7 @@ def _global_states() -> dict[str, object]:
     return states
 
 
-def _is_any_global_seeded() -> bool:
+def _is_numpy_or_torch_seeded() -> bool:
     numpy_random, torch = map(sys.modules.get, ("numpy.random", "torch"))
     if numpy_random and not _has_system_seed(numpy_random.mtrand._rand._bit_generator):
         return True

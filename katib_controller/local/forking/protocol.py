@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 # The trainer's variable that holds the archive's path, or on a cluster the archive itself as text.
 ARCHIVE_VARIABLE = "KATIB_FUNCTION"
-# In the archive: a `Preload`, as JSON.
+# In the archive: the package that calls the function, and a `Preload` as JSON.
+TRIAL_PACKAGE = "_katib_trial"
 PRELOAD_FILE = "preload.json"
 
 _MAX_MESSAGE_BYTES = 1 << 18
@@ -17,7 +18,7 @@ _MAX_FILES = 2
 class Preload(NamedTuple):
     """What every trial of a function does before any of the user's code can make a difference."""
 
-    # Put before the rest of `sys.path`, after the archive.
+    # Put before the rest of `sys.path`.
     path: list[str]
     # Set unless the environment has them.
     variables: dict[str, str]

@@ -47,10 +47,10 @@ class ImportGuard:
         self._resources = set(_shared_resources())
         sys.addaudithook(self._on_event)
 
-    def run(self, statement: str) -> None:
+    def run(self, statement: str, *, is_lazy: bool) -> None:
         known = len(sys.modules)
         try:
-            with self._generators.watching(self._refuse), self._watching():
+            with self._generators.watching(self._refuse, is_lazy=is_lazy), self._watching():
                 exec(statement, {})
         except BaseException as error:
             self._refuse(f"it raises {type(error).__name__}")

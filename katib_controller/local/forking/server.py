@@ -1,11 +1,12 @@
 """The fork server: imports libraries, and forks spare processes that then become trials.
 
-It takes one request at a time: its settings first, then `{"import": STATEMENT}` or `{"fork": true}`
-with the spare's socket. It exits after refusing an import, which cannot be undone.
+It takes one request at a time: its settings first, then an import, or a fork with the socket for
+the spare. It exits after refusing an import, which cannot be undone.
 """
 
 import atexit
 import gc
+import importlib
 import os
 import socket
 import sys
@@ -58,14 +59,17 @@ def _serve(control: socket.socket, path: list[str], generators: Generators) -> s
     settings, _ = protocol.receive(control)
     for name, text in settings["variables"].items():
         os.environ.setdefault(name, text)
-    sys.path[:] = [*settings["path"], *path]
-    guard = ImportGuard(settings["path"][0], generators, refuse)
+    sys.path.insert(0, settings["archive"])
+    importlib.import_module(protocol.TRIAL_PACKAGE)
+    # Without the archive and the working folder, which a search for packages' metadata would open.
+    sys.path[:] = given = [*settings["path"], *filter(None, path)]
+    guard = ImportGuard(settings["archive"], generators, refuse)
     # Trials keep these objects for good, and would copy every page that a collection visits.
     gc.disable()
     while True:
         request, files = protocol.receive(control)
         if "import" in request:
-            guard.run(request["import"])
+            guard.run(request["import"], is_lazy=request["is_lazy"])
         else:
             generators.find()
             gc.freeze()
@@ -73,9 +77,8 @@ def _serve(control: socket.socket, path: list[str], generators: Generators) -> s
             if _fork_orphan():
                 channel.set_inheritable(False)
                 gc.enable()
-                for folder in settings["path"]:  # The trial puts them there itself.
-                    with suppress(ValueError):
-                        sys.path.remove(folder)
+                # The trial adds its folders itself.
+                sys.path[:] = [*path, *(folder for folder in sys.path if folder not in given)]
                 return channel
             channel.close()
         sys.stdout.flush()

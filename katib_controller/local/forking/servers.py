@@ -138,12 +138,13 @@ class _Server:
     async def _fork_once(self) -> Spare:
         if self._process is None:
             self._process = _ServerProcess(self._environment, self._project, self._watchdog)
-            path = [self._archive, *self._preload.path]
-            self._process.send({"path": path, "variables": self._preload.variables})
+            path, variables, *_ = self._preload
+            self._process.send({"archive": self._archive, "path": path, "variables": variables})
         process = self._process
         while process.imported < len(self._imports):
             statement = self._imports[process.imported]
-            if reason := (await process.ask({"import": statement}, _IMPORT_SECONDS)).get("refused"):
+            request = {"import": statement, "is_lazy": statement not in self._preload.imports}
+            if reason := (await process.ask(request, _IMPORT_SECONDS)).get("refused"):
                 self._notice = f"pykatib: each trial runs `{statement}` anew, since {reason}.\n"
                 # Those after it may depend on what it does.
                 del self._imports[process.imported :]

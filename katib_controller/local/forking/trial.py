@@ -2,12 +2,15 @@
 
 import atexit
 import ctypes
+import fcntl
 import gc
+import io
 import os
 import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import GeneratorType
 from typing import Any
 
 from katib_controller.local.forking import protocol
@@ -60,7 +63,7 @@ class QuickExit:
         self.has_succeeded = False
 
     def exit_if_possible(self) -> None:
-        if self.has_succeeded and not _may_have_output_pending():
+        if self.has_succeeded and not _has_file_to_write() and not _has_finalizer_to_run():
             with suppress(OSError, ValueError, AttributeError):
                 for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
                     stream.flush()  # type: ignore[union-attr]
@@ -68,12 +71,20 @@ class QuickExit:
                 os._exit(0)
 
 
-def _may_have_output_pending() -> bool:
-    """Return whether a file is still open, or an object of the trial's has a finalizer to run."""
-    # The three streams, and the listing's own descriptor.
-    return len([*Path("/proc/self/fd").iterdir()]) > 4 or _has_finalizers()
+def _has_file_to_write() -> bool:
+    for descriptor in map(int, (link.name for link in Path("/proc/self/fd").iterdir())):
+        with suppress(OSError):  # The listing's own.
+            if descriptor > 2 and fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE:
+                return True
+    return False
 
 
-def _has_finalizers() -> bool:
+def _has_finalizer_to_run() -> bool:
     """Look at the trial's own objects. The server's are frozen, and so are not listed."""
-    return any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))
+    kinds = (kind for kind in set(map(type, gc.get_objects())) if hasattr(kind, "__del__"))
+    # The standard library's other finalizers only close files.
+    return any(
+        kind in (GeneratorType, io.TextIOWrapper, io.BufferedWriter)
+        or str(kind.__module__).partition(".")[0] not in sys.stdlib_module_names
+        for kind in kinds
+    )
