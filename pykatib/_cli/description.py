@@ -10,6 +10,7 @@ from katib_api.kube.objects import labels_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
+from katib_api.models.study import is_study
 from katib_api.results.detail import event_notes, replica_of
 from katib_api.results.fields import (
     describe_constraints,
@@ -92,6 +93,7 @@ def _search(experiment: Object, idle: State | None) -> Iterator[RenderableType]:
         "Objective": objectives if value_at(spec, "objective", "objectiveMetricName") else "",
         "Within": ", ".join(describe_constraints(objective)),
         "Algorithm": value_at(spec, "algorithm", "algorithmName"),
+        "Run by": is_study(experiment) and "a loop in Python, as a pykatib.Study",
         "Code": labels_of(experiment).get(labels.CODE_VERSION),
         "Begins": given and f"with the values given for {given} of its trials",
         "Borrows": ", ".join(priors),

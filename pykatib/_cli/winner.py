@@ -12,6 +12,7 @@ from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.names import child_name
 from katib_api.models.problems import quote
+from katib_api.models.study import is_study
 from katib_api.models.trial import Trial
 from katib_api.models.tuning import Algorithm
 from katib_api.results.schemas import TrialRow
@@ -59,6 +60,8 @@ async def _config_file(client: Client, experiment: Object, best: str) -> str:
 
 
 async def _manifest(client: Client, experiment: Object, best: str, name: str | None) -> str:
+    if is_study(experiment):
+        raise BadInput(f"{name_of(experiment)} is a Study, so it has no job. Use -o values.")
     name = child_name(name_of(experiment), "best") if name is None else name
     if not (is_dns_label(name) and name[0].isalpha()):
         raise BadInput(

@@ -33,6 +33,7 @@ async def resume(
     client: Client, view: ExperimentView, limits: NewLimits, allow_changed_code: bool
 ) -> ExperimentView:
     """Ask an Experiment to go on, and return it as edited. An error leaves it as it was."""
+    editing.refuse_study(view.experiment)
     budget = {_FIELDS[name]: value for name, value in limits._asdict().items() if value is not None}
     options = {
         field: option(f"--{name.replace('_', '-')}", in_python=f"{name}=")
