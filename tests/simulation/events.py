@@ -3,9 +3,20 @@
 from tests.simulation.api_server import USER
 from tests.simulation.clock import after, seconds
 from tests.simulation.faults import FAULTS_END
-from tests.simulation.objects import TRIAL_UID, annotation, ending, name, owner, uid
+from tests.simulation.features import IMPORT, SPACE_EDITS, edited
+from tests.simulation.objects import (
+    RESUME,
+    TRIAL_UID,
+    annotation,
+    condition,
+    ending,
+    name,
+    owner,
+    uid,
+)
 
-RAISED_AFTER_THE_END = "maxTrialCount is raised after the end"
+REOPENED = "its owner lifts what ended an Experiment"
+SOURCE_IS_DELETED = "a warm start's source is deleted"
 
 
 class Events:
@@ -23,9 +34,36 @@ class Events:
             after(self._injector.span(0.001, 3), self._inject, self._due.pop(0)[1])
         if write.old and write.new and write.new["kind"] == "Experiment":
             has_just_ended = ending(write.new) and not ending(write.old)
-            if has_just_ended and self._injector.happens(RAISED_AFTER_THE_END, name(write.new)):
-                more = {"maxTrialCount": write.new["spec"]["maxTrialCount"] + 1}
-                after(self._injector.span(0.001, 100), self._edit, uid(write.new), more)
+            if has_just_ended and self._injector.happens(REOPENED, name(write.new)):
+                after(self._injector.span(0.001, 100), self._reopen, uid(write.new))
+
+    def _reopen(self, experiment_uid):
+        """Lift what ended it. Other limits may be in the way too, as its owner may overlook."""
+        experiment = self._server.by_uid(experiment_uid)
+        if not (experiment and ending(experiment)):
+            return
+        spec, (state, reason) = experiment["spec"], ending(experiment)
+        message = condition(experiment, state)["message"]
+        change = {"maxTrialCount": spec["maxTrialCount"] + self._injector.choice((0, 1, 1, 2))}
+        if self._injector.random() < 0.5:
+            change["resumePolicy"] = "LongRunning"
+        if reason == "ExperimentGoalReached":
+            further = -0.2 if spec["objective"]["type"] == "minimize" else 0.2
+            change["objective"] = spec["objective"] | {"goal": spec["objective"]["goal"] + further}
+        elif reason == "ExperimentDeadlineReached":
+            change["activeDeadlineSeconds"] = int(seconds()) + 300
+        elif reason == "ExperimentSuggestionEndReached":
+            change = edited(self._injector, spec, "space is widened") | change
+        elif "maxFailedTrialCount" in message:
+            change["maxFailedTrialCount"] = spec["maxFailedTrialCount"] + 2
+        elif reason != "ExperimentMaxTrialsReached":
+            self._resume(experiment_uid, change)
+            return
+        self._edit(experiment_uid, change)
+
+    def _resume(self, experiment_uid, change):
+        self._edit(experiment_uid, change | {"stop": False})
+        self._server.annotate(USER, self._server.by_uid(experiment_uid), RESUME, str(seconds()))
 
     def _inject(self, event):
         if seconds() < FAULTS_END and (detail := self._try(event)):
@@ -40,6 +78,8 @@ class Events:
             return self._take_down(event.removesuffix(" is down"))
         if event.startswith(("pod ", "node ")):
             return self._disturb_pod(event)
+        if event == SOURCE_IS_DELETED:
+            return self._delete_source()
         if event.endswith(" is deleted"):
             return self._delete(event.removesuffix(" is deleted"))
         experiment = self._any(self._server.all("Experiment"))
@@ -88,7 +128,22 @@ class Events:
             self._server.delete(USER, obj)
         return obj and name(obj)
 
+    def _delete_source(self):
+        sources = [*self._server.all("ConfigMap"), *self._server.all("Experiment")]
+        wanted = {"one"} if "two" in self._simulation.scenario.starts else {IMPORT}
+        if source := next((obj for obj in sources if name(obj) in wanted), None):
+            self._server.delete(USER, source)
+        return source and name(source)
+
     def _change(self, experiment, event):
+        if event == "resume":
+            self._resume(uid(experiment), {})
+            return name(experiment)
+        if event in SPACE_EDITS:
+            is_sound = name(experiment) != "broken"
+            if spec := is_sound and edited(self._injector, experiment["spec"], event):
+                self._server.update(USER, {**experiment, "spec": spec})
+            return spec and name(experiment)
         if event == "parallelTrialCount is edited":
             change = {"parallelTrialCount": self._injector.randint(1, 3)}
         elif event == "maxTrialCount is edited":

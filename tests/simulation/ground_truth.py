@@ -24,6 +24,7 @@ class GroundTruth:
         self._server = simulation.server
         self._kubelet = simulation.kubelet
         self._db_manager = simulation.db_manager
+        self._invariants = simulation.invariants
         self._trial = trial
         self._strategy = trial["spec"]["objective"]["metricStrategies"][0]["value"]
         self._starts = self._kubelet.starts[uid(trial)]
@@ -115,8 +116,8 @@ class GroundTruth:
                 is_down = self._db_manager.outages.total >= 600
                 return any(is_down or not start.is_delivered for start in self._finished)
             case "TrialKilled":
-                experiment = self._server.by_uid(owner(trial))
-                return experiment is None or is_told_to_stop(experiment)
+                known = self._invariants.known_versions(owner(trial), sent)
+                return self._server.by_uid(owner(trial)) is None or any(map(is_told_to_stop, known))
         return False
 
     def _lost_its_evidence(self):

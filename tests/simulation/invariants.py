@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 
 from tests.simulation.clock import seconds
 from tests.simulation.connection import CONTROLLER
-from tests.simulation.ground_truth import GroundTruth, is_told_to_stop, result_of, was_behind
+from tests.simulation.endings import Endings
+from tests.simulation.ground_truth import GroundTruth, result_of, was_behind
 from tests.simulation.objects import (
     TRIAL_NUMBER,
     TRIAL_RUN,
@@ -19,13 +20,19 @@ from tests.simulation.objects import (
     status,
     uid,
 )
-from tests.simulation.trainer import FULL_EPOCHS
+from tests.simulation.ranking import front_of, is_feasible, partiality, rank
+from tests.simulation.space import is_in_space, point_of
 
 ENDS = "everything ends"
 BUDGET = "no budget is passed"
 ONCE = "no trial runs twice at once"
 FIRST = "initial trials come first, in order"
+IN_SPACE = "a trial is a point of the space"
+KEPT = "an edit deletes only waiting trials that it excludes"
 FINAL = "a final state never changes"
+REOPENS = "a change reopens an Experiment unless a limit is reached"
+BORROWED = "prior trials are true, and never lost"
+FRONT = "the front is the front"
 VALUE = "a trial has its trainer's value"
 TRUE_STATE = "a final state is true"
 BEST = "the best is the best"
@@ -56,10 +63,12 @@ class Invariants:
         # By the Experiment's UID: its versions as Writes, and all the Trials that it ever had.
         self._versions = defaultdict(list)
         self._trials = defaultdict(dict)
+        self._endings = {}
         self._created = {}
         self._last_trial_write = {}
         self._server.listeners[None].append(self._on_write)
         simulation.kubelet.on_start = self._on_start
+        simulation.suggestions.on_request = self._on_request
 
     def _require(self, holds, invariant, obj, complaint):
         if not holds:
@@ -81,9 +90,9 @@ class Invariants:
             self._trials[owner(new)][uid(new)] = new
             self._check_budget(write) if old is None else self._check_trial(write)
         elif old and not is_being_deleted(old) and (new is None or is_being_deleted(new)):
-            self._check_deletion(write)
+            self._check_withdrawal(write) if kind == "Trial" else self._check_deletion(write)
 
-    def _known_versions(self, experiment_uid, time):
+    def known_versions(self, experiment_uid, time):
         """Return the versions that the controller may go by: its own last write, and all since."""
         writes = self._versions[experiment_uid]
         own = [n for n, w in enumerate(writes) if w.actor == CONTROLLER and w.time <= time]
@@ -100,23 +109,49 @@ class Invariants:
                 unfinished <= spec["parallelTrialCount"]
                 and len(trials) <= spec["maxTrialCount"]
                 and not (spec.get("suspend") or spec.get("stop"))
-                for spec in (obj["spec"] for obj in self._known_versions(owner(trial), write.sent))
+                for spec in (obj["spec"] for obj in self.known_versions(owner(trial), write.sent))
             ),
             BUDGET,
             trial,
             f"makes {len(trials)} Trials, {unfinished} of them unfinished",
         )
-        known = self._known_versions(owner(trial), write.sent)
-        may_resume = any(obj["spec"] != known[0]["spec"] for obj in known)
-        self._require(may_resume or not ending(known[0]), BUDGET, trial, "comes after the end")
-        points = [assignments(each) for each in trials]
-        self._require(points.count(assignments(trial)) == 1, ONCE, trial, "repeats a point")
-        initial = known[0]["spec"].get("initialTrials", [])
+        known = self.known_versions(owner(trial), write.sent)
+        self._require(not all(map(ending, known)), BUDGET, trial, "comes after the end")
+        self._check_point(trial, trials, [obj["spec"] for obj in known])
+
+    def _check_point(self, trial, trials, specs):
+        is_allowed = any(is_in_space(trial, spec) for spec in specs)
+        self._require(is_allowed, IN_SPACE, trial, f"has {assignments(trial)}")
+        points = [point_of(each, specs[-1]) for each in trials]
+        self._require(points.count(point_of(trial, specs[-1])) == 1, ONCE, trial, "repeats a point")
+        first = self._versions[owner(trial)][0].new["spec"]
+        is_edited = any(first[key] != specs[-1][key] for key in ("parameters", "algorithm"))
+        initial = [] if is_edited else first.get("initialTrials", [])
         for wanted in initial[int(annotation(trial, TRIAL_NUMBER)) - 1 :][:1]:
             is_given = trial["spec"]["parameterAssignments"] == wanted["parameterAssignments"]
             self._require(is_given, FIRST, trial, f"has {assignments(trial)}")
 
+    def _check_withdrawal(self, write):
+        trial = write.old
+        if write.actor == CONTROLLER:
+            known = self.known_versions(owner(trial), write.sent)
+            is_excluded = not all(is_in_space(trial, obj["spec"]) for obj in known)
+            self._require(is_excluded and not ending(trial), KEPT, trial, "is deleted")
+            self.endings["Trial", "is", "withdrawn"] += 1
+
+    def _on_request(self, request):
+        borrowing = self._simulation.borrowing
+        if not borrowing.is_true(request):
+            self._simulation.fail(BORROWED, f"the algorithm is sent {request.borrowed}")
+        if not borrowing.is_sent(request):
+            self._simulation.fail(BORROWED, f"the algorithm of {request.uid} is sent none")
+        for source in request.borrowed:
+            self.endings["Warm start", "from", source.experiment] += bool(source.trials)
+
     def _on_start(self, start):
+        if (trial := self._server.by_uid(start.trial)) and "y" in start.flags:
+            is_given = start.flags["y"] == assignments(trial).get("y", "0")
+            self._require(is_given, IN_SPACE, trial, f"is started with {start.flags}")
         for other in self._starts[start.trial][:-1]:
             if other.end_reason is None and (
                 other.replica == start.replica or other.job != start.job
@@ -157,17 +192,23 @@ class Invariants:
 
     def _check_experiment(self, write):
         old, new = write.old, write.new
+        endings = self._endings.setdefault(
+            uid(new), Endings(self._simulation, self._trials[uid(new)])
+        )
+        is_changed = endings.sees_a_change(old, new)
         if ending(old) and ending(new) != ending(old):
-            may_resume = (
-                ending(old) == ("Succeeded", "ExperimentMaxTrialsReached")
-                and new["spec"]["resumePolicy"] != "Never"
-                and status(old)["observedGeneration"] != status(new)["observedGeneration"]
-            )
-            self._require(may_resume, FINAL, new, f"went from {ending(old)} to {ending(new)}")
-            self.endings["Experiment", "Running", "Resumed"] += 1
-        if ending(new) and ending(new) != ending(old):
+            complaint = f"went from {ending(old)} to {ending(new)}"
+            self._require(is_changed and not ending(new), FINAL, new, complaint)
+            self._require(endings.may_reopen(new), REOPENS, new, complaint)
+            endings.note_reopening()
+            self.endings["Reopened", *ending(old)] += 1
+        elif ending(old) and is_changed and name(new) != "broken":
+            self._require(endings.may_stay_ended(new), REOPENS, new, f"stays {ending(new)}")
+            self.endings["Experiment", "stays", "ended"] += 1
+        elif ending(new) and not ending(old):
             self.endings["Experiment", *ending(new)] += 1
-            self._require(self._has_truly_ended(new), TRUE_STATE, new, f"is {ending(new)}")
+            self._require(endings.is_true(new), TRUE_STATE, new, f"is {ending(new)}")
+        self._require(self._simulation.borrowing.is_kept(new), BORROWED, new, "has lost them")
         counted = [
             trial_name
             for field in ("succeededTrialList", "earlyStoppedTrialList")
@@ -176,9 +217,9 @@ class Invariants:
         # Of namesakes, the controller may have meant either.
         results = defaultdict(list)
         for trial in self._trials[uid(new)].values():
-            if result_of(trial) is not None and name(trial) in counted:
+            if is_feasible(trial) and name(trial) in counted:
                 results[name(trial)].append(trial)
-        self._check_best(new, [max(each, key=_rank) for each in results.values()])
+        self._check_best(new, [max(each, key=rank) for each in results.values()])
 
     def _check_best(self, experiment, rivals):
         claim = status(experiment).get("currentOptimalTrial")
@@ -190,42 +231,28 @@ class Invariants:
             for trial in self._trials[uid(experiment)].values()
             if name(trial) == claim["bestTrialName"]
             and result_of(trial) == float(claim["objectiveValue"])
-            and trial["spec"]["parameterAssignments"] == claim["parameterAssignments"]
+            and assignments(trial).items() <= assignments({"spec": claim}).items()
+            and is_feasible(trial)
         ]
         complaint = f"has the best {claim['bestTrialName']}"
         self._require(meant, BEST, experiment, complaint)
         if meant:
-            is_fullest = all(_partiality(meant[0]) <= _partiality(rival) for rival in rivals)
-            is_marked = ("partial" in claim) == any(_partiality(meant[0]))
+            is_fullest = all(partiality(meant[0]) <= partiality(rival) for rival in rivals)
+            is_marked = ("partial" in claim) == any(partiality(meant[0]))
             self._require(is_fullest and is_marked, FULL_FIRST, experiment, complaint)
-            is_best = all(_rank(meant[0]) <= _rank(rival) for rival in rivals)
+            is_best = all(rank(meant[0]) <= rank(rival) for rival in rivals)
             self._require(is_best, BEST, experiment, complaint)
+        if "additionalObjectives" in experiment["spec"]["objective"]:
+            self._check_front(experiment, rivals)
 
-    def _has_truly_ended(self, experiment):
-        spec, (state, reason) = experiment["spec"], ending(experiment)
-        message = condition(experiment, state)["message"]
-        trials = list(self._trials[uid(experiment)].values())
-        finished = [trial for trial in trials if ending(trial)]
-        results = [trial for trial in finished if result_of(trial) is not None]
-        has_best = "currentOptimalTrial" in status(experiment)
-        is_spent = len(finished) >= spec["maxTrialCount"]
-        space = spec["parameters"][0]["feasibleSpace"]
-        is_exhausted = len({assignments(trial)["x"] for trial in finished}) == int(space["max"])
-        if reason == "ExperimentGoalReached":
-            sign = 1 if spec["objective"]["type"] == "minimize" else -1
-            goal = sign * spec["objective"]["goal"]
-            return any(_loss(trial) <= goal and not any(_partiality(trial)) for trial in results)
-        if reason in ("ExperimentStopped", "ExperimentDeadlineReached"):
-            return is_told_to_stop(experiment) and has_best == (state == "Succeeded")
-        if state == "Succeeded":
-            return has_best and (is_spent if "MaxTrials" in reason else is_exhausted)
-        if "FailedTrialCount" in message:
-            return len(results) < len(finished)
-        if "No values came" in message:
-            return self._simulation.suggestions.outages.total >= 540
-        if "No trial gave a result" in message:
-            return not has_best and (is_spent or is_exhausted)
-        return name(experiment) == "broken"
+    def _check_front(self, experiment, rivals):
+        shown = {each["bestTrialName"] for each in status(experiment)["paretoOptimalTrials"]}
+        # An ended Experiment keeps its front when a Trial of that is deleted.
+        if ending(experiment) and not shown <= set(map(name, rivals)):
+            return
+        front = set(map(name, front_of(rivals)))
+        self._require(shown == front, FRONT, experiment, f"has the front {shown}, not {front}")
+        self.endings["Front", "of", "several"] += len(front) > 1
 
     def check_waits(self):
         """Call every minute."""
@@ -257,7 +284,7 @@ class Invariants:
             self._require(False, ENDS, run.pod, "still holds its node")
         for experiment in self._server.all("Experiment"):
             trials = self._server.children(uid(experiment), "Trial")
-            self._check_best(experiment, [t for t in trials if result_of(t) is not None])
+            self._check_best(experiment, list(filter(is_feasible, trials)))
             states = Counter(ending(trial)[0] for trial in trials if ending(trial))
             shown = Counter({s: status(experiment).get(field, 0) for s, field in _COUNTS.items()})
             self._require(+shown == states, TRUE_STATE, experiment, f"counts {shown} of {states}")
@@ -266,17 +293,3 @@ class Invariants:
                     map(is_being_deleted, self._server.children(uid(trial)))
                 )
                 self._require(is_tidy, ENDS, trial, "has left its job behind")
-
-
-def _partiality(trial):
-    """Return whether it was stopped, and how many epochs it was given too few."""
-    epochs = int(assignments(trial).get("epochs", FULL_EPOCHS))
-    return ending(trial)[0] == "EarlyStopped", FULL_EPOCHS - epochs
-
-
-def _rank(trial):
-    return _partiality(trial), _loss(trial)
-
-
-def _loss(trial):
-    return result_of(trial) * (1 if trial["spec"]["objective"]["type"] == "minimize" else -1)

@@ -2,6 +2,7 @@
 
 import marshal
 
+RESUME = "katib.kubeflow.org/resume"
 TRIAL_NUMBER = "katib.kubeflow.org/trial-number"
 TRIAL_UID = "katib.kubeflow.org/trial-uid"
 TRIAL_RUN = "katib.kubeflow.org/trial-run"

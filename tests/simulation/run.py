@@ -15,13 +15,15 @@ from katib_controller.pods.collector_injection import CollectorSettings
 from katib_suggestion._early_stopping import curves
 from tests.simulation import invariants, objects
 from tests.simulation.api_server import USER, ApiServer
+from tests.simulation.borrowing import Borrowing
 from tests.simulation.clock import Livelock, VirtualLoop, after, no_wall_clock, now, seconds
 from tests.simulation.connection import Connection
 from tests.simulation.events import Events
 from tests.simulation.faults import FAULTS_END, FaultInjector
+from tests.simulation.features import imported_trials
 from tests.simulation.job_controller import JobController
 from tests.simulation.kubelet import Kubelet
-from tests.simulation.scenario import BROKEN, draw
+from tests.simulation.scenario import BROKEN, NAMESPACE, draw
 from tests.simulation.services import Channel, DbManager, SuggestionService
 
 # In virtual seconds. Everything has ended by the first, and nothing more is asked after the second.
@@ -72,6 +74,7 @@ class Simulation:
         self.db_manager = DbManager()
         self.suggestions = SuggestionService()
         self.kubelet = Kubelet(self.server, self.db_manager, self.injector)
+        self.borrowing = Borrowing(self.server)
         self.invariants = invariants.Invariants(self)
         JobController(self.server, self.injector)
         Events(self)
@@ -125,7 +128,11 @@ class Simulation:
             objects.name(experiment): (
                 objects.ending(experiment),
                 sorted(
-                    (objects.assignments(t)["x"], objects.ending(t), t["status"].get("observation"))
+                    (
+                        repr(objects.assignments(t)),
+                        objects.ending(t),
+                        t["status"].get("observation"),
+                    )
                     for t in self.server.children(objects.uid(experiment), "Trial")
                 ),
             )
@@ -138,7 +145,10 @@ class Simulation:
         asyncio.get_running_loop().set_exception_handler(self._on_stray_error)
         self._start_controller()
         for obj in self.scenario.experiments:
-            after(self.injector.uniform(0, 2), self.apply, objects.name(obj))
+            delay = self.scenario.starts.get(objects.name(obj), 0) + self.injector.uniform(0, 2)
+            after(delay, self.apply, objects.name(obj))
+        if any("imports" in obj["spec"].get("warmStart", ()) for obj in self.scenario.experiments):
+            self.server.create(USER, imported_trials(NAMESPACE))
         if script:
             self.injector.is_scripted = True
             await script(self)

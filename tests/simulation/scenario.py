@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from random import Random
 
 from tests.scenarios.manifests import algorithm
-from tests.simulation import connection
-from tests.simulation.events import RAISED_AFTER_THE_END
+from tests.simulation import connection, features
+from tests.simulation.events import REOPENED, SOURCE_IS_DELETED
+from tests.simulation.features import whole
 from tests.simulation.kubelet import MISSING_IMAGE
 from tests.simulation.trainer import BEHAVIOURS, FULL_EPOCHS, METRIC
 
@@ -38,8 +39,8 @@ EVENTS = (
     "Suggestion is deleted",
     "Experiment is deleted and made again",
 )
-EDITS = ("parallelTrialCount is edited", "maxTrialCount is edited", "suspend", "stop")
-FAULTS = (*RATED, *EVENTS, *EDITS, RAISED_AFTER_THE_END)
+EDITS = ("parallelTrialCount is edited", "maxTrialCount is edited", "suspend", "stop", "resume")
+FAULTS = (*RATED, *EVENTS, *EDITS, *features.SPACE_EDITS, SOURCE_IS_DELETED, REOPENED)
 
 # There are few pods and many requests.
 _PER_POD = ("no room for a pod", "sidecar is killed", "quota refuses", "slow garbage collection")
@@ -54,6 +55,8 @@ class Scenario:
     rates: dict[str, float] = field(default_factory=dict)
     # Each comes at that write to the API server, as time alone would mostly hit the idle spells.
     events: list[tuple[int, str]] = field(default_factory=list)
+    # By name, how long an Experiment waits before it is applied.
+    starts: dict[str, float] = field(default_factory=dict)
 
     @property
     def faults(self):
@@ -64,12 +67,12 @@ class Scenario:
         return Scenario(self.seed, sound, is_comparable=True)
 
 
-def draw(seed):
+def draw(seed, *, plain=False):
+    """Return a seed's scenario. A `plain` one has nothing from `features`."""
     rng = Random(f"{seed}/scenario")
     is_comparable = rng.random() < 0.15
     count = 1 if is_comparable or rng.random() < 0.8 else 2
     experiments = [_experiment(rng, name, is_comparable) for name in ("one", "two")[:count]]
-    _add_initial_trials(Random(f"{seed}/initial trials"), experiments[0]["spec"])
     if rng.random() < 0.2:
         experiments.append(_broken(rng))
     rated, events = (HARMLESS_RATED, HARMLESS_EVENTS) if is_comparable else (RATED, EVENTS + EDITS)
@@ -79,10 +82,13 @@ def draw(seed):
         for fault in rng.sample(rated, rng.randint(1, 6))
     }
     if not is_comparable:
-        rates[RAISED_AFTER_THE_END] = 0.12
+        rates[REOPENED] = rng.choice((0, 0.1, 0.6))
     kinds = rng.sample(events, 3)
     timed = [(rng.randint(3, 90 * count), rng.choice(kinds)) for _ in range(rng.randint(0, 5))]
-    return Scenario(seed, experiments, is_comparable, rates, sorted(timed))
+    scenario = Scenario(seed, experiments, is_comparable, rates, sorted(timed))
+    if not plain:
+        _add_features(Random(f"{seed}/features"), scenario)
+    return scenario
 
 
 def _experiment(rng, name, is_comparable):
@@ -142,20 +148,35 @@ def _experiment(rng, name, is_comparable):
     }
 
 
-def _add_initial_trials(rng, spec):
-    if spec["algorithm"]["algorithmName"] != "hyperband" and rng.random() < 0.25:
-        highest = int(spec["parameters"][0]["feasibleSpace"]["max"])
-        spec["initialTrials"] = [
-            {"parameterAssignments": [{"name": "x", "value": str(value)}]}
-            for value in rng.sample(range(1, highest + 1), 2)
-        ]
+def _add_features(rng, scenario):
+    """Give some Experiments a condition, a cost or a warm start, and some scenarios edits."""
+    specs = [obj["spec"] for obj in scenario.experiments if obj["metadata"]["name"] != BROKEN]
+    for spec in specs:
+        if features.has_schedule(spec):
+            continue
+        if spec is specs[0] and rng.random() < 0.25:
+            features.add_initial_trials(rng, spec)
+        if rng.random() < 0.2:
+            features.add_condition(spec)
+        if rng.random() < 0.25:
+            features.add_cost(rng, spec)
+        if spec is not specs[0] and rng.random() < 0.7:
+            features.add_warm_start(rng, spec, "one")
+            # Else the two would score the same trial differently.
+            first, own = (each["objective"]["metricStrategies"] for each in specs)
+            own[0] = first[0]
+            scenario.starts["two"] = rng.choice((0, 30, 600))
+        elif rng.random() < 0.1:
+            features.add_warm_start(rng, spec, features.IMPORT)
+    if scenario.is_comparable:
+        return
+    chosen = rng.choices(features.SPACE_EDITS, k=rng.choice((0, 0, 0, 1, 2)))
+    if any("warmStart" in spec for spec in specs):
+        chosen += rng.sample((SOURCE_IS_DELETED, "controller is killed"), rng.randint(0, 2))
+    scenario.events = sorted([*scenario.events, *((rng.randint(3, 70), e) for e in chosen)])
 
 
 def _search(rng, name):
-    def whole(parameter, highest):
-        space = {"min": "1", "max": str(highest), "step": "1"}
-        return {"name": parameter, "parameterType": "int", "feasibleSpace": space}
-
     if name == "hyperband":
         settings = {"resource_name": "epochs", "r_l": FULL_EPOCHS, "eta": 2}
         parameters = [whole("x", 999), whole("epochs", FULL_EPOCHS)]

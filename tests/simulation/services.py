@@ -70,10 +70,15 @@ class Channel:
 class SuggestionService:
     def __init__(self):
         self.outages = Outages()
+        self.on_request = lambda request: None
         self.restart()
 
+    def Suggest(self, request, context):
+        self.on_request(request)
+        return self._search.Suggest(request, context)
+
     def restart(self):
-        self.Suggest = _Search(workers=None).Suggest
+        self._search = _Search(workers=None)
         self.GetEarlyStoppingRules = EarlyStopping().GetEarlyStoppingRules
 
 

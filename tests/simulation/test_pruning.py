@@ -12,7 +12,7 @@ DELETIONS = ("Trial is deleted", "Experiment is deleted and made again")
 
 
 def pruning(seed):
-    scenario = draw(seed)
+    scenario = draw(seed, plain=True)
     scenario.experiments[1:] = []
     scenario.events = [event for event in scenario.events if event[1] not in DELETIONS]
     scenario.rates |= {"store refuses": 0.2, "deleting pod never starts": 0.2}

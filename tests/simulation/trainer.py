@@ -12,6 +12,7 @@ from tests.simulation.clock import EPOCH, seconds
 from tests.simulation.objects import name, uid
 
 METRIC = "score"
+COST = "cost"
 FULL_EPOCHS = 2
 BEHAVIOURS = ("works", "crashes_once", "fails", "diverges", "says_nothing", "hangs")
 _BEFORE_A_CRASH = ["-9", "9"]
@@ -23,6 +24,11 @@ class Script:
     pause: float
     # None for a process that never ends by itself.
     exit_code: int | None
+
+
+def cost_of(values):
+    """Return the second metric, which depends only on the point. There are few, so some tie."""
+    return Random(f"{values['x']}/{values.get('y', '0')}").randint(1, 3)
 
 
 def script_for(flags, is_lead, earlier):
@@ -102,7 +108,8 @@ class Sidecar:
 
     def begin(self, start):
         self._start = start
-        self._values = NamedValues([METRIC], int(self._flags["scoring-rule"]))
+        metrics = [METRIC, COST] if "costs" in start.flags else [METRIC]
+        self._values = NamedValues(metrics, int(self._flags["scoring-rule"]))
         self._batch = 0
         self._ref = pb.AttemptRef(
             run=int(self._flags["run"]),
@@ -118,6 +125,8 @@ class Sidecar:
     def read(self, value):
         self._values.next_step()
         self._values.add(METRIC, value, _micros())
+        if "costs" in self._start.flags:
+            self._values.add(COST, str(cost_of(self._start.flags)), _micros())
         self._submit([pb.Point(value=value)])
 
     def close(self, exit_code):
@@ -164,6 +173,6 @@ class Sidecar:
                 await asyncio.sleep(outages.until - seconds() + self._injector.random())
             self._db_manager.Report(batch)
             start.is_delivered |= batch.attempt.closed
-            start.stored_values = sum(series.count for series in batch.attempt.series)
+            start.stored_values = max((s.count for s in batch.attempt.series), default=0)
             if not self._injector.happens("reply is lost", "Report"):
                 self._backlog.popleft()
