@@ -57,7 +57,7 @@ def _sweep(seeds, processes):
             results = pool.map(_timed, seeds, chunksize=20)
         for done, (result, spent) in enumerate(results, 1):
             faults += result.faults
-            endings += result.endings
+            endings += result.endings + result.milestones
             cpu += spent
             if result.violation:
                 failed += 1

@@ -60,6 +60,7 @@ class Invariants:
         self._server = simulation.server
         self._starts = simulation.kubelet.starts
         self.endings = Counter()
+        self.milestones = Counter()
         # By the Experiment's UID: its versions as Writes, and all the Trials that it ever had.
         self._versions = defaultdict(list)
         self._trials = defaultdict(dict)
@@ -137,7 +138,7 @@ class Invariants:
             known = self.known_versions(owner(trial), write.sent)
             is_excluded = not all(is_in_space(trial, obj["spec"]) for obj in known)
             self._require(is_excluded and not ending(trial), KEPT, trial, "is deleted")
-            self.endings["Trial", "is", "withdrawn"] += 1
+            self.milestones["Trial", "is withdrawn after an edit"] += 1
 
     def _on_request(self, request):
         borrowing = self._simulation.borrowing
@@ -146,12 +147,13 @@ class Invariants:
         if not borrowing.is_sent(request):
             self._simulation.fail(BORROWED, f"the algorithm of {request.uid} is sent none")
         for source in request.borrowed:
-            self.endings["Warm start", "from", source.experiment] += bool(source.trials)
+            self.milestones["Experiment", "learns from", source.experiment] += bool(source.trials)
 
     def _on_start(self, start):
         if (trial := self._server.by_uid(start.trial)) and "y" in start.flags:
             is_given = start.flags["y"] == assignments(trial).get("y", "0")
             self._require(is_given, IN_SPACE, trial, f"is started with {start.flags}")
+            self.milestones["Trial", "has an inactive parameter"] += "y" not in assignments(trial)
         for other in self._starts[start.trial][:-1]:
             if other.end_reason is None and (
                 other.replica == start.replica or other.job != start.job
@@ -201,10 +203,10 @@ class Invariants:
             self._require(is_changed and not ending(new), FINAL, new, complaint)
             self._require(endings.may_reopen(new), REOPENS, new, complaint)
             endings.note_reopening()
-            self.endings["Reopened", *ending(old)] += 1
+            self.milestones["Reopened", *ending(old)] += 1
         elif ending(old) and is_changed and name(new) != "broken":
             self._require(endings.may_stay_ended(new), REOPENS, new, f"stays {ending(new)}")
-            self.endings["Experiment", "stays", "ended"] += 1
+            self.milestones["Experiment", "stays ended after a change"] += 1
         elif ending(new) and not ending(old):
             self.endings["Experiment", *ending(new)] += 1
             self._require(endings.is_true(new), TRUE_STATE, new, f"is {ending(new)}")
@@ -252,7 +254,7 @@ class Invariants:
             return
         front = set(map(name, front_of(rivals)))
         self._require(shown == front, FRONT, experiment, f"has the front {shown}, not {front}")
-        self.endings["Front", "of", "several"] += len(front) > 1
+        self.milestones["Experiment", "has several trials on its front"] += len(front) > 1
 
     def check_waits(self):
         """Call every minute."""

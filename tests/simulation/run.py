@@ -40,6 +40,7 @@ class Result:
     violation: tuple[str, str] | None
     faults: Counter
     endings: Counter
+    milestones: Counter
     trace: list
 
 
@@ -52,8 +53,8 @@ def run_seed(seed):
         violation = faultless.violation
         if not violation and (expected := faultless.outcome()) != (found := simulation.outcome()):
             violation = invariants.SAME, f"{found}, and without them {expected}"
-    injector = simulation.injector
-    return Result(seed, violation, injector.fired, simulation.invariants.endings, injector.trace)
+    injector, seen = simulation.injector, simulation.invariants
+    return Result(seed, violation, injector.fired, seen.endings, seen.milestones, injector.trace)
 
 
 class _SimulatedController(Controller):

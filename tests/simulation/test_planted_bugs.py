@@ -1,20 +1,28 @@
 """The simulation can fail: each of these bugs, put into the product, breaks the right invariant."""
 
+import re
 from dataclasses import replace
 
 import pytest
 
 from katib_api.metrics.scoring import _selection
-from katib_api.results import totals
+from katib_api.results import limits, pareto, totals
 from katib_api.results.ranking import Ranking
 from katib_api.results.trial_index import TrialIndex
+from katib_controller.config import experiment_specs
 from katib_controller.early_stopping import rules
+from katib_controller.experiment import reopening
+from katib_controller.suggestion import edited_search, stored_priors
 from katib_controller.trial import decision, delivery, job
 from katib_suggestion._early_stopping import service
+from katib_suggestion._space import Space
 from tests.simulation import invariants
+from tests.simulation.events import REOPENED
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
 from tests.simulation.test_seeds import SEEDS
+
+OFTEN_REOPENED = f"{REOPENED}': 0.6"
 
 
 def score_before_the_closing_record(monkeypatch):
@@ -55,11 +63,14 @@ def rank_lower_rungs_with_the_top_one(monkeypatch):
 
 
 def let_a_partial_result_reach_the_goal(monkeypatch):
-    class AnyTier:
-        def __eq__(self, tier):
-            return True
+    goal = limits.goal
 
-    monkeypatch.setattr(totals, "FULL", AnyTier())
+    def by_any_result(spec, status):
+        best = status.current_optimal_trial
+        full = best and best.model_copy(update={"partial": None})
+        return goal(spec, status.model_copy(update={"current_optimal_trial": full}))
+
+    monkeypatch.setattr(limits, "goal", by_any_result)
 
 
 def make_cut_offs_of_the_best_values_whatever_the_strategy(monkeypatch):
@@ -82,6 +93,52 @@ def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
     monkeypatch.setattr(job, "disable_cleanup", lambda obj: None)
 
 
+def reopen_whatever_the_resume_policy(monkeypatch):
+    reopen = reopening.reopen
+
+    def willingly(spec, *arguments):
+        reopen(spec.model_copy(update={"resume_policy": "LongRunning"}), *arguments)
+
+    monkeypatch.setattr(reopening, "reopen", willingly)
+
+
+def hold_the_old_failures_against_a_resumed_experiment(monkeypatch):
+    monkeypatch.setattr(totals.Totals, "is_since_resume", lambda self, trial: True)
+
+
+def take_a_widened_space_for_exhausted(monkeypatch):
+    monkeypatch.setattr(experiment_specs, "search_digest", lambda spec: "the same")
+
+
+def withdraw_every_waiting_trial_after_an_edit(monkeypatch):
+    monkeypatch.setattr(edited_search, "is_in_space", lambda spec, values: False)
+
+
+def search_an_inactive_parameter(monkeypatch):
+    monkeypatch.setattr(Space, "is_active", lambda self, axis, earlier: True)
+
+
+def keep_dominated_trials_on_the_front(monkeypatch):
+    monkeypatch.setattr(
+        TrialIndex, "front", lambda self, most: sorted(self.contenders(), key=_costs)
+    )
+
+
+def _costs(trial):
+    return trial.evaluation.costs
+
+
+def let_a_trial_outside_the_constraints_win(monkeypatch):
+    monkeypatch.setattr(pareto, "excess", lambda constraint, value: 0.0)
+
+
+def keep_prior_trials_only_in_memory(monkeypatch):
+    async def forget(cluster, experiment, snapshot):
+        pass
+
+    monkeypatch.setattr(stored_priors, "save", forget)
+
+
 @pytest.mark.parametrize(
     ("plant", "hint", "invariant"),
     [
@@ -97,11 +154,31 @@ def let_a_jobs_time_to_live_run_from_its_end(monkeypatch):
         (make_cut_offs_of_the_best_values_whatever_the_strategy, "asha", invariants.BEHIND),
         (hold_the_latest_value_against_an_earlier_step, "asha", invariants.BEHIND),
         (let_a_jobs_time_to_live_run_from_its_end, None, invariants.STORED),
+        (
+            reopen_whatever_the_resume_policy,
+            f"Policy': 'Never.*{OFTEN_REOPENED}",
+            invariants.REOPENS,
+        ),
+        (
+            hold_the_old_failures_against_a_resumed_experiment,
+            f"Consecutive.*(fails|nothing|diverges).*{OFTEN_REOPENED}",
+            invariants.REOPENS,
+        ),
+        (take_a_widened_space_for_exhausted, f"'max': '2'.*{OFTEN_REOPENED}", invariants.REOPENS),
+        (
+            withdraw_every_waiting_trial_after_an_edit,
+            "no room.*(widened|is added)",
+            invariants.KEPT,
+        ),
+        (search_an_inactive_parameter, "'when'", invariants.IN_SPACE),
+        (keep_dominated_trials_on_the_front, "additionalObjectives", invariants.FRONT),
+        (let_a_trial_outside_the_constraints_win, "constraints", invariants.BEST),
+        (keep_prior_trials_only_in_memory, "source is deleted.*is killed", invariants.BORROWED),
     ],
 )
 def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):
-    """`hint` is in the scenario of a seed that has a chance, and spares the others' time."""
-    promising = (seed for seed in SEEDS if hint is None or hint in repr(draw(seed)))
+    """`hint` matches the scenario of a seed that has a chance, and spares the others' time."""
+    promising = (seed for seed in SEEDS if hint is None or re.search(hint, repr(draw(seed))))
 
     with monkeypatch.context() as patch:
         plant(patch)

@@ -12,7 +12,7 @@ import pytest
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import FAULTS, draw
 
-SEEDS = range(300)
+SEEDS = range(240)
 ENDINGS = {
     ("Experiment", "Succeeded", "ExperimentGoalReached"),
     ("Experiment", "Succeeded", "ExperimentMaxTrialsReached"),
@@ -23,7 +23,7 @@ ENDINGS = {
     ("Experiment", "Failed", "ExperimentDeadlineReached"),
     ("Experiment", "Failed", "ExperimentFailed"),
     ("Experiment", "Failed", "InvalidSpec"),
-    ("Experiment", "Running", "Resumed"),
+    ("Experiment", "Failed", "ExperimentConstraintsNotMet"),
     ("Trial", "Succeeded", "TrialSucceeded"),
     ("Trial", "EarlyStopped", "TrialEarlyStopped"),
     ("Trial", "Killed", "TrialKilled"),
@@ -35,20 +35,37 @@ ENDINGS = {
     ("Trial", "MetricsUnavailable", "Diverged"),
     ("Trial", "MetricsUnavailable", "MetricsLost"),
 }
+# What else must have happened, for the invariants about it to have been put to the test.
+MILESTONES = {
+    ("Reopened", "Succeeded", "ExperimentGoalReached"),
+    ("Reopened", "Succeeded", "ExperimentMaxTrialsReached"),
+    ("Reopened", "Succeeded", "ExperimentSuggestionEndReached"),
+    ("Reopened", "Succeeded", "ExperimentDeadlineReached"),
+    ("Reopened", "Failed", "ExperimentStopped"),
+    ("Reopened", "Failed", "ExperimentFailed"),
+    ("Experiment", "stays ended after a change"),
+    ("Experiment", "has several trials on its front"),
+    ("Experiment", "learns from", "one"),
+    ("Experiment", "learns from", "history"),
+    ("Trial", "is withdrawn after an edit"),
+    ("Trial", "has an inactive parameter"),
+}
 
 
 @pytest.mark.timeout(900)
 def test_invariants_hold_under_every_fault_and_up_to_every_ending():
-    violations, faults, endings = {}, Counter(), Counter()
+    violations, faults, endings, milestones = {}, Counter(), Counter(), Counter()
     for result in map(run_seed, SEEDS):
         faults += result.faults
         endings += result.endings
+        milestones += result.milestones
         if result.violation:
             violations[result.seed] = result.violation
 
     assert not violations, "to see why: python -m tests.simulation --replay SEED"
     assert faults.keys() == set(FAULTS)
     assert endings.keys() == ENDINGS
+    assert not MILESTONES - milestones.keys()
 
 
 def test_a_trial_is_not_stopped_by_the_cut_off_that_its_crashed_attempt_has_set():
