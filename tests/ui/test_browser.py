@@ -154,6 +154,12 @@ def test_a_running_experiment_updates_in_place_and_obeys_its_buttons(ui, katib, 
     page.get_by_role("button", name="Stop it").click()
     expect(page.locator("#state")).to_have_text("Succeeded")
     expect(rows(page).filter(has_text="Killed")).to_have_count(2)
+    page.get_by_role("button", name="Resume").click()
+    page.get_by_label("Trials in all").fill("3")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#budget-dialog .problem")).to_contain_text("Raise it above 3")
+    page.get_by_role("button", name="Cancel").first.click()
+    page.errors[:] = [error for error in page.errors if "409" not in error]
 
     ui.stop()
     expect(page.get_by_role("alert").first).to_contain_text("The server does not answer")
