@@ -62,7 +62,7 @@ class _Scanner:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 cause = f"no anchor &{event.anchor} comes before this alias"
-                raise BadConfig(cause, "Define it first.", event.start_mark.line + 1)
+                raise BadConfig(cause, "Define it first.", self._text.count("\n", 0, start) + 1)
             anchored = self._anchors[event.anchor]
             entry = replace(anchored, keys=keys, start=start, end=end, is_alias=True, lead="")
         else:

@@ -113,7 +113,7 @@ def _collection(text: str) -> Any:
 
 def _check_shape(value: Any, entry: Entry) -> None:
     """Refuse to put a list or a mapping in place of anything else, or the reverse. Null may."""
-    shapes = {list: "list", tuple: "list", dict: "mapping"}
+    shapes: dict[type, str] = {list: "list", tuple: "list", dict: "mapping"}
     given = shapes.get(type(value), "single value")
     present = entry.kind if entry.kind in shapes.values() else "single value"
     if given != present and value is not None and entry.kind != "null":

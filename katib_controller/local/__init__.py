@@ -15,7 +15,7 @@ The kubelet, from all pods down to one process group
 What a pod gets
     sandbox     its volumes and environment, under the paths that `folders` gives
     workspace/  a trial's own view of the project's files
-    ports, gpus, threads
+    config_files, ports, gpus, threads
 
 Sharing the machine with the other runs of a state folder
     peers       what each run is using, valid while its `file_lock` is held

@@ -78,6 +78,8 @@ spec:
           ['algorithm.algorithmName'] : []) +
         (variables.mayChangeJob ? ['configMap'] : ['configMap', 'trialSpec']).map(key,
           variables.templates[0][?key] != variables.templates[1][?key], 'trialTemplate.' + key) +
+        ([variables.templates.map(t, t.?configFiles.orValue([]).map(f, f.path))]
+          .map(pair, !variables.mayChangeJob && pair[0] != pair[1], 'trialTemplate.configFiles')) +
         (variables.functions[0][0] != variables.functions[0][1] &&
           variables.functions[0][0] != '' ? ['trialTemplate (the function)'] : [])
     - name: problems

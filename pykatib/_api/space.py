@@ -3,23 +3,20 @@
 import json
 import numbers
 import re
-import sys
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Protocol
 
 from katib_api.jobs.shell_commands import is_switch
 from katib_api.models import labels, literals
 from katib_api.models.kinds import Object
+from pykatib._api.nested_spaces import MAX_DEPTH, Keys, dotted, keys_by_name, leaves_of
+from pykatib._api.plain_values import as_constant, as_list, is_constant, plain
 from pykatib._errors import BadInput
 
 _NAME = re.compile(r"\w[\w./-]*")
-_PLAIN = (type(None), bool, int, float, str, bytes)
-# Of a range or an array. An Experiment holds each as text.
-_MOST_VALUES = 10_000
 # An object's annotations hold 256 KiB in all.
 _MAX_LAYOUT = 64 << 10
-_MAX_DEPTH = 20
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,6 @@ class When:
 
 Constant = str | float | None
 Space = Mapping[str, "Domain | When | Constant | Mapping[Any, Any]"]
-Keys = tuple[str | int, ...]
 
 
 class FormattedSpace:
@@ -106,13 +102,13 @@ class FormattedSpace:
     """
 
     def __init__(self, space: Space, *, for_function: bool, in_file: Container[str] = ()) -> None:
-        leaves = list(_leaves(space)) if isinstance(space, Mapping) else []
+        leaves = list(leaves_of(space)) if isinstance(space, Mapping) else []
         self._for_function = for_function
-        self.keys = _by_name(leaves)
+        self.keys = keys_by_name(leaves)
         """Where each parameter and constant stands in the nested dicts."""
-        given = {_dotted(keys): leaf for keys, leaf in leaves}
+        given = {dotted(keys): leaf for keys, leaf in leaves}
         self.in_file = {n for n, leaf in given.items() if n in in_file and not _has_flag(leaf)}
-        self.constants = {n: _constant(leaf) for n, leaf in given.items() if _is_constant(leaf)}
+        self.constants = {n: as_constant(leaf) for n, leaf in given.items() if is_constant(leaf)}
         given = {name: leaf for name, leaf in given.items() if name not in self.constants}
         if not given:
             raise BadInput("the space must be a dict of parameters, such as {'x': Float(0, 1)}.")
@@ -168,10 +164,10 @@ class FormattedSpace:
 
     def format_point(self, point: Mapping[Any, Any], under: Keys = ()) -> dict[str, str]:
         """Return a point's values as text, by dotted name. It may be nested, as a trial's is."""
-        values = {}
+        values: dict[str, str] = {}
         for key, value in point.items():
-            name = _dotted(keys := (*under, key))
-            if isinstance(value, Mapping) and name not in self.keys and len(keys) < _MAX_DEPTH:
+            name = dotted(keys := (*under, key))
+            if isinstance(value, Mapping) and name not in self.keys and len(keys) < MAX_DEPTH:
                 values |= self.format_point(value, keys)
             elif name not in self.constants:
                 values[name] = self._format(name, value)
@@ -196,7 +192,7 @@ class FormattedSpace:
     def _layout(self) -> literals.Layout:
         if not self.constants and all(len(keys) == 1 for keys in self.keys.values()):
             return []
-        defaults = {n: _plain(n, d) for n, d in self._defaults().items() if len(self.keys[n]) > 1}
+        defaults = {n: plain(n, d) for n, d in self._defaults().items() if len(self.keys[n]) > 1}
         fixed = {name: literals.to_text(v) for name, v in (self.constants | defaults).items()}
         return [(keys, fixed.get(name)) for name, keys in self.keys.items()]
 
@@ -214,7 +210,7 @@ class FormattedSpace:
         return parameter
 
     def _switch(self, name: str, switch: Switch) -> list[Any]:
-        if not isinstance(_plain(name, switch.default), bool | None):
+        if not isinstance(plain(name, switch.default), bool | None):
             raise BadInput(f"{name}: a Switch's default is True or False, not {switch.default!r}.")
         if self._keeps_types(name):
             return [True, False]
@@ -247,7 +243,7 @@ class FormattedSpace:
         return True
 
     def _condition(self, name: str, when: When) -> Object:
-        values = _as_list(name, when.values)
+        values = as_list(name, when.values)
         if not isinstance(when.parameter, str) or values is None:
             raise BadInput(
                 f"{name}: When takes a parameter's name and a list of its values, as in "
@@ -263,50 +259,16 @@ class FormattedSpace:
         return {"when": {"parameter": when.parameter, "values": listed}, "default": default}
 
     def _format(self, name: str, value: Any) -> str:
-        value = _plain(name, value)
+        value = plain(name, value)
         if name in self._flags and isinstance(value, bool):
             return self._flags[name] if value else ""
         is_literal = self._keeps_types(name) and name in self.python_lists
         return (literals.to_text if is_literal else str)(value)
 
 
-def _leaves(space: Mapping[Any, Any], under: Keys = ()) -> Iterator[tuple[Keys, Any]]:
-    """Yield the parameters and constants of nested dicts, each with the keys that lead to it."""
-    if len(under) >= _MAX_DEPTH:
-        raise BadInput(f"{under[0]} has dicts more than {_MAX_DEPTH} deep. Flatten it.")
-    for key, given in space.items():
-        if not (isinstance(key, str) or (under and type(key) is int)):
-            raise BadInput(f"{key!r} cannot name a parameter. Use letters, digits, _ . / and -.")
-        if isinstance(given, Mapping) and given:
-            yield from _leaves(given, (*under, key))
-        else:
-            yield (*under, key), given
-
-
-def _dotted(keys: Keys) -> str:
-    return ".".join(map(str, keys))
-
-
-def _by_name(leaves: list[tuple[Keys, Any]]) -> dict[str, Keys]:
-    found: dict[str, Keys] = {}
-    for keys, _ in leaves:
-        if found.setdefault(name := _dotted(keys), keys) != keys:
-            raise BadInput(f"two entries of the space have the name {name}. Remove one.")
-    return found
-
-
 def _has_flag(given: Any) -> bool:
     domain = given.domain if isinstance(given, When) else given
     return isinstance(domain, Switch) and domain.flag is not None
-
-
-def _is_constant(given: Any) -> bool:
-    is_scalar = type(given).__module__ == "numpy" and getattr(given, "shape", None) == ()
-    return type(given) in _PLAIN or is_scalar or isinstance(given, Mapping)
-
-
-def _constant(given: Any) -> Any:
-    return {} if isinstance(given, Mapping) else _plain("a constant", given)
 
 
 def _with_default(when: When) -> When:
@@ -333,59 +295,12 @@ def _range(name: str, domain: Float | Int) -> tuple[str, dict[str, Any]]:
 def _choices(name: str, domain: Any) -> list[Any]:
     if isinstance(domain, When):
         raise BadInput(f"{name} has a When in a When. To nest, make its parent conditional too.")
-    if (values := _as_list(name, domain)) is None:
+    if (values := as_list(name, domain)) is None:
         raise BadInput(
             f"{name} is {domain!r:.60}. Give Float(low, high), Int(low, high), or a list of the "
             "values to try. A constant that is no number or text goes in a list of one."
         )
-    return [_plain(name, choice) for choice in values]
-
-
-def _as_list(name: str, given: Any) -> list[Any] | None:
-    """Return the values of a list, a range or an array, and None for anything else.
-
-    A pair could be two bounds or two choices, and a wrong guess would go unnoticed.
-    """
-    if isinstance(given, range):
-        if given[_MOST_VALUES:]:
-            low, high = sorted((given[0], given[-1]))
-            step = f", step={abs(given.step)}" if abs(given.step) > 1 else ""
-            raise _too_many(name, f"Int({low}, {high}{step})")
-        return list(given)
-    if _is_array(given):
-        if given.size > _MOST_VALUES:
-            raise _too_many(name, "Float(low, high) or Int(low, high), with step= or log=True")
-        return list(given)
-    return given if isinstance(given, list) else None
-
-
-def _is_array(value: Any) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and type(value) is numpy.ndarray and value.ndim > 0
-
-
-def _too_many(name: str, instead: str) -> BadInput:
-    return BadInput(f"{name} has more than {_MOST_VALUES:,} values. Give {instead}.")
-
-
-def _plain(name: str, value: Any) -> Any:
-    kind = type(value)
-    if kind in _PLAIN:
-        return value
-    if kind in (list, tuple):
-        return kind(_plain(name, item) for item in value)
-    if kind is dict:
-        return {_plain(name, key): _plain(name, item) for key, item in value.items()}
-    if _is_array(value):
-        return _choices(name, value)
-    # A date in nanoseconds would turn into an int.
-    is_scalar = kind.__module__ == "numpy" and getattr(value, "shape", None) == ()
-    if is_scalar and value.dtype.kind not in "mM" and type(value.item()) in _PLAIN:
-        return value.item()
-    raise BadInput(
-        f"{name}: {value!r:.60} is not a plain value: a number, text, True, False, None, or a "
-        "list, tuple or dict of those. List names instead, and look them up in the function."
-    )
+    return [plain(name, choice) for choice in values]
 
 
 def _can_be_passed(text: str) -> bool:

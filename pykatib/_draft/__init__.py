@@ -1,1 +1,5 @@
-"""Drafts an Experiment from a training command, for `katib init`. Start at `command`."""
+"""Drafts an Experiment from a training command, for `katib init`.
+
+`command` and `config_files` fill a `template` with what is to be tuned, within `ranges`. `writer`
+renders it. Start at `command`.
+"""

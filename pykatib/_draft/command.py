@@ -68,7 +68,7 @@ def _split_line(line: str) -> list[str]:
 
 
 def _parse(template: Template, words: list[str], *, by_position: bool) -> Template:
-    typed = []
+    typed: list[str] = []  # The trainer's variables and arguments, with nothing escaped.
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
         (filled,) = _substitute(template, [escape_dollars(words[0])], by_position=False)
         template.variables[assignment[1]] = filled.partition("=")[2]
