@@ -38,6 +38,7 @@ from pykatib._local.state_folder import StateFolder
 from pykatib._local.study.host import Action, SessionHost
 from pykatib._local.study.opening import open_session
 from pykatib._local.study.session import Failure, Session
+from pykatib._local.submission import generated_name
 
 T = TypeVar("T")
 
@@ -83,15 +84,17 @@ class Study(Run):
         manifest["metadata"]["namespace"] = self._target.namespace
         warm_start = WarmStart(options.get("warm_start"))
         manifest, tables = warm_start.resolve(checked_manifest(manifest), self._target)
-        folder = self._target.state.resolve()
-        if options.get("name") and (earlier := _hosts.get((folder, Key.of(manifest)))):
+        metadata = manifest["metadata"]
+        metadata["name"] = metadata.get("name") or generated_name(metadata)
+        place = self._target.state.resolve(), Key.of(manifest)
+        if earlier := _hosts.get(place):
             earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")
         revise = partial(revise_study, tables=tables)
         self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, revise))
+        _hosts[place] = self._host
         weakref.finalize(self, self._host.close_soon)
         self._objects = _result_of(self._host.opened).objects
         experiment = self._objects.committed.experiment
-        _hosts[folder, Key.of(experiment)] = self._host
         self._metrics = objective_of(experiment).metric_names
         self._factory = TrialFactory(self._target, experiment)
         self._ranking = Ranking.of(experiment)

@@ -29,7 +29,7 @@ async def open_session(
     state.create()
     with state.cluster(to_run=True) as cluster, closing(MetricsStore(state)) as store:
         store.create()
-        obj = await submission.named(cluster, submission.as_stored(written), lambda _: False)
+        obj = submission.as_stored(written)
         with state.exclusive(), suppress(Conflict):
             await cluster.create(EXPERIMENT, obj)
         stored = await cluster.get(EXPERIMENT, Key.of(obj))
