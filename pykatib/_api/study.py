@@ -38,7 +38,6 @@ from pykatib._local.state_folder import StateFolder
 from pykatib._local.study.host import Action, SessionHost
 from pykatib._local.study.opening import open_session
 from pykatib._local.study.session import Failure, Session
-from pykatib._local.submission import generated_name
 
 T = TypeVar("T")
 
@@ -84,8 +83,6 @@ class Study(Run):
         manifest["metadata"]["namespace"] = self._target.namespace
         warm_start = WarmStart(options.get("warm_start"))
         manifest, tables = warm_start.resolve(checked_manifest(manifest), self._target)
-        metadata = manifest["metadata"]
-        metadata["name"] = metadata.get("name") or generated_name(metadata)
         place = self._target.state.resolve(), Key.of(manifest)
         if earlier := _hosts.get(place):
             earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")

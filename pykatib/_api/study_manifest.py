@@ -1,6 +1,7 @@
 """Builds the Experiment that stands for a Study in the state folder, and applies edits to it."""
 
 import json
+import secrets
 from collections.abc import Iterator
 
 from katib_api.algorithms.parents import needs_checkpoints
@@ -38,7 +39,9 @@ def build_study(space: FormattedSpace, given: SearchOptions) -> Object:
         )
     flags = (f"--{name}=${{trialParameters.{name}}}" for name in space.names)
     container = {"name": "trainer", "image": "python:3-slim", "command": [*_COMMAND, *flags]}
-    manifest = manifest_of(space, options, container, {}, "study-")
+    # Long enough never to be an earlier Study's, which this one would go on from.
+    options.setdefault("name", f"study-{secrets.token_hex(5)}")
+    manifest = manifest_of(space, options, container, {}, prefix="")
     defaults = {name: literals.to_text(value) for name, value in space.keyword_defaults().items()}
     notes = {study.ANNOTATION: "true", ARGUMENT_DEFAULTS: json.dumps(defaults)}
     add_metadata(manifest, "annotations", notes)
