@@ -185,11 +185,12 @@ class Study(Run):
     def _view(self) -> ExperimentView:
         if self._snapshot:
             return self._snapshot
-        (experiment, writes), own = self._objects.committed, self._readers
-        for trial in self._objects.trials_between(own.trial_writes, writes):
+        committed, own = self._objects.committed, self._readers
+        for trial in self._objects.trials_between(own.trial_writes, committed.trial_writes):
             own.index.put(trial)
-        own.trial_writes = writes
-        return ExperimentView(experiment, own.index, None if self._host.is_open else NOT_OPEN)
+        own.trial_writes = committed.trial_writes
+        idle = None if self._host.is_open else NOT_OPEN
+        return ExperimentView(committed.experiment, own.index, idle)
 
     @_view.setter
     def _view(self, view: ExperimentView) -> None:

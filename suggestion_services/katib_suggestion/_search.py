@@ -42,11 +42,12 @@ class Search:
         # Whoever runs a one-point space more than once means to repeat it.
         repeats = (allow_duplicates or self.space.size == 1) and not self.spec.never_repeats
         seed = self.settings.random_state
+        fits_model = self.spec.needs_worker and not self.spec.is_scheduler
         return Batch(
             self.space,
             self.settings,
             self.default_seed if seed is None else str(seed),
-            history if self.spec.is_scheduler else history.with_stopped_penalized(),
+            history.with_stopped_penalized() if fits_model else history,
             first_number=max(len(history.trials), issued),
             wanted=min(max(count, 0), _LARGEST_BATCH),
             allow_duplicates=repeats,

@@ -9,15 +9,19 @@ import atexit
 import logging
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from katib_api.kube.interface import ClusterError
 from katib_api.models.option_names import python_option_names
 from pykatib._errors import Error
 from pykatib._local.study.session import Session
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -32,9 +36,9 @@ class SessionHost:
         """Start to open the session. `opened` gets it, or the error."""
         self.opened = Future[Session]()
         self._pid = os.getpid()
-        self._loop = asyncio.new_event_loop()
+        self._upkeep_due = 0.0
         # None asks for the end.
-        self._calls = asyncio.Queue[tuple[Action[Any], Future[Any]] | None]()
+        self._calls = SimpleQueue[tuple[Action[Any], Future[Any]] | None]()
         # Guards `_why_closed`, so that no call is queued behind the end.
         self._lock = threading.RLock()
         self._why_closed = ""
@@ -57,7 +61,7 @@ class SessionHost:
         with self._lock:
             if self._why_closed:
                 raise Error(self._why_closed)
-            self._loop.call_soon_threadsafe(self._calls.put_nowait, (action, outcome))
+            self._calls.put((action, outcome))
         return outcome
 
     def close(self, why: str = _CLOSED) -> None:
@@ -72,33 +76,47 @@ class SessionHost:
         with self._lock:
             if not self._why_closed:
                 self._why_closed = why
-                self._loop.call_soon_threadsafe(self._calls.put_nowait, None)
+                self._calls.put(None)
 
     def _run(self, opening: AbstractAsyncContextManager[Session]) -> None:
-        with python_option_names(), asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._serve(opening))
+        with python_option_names():
+            asyncio.run(self._serve(opening))
         atexit.unregister(self.close)
 
     async def _serve(self, opening: AbstractAsyncContextManager[Session]) -> None:
         try:
             async with opening as session:
                 self.opened.set_result(session)
-                self._schedule_upkeep()
-                while call := await self._calls.get():
-                    action, outcome = call
-                    try:
-                        outcome.set_result(await self._carry_out(action, session))
-                    except Exception as error:
-                        outcome.set_exception(error)
-                    # An error's traceback would keep its Study from being collected, and closed.
-                    del call, action, outcome
+                while await self._take_call(session):
+                    pass
         except Exception as error:
             self.close_soon(str(error))
             if not self.opened.done():
                 self.opened.set_exception(error)
             else:
                 name = self.opened.result().objects.key.name
-                logging.getLogger(__name__).warning("cannot mark %s as closed: %s", name, error)
+                log.warning("cannot mark %s as closed: %s", name, error)
+
+    async def _take_call(self, session: Session) -> bool:
+        """Carry out the next call, or the upkeep if it is due. Return False at the end."""
+        if (seconds := self._upkeep_due - time.monotonic()) <= 0:
+            # An error, as on a full disk, is left for the next ask or tell to meet and raise.
+            with suppress(Error, ClusterError):
+                await self._close_if_unusable(session)
+                await session.keep_up()
+            self._upkeep_due = time.monotonic() + _UPKEEP_SECONDS
+            return True
+        try:
+            call = self._calls.get(timeout=seconds)  # It may block, as the loop has no other task.
+        except Empty:
+            return True
+        if call:
+            action, outcome = call
+            try:
+                outcome.set_result(await self._carry_out(action, session))
+            except Exception as error:
+                outcome.set_exception(error)
+        return call is not None
 
     async def _carry_out(self, action: Action[T], session: Session) -> T:
         if not session.objects.seems_usable():
@@ -109,20 +127,7 @@ class SessionHost:
             await self._close_if_unusable(session)
             raise
 
-    async def _keep_up(self, session: Session) -> None:
-        await self._close_if_unusable(session)
-        await session.keep_up()
-
     async def _close_if_unusable(self, session: Session) -> None:
         if why := await session.objects.why_unusable():
             self.close_soon(why)
             raise Error(why)
-
-    def _schedule_upkeep(self) -> None:
-        def enqueue() -> None:
-            # Its error, as on a full disk, is left for the next ask or tell to meet and raise.
-            outcome = Future[None]()
-            outcome.add_done_callback(lambda _: self._schedule_upkeep())
-            self._calls.put_nowait((self._keep_up, outcome))
-
-        self._loop.call_later(_UPKEEP_SECONDS, enqueue)

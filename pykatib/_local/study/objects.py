@@ -1,12 +1,14 @@
 """A Study's Experiment and Trials, as its session has stored them."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from katib_api.kube.cache import Cache
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import uid_of
+from katib_api.kube.objects import status_of, uid_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.declared import parameters_of
 from katib_api.models.experiment import ExperimentStatus
@@ -16,10 +18,20 @@ from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_controller.local.file_lock import FileLock
 from katib_controller.local.store import LocalCluster
 
+# Trials that are told in quick succession share one write of the counts.
+_COUNTS_SECONDS = 0.1
 
-class Committed(NamedTuple):
-    experiment: Object
+
+@dataclass(frozen=True)
+class Committed:
+    stored: Object
+    # Its counts may be newer than the stored ones.
+    status: ExperimentStatus
     trial_writes: int
+
+    @cached_property
+    def experiment(self) -> Object:
+        return {**self.stored, "status": self.status.to_json()}
 
 
 class StudyObjects:
@@ -35,7 +47,9 @@ class StudyObjects:
         self.indexes = TrialIndexes(self.trials)
         self._written: list[Key] = []
         self.trials.on_change(lambda trial: self._written.append(Key.of(trial)))
-        self.committed = Committed(experiment, 0)
+        self._status = self._stored_status = ExperimentStatus.model_validate(status_of(experiment))
+        self._counts_due = 0.0
+        self.committed = Committed(experiment, self._status, 0)
         self._why_out_of_step = ""
 
     async def load(self) -> None:
@@ -67,10 +81,16 @@ class StudyObjects:
         except Exception as error:  # The caches now have writes that the store lacks.
             self._why_out_of_step = f"{self.key.name} was closed by an error: {error}"
             raise
-        self.committed = Committed(self.experiment, len(self._written))
+        self.committed = Committed(self.experiment, self._status, len(self._written))
 
-    async def write_status(self, status: ExperimentStatus) -> None:
+    async def write_status(self, status: ExperimentStatus, *, may_wait: bool = False) -> bool:
+        """Return whether it was stored. With `may_wait`, one with only new counts may not be."""
+        self._status, now = status, time.monotonic()
+        if may_wait and now < self._counts_due and _result(status) == _result(self._stored_status):
+            return False
         await self.experiments.update_status({**self.experiment, "status": status.to_json()})
+        self._stored_status, self._counts_due = status, now + _COUNTS_SECONDS
+        return True
 
     async def write_trial(self, trial: Object, status: TrialStatus) -> Object:
         return await self.trials.update_status({**trial, "status": status.to_json()})
@@ -87,3 +107,8 @@ class StudyObjects:
         if stored is None or uid_of(stored) != self._uid:
             return f"{self.key.name} has been deleted."
         return self._why_out_of_step
+
+
+def _result(status: ExperimentStatus) -> tuple[object, ...]:
+    front = status.pareto_optimal_trials, status.trials_pareto_optimal
+    return status.completion_time, status.current_optimal_trial, *front

@@ -72,8 +72,8 @@ class Session:
         self._status = ExperimentStatus.model_validate(status_of(objects.experiment))
         if priors:
             show_prior_trials(self._status, priors)
-        # An ask changes only a count in the status, which the next tell or `keep_up` writes.
-        self._has_uncounted_asks = False
+        # The next tell or `keep_up` stores them.
+        self._has_unstored_counts = False
         self._suggestion = SuggestionStatus()
         # How many new trials may yet be asked for.
         self._room = 0
@@ -127,7 +127,7 @@ class Session:
         for reports in self._reports.values():
             if reports.has_unstored_points:
                 self._store.store(reports)
-        if self._has_uncounted_asks or self._is_late():
+        if self._has_unstored_counts or self._is_late():
             await self._commit_status()
 
     async def ask(self) -> TrialState | None:
@@ -192,7 +192,7 @@ class Session:
         with self.objects.commit():
             await self.objects.write_trial(trial.object, status)
             del self._reports[name]
-            await self._update_status()
+            await self._update_status(may_wait=True)
         told = self._index.get(name)
         assert told
         return told
@@ -242,7 +242,7 @@ class Session:
         conditions.set_condition(status, RUNNING, _ASKED, now)
         await self.objects.write_trial(trial, status)
         self._reports.pop(name_of(trial), None)
-        self._has_uncounted_asks = True
+        self._has_unstored_counts = True
         return self._open_trial(name_of(trial))
 
     async def _take_back(self, trial: TrialState) -> None:
@@ -265,7 +265,7 @@ class Session:
         with self.objects.commit():
             await self._update_status()
 
-    async def _update_status(self) -> None:
+    async def _update_status(self, *, may_wait: bool = False) -> None:
         now, objective, stored = _now(), self._spec.objective, self.objects.experiment
         for trial in self._series.mismatched(stored, objective):
             status = TrialStatus.model_validate(status_of(trial.object))
@@ -287,8 +287,8 @@ class Session:
             waiting = decision.waiting
             cause = waiting if waiting and waiting.reason == STOPPING else _OPEN
             conditions.set_condition(self._status, RUNNING, cause, self._status.start_time or now)
-        await self.objects.write_status(self._status)
-        self._has_uncounted_asks = False
+        is_stored = await self.objects.write_status(self._status, may_wait=may_wait)
+        self._has_unstored_counts = not is_stored
 
 
 def _now() -> datetime:
