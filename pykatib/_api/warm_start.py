@@ -37,11 +37,10 @@ class WarmStart:
     """A search's sources. Those from elsewhere are read at each start, for the space as it is."""
 
     def __init__(self, given: Source | Sequence[Source] | None = None) -> None:
-        self._names: list[str] = []
         self._runs: dict[str, Run] = {}
         self._readers: dict[str, Reader] = {}
         listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
-        self._names += [each for each in listed if _is_name(each)]
+        self._names = [str(each) for each in listed if _is_name(each)]
         for each in (each for each in listed if not _is_name(each)):
             name, reader = _import_of(each)
             name = imports.unused_name(name, [*self._names, *self._readers])

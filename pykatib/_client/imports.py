@@ -35,7 +35,8 @@ _TABLE_SUFFIXES = (".csv", ".tsv")
 
 def is_path(word: str) -> bool:
     """Whether a word means a file, and not an Experiment's name."""
-    return "/" in word or word.lower().endswith(_TABLE_SUFFIXES)
+    is_there = "." in word and len(word) < 256 and Path(word).is_file()
+    return is_there or "/" in word or word.lower().endswith(_TABLE_SUFFIXES)
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
