@@ -9,17 +9,23 @@ from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import Object
 from katib_api.prior_trials.columns import UnusableTable, count_known
 from katib_api.prior_trials.selection import EarlierTrial
-from katib_api.prior_trials.tables import Table
+from katib_api.prior_trials.tables import MAX_ROWS, Table, too_many_rows
 from katib_api.results.export import escape_formula, unescape_formula
 
 _DELIMITERS = ",;\t|"
 # How far down the headings may be, below a title or notes.
 _MOST_LINES_ABOVE = 20
+_MOST_COLUMNS = 10_000
 
 
 def read_csv(text: str, spec: ExperimentSpec) -> Table:
     """Return the table whose headings name most of the Experiment's parameters and metrics."""
-    lines = io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
+    text = text.removeprefix("\ufeff").rstrip("\r\n")
+    if text.count("\n") > MAX_ROWS:
+        raise too_many_rows()
+    lines = io.StringIO(text, newline="").readlines()
+    if any(line.count(each) >= _MOST_COLUMNS for line in lines for each in _DELIMITERS):
+        raise UnusableTable(f"has more than {_MOST_COLUMNS:,} columns", "Remove those not needed.")
     candidates = [
         (number, delimiter, next(_records([line], delimiter, number))[1])
         for number, line in enumerate(islice(lines, _MOST_LINES_ABOVE))

@@ -58,7 +58,7 @@ def from_table(source: str, table: Table, spec: ExperimentSpec, most: int) -> Pr
 
 
 def too_many_rows() -> UnusableTable:
-    return UnusableTable(f"has more than {MAX_ROWS:,} trials", "Keep the best, and some others.")
+    return UnusableTable(f"has more than {MAX_ROWS:,} rows", "Keep the best, and some others.")
 
 
 def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[EarlierTrial]:
@@ -67,9 +67,7 @@ def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[E
     categorical = {p.name for p in parameters if p.parameter_type == "categorical"}
     # In a table, the choice None looks like a parameter that was inactive.
     blanks = {name: value for name, find in listed.items() if (value := find("")) is not None}
-    for count, (place, cells) in enumerate(table.rows, 1):
-        if count > MAX_ROWS:
-            raise too_many_rows()
+    for place, cells in table.rows:
         state, is_partial = (_word(cells, index) for index in (columns.state, columns.partial))
         is_summary = 0 not in columns.parameters.values() and _word(cells, 0) in _SUMMARIES
         if state in _WITHOUT_RESULT or is_summary:

@@ -172,6 +172,8 @@ def test_a_studys_objectives_are_matched_with_ours(study, options, values, said)
         (lambda: "x,loss\n" + " " * 2**25, "larger than 32 MiB"),
         (lambda: pandas.DataFrame({"x": range(MAX_ROWS + 1), "loss": 1}), "more than 100,000"),
         (lambda: study_of([1, 2], directions=["minimize"] * 2), "set_metric_names"),
+        (lambda: "x,loss\n" + "1,2\n" * (MAX_ROWS + 1), "more than 100,000 rows"),
+        (lambda: "x,loss" + "," * 10_000, "more than 10,000 columns"),
         (study_of, "no completed trial"),
     ],
 )
