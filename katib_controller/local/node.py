@@ -66,6 +66,7 @@ class Node:
         # The newest task for each pod name. It outlasts those before it.
         self._tasks: dict[Key, asyncio.Task[None]] = {}
         self._unfinished: set[PodRun] = set()
+        self._pauses: PauseDetector | None = None
         self._postponing: asyncio.Task[None] | None = None
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
@@ -74,7 +75,7 @@ class Node:
         await self._pods.load()
         loops = (self._pods, self._jobs, self._batch.queue, self._recorder)
         working = [asyncio.create_task(loop.run()) for loop in loops]
-        pauses = PauseDetector(self._on_pause)
+        pauses = self._pauses = PauseDetector(self._on_pause)
         try:
             await self._crash
         finally:
@@ -99,6 +100,11 @@ class Node:
 
     async def _wait_for_statuses(self, selector: Selector) -> None:
         """Wait until pods' statuses show their exits, so that no finished pod misses a deadline."""
+        # A pass that was due before a pause must meet the deadline that the pause has moved.
+        if self._pauses:
+            self._pauses.check()
+        if self._postponing and not self._postponing.done():
+            await asyncio.wait([self._postponing])
         for run in [run for run in self._unfinished if matches(run.pod, selector)]:
             await run.wait_for_status()
 

@@ -24,20 +24,26 @@ class PauseDetector:
     """Calls `on_pause` with the monotonic time at which a pause began, and its length.
 
     Its timer is due before those of deadlines that passed in the pause, so it runs before them.
+    Work that was due even earlier calls `check`.
     """
 
     def __init__(self, on_pause: Callable[[float, timedelta], None]) -> None:
         self._on_pause = on_pause
-        self._tick(time.monotonic())
+        self._last_check = time.monotonic()
+        self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
 
     def close(self) -> None:
         self._timer.cancel()
 
-    def _tick(self, last: float) -> None:
-        now = time.monotonic()
-        self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick, now)
+    def check(self) -> None:
+        last, now = self._last_check, time.monotonic()
+        self._last_check = now
         if now - last > _MIN_PAUSE_SECONDS:
             self._on_pause(last, timedelta(seconds=now - last))
+
+    def _tick(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(_TICK_SECONDS, self._tick)
+        self.check()
 
 
 async def postpone_deadlines(cluster: Cluster, pods: Iterable[Object], delay: timedelta) -> None:

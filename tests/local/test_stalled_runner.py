@@ -4,11 +4,14 @@ import errno
 import os
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
-from katib_api.kube.objects import status_of
+from katib_api.kube.interface import Conflict
+from katib_api.kube.objects import add_metadata, status_of
 from katib_api.kube.pod_state import has_final_phase
+from katib_api.models.kinds import TRIAL
 from tests.cli.test_run import is_alive
 from tests.scenarios.manifests import (
     X,
@@ -60,6 +63,11 @@ async def test_a_pause_of_the_runner_makes_no_trainer_miss_its_deadline(world, t
         return len(started) == 11 and pids.exists() and len(pids.read_text().split()) == 5
 
     await eventually(all_run)
+    # So that their passes are due before the runner has noticed its pause.
+    for trial in await world.list("Trial"):
+        add_metadata(trial, "annotations", {"touched": "yes"})
+        with suppress(Conflict):
+            await world.cluster.update(TRIAL, trial)
     resumption = time.monotonic() + SECONDS + 0.5
     gate.touch()
     # These block the event loop, as SIGSTOP would.
