@@ -43,6 +43,10 @@ def earliest(moments: Iterable[datetime | None]) -> datetime | None:
     return min((moment for moment in moments if moment is not None), default=None)
 
 
+def _has_ended(obj: Object | None) -> bool:
+    return obj is not None and "completionTime" in status_of(obj)
+
+
 class Reconciler(ABC):
     def __init__(self, objects: Cache, recorder: Recorder, clock: Clock) -> None:
         self._objects = objects
@@ -110,6 +114,8 @@ class Reconciler(ABC):
         except ClusterError:
             self._needs_live_read.add(key)
             raise
+        if _has_ended(self._objects.get(key)) and not _has_ended(obj):
+            return 0  # To clean up. Its own write would wake it only later.
         return None if again is None else max((again - self._clock()).total_seconds(), 0.01)
 
     def _record_error(self, key: Key, error: Exception) -> None:

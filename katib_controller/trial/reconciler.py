@@ -105,8 +105,6 @@ class TrialReconciler(Reconciler):
                 return None
         if decision.status:
             await self._write_status(obj, decision.status)
-            if decision.status.completion_time:
-                return now  # To release its job.
         return decision.look_again
 
     def _on_workload_change(self, key: Key, is_pending: bool) -> None:

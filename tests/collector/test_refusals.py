@@ -103,5 +103,5 @@ def test_a_refusal_of_everything_is_not_sent_again_at_once(pod, proxy, start_thr
     stop = start_thread(proxy.flag, "--grace-seconds=0.5")
     wait_until(lambda: proxy.authorizations)
     stop()
-    assert len(proxy.authorizations) <= 2
+    assert len(proxy.authorizations) <= 5  # The batch, and each of its smaller versions.
     assert pod.summary()[0].closed
