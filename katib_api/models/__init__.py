@@ -6,6 +6,7 @@ study                           tells an Experiment that is a Study
 base, values                    the base classes, and the types of single values
 kinds, labels, names            API kinds, label keys, and the names of child objects
 conditional, declared           which parameters are active; those of an invalid Experiment
+tuned_function                  what an Experiment records of the Python function that it calls
 literals                        Python values as a parameter's text, and back
 job_fields                      reads and normalises the untyped parts of a job
 schema, lenient                 a model's JSON Schema; parsing past malformed fields

@@ -27,9 +27,12 @@ def is_same_function(old: Object, new: Object) -> bool:
     if (code := _note(old, CODE_DIGEST)) is None or code != _note(new, CODE_DIGEST):
         return False
     before, after = fixed_arguments(old), fixed_arguments(new)
-    searched = {parameter.name for parameter in parameters_of(new)}
-    conditional = {parameter.name for parameter in parameters_of(old) if parameter.when}
-    compared = ({*before, *after} - searched) | conditional
+    searched = {parameter.name for parameter in (*parameters_of(old), *parameters_of(new))}
+    was_conditional, is_conditional = (
+        {parameter.name for parameter in parameters_of(each) if parameter.when}
+        for each in (old, new)
+    )
+    compared = ({*before, *after} - searched) | (was_conditional & is_conditional)
     return all(before.get(name) == after.get(name) for name in compared)
 
 

@@ -13,6 +13,8 @@ files                     a trial's files: the interface that reads them, and no
 shell_forms               a trial's values as flags or variables
 limits                    what ends it, and what to raise for it to go on
 editing, resuming         suspend and stop; resume, and a new budget
+revising, accepted        a whole new spec, and the last one that the controller accepted
+successor                 how to start warm from it, for an edit that is refused
 expiring_cache            keeps curves, importances and the UI's access reviews for a while
 schemas, errors           what these return and raise
 """

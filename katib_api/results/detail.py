@@ -6,6 +6,8 @@ from typing import TypeVar
 from katib_api.kube.interface import Cluster, ClusterError
 from katib_api.kube.objects import name_of, owner_key, status_of, timestamp, uid_of
 from katib_api.kube.pod_state import container_statuses
+from katib_api.models.conditional import Defaults
+from katib_api.models.declared import parameters_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.curves import time_of
@@ -25,7 +27,7 @@ _MOST_EVENTS = 20
 
 
 async def detail_of(
-    trial: Object, ranking: Ranking, reader: Cluster, db: DbClient, *, is_idle: bool
+    trial: Object, experiment: Object | None, reader: Cluster, db: DbClient, *, is_idle: bool
 ) -> TrialDetail:
     """Return all about a trial. A part that cannot be read becomes a warning."""
     warnings = list(status_of(trial).get("warnings") or [])
@@ -37,8 +39,8 @@ async def detail_of(
             warnings.append(f"Its {what} cannot be read. {error}")
             return []
 
-    state = TrialState.of(trial)
-    row = row_of(state, ranking)
+    state = TrialState.of(trial, Defaults.of(parameters_of(experiment or {})))
+    row = row_of(state, Ranking.of(experiment) if experiment else Ranking())
     owner = owner_key(trial, EXPERIMENT.name)
     pods = await part("pods", pods_of(reader, trial))
     return TrialDetail(

@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from katib_api.kube.interface import Cluster, Conflict, Key
-from katib_api.kube.objects import add_metadata, name_of, status_of, uid_of
+from katib_api.kube.objects import name_of, status_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.problems import Problem
 from katib_api.models.study import is_study, why_not_run
+from katib_api.results.accepted import last_accepted
 from katib_api.results.errors import Missing, Rejected, WrongState
+from katib_api.results.revising import with_annotations
 from katib_api.results.states import has_ended, state_of
 from katib_api.validation import check_object
 from katib_api.validation.edits import forbidden_edits
@@ -33,7 +36,12 @@ def stop(experiment: Object) -> Mapping[str, Any]:
 
 
 async def apply(
-    cluster: Cluster, experiment: Object, edit: Edit, annotations: Mapping[str, str] | None = None
+    cluster: Cluster,
+    experiment: Object,
+    edit: Edit,
+    annotations: Mapping[str, str | None] | None = None,
+    *,
+    may_change_code: bool = False,
 ) -> Object:
     """Validate and write an edit, again after each conflict, and return the edited object."""
     refuse_study(experiment)
@@ -42,14 +50,12 @@ async def apply(
         spec = {**experiment["spec"], **changes}
         edited = {
             **experiment,
-            "metadata": {**experiment["metadata"]},
             "spec": {
                 k: value for k, value in spec.items() if value is not None or k not in changes
             },
         }
-        if annotations:
-            add_metadata(edited, "annotations", dict(annotations))
-        _check(experiment, edited)
+        edited = with_annotations(edited, annotations or {})
+        _check(await last_accepted(cluster, experiment), experiment, edited, may_change_code)
         try:
             return await cluster.update(EXPERIMENT, edited)
         except Conflict:
@@ -66,11 +72,17 @@ def refuse_study(experiment: Object) -> None:
         raise WrongState(why_not_run(name_of(experiment)))
 
 
-def _check(old: Object, new: Object) -> None:
-    known = check_object(old).errors
-    fresh = [problem for problem in check_object(new).errors if problem not in known]
-    if problems := fresh or forbidden_edits(old, new):
-        raise Rejected("\n".join(map(str, problems)))
+def _check(accepted: Object, old: Object, new: Object, may_change_code: bool) -> None:
+    """Raise Rejected for the problems that an edit adds, so that any Experiment can be stopped."""
+
+    def problems(obj: Object) -> list[Problem]:
+        errors = check_object(obj).errors
+        return errors or forbidden_edits(accepted, obj, may_change_code=may_change_code)
+
+    if found := problems(new):
+        known = problems(old)
+        if fresh := [problem for problem in found if problem not in known]:
+            raise Rejected("\n".join(map(str, fresh)))
 
 
 def _require_unended(experiment: Object) -> None:

@@ -9,6 +9,7 @@ from katib_api.kube.objects import name_of, status_of, timestamp, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.results.best import why_best_is_partial
+from katib_api.results.columns import columns_of
 from katib_api.results.fields import (
     count_in,
     deadline_of,
@@ -64,7 +65,10 @@ def overview_of(view: ExperimentView) -> Overview:
     experiment, objective, trials = view.experiment, view.objective, view.trials
     summary, deadline = summary_of(view), deadline_of(experiment)
     feasible = [row for row in view.results if row.is_feasible]
-    searched = [column for column in view.columns if column.name != trials.ranking.resource]
+    # With the present bounds, which the table's columns widen to hold earlier trials.
+    searched = [
+        column for column in columns_of(experiment, []) if column.name != trials.ranking.resource
+    ]
     warned = (trial for trial in trials.in_order if status_of(trial.object).get("warnings"))
     return Overview(
         **dict(summary),

@@ -1,6 +1,7 @@
 """Asks a search algorithm for values, and records them before their Trials exist.
 
 reconciler                   keeps a Suggestion's values up with its requests; start here
+edited_search                drops what an edit to the space or the algorithm has outdated
 client                       calls the built-in algorithms
 plugin_client                calls a plugin, and checks its reply
 calls, wire                  the errors and the protobuf messages of both

@@ -14,6 +14,7 @@ from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
+from katib_api.models.tuned_function import CODE_DIGEST
 from katib_api.validation import assumed_plugins, check_experiment
 from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
@@ -167,6 +168,7 @@ class Experiment:
         manifest = _as_json(self.manifest)
         if self._packed:
             add_metadata(manifest, "annotations", {labels.FUNCTION_DIGEST: self._packed.digest})
+            add_metadata(manifest, "annotations", {CODE_DIGEST: self._packed.code_digest})
         elif embedding.lacks_archive(manifest):
             raise BadInput(
                 "this manifest calls a function, which is not in it. Edit the `manifest` of the "

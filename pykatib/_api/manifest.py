@@ -21,6 +21,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import choose_from
 from katib_api.results.values import value_kinds
 from pykatib._analysis.switches import refuse_booleans
+from pykatib._api.added_parameters import describe_defaults
 from pykatib._api.config_file import TunedConfig
 from pykatib._api.job import job_around
 from pykatib._api.objective import objective_from
@@ -113,7 +114,8 @@ def build(trainer: Trainer, space: Space, given: Options) -> tuple[Object, Packe
     function = partial(trainer, **defaults) if defaults else trainer
     _check_signature(function, formatted)
     metrics = [strategy["name"] for strategy in spec["objective"]["metricStrategies"]]
-    packed = PackedFunction(function, value_kinds(manifest), metrics, formatted.layout)
+    packed = PackedFunction(trainer, value_kinds(manifest), metrics, formatted.layout, defaults)
+    manifest["metadata"]["annotations"] |= describe_defaults(function, formatted)
     spec["metricsCollectorSpec"] = _METRICS_FILE
     return manifest, packed
 

@@ -3,17 +3,21 @@
 import warnings
 from functools import partial
 
-from katib_api.kube.interface import Cluster, Key
-from katib_api.kube.objects import add_metadata, name_of, uid_of
-from katib_api.models import labels
+from katib_api.kube.interface import Cluster, Key, Selector
+from katib_api.kube.objects import name_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results import editing
-from katib_api.validation.edits import forbidden_edits
+from katib_api.models.tuned_function import is_same_function
+from katib_api.results import editing, revising
+from katib_api.results.accepted import last_accepted
+from katib_api.results.resuming import new_request
+from katib_api.results.successor import Successor
+from katib_api.validation.edits import forbidden_edits, is_same_search
+from pykatib._api.added_parameters import with_earlier_values
 from pykatib._api.pod_security import is_restricted, restricted
 from pykatib._client.client import Client
 from pykatib._errors import BadInput
 from pykatib._local import submission
-from pykatib._local.code_version import ExperimentCode, unfinished_trials
+from pykatib._local.code_version import ChangedCode, ExperimentCode, unfinished_trials
 from pykatib._local.state_folder import RunLocation, StateFolder, TakeName
 from pykatib._packaging.embedding import digest_of, with_archive_of
 
@@ -40,39 +44,61 @@ async def create_or_resume(
     if stored is None:
         return await client.cluster.create(EXPERIMENT, restricted(obj) if restrict else obj)
 
-    code = _code_of(client, stored, location)
-    has_new_function = digest_of(stored) != digest_of(obj)
-    if code and not allow_changed_code:
-        code.check()
-    if has_new_function and not allow_changed_code:
-        together = " To rank them together, pass allow_changed_code=True." if code else ""
-        raise BadInput(
-            f"{name_of(obj)} was started with another function, or with other data or modules, so "
-            "its results would not be this one's. Use a new name. To go on with it as it was, "
-            f"use pykatib.get(...).wait().{together}"
-        )
-    newest, obj = obj, _comparable(obj, stored, client)
+    accepted = await last_accepted(client.cluster, stored)
+    obj = with_earlier_values(restricted(obj) if is_restricted(stored) else obj, accepted)
+    if client.state_folder is None and digest_of(obj) and digest_of(obj) == digest_of(stored):
+        obj = with_archive_of(obj, stored)  # Two archives of one function are not equal.
     if stored["spec"].get("stop"):  # The call that started it must still give its results.
         obj["spec"] = {"stop": True, **obj["spec"]}
-    if problems := await submission.resume_problems(client.cluster, obj):
-        heading = f"{name_of(obj)} exists in {client.description}, and cannot go on like this:"
-        raise BadInput("\n".join([heading, *map(str, problems)]))
+    code = _code_of(client, stored, location)
+    has_new_function = not is_same_function(accepted, obj)
+    if not (code and allow_changed_code):
+        await _refuse_changed_code(client, obj, code, has_new_function=has_new_function)
+    if problems := await submission.resume_problems(client.cluster, obj, may_change_code=True):
+        lines = [f"{name_of(obj)} exists in {client.description}, and cannot go on like this:"]
+        lines += map(str, problems)
+        if forbidden_edits(accepted, obj, may_change_code=True):
+            lines.append(await _how_to_start_warm(client, obj))
+        raise BadInput("\n".join(lines))
     if _ran_elsewhere(client, stored, location):
         warnings.warn(
             f"{name_of(obj)} last ran in another folder or with other mounts, and keeps the "
             "results that it had there. If the code or the data differ, use a new name.",
             stacklevel=2,
         )
+    notes = revising.annotation_changes(stored, obj)
     if code and (has_new_function or (allow_changed_code and code.changed_files())):
         code.accept_changes(has_new_function=has_new_function)
-        stored = await submission.request_resume(client.cluster, stored)
+        notes |= new_request()
     if has_new_function:
-        stored = await _with_function_of(client.cluster, stored, newest)
-        obj = with_archive_of(obj, newest)
-    changes = {key: obj["spec"].get(key) for key in stored["spec"] | obj["spec"]}
-    if obj["spec"] == stored["spec"]:
+        await _give_function_to_trials(client.cluster, stored, obj)
+    if obj["spec"] == stored["spec"] and not notes:
         return stored
-    return await editing.apply(client.cluster, stored, lambda _: changes)
+    edit = partial(revising.spec_changes, written=obj)
+    return await editing.apply(client.cluster, stored, edit, notes, may_change_code=True)
+
+
+async def _refuse_changed_code(
+    client: Client, obj: Object, code: ExperimentCode | None, *, has_new_function: bool
+) -> None:
+    try:
+        if code:
+            code.check()
+    except ChangedCode as error:
+        raise ChangedCode(f"{error}\n{await _how_to_start_warm(client, obj)}") from None
+    if has_new_function:
+        advice = await _how_to_start_warm(client, obj)
+        together = " To rank them together, pass allow_changed_code=True." if code else ""
+        raise BadInput(
+            f"{name_of(obj)} was started with another function, or with other data, constants or "
+            "modules, so its results would not be this one's. Use a new name. To go on with it as "
+            f"it was, use pykatib.get(...).wait().{together}\n{advice}"
+        )
+
+
+async def _how_to_start_warm(client: Client, obj: Object) -> str:
+    others = await client.cluster.list(EXPERIMENT, Selector(obj["metadata"]["namespace"]))
+    return Successor.of(obj, set(map(name_of, others.items))).by_tune()
 
 
 def _is_same(
@@ -84,7 +110,8 @@ def _is_same(
 ) -> bool:
     if _ran_elsewhere(client, stored, location):
         return False
-    if forbidden_edits(stored, _comparable(obj, stored, client)):
+    fitted = restricted(obj) if is_restricted(stored) else obj
+    if not is_same_search(stored, with_archive_of(fitted, stored)):
         return False
     code = _code_of(client, stored, location)
     has_changed = digest_of(stored) != digest_of(obj) or bool(code and code.changed_files())
@@ -97,15 +124,12 @@ def _code_of(client: Client, stored: Object, location: RunLocation | None) -> Ex
     return ExperimentCode(client.state_folder, stored, location.folder)
 
 
-async def _with_function_of(cluster: Cluster, stored: Object, newest: Object) -> Object:
-    """Make an Experiment, and its interrupted Trials, call another function."""
+async def _give_function_to_trials(cluster: Cluster, stored: Object, newest: Object) -> None:
+    """Make an Experiment's interrupted Trials call another function."""
     for trial in await unfinished_trials(cluster, stored):
         holder = {"spec": {"trialTemplate": {"trialSpec": trial["spec"]["runSpec"]}}}
         job = with_archive_of(holder, newest)["spec"]["trialTemplate"]["trialSpec"]
         await cluster.update(TRIAL, {**trial, "spec": {**trial["spec"], "runSpec": job}})
-    changed = with_archive_of(stored, newest)
-    add_metadata(changed, "annotations", {labels.FUNCTION_DIGEST: digest_of(newest) or ""})
-    return await cluster.update(EXPERIMENT, changed)
 
 
 def _ran_elsewhere(client: Client, stored: Object, location: RunLocation | None) -> bool:
@@ -114,10 +138,3 @@ def _ran_elsewhere(client: Client, stored: Object, location: RunLocation | None)
         return False
     last = StateFolder(client.state_folder).location_of(uid_of(stored))
     return last is not None and (last.folder, last.mounts) != (location.folder, location.mounts)
-
-
-def _comparable(obj: Object, stored: Object, client: Client) -> Object:
-    """Return `obj` with the stored function, which is compared by its digest, and its user."""
-    obj = restricted(obj) if is_restricted(stored) else obj
-    is_other = digest_of(obj) and (not client.state_folder or digest_of(obj) != digest_of(stored))
-    return with_archive_of(obj, stored) if is_other else obj

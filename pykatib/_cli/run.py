@@ -218,7 +218,7 @@ async def _as_stored(
     def is_same(obj: Object, stored: Object) -> bool:
         if name_of(stored) in map(name_of, objects) or not is_same_search(stored, obj):
             return False
-        code = code_of(submission.with_project_of(stored, obj))
+        code = code_of(submission.as_edited(stored, obj))
         return allows_changed_code or not code.changed_files()
 
     for document in documents:
@@ -235,7 +235,7 @@ async def _as_stored(
         if obj["kind"] == EXPERIMENT.name and (
             stored := await cluster.get(EXPERIMENT, Key.of(obj))
         ):
-            code = code_of({**submission.with_project_of(stored, obj), "spec": obj["spec"]})
+            code = code_of(submission.as_edited(stored, obj))
             if allows_changed_code and code.changed_files():
                 await submission.request_resume(cluster, stored)
                 code.accept_changes()

@@ -8,19 +8,20 @@ from pathlib import Path
 
 from katib_api.conversion import convert
 from katib_api.kube.interface import Cluster, Conflict, Key, Selector
-from katib_api.kube.objects import annotations_of, name_of
+from katib_api.kube.objects import name_of
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec
 from katib_api.models.job_fields import normalise, value_at
 from katib_api.models.kinds import EXPERIMENT, Kind, Object
-from katib_api.models.labels import PROJECT_FOLDER
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.problems import Problem
 from katib_api.models.study import is_study, why_not_run
 from katib_api.prior_trials.experiments import list_trials
 from katib_api.results import editing
+from katib_api.results.accepted import last_accepted
 from katib_api.results.limits import EXHAUSTED
 from katib_api.results.resuming import limits_reached, new_request
+from katib_api.results.revising import annotation_changes, with_annotations
 from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndex
 from katib_api.validation import check_experiment, check_object
@@ -120,14 +121,18 @@ def generated_name(metadata: Object) -> str:
     return f"{metadata['generateName'][:58]}{secrets.token_hex(3)[:5]}"
 
 
-async def resume_problems(cluster: Cluster, obj: Object) -> list[Problem]:
+async def resume_problems(
+    cluster: Cluster, obj: Object, *, may_change_code: bool = False
+) -> list[Problem]:
     """Return the reasons why `obj` cannot go on from the stored object of its name."""
     stored = await cluster.get(RUNNABLE[obj["kind"]], Key.of(obj))
     if stored is None:
         return []
     if is_study(stored) and not is_study(obj):
         return [Problem(("metadata", "name"), "is taken", why_not_run(name_of(stored)))]
-    return forbidden_edits(stored, obj) or await _void_edits(cluster, stored, obj)
+    accepted = await last_accepted(cluster, stored)
+    problems = forbidden_edits(accepted, obj, may_change_code=may_change_code)
+    return problems or await _void_edits(cluster, stored, obj)
 
 
 async def _void_edits(cluster: Cluster, stored: Object, obj: Object) -> list[Problem]:
@@ -160,14 +165,9 @@ async def submit(cluster: Cluster, obj: Object) -> Object:
         with suppress(Conflict):  # A live runner writes the status all the time.
             if stored is None:
                 return await cluster.create(kind, obj)
-            edited = {**with_project_of(stored, obj), "spec": obj["spec"]}
-            return await cluster.update(kind, edited)
+            return await cluster.update(kind, as_edited(stored, obj))
 
 
-def with_project_of(stored: Object, obj: Object) -> Object:
-    """Return `stored` with the project folder that `obj` names, as the project may have moved."""
-    notes = {key: value for key, value in annotations_of(stored).items() if key != PROJECT_FOLDER}
-    notes |= {key: value for key, value in annotations_of(obj).items() if key == PROJECT_FOLDER}
-    if notes == annotations_of(stored):
-        return stored
-    return {**stored, "metadata": {**stored["metadata"], "annotations": notes}}
+def as_edited(stored: Object, obj: Object) -> Object:
+    """Return `stored` with the spec of `obj`, and its annotations, such as the project's folder."""
+    return {**with_annotations(stored, annotation_changes(stored, obj)), "spec": obj["spec"]}

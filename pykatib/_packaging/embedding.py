@@ -9,10 +9,10 @@ from copy import deepcopy
 from pathlib import Path
 
 from katib_api.kube.interface import Cluster
-from katib_api.kube.objects import annotations_of
+from katib_api.kube.objects import annotations_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at, walk
-from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_controller.local.forking.protocol import ARCHIVE_VARIABLE as ARCHIVE_VARIABLE
 
 # In an archive for this machine: the function's source, to be searched for paths. It would not run.
@@ -73,12 +73,17 @@ def source_in(archive: Path) -> str:
 
 
 async def discard_unused(state: Path, cluster: Cluster) -> None:
-    """Delete the state folder's archives that no Experiment uses."""
+    """Delete the state folder's archives that no Experiment uses, and no unfinished Trial."""
     # The files first: one that is written meanwhile has an Experiment that we would not see.
     kept = list((state / _FOLDER).glob("*.zip"))
     used = set(map(digest_of, (await cluster.list(EXPERIMENT)).items))
-    for path in kept:
-        if path.stem not in used:
+    if not (unused := [path for path in kept if path.stem not in used]):
+        return
+    # One from before an edit keeps the archive that it was made with.
+    trials = (await cluster.list(TRIAL)).items
+    jobs = str([t["spec"].get("runSpec") for t in trials if "completionTime" not in status_of(t)])
+    for path in unused:
+        if path.name not in jobs:
             path.unlink(missing_ok=True)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from random import Random
 from typing import Any, TypeVar
 
 from katib_api.algorithms import ALGORITHMS, check_features
@@ -185,28 +186,39 @@ def _as_manifest(
 def read_trials(
     messages: Iterable[api_pb2.Trial], space: Space, objectives: Objectives
 ) -> dict[str, Trial]:
-    """Return the trials by name, leaving out those whose values do not fit the space."""
+    """Return the trials by name, leaving out those that lack a parameter.
+
+    One from before an edit, with values that the space no longer has, is put at the nearest point.
+    """
     trials = {}
     for index, message in enumerate(messages):
         spec, status, values = message.spec, message.status, _values(message)
-        if match := space.read(values):
-            point, exact = match
-            outcome, losses, constraint_values = _read_result(status, objectives)
-            labels = {key: spec.labels[key] for key in spec.labels if _OWN_LABEL in key}
-            resource = as_number(values.get(space.resource.name)) if space.resource else None
-            trials[message.name or f"#{index}"] = Trial(
-                point,
-                outcome,
-                losses[0],
-                _seconds(status),
-                exact,
-                labels or None,
-                resource,
-                losses[1:],
-                constraint_values,
-                status.condition == _Condition.EARLYSTOPPED,
-                message.name,
-            )
+        point, exact = space.read(values) or ((), False)
+        quantiles = None
+        if not exact:
+            if (found := space.locate(values, Random(message.name))) is None:
+                continue
+            point, quantiles = found
+        outcome, losses, constraint_values = _read_result(status, objectives)
+        labels = {key: spec.labels[key] for key in spec.labels if _OWN_LABEL in key}
+        trial = Trial(
+            point,
+            outcome,
+            losses[0],
+            _seconds(status),
+            exact,
+            labels or None,
+            as_number(values.get(space.resource.name)) if space.resource else None,
+            losses[1:],
+            constraint_values,
+            status.condition == _Condition.EARLYSTOPPED,
+            message.name,
+            quantiles,
+        )
+        # A range is often narrowed because trials crash beyond it. Its new edge is not to blame.
+        if outcome is Outcome.FAILED and trial.is_outside:
+            trial = trial._replace(outcome=Outcome.KILLED)
+        trials[message.name or f"#{index}"] = trial
     return trials
 
 

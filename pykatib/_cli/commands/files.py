@@ -65,14 +65,26 @@ def run(
         bool,
         typer.Option("--allow-changed-code", help="Resume although the trainer has been edited."),
     ] = False,
+    name: Annotated[
+        str | None, typer.Option(help="Run the Experiment under this name instead.")
+    ] = None,
+    warm_start: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also learn from this earlier Experiment's trials."),
+    ] = None,
+    algorithm: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Search with this algorithm instead.")
+    ] = None,
 ) -> None:
-    """Run a file on this machine. Run it again to resume.
+    """Run a file on this machine. Run it again, edited or not, to go on.
 
     Exits 0 on Succeeded, 1 on Failed and 2 on bad input.
     """
+    from pykatib._cli.overrides import Overrides
     from pykatib._cli.run import Flags, run_file
 
-    flags = Flags(output == "json", ui, allow_changed_code)
+    overrides = Overrides(name, warm_start or (), algorithm)
+    flags = Flags(output == "json", ui, allow_changed_code, overrides)
     raise typer.Exit(run_file(file, state, mount or [], config, flags))
 
 

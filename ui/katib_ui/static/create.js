@@ -1,4 +1,4 @@
-// The page on which an Experiment is written, as a form or as YAML. The server checks as you type.
+// The page on which an Experiment is written or edited, as a form or as YAML. The server checks as you type.
 
 import "./page.js";
 import { byId, h, on, toast } from "./dom.js";
@@ -7,6 +7,8 @@ import { api, call, root } from "./server.js";
 const CALM_MS = 350;
 
 const origin = byId("writing").dataset.origin || null;
+// Of the Experiment that is edited, which is then the origin.
+const generation = Number(byId("writing").dataset.generation) || null;
 const text = byId("text");
 const isForm = () => !byId("form").hidden;
 const rows = () => [...byId("parameters").children];
@@ -26,9 +28,11 @@ function formFields() {
 async function check() {
   clearTimeout(timer);
   const turn = ++checks;
-  const body = { yaml: text.value, origin, fields: isForm() ? formFields() : null };
+  const body = { yaml: text.value, origin, isEdit: generation !== null, fields: isForm() ? formFields() : null };
   const preview = await call(`${root}new-preview`, { method: "POST", body });
-  if (turn === checks) show(preview.problems);
+  if (turn !== checks) return preview;
+  show(preview.problems);
+  if (generation) Object.assign(byId("successor"), { hidden: !preview.successor, textContent: preview.successor?.label });
   return preview;
 }
 
@@ -95,7 +99,7 @@ async function switchTo(wantsForm) {
   const { yaml } = await check();
   if (yaml === null) return toast("Mend the error first.");
   text.value = yaml;
-  if (wantsForm) byId("form").innerHTML = await call(`${root}new-form`, { method: "POST", body: { yaml } });
+  if (wantsForm) byId("form").innerHTML = await call(`${root}new-form`, { method: "POST", body: { yaml, isEdit: generation !== null } });
   byId("form").hidden = !wantsForm;
   byId("editor").hidden = wantsForm;
   byId("as-form").ariaPressed = wantsForm;
@@ -108,8 +112,18 @@ async function create() {
   if (problems.some(isError)) {
     return document.querySelector("[aria-invalid], #problems .error button")?.focus();
   }
+  if (generation) return send(`experiments/${origin}`, "PUT", { yaml, generation });
+  return send("experiments", "POST", { yaml, origin });
+}
+
+async function startSuccessor() {
+  const { successor } = await check();
+  if (successor) await send("experiments", "POST", { yaml: successor.yaml, origin });
+}
+
+async function send(path, method, body) {
   try {
-    const { namespace, name } = await api("experiments", { method: "POST", body: { yaml, origin } });
+    const { namespace, name } = await api(path, { method, body });
     location.assign(`${root}experiments/${namespace}/${name}`);
   } catch (failure) {
     const beside = (problem) => (problem.field === "metadata.name" ? "name" : null);
@@ -121,9 +135,11 @@ async function create() {
 
 on("input", "#writing", edited);
 on("click", "#as-form, #as-yaml", reporting((button) => switchTo(button.id === "as-form")));
+on("click", "#successor", reporting(startSuccessor));
 on("click", "#add-parameter", () => {
   byId("parameters").append(byId("blank-parameter").content.cloneNode(true));
   tailor();
+  if (generation) rows().at(-1).querySelector("details").open = true;
   rows().at(-1).querySelector("input").focus();
 });
 on("click", "[data-remove]", (button) => {

@@ -20,7 +20,7 @@ from katib_api.results.errors import Missing, Rejected, Unavailable, WrongState
 from katib_ui.drafts import InvalidDraft
 from katib_ui.errors import Forbidden, NotSignedIn
 from katib_ui.schemas import Error
-from katib_ui.web import api, creating, pages, sessions
+from katib_ui.web import api, creating, pages, revising, sessions
 from katib_ui.web.context import Services
 from katib_ui.web.guard import OriginMiddleware
 from katib_ui.web.rendering import REGIONS_HEADER, render
@@ -50,7 +50,7 @@ def create_app(services: Services) -> ASGIApp:
         redirect_slashes=False,
     )
     app.state.services = services
-    for module in (api, pages, creating, sessions):
+    for module in (api, revising, pages, creating, sessions):
         app.include_router(module.router)
     app.add_api_route("/healthz", _healthy, include_in_schema=False)
     app.add_api_route("/static/plotly.js", _plotly, include_in_schema=False)

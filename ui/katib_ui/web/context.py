@@ -21,7 +21,6 @@ from katib_api.results.errors import Missing
 from katib_api.results.files import FileSource, why_not_stored
 from katib_api.results.importance import ImportanceCache
 from katib_api.results.overview import summary_of
-from katib_api.results.ranking import Ranking
 from katib_api.results.resuming import Budget
 from katib_api.results.rows import RowIndexes
 from katib_api.results.schemas import Curve, ExperimentSummary, Log, TrialDetail
@@ -94,11 +93,11 @@ class RequestContext:
         owner = owner_uid(trial)
         is_idle = bool(owner and self._backend.idle_state(owner))
         reader, db = self.caller.cluster, self.services.db
-        ranking = Ranking()
+        experiment = None
         if key := owner_key(trial, EXPERIMENT.name):
             with suppress(Missing, Forbidden):
-                ranking = Ranking.of(await self.get(EXPERIMENT, *key))
-        return await detail.detail_of(trial, ranking, reader, db, is_idle=is_idle)
+                experiment = await self.get(EXPERIMENT, *key)
+        return await detail.detail_of(trial, experiment, reader, db, is_idle=is_idle)
 
     async def curves(self, trial: Object) -> list[Curve]:
         is_finished = TrialState.of(trial).is_finished
