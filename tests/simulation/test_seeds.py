@@ -68,13 +68,6 @@ def test_invariants_hold_under_every_fault_and_up_to_every_ending():
     assert not MILESTONES - milestones.keys()
 
 
-def test_a_trial_is_not_stopped_by_the_cut_off_that_its_crashed_attempt_has_set():
-    result = run_seed(2086)
-
-    assert not result.violation
-    assert result.endings["Trial", "EarlyStopped", "TrialEarlyStopped"]
-
-
 def test_seed_replays_exactly_in_another_process_and_after_other_seeds():
     program = (
         "import sys; from tests.simulation import run, trace\n"

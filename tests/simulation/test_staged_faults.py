@@ -1,12 +1,14 @@
 """Faults that once broke a promise, each staged by hand so that no choice of seeds can miss it."""
 
 import asyncio
+from datetime import timedelta
 
 import pytest
 
 from katib_api.kube.interface import Refused
 from katib_api.models import labels
-from tests.scenarios.manifests import X, bare_pod, batch_job, experiment, replica, tfjob
+from katib_controller.early_stopping import rules
+from tests.scenarios.manifests import X, algorithm, bare_pod, batch_job, experiment, replica, tfjob
 from tests.scenarios.schedules import RANGE
 from tests.simulation.api_server import USER
 from tests.simulation.connection import LATEST_LANDING, Connection
@@ -33,11 +35,13 @@ PODS_OF_TRIALS = f"Pod {labels.TRIAL}"
 SUCCEEDED = "Succeeded", "TrialSucceeded"
 
 
-def play(job, script, template=None):
+def play(job, script, template=None, strategy="latest", **spec):
     """The Trials at the end of a run in which every invariant has held."""
-    strategies = [{"name": METRIC, "value": "latest"}]
+    strategies = [{"name": METRIC, "value": strategy}]
     objective = {"type": "minimize", "objectiveMetricName": METRIC, "metricStrategies": strategies}
-    obj = experiment(JOBS[job], template=template, objective=objective, parallelTrialCount=1)
+    obj = experiment(
+        JOBS[job], template=template, objective=objective, parallelTrialCount=1, **spec
+    )
     obj["metadata"]["namespace"] = NAMESPACE
     obj["spec"]["parameters"] = [RANGE]
     simulation = Simulation(Scenario(0, [obj])).run(script)
@@ -230,5 +234,15 @@ def test_the_controllers_downtime_does_not_count_against_a_start_deadline():
         simulation.crash(downtime=1000)
 
     trials = play("TFJob", script, template={"startDeadlineSeconds": 600})
+
+    assert outcomes(trials) == [(SUCCEEDED, 0)]
+
+
+def test_a_trial_is_not_stopped_by_the_cut_off_that_its_crashed_attempt_has_set(monkeypatch):
+    # As after a slow reply, the cut-offs outlive the attempt.
+    monkeypatch.setattr(rules, "_FRESH_FOR", timedelta(minutes=5))
+    stopping = algorithm("asha", min_trials_required=1, start_step=1)
+
+    trials = play("Job that crashes once", None, strategy="min", earlyStopping=stopping)
 
     assert outcomes(trials) == [(SUCCEEDED, 0)]
