@@ -2,7 +2,11 @@
 
 from tests.simulation.features import IMPORT, IMPORTED
 from tests.simulation.objects import assignments, ending, name, owner, status, uid
+from tests.simulation.ranking import partiality
 from tests.simulation.trainer import METRIC
+
+# A partial result is made worse on purpose, so that it does not look best.
+_ANY = object()
 
 
 class Borrowing:
@@ -26,13 +30,14 @@ class Borrowing:
         is_due = request.uid in self._has_borrowed or self._had_a_source(experiment)
         return any(source.trials for source in request.borrowed) or not is_due
 
-    def is_true(self, request):
-        """Whether each prior trial of a request has the values that one of its source had."""
-        return all(
-            _facts(trial) in self._results_of(source.experiment)
+    def untrue(self, request):
+        """Return the prior trials of a request whose values no trial of their source had."""
+        return [
+            (x, score)
             for source in request.borrowed
-            for trial in source.trials
-        )
+            for x, score in map(_facts, source.trials)
+            if self._results_of(source.experiment).isdisjoint({(x, score), (x, _ANY)})
+        ]
 
     def lacks_its_import(self, experiment):
         return uid(experiment) not in self._has_borrowed and not self._server.all("ConfigMap")
@@ -68,7 +73,8 @@ class Borrowing:
         versions = self._server.history["Experiment"]
         uids = {uid(write.object) for write in versions if name(write.object) == source}
         trials = (write.new for write in self._server.history["Trial"] if write.new)
-        return {(assignments(t)["x"], _score(t)) for t in trials if owner(t) in uids}
+        results = (trial for trial in trials if owner(trial) in uids and _score(trial))
+        return {(assignments(t)["x"], _ANY if any(partiality(t)) else _score(t)) for t in results}
 
 
 def _score(trial):

@@ -61,7 +61,8 @@ class Endings:
 
     def may_stay_ended(self, experiment):
         """Whether something is in the way after a change, and a warning names it."""
-        spec, warnings = experiment["spec"], " ".join(status(experiment).get("warnings", ()))
+        spec, warnings = experiment["spec"], status(experiment).get("warnings", ())
+        warning = next((text for text in warnings if "did not reopen" in text), "")
         obstacles = {
             "resumePolicy": spec["resumePolicy"] == "Never",
             "maxTrialCount": self._is_spent(experiment),
@@ -70,7 +71,7 @@ class Endings:
             "goal": self._has_reached_goal(experiment),
             "Widen": self._is_exhausted(experiment),
         }
-        named = [holds for word, holds in obstacles.items() if word in warnings]
+        named = [holds for word, holds in obstacles.items() if word in warning]
         return spec.get("stop") or (named and all(named))
 
     def is_true(self, experiment):

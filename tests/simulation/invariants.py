@@ -142,8 +142,8 @@ class Invariants:
 
     def _on_request(self, request):
         borrowing = self._simulation.borrowing
-        if not borrowing.is_true(request):
-            self._simulation.fail(BORROWED, f"the algorithm is sent {request.borrowed}")
+        if untrue := borrowing.untrue(request):
+            self._simulation.fail(BORROWED, f"the algorithm is sent {untrue}")
         if not borrowing.is_sent(request):
             self._simulation.fail(BORROWED, f"the algorithm of {request.uid} is sent none")
         for source in request.borrowed:

@@ -2,6 +2,8 @@
 
 from tests.simulation.objects import assignments
 
+_ANY_EPOCHS = {"epochs": None}
+
 
 def points_of(spec):
     """Return each point of the space: a value for every active parameter."""
@@ -37,8 +39,9 @@ def is_in_space(trial, spec):
 
 
 def is_covered(spec, trials):
-    tried = [point_of(trial, spec) for trial in trials]
-    return all(point in tried for point in points_of(spec))
+    """Whether each point has been tried. Under hyperband, for any number of epochs."""
+    tried = [point_of(trial, spec) | _ANY_EPOCHS for trial in trials]
+    return all(point | _ANY_EPOCHS in tried for point in points_of(spec))
 
 
 def _values(parameter):
