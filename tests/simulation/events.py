@@ -12,6 +12,7 @@ from tests.simulation.objects import (
     ending,
     name,
     owner,
+    status,
     uid,
 )
 
@@ -34,6 +35,10 @@ class Events:
             after(self._injector.span(0.001, 3), self._inject, self._due.pop(0)[1])
         if write.old and write.new and write.new["kind"] == "Experiment":
             has_just_ended = ending(write.new) and not ending(write.old)
+            has_just_borrowed = _has_borrowed(write.new) and not _has_borrowed(write.old)
+            if has_just_borrowed and self._injector.happens(SOURCE_IS_DELETED, "before a crash"):
+                after(self._injector.span(0.001, 3), self._delete_source)
+                after(self._injector.span(0.001, 3), self._inject, "controller is killed")
             if has_just_ended and self._injector.happens(REOPENED, name(write.new)):
                 after(self._injector.span(0.001, 100), self._reopen, uid(write.new))
 
@@ -158,3 +163,7 @@ class Events:
     def _edit(self, experiment_uid, change):
         if experiment := self._server.by_uid(experiment_uid):
             self._server.update(USER, {**experiment, "spec": experiment["spec"] | change})
+
+
+def _has_borrowed(experiment):
+    return any(status(experiment).get("borrowedTrials", {}).values())

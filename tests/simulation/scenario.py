@@ -172,8 +172,14 @@ def _add_features(rng, scenario):
         return
     chosen = rng.choices(features.SPACE_EDITS, k=rng.choice((0, 0, 0, 1, 2)))
     if any("warmStart" in spec for spec in specs):
-        chosen += rng.sample((SOURCE_IS_DELETED, "controller is killed"), rng.randint(0, 2))
-    scenario.events = sorted([*scenario.events, *((rng.randint(3, 70), e) for e in chosen)])
+        scenario.rates[SOURCE_IS_DELETED] = 0.4
+        chosen += [SOURCE_IS_DELETED] * (rng.random() < 0.2)
+    scenario.events = sorted([*scenario.events, *((rng.randint(3, 50), e) for e in chosen)])
+    # These make the rarer cases come up within a few hundred seeds.
+    if "space is narrowed" in chosen:
+        scenario.rates["no room for a pod"] = 0.5
+    if "stop" in scenario.faults or any("activeDeadlineSeconds" in spec for spec in specs):
+        scenario.rates[REOPENED] = 0.6
 
 
 def _search(rng, name):

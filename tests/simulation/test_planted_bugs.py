@@ -74,7 +74,7 @@ def let_a_partial_result_reach_the_goal(monkeypatch):
 
 
 def make_cut_offs_of_the_best_values_whatever_the_strategy(monkeypatch):
-    monkeypatch.setattr(service, "_strategy_for_losses", lambda context, maximize: "min")
+    monkeypatch.setattr(service, "strategy_for_losses", lambda strategy, maximize: "min")
 
 
 def hold_the_latest_value_against_an_earlier_step(monkeypatch):
@@ -156,7 +156,7 @@ def keep_prior_trials_only_in_memory(monkeypatch):
         (let_a_jobs_time_to_live_run_from_its_end, None, invariants.STORED),
         (
             reopen_whatever_the_resume_policy,
-            f"Policy': 'Never.*{OFTEN_REOPENED}",
+            f"Policy': 'Never', 'algorithm': .'algorithmName': 'random.*{OFTEN_REOPENED}",
             invariants.REOPENS,
         ),
         (
@@ -173,7 +173,7 @@ def keep_prior_trials_only_in_memory(monkeypatch):
         (search_an_inactive_parameter, "'when'", invariants.IN_SPACE),
         (keep_dominated_trials_on_the_front, "additionalObjectives", invariants.FRONT),
         (let_a_trial_outside_the_constraints_win, "constraints", invariants.BEST),
-        (keep_prior_trials_only_in_memory, "source is deleted.*is killed", invariants.BORROWED),
+        (keep_prior_trials_only_in_memory, "imports.*source is deleted", invariants.BORROWED),
     ],
 )
 def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):
