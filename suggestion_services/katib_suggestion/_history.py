@@ -10,6 +10,9 @@ from typing import NamedTuple
 from katib_api.results.ranking import best_partial_loss
 from katib_suggestion._space import INACTIVE, Point
 
+# Under `auto`, a space that fails in part hardly ever gives this many failures in a row.
+_OUTAGE = 10
+
 
 class Outcome(Enum):
     PENDING = auto()
@@ -98,6 +101,22 @@ class History:
             if trial.is_stopped and trial.loss < limit
         }
         return replace(self, trials={**self.trials, **penalized})
+
+    def without_outages(self) -> "History":
+        """Return the history with each long row of failures that a result follows as killed.
+
+        The trainer was broken and has been mended, so these say nothing about their points.
+        """
+        row: list[str] = []
+        excused: list[str] = []
+        for name, trial in self.trials.items():
+            if trial.outcome is Outcome.FAILED:
+                row.append(name)
+            elif trial.outcome is Outcome.SCORED:
+                excused += row if len(row) >= _OUTAGE else ()
+                row = []
+        killed = {name: self.trials[name]._replace(outcome=Outcome.KILLED) for name in excused}
+        return replace(self, trials={**self.trials, **killed}) if killed else self
 
     def with_outcome(self, *outcomes: Outcome) -> list[Trial]:
         return [trial for trial in self.trials.values() if trial.outcome in outcomes]

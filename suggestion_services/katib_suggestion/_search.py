@@ -43,6 +43,7 @@ class Search:
         repeats = (allow_duplicates or self.space.size == 1) and not self.spec.never_repeats
         seed = self.settings.random_state
         fits_model = self.spec.needs_worker and not self.spec.is_scheduler
+        history = history.without_outages() if self.spec.escapes_failures else history
         return Batch(
             self.space,
             self.settings,

@@ -7,6 +7,7 @@ from random import Random
 
 import pytest
 
+from katib_suggestion._history import History, Outcome, Trial
 from tests.suggestion.study import categorical, discrete, double, integer, values
 
 PLANE = [double("x", "-1", "1"), double("y", "-1", "1")]
@@ -77,6 +78,17 @@ def test_rows_of_failures_stay_short_where_most_of_the_space_fails(tried, seed):
 
     # The limit that `katib init` writes.
     assert "x" * 10 not in "".join("x" if loss(point) is None else " " for point in points)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "failures"),
+    [("x" * 10 + ".x", 1), ("." + "x" * 10 + ".", 0), ("x" * 9 + ".x.", 10), ("." + "x" * 10, 10)],
+)
+def test_the_failures_of_a_trainer_that_has_been_mended_are_forgotten(outcomes, failures):
+    meaning = {"x": Outcome.FAILED, ".": Outcome.SCORED}
+    history = History({str(n): Trial((n,), meaning[mark]) for n, mark in enumerate(outcomes)})
+
+    assert len(history.without_outages().with_outcome(Outcome.FAILED)) == failures
 
 
 def test_trials_that_fail_by_chance_do_not_close_off_the_optimum(tried):
