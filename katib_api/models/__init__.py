@@ -1,6 +1,7 @@
 """The resources, as pydantic models. `make generate` writes the CRDs and the reference from them.
 
 experiment, trial, suggestion   those resources; `tuning` has the fields that they share
+config_files, baseline          parts of an Experiment
 tfjob, pytorchjob, ...          the training jobs; `training` has the fields that they share
 study                           tells an Experiment that is a Study
 base, values                    the base classes, and the types of single values

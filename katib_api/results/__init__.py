@@ -4,6 +4,7 @@ view                      an Experiment with its trials: start here
 trial_state, trial_index  one Trial's state, and all of an Experiment's, kept sorted
 ranking, pareto, totals   how the controller ranks them, and what it writes to the status
 best                      the best trial and the front, read back from that status
+baseline                  the first initial trial, and the best trial's gain over it
 rows, columns, values     the table of trials, and parameters' values with their types
 query, export             that table filtered and sorted, and as CSV, JSON or records
 overview, states, hints   an Experiment at a glance, with causes and fields

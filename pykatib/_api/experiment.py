@@ -250,7 +250,9 @@ def tune(
         dict of numbers, yields them, or calls `report`. The last value of a metric counts.
         Or a command, as a list, which gets --NAME=VALUE for each and prints METRIC=VALUE.
     space: for each parameter a Float, an Int, or its values as a list, a range or a NumPy array.
-        Or one of those in a When.
+        Or a Switch, one of those in a When, a constant, or a dict of them all.
+    config_file: a YAML, JSON or TOML file that the command names. Each trial gets a copy, with
+        its values under the keys that the space names.
     minimize, maximize: the objective's name, or a list. With several, the result is `Run.front`.
     constraints: each metric's (min, max), as in {"latency": (None, 10)}. The best is within them.
     metrics: other metrics to read from a command's output. A function's are recorded unasked.
@@ -259,7 +261,8 @@ def tune(
     parallel_trials (3): how many run at once.
     algorithm ("auto"), algorithm_settings, seed: how values are chosen.
     allow_duplicates: let the same values be tried more than once.
-    initial_trials: the values of trials to run first, as a list of dicts.
+    initial_trials: the values of trials to run first, as a list of dicts. The ending says what
+        the best has gained over the first.
     warm_start: what to learn from: a Run or its name, an Optuna study, a DataFrame, the path of a
         CSV, or a list of those.
     early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
