@@ -33,11 +33,15 @@ def has_unseen_change(experiment: Object) -> bool:
     """Whether it has an edit or a request to resume that the controller has yet to see."""
     status = status_of(experiment)
     request = annotations_of(experiment).get(RESUME_REQUEST)
-    is_edited = status.get("observedGeneration") not in (
-        None,
-        experiment["metadata"].get("generation"),
-    )
+    generation = experiment["metadata"].get("generation")
+    is_edited = status.get("observedGeneration") not in (None, generation)
     return is_edited or request not in (None, status.get("observedResumeRequest"))
+
+
+def has_stayed_ended(before: Object, after: Object) -> bool:
+    fields = ("completionTime", "reopenCount")
+    old, new = status_of(before), status_of(after)
+    return has_ended(before) and all(old.get(field) == new.get(field) for field in fields)
 
 
 def limits_reached(experiment: Object, trials: TrialIndex) -> list[Limit]:

@@ -21,7 +21,7 @@ from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.export import Records
 from katib_api.results.fields import series_of
 from katib_api.results.importance import importance_of
-from katib_api.results.resuming import how_to_go_on
+from katib_api.results.resuming import has_stayed_ended, has_unseen_change, how_to_go_on
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
 from pykatib._api import pod_security
@@ -249,6 +249,7 @@ class Run:
         Raises ExperimentFailed, or TimeoutError after `timeout` seconds. On a timeout or Ctrl-C a
         cluster goes on, and this machine stops its trainers. Either way, you can wait again.
         """
+        before = self._root
         try:
             call(self._target, lambda client: self._wait(client, timeout, progress=progress))
         except KeyboardInterrupt:
@@ -257,6 +258,9 @@ class Run:
         failed = [t for t in self.trials if t.state in (FAILED, METRICS_UNAVAILABLE)]
         if self.state == FAILED:
             raise self._failure(failed)
+        if has_unseen_change(before) and has_stayed_ended(before, self._root):
+            news = f"{self.name} had ended, and the change has started no trial."
+            warnings.warn(self._with_advice(news), stacklevel=2)
         if progress:
             terminal.print_block(stderr, headline(self._root))
             if block := best_block(stderr, self._root):
@@ -313,10 +317,12 @@ class Run:
                 raise
             await show_the_end()
 
-    def _failure(self, failed: list[Trial]) -> ExperimentFailed:
+    def _with_advice(self, message: str) -> str:
         with python_option_names():
-            advice = how_to_go_on(self._root, self._view.trials)
-        message = "\n".join([f"{self.name} has failed: {self.message}", *advice])
+            return "\n".join([message, *how_to_go_on(self._root, self._view.trials)])
+
+    def _failure(self, failed: list[Trial]) -> ExperimentFailed:
+        message = self._with_advice(f"{self.name} has failed: {self.message}")
         with suppress(Error):
             if lines := failed and self.logs(failed[0]).splitlines()[-_LINES_OF_OUTPUT:]:
                 output = text("\n".join(lines)).plain

@@ -20,7 +20,7 @@ from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
-from katib_api.results.resuming import how_to_go_on
+from katib_api.results.resuming import has_stayed_ended, how_to_go_on
 from katib_api.results.states import state_of
 from katib_api.results.successor import Successor
 from katib_api.results.trial_index import TrialIndex
@@ -85,7 +85,8 @@ def run_stored(root: Object, folder: Path, location: RunLocation) -> int:
         except asyncio.CancelledError:
             _say(_STOPPED)
             return 128 + stop.received
-        _print_outcome(result, state, _state_flag(folder), was_over=False, quiet=False)
+        was_over = has_stayed_ended(root, result.root)
+        _print_outcome(result, state, _state_flag(folder), was_over=was_over, quiet=False)
         return _FAILED if true_condition(result.root, FAILED) else _SUCCEEDED
 
     return _in_foreground(run())
@@ -186,7 +187,7 @@ async def _run(
                         )
                     with progress_view(root) as view:
                         result = await run_manager.run(root, location, plugins, view)
-                    was_over = _is_same_ending(root, result.root)
+                    was_over = has_stayed_ended(root, result.root)
                     _print_outcome(
                         result, state, state_flag, was_over=was_over, quiet=flags.as_json
                     )
@@ -272,11 +273,6 @@ async def _how_to_start_warm(
     if flags.overrides.algorithm and not successor.replaced:
         words += ["--algorithm", flags.overrides.algorithm]
     return successor.by_katib_run(words)
-
-
-def _is_same_ending(before: Object, after: Object) -> bool:
-    fields = ("completionTime", "reopenCount")
-    return all(status_of(before).get(field) == status_of(after).get(field) for field in fields)
 
 
 async def _keep_ui_up(run_manager: RunManager) -> None:
