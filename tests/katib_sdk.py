@@ -1,4 +1,4 @@
-"""Kubeflow's published SDKs, in environments of their own: they need older packages than ours."""
+"""Kubeflow's and W&B's SDKs, in environments of their own: they need other packages than ours."""
 
 import fcntl
 import subprocess
@@ -12,6 +12,7 @@ from tests.requirements import require
 
 KATIB_SDK = "kubeflow-katib==0.19.0"
 KUBEFLOW_SDK = "kubeflow==0.5.0"
+WANDB = "wandb==0.32.0"
 
 
 def sdk_python():
@@ -26,6 +27,11 @@ def kubeflow_python():
     packages = [KUBEFLOW_SDK, "--editable", ROOT]
     dependencies = (ROOT / "pyproject.toml").read_text()
     return _cached_environment(ROOT / ".cache/kubeflow-venv", packages, key=dependencies)
+
+
+def wandb_python():
+    """Return the Python of an environment with `wandb` and without pykatib."""
+    return _cached_environment(CACHE / "wandb", [WANDB])
 
 
 def _cached_environment(folder, packages, key=""):

@@ -2,15 +2,14 @@
 
 import json
 import os
-from pathlib import Path
 
 import pytest
 import yaml
 
 from pykatib._cli.convert import convert_file
 from pykatib._client.documents import validate_files
+from tests.katib_sdk import wandb_python
 
-WANDB_PYTHON = os.environ.get("KATIB_TEST_WANDB_PYTHON")
 USUAL = {
     "program": "train.py",
     "method": "random",
@@ -196,9 +195,8 @@ with wandb.init(config={"amp": "unset", "epochs": 2}) as run:
 """
 
 
-@pytest.mark.skipif(not WANDB_PYTHON, reason="needs KATIB_TEST_WANDB_PYTHON")
 def test_a_script_for_wandb_runs_unchanged(katib):
-    katib.environment["PATH"] = f"{Path(WANDB_PYTHON).parent}:{os.environ['PATH']}"
+    katib.environment["PATH"] = f"{wandb_python().parent}:{os.environ['PATH']}"
     katib.environment["WANDB_ERROR_REPORTING"] = "false"
 
     assert run_sweep(katib, USES_WANDB, parameters=NESTED).keys() == {1 + 1e-5 / 3, 7}
