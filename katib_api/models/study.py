@@ -7,7 +7,7 @@ ANNOTATION = "katib.kubeflow.org/study"
 
 
 def is_study(experiment: Object) -> bool:
-    return value_at(experiment, "metadata", "annotations", ANNOTATION) == "true"
+    return bool(value_at(experiment, "metadata", "annotations", ANNOTATION) == "true")
 
 
 def why_not_run(name: str) -> str:

@@ -8,6 +8,7 @@ from katib_api.kube.conditions import RUNNING, Cause
 from katib_api.kube.objects import name_of, status_of, timestamp, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
+from katib_api.models.study import is_study
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.columns import columns_of
 from katib_api.results.fields import (
@@ -78,6 +79,7 @@ def overview_of(view: ExperimentView) -> Overview:
         active_deadline_seconds=count_in(experiment, "activeDeadlineSeconds"),
         is_suspended=bool(value_at(experiment, "spec", "suspend")),
         is_stopping=bool(value_at(experiment, "spec", "stop")) and not has_ended(experiment),
+        is_study=is_study(experiment),
         expected_end=_expected_end(experiment, trials) if summary.state == RUNNING else None,
         deadline=timestamp(deadline) if deadline else None,
         constraints=describe_constraints(objective),

@@ -141,6 +141,7 @@ class Overview(ExperimentSummary):
     active_deadline_seconds: int | None
     is_suspended: bool
     is_stopping: bool
+    is_study: bool
     expected_end: str | None = Field(description="If trials go on at their recent pace.")
     deadline: str | None = Field(description="When its time budget is up.")
     constraints: list[str] = Field(description="In words.")

@@ -44,6 +44,7 @@ async def create_or_resume(
     if stored is None:
         return await client.cluster.create(EXPERIMENT, restricted(obj) if restrict else obj)
 
+    editing.refuse_study(stored)
     accepted = await last_accepted(client.cluster, stored)
     obj = with_earlier_values(restricted(obj) if is_restricted(stored) else obj, accepted)
     if client.state_folder is None and digest_of(obj) and digest_of(obj) == digest_of(stored):

@@ -87,9 +87,7 @@ class InProcessStopping:
 
     def counts(self, state: str) -> bool:
         """Tell whether trials in that state count towards the rules."""
-        return state.upper() in map(
-            api_pb2.TrialStatus.TrialConditionType.Name, self._policy.counted
-        )
+        return getattr(api_pb2.TrialStatus, state.upper(), None) in self._policy.counted
 
     def update(self, trial: str, curve: Sequence[float]) -> None:
         self._digests[trial] = self._policy.digest(as_losses(curve, maximize=self._maximize))

@@ -136,8 +136,9 @@ class Session:
             await self._commit_status()
         while not self._status.completion_time and (untold := self._index.with_state(PENDING)):
             with self.objects.commit():
-                trial = untold[0].object
-                status = run_again(Trial.model_validate(trial), _UNTOLD, _now()).status
+                parsed = Trial.model_validate(trial := untold[0].object)
+                run_again(parsed, _UNTOLD, _now())
+                status = parsed.status
                 if not status.completion_time:
                     return await self._hand_out(trial, status)
                 await self.objects.write_trial(trial, status)
