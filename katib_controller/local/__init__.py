@@ -8,6 +8,7 @@ The API server
 
 The kubelet, from all pods down to one process group
     node, pod_run, container, process
+    forking/    starts a function's trials from a process that has imported its libraries
     output      merges stdout and stderr, as the launcher does on a cluster
     collecting  runs the metrics sidecars
     batch_job   Kubernetes' Job controller

@@ -82,7 +82,7 @@ class StartQueue:
     def _try(self, start: Callable[[], asyncio.Task[int]]) -> asyncio.Task[int] | None:
         try:
             if self._running:
-                _check_reserve()
+                check_reserve()
             return start()
         except (OSError, MemoryError) as error:
             if not (shortage := limit_behind(error)):
@@ -95,7 +95,7 @@ class StartQueue:
         self._process_exited.set()
 
 
-def _check_reserve() -> None:
+def check_reserve() -> None:
     """Raise OSError if only the reserve is left. A new descriptor gets the lowest free number."""
     limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     lowest_free = os.open(os.devnull, os.O_RDONLY)

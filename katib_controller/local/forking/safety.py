@@ -19,11 +19,16 @@ from katib_controller.local.forking.protocol import is_per_trial
 _OUR_PACKAGES = tuple(f"{Path(__file__).parents[3]}/{name}" for name in ("pykatib/", "katib_"))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + "/"
 # pyarrow's allocator starts it, and does without it after a fork.
-_HARMLESS_THREAD = "jemalloc_bg_thd"
-# Modules that keep the working folder in one variable, which each trial sets anew.
-FOLDER_VARIABLES = {"multiprocessing.process": "ORIGINAL_DIR", "rich": "_IMPORT_CWD"}
+_HARMLESS_THREAD = b"jemalloc_bg_thd"
+_EXITING = 0x4
+# Modules that keep a path in the working folder in one variable, which each trial sets anew.
+FOLDER_VARIABLES = {
+    "multiprocessing.process": "ORIGINAL_DIR",
+    "rich": "_IMPORT_CWD",
+    "torch._dynamo.config": "debug_dir_root",
+}
 # The others ask for it, but keep nothing that matters.
-_MAY_ASK_FOR_FOLDER = (*FOLDER_VARIABLES, "inspect", "tempfile")
+_MAY_ASK_FOR_FOLDER = (*FOLDER_VARIABLES, "inspect", "tempfile", "torch._inductor.config")
 _PATH_EVENTS = ("open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect")
 
 
@@ -134,8 +139,10 @@ def _shared_resources() -> Iterator[str]:
 
 
 def _has_other_threads() -> bool:
-    names = []
+    count = 0
     for thread in Path("/proc/self/task").iterdir():
         with suppress(OSError):  # It has just ended.
-            names.append((thread / "comm").read_text(errors="replace").strip())
-    return sum(name != _HARMLESS_THREAD for name in names) > 1
+            name, _, fields = (thread / "stat").read_bytes().rpartition(b")")
+            is_exiting = int(fields.split()[6]) & _EXITING
+            count += not (is_exiting or name.endswith(_HARMLESS_THREAD))
+    return count > 1

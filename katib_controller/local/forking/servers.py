@@ -23,6 +23,7 @@ from katib_controller.local.forking import protocol
 from katib_controller.local.forking.protocol import Preload
 from katib_controller.local.forking.server import PROGRAM
 from katib_controller.local.forking.spare import Spare
+from katib_controller.local.limits import check_reserve
 from katib_controller.local.watchdog import Watchdog, signal_group
 from katib_controller.local.workspace.overlay import split_command
 
@@ -105,6 +106,10 @@ class _Server:
     async def take(self) -> Spare | None:
         """Return the spare process, and have the next one forked while that trial runs."""
         async with self._lock:
+            try:
+                check_reserve()  # A spare holds a descriptor while its trial waits for others.
+            except OSError:
+                return None
             self._next = self._next or asyncio.create_task(self._fork())
             spare = await asyncio.shield(self._next)
             self._next = asyncio.create_task(self._fork())

@@ -28,12 +28,15 @@ def run(request: dict[str, Any], streams: list[int], channel: socket.socket) -> 
         os.dup2(file, number)
         os.close(file)
     os.environ.update(request["variables"])
+    project = str(Path.cwd())
     os.chdir(request["folder"])
     mount, command = overlay.split_command(request["argv"])
     if mount and not overlay.enter_without_exec(mount):
         sys.exit(1)
-    for module in filter(sys.modules.get, FOLDER_VARIABLES):
-        setattr(sys.modules[module], FOLDER_VARIABLES[module], str(Path.cwd()))
+    for module, name in FOLDER_VARIABLES.items():
+        path = getattr(sys.modules.get(module), name, None)
+        if isinstance(path, str) and Path(path).is_relative_to(project):
+            setattr(sys.modules[module], name, str(Path(path).relative_to(project).absolute()))
     sitecustomize.install_hooks()
     _, option, program, *arguments = sys.orig_argv = command
     sys.argv[:] = [option, *arguments]
