@@ -158,7 +158,7 @@ class PackedFunction:
     def _find_preload(self) -> Preload:
         modules = self._modules.values()
         imports = first_imports(self._function, self._pickled.named, modules)
-        sources = (*self._pickled.sources, *(module.source for module in modules))
+        sources = [*map(str.encode, self._pickled.sources), *(each.source for each in modules)]
         is_setting = any(map(sets_environment, sources))
         return Preload(self._path, self._set_variables, [*_OUR_IMPORTS, *imports], is_setting)
 
