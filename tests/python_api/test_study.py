@@ -4,6 +4,7 @@ import math
 import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pandas as pd
@@ -173,11 +174,12 @@ def test_each_limit_ends_it_and_raising_it_goes_on(new):
         study.tell(given_up, 0)
 
 
-def test_a_result_still_counts_after_the_time_is_up(new):
-    study = new(max_seconds=1)
+def test_a_result_still_counts_after_the_time_is_up(new, monkeypatch):
+    study = new(max_seconds=3600)
     trial = study.ask()
-    wait_until(lambda: "is up" in study.message)
-    assert list(study) == []
+    later = datetime.now(UTC) + timedelta(hours=2)
+    monkeypatch.setattr("pykatib._local.study.session._now", lambda: later)
+    assert list(study) == [] and "is up" in study.message
     assert (study.tell(trial, 1).state, study.state) == ("Succeeded", "Succeeded")
 
 
