@@ -183,7 +183,7 @@ async def _run(
                     if uid_of(root) in state.running_uids():
                         _say(
                             f"Another process is running {name_of(root)}. This one follows it, "
-                            "and takes over if it stops."
+                            "and takes over if it stops. Until then, Ctrl-C here leaves it running."
                         )
                     with progress_view(root) as view:
                         result = await run_manager.run(root, location, plugins, view)
@@ -238,8 +238,8 @@ async def _as_stored(
         ):
             code = code_of(submission.as_edited(stored, obj))
             if allows_changed_code and code.changed_files():
-                await submission.request_resume(cluster, stored)
                 code.accept_changes()
+                await submission.request_resume(cluster, stored)
             try:
                 code.check()
             except ChangedCode as error:
