@@ -105,6 +105,26 @@ async def test_plugin_that_has_no_more_points_ends_the_experiment(plugged):
     assert (outcome(ended)[1], best(ended)) == ("ExperimentSuggestionEndReached", ("2", "2"))
 
 
+async def test_after_an_edit_a_plugin_gets_only_the_trials_in_its_space(plugged):
+    def first_untried(request, context):
+        (parameter,) = request.experiment.spec.parameter_specs.parameters
+        left = list(parameter.feasible_space.list)
+        for trial in request.trials:
+            left.remove(trial.spec.parameter_assignments.assignments[0].value)
+        return reply(left[0]) if left else context.abort(grpc.StatusCode.OUT_OF_RANGE, "")
+
+    fields = {"algorithm": OURS, "maxTrialCount": 9, "resumePolicy": "LongRunning"}
+    async with plugged(GetSuggestions=first_untried) as world:
+        obj = await world.run(experiment(REPORT, "12", **fields))
+        await world.edit(
+            obj, lambda spec: spec["parameters"][0]["feasibleSpace"].update(list=[2, 3])
+        )
+        await world.until("Experiment", "search", lambda o: status_of(o)["trialsSucceeded"] == 3)
+
+        assert best(await world.ended(obj)) == ("1", "1")
+        assert [trial.score for trial in await world.trials()] == [1, 2, 3]
+
+
 async def test_refused_settings_fail_the_experiment_at_once(plugged):
     def refuse(request, context):
         context.abort(grpc.StatusCode.INVALID_ARGUMENT, "eta is too small")
