@@ -59,7 +59,9 @@ def test_no_fault_loses_a_needed_folder_or_leaves_a_pruned_one():
         parents = [t["spec"]["parent"] for t in trials if "parent" in t["spec"]]
         assert not any("Pruned" in parent.get("skipped", "") for parent in parents), seed
         if not experiment["spec"]["trialTemplate"].get("resumable"):
-            assert len(trials) - len(gone) == min(len(trials), 1), seed
+            # A pod on a lost node may still write, so its trial keeps its files.
+            lost = [p for p in simulation.server.all("Pod") if status(p).get("phase") == "Running"]
+            assert min(len(trials), 1) <= len(trials) - len(gone) <= 1 + len(lost), seed
         said = [e["message"] for e in simulation.server.all("Event") if "Pruning" in e["reason"]]
         seen += Counter(gone=len(gone), parents=len(parents), said="AccessDenied" in str(said))
         seen += simulation.injector.fired
