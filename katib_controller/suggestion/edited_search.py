@@ -16,6 +16,7 @@ from katib_api.models.experiment import ExperimentSpec, InitialTrial, Parameter
 from katib_api.models.suggestion import SuggestionStatus
 from katib_api.models.tuning import ParameterAssignment
 from katib_api.models.values import as_number
+from katib_api.results.states import INTERRUPTED
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.validation.parameters import is_within
@@ -88,9 +89,17 @@ def unstarted_outside_space(
         for trial in (trials.with_state(PENDING) if status.suggested_before_edit else ())
         if 0 < trial.number <= (status.suggested_before_edit or 0)
         and not status_of(trial.object).get("runStartTime")
+        # It may have a checkpoint to go on from.
+        and not (spec.trial_template.resumable and _has_run_before(trial))
         and not (trial.cause and trial.cause.reason in LAST_WAITS)
         and not is_in_space(spec, trial.assignments)
     ]
+
+
+def _has_run_before(trial: TrialState) -> bool:
+    status = status_of(trial.object)
+    reasons = (condition.get("reason") for condition in status.get("conditions") or ())
+    return bool(status.get("reruns")) or INTERRUPTED in reasons
 
 
 def is_in_space(spec: ExperimentSpec, given: Mapping[str, str]) -> bool:

@@ -26,7 +26,8 @@ class EditScenarios:
     async def test_a_refused_edit_holds_the_search_and_its_correction_goes_on(self, world):
         job = tfjob(Worker=world.gated(container(f'{AT_THE_GATE}; echo "loss=$1$2"', X, "0")))
         obj = await world.create(experiment(job, ["1"], maxTrialCount=9, parallelTrialCount=1))
-        await world.until_condition((await world.first_trial()).object, "Running")
+        first = await world.first_trial()
+        await world.until("Trial", first.name, lambda found: "runStartTime" in status_of(found))
 
         def refusal_with(words):
             return lambda found: words in status_of(found).get("refusedEdit", "")
