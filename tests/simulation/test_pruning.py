@@ -60,7 +60,7 @@ def test_no_fault_loses_a_needed_folder_or_leaves_a_pruned_one():
         assert not any("Pruned" in parent.get("skipped", "") for parent in parents), seed
         if not experiment["spec"]["trialTemplate"].get("resumable"):
             # A pod on a lost node may still write, so its trial keeps its files.
-            lost = [p for p in simulation.server.all("Pod") if status(p).get("phase") == "Running"]
+            lost = [p for p in simulation.server.all("Pod") if "deletionTimestamp" in p["metadata"]]
             assert min(len(trials), 1) <= len(trials) - len(gone) <= 1 + len(lost), seed
         said = [e["message"] for e in simulation.server.all("Event") if "Pruning" in e["reason"]]
         seen += Counter(gone=len(gone), parents=len(parents), said="AccessDenied" in str(said))
