@@ -153,8 +153,9 @@ def _routes():
         for method, operation in methods.items():
             path = f"route {method.upper()} {address}"
             query = [p for p in operation.get("parameters", ()) if p["in"] == "query"]
-            bodies = _bodies(operation.get("requestBody", {}))
-            inputs.update(bodies)
+            body = operation.get("requestBody", {})
+            inputs.update(_bodies(body))
+            bodies = _bodies(body) if body.get("required") else []
             yield _required(path, [*(p["name"] for p in query if p["required"]), *bodies])
             for parameter in query:
                 yield from _fields(
