@@ -2,11 +2,13 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
 
 import pykatib
+from pykatib._cli.init import write_draft
 
 CONFIG = """\
 # Größe
@@ -27,6 +29,12 @@ print("loss =", base["offset"] + config["epochs"] - float(config["optimizer"]["l
 """
 
 
+def init(*command):
+    write_draft(
+        [*command], Path("experiment.yaml"), name=None, minimize=None, maximize=None, force=False
+    )
+
+
 @pytest.fixture
 def project(katib, monkeypatch):
     (katib.folder / "conf").mkdir()
@@ -38,7 +46,7 @@ def project(katib, monkeypatch):
 
 
 def test_each_trial_reads_its_own_copy_and_the_best_is_compared_with_the_start(katib, project):
-    katib("init", "--", sys.executable, "train.py", "--config", "conf/run.yaml")
+    init(sys.executable, "train.py", "--config", "conf/run.yaml")
     draft = project / "experiment.yaml"
     text = draft.read_text().replace("maxTrialCount: 10", "maxTrialCount: 2")
     text = text.replace("parameterType: double", "parameterType: discrete")
@@ -46,7 +54,8 @@ def test_each_trial_reads_its_own_copy_and_the_best_is_compared_with_the_start(k
     draft.write_text(text.replace(space, '{list: ["0.001", "0.01"]}'))
 
     (project / "conf/run.yaml").write_text(CONFIG.replace("epochs: 3", "epochs: 4"))
-    assert 'differs from conf/run.yaml in "epochs"' in katib("run", draft, expect=2).stderr
+    with pytest.raises(pykatib.Error, match=r'differs from conf/run.yaml in "epochs"'):
+        pykatib.Experiment.load(draft)
     # Neither a comment nor a tuned value is a difference.
     edited = CONFIG.replace("1e-3   # too low", "0.5")
     (project / "conf/run.yaml").write_text(edited)
@@ -86,10 +95,12 @@ def test_tune_writes_a_nested_space_into_the_file(project, capsys):
     assert json.loads((project / "c.json").read_text())["m"]["p"] == 9
 
 
-def test_a_file_with_no_copy_is_read_when_the_experiment_is_loaded(katib, project):
+def test_a_file_with_no_copy_is_read_when_the_experiment_is_loaded(project, capsys):
     (project / "c.toml").write_text('lr = 0.1\nhf_token = "hf_abc"\n')
 
-    assert "looks like a secret" in katib("init", "--", "t", "c.toml").stderr
+    init("t", "c.toml")
+
+    assert "looks like a secret" in capsys.readouterr().err
     assert "hf_abc" not in (project / "experiment.yaml").read_text()
     loaded = yaml.safe_load(pykatib.Experiment.load("experiment.yaml").to_yaml())
     assert "hf_abc" in loaded["spec"]["trialTemplate"]["configFiles"][0]["content"]
