@@ -163,6 +163,7 @@ async def test_a_lazy_import_is_shared_by_later_trials(machine):
         "import threading; threading.Timer(0.05, print, [1]).start()",
         "global kept; kept = open(os.dup(1), 'w'); kept.write('1')",
         "global kept; kept = type('Last', (), {'__del__': lambda _: os.write(1, b'1')})()",
+        "global g\n def f():\n  try: yield\n  finally: os.write(1, b'1')\n next(g := f())",
         "import ctypes; ctypes.CDLL(None).printf(b'1')",
         "import multiprocessing as m; m.get_context('spawn').Process(None, print, '', [1]).start()",
     ],

@@ -84,10 +84,13 @@ def _has_file_to_write() -> bool:
 
 def _has_finalizer_to_run() -> bool:
     """Look at the trial's own objects. The server's are frozen, and so are not listed."""
-    kinds = (kind for kind in set(map(type, gc.get_objects())) if hasattr(kind, "__del__"))
+    objects = gc.get_objects()
+    if any(each.gi_suspended for each in objects if type(each) is GeneratorType):
+        return True
+    kinds = (kind for kind in set(map(type, objects)) if hasattr(kind, "__del__"))
     # The standard library's other finalizers only close files.
     return any(
-        kind in (GeneratorType, io.TextIOWrapper, io.BufferedWriter)
+        kind in (io.TextIOWrapper, io.BufferedWriter)
         or str(kind.__module__).partition(".")[0] not in sys.stdlib_module_names
         for kind in kinds
     )

@@ -135,7 +135,9 @@ class _FileHooks:
 
         if self._mirrored:
             sys.path_hooks.insert(0, self._finder)
-            for folder in [f for f in sys.path_importer_cache if self._mirror_of(f)]:
+            # A forked trial has hundreds of libraries' folders there, which are slow to resolve.
+            cached = [f for f in sys.path_importer_cache if "/site-packages/" not in f]
+            for folder in filter(self._mirror_of, cached):
                 del sys.path_importer_cache[folder]
         if self._edited:
             builtins.open = io.open = self._open_unedited(io.open)
