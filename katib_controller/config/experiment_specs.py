@@ -4,6 +4,7 @@ An edit that is invalid, or after which results would not be comparable, is refu
 is then read as it was last accepted, which its Suggestion records.
 """
 
+import hashlib
 from typing import NamedTuple
 
 from katib_api.kube.cache import Cache
@@ -18,7 +19,7 @@ from katib_api.kube.objects import (
     uid_of,
 )
 from katib_api.models import labels
-from katib_api.models.experiment import Experiment, TemplateSource
+from katib_api.models.experiment import Experiment, ExperimentSpec, TemplateSource
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import CONFIG_MAP, Object
 from katib_api.models.problems import Problem
@@ -28,10 +29,10 @@ from katib_api.validation import Checked, PluginNames, assumed_plugins, check_ex
 from katib_api.validation.edits import forbidden_edits
 from katib_api.validation.stored_templates import check_with_template
 from katib_controller.config.live_config import LiveConfig
-from katib_controller.suggestion.edited_search import search_digest
 
 _SHARED = {labels.COMPONENT: "trial-templates"}
 _MOST_PROBLEMS = 5
+_SEARCH_FIELDS = {"parameters", "algorithm", "early_stopping", "allow_duplicates", "initial_trials"}
 
 
 class Reading(NamedTuple):
@@ -43,6 +44,12 @@ class Reading(NamedTuple):
     search_digest: str
     # Why that is not the latest version.
     refusal: Cause | None
+
+
+def search_digest(spec: ExperimentSpec) -> str:
+    """Return a digest of the fields that decide which values are suggested."""
+    written = spec.model_dump_json(include=_SEARCH_FIELDS, exclude_defaults=True)
+    return hashlib.sha256(written.encode()).hexdigest()[:16]
 
 
 class ExperimentSpecs:

@@ -4,7 +4,6 @@ The Experiment's reconciler applies this too, to its own copy. So it never acts 
 verdict, from before an edit that the Suggestion's reconciler has yet to see.
 """
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -22,14 +21,6 @@ from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.validation.parameters import is_within
 
 EXHAUSTED = "Exhausted"
-
-_SEARCH_FIELDS = {"parameters", "algorithm", "early_stopping", "allow_duplicates", "initial_trials"}
-
-
-def search_digest(spec: ExperimentSpec) -> str:
-    """Return a digest of the fields that decide which values are suggested."""
-    written = spec.model_dump_json(include=_SEARCH_FIELDS, exclude_defaults=True)
-    return hashlib.sha256(written.encode()).hexdigest()[:16]
 
 
 def follow_edit(

@@ -4,10 +4,10 @@ from katib_api.models.labels import TRIAL_NUMBER
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.results.trial_index import TrialIndex
 from katib_api.validation import check_experiment
+from katib_controller.config.experiment_specs import search_digest
 from katib_controller.suggestion.edited_search import (
     due_initial_trials,
     follow_edit,
-    search_digest,
     unstarted_outside_space,
 )
 from tests.scenarios.features import initial
