@@ -23,11 +23,11 @@ from katib_api.results.best import why_no_best
 from katib_api.results.states import state_of
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, PENDING, TrialState
+from katib_controller.config.experiment_specs import search_digest
 from katib_controller.experiment.children import new_trial_without_job
 from katib_controller.experiment.decision import decide
 from katib_controller.suggestion.edited_search import (
     follow_edit,
-    search_digest,
     unstarted_outside_space,
 )
 from katib_controller.suggestion.warm_start import show_prior_trials
