@@ -70,7 +70,7 @@ def run(
     ] = None,
     warm_start: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Also learn from this earlier Experiment's trials."),
+        typer.Option(metavar="NAME|CSV", help="Also learn from this Experiment or table."),
     ] = None,
     algorithm: Annotated[
         str | None, typer.Option(metavar="NAME", help="Search with this algorithm instead.")
@@ -101,7 +101,7 @@ def validate(
 
 @commands.command()
 def convert(file: Annotated[Path, typer.Argument(metavar="FILE")]) -> None:
-    """Print a file of an old API version in today's, and say what could not be carried over."""
+    """Print an old file or a W&B sweep as today's YAML, and say what is not carried over."""
     from pykatib._cli.convert import convert_file
 
     raise typer.Exit(0 if convert_file(file) else 2)
