@@ -14,6 +14,7 @@ The kubelet, from all pods down to one process group
     batch_job   Kubernetes' Job controller
 
 What a pod gets
+    invocation  a command, its variables and its folder
     sandbox     its volumes and environment, under the paths that `folders` gives
     workspace/  a trial's own view of the project's files
     config_files, ports, gpus, threads

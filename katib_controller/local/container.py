@@ -18,8 +18,9 @@ from katib_controller.local.folders import read_tail, write_atomically
 from katib_controller.local.forking.protocol import ARCHIVE_VARIABLE
 from katib_controller.local.forking.servers import ForkServers
 from katib_controller.local.forking.spare import Spare
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.limits import limit_behind
-from katib_controller.local.process import Invocation, Process
+from katib_controller.local.process import Process
 from katib_controller.local.sandbox import Sandbox
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.collector_injection import is_launched

@@ -9,11 +9,10 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from katib_controller.local.forking.spare import Spare
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.output import Log, Stream
 from katib_controller.local.watchdog import Watchdog, kill_process_trees, signal_group
 
@@ -27,13 +26,6 @@ _SHORT_RUN_SECONDS = 20
 _FIRST_HANDLER_CHECK_SECONDS = 0.02
 
 _to_kill: set[int] = set()
-
-
-@dataclass(frozen=True)
-class Invocation:
-    argv: list[str]
-    environment: dict[str, str]
-    folder: Path
 
 
 class Process:

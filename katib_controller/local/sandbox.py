@@ -15,8 +15,8 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_controller.local.config_files import write_config_files
 from katib_controller.local.folders import FILES, claim_folder, copy_once, pod_folder, trial_folder
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.ports import Ports
-from katib_controller.local.process import Invocation
 from katib_controller.local.threads import thread_limits
 from katib_controller.local.workspace.workspaces import Workspace, Workspaces
 from katib_controller.pods.collector_injection import trainer_command

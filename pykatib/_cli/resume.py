@@ -3,7 +3,6 @@
 from katib_api.kube.objects import uid_of
 from katib_api.results.states import has_ended
 from katib_api.results.view import ExperimentView
-from pykatib._cli.commands.target import look_up
 from pykatib._client.client import Client
 from pykatib._client.resuming import NewLimits, resume
 from pykatib._client.target import Target
@@ -11,15 +10,14 @@ from pykatib._display.terminal import stderr, text
 from pykatib._local.state_folder import StateFolder
 
 
-def resume_experiment(
-    target: Target, name: str, limits: NewLimits, allow_changed_code: bool
-) -> int:
-    """Resume an Experiment, run it here if nothing else does, and return the exit code."""
+async def reopen(
+    client: Client, name: str, limits: NewLimits, allow_changed_code: bool
+) -> ExperimentView:
+    return await resume(client, await client.find_view(name), limits, allow_changed_code)
 
-    async def edit(client: Client) -> ExperimentView:
-        return await resume(client, await client.find_view(name), limits, allow_changed_code)
 
-    view = look_up(target, edit)
+def go_on(target: Target, name: str, view: ExperimentView) -> int:
+    """Run a resumed Experiment here if nothing else does, and return the exit code."""
     root = view.experiment
     if target.is_on_cluster or not (view.idle or has_ended(root)):
         stderr.print(text(f"{name} goes on."))

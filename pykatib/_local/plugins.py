@@ -14,8 +14,9 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.problems import Problem
 from katib_controller.local.folders import read_tail
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.ports import Ports
-from katib_controller.local.process import Invocation, Process
+from katib_controller.local.process import Process
 from katib_controller.local.sandbox import expand
 from katib_controller.local.watchdog import Watchdog
 from katib_controller.pods.diagnosis import explain_exit

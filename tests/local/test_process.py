@@ -8,8 +8,9 @@ from functools import partial
 
 import pytest
 
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.output import Log, Stream
-from katib_controller.local.process import Invocation, Process
+from katib_controller.local.process import Process
 from katib_controller.local.watchdog import Watchdog
 from tests.waiting import eventually
 

@@ -11,7 +11,8 @@ import pytest
 
 import pykatib
 from katib_controller.local.forking import servers
-from katib_controller.local.process import Invocation, Process
+from katib_controller.local.invocation import Invocation
+from katib_controller.local.process import Process
 from katib_controller.local.watchdog import Watchdog
 from pykatib._packaging.archive import BOOTSTRAP, PackedFunction
 from tests.python_api.conftest import defined

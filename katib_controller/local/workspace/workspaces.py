@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from katib_controller.local.folders import ROOT, WORK
-from katib_controller.local.process import Invocation
+from katib_controller.local.invocation import Invocation
 from katib_controller.local.workspace import overlay
 from katib_controller.local.workspace.layout import FileStamp, Layout, stamp_of
 from katib_controller.local.workspace.snapshot import SHELL_WORD, ProjectSnapshot, mirror_path

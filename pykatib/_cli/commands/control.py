@@ -47,11 +47,12 @@ def resume(
     ] = False,
 ) -> None:
     """Go on with an Experiment that is suspended or interrupted, or has ended or failed."""
-    from pykatib._cli.resume import resume_experiment
+    from pykatib._cli.resume import go_on, reopen
     from pykatib._client.resuming import NewLimits
 
     limits = NewLimits(max_trials, max_failed_trials, max_seconds, goal)
-    raise typer.Exit(resume_experiment(target, name, limits, allow_changed_code))
+    view = look_up(target, reopen, name, limits, allow_changed_code)
+    raise typer.Exit(go_on(target, name, view))
 
 
 @commands.command(rich_help_panel=_CONTROL)
