@@ -1,7 +1,7 @@
 """Finds a table's column for each parameter and metric, under the headings that tools write."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from katib_api.models.experiment import ExperimentSpec
@@ -10,7 +10,9 @@ from katib_api.models.values import fold
 
 # Ours, Optuna's, Ray Tune's and MLflow's. They come before a bare name, which may be another thing.
 _PARAMETER_PREFIXES = ("parameter.", "params_", "config/", "params.", "")
-_METRIC_PREFIXES = ("metric.", "values_", "value_", "user_attrs_", "metrics.", "")
+_METRIC_PREFIXES = ("metric.", "metrics.", "")
+# Only for a table of Optuna's: in any other, value_loss is a metric of its own.
+_OPTUNA_METRIC_PREFIXES = ("values_", "value_", "user_attrs_", *_METRIC_PREFIXES)
 _OPTUNA_VALUE = "value"
 _OPTUNA_VALUES = re.compile(r"values_\d+")
 _MOST_LISTED = 12
@@ -44,7 +46,7 @@ def find_columns(headings: Sequence[str], spec: ExperimentSpec) -> Columns:
         cause = f"has no column for any parameter ({_listed(names)})"
         raise UnusableTable(cause, f"Rename its columns, which are: {_listed(headings)}.")
     deciding, objectives = spec.objective.deciding_metric_names, list(spec.objective.directions)
-    metrics = _find_all(headings, deciding, _METRIC_PREFIXES, taken=parameters.values())
+    metrics = _find_all(headings, deciding, _metric_prefixes(headings), taken=parameters.values())
     taken = [*parameters.values(), *metrics.values()]
     others = _find_all(headings, ["state", "status", "partial", _OPTUNA_VALUE], [""], taken)
     lacks_objective = metrics.keys().isdisjoint(objectives)
@@ -56,11 +58,17 @@ def find_columns(headings: Sequence[str], spec: ExperimentSpec) -> Columns:
     return Columns(parameters, metrics, state, others.get("partial"), lacks_objective)
 
 
-def count_known(headings: Iterable[str], spec: ExperimentSpec) -> int:
+def count_known(headings: Sequence[str], spec: ExperimentSpec) -> int:
     """Return how many of these cells would head the column of a parameter or a metric."""
     known = {_loose(p + each.name) for p in _PARAMETER_PREFIXES for each in spec.parameters}
-    known |= {_loose(p + n) for p in _METRIC_PREFIXES for n in spec.objective.deciding_metric_names}
+    metrics = spec.objective.deciding_metric_names
+    known |= {_loose(p + name) for p in _metric_prefixes(headings) for name in metrics}
     return len(known.intersection(map(_loose, headings)))
+
+
+def _metric_prefixes(headings: Sequence[str]) -> Sequence[str]:
+    is_optunas = any(heading.strip().lower().startswith("params_") for heading in headings)
+    return _OPTUNA_METRIC_PREFIXES if is_optunas else _METRIC_PREFIXES
 
 
 def _find_all(

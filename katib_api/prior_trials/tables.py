@@ -25,8 +25,13 @@ _WITHOUT_RESULT = {
 }
 # The first cell of a row that a spreadsheet adds below the trials.
 _SUMMARIES = {"total", "totals", "sum", "mean", "average"}
-_STOPPED_EARLY = {"earlystopped", "pruned"}
-_PARTIAL_TIER = 1.0
+_FINISHED = {
+    *("", "succeeded", "success", "complete", "completed", "finished", "terminated"),
+    *("done", "ok"),
+}
+_STOPPED_EARLY = {"earlystopped", "stopped", "pruned"}
+# Tiers are relative, so a table that has another word for success loses nothing.
+_UNKNOWN_TIER, _PARTIAL_TIER = 1.0, 2.0
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "": None}
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DIGIT = re.compile(r"\d")
@@ -90,9 +95,14 @@ def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[E
         if blanks.keys() - assignments.keys():
             active = active_parameters(spec.parameters, blanks | assignments)
             assignments = {p.name: blanks[p.name] for p in active if p.name in blanks} | assignments
-        is_stopped = state in _STOPPED_EARLY or is_partial in ("true", "1", "yes")
         if assignments:
-            yield EarlierTrial(assignments, values, _PARTIAL_TIER if is_stopped else FULL)
+            yield EarlierTrial(assignments, values, _tier(state, is_partial))
+
+
+def _tier(state: str, is_partial: str) -> float:
+    if state in _STOPPED_EARLY or is_partial in ("true", "1", "yes"):
+        return _PARTIAL_TIER
+    return FULL if state in _FINISHED else _UNKNOWN_TIER
 
 
 def _word(cells: Sequence[str], index: int | None) -> str:

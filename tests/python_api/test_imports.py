@@ -128,6 +128,31 @@ def test_ray_tunes_columns_and_nested_names():
     assert 'no column for "new"' in said
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"config/x": [5], "value_loss": [30], "Loss": [2]},
+        {"params_x": [5], "value_loss": [2], "user_attrs_loss": [30]},
+    ],
+)
+def test_value_loss_is_the_loss_only_in_a_table_of_optunas(columns):
+    assert imported(pandas.DataFrame(columns)) == ([{"x": "5", "loss": 2}], "")
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut_short"),
+    [("finished", "stopped"), ("finished", "cancelled"), ("fertig", "pruned")],
+)
+def test_a_run_that_was_cut_short_never_looks_best(whole, cut_short):
+    frame = pandas.DataFrame(
+        {"x": [1, 2, 3], "loss": [2, 3, 1], "state": [whole, whole, cut_short]}
+    )
+
+    first, second, third = (trial["loss"] for trial in imported(frame)[0])
+
+    assert (first, second) == (2, 3) and third > 2
+
+
 TWO = {"minimize": "time", "maximize": "acc"}
 
 
