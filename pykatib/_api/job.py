@@ -9,6 +9,7 @@ from typing import Any
 
 from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.models.kinds import JOB, Object
+from katib_api.validation.metadata import is_object_name
 from pykatib._errors import BadInput
 
 # The type of each kind's first replica, which reports the metrics.
@@ -85,19 +86,23 @@ def _volumes(given: Mapping[Any, Any]) -> tuple[list[Object], list[Object]]:
                 f"volumes has the key {folder!r:.60}. Each is the folder that the trainer sees, "
                 'as in {"/data": "my-claim"}.'
             )
-        if isinstance(source, str):
+        if isinstance(source, str) and is_object_name(source):
             source = {"persistentVolumeClaim": {"claimName": source}}
-        if not isinstance(source, Mapping):
+        # Kubernetes takes a volume that has no source for an empty folder.
+        if not (isinstance(source, Mapping) and _has_one_source(source)):
             raise BadInput(
                 f"the volume at {path} is {source!r:.60}. Give a claim's name, or a volume's "
                 'source as a dict, such as {"secret": {"secretName": "token"}}.'
             )
-        name = _volume_name(path, volumes)
-        fields = {"name": name, **source}
+        name, fields = _volume_name(path, volumes), dict(source)
         mount = {key: fields.pop(key) for key in ("readOnly", "subPath") if key in fields}
         volumes[name] = fields | {"name": name}
         mounts.append({"name": name, "mountPath": str(path), **mount})
     return list(volumes.values()), mounts
+
+
+def _has_one_source(volume: Mapping[str, Any]) -> bool:
+    return sum(isinstance(field, Mapping) for field in volume.values()) == 1
 
 
 def _volume_name(folder: PurePosixPath, taken: Container[str]) -> str:

@@ -76,6 +76,8 @@ def test_options_reach_every_pod():
         ({"job_kind": "tfjob"}, 'Give "Job", "TFJob" or "PyTorchJob"'),
         ({"volumes": {"imagenet": "/data"}}, "the folder that the trainer sees"),
         ({"volumes": {"/data": 3}}, "Give a claim's name"),
+        ({"volumes": {"/data": "./imagenet"}}, "Give a claim's name"),
+        ({"volumes": {"/data": {"claimName": "imagenet"}}}, "Give a claim's name"),
         ({"volumes": ["/data"]}, "volumes must be a dict"),
         ({"tolerations": SPOT}, "list of dicts"),
         ({"node_selector": {"gpu": True}}, "value is text"),
