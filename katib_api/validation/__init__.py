@@ -7,6 +7,7 @@ parameters, conditions, objective    parts of an Experiment's spec, with startin
 metrics, artifacts                   the metrics collector, and the store of trials' files
 placeholders, commands               the trial template, with stored_templates
 config_files, config_edits           the trainer's config files, and their edits
+credentials                          values that look like a password or a token
 trial_job, primary_pods              a job as a trial
 pods, pod_fields, variables          pod templates
 """

@@ -1,7 +1,6 @@
 """Validates trialTemplate.configFiles. Paths start at that list."""
 
 import posixpath
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -15,18 +14,12 @@ from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_each_lenient
 from katib_api.models.problems import Problem, choose_from, quote
-from katib_api.trainer_config.entries import BadConfig, Entries, entries_of
+from katib_api.trainer_config.entries import BadConfig, entries_of
 from katib_api.trainer_config.rendering import render_file
+from katib_api.validation.credentials import find_secret
 
 CONFIG_FILES = ("spec", "trialTemplate", "configFiles")
 MAX_FILES = 10
-
-_SECRET_KEY = re.compile(
-    r"(password|passwd|secret|credentials?|(api|access|private|secret)[-_]?key"
-    r"|(^|\.|(api|access|auth|hf|hub|bot|github|session)[-_]?)token)$",
-    re.IGNORECASE,
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@$]+@")
 
 
 def config_files_of(experiment: Object) -> dict[int, ConfigFile]:
@@ -38,16 +31,6 @@ def references_in(files: Any) -> list[Any]:
     """Return the references in a list of config files that may be invalid."""
     entries = (entry for file in list_at(files) for entry in list_at(file, "values"))
     return [value_at(entry, "reference") for entry in entries]
-
-
-def secret_keys(entries: Entries) -> list[str]:
-    """Return the keys that seem to hold a password or a token, and not a reference to one."""
-    return [
-        name
-        for name, (entry, *_) in entries.by_name.items()
-        if entry.kind == "text" and entry.text and not entry.text.startswith("$")
-        if _SECRET_KEY.search(name) or _PASSWORD_IN_URL.search(entry.text)
-    ]
 
 
 def check_config_files(experiment: Object) -> Iterator[Problem]:
@@ -98,10 +81,10 @@ def _check_file(file: ConfigFile, experiment: Object, job: Object) -> Iterator[P
     except BadConfig as error:
         yield Problem(("content",), error.cause, error.fix, text_line=error.line)
         return
-    if secrets := secret_keys(entries):
+    if secret := find_secret(entries, file.content):
         yield Problem(
             ("content",),
-            f"{quote(secrets[0])} looks like a secret, which all who may read the Experiment see",
+            f"{secret} looks like a secret, which all who may read the Experiment see",
             "Have the trainer take it from its environment.",
             "warning",
         )

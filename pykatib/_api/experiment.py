@@ -16,6 +16,7 @@ from katib_api.models.kinds import CONFIG_MAP, EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
 from katib_api.models.tuned_function import CODE_DIGEST
 from katib_api.validation import assumed_plugins, check_experiment
+from katib_api.validation.config_files import CONFIG_FILES
 from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
 from pykatib._api.errors import python_errors
@@ -94,7 +95,8 @@ class Experiment:
 
     def to_yaml(self) -> str:
         """Return a file for `kubectl apply` or `katib run`, with any function or imports in it."""
-        self._check()
+        # Such as a secret in a config file, which the user may not expect to be in the text.
+        _warn((p for p in self._check() if p.path[:3] == CONFIG_FILES), self.manifest)
         manifest = self._for_an_image()
         manifest = restricted(manifest) if self._is_built else manifest
         return dump_documents(self._warm_start.as_documents(manifest))

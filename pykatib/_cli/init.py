@@ -49,11 +49,16 @@ def write_draft(
     )
     _check(content, path)
     for file in template.files:
-        if file.secrets:
+        if file.secret:
             warn(
-                f"{file.secrets[0]} in {file.path} looks like a secret, so the draft has no copy "
+                f"{file.secret} in {file.path} looks like a secret, so the draft has no copy "
                 "of that file. `katib run` reads it. For a cluster, take it out and draft again."
             )
+    for flag in template.secrets:
+        warn(
+            f"{flag} looks like a secret, and the draft has its value. Draft again without it, and "
+            "have the trainer take it from the environment that `katib run` is started in."
+        )
     if not is_file:
         print_data(content)
         return

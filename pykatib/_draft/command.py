@@ -8,7 +8,8 @@ from pathlib import PurePath
 from katib_api.jobs.escaping import escape_dollars
 from katib_api.jobs.shell_commands import find_shell_syntax
 from katib_api.models.problems import choose_from, quote
-from pykatib._draft.config_files import add_config_files
+from katib_api.validation.credentials import is_secret
+from pykatib._draft.config_files import add_config_files, arguments
 from pykatib._draft.template import NUMBER, Template
 from pykatib._errors import BadInput
 
@@ -100,6 +101,11 @@ def _parse(template: Template, words: list[str], *, by_position: bool) -> Templa
     if has_switches:
         template.words = _with_switches(template, template.words)
     add_config_files(template, typed)
+    template.secrets = [
+        flag
+        for flag, value in arguments(typed)
+        if flag and not _FLAG.match(value) and is_secret(flag.lstrip("-"), value)
+    ]
     return template
 
 

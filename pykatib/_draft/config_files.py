@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path, PurePath
 
 from katib_api.trainer_config.entries import FORMATS, Entry, entries_of
-from katib_api.validation.config_files import secret_keys
+from katib_api.validation.credentials import find_secret, holds_secret
 from pykatib._analysis.config_files import read_config_file
 from pykatib._draft.ranges import words_in
 from pykatib._draft.template import NUMBER, DraftedFile, Template
@@ -28,9 +28,9 @@ _OCTAL = re.compile(r"[-+]?0\d+")
 def add_config_files(template: Template, words: list[str]) -> None:
     """Add the config files among a trainer's arguments and variables, as the user typed them."""
     # Each of these overrides the key of its name.
-    given = {_folded(flag): flag for flag, _ in _arguments(words) if flag}
+    given = {_folded(flag): flag for flag, _ in arguments(words) if flag}
     seen = set()
-    for flag, path in _arguments(words):
+    for flag, path in arguments(words):
         if PurePath(path).suffix.lower() not in FORMATS or os.path.normpath(path) in seen:
             continue
         hints = words_in(f"{flag} {PurePath(path).stem}")
@@ -45,7 +45,7 @@ def add_config_files(template: Template, words: list[str]) -> None:
             _add_file(template, path, given)
 
 
-def _arguments(words: list[str]) -> Iterator[tuple[str, str]]:
+def arguments(words: list[str]) -> Iterator[tuple[str, str]]:
     """Yield each word or assigned value, with its flag or "" for none."""
     for before, word in pairwise(["", *words]):
         if assigned := _ASSIGNED.fullmatch(word):
@@ -66,10 +66,11 @@ def _is_settings(path: str) -> bool:
 def _add_file(template: Template, path: str, given: dict[str, str]) -> None:
     content = read_config_file(Path(path))
     entries = entries_of(path, content)
-    file = DraftedFile(path, content, secret_keys(entries))
+    file = DraftedFile(path, content, find_secret(entries, content))
     for key, (entry, *again) in entries.by_name.items():
         is_quoted_number = entry.kind == "text" and re.fullmatch(NUMBER, entry.text)
-        if entry.is_alias or not (entry.kind in ("int", "float", "bool") or is_quoted_number):
+        is_tunable = entry.kind in ("int", "float", "bool") or is_quoted_number
+        if entry.is_alias or holds_secret(entry) or not is_tunable:
             continue
         name, written = None, f"{key}: {entry.text} in {path}"
         if isinstance(entry.keys[-1], int):

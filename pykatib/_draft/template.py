@@ -23,8 +23,8 @@ class Tuned:
 class DraftedFile:
     path: str
     content: str
-    # The keys that seem to hold a secret, for which the content stays out of the draft.
-    secrets: list[str]
+    # The key or line that seems to hold a secret, for which the content stays out of the draft.
+    secret: str | None
     # The name of each tuned key's parameter.
     values: dict[str, str] = field(default_factory=dict)
 
@@ -43,6 +43,8 @@ class Template:
     fixed: list[str] = field(default_factory=list)
     # Whether each switch that was found is tuned.
     switches: dict[str, bool] = field(default_factory=dict)
+    # The flags and variables that seem to hold a secret.
+    secrets: list[str] = field(default_factory=list)
     program: str = ""
 
     @property

@@ -14,6 +14,7 @@ from katib_api.models.tuning import ParameterAssignment
 from katib_api.trainer_config.entries import BadConfig, entries_of
 from katib_api.trainer_config.rendering import typed, with_values
 from katib_api.validation import check_experiment
+from katib_api.validation.credentials import find_secret
 from katib_api.validation.edits import forbidden_edits
 from tests.scenarios.manifests import batch_job, experiment
 
@@ -139,6 +140,31 @@ def test_a_file_that_would_not_carry_the_values_is_reported(manifest, said):
     (problem,) = check_experiment(manifest).problems
 
     assert said in str(problem)
+
+
+RANDOM = "a1b2c3d4" * 5
+
+
+@pytest.mark.parametrize(
+    ("line", "place"),
+    [
+        (f"wandb_key: {RANDOM}", '"wandb_key"'),
+        (f"login: hf_{RANDOM}", '"login"'),
+        (f"url: https://host/data?token={RANDOM}", '"url"'),
+        (f"headers: {{Authorization: Bearer {RANDOM}}}", '"headers.Authorization"'),
+        ("secrets: {db: abc}", '"secrets.db"'),
+        ("password: $abc1", '"password"'),
+        (f"# api_key: {RANDOM}", "line 2"),
+        ("password: ${oc.env:PASSWORD}", None),
+        ("{pad_token: <pad>, max_tokens: 512, label_key: label, token: null}", None),
+        (f"revision: {RANDOM}", None),
+        ("key: data/train_2024-01-02/part-00000.parquet", None),
+    ],
+)
+def test_a_secret_is_found_by_its_name_or_its_looks(line, place):
+    text = f"# A config.\n{line}"
+
+    assert find_secret(entries_of("c.yaml", text), text) == place
 
 
 @pytest.mark.parametrize(

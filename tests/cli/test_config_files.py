@@ -1,6 +1,7 @@
 """From `katib init` on a config file to the winner's copy of it."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -96,14 +97,16 @@ def test_tune_writes_a_nested_space_into_the_file(project, capsys):
 
 
 def test_a_file_with_no_copy_is_read_when_the_experiment_is_loaded(project, capsys):
-    (project / "c.toml").write_text('lr = 0.1\nhf_token = "hf_abc"\n')
+    (project / "c.toml").write_text("lr = 0.1\npassword = 7177177\n")
 
-    init("t", "c.toml")
+    init("HF_TOKEN=hf_abc", "t", "c.toml", "--use-auth-token", "--api-key", "abc")
 
-    assert "looks like a secret" in capsys.readouterr().err
-    assert "hf_abc" not in (project / "experiment.yaml").read_text()
-    loaded = yaml.safe_load(pykatib.Experiment.load("experiment.yaml").to_yaml())
-    assert "hf_abc" in loaded["spec"]["trialTemplate"]["configFiles"][0]["content"]
+    warned = re.findall(r"warning: (\S+) .*looks like a secret", capsys.readouterr().err)
+    assert warned == ['"password"', "HF_TOKEN", "--api-key"]
+    assert "7177177" not in (project / "experiment.yaml").read_text()
+    with pytest.warns(UserWarning, match="looks like a secret"):
+        loaded = yaml.safe_load(pykatib.Experiment.load("experiment.yaml").to_yaml())
+    assert "7177177" in loaded["spec"]["trialTemplate"]["configFiles"][0]["content"]
 
 
 @pytest.mark.parametrize(
