@@ -46,7 +46,9 @@ def has_labels(labels: dict[str, str], wanted: dict[str, str]) -> bool:
 def true_condition(obj: Object, condition_type: str) -> dict[str, Any] | None:
     """Return the condition of that type if its status is True."""
     for condition in status_of(obj).get("conditions") or []:
-        if condition.get("type") == condition_type and condition.get("status") == "True":
+        # Watches call this, where one malformed status must not stop the controller.
+        is_of_type = isinstance(condition, dict) and condition.get("type") == condition_type
+        if is_of_type and condition.get("status") == "True":
             found: dict[str, Any] = condition
             return found
     return None
