@@ -25,7 +25,7 @@ class Limit(NamedTuple):
 
 
 IN_A_ROW = "maxConsecutiveFailedTrialCount"
-STOP = Limit("stop", "The Experiment was stopped.", "Resume it, or remove stop from its spec.")
+STOP = Limit("stop", "The Experiment was stopped.", "Use `katib resume` or `Run.resume()`.")
 EXHAUSTED = Limit("parameters", "The algorithm has no more points to try.", "Widen the space.")
 NEVER = Limit("resumePolicy", "Its resumePolicy is Never.", "Set resumePolicy: LongRunning.")
 

@@ -49,8 +49,7 @@ async def create_or_resume(
     obj = with_earlier_values(restricted(obj) if is_restricted(stored) else obj, accepted)
     if client.state_folder is None and digest_of(obj) and digest_of(obj) == digest_of(stored):
         obj = with_archive_of(obj, stored)  # Two archives of one function are not equal.
-    if stored["spec"].get("stop"):  # The call that started it must still give its results.
-        obj["spec"] = {"stop": True, **obj["spec"]}
+    obj = submission.with_stop_of(obj, stored)
     code = _code_of(client, stored, location)
     has_new_function = not is_same_function(accepted, obj)
     if not (code and allow_changed_code):

@@ -132,7 +132,7 @@ async def resume_problems(
         return [Problem(("metadata", "name"), "is taken", why_not_run(name_of(stored)))]
     accepted = await last_accepted(cluster, stored)
     problems = forbidden_edits(accepted, obj, may_change_code=may_change_code)
-    return problems or await _void_edits(cluster, stored, obj)
+    return problems or await _void_edits(cluster, stored, with_stop_of(obj, stored))
 
 
 async def _void_edits(cluster: Cluster, stored: Object, obj: Object) -> list[Problem]:
@@ -170,4 +170,10 @@ async def submit(cluster: Cluster, obj: Object) -> Object:
 
 def as_edited(stored: Object, obj: Object) -> Object:
     """Return `stored` with the spec of `obj`, and its annotations, such as the project's folder."""
-    return {**with_annotations(stored, annotation_changes(stored, obj)), "spec": obj["spec"]}
+    spec = with_stop_of(obj, stored)["spec"]
+    return {**with_annotations(stored, annotation_changes(stored, obj)), "spec": spec}
+
+
+def with_stop_of(obj: Object, stored: Object) -> Object:
+    """Keep a stop that `obj` does not mention, as kubectl does: a rerun must not take it back."""
+    return {**obj, "spec": {"stop": True, **obj["spec"]}} if stored["spec"].get("stop") else obj

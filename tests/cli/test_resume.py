@@ -2,6 +2,7 @@
 
 import sys
 
+from pykatib._local import submission
 from tests.cli.test_trial_folder import python_job
 from tests.scenarios.manifests import X, experiment
 
@@ -60,3 +61,12 @@ def test_a_mended_function_goes_on_with_higher_limits(katib):
     assert result.stderr.count("started no trial.\nTo go on:\n  The maxTrialCount of 2") == 1
     assert "Raise it above 2. Pass max_trials=." in printed
     assert printed.endswith("['Failed', 'Succeeded', 'Succeeded']\n")
+
+
+def test_a_stop_stays_until_the_file_takes_it_back():
+    obj = submission.as_stored(experiment('echo "loss=$1"', "12"))
+    stopped = {**obj, "spec": obj["spec"] | {"stop": True}}
+
+    for edit, stop in [({"parallelTrialCount": 1}, True), ({"stop": False}, False)]:
+        edited = submission.as_edited(stopped, {**obj, "spec": obj["spec"] | edit})
+        assert edited["spec"] == obj["spec"] | edit | {"stop": stop}

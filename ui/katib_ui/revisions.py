@@ -47,6 +47,14 @@ def check_limits(stored: Object, written: Object, trials: TrialIndex) -> list[Pr
     ]
 
 
+def check_stop(stored: Object, written: Object) -> list[Problem]:
+    """Return a warning if the edit takes a stop back, as `starting_point` does unasked."""
+    if not stored["spec"].get("stop") or written["spec"].get("stop"):
+        return []
+    message = f"is taken back, so {name_of(stored)} will run trials again"
+    return [Problem(("spec", "stop"), message, "To keep it stopped, add stop: true.", "warning")]
+
+
 def as_successor(written: Object, successor: Successor) -> Object:
     """Return the edited Experiment under a new name, with a warm start from the old one."""
     obj = drafts.as_written(written)

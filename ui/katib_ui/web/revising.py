@@ -57,6 +57,7 @@ async def check(context: RequestContext, namespace: str, name: str, text: str) -
             successor = Successor.of({**stored, "spec": written["spec"]}, taken)
         else:
             problems = revisions.check_limits(stored, written, view.trials)
+            problems = problems or revisions.check_stop(stored, written)
     return CheckedRevision(document, findings + drafts.findings(document, problems), successor)
 
 
