@@ -111,11 +111,11 @@ def _word(cells: Sequence[str], index: int | None) -> str:
 
 
 def _number_in(table: Table, place: str, cells: Sequence[str], index: int) -> str | None:
-    """Return a cell's number as text, or None for a blank or a word such as nan or N/A."""
+    """Return a cell's number as text, or None for a blank or a word such as N/A or log2."""
     text = _with_decimal_point(cells[index].strip(), table)
     if as_number(text) is not None:
         return text
-    if _DIGIT.search(text):
+    if _DIGIT.search(text) and not text.isidentifier():
         raise UnusableTable(
             f"has {quote(text)} under {quote(table.headings[index])} in {place}, which is not a "
             "number",

@@ -153,6 +153,12 @@ def test_a_run_that_was_cut_short_never_looks_best(whole, cut_short):
     assert (first, second) == (2, 3) and third > 2
 
 
+def test_a_choice_that_has_become_a_range_keeps_its_numbers():
+    frame = pandas.DataFrame({"x": ["log2", 0.5], "loss": [1, 2]})
+
+    assert imported(frame)[0] == [{"x": "0.5", "loss": 2}]
+
+
 TWO = {"minimize": "time", "maximize": "acc"}
 
 
