@@ -200,7 +200,10 @@ class Cache:
     @staticmethod
     def _notify(listeners: list[Listener], obj: Object) -> None:
         for listener in listeners:
-            listener(obj)
+            try:
+                listener(obj)
+            except Exception:  # One malformed object must not end the watch of all the others.
+                log.exception("Cannot take in the %s %s", obj.get("kind"), Key.of(obj))
 
 
 def _with_deletion_timestamp(obj: Object, time: str) -> Object:

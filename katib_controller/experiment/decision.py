@@ -31,6 +31,7 @@ from katib_api.results.totals import Totals, commonest_causes
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import KILLED, METRICS_UNAVAILABLE, TrialState
 from katib_controller.experiment import reopening
+from katib_controller.experiment.kept_result import keep_result
 from katib_controller.suggestion.reconciler import is_exhausted
 
 _AMBIGUITY = "The search was stopped, as it is not clear which values to score."
@@ -67,7 +68,7 @@ def decide(
     totals.write_to(status)
     _clear_katibs_restart(status)
     if status.completion_time:
-        _keep_result(status, previous, trials)
+        keep_result(spec.objective, status, previous, trials)
     if status.completion_time and is_changed:
         reopening.reopen(spec, status, _limits_reached(spec, status, totals, suggestion, now), now)
         if not status.completion_time:
@@ -136,15 +137,6 @@ def _clear_katibs_restart(status: ExperimentStatus) -> None:
     conditions.remove_condition(status, "Restarting")
     if not (status.holds(SUCCEEDED) or status.holds(FAILED)):
         status.completion_time = None
-
-
-def _keep_result(status: ExperimentStatus, previous: ExperimentStatus, trials: TrialIndex) -> None:
-    """Keep an ended Experiment's best trials in its status when their Trials are deleted."""
-    best, front = previous.current_optimal_trial, previous.pareto_optimal_trials or []
-    if any(result and result.best_trial_name not in trials for result in (best, *front)):
-        status.current_optimal_trial = best
-        status.pareto_optimal_trials = previous.pareto_optimal_trials
-        status.trials_pareto_optimal = previous.trials_pareto_optimal
 
 
 def _why_stop(spec: ExperimentSpec, status: ExperimentStatus, now: datetime) -> Cause | None:

@@ -234,7 +234,13 @@ def _collect(facts: Facts, trial: Trial, pods: Sequence[Object], now: datetime) 
     read = actions.ReadReports if trial.spec.metrics_collector.is_reported else actions.ReadAttempts
     stored = facts.answer(read(pods), actions.StopPods(pods_blocking_sidecar(trial, pods)))
     conditions.exclude_downtime(trial.status, COLLECTING, before=facts.controller_start)
-    return score(trial, pods, stored, now)
+    decision = score(trial, pods, stored, now)
+    # Only its pod tells whether an attempt that was never closed has crashed.
+    is_in_doubt = read is actions.ReadAttempts and not all(a.closed for a in stored.attempts)
+    is_live = isinstance(facts.workload, Workload) and facts.workload.is_live
+    if is_in_doubt and trial.status.completion_time and not is_live:
+        raise Unanswered(*decision.actions, actions.ReadLive())
+    return decision
 
 
 def score(trial: Trial, pods: Sequence[Object], stored: StoredMetrics, now: datetime) -> Decision:

@@ -164,6 +164,15 @@ def test_deleting_trials_after_the_end_keeps_the_result_and_starts_nothing():
     assert cleared.status.current_optimal_trial.best_trial_name == "t2"
 
 
+@pytest.mark.parametrize(("late", "best"), [("1", "t1"), ("2", "t2"), ("3", "t2")])
+def test_a_trial_that_outlasts_the_end_can_beat_a_deleted_best(late, best):
+    ended = step("run 2", **goal(2)).status
+
+    status = step(late, previous=ended, **goal(2)).status
+
+    assert status.current_optimal_trial.best_trial_name == best
+
+
 def test_trial_that_katib_finished_has_its_value_by_its_strategy():
     found = trial(1, "0")
     found["spec"] = {"objective": {"type": "maximize", "objectiveMetricName": "acc"}}

@@ -161,6 +161,17 @@ def test_job_that_lands_between_two_live_reads_is_not_taken_for_deleted(monkeypa
     assert outcomes(play("Pod", script)) == [(SUCCEEDED, 0)]
 
 
+def test_stalled_pod_watch_does_not_make_a_crash_look_like_a_disruption():
+    async def script(simulation):
+        simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
+        await training(simulation)
+        simulation.injector.arm("sidecar is killed", "")
+
+    trials = play("Job that crashes once", script, strategy="min", maxTrialCount=1)
+
+    assert outcomes(trials) == [(SUCCEEDED, 0)]
+
+
 def test_stalled_pod_watch_does_not_make_a_finished_trainer_look_lost():
     async def script(simulation):
         simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
