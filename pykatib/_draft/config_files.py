@@ -13,6 +13,7 @@ from pykatib._draft.ranges import words_in
 from pykatib._draft.template import NUMBER, DraftedFile, Template
 from pykatib._errors import BadInput
 
+_UNPADDED_NUMBER = rf"(?!0\d|.*\.\d+0$)(?:{NUMBER})"
 # Data, vocabularies and earlier results come in the same formats.
 _OF_A_CONFIG = re.compile(
     r"c|cfgs?|confs?|config\w*|h?params|parameters|hyp|hyperparam\w*|settings|opts?|options|args"
@@ -68,7 +69,8 @@ def _add_file(template: Template, path: str, given: dict[str, str]) -> None:
     entries = entries_of(path, content)
     file = DraftedFile(path, content, find_secret(entries, content))
     for key, (entry, *again) in entries.by_name.items():
-        is_quoted_number = entry.kind == "text" and re.fullmatch(NUMBER, entry.text)
+        # Text such as "3.10" or "007" is a name, which would not survive being a number.
+        is_quoted_number = entry.kind == "text" and re.fullmatch(_UNPADDED_NUMBER, entry.text)
         is_tunable = entry.kind in ("int", "float", "bool") or is_quoted_number
         if entry.is_alias or holds_secret(entry) or not is_tunable:
             continue

@@ -121,3 +121,12 @@ def test_a_file_with_no_copy_is_read_when_the_experiment_is_loaded(project, caps
 def test_tune_refuses_a_file_that_would_not_carry_the_values(project, trainer, space, said):
     with pytest.raises(pykatib.Error, match=said):
         pykatib.Experiment.build(trainer, space, config_file="conf/run.yaml", minimize="loss")
+
+
+def test_a_quoted_number_is_tuned_unless_its_spelling_matters(project):
+    (project / "config.yaml").write_text('lr: "0.01"\npython: "3.10"\nagent: "007"\n')
+
+    init("python", "train.py", "--config", "config.yaml")
+
+    spec = yaml.safe_load((project / "experiment.yaml").read_text())["spec"]
+    assert [parameter["name"] for parameter in spec["parameters"]] == ["lr"]
