@@ -20,6 +20,7 @@ from katib_api.validation.config_files import CONFIG_FILES
 from katib_controller.local.support import volume_names
 from pykatib._api.blocking import call
 from pykatib._api.errors import python_errors
+from pykatib._api.initial_trials import ExcludedTrials
 from pykatib._api.manifest import Options, Trainer, build
 from pykatib._api.nesting import refuse_recursion
 from pykatib._api.pod_security import restricted
@@ -54,6 +55,7 @@ class Experiment:
         self._packed: PackedFunction | None = None
         self._is_built = False
         self._warm_start = WarmStart()
+        self._excluded = ExcludedTrials()
         self._folder: Path | None = None
         self._check()
 
@@ -65,7 +67,10 @@ class Experiment:
     def build(cls, trainer: Trainer, space: Space, **options: Unpack[Options]) -> Self:
         """Make one from a function or a command, and a space. The arguments are `tune`'s."""
         manifest, packed = build(trainer, space, options)
+        manifest = _as_json(manifest)
+        excluded = ExcludedTrials.take_from(manifest)
         experiment = cls(manifest)
+        experiment._excluded = excluded
         experiment._packed, experiment._is_built = packed, True
         experiment._warm_start = WarmStart(options.get("warm_start"))
         return experiment
@@ -97,6 +102,7 @@ class Experiment:
         """Return a file for `kubectl apply` or `katib run`, with any function or imports in it."""
         # Such as a secret in a config file, which the user may not expect to be in the text.
         _warn((p for p in self._check() if p.path[:3] == CONFIG_FILES), self.manifest)
+        _refuse(self._excluded.not_run_in(None), self.manifest)
         manifest = self._for_an_image()
         manifest = restricted(manifest) if self._is_built else manifest
         return dump_documents(self._warm_start.as_documents(manifest))
@@ -148,8 +154,11 @@ class Experiment:
         return Run(target, self._submit(target)).refresh()
 
     def _target(self, cluster: bool | str, namespace: str | None, state: StrPath) -> Target:
+        """Return where to start it. Raises for an excluded initial trial that has not run there."""
         own = value_at(self.manifest, "metadata", "namespace")
-        return target_of(cluster, namespace or own, state)
+        target = target_of(cluster, namespace or own, state)
+        _refuse(self._excluded.not_run_in(target), self.manifest)
+        return target
 
     def _location(self, mounts: Mapping[str, StrPath], config: StrPath | None) -> RunLocation:
         if not isinstance(mounts, Mapping):
@@ -296,9 +305,11 @@ def tune(
 
 
 @python_errors()
-def checked_manifest(manifest: Object) -> Object:
+def checked_manifest(manifest: Object, target: Target) -> Object:
     """Return a copy in JSON's types of a manifest that may name no plugin. Raises, or warns."""
-    checked = check_experiment(copy := _as_json(manifest))
+    copy = _as_json(manifest)
+    _refuse(ExcludedTrials.take_from(copy).not_run_in(target), copy)
+    checked = check_experiment(copy)
     _refuse(checked.errors, copy)
     _warn(checked.warnings, copy)
     return copy

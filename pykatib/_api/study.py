@@ -82,7 +82,8 @@ class Study(Run):
         manifest, self._defaults = build_study(formatted, options), formatted.keyword_defaults()
         manifest["metadata"]["namespace"] = self._target.namespace
         warm_start = WarmStart(options.get("warm_start"))
-        manifest, tables = warm_start.resolve(checked_manifest(manifest), self._target)
+        manifest = checked_manifest(manifest, self._target)
+        manifest, tables = warm_start.resolve(manifest, self._target)
         place = self._target.state.resolve(), Key.of(manifest)
         if earlier := _hosts.get(place):
             earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")
