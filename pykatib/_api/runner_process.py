@@ -1,4 +1,4 @@
-"""Runs a stored Experiment on this machine: `python -m THIS STATE NAMESPACE NAME`.
+"""Runs a stored Experiment on this machine. Its arguments are STATE NAMESPACE NAME.
 
 It is a process of its own so that the caller's stays free of our servers, threads and signal
 handlers, and so that a script needs no `__main__` guard against the algorithms' workers. It stops
@@ -6,6 +6,7 @@ when its standard input closes, which a caller that is killed also brings about.
 """
 
 import asyncio
+import atexit
 import gc
 import logging
 import signal
@@ -50,7 +51,7 @@ async def _run(state: StateFolder, key: Key) -> None:
 def main() -> None:
     """Run the Experiment. Warnings go to stderr, and the reason for a failure to stdout."""
     state, namespace, name = sys.argv[1:]
-    gc.set_threshold(20_000)  # As in `katib`: a trial makes many objects, and few cycles.
+    atexit.register(gc.freeze)  # Or the exit would search all objects for cycles, several times.
     logging.basicConfig(format="warning: %(message)s")
     try:
         with python_option_names():
@@ -61,7 +62,3 @@ def main() -> None:
         with suppress(OSError):
             print(error, flush=True)
         sys.exit(2)
-
-
-if __name__ == "__main__":
-    main()

@@ -27,6 +27,8 @@ Show = Callable[[Snapshot], None]
 
 _DEBOUNCE_SECONDS = 0.1
 _PICK_UP_SECONDS = 15
+# As in `katib`, the garbage collector runs rarely: imports and trials make few cycles.
+_RUNNER = f"import gc; gc.set_threshold(20_000); import {__package__}.runner_process as r; r.main()"
 
 
 def is_over(experiment: Object) -> bool:
@@ -93,7 +95,7 @@ async def _follow(client: Client, experiment: Object, show: Show) -> None:
 async def _run_here(state: Path, experiment: Object) -> None:
     """Run the Experiment in a child process. One cancel stops the trainers, a second kills them."""
     # -P: a random.py or a grpc.py in the user's folder must not take the place of the real one.
-    command = [sys.executable, "-P", "-m", f"{__package__}.runner_process", str(state)]
+    command = [sys.executable, "-P", "-c", _RUNNER, str(state)]
     process = await asyncio.create_subprocess_exec(
         *command,
         *Key.of(experiment),
