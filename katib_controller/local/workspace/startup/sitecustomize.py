@@ -136,9 +136,11 @@ class _FileHooks:
         if self._mirrored:
             sys.path_hooks.insert(0, self._finder)
             # A forked trial has hundreds of libraries' folders there, which are slow to resolve.
-            cached = [f for f in sys.path_importer_cache if "/site-packages/" not in f]
-            for folder in filter(self._mirror_of, cached):
-                del sys.path_importer_cache[folder]
+            standard = os.path.dirname(os.__file__)
+            for folder in list(sys.path_importer_cache):
+                is_library = "/site-packages" in folder or _is_under(folder, [standard])
+                if not is_library and self._mirror_of(folder):
+                    del sys.path_importer_cache[folder]
         if self._edited:
             builtins.open = io.open = self._open_unedited(io.open)
         sys.addaudithook(on_event)
