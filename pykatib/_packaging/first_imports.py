@@ -41,7 +41,7 @@ def first_imports(function: Any, named: Iterable[str], modules: Iterable[OwnModu
     search = _Search(modules)
     loaded = [module for module in modules if module.name in sys.modules]
     # The program has imported its modules already, and a trial inherits the environment that they
-    # left. So the order of these imports is free, unless each trial sets variables of its own.
+    # left. So only a library's settings come between these imports, unless trials set variables.
     is_in_order = any(sets_environment(module.source) for module in loaded)
     names = [name for name in named if getattr(sys.modules.get(name), "__spec__", None)]
     if all(search.module(name, is_strict=is_in_order) for name in names):
@@ -71,7 +71,7 @@ class _Search:
         self._seen: set[object] = set()
 
     def module(self, name: str, *, is_strict: bool) -> bool:
-        """Follow `import name`. Unless `is_strict`, pass over all in its module but a seeding."""
+        """Follow `import name`. Unless `is_strict`, stop only where its module configures."""
         if not is_own(name):
             self.found[f"import {name}"] = None
             return True
@@ -89,11 +89,15 @@ class _Search:
         return True
 
     def function(self, function: Any) -> None:
+        arguments: tuple[Any, ...] = ()
+        keywords: dict[str, Any] = {}
         while isinstance(function, partial):
+            arguments, keywords = function.args + arguments, function.keywords | keywords
             function = function.func
         if not inspect.isroutine(function) and not inspect.isclass(function):
-            function = type(function).__call__
-        function = getattr(function, "__func__", function)
+            function = function.__call__
+        if inspect.ismethod(function):
+            arguments, function = (function.__self__, *arguments), function.__func__
         if not isinstance(function, FunctionType) or function.__code__ in self._seen:
             return
         code = function.__code__
@@ -102,6 +106,7 @@ class _Search:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # It has not been assigned yet.
                 values[name] = cell.cell_contents
+        values |= _bound_parameters(function, arguments, keywords)
         package = function.__globals__.get("__package__") or ""
         self._body(_statements_of(function), values, package, is_strict=True)
 
@@ -119,10 +124,14 @@ class _Search:
                         if all(_uses_only_harmless(a, values) for a in (*arguments, *keywords)):
                             self.function(values[name])
                 return False
-            elif _seeds(statement):  # A library may draw from that generator when it is imported.
-                return False
             elif isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
                 values[statement.name] = ...
+            else:
+                for alias in ast.walk(statement):
+                    if isinstance(alias, ast.alias):  # Within `try` or `if`.
+                        values.setdefault(_name_bound_by(alias), ...)
+                if _configures(statement, values):
+                    return False
         return True
 
     def _import(
@@ -142,7 +151,7 @@ class _Search:
                 except ImportError:
                     return False
                 name = f"{base}.{alias.name}"
-            values[alias.asname or alias.name.partition(".")[0]] = ModuleType(name)
+            values[_name_bound_by(alias)] = ModuleType(name)
             if isinstance(statement, ast.ImportFrom) and not is_own(name):
                 self.found[f"from {base} import {alias.name}"] = None
             elif not self.module(name, is_strict=is_strict):
@@ -164,11 +173,46 @@ def _statements_of(function: FunctionType) -> list[ast.stmt]:
     return []
 
 
-def _seeds(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Expr) and any(
-        isinstance(node, ast.Call) and "seed" in ast.unparse(node.func)
-        for node in ast.walk(statement)
-    )
+def _bound_parameters(
+    function: FunctionType, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the values that parameters have before a trial gives any, such as `self`."""
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
+    given = dict(zip(names, arguments, strict=False)) | keywords
+    return defaults | (function.__kwdefaults__ or {}) | given
+
+
+def _name_bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _configures(node: ast.AST, values: Mapping[str, Any]) -> bool:
+    """Return whether code seeds, sets something in a library, or calls one for the effect alone."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return False
+        case ast.If(test, _, []) if ast.unparse(test) == "__name__ == '__main__'":
+            return False
+        # A library may draw from that generator when it is imported.
+        case ast.Call(called) if "seed" in ast.unparse(called):
+            return True
+        case (
+            ast.Expr(ast.Call(target))
+            | ast.Attribute(target, _, ast.Store())
+            | ast.Subscript(target, _, ast.Store())
+        ):
+            is_replacing = ast.unparse(target).startswith("sys.modules")
+            if is_replacing or any(_may_be_library(values.get(n)) for n in _names_read(target)):
+                return True
+    return any(_configures(child, values) for child in ast.iter_child_nodes(node))
+
+
+def _may_be_library(value: Any) -> bool:
+    """Return whether it may be, or may call, a module that is not in the standard library."""
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0] not in (*sys.stdlib_module_names, "pykatib")
+    return value is ...
 
 
 def _is_harmless(statement: ast.stmt, values: Mapping[str, Any]) -> bool:

@@ -73,11 +73,39 @@ def test_only_imports_that_nothing_before_them_can_affect(write, before, body, e
         ("DATA = os.listdir('/') and os.environ.get('A')", "csv a"),
         ("os.environ.update({})", ""),
         ("import random; random.seed()", ""),
+        ("import random\nif os.sep: random.seed()", ""),
+        ("import sys; sys.path.extend([])", "csv a"),
+        ("import sys; sys.modules['os'] = os", ""),
+        ("import yaml; TEXT = yaml.dump(1)", "csv a"),
+        ("import yaml; yaml.dump(1)", ""),
+        ("import yaml; yaml.dump = yaml.dump", ""),
+        ("try: from yaml import dump\nexcept ImportError: pass\ndump(1)", ""),
+        ("def set_up(): pass\nset_up()", ""),
+        ("import yaml\nif __name__ == '__main__': yaml.dump(1)", "csv a"),
     ],
 )
 def test_a_function_in_a_module(write, top, expected):
     write(model=f"import os\n{top}\nimport csv\ndef train(x):\n import a")
     assert preloaded(importlib.import_module("model").train) == expected
+
+
+@pytest.mark.parametrize(
+    "train", ["Model()", "Model().__call__", "with_default", "partial(with_argument, Model())"]
+)
+def test_a_bound_argument_may_configure_a_library(train):
+    source = f"""
+        from functools import partial
+        class Model:
+            def set_up(self): pass
+            def __call__(self, x):
+                import a; self.set_up(); import b
+        def with_argument(model, x):
+            import a; model.set_up(); import b
+        def with_default(x, model=Model()):
+            import a; model.set_up(); import b
+        train = {train}
+    """
+    assert preloaded(defined(source)) == "a"
 
 
 def test_a_module_of_definitions_needs_another_process_only_once_it_is_changed(write, monkeypatch):
