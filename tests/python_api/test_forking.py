@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from textwrap import dedent
 
 import psutil
@@ -71,9 +72,12 @@ class Machine:
         return json.loads(self.output.splitlines()[-1])
 
     def servers(self):
-        children = psutil.Process().children()
-        alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-        return [c for c in alive if servers.PROGRAM in c.cmdline() and c.cwd() == str(self.folder)]
+        found = []
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):  # It has ended.
+                if servers.PROGRAM in child.cmdline() and child.cwd() == str(self.folder):
+                    found.append(child)
+        return found
 
 
 @pytest.fixture
@@ -82,7 +86,7 @@ async def machine(tmp_path):
     yield machine
     await machine.forks.aclose()
     machine.watchdog.close()
-    assert not machine.servers()
+    await eventually(lambda: not machine.servers())  # A spare that was being forked ends by itself.
 
 
 ASKS_WHO_IMPORTED = """
@@ -113,6 +117,14 @@ async def test_each_trial_imports_a_library_that_is_unsafe_to_fork(machine, libr
     machine.pack(ASKS_WHO_IMPORTED)
     assert await machine.run() == [True, False]
     assert not (machine.folder / "mine").exists()
+
+
+async def test_each_trial_imports_a_library_that_imports_the_users_module(machine):
+    machine.install(before="", library="import sys; sys.path += [os.environ['OWN']]; import own")
+    (machine.folder / "own.py").touch()
+    machine.pack(ASKS_WHO_IMPORTED)
+    variables = {"OWN": str(machine.folder), "PYTHONPYCACHEPREFIX": str(machine.folder / "cache")}
+    assert await machine.run(**variables) == [True, False]
 
 
 async def test_trials_share_the_import_and_nothing_else(machine):

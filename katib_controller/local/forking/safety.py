@@ -112,8 +112,8 @@ class ImportGuard:
             path = os.fsdecode(arguments[0])
             if not path.startswith(("/", "<", ":memory:")):
                 self._refuse(f"it uses {path} in the working folder")
-            if event == "open" and path.endswith((".py", ".pyc")) and not sys.pycache_prefix:
-                self._check_module(path)
+            if event == "open" and path.endswith((".py", ".pyc")):
+                self._check_module(path.removeprefix((sys.pycache_prefix or "").rstrip("/")))
 
     def _check_module(self, file: str) -> None:
         if not is_installed(file) and not file.startswith(self._archive):

@@ -11,7 +11,7 @@ from typing import IO
 
 from katib_controller.local.forking import protocol
 
-_ANSWER_SECONDS = 2
+_ANSWER_SECONDS = 10
 
 
 class Spare:
