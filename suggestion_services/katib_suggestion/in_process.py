@@ -1,18 +1,17 @@
-"""The algorithms for a caller in this process, which waits for each point: no server, no worker."""
+"""The algorithms for a caller in this process, which waits for each point, with no server.
 
+Models are still fitted in workers. Here, they would change the caller's thread limits, warning
+filters and logging, which belong to the whole process.
+"""
+
+import atexit
 import math
-import warnings
+import os
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib import import_module
-from typing import Any
-
-from threadpoolctl import ThreadpoolController
 
 from katib_api.models.tuning import Algorithm, Objective
 from katib_api.rpc import api_pb2, search_pb2
-from katib_suggestion import _algorithms
-from katib_suggestion._batch import Batch
 from katib_suggestion._early_stopping.policy import (
     Digest,
     as_losses,
@@ -29,7 +28,9 @@ from katib_suggestion._messages import (
     write_rules,
 )
 from katib_suggestion._space import Point
-from katib_suggestion._workers import Deadline
+from katib_suggestion._workers import Deadline, FitFailed, WorkerPool
+
+__all__ = ["FitFailed", "InProcessSearch", "InProcessStopping"]
 
 _NO_DEADLINE = Deadline(math.inf, math.inf, lambda: True)
 
@@ -52,27 +53,21 @@ class InProcessSearch:
         self._tried |= {trial.point for trial in changes.values() if trial.exact}
 
     def suggest(self) -> search_pb2.SuggestReply:
-        """Return the next point, or why there is none."""
+        """Return the next point, or why there is none. Raises FitFailed."""
         history = History(self._trials, self._tried, self._priors)
         batch = self._search.batch(history, 1, self._allow_duplicates)
-        status = self._search.fill(batch, _ThisThread(), _NO_DEADLINE)
+        status = self._search.fill(batch, _workers_of(os.getpid()), _NO_DEADLINE)
         return search_pb2.SuggestReply(
             points=write_points(batch), exhausted=status.exhausted, awaiting=status.awaiting
         )
 
 
-class _ThisThread:
-    """Fits a model as a worker does, on one thread and without warnings, so that seeds agree."""
-
-    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
-        with _thread_pools(module).limit(limits=1), warnings.catch_warnings(action="ignore"):
-            list(_algorithms.fill(batch, module))
-
-
 @cache
-def _thread_pools(module: str) -> ThreadpoolController:
-    import_module(f"{_algorithms.__name__}.{module}")  # Only loaded libraries are found.
-    return ThreadpoolController()
+def _workers_of(_pid: int) -> WorkerPool:
+    """Return the pool that a process's searches share. A forked child needs its own."""
+    workers = WorkerPool()
+    atexit.register(workers.close)
+    return workers
 
 
 class InProcessStopping:

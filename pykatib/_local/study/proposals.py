@@ -11,7 +11,8 @@ from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import Proposal
 from katib_controller.suggestion.edited_search import due_initial_trials, last_number
 from katib_controller.suggestion.reconciler import trial_name
-from katib_suggestion.in_process import InProcessSearch
+from katib_suggestion.in_process import FitFailed, InProcessSearch
+from pykatib._errors import Error
 
 
 class Proposals:
@@ -50,5 +51,8 @@ class Proposals:
             for trial in (trials.in_order if changed is None else changed)
         )
         self._revision = trials.revision
-        reply = self._search.suggest()
+        try:
+            reply = self._search.suggest()
+        except FitFailed as error:
+            raise Error(f"{error} Nothing is lost, and you may ask again.") from error
         return Proposal([*map(wire.read_point, reply.points)], reply.exhausted, reply.awaiting)
