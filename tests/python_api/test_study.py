@@ -3,6 +3,9 @@
 import math
 import pickle
 import shutil
+import subprocess
+import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -273,6 +276,27 @@ def test_it_ends_when_it_is_closed_or_dropped(new, tmp_path):
         study.ask()
     name = run(Study(SPACE, minimize="loss", max_trials=2, state=tmp_path), 1).name
     wait_until(lambda: pykatib.get(name, state=tmp_path).state == "Interrupted")
+
+
+def test_a_tell_is_not_lost_after_this_process_has_copied_the_folder(new, tmp_path):
+    def count_elsewhere():
+        query = "SELECT count(*) FROM objects WHERE kind = 'Trial'"
+        program = f"""import sqlite3, sys
+db = sqlite3.connect(sys.argv[1]); print(*db.execute({query!r}).fetchone()); db.close()"""
+        return int(subprocess.check_output([sys.executable, "-c", program, state / "objects.db"]))
+
+    study = run(new(state=(state := tmp_path / "state")), 1)
+    shutil.copytree(state, tmp_path / "backup")
+    assert count_elsewhere() == 1
+    run(study, 2)
+    assert count_elsewhere() == 3
+
+
+def test_models_in_several_threads_leave_the_warning_filters_alone(new):
+    studies, filters = [new(algorithm="tpe", name=name) for name in "ab"], [*warnings.filters]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, studies, [20, 20]))
+    assert warnings.filters == filters
 
 
 def test_a_tell_is_not_lost_in_a_deleted_folder(new, tmp_path):

@@ -7,5 +7,6 @@ proposals       the next values: those given first, then the algorithm's
 reports         what one trial has reported, and its result
 metrics_store   curves and tracebacks, in the DB manager's database
 early_stopping  whether a trial has fallen behind
+idle_reader     a second process that keeps the databases marked as in use
 host            the thread that a session lives in
 """

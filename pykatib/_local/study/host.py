@@ -90,12 +90,15 @@ class SessionHost:
                 while await self._take_call(session):
                     pass
         except Exception as error:
-            self.close_soon(str(error))
+            self.close_soon(str(error) or _CLOSED)
             if not self.opened.done():
                 self.opened.set_exception(error)
             else:
                 name = self.opened.result().objects.key.name
                 log.warning("cannot mark %s as closed: %s", name, error)
+            while not self._calls.empty():  # Their callers would wait for ever.
+                if call := self._calls.get():
+                    call[1].set_exception(Error(self._why_closed))
 
     async def _take_call(self, session: Session) -> bool:
         """Carry out the next call, or the upkeep if it is due. Return False at the end."""

@@ -14,6 +14,7 @@ from katib_controller.suggestion.warm_start import WarmStarts
 from pykatib._errors import BadInput
 from pykatib._local import submission
 from pykatib._local.state_folder import AlreadyRunning, StateFolder
+from pykatib._local.study.idle_reader import idle_reader
 from pykatib._local.study.metrics_store import MetricsStore
 from pykatib._local.study.objects import StudyObjects
 from pykatib._local.study.session import Session
@@ -27,8 +28,13 @@ async def open_session(
     state: StateFolder, written: Object, revise: Revise
 ) -> AsyncIterator[Session]:
     state.create()
-    with state.cluster(to_run=True) as cluster, closing(MetricsStore(state)) as store:
+    with (
+        ExitStack() as closed_last,
+        state.cluster(to_run=True) as cluster,
+        closing(MetricsStore(state)) as store,
+    ):
         store.create()
+        closed_last.enter_context(idle_reader(state.path))
         obj = submission.as_stored(written)
         with state.exclusive(), suppress(Conflict):
             await cluster.create(EXPERIMENT, obj)
