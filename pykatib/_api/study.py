@@ -86,7 +86,10 @@ class Study(Run):
         manifest, tables = warm_start.resolve(manifest, self._target)
         place = self._target.state.resolve(), Key.of(manifest)
         if earlier := _hosts.get(place):
-            earlier.close(f"a newer Study has taken over {name_of(manifest)}. Use that one.")
+            earlier.close(
+                f"a newer Study has taken over {name_of(manifest)}. Use that one, or if it was "
+                "refused, make this one again."
+            )
         revise = partial(revise_study, tables=tables)
         self._host = SessionHost(open_session(StateFolder(self._target.state), manifest, revise))
         _hosts[place] = self._host
@@ -229,7 +232,10 @@ class Study(Run):
             return self._failure([t for t in self.trials if t.state == FAILED])
         if has_ended(self._root):
             return NoMoreTrials(f"{self.name} has ended. {self.message}")
-        return NoMoreTrials(f"{self.name} has given its last trial, and ends once all are told.")
+        return NoMoreTrials(
+            f"{self.name} has given its last trial, and ends once all are told. If some were lost, "
+            "make the Study again, and ask() gives them anew."
+        )
 
 
 class _Readers(threading.local):
