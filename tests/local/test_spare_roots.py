@@ -1,10 +1,14 @@
 """Nothing that one trial did to its root may reach the next."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
 from katib_controller.local.workspace.spare_roots import SpareRoots
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux passes roots on")
 
 
 @pytest.fixture
@@ -53,6 +57,11 @@ def test_a_changed_root_stays_with_its_trial(tmp_path, spares, root, change, is_
     assert not spares.keep_if_untouched(root)
     assert root.is_dir()
     assert not spares.move_to(tmp_path / "next")
+
+
+def test_a_root_stays_with_a_process_that_has_outlived_its_trial(spares, root):
+    with subprocess.Popen(["cat"], cwd=root / "project", stdin=subprocess.PIPE):
+        assert not spares.keep_if_untouched(root)
 
 
 def test_an_untouched_root_goes_to_one_trial_at_a_time(tmp_path, spares, root):

@@ -1,4 +1,4 @@
-"""Passes a root that its trial has left untouched on to a later trial.
+"""Passes a root that its trial has left untouched on to a later trial. Linux only.
 
 A root has a link for every neighbour of every folder above the project. To make and delete them
 takes longer than a short trial does.
@@ -7,6 +7,7 @@ takes longer than a short trial does.
 import os
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count, zip_longest
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class SpareRoots:
         self._names = map(folder.joinpath, map(str, count()))
         self._spare: list[tuple[Path, list[_Entry]]] = []
         self._as_built: dict[Path, list[_Entry]] = {}
+        self._earlier_processes = _processes()
 
     def note_built(self, root: Path) -> None:
         """Record the contents of a root that holds nothing of its trial's yet."""
@@ -38,15 +40,34 @@ class SpareRoots:
         return True
 
     def keep_if_untouched(self, root: Path) -> bool:
-        """Take `root` away if it is as it was built, and return whether it was."""
+        """Take `root` away if it is as it was built and nothing runs in it. Return whether so."""
         built = self._as_built.pop(root, None)
         try:
-            if built is None or any(a != b for a, b in zip_longest(built, _entries(str(root)))):
+            if built is None or self._may_be_in_use(root):
+                return False
+            if any(a != b for a, b in zip_longest(built, _entries(str(root)))):
                 return False
             self._spare.append((root.rename(next(self._names)), built))
         except OSError:
             return False
         return True
+
+    def _may_be_in_use(self, root: Path) -> bool:
+        """Look for a process that has outlived its trial, and would write into the next one's."""
+        inside = f"{root}/"
+        for pid in _processes() - self._earlier_processes:
+            with suppress(OSError):  # It has ended, or is another user's.
+                if f"{os.readlink(f'/proc/{pid}/cwd')}/".startswith(inside):
+                    return True
+        return not self._earlier_processes
+
+
+def _processes() -> set[str]:
+    """Return the ids of all processes, or none where there is no /proc."""
+    try:
+        return set(filter(str.isdigit, os.listdir("/proc")))
+    except OSError:
+        return set()
 
 
 def _entries(folder: str) -> Iterator[_Entry]:
