@@ -20,7 +20,7 @@ from tests.simulation import invariants
 from tests.simulation.events import REOPENED
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
-from tests.simulation.test_seeds import SEEDS
+from tests.simulation.test_preemption import JOBS, RESUMES, before_the_last_step, simulate
 
 OFTEN_REOPENED = f"{REOPENED}': 0.6"
 
@@ -146,7 +146,6 @@ def keep_prior_trials_only_in_memory(monkeypatch):
         (rerun_without_waiting_for_the_old_pods, "job is deleted", invariants.ONCE),
         (count_only_running_trials_against_the_parallel_budget, None, invariants.BUDGET),
         (take_the_lowest_for_the_best_whatever_the_objective, None, invariants.BEST),
-        (drop_the_values_from_before_a_disruption, "pod is evicted", invariants.VALUE),
         (keep_the_values_from_before_a_crash, "crashes_once", invariants.VALUE),
         (rank_stopped_trials_with_full_ones, "earlyStopping", invariants.FULL_FIRST),
         (rank_lower_rungs_with_the_top_one, "hyperband", invariants.FULL_FIRST),
@@ -156,7 +155,7 @@ def keep_prior_trials_only_in_memory(monkeypatch):
         (let_a_jobs_time_to_live_run_from_its_end, None, invariants.STORED),
         (
             reopen_whatever_the_resume_policy,
-            f"Policy': 'Never', 'algorithm': .'algorithmName': 'random.*{OFTEN_REOPENED}",
+            f"'resumePolicy': 'Never'.*{OFTEN_REOPENED}",
             invariants.REOPENS,
         ),
         (
@@ -178,7 +177,8 @@ def keep_prior_trials_only_in_memory(monkeypatch):
 )
 def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):
     """`hint` matches the scenario of a seed that has a chance, and spares the others' time."""
-    promising = (seed for seed in SEEDS if hint is None or re.search(hint, repr(draw(seed))))
+    # More than the usual seeds, as any change of timing changes which ones catch it.
+    promising = (seed for seed in range(2000) if hint is None or re.search(hint, repr(draw(seed))))
 
     with monkeypatch.context() as patch:
         plant(patch)
@@ -187,3 +187,12 @@ def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint
 
     assert caught
     assert run_seed(caught.seed).violation is None
+
+
+def test_dropping_the_values_from_before_a_disruption_is_caught(monkeypatch):
+    """It is staged, as few seeds evict a trainer just after its best value."""
+    drop_the_values_from_before_a_disruption(monkeypatch)
+
+    simulation = simulate(JOBS["Job"](RESUMES), before_the_last_step("evict"))
+
+    assert simulation.violation[0] == invariants.VALUE
