@@ -29,7 +29,8 @@ def keep_result(
 
 
 def _results(status: ExperimentStatus) -> list[OptimalTrial]:
-    return list(filter(None, status.pareto_optimal_trials or [status.current_optimal_trial]))
+    best = status.current_optimal_trial
+    return status.pareto_optimal_trials or ([best] if best else [])
 
 
 def _unfinished(status: ExperimentStatus) -> int:
