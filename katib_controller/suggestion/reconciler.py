@@ -146,6 +146,7 @@ class SuggestionReconciler(Reconciler):
             trials = self._indexes.of(
                 experiment.metadata.uid or "", experiment.metadata.namespace or ""
             )
+            trials.use_defaults(Defaults.of(experiment.spec.parameters))  # An empty index is new.
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, number = len(trials), last_number(status, trials)

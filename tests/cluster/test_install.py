@@ -41,7 +41,7 @@ def test_controller_has_no_rights_beyond_its_work(installed, kubectl):
         "get secrets",
         "create pods --subresource=exec",
         "update experiments.kubeflow.org",
-        "delete trials.kubeflow.org",
+        "delete experiments.kubeflow.org",
     ):
         assert not can(kubectl, CONTROLLER, request), request
 

@@ -95,7 +95,8 @@ def test_a_user_sees_and_changes_nothing_in_another_namespace(url, client, kubec
     for method, route in named:
         for name in (best["trial"] if route.startswith("/api/v1/trials") else "search", "none"):
             target = route.removeprefix("/api/v1/").format(namespace=ours, name=name)
-            assert bob.request(method, target, json={}).status_code == 403, (method, target)
+            body = {"yaml": ""} if method == "put" else {}
+            assert bob.request(method, target, json=body).status_code == 403, (method, target)
     for page in (path, f"{path}/compare", trial, f"{trial}/log", f"new?origin={ours}/search"):
         assert bob.get(url + page).status_code == 403, page
     assert bob.get("experiments", params={"namespace": ours}).status_code == 403
