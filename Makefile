@@ -39,7 +39,7 @@ test-coinstall: $(INSTALLED) ## Install the wheel beside TensorFlow, kfp and oth
 	$(BIN)/pytest tests/coinstall -n auto $(PYTEST_ARGS)
 
 test-cluster: $(INSTALLED) ## Run tests/cluster on a throwaway Kubernetes cluster, as root (PYTEST_ARGS)
-	$(BIN)/python -m tests.cluster test -n 3 $(PYTEST_ARGS)
+	$(BIN)/python -m tests.cluster test -n 4 $(PYTEST_ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check
