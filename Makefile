@@ -30,7 +30,9 @@ LOWEST_TESTS ?= tests/api --ignore tests/api/test_generated_files.py \
 	$(patsubst %,tests/local/test_%.py,gang leadership) \
 	$(patsubst %,tests/python_api/test_%.py,function running) \
 	$(patsubst %,tests/suggestion/test_%.py,every_algorithm objectives serving) \
-	$(patsubst %,tests/ui/test_%.py,api browser form results)
+	$(patsubst %,tests/ui/test_%.py,api form results) \
+	$(addprefix tests/ui/test_browser.py::test_,from_the_form_to_the_deletion \
+		the_front_is_plotted_and_leads_to_its_trials the_keyboard_brushes_an_axis)
 
 test-lowest: $(LOWEST)/.installed ## Run the quick tests on the lowest versions allowed (LOWEST_TESTS)
 	PATH="$(CURDIR)/$(LOWEST)/bin:$$PATH" pytest -n auto $(LOWEST_TESTS) $(PYTEST_ARGS)

@@ -72,6 +72,7 @@ def decide(
     if status.completion_time and is_changed:
         reopening.reopen(spec, status, _limits_reached(spec, status, totals, suggestion, now), now)
         if not status.completion_time:
+            totals.write_to(status)  # Only an ended one keeps a best trial that was deleted.
             # Stored before anything starts, or a restart could find new trials and no reopening.
             return Decision(status)
     stop = _why_stop(spec, status, now)

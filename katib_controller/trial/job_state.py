@@ -125,7 +125,8 @@ def is_done(trial: Trial, job: Object, workload: Workload) -> bool:
     """Whether nothing more of the job will run. Only such a job may be retained."""
     if _meets_end_condition(trial, job):
         return True
-    if any(map(holds_resources, workload.pods)):
+    # A bare Pod is seen by two watches, and that of pods may not have shown it yet.
+    if any(map(holds_resources, workload.pods or ([job] if is_kind(job, POD) else []))):
         return False
     # The operator is about to say so itself, unless a pod has failed and makes it try again.
     will_end = _has_succeeded(trial, job, workload) and any(map(_exited_cleanly, workload.pods))

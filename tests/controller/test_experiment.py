@@ -173,6 +173,15 @@ def test_a_trial_that_outlasts_the_end_can_beat_a_deleted_best(late, best):
     assert status.current_optimal_trial.best_trial_name == best
 
 
+def test_a_reopened_experiment_ranks_only_the_trials_that_it_has():
+    ended = step("2 1", maxTrialCount=2).status
+
+    more = {"maxTrialCount": 3, "resumePolicy": "LongRunning"}
+    status = step("2", previous=ended, generation=2, **more).status
+
+    assert (status.completion_time, status.current_optimal_trial.best_trial_name) == (None, "t1")
+
+
 def test_trial_that_katib_finished_has_its_value_by_its_strategy():
     found = trial(1, "0")
     found["spec"] = {"objective": {"type": "maximize", "objectiveMetricName": "acc"}}

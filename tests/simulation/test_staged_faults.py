@@ -161,6 +161,18 @@ def test_job_that_lands_between_two_live_reads_is_not_taken_for_deleted(monkeypa
     assert outcomes(play("Pod", script)) == [(SUCCEEDED, 0)]
 
 
+def test_a_killed_pod_that_the_watch_of_pods_has_not_shown_is_not_retained():
+    async def script(simulation):
+        simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
+        await training(simulation)
+        (obj,) = simulation.server.all("Experiment")
+        simulation.server.update(USER, obj | {"spec": obj["spec"] | {"stop": True}})
+        await asyncio.sleep(5)
+        assert all("deletionTimestamp" in pod["metadata"] for pod in simulation.server.all("Pod"))
+
+    assert outcomes(play("Pod", script, {"retain": True})) == [(("Killed", "TrialKilled"), 0)]
+
+
 def test_stalled_pod_watch_does_not_make_a_crash_look_like_a_disruption():
     async def script(simulation):
         simulation.injector.arm("watch stalls", PODS_OF_TRIALS)
