@@ -35,7 +35,7 @@ def add_initial_trials(rng, spec):
 def add_condition(spec):
     """Add `y`, which is active only where `x` is odd."""
     odd = [*map(str, range(1, 100, 2))][: (int(_range_of_x(spec)["max"]) + 1) // 2]
-    _add_parameter(spec, whole("y", 2, when={"parameter": "x", "values": odd}, default="0"))
+    add_parameter(spec, whole("y", 2, when={"parameter": "x", "values": odd}, default="0"))
     for initial in spec.get("initialTrials", ()):
         if initial["parameterAssignments"][0]["value"] in odd:
             initial["parameterAssignments"].append({"name": "y", "value": "1"})
@@ -88,7 +88,7 @@ def edited(rng, spec, edit):
     elif edit == "parameter is added":
         if "z" in names:
             return None
-        _add_parameter(spec, whole("z", 2, default="1"))
+        add_parameter(spec, whole("z", 2, default="1"))
     elif spec["algorithm"]["algorithmName"] in ("random", "grid"):
         is_grid = spec["algorithm"]["algorithmName"] == "grid"
         spec["algorithm"] = algorithm("random" if is_grid else "grid")
@@ -101,7 +101,7 @@ def _range_of_x(spec):
     return spec["parameters"][0]["feasibleSpace"]
 
 
-def _add_parameter(spec, parameter):
+def add_parameter(spec, parameter):
     name = parameter["name"]
     spec["parameters"].append(parameter)
     spec["trialTemplate"]["trialParameters"].append({"name": name, "reference": name})

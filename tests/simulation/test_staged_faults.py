@@ -1,6 +1,7 @@
 """Faults that once broke a promise, each staged by hand so that no choice of seeds can miss it."""
 
 import asyncio
+from copy import deepcopy
 from datetime import timedelta
 
 import pytest
@@ -12,6 +13,7 @@ from tests.scenarios.manifests import X, algorithm, bare_pod, batch_job, experim
 from tests.scenarios.schedules import RANGE
 from tests.simulation.api_server import USER
 from tests.simulation.connection import LATEST_LANDING, Connection
+from tests.simulation.features import add_parameter, whole
 from tests.simulation.objects import ending, owner, status
 from tests.simulation.run import Simulation
 from tests.simulation.scenario import NAMESPACE, Scenario
@@ -35,15 +37,15 @@ PODS_OF_TRIALS = f"Pod {labels.TRIAL}"
 SUCCEEDED = "Succeeded", "TrialSucceeded"
 
 
-def play(job, script, template=None, strategy="latest", **spec):
+def play(job, script, template=None, strategy="latest", space=RANGE, **spec):
     """The Trials at the end of a run in which every invariant has held."""
     strategies = [{"name": METRIC, "value": strategy}]
     objective = {"type": "minimize", "objectiveMetricName": METRIC, "metricStrategies": strategies}
     obj = experiment(
-        JOBS[job], template=template, objective=objective, parallelTrialCount=1, **spec
+        JOBS[job], template=template, objective=objective, **{"parallelTrialCount": 1} | spec
     )
     obj["metadata"]["namespace"] = NAMESPACE
-    obj["spec"]["parameters"] = [RANGE]
+    obj["spec"]["parameters"] = [space]
     simulation = Simulation(Scenario(0, [obj])).run(script)
     assert not simulation.violation, simulation.violation
     assert not simulation.injector.armed, "a staged fault did not strike"
@@ -227,6 +229,22 @@ def test_trial_that_landed_unseen_keeps_its_place_when_its_record_is_gone():
         server.update_status(USER, suggestion | {"status": emptied})
 
     assert len(play("Pod", script)) == 1
+
+
+def test_values_that_wait_for_the_first_trial_count_with_an_added_default():
+    async def script(simulation):
+        server = simulation.server
+        await until(lambda: server.all("Suggestion"))
+        for _ in range(6):
+            simulation.injector.arm("request fails", "Trial")
+        await until(lambda: any(status(s).get("suggestions") for s in server.all("Suggestion")))
+        obj = deepcopy(server.all("Experiment")[0])
+        add_parameter(obj["spec"], whole("z", 1, default="1"))
+        server.update(USER, obj)
+
+    trials = play("Pod", script, space=whole("x", 1), parallelTrialCount=3, maxTrialCount=3)
+
+    assert len(trials) == 1
 
 
 def test_ending_that_landed_unseen_is_followed_by_no_new_trial():
