@@ -199,7 +199,7 @@ class Session:
         return told
 
     async def stop(self) -> None:
-        """End the search for this session, and give up the open trials."""
+        """End the search until the Study is opened again, and give up the open trials."""
         self._spec.stop = True
         await self._commit_status()
 
