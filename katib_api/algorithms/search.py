@@ -53,6 +53,8 @@ class SearchSpec(AlgorithmSpec[Settings]):
     escapes_failures: bool = False
     # False for one that imports no heavy library and answers at once.
     needs_worker: bool = True
+    # No result changes its points, so they can be asked for before they are needed.
+    ignores_results: bool = False
     # Its points depend on their numbers alone, so a worker need not be sent the history.
     ignores_history: bool = False
     # It ends with the space, even when duplicates are allowed.
@@ -241,6 +243,7 @@ ALGORITHMS = Registry(
         aliases=("randomsearch",),
         features=(Feature.CONDITIONS, *_ANY_RESULT),
         needs_worker=False,
+        ignores_results=True,
     ),
     SearchSpec(
         name="grid",
@@ -249,10 +252,17 @@ ALGORITHMS = Registry(
         checks=(_check_grid_is_finite,),
         features=(Feature.CONDITIONS, *_ANY_RESULT),
         needs_worker=False,
+        ignores_results=True,
         never_repeats=True,
         ends_by_itself=True,
     ),
-    SearchSpec(name="sobol", settings=SobolSettings, features=_ANY_RESULT, ignores_history=True),
+    SearchSpec(
+        name="sobol",
+        settings=SobolSettings,
+        features=_ANY_RESULT,
+        ignores_results=True,
+        ignores_history=True,
+    ),
     SearchSpec(
         name="tpe",
         settings=TpeSettings,

@@ -72,8 +72,11 @@ def owner_reference(owner: Object) -> Object:
 
 
 def _controller_of(obj: Object) -> Object:
-    references = obj["metadata"].get("ownerReferences") or []
-    return next((reference for reference in references if reference.get("controller")), {})
+    reference: Object
+    for reference in obj["metadata"].get("ownerReferences") or ():
+        if reference.get("controller"):
+            return reference
+    return {}
 
 
 def owner_uid(obj: Object) -> str | None:

@@ -19,7 +19,7 @@ class Model(BaseModel):
     @classmethod
     def _drop_blanks(cls, data: Any) -> Any:
         """Drop nulls and optional empty texts, which mean "not set" in Katib's Go types."""
-        if not isinstance(data, dict):
+        if not isinstance(data, dict) or not (None in data.values() or "" in data.values()):
             return data
         return {
             key: value

@@ -96,10 +96,13 @@ def _tidy(node: Any, path: FieldPath) -> Any:
 
 def walk(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
     """Yield every value in a tree with its path, parents first."""
-    yield path, node
-    if isinstance(node, dict | list):
-        for key, item in node.items() if isinstance(node, dict) else enumerate(node):
-            yield from walk(item, (*path, key))
+    stack = [(path, node)]
+    while stack:
+        path, node = stack.pop()
+        yield path, node
+        if isinstance(node, (dict, list)):
+            items = node.items() if isinstance(node, dict) else enumerate(node)
+            stack += reversed([((*path, key), item) for key, item in items])
 
 
 def value_at(node: Any, *path: str | int) -> Any:

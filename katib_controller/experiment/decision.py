@@ -31,6 +31,7 @@ from katib_api.results.totals import Totals, commonest_causes
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import KILLED, METRICS_UNAVAILABLE, TrialState
 from katib_controller.experiment import reopening
+from katib_controller.experiment.asking_ahead import values_ahead
 from katib_controller.experiment.kept_result import keep_result
 from katib_controller.suggestion.reconciler import is_exhausted
 
@@ -58,6 +59,8 @@ def decide(
     now: datetime,
     generation: int | None = None,
     resume_request: str | None = None,
+    *,
+    may_ask_ahead: bool = False,
 ) -> Decision:
     # Only the conditions are changed in place.
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
@@ -95,6 +98,9 @@ def decide(
     else:
         _set_running_or_suspended(spec, status, totals, now)
         _plan_trials(decision, spec, totals, suggestion, records)
+        if may_ask_ahead and (missing := (decision.requests or 0) - suggestion.suggestion_count):
+            ahead = values_ahead(spec, trials, len(records) + missing, now)
+            decision.requests = suggestion.suggestion_count + missing + ahead
     return decision
 
 

@@ -19,6 +19,7 @@ from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
 from katib_api.validation import Checked
 from katib_controller.config.experiment_specs import ExperimentSpecs, Reading
+from katib_controller.experiment.asking_ahead import may_ask_ahead
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
 from katib_controller.experiment.trial_folders import check_has_store, parent_of, store_of
@@ -42,6 +43,7 @@ _INVALID_SPEC_TIMEOUT = timedelta(days=1)
 _WARNING_LIMIT = 20
 # Trials that end in quicker succession share one status.
 _STATUS_INTERVAL = timedelta(seconds=COALESCE_SECONDS)
+_LONGEST_STATUS_DELAY = timedelta(seconds=0.5)
 
 
 class ExperimentReconciler(Reconciler):
@@ -74,6 +76,7 @@ class ExperimentReconciler(Reconciler):
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
         self._status_times: dict[str, datetime] = {}
+        self._status_due_times: dict[str, datetime] = {}
         experiments.on_removal(self._forget)
         warm_starts.on_source_end(self.queue.wake)
         self._wake_owner_on_change(suggestions)
@@ -105,7 +108,10 @@ class ExperimentReconciler(Reconciler):
         if reading.refusal:
             status.observed_generation = generation  # So that it reopens nothing.
         request = annotations_of(obj).get(RESUME_REQUEST)
-        decision = decide(experiment.spec, status, index, suggested, now, generation, request)
+        ahead = may_ask_ahead(experiment.spec, self._specs.plugins_of(obj))
+        decision = decide(
+            experiment.spec, status, index, suggested, now, generation, request, may_ask_ahead=ahead
+        )
         _hold_if_refused(decision, reading.refusal)
         decision.status.series = (
             self._common_series.of(obj) or _series_of_stopped(index) or status.series
@@ -126,18 +132,22 @@ class ExperimentReconciler(Reconciler):
         if obstacle or not self._can_status_wait(obj, decision, suggestion):
             await self._write_status(obj, decision.status)
             self._status_times[uid_of(obj)] = self._clock()
+            self._status_due_times.pop(uid_of(obj), None)
         return earliest([decision.look_again, now + RETRY_REFUSED if obstacle else None])
 
     def _can_status_wait(self, obj: Object, decision: Decision, suggestion: Object | None) -> bool:
         """Whether to leave the status to the pass that this one's writes have called for."""
         if decision.to_create or decision.to_kill:
-            return True  # That pass will count them.
+            # That pass will count them, unless it makes more too.
+            now = self._clock()
+            return now < self._status_due_times.setdefault(uid_of(obj), now + _LONGEST_STATUS_DELAY)
         has_asked = suggestion and (decision.requests or 0) > suggestion["spec"].get("requests", 0)
         last = self._status_times.get(uid_of(obj))
         return bool(has_asked and last and abs(self._clock() - last) < _STATUS_INTERVAL)
 
     def _forget(self, obj: Object) -> None:
         self._status_times.pop(uid_of(obj), None)
+        self._status_due_times.pop(uid_of(obj), None)
         self._unconfirmed.pop(uid_of(obj), None)
 
     async def _drop_results(

@@ -55,6 +55,8 @@ _ROW = "kind, root, version, deleted, body"
 # Another process's write wakes nobody here, so watches also poll this often.
 _POLL_SECONDS = 0.5
 _BUSY_SECONDS = 30
+# A checkpoint waits for the disk twice. By default there would be one for every dozen trials.
+_PAGES_PER_CHECKPOINT = 4000
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -221,6 +223,7 @@ class LocalCluster:
         if self._format() > FORMAT:
             raise ClusterError(f"{self._path} is from a newer pykatib. Upgrade pykatib to open it")
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute(f"PRAGMA wal_autocheckpoint = {_PAGES_PER_CHECKPOINT}")
         if not self._format():
             self._use_write_ahead_log()
             with self._transaction():
@@ -256,7 +259,7 @@ class LocalCluster:
             raise NotFound(f'{kind.plural} "{key.name}" not found')
         if current.version != version_of(obj):
             raise Conflict(f'{kind.plural} "{key.name}" has been modified')
-        return current.root, current.object
+        return current.root, self._journal.shared(current).object
 
     def _rows(self, kind: Kind, selector: Selector, after: int) -> Iterator[Row]:
         found = self._db.execute(
@@ -275,7 +278,8 @@ class LocalCluster:
             latest, compacted = self._db.execute(query).fetchone()
             if after < compacted:
                 raise Expired(f"version {after} is no longer kept")
-            return self._changes(kind, selector, self._rows(kind, selector, after)), latest
+            rows = map(self._journal.shared, self._rows(kind, selector, after))
+            return self._changes(kind, selector, rows), latest
 
     def _changes(self, kind: Kind, selector: Selector, rows: Iterable[Row]) -> Sequence[Change]:
         changes = []

@@ -16,6 +16,7 @@ from katib_api.kube.interface import ClusterError, Key
 from katib_api.kube.objects import is_being_deleted, owner_key, status_of
 from katib_api.models.base import Status
 from katib_api.models.kinds import Object
+from katib_api.results.states import has_ended
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.fair_scheduler import FairScheduler
 from katib_controller.runtime.queue import WorkQueue
@@ -41,10 +42,6 @@ def system_clock() -> datetime:
 
 def earliest(moments: Iterable[datetime | None]) -> datetime | None:
     return min((moment for moment in moments if moment is not None), default=None)
-
-
-def _has_ended(obj: Object | None) -> bool:
-    return obj is not None and "completionTime" in status_of(obj)
 
 
 class Reconciler(ABC):
@@ -114,7 +111,7 @@ class Reconciler(ABC):
         except ClusterError:
             self._needs_live_read.add(key)
             raise
-        if _has_ended(self._objects.get(key)) and not _has_ended(obj):
+        if has_ended(self._objects.get(key) or obj) and not has_ended(obj):
             return 0  # To clean up. Its own write would wake it only later.
         return None if again is None else max((again - self._clock()).total_seconds(), 0.01)
 

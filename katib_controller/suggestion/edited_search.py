@@ -35,10 +35,13 @@ def follow_edit(
     if previous == digest or (previous is None and generation == 1):
         return
     status.suggested_before_edit = last_number(status, trials)
+    unused = [record for record in status.suggestions if record.name not in trials]
+    # So many were asked for ahead, and would use up the budget of the edited search.
+    is_surplus = previous and len(unused) > spec.parallel_trial_count
     status.suggestions = [
         record
-        for record in status.suggestions
-        if record.name not in trials and is_in_space(spec, _values(record.parameter_assignments))
+        for record in unused
+        if not is_surplus and is_in_space(spec, _values(record.parameter_assignments))
     ]
     if status.holds(FAILED):
         status.completion_time = None
