@@ -72,8 +72,8 @@ def owner_reference(owner: Object) -> Object:
 
 
 def _controller_of(obj: Object) -> Object:
-    reference: Object
-    for reference in obj["metadata"].get("ownerReferences") or ():
+    references: list[Object] = obj["metadata"].get("ownerReferences") or []
+    for reference in references:
         if reference.get("controller"):
             return reference
     return {}

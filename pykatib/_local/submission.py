@@ -3,12 +3,13 @@
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from itertools import chain, repeat
 from pathlib import Path
 
 from katib_api.conversion import convert
 from katib_api.kube.interface import Cluster, Conflict, Key, Selector
-from katib_api.kube.objects import name_of
+from katib_api.kube.objects import add_metadata, labels_of, name_of
 from katib_api.models.base import Model
 from katib_api.models.experiment import Experiment, ExperimentSpec
 from katib_api.models.job_fields import normalise, value_at
@@ -169,9 +170,11 @@ async def submit(cluster: Cluster, obj: Object) -> Object:
 
 
 def as_edited(stored: Object, obj: Object) -> Object:
-    """Return `stored` with the spec of `obj`, and its annotations, such as the project's folder."""
-    spec = with_stop_of(obj, stored)["spec"]
-    return {**with_annotations(stored, annotation_changes(stored, obj)), "spec": spec}
+    """Return `stored` with the spec of `obj`, its labels, and its annotations that are ours."""
+    edited = deepcopy(with_annotations(stored, annotation_changes(stored, obj)))
+    if labels_of(obj):
+        add_metadata(edited, "labels", labels_of(obj))
+    return {**edited, "spec": with_stop_of(obj, stored)["spec"]}
 
 
 def with_stop_of(obj: Object, stored: Object) -> Object:

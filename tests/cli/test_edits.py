@@ -1,6 +1,7 @@
 """Editing a file and running it again."""
 
 import csv
+import json
 
 from tests.scenarios.edits import add_y
 from tests.scenarios.manifests import X, container, experiment, replica, tfjob
@@ -13,7 +14,9 @@ def test_an_edit_goes_on_and_a_refused_one_gives_the_command_that_starts_warm(ka
 
     add_y(search["spec"], default="0")
     search["spec"]["objective"]["additionalMetricNames"] = ["size"]
-    katib("run", katib.write(search))
+    search["metadata"]["labels"] = {"team": "vision"}
+    *_, newest = json.loads(katib("run", katib.write(search), "-o", "json").stdout)["items"]
+    assert newest["metadata"]["labels"]["team"] == "vision"
 
     rows = csv.DictReader(katib("export", "search").stdout.splitlines())
     assert sorted((row["x"], row["y"], row["size"]) for row in rows) == [

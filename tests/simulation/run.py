@@ -7,9 +7,11 @@ import traceback
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from unittest.mock import patch
 
 from katib_api.config.reader import Config
+from katib_controller.experiment import asking_ahead
 from katib_controller.manager.controller import Controller, Settings
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_suggestion._early_stopping import curves
@@ -82,7 +84,9 @@ class Simulation:
         self._connection = self._controller = self._main = None
 
     def run(self, script=None):
+        lately = timedelta(days=1) if self.scenario.has_short_trials else asking_ahead._LATELY
         with (
+            patch.object(asking_ahead, "_LATELY", lately),
             no_wall_clock(),
             _without_gc(),
             patch.object(curves, "CurveReader", self.db_manager.curve_reader),

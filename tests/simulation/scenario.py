@@ -57,6 +57,8 @@ class Scenario:
     events: list[tuple[int, str]] = field(default_factory=list)
     # By name, how long an Experiment waits before it is applied.
     starts: dict[str, float] = field(default_factory=dict)
+    # The controller takes every trial for a short one, and so asks for values ahead.
+    has_short_trials: bool = False
 
     @property
     def faults(self):
@@ -88,6 +90,9 @@ def draw(seed, *, plain=False):
     scenario = Scenario(seed, experiments, is_comparable, rates, sorted(timed))
     if not plain:
         _add_features(Random(f"{seed}/features"), scenario)
+        if Random(f"{seed}/short").random() < 0.12:
+            scenario.has_short_trials = True
+            experiments[0]["spec"]["maxTrialCount"] += 4
     return scenario
 
 

@@ -47,6 +47,7 @@ MILESTONES = {
     ("Experiment", "has several trials on its front"),
     ("Experiment", "learns from", "one"),
     ("Experiment", "learns from", "history"),
+    ("Suggestion", "is asked for values ahead"),
     ("Trial", "is withdrawn after an edit"),
     ("Trial", "has an inactive parameter"),
 }
