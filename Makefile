@@ -7,6 +7,8 @@ LOWEST := .cache/lowest-venv
 SEARCH := .cache/search-venv
 PEERS := .cache/peers-venv
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# With it, each of the many processes that tests start would compile pykatib anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test test-lowest test-coinstall test-cluster lint generate image lock
 .PHONY: bench bench-speed bench-loop bench-features bench-search bench-cluster
