@@ -32,6 +32,7 @@ _FINISHED = {
 _STOPPED_EARLY = {"earlystopped", "stopped", "pruned"}
 # Tiers are relative, so a table that has another word for success loses nothing.
 _UNKNOWN_TIER, _PARTIAL_TIER = 1.0, 2.0
+_MOST_STATES_NAMED = 3
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "": None}
 _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
 _DIGIT = re.compile(r"\d")
@@ -48,7 +49,8 @@ class Table:
 def from_table(source: str, table: Table, spec: ExperimentSpec, most: int) -> PriorTrials:
     """Return at most `most` of a table's trials, and at least one. Raises UnusableTable."""
     columns = find_columns(table.headings, spec)
-    results = list(_results(table, columns, spec))
+    unknown_states: dict[str, str] = {}
+    results = list(_results(table, columns, spec, unknown_states))
     prior = select(source, results, spec, most)
     if not prior.trials:
         objectives = " or ".join(map(quote, spec.objective.directions))
@@ -57,6 +59,8 @@ def from_table(source: str, table: Table, spec: ExperimentSpec, most: int) -> Pr
             "Give the results of a search that has some.",
         )
     warnings = [*prior.warnings, *_explain_parameters(quote(source), prior.trials, columns, spec)]
+    if any(result.tier == FULL for result in results):
+        warnings += (_explain_state(quote(source), *each) for each in unknown_states.items())
     if columns.is_objective_assumed:
         warnings.insert(0, _explain_assumed(quote(source), prior.trials, spec))
     return PriorTrials(source, prior.trials, warnings)
@@ -66,7 +70,10 @@ def too_many_rows() -> UnusableTable:
     return UnusableTable(f"has more than {MAX_ROWS:,} rows", "Keep the best, and some others.")
 
 
-def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[EarlierTrial]:
+def _results(
+    table: Table, columns: Columns, spec: ExperimentSpec, unknown_states: dict[str, str]
+) -> Iterator[EarlierTrial]:
+    """Yield the rows' trials, and note where the first few unknown states are first seen."""
     parameters = [p for p in spec.parameters if p.name in columns.parameters]
     listed = {p.name: cache(_lookup(p, table)) for p in parameters if p.feasible_space.values}
     categorical = {p.name for p in parameters if p.parameter_type == "categorical"}
@@ -95,8 +102,11 @@ def _results(table: Table, columns: Columns, spec: ExperimentSpec) -> Iterator[E
         if blanks.keys() - assignments.keys():
             active = active_parameters(spec.parameters, blanks | assignments)
             assignments = {p.name: blanks[p.name] for p in active if p.name in blanks} | assignments
+        tier = _tier(state, is_partial)
+        if tier == _UNKNOWN_TIER and len(unknown_states) < _MOST_STATES_NAMED:
+            unknown_states.setdefault(cells[columns.state or 0], place)
         if assignments:
-            yield EarlierTrial(assignments, values, _tier(state, is_partial))
+            yield EarlierTrial(assignments, values, tier)
 
 
 def _tier(state: str, is_partial: str) -> float:
@@ -170,6 +180,15 @@ def _explain_parameters(
             example = quote(min(map(str, seen)))
             message = f"no value of {quote(parameter.name)} in {name}, such as {example}, is listed"
             yield Problem((), message, "Spell like choices alike in both.")
+
+
+def _explain_state(name: str, state: str, place: str) -> Problem:
+    return Problem(
+        (),
+        f"{name} has the unknown state {quote(state)}, first in {place}, and such rows count as "
+        "worse than most full results",
+        'If they ran to their end, write "Succeeded".',
+    )
 
 
 def _explain_assumed(name: str, trials: Sequence[EarlierTrial], spec: ExperimentSpec) -> Problem:

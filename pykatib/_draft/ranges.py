@@ -67,7 +67,7 @@ def guess_range(name: str, written: str) -> Range | str:
     is_bookkeeping = words & _BOOKKEEPING and not is_of_the_model
     if is_bookkeeping and (is_int or words & {"split", "size", "version", "frac"}):
         return "is not about the model"
-    if words & _DURATION and is_int and not words & _PART_OF_A_RUN:
+    if words & _DURATION and (is_int or value >= 1) and not words & _PART_OF_A_RUN:
         return "sets how long a trial runs"
     if value and not Decimal("1e-30") < abs(value) < _MAX_MAGNITUDE:
         return "is too far from 1 to guess a range for"

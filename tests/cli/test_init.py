@@ -121,6 +121,7 @@ def test_ranges_suit_the_flag(draft, flag, tried):
     ("typed", "flags", "said"),
     [
         ("python t.py --epochs 3", {}, "no number to tune .--epochs 3 sets how long"),
+        ("python t.py --num_train_epochs 3.0", {}, "no number to tune .* sets how long"),
         ("t --fast", {}, "--switch fast would tune"),
         ("t --fast", {"switches": ["fats"]}, 'no such switch.*"fast"'),
         ("--lr 0.1", {}, "names no program"),

@@ -13,7 +13,7 @@ from tests.katib_sdk import wandb_python
 USUAL = {
     "program": "train.py",
     "method": "random",
-    "run_cap": "5",
+    "run_cap": "'5'",
     "metric": "{name: loss, goal: minimize}",
     "parameters": "{x: {values: [1, 2]}}",
 }
@@ -68,6 +68,7 @@ def test_each_distribution(convert, written, expected, said):
     (x,) = spec["parameters"]
     assert " ".join([x["parameterType"], *map(str, x["feasibleSpace"].values())]) == expected
     assert said in messages and bool(said) == bool(messages)
+    assert spec["maxTrialCount"] == 5
 
 
 def test_the_method_metric_budget_and_brackets(convert):

@@ -148,9 +148,11 @@ def test_a_run_that_was_cut_short_never_looks_best(whole, cut_short):
         {"x": [1, 2, 3], "loss": [2, 3, 1], "state": [whole, whole, cut_short]}
     )
 
-    first, second, third = (trial["loss"] for trial in imported(frame)[0])
+    trials, said = imported(frame)
 
+    first, second, third = (trial["loss"] for trial in trials)
     assert (first, second) == (2, 3) and third > 2
+    assert ('unknown state "cancelled", first in row 2' in said) == (cut_short == "cancelled")
 
 
 def test_a_choice_that_has_become_a_range_keeps_its_numbers():

@@ -137,7 +137,8 @@ def _budget(sweep: Object, record: Record, *, is_grid: bool) -> Object:
         message = f"is not set, and {_USUAL_TRIALS} trials are run in place of an endless sweep"
         record.report(Problem(("run_cap",), message, "Raise maxTrialCount for more.", "warning"))
         return {"maxTrialCount": _USUAL_TRIALS}
-    return {} if cap is None else {"maxTrialCount": cap}
+    is_quoted = isinstance(cap, str) and cap.isdecimal()
+    return {} if cap is None else {"maxTrialCount": int(cap) if is_quoted else cap}
 
 
 def _early_stopping(given: Any, record: Record) -> Object:
