@@ -259,7 +259,7 @@ class LocalCluster:
             raise NotFound(f'{kind.plural} "{key.name}" not found')
         if current.version != version_of(obj):
             raise Conflict(f'{kind.plural} "{key.name}" has been modified')
-        return current.root, self._journal.shared(current).object
+        return current.root, current.object
 
     def _rows(self, kind: Kind, selector: Selector, after: int) -> Iterator[Row]:
         found = self._db.execute(
