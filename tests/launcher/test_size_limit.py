@@ -85,7 +85,7 @@ def test_a_long_bar_is_kept_whole_in_segments(run, folder):
 
 @pytest.mark.parametrize("item", ["loss = %d ", "loss=%d.5,", "'loss': %d, "])
 def test_a_line_that_is_too_long_is_broken_between_items(run, folder, item):
-    run(*python(f"print(''.join({item!r} % n for n in range(20_000)))"))
+    run(*python(f"print(''.join({item!r} % n for n in range(40_000)))"))
 
     assert kept(folder)[1].count(b"\n") > 2
-    assert [int(float(value)) for value in values(folder)] == list(range(20_000))
+    assert [int(float(value)) for value in values(folder)] == list(range(40_000))
