@@ -80,9 +80,9 @@ class Invariants:
         self._created.setdefault(uid(write.object), write.time)
         if kind == "Trial":
             self._last_trial_write[owner(write.object)] = write.time
-        if new and kind == "Suggestion":
-            # No Experiment runs so many at once.
-            is_ahead = new["spec"].get("requests", 0) - status(new).get("suggestionCount", 0) > 4
+        if new and kind == "Suggestion" and (versions := self._versions.get(owner(new))):
+            missing = new["spec"].get("requests", 0) - status(new).get("suggestionCount", 0)
+            is_ahead = missing > max(v.new["spec"].get("parallelTrialCount", 3) for v in versions)
             self.milestones["Suggestion", "is asked for values ahead"] += is_ahead
         if old and new and ending(old) and kind not in ("Experiment", "Suggestion"):
             before, after = ((ending(obj), result_of(obj)) for obj in (old, new))
