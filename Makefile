@@ -27,7 +27,11 @@ test: $(INSTALLED) ## Run the tests that need no cluster (PYTEST_ARGS)
 # Quick tests that between them use every dependency. Generating files needs the newest versions.
 LOWEST_TESTS ?= tests/api --ignore tests/api/test_generated_files.py \
 	--ignore tests/api/test_wire_contract.py tests/db_manager \
-	$(patsubst %,tests/cli/test_%.py,best run services validate) \
+	$(patsubst %,tests/cli/test_%.py,best services validate) \
+	$(addprefix tests/cli/test_run.py::test_,stdout_example_ends_with_its_best_values \
+		terminal_gets_a_table_and_a_progress_bar failed_experiment_exits_1_with_the_cause \
+		narrow_terminal_loses_columns_and_never_part_of_a_number interrupt_during_imports_is_quiet \
+		stopping_ends_the_trainers_and_loses_nothing damaged_state_is_reported_and_left_as_it_is) \
 	$(patsubst %,tests/collector/test_%.py,event_reader summary) \
 	$(patsubst %,tests/local/test_%.py,gang leadership) \
 	$(patsubst %,tests/python_api/test_%.py,function running) \

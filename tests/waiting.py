@@ -2,9 +2,11 @@
 
 import asyncio
 import inspect
+import os
 import time
 
-INTERVAL = 0.02
+# On the test cluster most conditions start kubectl, and would take the CPU that the pods need.
+INTERVAL = 0.4 if os.environ.get("KATIB_TEST_INSIDE_SANDBOX") else 0.02
 
 
 def wait_until(condition, seconds=60):
