@@ -266,7 +266,7 @@ def test_a_10_mb_line_is_read_in_flat_memory():
 
 @pytest.mark.parametrize("filters", [(), (NO_EXPONENT,)])
 def test_no_value_is_lost_cut_or_doubled_between_the_pieces_of_a_long_line(filters):
-    expected = [f"{n}.125" for n in range(8_000)]
+    expected = [f"{n}.125" for n in range(20_000)]
     line = " ".join(f"val_loss=7 loss={value}" for value in expected).encode()
     assert values(line, filters=filters) == expected
 
