@@ -19,6 +19,11 @@ class SearchStub(object):
                 request_serializer=pykatib_dot_v1_dot_search__pb2.SuggestRequest.SerializeToString,
                 response_deserializer=pykatib_dot_v1_dot_search__pb2.SuggestReply.FromString,
                 )
+        self.Forecast = channel.unary_unary(
+                '/pykatib.v1.Search/Forecast',
+                request_serializer=pykatib_dot_v1_dot_search__pb2.ForecastRequest.SerializeToString,
+                response_deserializer=pykatib_dot_v1_dot_search__pb2.ForecastReply.FromString,
+                )
 
 
 class SearchServicer(object):
@@ -32,6 +37,13 @@ class SearchServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Forecast(self, request, context):
+        """The early stopping `auto`: which trials are to train on. It works with any search algorithm.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SearchServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -39,6 +51,11 @@ def add_SearchServicer_to_server(servicer, server):
                     servicer.Suggest,
                     request_deserializer=pykatib_dot_v1_dot_search__pb2.SuggestRequest.FromString,
                     response_serializer=pykatib_dot_v1_dot_search__pb2.SuggestReply.SerializeToString,
+            ),
+            'Forecast': grpc.unary_unary_rpc_method_handler(
+                    servicer.Forecast,
+                    request_deserializer=pykatib_dot_v1_dot_search__pb2.ForecastRequest.FromString,
+                    response_serializer=pykatib_dot_v1_dot_search__pb2.ForecastReply.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -64,5 +81,22 @@ class Search(object):
         return grpc.experimental.unary_unary(request, target, '/pykatib.v1.Search/Suggest',
             pykatib_dot_v1_dot_search__pb2.SuggestRequest.SerializeToString,
             pykatib_dot_v1_dot_search__pb2.SuggestReply.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Forecast(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/pykatib.v1.Search/Forecast',
+            pykatib_dot_v1_dot_search__pb2.ForecastRequest.SerializeToString,
+            pykatib_dot_v1_dot_search__pb2.ForecastReply.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
