@@ -3,6 +3,7 @@
 experiment, trial, suggestion   those resources; `tuning` has the fields that they share
 config_files, baseline          parts of an Experiment
 tfjob, pytorchjob, ...          the training jobs; `training` has the fields that they share
+repeats                         the repeats of a noisy objective, and what they estimate
 study                           tells an Experiment that is a Study
 base, values                    the base classes, and the types of single values
 kinds, labels, names            API kinds, label keys, and the names of child objects
