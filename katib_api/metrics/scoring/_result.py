@@ -1,6 +1,7 @@
 """Computes a trial's result from the series that count, or the reason why it has none."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -66,6 +67,8 @@ class Score:
     message: str
     warnings: list[str]
     origins: list[Origin] = field(default_factory=list)
+    # The length of the objective's curve.
+    steps: int = 0
 
 
 def score(
@@ -104,7 +107,9 @@ def score_in_full(attempts: Sequence[Attempt], objective: "Objective") -> Score:
             value, reason = None, "MetricsUnavailable"
         if value is None:
             warnings = [warning for warning in result.warnings if warning != message]
-            return Score(result.metrics, None, reason, message, warnings, result.origins)
+            return replace(
+                result, objective_value=None, reason=reason, message=message, warnings=warnings
+            )
     return result
 
 
@@ -149,7 +154,16 @@ def _score(
             else replace(summary, value=_value_at(step, summary, selection))
             for summary in additional
         ]
-    return Score([objective, *additional], value, reason, message, warnings, origins)
+    steps = _steps(_with_values(selection.curves, metrics[0]))
+    return Score([objective, *additional], value, reason, message, warnings, origins, steps)
+
+
+def _steps(curves: Counted) -> int:
+    """Count the reports of the replica that has the most, since replicas train side by side."""
+    by_replica: Counter[str] = Counter()
+    for attempt, series in curves:
+        by_replica[replica_name(attempt)] += series.count
+    return max(by_replica.values(), default=0)
 
 
 def _objective_value(
