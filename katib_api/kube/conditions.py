@@ -15,6 +15,7 @@ WAITING = "Waiting"
 SUCCEEDED = "Succeeded"
 FAILED = "Failed"
 SUSPENDED = "Suspended"
+PAUSED = "Paused"
 
 # Reasons for waiting that every healthy run goes through, so they raise no warning.
 STARTING = "Starting"
@@ -22,7 +23,11 @@ SUGGESTING = "Suggesting"
 COLLECTING = "Collecting"
 SAVING = "SavingFiles"
 STOPPING = "Stopping"
-ORDINARY_WAITS = frozenset({STARTING, SUGGESTING, COLLECTING, SAVING, STOPPING})
+RESUMING = "Resuming"
+FORECASTING = "Forecasting"
+ORDINARY_WAITS = frozenset(
+    {STARTING, SUGGESTING, COLLECTING, SAVING, STOPPING, RESUMING, FORECASTING}
+)
 # Those of a trial whose job has succeeded, and which is about to have its result.
 LAST_WAITS = frozenset({COLLECTING, SAVING})
 
@@ -98,8 +103,9 @@ def exclude_downtime(status: Status, reason: str, *, before: datetime) -> None:
 
 
 def finish(status: Status, condition_type: str, cause: Cause, now: datetime) -> None:
-    """Set a final condition and the completion time, and end Running and Waiting."""
+    """Set a final condition and the completion time, and end Running, Paused and Waiting."""
     remove_condition(status, WAITING)
+    remove_condition(status, PAUSED)
     if status.holds(RUNNING):
         set_condition(status, RUNNING, Cause(cause.reason, ""), now, holds=False)
     set_condition(status, condition_type, cause, now)

@@ -57,6 +57,14 @@ class Disruption(Model):
     time: datetime = Field(description="When it was first seen.")
 
 
+class Pause(Model):
+    step: int = Field(description="How often it had reported the objective.")
+    reason: str = Field(description="Why it was paused.")
+    promotion: int | None = optional(
+        "Set while it is to go on. Of such trials, the lowest takes the next free slot."
+    )
+
+
 class TrialStatus(Status):
     observation: Observation | None = optional("What the job reported.")
     objective_value: str | None = optional("The objective metric under that metric's strategy.")
@@ -77,6 +85,11 @@ class TrialStatus(Status):
         "The pods that another training operator has made, to count its restarts."
     )
     reruns: int = Field(default=0, description="How often the job has been made anew.")
+    resumes: int | None = optional("How many of those followed a pause, and not a disruption.")
+    pause: Pause | None = optional("Its latest pause, also once it has gone on.")
+    earlier_run_seconds: int | None = optional(
+        "How long it ran before runStartTime, in runs that a pause or a disruption ended."
+    )
 
 
 class Trial(Model):

@@ -7,7 +7,7 @@ from itertools import dropwhile, takewhile
 
 from pydantic.alias_generators import to_camel
 
-from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.conditions import FAILED, PAUSED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.objects import status_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
 from katib_api.models.kinds import Object
@@ -39,6 +39,7 @@ _STATUS_FIELDS = {
     METRICS_UNAVAILABLE: ("trial_metrics_unavailable", "metrics_unavailable_trial_list"),
     KILLED: ("trials_killed", "killed_trial_list"),
     RUNNING: ("trials_running", "running_trial_list"),
+    PAUSED: ("trials_paused", "paused_trial_list"),
     PENDING: ("trials_pending", "pending_trial_list"),
 }
 

@@ -11,7 +11,7 @@ from itertools import chain, count, takewhile
 from operator import attrgetter
 
 from katib_api.kube.cache import Cache
-from katib_api.kube.conditions import FAILED, RUNNING
+from katib_api.kube.conditions import FAILED, PAUSED, RUNNING
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import owner_uid, uid_of
 from katib_api.models.conditional import Defaults
@@ -61,6 +61,11 @@ class TrialIndex:
 
     @property
     def unfinished(self) -> list[TrialState]:
+        return self.with_any_state(PENDING, RUNNING, PAUSED)
+
+    @property
+    def active(self) -> list[TrialState]:
+        """The trials that take a slot of parallelTrialCount."""
         return self.with_any_state(PENDING, RUNNING)
 
     @property

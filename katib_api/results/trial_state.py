@@ -1,10 +1,11 @@
 """A Trial's state, read from the stored object without the cost of parsing it."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from pydantic import ValidationError
 
-from katib_api.kube.conditions import FAILED, LAST_WAITS, RUNNING, SUCCEEDED, WAITING, Cause
+from katib_api.kube.conditions import FAILED, LAST_WAITS, PAUSED, RUNNING, SUCCEEDED, WAITING, Cause
 from katib_api.kube.objects import annotations_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.conditional import Defaults
@@ -34,7 +35,7 @@ class TrialState:
     name: str
     number: int
     state: str
-    # Why it ended, or why it waits.
+    # Why it ended, is paused, or it waits.
     cause: Cause | None
     objective_value: str | None
     # Only of a result under several objectives or constraints.
@@ -50,7 +51,8 @@ class TrialState:
         final = next((state for state in FINAL_STATES if state in true), None)
         if final == EARLY_STOPPED and RUNNING in true and not _has_values(status):
             final = None  # Katib has stopped it, and has not read its metrics.
-        deciding = true.get(final or WAITING)
+        settled = final or (PAUSED if PAUSED in true else None)
+        deciding = true.get(settled or WAITING)
         cause = Cause(deciding.get("reason", ""), deciding.get("message", "")) if deciding else None
         is_running = RUNNING in true and (cause is None or cause.reason in LAST_WAITS)
         number = annotations_of(trial).get(labels.TRIAL_NUMBER, "")
@@ -58,7 +60,7 @@ class TrialState:
             object=trial,
             name=name_of(trial),
             number=int(number) if number.isdecimal() else 0,
-            state=final or (RUNNING if is_running else PENDING),
+            state=settled or (RUNNING if is_running else PENDING),
             cause=cause,
             objective_value=status.get("objectiveValue") or _observed_value(trial, final),
             evaluation=_evaluate(trial, final),
@@ -68,6 +70,28 @@ class TrialState:
     @property
     def is_finished(self) -> bool:
         return self.state in FINAL_STATES
+
+    @property
+    def paused_at(self) -> int:
+        """The step at which it was last paused, or 0."""
+        return value_at(self.object, "status", "pause", "step") or 0
+
+    @property
+    def promotion(self) -> int | None:
+        """A promoted trial's rank: the lowest takes the next free slot."""
+        rank: int | None = value_at(self.object, "status", "pause", "promotion")
+        return rank if self.state == PAUSED else None
+
+    def seconds_run(self, now: datetime) -> float:
+        """Return how long it has run in all, without the time for which it was paused."""
+        status = status_of(self.object)
+        earlier: int | None = status.get("earlierRunSeconds")
+        # A short trial may end before it is seen to run.
+        is_short = self.is_finished and earlier is None
+        if not (began := status.get("runStartTime") or (is_short and status.get("startTime"))):
+            return earlier or 0
+        ended = datetime.fromisoformat(end) if (end := status.get("completionTime")) else now
+        return (earlier or 0) + max((ended - datetime.fromisoformat(began)).total_seconds(), 0)
 
     @property
     def has_result(self) -> bool:

@@ -27,6 +27,7 @@ Clock = Callable[[], datetime]
 
 # The Event that announces any other type of condition is a warning.
 _NORMAL_CONDITIONS = {
+    conditions.PAUSED,
     conditions.RUNNING,
     conditions.SUCCEEDED,
     conditions.SUSPENDED,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.kube.objects import labels_of, status_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
@@ -20,6 +21,8 @@ _DISTRIBUTIONS = {
     "normal": pb.NORMAL,
     "logNormal": pb.LOG_NORMAL,
 }
+# Katib has no such conditions.
+_CONDITIONS = {PENDING: "CREATED", PAUSED: "EARLYSTOPPED"}
 _COMPARISONS = {pb.EQUAL: "equal", pb.LESS: "less", pb.GREATER: "greater"}
 
 
@@ -66,7 +69,7 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
 def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
     """Return a trial's message, with all that a built-in algorithm reads."""
     status = status_of(trial.object)
-    state = "CREATED" if trial.state == PENDING else trial.state.upper()
+    state = _CONDITIONS.get(trial.state, trial.state.upper())
     message = pb.Trial(
         name=trial.name,
         spec=_trial_spec(trial.assignments, labels_of(trial.object)),

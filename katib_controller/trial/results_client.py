@@ -9,6 +9,7 @@ import grpc
 
 from katib_api.kube.interface import LogTail
 from katib_api.kube.objects import name_of, uid_of
+from katib_api.metrics.values import number_or_nan
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.rpc import api_pb2
@@ -59,6 +60,12 @@ class ResultsClient:
                 request, metadata=reader, timeout=_REPORT_TIMEOUT_SECONDS
             )
         return reply.observation_log.metric_logs
+
+    async def objective_values(self, trial: Trial) -> list[float]:
+        """Return the objective's value at each step of training over all runs; NaN for text."""
+        name = trial.spec.objective.objective_metric_name
+        reports = (entry.metric for entry in await self.reported(trial))
+        return [number_or_nan(metric.value) for metric in reports if metric.name == name]
 
     async def reset_reports(self, trial: Trial) -> None:
         """Make reports under the trial's name its own, and drop those so far. Logs are kept."""

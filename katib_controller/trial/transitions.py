@@ -65,14 +65,21 @@ def fail(status: TrialStatus, cause: Cause, now: datetime) -> Decision:
 def run_again(trial: Trial, why: str, now: datetime) -> Decision:
     """Schedule a rerun, within retryLimit, of a run that was lost through no fault of its own."""
     status = trial.status
-    if status.reruns >= trial.spec.retry_limit:
+    if status.reruns - (status.resumes or 0) >= trial.spec.retry_limit:
         message = f"{why} The retryLimit of {trial.spec.retry_limit} reruns is used up."
         return fail(status, Cause("RetryLimitReached", message), now)
     status.reruns += 1
-    status.job_uid = status.run_start_time = status.disruption = status.pod_uids = None
-    status.files = None
+    count_run_time(status, now)
+    status.job_uid = status.disruption = status.pod_uids = status.files = None
     conditions.set_waiting(status, Cause("Rerunning", f"{why} The trial will run again."), now)
     return Decision(status)
+
+
+def count_run_time(status: TrialStatus, now: datetime) -> None:
+    """Add the time of a run that is being ended to that of the earlier ones."""
+    seconds = max((now - (status.run_start_time or now)).total_seconds(), 0)
+    status.earlier_run_seconds = (status.earlier_run_seconds or 0) + round(seconds)
+    status.run_start_time = None
 
 
 def on_job_running(

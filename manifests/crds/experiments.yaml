@@ -1068,6 +1068,9 @@ spec:
               trialsRunning:
                 description: The number of Trials that are running. The default is 0.
                 type: integer
+              trialsPaused:
+                description: The number of Trials that are paused, and may go on. The default is 0.
+                type: integer
               trialsSucceeded:
                 description: The number of Trials that succeeded. The default is 0.
                 type: integer
@@ -1090,6 +1093,11 @@ spec:
                   type: string
               runningTrialList:
                 description: Names of Trials that are running. A long list is cut short.
+                type: array
+                items:
+                  type: string
+              pausedTrialList:
+                description: Names of Trials that are paused, and may go on. A long list is cut short.
                 type: array
                 items:
                   type: string
@@ -1911,6 +1919,8 @@ spec:
                 type: integer
               trialsRunning:
                 type: integer
+              trialsPaused:
+                type: integer
               trialsSucceeded:
                 type: integer
               trialsFailed:
@@ -1926,6 +1936,10 @@ spec:
                 items:
                   type: string
               runningTrialList:
+                type: array
+                items:
+                  type: string
+              pausedTrialList:
                 type: array
                 items:
                   type: string

@@ -638,3 +638,25 @@ spec:
               reruns:
                 description: How often the job has been made anew. The default is 0.
                 type: integer
+              resumes:
+                description: How many of those followed a pause, and not a disruption.
+                type: integer
+              pause:
+                description: Its latest pause, also once it has gone on.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  step:
+                    description: How often it had reported the objective.
+                    type: integer
+                  reason:
+                    description: Why it was paused.
+                    type: string
+                  promotion:
+                    description: Set while it is to go on. Of such trials, the lowest takes the next free
+                      slot.
+                    type: integer
+              earlierRunSeconds:
+                description: How long it ran before runStartTime, in runs that a pause or a disruption
+                  ended.
+                type: integer
