@@ -79,7 +79,7 @@ bench-features: $(INSTALLED) ## Measure conditional spaces, Pareto fronts, warm 
 		$(BIN)/python -m benchmarks.features $$name || missed=1; echo; done; exit $$missed
 
 bench-search: $(SEARCH)/.installed ## Race the algorithms against Optuna's; needs micromamba
-	$(SEARCH)/bin/python -m benchmarks.search regret --plot docs/images/regret.svg
+	$(SEARCH)/bin/python -m benchmarks.search bbob --plot docs/images/regret.svg
 	$(SEARCH)/bin/python -m benchmarks.search time
 
 bench-cluster: $(INSTALLED) ## Measure the Katib or pykatib of a cluster to throw away (CLUSTER=KUBECONFIG)

@@ -7,12 +7,23 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import grpc
 import optuna
 from optuna.samplers import BaseSampler, GPSampler, TPESampler
 
-from benchmarks.search.parameters import Choice, Float, Int, Space, Values
+from benchmarks.search.parameters import (
+    Choice,
+    Conditions,
+    Float,
+    Int,
+    Ordered,
+    OrderedSpace,
+    Space,
+    Values,
+    is_active,
+)
 from katib_api.rpc import api_pb2, search_pb2, search_pb2_grpc
 from katib_suggestion.server import serve
 
@@ -25,17 +36,35 @@ OPTUNA_SAMPLERS: dict[str, Callable[..., BaseSampler]] = {
 class Optuna:
     """One of Optuna's samplers, minimising every objective."""
 
-    def __init__(self, sampler: BaseSampler, parameters: Space, objectives: int = 1) -> None:
+    def __init__(
+        self,
+        sampler: BaseSampler,
+        parameters: Space,
+        objectives: int = 1,
+        conditions: Conditions | None = None,
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         directions = [optuna.study.StudyDirection.MINIMIZE] * objectives
         self.study = optuna.create_study(sampler=sampler, directions=directions)
         self._parameters = parameters
+        self._conditions = conditions or {}
         self._trials: dict[int, optuna.Trial] = {}
 
     def ask(self, count: int) -> list[Values]:
-        trials = [self.study.ask({**self._parameters}) for _ in range(count)]
-        self._trials |= {trial.number: trial for trial in trials}
-        return [trial.params for trial in trials]
+        return [self._start_trial().params for _ in range(count)]
+
+    def _start_trial(self) -> optuna.Trial:
+        trial = self._trials[len(self._trials)] = self.study.ask()
+        for name, values in self._parameters.items():
+            if not is_active(self._conditions, name, trial.params):
+                continue
+            if isinstance(values, Choice):
+                trial.suggest_categorical(name, values.choices)
+            elif isinstance(values, Int):
+                trial.suggest_int(name, values.low, values.high, log=values.log)
+            else:
+                trial.suggest_float(name, values.low, values.high, log=values.log)
+        return trial
 
     def tell(self, number: int, *losses: float, constraints: Sequence[float] = ()) -> None:
         for index, value in enumerate(constraints):
@@ -48,7 +77,12 @@ class Optuna:
 
 @contextmanager
 def suggestion_service() -> Iterator[grpc.Channel]:
-    with serve() as server, grpc.insecure_channel(server.address) as channel:
+    with (
+        # On a busy machine the service would cut a batch short.
+        patch.multiple("katib_suggestion.server", _SECONDS_PER_BATCH=3600, _CALL_SECONDS=7200),
+        serve() as server,
+        grpc.insecure_channel(server.address) as channel,
+    ):
         yield channel
 
 
@@ -65,9 +99,9 @@ class Service:
         """`features` are more fields of the request."""
         self._stub = search_pb2_grpc.SearchStub(channel)
         self._request = search_pb2.SuggestRequest(uid=uid, experiment=experiment, **features)
-        readers = {api_pb2.INT: int, api_pb2.DOUBLE: float, api_pb2.CATEGORICAL: str}
+        readers = {api_pb2.INT: int, api_pb2.CATEGORICAL: str}
         parameters = experiment.spec.parameter_specs.parameters
-        self._readers = {p.name: readers[p.parameter_type] for p in parameters}
+        self._readers = {p.name: readers.get(p.parameter_type, float) for p in parameters}
         self.trials: list[api_pb2.Trial] = []
         self.changed: set[int] = set()
 
@@ -75,7 +109,7 @@ class Service:
         points: list[Values] = []
         for point in self.suggest(count):
             points.append({a.name: self._readers[a.name](a.value) for a in point.assignments})
-            self.start(points[-1])
+            self.start({a.name: a.value for a in point.assignments})
             self.trials[-1].spec.labels.update(point.labels)
         return points
 
@@ -111,7 +145,7 @@ class Service:
 
 
 def experiment(
-    algorithm: str, parameters: Space, seed: int, parallel: int, trials: int = 0
+    algorithm: str, parameters: OrderedSpace, seed: int, parallel: int, trials: int = 0
 ) -> api_pb2.Experiment:
     spec: Any = {
         "parameter_specs": {"parameters": [_parameter_spec(*p) for p in parameters.items()]},
@@ -126,10 +160,12 @@ def experiment(
     return api_pb2.Experiment(name="benchmark", spec=spec)
 
 
-def _parameter_spec(name: str, values: Choice | Float | Int) -> dict[str, Any]:
+def _parameter_spec(name: str, values: Choice | Float | Int | Ordered) -> dict[str, Any]:
     space: dict[str, Any]
     if isinstance(values, Choice):
         kind, space = "CATEGORICAL", {"list": values.choices}
+    elif isinstance(values, Ordered):
+        kind, space = "DISCRETE", {"list": map(str, values.values)}
     else:
         kind = "INT" if isinstance(values, Int) else "DOUBLE"
         distribution = "LOG_UNIFORM" if values.log else "UNIFORM"

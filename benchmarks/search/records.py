@@ -2,16 +2,19 @@
 
 import csv
 import hashlib
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib.metadata import version as installed
+from importlib import metadata
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[2]
 _OURS = _ROOT / ".cache" / "search-regrets.csv"
 _LIBRARIES = {
-    **dict.fromkeys(["optuna-gp", "optuna-tpe", "optuna-nsga2"], "optuna"),
+    **dict.fromkeys(["optuna-gp", "optuna-gp-flat", "optuna-tpe", "optuna-nsga2"], "optuna"),
+    **dict.fromkeys(["syne-tune-asha", "syne-tune-cqr"], "syne-tune"),
+    "hebo": "hebo",
     "tpe": "hyperopt",
     "random": None,
 }
@@ -38,7 +41,16 @@ def recorded(
 def _version(optimizer: str) -> str:
     if optimizer in _LIBRARIES:
         library = _LIBRARIES[optimizer]
-        return installed(library) if library else ""
+        return _library_version(library) if library else ""
     sources = sorted((_ROOT / "suggestion_services").rglob("*.py"))
-    sources.append(_ROOT / "katib_api" / "algorithms" / "search.py")
+    sources += sorted((_ROOT / "katib_api" / "algorithms").glob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def _library_version(name: str) -> str:
+    """Return the version that is installed, or else the locked one, whose runs can be read."""
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        lock = Path(__file__).with_name("requirements.txt").read_text()
+        return str(re.findall(rf"^{name}==(\S+)", lock, re.MULTILINE)[0])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.search.race import CHECKPOINTS
+from benchmarks.search.tables import markdown, rounded
 
 # By problem and optimizer, the median regret at each checkpoint.
 Medians = Mapping[str, Mapping[str, Sequence[float]]]
@@ -37,7 +38,7 @@ def medians(problem: str, curves: Mapping[str, list[list[float]]]) -> dict[str, 
 
 
 def table(regrets: Medians) -> Iterator[str]:
-    """Yield a Markdown table whose cells have the regret after 50 trials, and after 100."""
+    """Return a Markdown table whose cells have the regret after 50 trials, and after 100."""
     names = list(next(iter(regrets.values())))
     rows = {
         problem: [[curves[name][index] for index in _REPORTED] for name in names]
@@ -52,14 +53,8 @@ def table(regrets: Medians) -> Iterator[str]:
                 ]
                 for name in names
             ]
-    yield f"| Problem | {' | '.join(f'`{name}`' for name in names)} |"
-    yield "|---" * (len(names) + 1) + "|"
-    for title, cells in rows.items():
-        yield f"| {title} | {' | '.join(' / '.join(map(rounded, cell)) for cell in cells)} |"
-
-
-def rounded(number: float) -> str:
-    return f"{float(f'{number:.2g}'):,.12g}"
+    cells = {title: [" / ".join(map(rounded, cell)) for cell in row] for title, row in rows.items()}
+    return markdown("Problem", names, cells)
 
 
 def plot(regrets: Medians, path: Path) -> None:

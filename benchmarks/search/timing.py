@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from random import Random
-from unittest.mock import patch
 
 import grpc
 import optuna
@@ -13,11 +12,10 @@ import psutil  # type: ignore[import-untyped]
 
 from benchmarks.search.optimizers import OPTUNA_SAMPLERS, Optuna, Service, experiment
 from benchmarks.search.parameters import Choice, Float, Int, Space, Values
-from benchmarks.search.report import rounded
+from benchmarks.search.tables import rounded
 from katib_api.algorithms import ALGORITHMS
 from katib_api.rpc import api_pb2, api_pb2_grpc
 
-OPTIMIZERS = tuple(dict.fromkeys(["auto", *OPTUNA_SAMPLERS, *ALGORITHMS]))
 _HISTORIES = (100, 1000, 10_000)
 _BATCH = 8
 # A worker's clock ticks in hundredths, so a quick batch is repeated for this long.
@@ -58,8 +56,6 @@ def _optuna_row(name: str) -> list[str]:
     return [after(n) if n <= 1000 or name != "optuna-gp" else "" for n in _HISTORIES] + [""]
 
 
-# On a busy machine the service would cut a batch short, and it would look quick.
-@patch.multiple("katib_suggestion.server", _SECONDS_PER_BATCH=3600, _CALL_SECONDS=7200)
 def _our_row(channel: grpc.Channel, name: str) -> list[str]:
     def with_history(trials: int) -> Service:
         service = Service(channel, spec, uid=f"{name}-{trials}")
