@@ -6,13 +6,18 @@ To add one, add a spec to `STOPPERS`, and write a module of its name in
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from pydantic import Field
 
 from katib_api.algorithms.registry import AlgorithmSpec, DeclaredSettings, Registry
+from katib_api.algorithms.search import ALGORITHMS
 from katib_api.models.experiment import Parameter
 from katib_api.models.problems import Problem
 from katib_api.models.tuning import Algorithm, Direction, Strategy
+
+# The one that judges by forecasts. The others give rules.
+AUTO = "auto"
 
 # The gRPC metadata that carries the objective's strategy, for which Katib's request has no field.
 STRATEGY_KEY = "pykatib-strategy"
@@ -23,12 +28,16 @@ _STEP = f"a whole number from 1 to {_LAST_STEP}"
 
 
 class Settings(DeclaredSettings):
-    """The settings that every early-stopping algorithm takes."""
+    """The settings that every algorithm with rules takes."""
 
     # The service weighs at most this many trials, so a higher number could never be met.
     min_trials_required: int = Field(
         default=3, ge=1, le=1000, description="a whole number from 1 to 1000"
     )
+
+    def reaches_rung(self, before: int, after: int) -> bool:
+        """Return whether a running trial changes the rules by going from one step to another."""
+        return False
 
 
 class MedianSettings(Settings):
@@ -45,6 +54,12 @@ class AshaSettings(Settings):
     def first_rung(self) -> int:
         return self.min_resource or self.start_step or 1
 
+    def reaches_rung(self, before: int, after: int) -> bool:
+        rung = self.first_rung
+        while rung <= before:
+            rung *= self.reduction_factor
+        return rung <= after
+
 
 def _check_one_first_rung(algorithm: Algorithm, _: Sequence[Parameter]) -> Iterator[Problem]:
     if algorithm.settings.keys() >= {"min_resource", "start_step"}:
@@ -52,7 +67,8 @@ def _check_one_first_rung(algorithm: Algorithm, _: Sequence[Parameter]) -> Itera
         yield Problem(STOPPERS.value_path(algorithm, "start_step"), message, "Remove one of them.")
 
 
-STOPPERS = Registry[AlgorithmSpec[Settings]](
+STOPPERS = Registry[AlgorithmSpec[Any]](
+    AlgorithmSpec(name=AUTO, settings=DeclaredSettings),
     AlgorithmSpec(name="medianstop", settings=MedianSettings, aliases=("median", "medianstopping")),
     AlgorithmSpec(
         name="asha",
@@ -63,6 +79,17 @@ STOPPERS = Registry[AlgorithmSpec[Settings]](
     field="earlyStopping",
     noun="early-stopping algorithm",
 )
+
+
+def check_stopping_suits_search(stopping: Algorithm, search: Algorithm) -> Iterator[Problem]:
+    """Refuse `auto` beside a search that schedules the training. Neither may be a plugin."""
+    spec = ALGORITHMS.find(search.algorithm_name)
+    if spec and spec.is_scheduler and STOPPERS.canonical_name(stopping.algorithm_name) == AUTO:
+        yield Problem(
+            (STOPPERS.field, "algorithmName"),
+            f"{AUTO} decides how long each trial trains, and so does {spec.name}",
+            "Remove earlyStopping, or search with another algorithm, such as auto.",
+        )
 
 
 def best_strategy(direction: Direction) -> Strategy:

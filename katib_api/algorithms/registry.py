@@ -121,7 +121,7 @@ class Registry(dict[str, SpecT]):
                 yield Problem(
                     (*path, index, "name"),
                     f"{name} has no setting {quote(setting.name)}",
-                    choose_from(setting.name, fields),
+                    choose_from(setting.name, fields) if fields else "Remove it: it takes none.",
                     declared.unknown_setting,
                 )
                 continue

@@ -57,6 +57,8 @@ class SearchSpec(AlgorithmSpec[Settings]):
     ignores_results: bool = False
     # Its points depend on their numbers alone, so a worker need not be sent the history.
     ignores_history: bool = False
+    # It learns from trials' learning curves, which the controller reads only for such a one.
+    reads_curves: bool = False
     # It ends with the space, even when duplicates are allowed.
     never_repeats: bool = False
     # It needs no maxTrialCount.
@@ -236,6 +238,7 @@ ALGORITHMS = Registry(
         features=tuple(Feature),
         initial_design=lambda _, dimensions, is_warm: auto_design_size(dimensions, is_warm),
         escapes_failures=True,
+        reads_curves=True,
     ),
     SearchSpec(
         name="random",

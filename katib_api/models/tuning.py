@@ -123,7 +123,7 @@ class Algorithm(Model):
 
 class EarlyStopping(Algorithm):
     algorithm_name: Name = Field(
-        description="The early-stopping algorithm, such as medianstop or asha, or a plugin's name."
+        description="The early-stopping algorithm: auto, medianstop, asha, or a plugin's name."
     )
 
 

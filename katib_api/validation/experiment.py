@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from katib_api.algorithms import ALGORITHMS, check_features
-from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.algorithms.early_stopping import STOPPERS, check_stopping_suits_search
 from katib_api.algorithms.parents import with_trial_dir
 from katib_api.jobs.registry import job_kind
 from katib_api.jobs.template import PLACEHOLDER, metadata_references, preview_job, written_values
@@ -142,6 +142,9 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         yield from STOPPERS.check(stopping, plugins=plugins.early_stoppings)
         if objective:
             yield from check_stopping_suits(objective)
+        is_plugin = stopping.algorithm_name in plugins.early_stoppings
+        if algorithm and not (is_plugin or algorithm.algorithm_name in plugins.suggestions):
+            yield from check_stopping_suits_search(stopping, algorithm)
     yield from _check_what_is_searched(spec, algorithm, plugins)
     if not is_study(experiment):  # Its loop ends it.
         yield from _check_budget(spec, algorithm)

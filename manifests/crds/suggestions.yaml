@@ -99,8 +99,8 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
                 properties:
                   algorithmName:
-                    description: The early-stopping algorithm, such as medianstop or asha, or a plugin's
-                      name.
+                    description: 'The early-stopping algorithm: auto, medianstop, asha, or a plugin''s
+                      name.'
                     x-kubernetes-preserve-unknown-fields: true
                   algorithmSettings:
                     description: Settings of that algorithm.

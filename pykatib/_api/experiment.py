@@ -276,7 +276,7 @@ def tune(
         the best has gained over the first.
     warm_start: what to learn from: a Run or its name, an Optuna study, a DataFrame, the path of a
         CSV, or a list of those.
-    early_stopping, early_stopping_settings: "asha" or "medianstop" ends trials that fall behind.
+    early_stopping, early_stopping_settings: "auto", "asha" or "medianstop" ends poor trials.
     resumable: the trainer goes on from what it finds in `trial_dir()`, so hyperband and pbt
         continue its trials.
     artifacts: where a cluster keeps each `trial_dir()`, as in {"claimName": "models"} or

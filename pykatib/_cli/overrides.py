@@ -7,23 +7,29 @@ from typing import NamedTuple
 
 from katib_api.conversion import convert
 from katib_api.files.documents import Document
-from katib_api.models.job_fields import list_at
+from katib_api.models.job_fields import list_at, value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.validation import PluginNames, check_object
 from pykatib._client.imports import imports_of, is_path, unused_name
 from pykatib._errors import BadInput
 
-_FLAGS = {"name": "--name", "warmStart": "--warm-start", "algorithm": "--algorithm"}
+_FLAGS = {
+    "name": "--name",
+    "warmStart": "--warm-start",
+    "algorithm": "--algorithm",
+    "earlyStopping": "--early-stopping",
+}
 
 
 class Overrides(NamedTuple):
     name: str | None = None
     warm_start: Sequence[str] = ()
     algorithm: str | None = None
+    early_stopping: str | None = None
 
     def apply(self, documents: list[Document], plugins: PluginNames) -> list[Document]:
         """Return the file's valid documents with these fields. Raises BadInput."""
-        if not documents or (self.name, self.algorithm, *self.warm_start) == (None, None):
+        if not documents or self == Overrides():
             return documents
         document, *others = documents
         if others or document.content["kind"] != EXPERIMENT.name:
@@ -63,4 +69,6 @@ class Overrides(NamedTuple):
             spec["warmStart"] = self._warm_start(obj)
         if self.algorithm not in (None, spec["algorithm"]["algorithmName"]):
             spec["algorithm"] = {"algorithmName": self.algorithm}
+        if self.early_stopping not in (None, value_at(spec, "earlyStopping", "algorithmName")):
+            spec["earlyStopping"] = {"algorithmName": self.early_stopping}
         return {**obj, "metadata": metadata, "spec": spec}

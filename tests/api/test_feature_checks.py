@@ -28,6 +28,7 @@ HYPERBAND = {
     ]
 }
 STOPPING = {"spec.earlyStopping": {"algorithmName": "asha"}}
+FORECASTS = {"spec.earlyStopping": {"algorithmName": "auto"}}
 
 
 def point(**values):
@@ -88,6 +89,11 @@ CYCLE = {f"{PARENT}.when": {"parameter": "lr", "values": ["0.1"]}, f"{PARENT}.de
         (algorithm("tpe") | SIZE, BOUNDS, "auto, random, grid, sobol"),
         ({SOURCES: ["a"]}, "spec.warmStart", "random cannot honour a warm start"),
         (algorithm("hyperband") | HYPERBAND | {FIRST: [SGD]}, FIRST, "no place in its schedule"),
+        (
+            algorithm("hyperband") | HYPERBAND | FORECASTS,
+            "spec.earlyStopping.algorithmName",
+            "so does hyperband",
+        ),
         (algorithm("auto") | {SOURCES: ["search"]}, f"{SOURCES}.0", "itself"),
         (algorithm("auto") | {SOURCES: ["a", "a"]}, f"{SOURCES}.1", "twice"),
         (algorithm("auto") | {SOURCES: ["other/a"]}, f"{SOURCES}.0", "this namespace"),
@@ -110,6 +116,7 @@ def test_a_mistake_gets_one_error_with_its_cause(changes, field, words):
         ({FIRST: [SGD] * 13, "spec.allowDuplicates": True}, [FIRST]),
         (SPEED | {"spec.objective.goal": 0.9}, ["spec.objective.goal"]),
         (SIZE | STOPPING, []),
+        (SIZE | FORECASTS, []),
         (when(True) | parent("categorical", list=["true", "false"]), [f"{WHEN}.values.0"]),
     ],
 )

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import grpc
 import pytest
 
-from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.algorithms.early_stopping import AUTO, STOPPERS
 from katib_api.models.tuning import Algorithm
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_api.rpc.serving import start_server
@@ -140,7 +140,7 @@ def test_asha_keeps_the_best_share_at_each_rung_that_enough_have_reached(trials)
     assert trials.rules("asha", direction="MAXIMIZE") == {1: "score < 8.0", 4: "score < 9.0"}
 
 
-@pytest.mark.parametrize("algorithm", STOPPERS)
+@pytest.mark.parametrize("algorithm", [name for name in STOPPERS if name != AUTO])
 @pytest.mark.parametrize(("direction", "sign"), [("MINIMIZE", ">"), ("MAXIMIZE", "<")])
 def test_every_algorithm_waits_for_results_and_cuts_among_them(trials, algorithm, direction, sign):
     settings = required_settings(STOPPERS[algorithm]) | {"direction": direction}
@@ -221,6 +221,7 @@ def test_a_db_manager_that_is_down_is_named(trials):
     [
         ("", {}, "algorithmName"),
         ("patience", {}, "algorithmName"),
+        ("auto", {}, "algorithmName"),
         ("medianstop", {"start_step": 0}, "algorithmSettings[0].value"),
     ],
 )

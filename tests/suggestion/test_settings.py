@@ -108,13 +108,13 @@ def test_grid_needs_a_step_on_doubles():
 
 @pytest.mark.parametrize("registry", [ALGORITHMS, STOPPERS])
 def test_a_plugins_name_and_settings_are_its_own(registry):
-    plugins = {"mine", "tpe", "asha"}
+    plugins = {"mine", "tpe", "auto"}
     for name in plugins:
         assert registry.check(algorithm(name, ("anything", "goes")), plugins=plugins) == []
 
     [problem] = registry.check(algorithm("mime"), plugins=plugins)
     assert problem.fix == (
-        'Did you mean "mine"? A plugin must be in katib-config, which has asha, mine, tpe.'
+        'Did you mean "mine"? A plugin must be in katib-config, which has auto, mine, tpe.'
     )
 
 
@@ -163,7 +163,8 @@ def test_one_wrong_setting_among_required_ones_is_one_error(name, setting, value
     ("named", "field", "advice"),
     [
         (algorithm("median-stop"), "algorithmName", "Write medianstop."),
-        (algorithm("patience"), "algorithmName", "Use one of: medianstop, asha"),
+        (algorithm("patience"), "algorithmName", "Use one of: auto, medianstop, asha"),
+        (algorithm("auto", ("start_step", "2")), "algorithmSettings[0].name", "takes none"),
         (algorithm("medianstop", ("start_step", "0")), "algorithmSettings[0].value", "from 1"),
         (algorithm("asha", ("min_resources", "2")), "algorithmSettings[0].name", "min_resource"),
         (algorithm("asha", ("reduction_factor", "1")), "algorithmSettings[0].value", "2 or more"),

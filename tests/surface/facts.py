@@ -115,7 +115,7 @@ def _resources():
 
 
 def _algorithms():
-    for name, spec in (ALGORITHMS | STOPPERS).items():
+    for name, spec in [*ALGORITHMS.items(), *STOPPERS.items()]:
         fields = spec.settings.model_fields
         yield _required(f"algorithm {name}", [key for key in fields if fields[key].is_required()])
         yield from (f"algorithm {name} takes {key}" for key in fields)

@@ -31,6 +31,7 @@ _PATHS: dict[str, FieldPath] = {
     "metric": ("spec", "objective", "objectiveMetricName"),
     "goal": ("spec", "objective", "goal"),
     "algorithm": ("spec", "algorithm", "algorithmName"),
+    "earlyStopping": ("spec", "earlyStopping", "algorithmName"),
     "maxTrialCount": ("spec", "maxTrialCount"),
     "parallelTrialCount": ("spec", "parallelTrialCount"),
     "maxFailedTrialCount": ("spec", "maxFailedTrialCount"),
@@ -86,6 +87,8 @@ def apply(form: Form, base: Object) -> Object:
         for name, text in form.fields.items()
         if before.fields.get(name, text) != text
     }
+    if "earlyStopping" in changed:
+        _put(document, ("spec", "earlyStopping"), None)  # Its settings were the old one's.
     for name in changed.keys() & _PATHS.keys():
         _put(document, _PATHS[name], _value(name, changed[name]))
     if "collector" in changed:

@@ -75,6 +75,9 @@ def run(
     algorithm: Annotated[
         str | None, typer.Option(metavar="NAME", help="Search with this algorithm instead.")
     ] = None,
+    early_stopping: Annotated[
+        str | None, typer.Option(metavar="NAME", help="End poor trials early: auto is advised.")
+    ] = None,
 ) -> None:
     """Run a file on this machine. Run it again, edited or not, to go on.
 
@@ -83,7 +86,7 @@ def run(
     from pykatib._cli.overrides import Overrides
     from pykatib._cli.run import Flags, run_file
 
-    overrides = Overrides(name, warm_start or (), algorithm)
+    overrides = Overrides(name, warm_start or (), algorithm, early_stopping)
     flags = Flags(output == "json", ui, allow_changed_code, overrides)
     raise typer.Exit(run_file(file, state, mount or [], config, flags))
 

@@ -2,12 +2,19 @@
 
 import grpc
 
-from katib_api.algorithms.early_stopping import STRATEGY_KEY
+from katib_api.algorithms.early_stopping import AUTO, STOPPERS, STRATEGY_KEY
 from katib_api.metrics.curve_reader import authorization_of
+from katib_api.models.problems import Problem
+from katib_api.models.tuning import Algorithm
 from katib_api.rpc import api_pb2, api_pb2_grpc
 from katib_suggestion._early_stopping.curves import CurveQuery, DigestCache
 from katib_suggestion._early_stopping.policy import policy_for, strategy_for_losses
-from katib_suggestion._messages import read_direction, read_early_stopping, write_rules
+from katib_suggestion._messages import (
+    InvalidExperiment,
+    read_direction,
+    read_early_stopping,
+    write_rules,
+)
 from katib_suggestion._statuses import errors_as_status
 
 _MOST_TRIALS = 1000
@@ -22,7 +29,7 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
         self, request: api_pb2.ValidateEarlyStoppingSettingsRequest, context: grpc.ServicerContext
     ) -> api_pb2.ValidateEarlyStoppingSettingsReply:
         with errors_as_status(context):
-            read_early_stopping(request.early_stopping)
+            _read_algorithm(request.early_stopping)
         return api_pb2.ValidateEarlyStoppingSettingsReply()
 
     def GetEarlyStoppingRules(
@@ -34,7 +41,7 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
             message = "db_manager_address and the objective's metric name are both required."
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, message)
         with errors_as_status(context):
-            algorithm = read_early_stopping(spec.early_stopping)
+            algorithm = _read_algorithm(spec.early_stopping)
             maximize = read_direction(spec.objective) == "maximize"
             strategy = strategy_for_losses(_strategy_of(context), maximize=maximize)
             policy = policy_for(algorithm, strategy)
@@ -52,6 +59,16 @@ class EarlyStopping(api_pb2_grpc.EarlyStoppingServicer):
     ) -> api_pb2.SetTrialStatusReply:
         message = "pykatib's controller marks a Trial as EarlyStopped itself."
         context.abort(grpc.StatusCode.UNIMPLEMENTED, message)
+
+
+def _read_algorithm(spec: api_pb2.EarlyStoppingSpec) -> Algorithm:
+    """Return a checked algorithm that has rules. Raises InvalidExperiment."""
+    algorithm = read_early_stopping(spec)
+    if STOPPERS.canonical_name(algorithm.algorithm_name) == AUTO:
+        message = f"{AUTO} judges each trial by a forecast, which this service's rules cannot hold"
+        fix = "Use medianstop or asha, or run the Experiment with pykatib's controller."
+        raise InvalidExperiment([Problem(("earlyStopping", "algorithmName"), message, fix)])
+    return algorithm
 
 
 def _strategy_of(context: grpc.ServicerContext) -> str | bytes:
