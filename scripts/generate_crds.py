@@ -74,12 +74,19 @@ RESOURCES = (
             column("Succeeded", ".status.trialsSucceeded", "integer"),
             column("Failed", ".status.trialsFailed", "integer"),
             column("Best", ".status.currentOptimalTrial.objectiveValue"),
+            column("Paused", ".status.trialsPaused", "integer", wide=True),
+            column("Stopped", ".status.trialsEarlyStopped", "integer", wide=True),
         ),
     ),
     Resource(
         kinds.TRIAL,
         Trial,
-        (*TYPE_AND_STATUS, REASON, column("Objective", ".status.objectiveValue")),
+        (
+            *TYPE_AND_STATUS,
+            REASON,
+            column("Objective", ".status.objectiveValue"),
+            column("Steps", ".status.steps", "integer", wide=True),
+        ),
     ),
     Resource(
         kinds.SUGGESTION,

@@ -3,6 +3,7 @@
 registry            every kind that pykatib knows: start here to add one
 job_kind            what the registry says of a kind: its pod templates and end conditions
 training/           the kinds that pykatib operates, a module each
+gpus                how many GPUs a job asks for
 template            fills an Experiment's template with one trial's values
 config_files        mounts a trial's copies of the trainer's config files
 shell_commands      commands that are written for a shell

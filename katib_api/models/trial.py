@@ -68,6 +68,7 @@ class Pause(Model):
 class TrialStatus(Status):
     observation: Observation | None = optional("What the job reported.")
     objective_value: str | None = optional("The objective metric under that metric's strategy.")
+    steps: int | None = optional("How often it had reported that metric, as it ended or paused.")
     series: list[CountedSeries] | None = optional(
         "Where each metric's values came from, the objective first."
     )

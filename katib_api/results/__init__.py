@@ -8,6 +8,7 @@ baseline                  the first initial trial, and the best trial's gain ove
 rows, columns, values     the table of trials, and parameters' values with their types
 query, export             that table filtered and sorted, and as CSV, JSON or records
 overview, states, hints   an Experiment at a glance, with causes and fields
+compute                   the time, GPU hours and steps spent, and saved by early stopping
 importance                which parameters matter
 detail, pods, curves      one trial in full, read through db_client
 files                     a trial's files: the interface that reads them, and notes on them

@@ -18,6 +18,7 @@ from collections.abc import (
 from datetime import datetime
 from typing import Any
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.metrics.values import number_or_none
 from katib_api.models.job_fields import value_at
 from katib_api.models.values import as_text
@@ -151,7 +152,7 @@ def optional_cells(view: ExperimentView) -> Cells:
     """Return the columns that only some Experiments have."""
     cells: Cells = {}
     if value_at(view.experiment, "spec", "earlyStopping") or view.trials.ranking.resource:
-        cells["partial"] = lambda row: None if row.score is None else bool(row.why_partial)
+        cells["partial"] = _is_partial
     if view.objective.constraints:
         cells["feasible"] = lambda row: row.is_feasible
     if view.objective.additional_objectives:
@@ -160,6 +161,12 @@ def optional_cells(view: ExperimentView) -> Cells:
     if count_code_versions(view.rows) > 1:
         cells["code"] = lambda row: row.code_version
     return cells
+
+
+def _is_partial(row: TrialRow) -> bool | None:
+    if row.state == PAUSED:
+        return True  # Its value is in the table, and must not pass for a full result.
+    return None if row.score is None else bool(row.why_partial)
 
 
 def _by_heading(columns: Sequence[Column], taken: Iterable[str]) -> dict[str, Column]:

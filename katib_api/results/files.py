@@ -7,8 +7,9 @@ from pathlib import PurePosixPath
 from typing import Protocol
 
 from katib_api.files.listing import File
+from katib_api.kube.conditions import PAUSED
 from katib_api.kube.interface import Cluster
-from katib_api.kube.objects import name_of
+from katib_api.kube.objects import name_of, true_condition
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.results.states import has_ended
@@ -53,7 +54,8 @@ def notes_on(owner: Object, files: Sequence[File]) -> list[str]:
         return [f"The files of {name} are incomplete. {status.get('message', '')}".strip()]
     if not is_finished(owner):
         rest = "so its files may change" if files else "and has no files so far"
-        return [f"{name} has not ended, {rest}."]
+        state = "is paused and may go on" if true_condition(owner, PAUSED) else "has not ended"
+        return [f"{name} {state}, {rest}."]
     fix = "A trainer keeps a file by writing it in the folder $KATIB_TRIAL_DIR."
     return [] if files else [f"{name} has left no files. {fix}"]
 

@@ -2,15 +2,40 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median_low
 
+from katib_api.kube.conditions import SUCCEEDED
+from katib_api.models.job_fields import value_at
 from katib_api.models.values import as_number
 from katib_api.results.columns import cell, position
 from katib_api.results.schemas import Column, TrialRow
+from katib_api.results.view import ExperimentView
 
 _EDGE = 0.1
 _RESULTS_FOR_A_HINT = 10
 # Among fewer values, the best is at an end more often than not.
 _FEWEST_CHOICES = 4
+# Early stopping is worth a hint once this many trials have been this long, in steps and in time.
+_FULL_TRIALS = 5
+_LONG_CURVE = 10
+_LONG_TRIAL_SECONDS = 30
+# These decide the length of each training themselves.
+_MULTI_FIDELITY = ("hyperband", "pbt")
+
+
+def stopping_hint(view: ExperimentView) -> str:
+    """Recommend early stopping to an Experiment that could have it, and whose trials are long."""
+    algorithm = value_at(view.experiment, "spec", "algorithm", "algorithmName")
+    is_unfit = view.objective.additional_objectives or algorithm in _MULTI_FIDELITY
+    if is_unfit or value_at(view.experiment, "spec", "earlyStopping"):
+        return ""
+    full = [*map(view.trials.row, view.trials.with_state(SUCCEEDED)[-100:])]
+    if len(full) < _FULL_TRIALS:
+        return ""
+    steps = median_low(row.steps or 0 for row in full)
+    if steps < _LONG_CURVE or median_low(row.run_seconds for row in full) < _LONG_TRIAL_SECONDS:
+        return ""
+    return f"Its trials take {steps:,} steps. Early stopping `auto` would end poor ones sooner."
 
 
 def edge_hints(columns: Sequence[Column], best_first: Sequence[TrialRow]) -> list[str]:

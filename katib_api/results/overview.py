@@ -1,16 +1,17 @@
 """An Experiment at a glance: its progress, its best trial, its failures and what to try next."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from statistics import fmean
 
-from katib_api.kube.conditions import RUNNING, Cause
+from katib_api.kube.conditions import PAUSED, RUNNING, Cause
 from katib_api.kube.objects import name_of, status_of, timestamp, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.study import is_study
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.columns import columns_of
+from katib_api.results.compute import compute_of
 from katib_api.results.fields import (
     count_in,
     deadline_of,
@@ -19,9 +20,9 @@ from katib_api.results.fields import (
     prior_trial_counts,
     series_of,
 )
-from katib_api.results.hints import edge_hints
+from katib_api.results.hints import edge_hints, stopping_hint
 from katib_api.results.rows import RowIndex, count_code_versions
-from katib_api.results.schemas import Best, ExperimentSummary, FailureGroup, Overview
+from katib_api.results.schemas import Best, ExperimentSummary, FailureGroup, Overview, TrialRow
 from katib_api.results.states import INTERRUPTED, has_ended
 from katib_api.results.totals import commonest_causes, counts_of
 from katib_api.results.trial_index import TrialIndex
@@ -94,6 +95,8 @@ def overview_of(view: ExperimentView) -> Overview:
         warnings=warnings_of(experiment, trials.cached("warned", lambda: list(warned))),
         # The best by one of several objectives say nothing about the rest of the front.
         hints=[] if objective.additional_objectives else edge_hints(searched, feasible),
+        compute=compute_of(view, datetime.now(UTC)),
+        stopping_hint=stopping_hint(view),
     )
 
 
@@ -140,19 +143,25 @@ def _history(view: ExperimentView) -> list[float]:
     return [bests[i * (len(bests) - 1) // (_HISTORY_POINTS - 1)] for i in range(_HISTORY_POINTS)]
 
 
+def _seconds_in_a_slot(row: TrialRow) -> float:
+    if row.was_paused or not row.ended:
+        return row.run_seconds
+    return (datetime.fromisoformat(row.ended) - datetime.fromisoformat(row.created)).total_seconds()
+
+
 def _expected_end(experiment: Object, trials: RowIndex) -> str | None:
-    """Estimate the end, if each unfinished and future trial takes as long as the recent ones."""
+    """Estimate the end, if each active and future trial takes as long as the recent ones."""
     time = datetime.fromisoformat
     ends = [deadline] if (deadline := deadline_of(experiment)) else []
     budget = count_in(experiment, "maxTrialCount")
-    unfinished = [*map(trials.row, trials.unfinished)]
-    recent = [row for row in trials.rows()[-1000:] if row.ended][-_TRIALS_FOR_PACE:]
+    active = [*map(trials.row, trials.active)]
+    at_rest = [row for row in trials.rows()[-1000:] if row.ended or row.state == PAUSED]
+    recent = at_rest[-_TRIALS_FOR_PACE:]
     if budget and recent:
-        spans = [time(row.ended or "") - time(row.created) for row in recent]
-        usual = timedelta(seconds=max(fmean(span.total_seconds() for span in spans), 1))
-        latest = max(time(row.ended or row.created) for row in (*recent, *unfinished))
+        usual = timedelta(seconds=max(fmean(map(_seconds_in_a_slot, recent)), 1))
+        latest = max(time(row.ended or row.created) for row in (*recent, *active))
         parallel = count_in(experiment, "parallelTrialCount") or 3
-        free_at = [time(row.created) + usual for row in unfinished]
+        free_at = [(latest if row.was_paused else time(row.created)) + usual for row in active]
         free_at = sorted([*free_at, *[latest] * min(parallel - len(free_at), 1000)])
         end = free_at[-1]
         if (to_come := budget - len(trials)) > 0:

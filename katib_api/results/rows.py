@@ -3,13 +3,16 @@
 import logging
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
 from itertools import takewhile
 from typing import Any, TypeVar, cast
 
-from katib_api.kube.conditions import SUCCEEDED
+from katib_api.jobs.gpus import GPU_RESOURCES, job_gpus
+from katib_api.kube.conditions import PAUSED, SUCCEEDED
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import labels_of, name_of, status_of
 from katib_api.models import labels
+from katib_api.models.job_fields import dict_at
 from katib_api.models.kinds import Object
 from katib_api.results import pareto
 from katib_api.results.fields import objective_of, series_of
@@ -30,6 +33,13 @@ def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
     evaluation = None if score is None else trial.evaluation
     metrics = {m.get("name", ""): pareto.metric_value(objective, m) for m in trial.metrics}
     metrics.pop(objective.objective_metric_name, None)
+    run_started, has_earlier_runs = status.get("runStartTime"), "earlierRunSeconds" in status
+    if has_earlier_runs or (trial.is_finished and not run_started):
+        started = status.get("startTime")
+    else:
+        started = run_started
+    # A row lasts until its Trial changes, so the present run is left out.
+    until = datetime.fromisoformat(run_started or trial.object["metadata"]["creationTimestamp"])
     return TrialRow(
         name=trial.name,
         number=trial.number,
@@ -46,18 +56,23 @@ def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
         metrics={name: value for name, value in metrics.items() if value},
         code_version=labels_of(trial.object).get(labels.CODE_VERSION),
         created=trial.object["metadata"]["creationTimestamp"],
-        started=status.get("runStartTime")
-        or (trial.is_finished and status.get("startTime"))
-        or None,
+        started=started,
         ended=status.get("completionTime"),
+        run_started=run_started if has_earlier_runs else started,
+        run_seconds=trial.seconds_run(until),
+        steps=status.get("steps"),
+        was_paused=bool(trial.paused_at),
+        was_seen_running=bool(run_started) or has_earlier_runs,
+        gpus=job_gpus(dict_at(trial.object, "spec", "runSpec"), GPU_RESOURCES),
     )
 
 
 def as_interrupted(row: TrialRow) -> TrialRow:
     """Return the row as it is while no process runs its Experiment."""
-    if row.state in FINAL_STATES:
+    if row.state in (*FINAL_STATES, PAUSED):
         return row
-    return row.model_copy(update={"state": INTERRUPTED, "message": "", "started": None})
+    idle = {"state": INTERRUPTED, "message": "", "started": None, "run_started": None}
+    return row.model_copy(update=idle)
 
 
 def count_code_versions(rows: Sequence[TrialRow]) -> int:
@@ -122,7 +137,7 @@ class RowIndex(TrialIndex):
 
     def changes(self, since: str, *, is_idle: bool) -> TrialChanges:
         """Return the rows that have changed since a cursor, or all if the cursor is not valid."""
-        is_interrupted = is_idle and bool(self.unfinished)
+        is_interrupted = is_idle and bool(self.active)
         epoch = f"{self._epoch}{'i' if is_interrupted else ''}"
         cursor = f"{epoch}.{self._last_update}"
         known_epoch, _, known = since.partition(".")

@@ -41,8 +41,10 @@ class TrialRow(Schema):
     name: str
     number: int = Field(description="From 1 in order of creation; 0 if Katib made the Trial.")
     state: str
-    message: str = Field(description="Why it waits, or why it did not succeed.")
-    value: str | None = Field(description="The objective under its strategy, as in the status.")
+    message: str = Field(description="Why it waits, is paused, or did not succeed.")
+    value: str | None = Field(
+        description="The objective under its strategy, as in the status. If paused, that so far."
+    )
     score: float | None = Field(description="That value, if it is a finite result.")
     violations: list[str] = Field(
         serialization_alias="shortfalls",
@@ -64,6 +66,18 @@ class TrialRow(Schema):
     created: str
     started: str | None
     ended: str | None
+    run_started: str | None = Field(
+        default=None, description="When its present or last run began. Null after a pause."
+    )
+    run_seconds: float = Field(
+        default=0, description="How long it has run, less the present run and any pauses."
+    )
+    steps: int | None = Field(
+        default=None, description="How often it had reported the objective, as it ended or paused."
+    )
+    was_paused: bool = Field(default=False, description="Now or earlier.")
+    was_seen_running: bool = Field(default=False, exclude=True)
+    gpus: int = Field(default=0, description="Of all its replicas together.")
 
     @property
     def is_feasible(self) -> bool | None:
@@ -77,10 +91,17 @@ class TrialRow(Schema):
 
     @property
     def seconds(self) -> float | None:
-        if not (self.started and self.ended):
-            return None
-        taken = datetime.fromisoformat(self.ended) - datetime.fromisoformat(self.started)
-        return taken.total_seconds()
+        """How long it has run, without pauses. None while it runs, and before it has."""
+        return self.run_seconds if self.started and not self.is_in_a_run else None
+
+    @property
+    def is_in_a_run(self) -> bool:
+        return bool(self.run_started and not self.ended)
+
+    def seconds_at(self, now: datetime) -> float:
+        """Return how long it has run by now, without pauses."""
+        began = datetime.fromisoformat(self.run_started or "") if self.is_in_a_run else now
+        return self.run_seconds + max((now - began).total_seconds(), 0)
 
 
 class TrialPage(Schema):
@@ -134,6 +155,20 @@ class FailureGroup(Schema):
     example: str = Field(description="The name of a trial that failed this way.")
 
 
+class Compute(Schema):
+    seconds: float = Field(description="How long the trials have run, added up, without pauses.")
+    gpu_hours: float = Field(description="Each trial's hours times the GPUs of all its replicas.")
+    steps: int | None = Field(
+        default=None, description="Reports of the objective by the trials that have a value."
+    )
+    saved_seconds: float | None = Field(
+        default=None,
+        description="About how much longer the stopped trials would have run.",
+    )
+    saved_gpu_hours: float | None = None
+    saved_steps: int | None = None
+
+
 class Overview(ExperimentSummary):
     goal: float | None
     parallel_trial_count: int | None
@@ -155,6 +190,8 @@ class Overview(ExperimentSummary):
     failures: list[FailureGroup]
     warnings: list[str]
     hints: list[str]
+    compute: Compute
+    stopping_hint: str = Field(description="Set if long trials run without early stopping.")
 
 
 class Importance(Schema):

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from katib_api.kube.conditions import CREATED, ORDINARY_WAITS, WAITING, Cause
-from katib_api.kube.objects import status_of
+from katib_api.kube.conditions import CREATED, ORDINARY_WAITS, PAUSED, WAITING, Cause
+from katib_api.kube.objects import status_of, true_condition
 from katib_api.models.kinds import Object
 from katib_api.models.study import is_study
 
@@ -33,7 +33,7 @@ def state_of(obj: Object, idle: State | None = None) -> State:
 
     The waits that every run goes through are passed over.
     """
-    if idle and not has_ended(obj):
+    if idle and not (has_ended(obj) or true_condition(obj, PAUSED)):
         return NOT_OPEN if is_study(obj) else idle
     true = [
         condition

@@ -1,17 +1,15 @@
-"""Counts the GPUs that a job asks for, and finds those of this machine."""
+"""Finds the GPUs of this machine, and how many of them a pod's job needs."""
 
 import os
 import subprocess
 from functools import cache
 from typing import NamedTuple
 
-from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
+from katib_api.jobs.gpus import job_gpus
+from katib_api.jobs.registry import BUILT_IN_KINDS
 from katib_api.kube.interface import Cluster
 from katib_api.kube.objects import owner_key
-from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
-
-GPU_RESOURCE = "nvidia.com/gpu"
 
 _UUID_PREFIX = "GPU-"
 
@@ -19,20 +17,6 @@ _UUID_PREFIX = "GPU-"
 class _Card(NamedTuple):
     uuid: str
     model: str
-
-
-def requested_gpus(pod_spec: Object) -> int:
-    def amount(container: Object) -> int:
-        limit = value_at(container, "resources", "limits", GPU_RESOURCE)
-        text = str(limit or value_at(container, "resources", "requests", GPU_RESOURCE))
-        return int(text) if text.isdecimal() else 0
-
-    return sum(map(amount, pod_spec["containers"]))
-
-
-def job_gpus(job: Object) -> int:
-    """Return how many GPUs the pods of a job need together."""
-    return sum(requested_gpus(pod.template["spec"]) * pod.replicas for pod in pod_templates(job))
 
 
 async def gpus_of_owner(cluster: Cluster, pod: Object) -> int:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from katib_api.jobs import pod_layout
+from katib_api.jobs.gpus import GPU_RESOURCE, requested_gpus
 from katib_api.kube.backoff import backoff
 from katib_api.kube.interface import Cluster, ClusterError, Key
 from katib_api.kube.objects import (
@@ -29,7 +30,7 @@ from katib_controller.local.disk_space import DiskFull, check_disk_space, is_dis
 from katib_controller.local.folders import copy_once
 from katib_controller.local.forking.servers import ForkServers
 from katib_controller.local.gpu_pool import GpuPool
-from katib_controller.local.gpus import GPU_RESOURCE, gpus_of_owner, machine_gpus, requested_gpus
+from katib_controller.local.gpus import gpus_of_owner, machine_gpus
 from katib_controller.local.limits import LimitReached, StartQueue, limit_behind
 from katib_controller.local.path_claims import PathClaims, path_read_by
 from katib_controller.local.ports import Ports
@@ -115,7 +116,7 @@ class PodRun:
     async def run(self) -> None:
         if self._is_abandoned:
             return
-        count = requested_gpus(self.pod["spec"])
+        count = requested_gpus(self.pod)
         if count and count > (present := len(machine_gpus())):  # A trial's value may set the count.
             message = f"it needs {count} of {GPU_RESOURCE}, and this machine has {present}"
             await self._write_status(phase="Failed", message=message)

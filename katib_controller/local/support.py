@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from katib_api.jobs import config_files
+from katib_api.jobs.gpus import GPU_RESOURCE, job_gpus, requested_gpus
 from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.objects import is_kind
 from katib_api.models.job_fields import value_at
@@ -13,7 +14,7 @@ from katib_api.models.option_names import option
 from katib_api.models.problems import FieldPath, Problem
 from katib_api.models.training import OWN_MANAGER
 from katib_api.models.tuning import MetricsCollector
-from katib_controller.local.gpus import GPU_RESOURCE, job_gpus, machine_gpus, requested_gpus
+from katib_controller.local.gpus import machine_gpus
 from katib_controller.local.sandbox import pod_field
 
 _USE_A_CLUSTER = "Remove it, or apply the file to a cluster."
@@ -63,7 +64,7 @@ def check_support(job: Object, mounts: Mapping[str, Path]) -> list[Problem]:
         problems += _check_pod(found.template["spec"], (*found.path, "spec"), mounts)
     needed = job_gpus(job)
     if needed and needed > (present := len(machine_gpus())):
-        asking = next(found for found in templates if requested_gpus(found.template["spec"]))
+        asking = next(found for found in templates if requested_gpus(found.template))
         message = f"the job needs {needed} of {GPU_RESOURCE}, and this machine has {present}"
         fix = "Ask for fewer, or name the GPUs in CUDA_VISIBLE_DEVICES."
         problems.append(Problem((*asking.path, "spec", "containers"), message, fix))

@@ -11,10 +11,10 @@ from prometheus_client.registry import Collector
 
 from katib_api.jobs.registry import FRAMEWORKS
 from katib_api.kube.cache import Cache
-from katib_api.kube.conditions import CREATED, FAILED, SUCCEEDED, WAITING
+from katib_api.kube.conditions import CREATED, FAILED, PAUSED, SUCCEEDED, WAITING
 from katib_api.kube.objects import status_of, uid_of
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
-from katib_api.results.trial_state import METRICS_UNAVAILABLE
+from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE
 from katib_controller.manager.controller import Controller
 from katib_controller.training.decision import RESTARTING
 
@@ -33,7 +33,11 @@ class Metrics(Collector):
         for_jobs = self._counters(
             "training_operator_jobs", _JOB_WORDS, "job_namespace", "framework"
         )
-        trial_words = _TUNING_WORDS | {METRICS_UNAVAILABLE: "metrics_unavailable"}
+        trial_words = _TUNING_WORDS | {
+            METRICS_UNAVAILABLE: "metrics_unavailable",
+            EARLY_STOPPED: "early_stopped",
+            PAUSED: "paused",
+        }
         self._by_kind = dict.fromkeys(_FRAMEWORK_LABELS, for_jobs) | {
             EXPERIMENT: self._counters("katib_experiment", _TUNING_WORDS, "namespace"),
             TRIAL: self._counters("katib_trial", trial_words, "namespace"),

@@ -74,6 +74,7 @@ def record_result(status: TrialStatus, result: Score, warnings: Sequence[str] = 
     status.observation = Observation(metrics=[Metric(**vars(metric)) for metric in result.metrics])
     status.series = [CountedSeries(**origin._asdict()) for origin in result.origins] or None
     status.objective_value = result.objective_value
+    status.steps = result.steps or None
     status.warnings = [*warnings, *result.warnings][:_WARNING_LIMIT] or None
 
 

@@ -46,6 +46,14 @@ spec:
     - name: Best
       type: string
       jsonPath: .status.currentOptimalTrial.objectiveValue
+    - name: Paused
+      type: integer
+      jsonPath: .status.trialsPaused
+      priority: 1
+    - name: Stopped
+      type: integer
+      jsonPath: .status.trialsEarlyStopped
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -1168,6 +1176,14 @@ spec:
     - name: Best
       type: string
       jsonPath: .status.currentOptimalTrial.objectiveValue
+    - name: Paused
+      type: integer
+      jsonPath: .status.trialsPaused
+      priority: 1
+    - name: Stopped
+      type: integer
+      jsonPath: .status.trialsEarlyStopped
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

@@ -34,6 +34,10 @@ spec:
     - name: Objective
       type: string
       jsonPath: .status.objectiveValue
+    - name: Steps
+      type: integer
+      jsonPath: .status.steps
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -558,6 +562,9 @@ spec:
               objectiveValue:
                 description: The objective metric under that metric's strategy.
                 type: string
+              steps:
+                description: How often it had reported that metric, as it ended or paused.
+                type: integer
               series:
                 description: Where each metric's values came from, the objective first.
                 type: array

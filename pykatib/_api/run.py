@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -18,6 +19,7 @@ from katib_api.models.option_names import python_option_names
 from katib_api.models.study import is_study, why_not_run
 from katib_api.results import editing
 from katib_api.results.best import why_best_is_partial, why_no_best
+from katib_api.results.compute import compute_of
 from katib_api.results.export import Records
 from katib_api.results.fields import series_of
 from katib_api.results.importance import importance_of
@@ -36,6 +38,7 @@ from pykatib._client.resuming import NewLimits, resume
 from pykatib._client.target import Target
 from pykatib._display import terminal
 from pykatib._display.best import best_block
+from pykatib._display.compute import compute_lines
 from pykatib._display.notebook import results_html
 from pykatib._display.progress import progress_view
 from pykatib._display.status import headline
@@ -136,6 +139,15 @@ class Run:
         With one objective, that is `best` alone.
         """
         return trials_of(self._target, self._view, self._view.best_rows)
+
+    @property
+    def compute(self) -> dict[str, float | None]:
+        """The `seconds`, `gpu_hours` and `steps` that its trials have spent, without pauses.
+
+        `saved_seconds`, `saved_gpu_hours` and `saved_steps` estimate what early stopping has saved.
+        A figure that cannot be known is None.
+        """
+        return compute_of(self._view, datetime.now(UTC)).model_dump()
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return a dict for each trial, all with the same keys. An inactive parameter is None."""
@@ -263,6 +275,8 @@ class Run:
             warnings.warn(self._with_advice(news), stacklevel=2)
         if progress:
             terminal.print_block(stderr, headline(self._root))
+            for line in compute_lines(self._view):
+                stderr.print(text(line))
             if block := best_block(stderr, self._root):
                 terminal.print_block(stderr, block)
         elif failed:

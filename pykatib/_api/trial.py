@@ -40,7 +40,8 @@ class Trial:
     number: int
     """Its place in the order of creation, from 1. A best trial that has been deleted has 0."""
     state: str
-    """Pending, Running, Interrupted, Succeeded, EarlyStopped, Failed, MetricsUnavailable, Killed"""
+    """Pending, Running, Paused or Interrupted; at the end Succeeded, EarlyStopped, Failed,
+    MetricsUnavailable or Killed."""
     parameters: dict[str, Any]
     """Those that are active, nested as the space is, and with its constants."""
     value: float | None
@@ -48,9 +49,9 @@ class Trial:
     feasible: bool | None
     """Whether that result is within the constraints, and has every objective. None without one."""
     metrics: dict[str, float | str]
-    """The objectives and the other metrics. Some may be text."""
+    """The objectives and the other metrics; of a paused trial, so far. Some may be text."""
     message: str
-    """Why it waits, why it did not succeed, or why its result is partial or not feasible."""
+    """Why it waits, is paused or did not succeed, or why its result is partial or not feasible."""
     started: datetime | None
     ended: datetime | None
     partial: bool = False
@@ -59,6 +60,10 @@ class Trial:
     """For each metric read, the objective first: `metric`, the series' `name`, a sample `line`."""
     code_version: str | None = None
     """On this machine, a digest of the code that it ran."""
+    seconds: float | None = None
+    """How long it ran, without pauses. None while it runs."""
+    steps: int | None = None
+    """How often it had reported the objective, as it ended or was last paused."""
 
     # Where it is stored. It is no field, so `==`, `repr` and `asdict` leave it out, and it holds
     # only plain values, so that a pickle of it needs none of our modules.
@@ -156,4 +161,6 @@ def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str], layout: Layo
         partial=bool(row.why_partial),
         series=series_records(row.series),
         code_version=row.code_version,
+        seconds=row.seconds,
+        steps=row.steps,
     )

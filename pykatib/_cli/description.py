@@ -22,14 +22,18 @@ from katib_api.results.fields import (
 )
 from katib_api.results.overview import failures_of, warnings_of
 from katib_api.results.pods import events_of, pods_of
+from katib_api.results.ranking import Ranking
+from katib_api.results.rows import as_interrupted, row_of
 from katib_api.results.states import State
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import TrialState
+from katib_api.results.view import ExperimentView
 from pykatib._cli.best import files_lines
 from pykatib._client.client import Client
 from pykatib._display import terminal
 from pykatib._display.best import best_block, value_lines
-from pykatib._display.status import headline, series_line, time_left, trial_counts
+from pykatib._display.compute import compute_facts
+from pykatib._display.status import headline, series_line, time_left, trial_counts, trial_time
 from pykatib._display.terminal import new_table, stdout, text, time_between
 from pykatib._local.state_folder import BARE_JOB_KINDS
 
@@ -49,16 +53,17 @@ async def _sections(client: Client, obj: Object) -> list[Iterable[RenderableType
     idle, trials = client.idle_state(obj), TrialIndex()
     sections: list[Iterable[RenderableType]] = []
     if obj["kind"] == EXPERIMENT.name:
-        trials = (await client.view(obj)).trials
+        view = await client.view(obj)
+        trials = view.trials
         best = best_block(stdout, obj)
         result = [best] if best else map(series_line, series_of(obj))
-        sections += [_search(obj, idle), result, _failures(trials)]
+        sections += [_search(view), result, _failures(trials)]
     elif obj["kind"] == TRIAL.name:
         sections += [_titled("Values", value_lines(TrialState.of(obj).assignments)), _metrics(obj)]
         code = labels_of(obj).get(labels.CODE_VERSION)
         version: list[RenderableType] = [text(f"Its code: {code}")] if code else []
         files = files_lines(client, obj, name_of(obj))
-        sections += [map(series_line, series_of(obj)), version + files]
+        sections += [map(series_line, series_of(obj)), _training(obj, idle) + version + files]
     if obj["kind"] != EXPERIMENT.name:
         sections.append(_pods(await pods_of(client.cluster, obj), idle))
     lines = [text(f"  {warning}", "yellow") for warning in warnings_of(obj, trials.in_order)]
@@ -73,7 +78,8 @@ def _titled_table(title: str, table: Table) -> list[RenderableType]:
     return _titled(title, Padding.indent(table, 2)) if table.row_count else []
 
 
-def _search(experiment: Object, idle: State | None) -> Iterator[RenderableType]:
+def _search(view: ExperimentView) -> Iterator[RenderableType]:
+    experiment, idle = view.experiment, view.idle
     spec, status = experiment.get("spec") or {}, status_of(experiment)
     objective = objective_of(experiment)
     objectives = describe_objectives(objective) + (
@@ -99,10 +105,21 @@ def _search(experiment: Object, idle: State | None) -> Iterator[RenderableType]:
         "Borrows": ", ".join(priors),
         "Trials": f"{status.get('trials', 0)}{budget}: {counts}",
         "Time": "; ".join(filter(None, times)),
+        **compute_facts(view),
     }
     for label, value in facts.items():
         if value:
             yield text(f"{label:<11}", "bold") + text(str(value))
+
+
+def _training(trial: Object, idle: State | None) -> list[RenderableType]:
+    row = row_of(TrialState.of(trial), Ranking())
+    row = as_interrupted(row) if idle else row
+    if not row.started:
+        return []
+    pauses = " without pauses" if row.was_paused else ""
+    steps = f", to step {row.steps:,}" if row.steps and not row.is_in_a_run else ""
+    return [text(f"Its time: {trial_time(row)}{pauses}{steps}")]
 
 
 def _failures(trials: TrialIndex) -> list[RenderableType]:

@@ -10,6 +10,7 @@ from katib_api.results.fields import objective_of
 from katib_api.results.states import state_of
 from pykatib._client.client import Client
 from pykatib._display import terminal
+from pykatib._display.compute import compute_lines
 from pykatib._display.status import trial_counts
 from pykatib._display.terminal import fitted_table, state_text, stderr, stdout, text, time_between
 from pykatib._display.trial_table import trial_table
@@ -31,6 +32,9 @@ async def get(client: Client, name: str | None, *, as_json: bool) -> None:
         terminal.print_block(stdout, table)
         if table.caption:
             stderr.print(text("Pipe this into `less -S` to see it all.", "dim"))
+        # Beside the table, so that a program which reads it finds only trials.
+        for line in compute_lines(view) if name else ():
+            stderr.print(text(line))
     else:
         stderr.print(
             text(f"{name} has no trials yet." if name else f"Nothing in {client.description}.")

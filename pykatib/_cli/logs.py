@@ -2,6 +2,8 @@
 
 import sys
 
+from katib_api.kube.conditions import PAUSED
+from katib_api.kube.objects import true_condition
 from katib_api.models.kinds import TRIAL
 from katib_api.results.pods import PodLog, with_attempts
 from pykatib._client.client import Client
@@ -16,8 +18,9 @@ async def print_logs(client: Client, name: str) -> None:
     logs = await read_logs(client, obj)
     if not logs:
         stderr.print("There is no output.")
-        stderr.print(headline(obj, client.idle_state(obj)))
     _write(logs)
+    if not logs or true_condition(obj, PAUSED):
+        stderr.print(headline(obj, client.idle_state(obj)))
 
 
 def _write(logs: list[PodLog]) -> None:

@@ -21,9 +21,10 @@ from katib_api.kube.objects import name_of, status_of, true_condition, uid_of
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import Problem, choose_from
 from katib_api.results.resuming import has_stayed_ended, how_to_go_on
+from katib_api.results.rows import RowIndex
 from katib_api.results.states import state_of
 from katib_api.results.successor import Successor
-from katib_api.results.trial_index import TrialIndex
+from katib_api.results.view import ExperimentView
 from katib_api.validation.edits import forbidden_edits, is_same_search
 from katib_controller.local.support import volume_names
 from pykatib._cli.overrides import Overrides
@@ -31,6 +32,7 @@ from pykatib._client import imports
 from pykatib._client.documents import read_config, report, valid_file
 from pykatib._display import terminal
 from pykatib._display.best import best_block
+from pykatib._display.compute import compute_lines
 from pykatib._display.progress import progress_view
 from pykatib._display.status import headline
 from pykatib._display.terminal import stderr, stdout, text
@@ -296,8 +298,10 @@ def _print_outcome(
         )
     terminal.print_block(stderr, headline(root))
     is_cut_short = true_condition(root, FAILED) or state_of(root).cause.reason == DEADLINE_REACHED
-    if root["kind"] == EXPERIMENT.name and (was_over or is_cut_short):
-        for line in how_to_go_on(root, TrialIndex(trial.object for trial in result.trials)):
+    if root["kind"] == EXPERIMENT.name:
+        view = ExperimentView(root, RowIndex(trial.object for trial in result.trials))
+        advice = how_to_go_on(root, view.trials) if was_over or is_cut_short else []
+        for line in (*advice, *compute_lines(view)):
             stderr.print(text(line))
     if root["kind"] != EXPERIMENT.name:
         stderr.print(text(f"Its output: katib logs {name_of(root)}{state_flag}"))

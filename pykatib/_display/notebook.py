@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.kube.objects import name_of
 from katib_api.models.kinds import Object
 from katib_api.results.baseline import describe_gain
@@ -13,13 +14,14 @@ from katib_api.results.best import why_best_is_partial
 from katib_api.results.columns import broken_limit, cell, columns_of, is_inactive
 from katib_api.results.fields import count_in
 from katib_api.results.schemas import Column, TrialRow
-from katib_api.results.states import INTERRUPTED, State, state_of
+from katib_api.results.states import State, state_of
 from katib_api.results.totals import counts_of
 from katib_api.results.trial_state import FINAL_STATES
 from katib_api.results.view import ExperimentView
+from pykatib._display.compute import compute_lines
 from pykatib._display.short_values import clipped, short_value
-from pykatib._display.status import time_left, trial_counts
-from pykatib._display.terminal import text, time_between
+from pykatib._display.status import time_left, trial_counts, trial_time
+from pykatib._display.terminal import text
 
 if TYPE_CHECKING:
     import jinja2
@@ -33,7 +35,7 @@ _TEMPLATE = """\
 <div class="tex2jax_ignore mathjax_ignore">
 <p><strong>{{ name }}</strong>: {{ state }}. {{ message | printable }}</p>
 <p>
-{% if budget %}<progress value="{{ finished }}" max="{{ budget }}"></progress> {% endif %}
+{% if budget %}<progress value="{{ finished + paused }}" max="{{ budget }}"></progress> {% endif %}
 {{ finished }}{{ "/%d" % budget if budget }} trials: {{ counts }}
 </p>
 {% if rows %}
@@ -67,7 +69,8 @@ def results_html(view: ExperimentView) -> str:
     starred = {trial.name for trial in view.best_trials}
     more = len(ranked) - len(rows)
     remark = f"And {more} more, in trials and to_dataframe()." if more else ""
-    return experiment_html(view.experiment, rows, starred, view.idle, remark)
+    remarks = [remark, *compute_lines(view)]
+    return experiment_html(view.experiment, rows, starred, view.idle, remarks)
 
 
 def experiment_html(
@@ -75,7 +78,7 @@ def experiment_html(
     rows: Sequence[TrialRow],
     starred: set[str],
     idle: State | None = None,
-    remark: str = "",
+    remarks: Sequence[str] = (),
 ) -> str:
     state, cause = state_of(experiment, idle)
     counts = counts_of(experiment)
@@ -87,6 +90,7 @@ def experiment_html(
         message=cause.message,
         budget=count_in(experiment, "maxTrialCount"),
         finished=sum(counts[final] for final in FINAL_STATES),
+        paused=counts[PAUSED],
         counts="; ".join(filter(None, (trial_counts(experiment, idle), time_left(experiment)))),
         columns=columns[:_MOST_COLUMNS],
         rows=rows,
@@ -94,10 +98,10 @@ def experiment_html(
         remarks=[
             describe_gain(experiment),
             why_best_is_partial(experiment),
-            remark,
+            *remarks,
             f"No room for {hidden} more columns." if hidden else "",
         ],
-        time_of=_time_of,
+        time_of=trial_time,
         shown=_shown,
     )
 
@@ -128,10 +132,6 @@ def live_output(render: Callable[[], dict[str, str]]) -> Iterator[None]:
     finally:
         updating.cancel()
         update()
-
-
-def _time_of(row: TrialRow) -> str:
-    return "" if row.state == INTERRUPTED else time_between(row.started or row.created, row.ended)
 
 
 def _shown(row: TrialRow, column: Column) -> str:

@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from katib_api.kube.conditions import RUNNING, SUCCEEDED, SUSPENDED, WAITING
+from katib_api.kube.conditions import PAUSED, RUNNING, SUCCEEDED, SUSPENDED, WAITING
 from katib_api.kube.objects import name_of, status_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
@@ -56,6 +56,15 @@ def _trials(count: int) -> str:
     return "1 trial" if count == 1 else f"{count} trials"
 
 
+def _is_at_rest(trial: TrialState) -> bool:
+    return trial.is_finished or trial.state == PAUSED
+
+
+def _stage(trial: TrialState) -> tuple[str, int]:
+    """Return what tells one state of a trial from the next: it may be paused several times."""
+    return trial.state, trial.paused_at
+
+
 def _print_line(line: Text) -> None:
     if stderr.is_terminal or stderr.color_system:
         stderr.print(line)
@@ -69,25 +78,25 @@ class _Lines:
 
     def __init__(self, *, only_trouble: bool) -> None:
         self._only_trouble = only_trouble
-        self._states: dict[str, str] | None = None
+        self._stages: dict[str, tuple[str, int]] | None = None
         self._said: set[str] = set()
         # By metric, the name of the series that was shown last.
         self._series: dict[str, str] = {}
 
     def show(self, snapshot: Snapshot) -> None:
         root = snapshot.root
-        if self._states is None:
-            self._states = {t.name: t.state for t in snapshot.trials if t.is_finished}
-            if self._states and not has_ended(root):
-                stderr.print(text(f"Resuming {name_of(root)} after {_trials(len(self._states))}."))
+        if self._stages is None:
+            self._stages = {t.name: _stage(t) for t in snapshot.trials if _is_at_rest(t)}
+            if self._stages and not has_ended(root):
+                stderr.print(text(f"Resuming {name_of(root)} after {_trials(len(self._stages))}."))
         if not has_ended(root):
             self._show_basis(root)
         for trial in snapshot.trials if snapshot.changed is None else snapshot.changed:
-            if trial.state not in (PENDING, self._states.get(trial.name)):
-                self._states[trial.name] = trial.state
+            if trial.state != PENDING and _stage(trial) != self._stages.get(trial.name):
+                self._stages[trial.name] = _stage(trial)
                 self._show_trial(root, trial)
         if has_ended(root):
-            if not all(trial.is_finished for trial in snapshot.trials):
+            if not all(map(_is_at_rest, snapshot.trials)):
                 self._once(text("The Experiment has ended. Its last trials are left to finish."))
         elif root["kind"] != EXPERIMENT.name:
             if status_of(root):
@@ -108,7 +117,7 @@ class _Lines:
     def _show_trial(self, experiment: Object, trial: TrialState) -> None:
         values = " ".join(f"{name}={value}" for name, value in trial.assignments.items())
         if trial.state == RUNNING:
-            detail = values
+            detail = f"on from step {trial.paused_at}, with {values}" if trial.paused_at else values
         elif trial.state == SUCCEEDED:
             row = row_of(trial, Ranking.of(experiment))
             first, *others = objective_of(experiment).deciding_metric_names
@@ -118,7 +127,7 @@ class _Lines:
                 detail += f". {row.remarks}"
         else:
             detail = trial.cause.message if trial.cause else ""
-        if not self._only_trouble or trial.state not in (RUNNING, SUCCEEDED):
+        if not self._only_trouble or trial.state not in (RUNNING, PAUSED, SUCCEEDED):
             opening = text(f"{time.strftime('%H:%M:%S')} {trial.name} ")
             _print_line(opening + state_text(trial.state) + text(f": {detail}"))
         for warning in status_of(trial.object).get("warnings") or []:
@@ -164,7 +173,7 @@ class _LiveTable:
         experiment, trials = self.snapshot.root, self.snapshot.trials
         best, ranking = {t.name for t in recorded_best(experiment)}, Ranking.of(experiment)
         kept = [trial.name for trial in trials if trial.name in best][-max(room // 2, 1) :]
-        ranked = sorted(trials, key=lambda t: (t.name not in kept, t.is_finished, -t.number))
+        ranked = sorted(trials, key=lambda t: (t.name not in kept, _is_at_rest(t), -t.number))
         shown = sorted(ranked[:room], key=lambda trial: trial.number)
         rows = [row_of(trial, ranking) for trial in shown]
         return [*map(as_interrupted, rows)] if self.snapshot.idle else rows, best
@@ -172,12 +181,14 @@ class _LiveTable:
     def _bar(self) -> Table:
         experiment = self.snapshot.root
         finished = sum(trial.is_finished for trial in self.snapshot.trials)
+        # A paused trial has used its share of the budget, and most never go on.
+        done = sum(map(_is_at_rest, self.snapshot.trials))
         budget = value_at(experiment, "spec", "maxTrialCount")
         total = int(budget) if budget else None
         counts = trial_counts(experiment, self.snapshot.idle)
         row = Table.grid(Column(), Column(no_wrap=True), Column(), padding=(0, 2))
         row.add_row(
-            ProgressBar(total=total, completed=finished, width=min(stderr.width // 4, 24)),
+            ProgressBar(total=total, completed=done, width=min(stderr.width // 4, 24)),
             f"{finished}/{total} trials" if total else _trials(finished),
             text("; ".join(filter(None, (counts, time_left(experiment)))), "dim"),
         )

@@ -1,6 +1,6 @@
 """An object's state in words."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from rich.text import Text
 
@@ -9,10 +9,11 @@ from katib_api.kube.objects import name_of, status_of
 from katib_api.models.kinds import Object
 from katib_api.models.tuning import CountedSeries
 from katib_api.results.fields import deadline_of
-from katib_api.results.states import State, has_ended, state_of
+from katib_api.results.schemas import TrialRow
+from katib_api.results.states import INTERRUPTED, State, has_ended, state_of
 from katib_api.results.totals import counts_of
 from katib_api.results.trial_state import EARLY_STOPPED, METRICS_UNAVAILABLE
-from pykatib._display.terminal import span, state_text, text
+from pykatib._display.terminal import span, state_text, text, time_between
 
 _COUNT_WORDS = {EARLY_STOPPED: "stopped early", METRICS_UNAVAILABLE: "without metrics"}
 
@@ -36,6 +37,15 @@ def trial_counts(experiment: Object, idle: State | None = None) -> str:
     listed = ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "none yet"
     outside = status_of(experiment).get("trialsOutsideConstraints")
     return f"{listed}; {outside} outside the constraints" if outside else listed
+
+
+def trial_time(row: TrialRow) -> str:
+    """Say how long a trial has run, without its pauses, or else how long it has waited to."""
+    if row.state == INTERRUPTED:
+        return ""
+    if not row.started:
+        return time_between(row.created, row.ended)
+    return span(timedelta(seconds=row.seconds_at(datetime.now(UTC))))
 
 
 def time_left(experiment: Object) -> str:

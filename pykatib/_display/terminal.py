@@ -33,6 +33,7 @@ _STATE_STYLES = {
     "Interrupted": "yellow",
     "Suspended": "yellow",
     "Pending": "dim",
+    "Paused": "magenta",
 }
 
 

@@ -12,8 +12,8 @@ from katib_api.results.columns import broken_limit, cell, columns_of, is_inactiv
 from katib_api.results.fields import objective_of
 from katib_api.results.rows import count_code_versions
 from katib_api.results.schemas import Column, TrialRow
-from katib_api.results.states import INTERRUPTED
-from pykatib._display.terminal import fitted_table, state_text, text, time_between
+from pykatib._display.status import trial_time
+from pykatib._display.terminal import fitted_table, state_text, text
 
 # Room for any float, so that only words are shortened.
 _LONGEST_VALUE = 25
@@ -41,12 +41,13 @@ def trial_table(
         # An EarlyStopped trial's state says so already.
         if row.why_partial and (row.name in starred or row.state == SUCCEEDED):
             first += text(" (partial)", "dim")
-        since = None if row.state == INTERRUPTED else row.started or row.created
+        elif row.value and not row.ended:
+            first += text(" (so far)", "dim")
         lines.append(
             [
                 text(f"...{row.name.rpartition('-')[2]}" if short_names else row.name),
                 state_text(row.state),
-                text(time_between(since, row.ended)),
+                text(trial_time(row)),
                 *(text(row.code_version or "") for _ in code),
                 first,
                 *others,

@@ -4,6 +4,7 @@ import time
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.models.kinds import Object
 from katib_api.results.db_client import DbClient
 from katib_api.results.trial_state import FINAL_STATES
@@ -15,15 +16,21 @@ from pykatib._export.tensorboard_runs import HParamsTable, columns_run
 _LONGEST_REST_SECONDS = 600
 # So that the running trials are not kept waiting while thousands of finished ones are read.
 _READING_SECONDS = 3
+_AT_REST = (*FINAL_STATES, PAUSED)
 
 
 @dataclass(frozen=True)
 class _Reading:
     curves: Curves
-    state: str
+    # With its steps, as it may have gone on and been paused again.
+    state: tuple[str, int | None]
     # By the monotonic clock: since when the trial has had this state, and when it was last read.
     since: float
     read: float
+
+
+def _state_of(record: TrialRecord) -> tuple[str, int | None]:
+    return record.row.state, record.row.steps
 
 
 class LiveExperiment:
@@ -50,19 +57,19 @@ class LiveExperiment:
         began, known = time.monotonic(), self._readings
         self._readings = {r.uid: known[r.uid] for r in records if r.uid in known}
         due = [record for record in records if self._is_due(record, began)]
-        due.sort(key=lambda r: (r.row.state in FINAL_STATES, r.uid in known))
+        due.sort(key=lambda r: (r.row.state in _AT_REST, r.uid in known))
         async with aclosing(read_curves(self._db, due)) as readings:
             async for record, curves in readings:
-                now, last, state = time.monotonic(), known.get(record.uid), record.row.state
+                now, last, state = time.monotonic(), known.get(record.uid), _state_of(record)
                 since = last.since if last and last.state == state else now
                 short = {metric: thinned(points) for metric, points in curves.items()}
                 self._readings[record.uid] = _Reading(short, state, since, now)
-                if state in FINAL_STATES and now > began + _READING_SECONDS:
+                if record.row.state in _AT_REST and now > began + _READING_SECONDS:
                     break
 
     def _is_due(self, record: TrialRecord, now: float) -> bool:
-        """Tell whether to read a trial. A finished one is read again, as points may come late."""
+        """Tell whether to read a trial. One at rest is read again, as points may come late."""
         last = self._readings.get(record.uid)
-        if last is None or last.state != record.row.state or last.state not in FINAL_STATES:
+        if last is None or last.state != _state_of(record) or record.row.state not in _AT_REST:
             return True
         return now - last.read > min(5 + 3 * (last.read - last.since), _LONGEST_REST_SECONDS)

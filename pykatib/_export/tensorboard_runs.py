@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
-from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED
+from katib_api.kube.conditions import FAILED, PAUSED, RUNNING, SUCCEEDED
 from katib_api.results.columns import is_parameter
 from katib_api.results.schemas import Column
 from katib_api.results.states import INTERRUPTED
@@ -30,7 +30,7 @@ _STATUSES = {
     METRICS_UNAVAILABLE: api_pb2.STATUS_FAILURE,
     RUNNING: api_pb2.STATUS_RUNNING,
 }
-_STATES = [PENDING, RUNNING, INTERRUPTED, *FINAL_STATES]
+_STATES = [PENDING, RUNNING, PAUSED, INTERRUPTED, *FINAL_STATES]
 _STRATEGIES = {"min": "Its lowest value", "max": "Its highest value", "latest": "Its last value"}
 # A float holds every whole number up to this one.
 _LARGEST_EXACT = 2**53

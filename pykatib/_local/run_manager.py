@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from katib_api.config.reader import load_config
+from katib_api.jobs.gpus import job_gpus
 from katib_api.kube.conditions import Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
@@ -16,7 +17,6 @@ from katib_api.models.option_names import state_option
 from katib_api.models.study import is_study, why_not_run
 from katib_api.results.states import INTERRUPTED, State, has_ended
 from katib_controller.local.file_lock import FileLock
-from katib_controller.local.gpus import job_gpus
 from pykatib._errors import BadInput
 from pykatib._local.following import Snapshot, follow, outcome
 from pykatib._local.plugins import NO_LOCAL_PLUGINS, LocalPlugins

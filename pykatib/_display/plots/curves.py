@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from plotly.graph_objects import Figure
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.results.schemas import Curve
 from katib_api.results.trial_state import TrialState
 from katib_api.results.view import ExperimentView
@@ -21,8 +22,9 @@ def usual_trials(view: ExperimentView) -> list[TrialState]:
     """Return the best trials and the running ones, about as many as there are colours."""
     starred = {trial.name for trial in view.best_trials}
     results = sorted(view.results, key=lambda row: (row.name not in starred, bool(row.violations)))
-    ended = [*results, *(row for row in view.rows if row.ended and row.score is None)]
-    running = [row for row in view.rows if row.started and not row.ended][:_MOST_RUNNING]
+    paused = [row for row in view.rows if row.state == PAUSED]
+    ended = [*results, *paused, *(row for row in view.rows if row.ended and row.score is None)]
+    running = [row for row in view.rows if row.is_in_a_run][:_MOST_RUNNING]
     rows = [*ended[: max(len(_HUES) - len(running), _FEWEST_ENDED)], *running]
     return [trial for row in rows if (trial := view.trials.get(row.name))]
 

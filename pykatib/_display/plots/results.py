@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from plotly.graph_objects import Figure
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.models.values import as_number
 from katib_api.results.columns import cell
 from katib_api.results.schemas import Column, TrialRow
@@ -17,15 +18,17 @@ _BETTER = {"minimize": " (lower is better)", "maximize": " (higher is better)", 
 
 def history(view: ExperimentView, *, log: bool) -> Figure:
     """Draw each result by its trial's number, and the best so far."""
-    if not view.results:
+    paused = [row for row in view.rows if row.state == PAUSED and as_number(row.value) is not None]
+    if not (view.results or paused):
         return style.blank(NO_RESULTS)
     numbers = {row.name: row.number or index for index, row in enumerate(view.rows, 1)}
     last, goal = max(numbers.values()), view.objective.goal
     results = [row for row in view.rows if row.score is not None]
+    values = {row.name: as_number(row.value) or 0 for row in (*results, *paused)}
     starred = {trial.name for trial in view.best_trials}
 
     def dots(name: str, rows: Sequence[TrialRow], marker: Spec) -> Spec:
-        return markers(view, name, rows, lambda row: (numbers[row.name], row.score), marker)
+        return markers(view, name, rows, lambda row: (numbers[row.name], values[row.name]), marker)
 
     records: dict[float, int] = {}
     for name, best in view.best_so_far.items():
@@ -37,10 +40,11 @@ def history(view: ExperimentView, *, log: bool) -> Figure:
         dots("Infeasible", [row for row in results if row.violations], style.INFEASIBLE),
         dots("Result", [row for row in feasible if not row.why_partial], style.FULL),
         dots("Partial", [row for row in feasible if row.why_partial], style.PARTIAL),
+        dots("Paused", paused, style.SO_FAR),
         _staircase("Best so far", steps),
         dots(_star_name(view), [row for row in feasible if row.name in starred], style.STAR),
     ]
-    yaxis = style.result_axis(view.columns[0].name, (row.score or 0 for row in results), log=log)
+    yaxis = style.result_axis(view.columns[0].name, values.values(), log=log)
     figure = style.new_figure(traces, xaxis=style.count_axis("trial", last), yaxis=yaxis)
     if goal is not None and (goal > 0 or yaxis["type"] != "log"):
         label = {"text": "goal", "textposition": "start"}

@@ -20,6 +20,7 @@ RAMP = ["#e4c64e", "#6dbb7c", "#24909b", "#2e5aa7", "#2b1d70"]
 
 FULL = {"color": ACCENT, "opacity": 0.7}
 PARTIAL = {"color": "#9a4a80", "symbol": "diamond-open"}
+SO_FAR = {"color": MUTED, "symbol": "circle-open"}
 INFEASIBLE = {"color": MUTED, "symbol": "x-thin-open"}
 STAR = {"color": GOLD, "symbol": "star", "size": 13}
 MERIT_BAR = {"tickvals": [0, 1], "ticktext": ["worst", "best"], "thickness": 10, "outlinewidth": 0}
