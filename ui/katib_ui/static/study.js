@@ -32,6 +32,8 @@ export class Study {
   ranked = [];
   /** Those, and then the others that have a score. */
   results = [];
+  /** The paused trials that have a number, which is `soFar`, the best first. */
+  paused = [];
   /** The tier of the most complete results, which alone can be the best. */
   topTier = 0;
   /** The names of the Pareto front's trials, or else that of the best. */
@@ -118,6 +120,8 @@ export class Study {
     this.topTier = scored[0]?.tier ?? 0;
     this.ranked = scored.filter(({ shortfalls }) => !shortfalls.length);
     this.results = [...this.ranked, ...scored.filter(({ shortfalls }) => shortfalls.length)];
+    const paused = this.trials.filter(({ state, value }) => state === "Paused" && finite(value) !== null);
+    this.paused = paused.map((trial) => ({ ...trial, soFar: finite(trial.value) })).sort((a, b) => sign * (a.soFar - b.soFar));
     // Colours follow the rank, from 0 for the worst to 1, so that an outlier does not take them all.
     this.ranked.forEach((trial, index) => {
       const before = this.ranked[index - 1];

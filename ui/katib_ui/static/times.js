@@ -1,4 +1,5 @@
 // <live-time mode="ago|since|left|until" at="..."> ticks by itself, so that the server resends nothing.
+// `plus` adds seconds, such as those of a trial's earlier runs.
 
 function span(seconds) {
   for (const [large, small, units] of [[86400, 3600, "dh"], [3600, 60, "hm"], [60, 1, "ms"]]) {
@@ -18,7 +19,7 @@ const WORDS = {
 };
 
 class LiveTime extends HTMLElement {
-  static observedAttributes = ["at", "mode"];
+  static observedAttributes = ["at", "mode", "plus"];
   #text = this.attachShadow({ mode: "open" }).appendChild(document.createElement("time"));
 
   attributeChangedCallback() {
@@ -27,7 +28,7 @@ class LiveTime extends HTMLElement {
 
   tick() {
     const at = new Date(this.getAttribute("at"));
-    const words = WORDS[this.getAttribute("mode")]?.((Date.now() - at) / 1000) ?? "";
+    const words = WORDS[this.getAttribute("mode")]?.((Date.now() - at) / 1000 + Number(this.getAttribute("plus"))) ?? "";
     if (this.#text.textContent === words) return;
     this.#text.textContent = words;
     this.#text.title = at.toLocaleString();

@@ -4,19 +4,17 @@ import "./page.js";
 import "./files.js";
 import { byId } from "./dom.js";
 import { follow } from "./live.js";
-import { drawCurves } from "./plots/curves.js";
+import { drawCurves, isAtRest } from "./plots/curves.js";
 import { Painter, onRestyle } from "./plots/painter.js";
 
 const curves = new Painter(byId("curves"), (holder) => {
-  const { namespace, objective, trials, running } = byId("facts").dataset;
-  const isRunning = (name) => JSON.parse(running).includes(name);
-  const shown = JSON.parse(trials).map((name) => ({ name, isRunning: isRunning(name) }));
-  return drawCurves(holder, namespace, objective, shown);
+  const { namespace, objective, trials } = byId("facts").dataset;
+  return drawCurves(holder, namespace, objective, JSON.parse(trials));
 });
 
 function draw() {
-  const { trials, running } = byId("facts").dataset;
-  curves.show(`${trials} ${location.search} ${running !== "[]" && Date.now()}`);
+  const { trials } = byId("facts").dataset;
+  curves.show(`${trials} ${location.search} ${!JSON.parse(trials).every(isAtRest) && Date.now()}`);
 }
 
 onRestyle(draw);

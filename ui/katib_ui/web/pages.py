@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 
 from katib_api.conversion import convert
 from katib_api.jobs.config_files import config_files_of_trial
-from katib_api.kube.conditions import CREATED
+from katib_api.kube.conditions import CREATED, PAUSED
 from katib_api.kube.interface import ClusterError
 from katib_api.kube.objects import status_of
 from katib_api.models import literals
@@ -143,7 +143,7 @@ async def compare(request: Request, view: View) -> Response:
     return render(
         request,
         "compare.html",
-        poll=_CALM_POLL if all(row.ended for row in rows) else _BUSY_POLL,
+        poll=_CALM_POLL if all(row.ended or row.state == PAUSED for row in rows) else _BUSY_POLL,
         experiment=overview_of(view),
         trials=rows[:_MOST_COMPARED],
         left_out=len(names) - len(rows[:_MOST_COMPARED]),

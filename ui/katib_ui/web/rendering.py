@@ -28,6 +28,8 @@ _STATE_WORDS = {"MetricsUnavailable": "No metrics", "EarlyStopped": "Stopped ear
 _TERMINAL_CODE = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~])?|[\x00-\x08]")
 _SHOWN_LOG_CHARACTERS = 100_000
 _SHORT_NUMBER = 8
+# What the plot of curves reads of a trial.
+_FOR_CURVES = {"name", "state", "steps", "ended"}
 
 
 def render(
@@ -93,6 +95,8 @@ def _templates() -> jinja2.Environment:
         "short": _short,
         "state_word": lambda state: _STATE_WORDS.get(state, state),
         "count": lambda number: f"{number:,}",
+        "length_of_time": _length_of_time,
+        "for_curves": lambda rows: [row.model_dump(include=_FOR_CURVES) for row in rows],
         "yaml": lambda obj: dump_documents([obj]),
         "readable_log": _readable_log,
         "sparkline": _sparkline,
@@ -112,7 +116,11 @@ def _short(value: str | None, digits: int = 5) -> str:
 
 def _duration(start: str, end: str) -> str:
     span = datetime.fromisoformat(end) - datetime.fromisoformat(start)
-    seconds = max(int(span.total_seconds()), 0)
+    return _length_of_time(span.total_seconds())
+
+
+def _length_of_time(length: float) -> str:
+    seconds = max(int(length), 0)
     for large, small, units in ((86400, 3600, "dh"), (3600, 60, "hm"), (60, 1, "ms")):
         if seconds >= large:
             return f"{seconds // large}{units[0]} {seconds % large // small}{units[1]}"

@@ -9,12 +9,16 @@ const HUES = 8;
 const MOST_CURVES = 12;
 const MOST_METRICS = 12;
 
-// Only of trials that have finished.
+// Only of trials that are at rest.
 const known = new Map();
 
-async function curvesOf(namespace, { name, isRunning }) {
-  const curves = known.get(name) ?? (await api(`trials/${namespace}/${name}/curves`));
-  if (!isRunning && curves.length) known.set(name, curves);
+export const isAtRest = ({ state, ended }) => Boolean(ended) || state === "Paused";
+
+async function curvesOf(namespace, trial) {
+  // A paused trial may go on, and come to rest again.
+  const key = `${trial.name} ${trial.state} ${trial.steps}`;
+  const curves = known.get(key) ?? (await api(`trials/${namespace}/${trial.name}/curves`));
+  if (isAtRest(trial) && curves.length) known.set(key, curves);
   return curves;
 }
 
@@ -23,11 +27,10 @@ export function drawStudyCurves(holder, study) {
   const picked = query().getAll("pick").flatMap((name) => study.get(name) ?? []);
   const matches = study.filter();
   const running = study.trials.filter((t) => t.state === "Running" && matches(t)).slice(0, MOST_CURVES / 2);
-  const others = [...study.bestFirst(), ...study.trials.filter((t) => t.ended && t.score === null)].filter(matches);
+  const others = [...study.bestFirst(), ...study.paused, ...study.trials.filter((t) => t.ended && t.score === null)].filter(matches);
   const chosen = picked.length ? picked.slice(0, MOST_CURVES) : [...others.slice(0, Math.max(HUES - running.length, 4)), ...running];
   const about = picked.length ? "The selected trials." : "The best and the running trials. Select others in the table.";
-  const trials = chosen.map(({ name, ended }) => ({ name, isRunning: !ended }));
-  return drawCurves(holder, study.namespace, study.columns[0].name, trials, about);
+  return drawCurves(holder, study.namespace, study.columns[0].name, chosen, about);
 }
 
 export async function drawCurves(holder, namespace, objective, trials, about = "") {
@@ -54,7 +57,7 @@ export async function drawCurves(holder, namespace, objective, trials, about = "
   const key = ({ trial, color, isDashed }) =>
     h("a", { href: href(trial) },
       svg("svg", { viewBox: "0 0 24 10" }, svg("path", { d: "M0 5h24", stroke: color, "stroke-dasharray": isDashed && "6 3" })),
-      trial.name, trial.isRunning && h("span", { class: "muted" }, " running"));
+      trial.name, !trial.ended && h("span", { class: "muted" }, ` ${trial.state.toLowerCase()}`));
   morph(holder, [
     h("div", { class: "controls" }, h("span", { class: "under" }, remarks.filter(Boolean).join(" ")), h("label", { class: "check" }, toggle, "Log scale")),
     h("div", { class: "plots" }, byMetric.map(([metric], index) => h("div", {}, h("h3", {}, metric), canvasFor(`curves-${index}`, `Curves of ${metric}`)))),

@@ -5,7 +5,7 @@ import { query } from "../live.js";
 import { canvasFor, countAxis, infeasible, markers, plot, resultAxis } from "./plotly.js";
 
 export async function drawHistory(holder, study) {
-  if (!study.results.length) return morph(holder, blank("Results will appear here."));
+  if (!study.results.length && !study.paused.length) return morph(holder, blank("Results will appear here."));
   morph(holder, canvasFor("history-plot", "Results by trial"));
   const sign = study.direction === "minimize" ? 1 : -1;
   const records = [];
@@ -14,8 +14,9 @@ export async function drawHistory(holder, study) {
     if (trial.score !== null && !trial.shortfalls.length && trial.tier === study.topTier && isRecord) records.push(trial);
   }
   const matches = study.filter();
-  const yaxis = resultAxis(study.columns[0].name, query().has("log"), study.results.map((t) => t.score));
-  const dots = (trials, marker) => markers(study, trials, (t) => t.place, (t) => t.score, marker, yaxis.type === "log");
+  const height = (trial) => trial.score ?? trial.soFar;
+  const yaxis = resultAxis(study.columns[0].name, query().has("log"), [...study.results, ...study.paused].map(height));
+  const dots = (trials, marker) => markers(study, trials, (t) => t.place, height, marker, yaxis.type === "log");
   const chosen = study.ranked.filter(matches);
   const gold = cssValue("gold");
   const traces = [
@@ -23,6 +24,7 @@ export async function drawHistory(holder, study) {
     dots(study.results.filter((t) => t.shortfalls.length && matches(t)), infeasible()),
     dots(chosen.filter((t) => !t.whyPartial), { color: cssValue("accent"), opacity: 0.7 }),
     dots(chosen.filter((t) => t.whyPartial), { color: cssValue("other"), symbol: "diamond-open" }),
+    dots(study.paused.filter(matches), { color: cssValue("rest"), symbol: "circle-open" }),
     {
       mode: "lines",
       x: [...records.map((trial) => trial.place), study.trials.at(-1).place],

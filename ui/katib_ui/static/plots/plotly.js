@@ -53,7 +53,7 @@ export const resultAxis = (title, wantsLog, values, remark = "") =>
 export function hoverText(study, trial) {
   const values = Object.entries(trial.parameters).slice(0, 12);
   const shown = (text) => (text.length > 10 && Number(text) ? short(Number(text), 5) : clipped(text, 40));
-  const result = trial.value === null ? trial.state : `${study.columns[0].name} = ${shown(trial.value)}`;
+  const result = trial.value === null ? trial.state : `${study.columns[0].name} = ${shown(trial.value)}${trial.ended ? "" : ` so far (${trial.state})`}`;
   const others = Object.entries(trial.metrics).filter(([name]) => study.deciding.some((column) => column.name === name));
   const lines = [result, ...[...others, ...values].map(([name, value]) => `${name} = ${shown(value)}`), ...trial.shortfalls];
   return `<b>${plain(trial.name)}</b><br>${lines.map(plain).join("<br>")}`;

@@ -1,4 +1,4 @@
-// When each trial waited and ran.
+// When each trial waited, ran and was paused.
 
 import { blank, byId, cssValue, h, morph } from "../dom.js";
 import { axis, canvasFor, countAxis, hoverText, plot } from "./plotly.js";
@@ -36,10 +36,18 @@ export async function drawTimeline(holder, study) {
     customdata: group.map((trial) => study.href(trial)),
     marker: { ...marker, line: { width: 0 } },
   });
+  // Of the runs before its last, a trial records only how long they took together.
+  const repeated = trials.filter((t) => t.started && t.started !== t.runStarted);
+  const lastRun = (t) => (t.runStarted && t.ended ? time(t.ended) - time(t.runStarted) : 0);
+  const earlierEnd = (t) => time(t.started) + 1000 * t.runSeconds - lastRun(t);
+  const rest = (name, group, color) => bars(name, group, earlierEnd, (t) => time(t.runStarted ?? t.ended), 0, { color, opacity: 0.3 });
   const traces = [
     bars("Waiting to start", trials, (t) => time(t.created), (t) => time(t.started ?? t.ended), 0, { color: cssValue("edge") }),
+    rest("Paused", repeated.filter((t) => t.wasPaused), cssValue("rest")),
+    rest("Disrupted", repeated.filter((t) => !t.wasPaused), cssValue("warn")),
+    bars("Earlier runs", repeated, (t) => time(t.started), earlierEnd, 200, { color: cssValue("rest") }),
     ...Object.entries(LOOKS).map(([state, [word, tone, shape]]) =>
-      bars(word, trials.filter((t) => t.state === state && t.started), (t) => time(t.started), (t) => time(t.ended), 200, {
+      bars(word, trials.filter((t) => t.state === state && t.runStarted), (t) => time(t.runStarted), (t) => time(t.ended), 200, {
         color: cssValue(tone),
         pattern: { shape, size: 6, solidity: 0.25, fillmode: "overlay", fgcolor: cssValue("card"), fgopacity: 1 },
       }),
