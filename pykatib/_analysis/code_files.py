@@ -102,6 +102,13 @@ def find_code(
     return code, (search.named | generated | settings) - files - checkpoints
 
 
+def files_run_by(command: list[str], project: Path) -> set[Path]:
+    """Return the scripts, modules and config files that one command uses."""
+    search = _CodeSearch(project)
+    search.read_command(command)
+    return search.files
+
+
 class _CodeSearch:
     """Follows commands to scripts, and scripts to the modules and config files that they use."""
 

@@ -9,7 +9,9 @@ from pathlib import Path
 
 from katib_api.files.documents import UnreadableFile, parse_documents
 from katib_api.validation import check_experiment
+from pykatib._analysis.code_files import files_run_by
 from pykatib._analysis.config_files import with_config_files
+from pykatib._analysis.training_loop import reports_a_curve, saves_checkpoints, syntax_of
 from pykatib._display.terminal import print_data, stderr, text, warn
 from pykatib._draft.command import template_of
 from pykatib._draft.template import Template
@@ -35,6 +37,8 @@ def write_draft(
     template, metric = template_of(command, switches), maximize or minimize or "loss"
     is_file = path != _STDOUT
     is_elsewhere = path.absolute().parent.resolve() != Path.cwd()
+    code = syntax_of(files_run_by(template.words, Path.cwd()))
+    has_curve, has_checkpoints = reports_a_curve(code, metric), saves_checkpoints(code)
     content = draft_text(
         template,
         name=name or re.sub(r"[^a-z0-9]+", "-", template.program.lower())[:40].strip("-") or "tune",
@@ -46,6 +50,8 @@ def write_draft(
         folder=os.path.relpath(Path.cwd(), path.absolute().parent.resolve())
         if is_elsewhere
         else None,
+        has_curve=has_curve,
+        has_checkpoints=has_checkpoints,
     )
     _check(content, path)
     for file in template.files:
@@ -66,7 +72,14 @@ def write_draft(
     schema = path.with_name(SCHEMA_NAME)
     if not os.path.lexists(schema):
         shutil.copyfile(schema_file(), schema)
-    _describe(template, path, metric)
+    _describe(template, path, metric, _stopping_advice(metric, has_curve, has_checkpoints))
+
+
+def _stopping_advice(metric: str, has_curve: bool, has_checkpoints: bool) -> str:
+    if not has_curve:
+        return f"If it prints {metric} after each epoch, switch on earlyStopping in the file."
+    pausing = " To pause them instead, see resumable in the file." if has_checkpoints else ""
+    return f"Trials that fall behind are stopped early.{pausing}"
 
 
 def _check(content: str, path: Path) -> None:
@@ -90,7 +103,7 @@ def _write(path: Path, content: str, *, force: bool) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}. Name another with -o.") from error
 
 
-def _describe(template: Template, path: Path, metric: str) -> None:
+def _describe(template: Template, path: Path, metric: str, advice: str) -> None:
     lines = [f"Wrote {path}. It tries:"]
     for tuned in template.tuned:
         space = tuned.guess.space
@@ -103,7 +116,7 @@ def _describe(template: Template, path: Path, metric: str) -> None:
     if template.offered:
         offered = ", ".join(template.offered[:_MOST_REASONS])
         lines.append(f"Switches that --switch NAME would tune too: {offered}.")
-    lines.append("Your present values run first.")
+    lines += ["Your present values run first.", advice]
     lines.append(f"It reads {metric} from the output. Next: katib run {shlex.quote(str(path))}")
     stderr.print(text("\n".join(lines)))
     if not shutil.which(program := template.words[0]):

@@ -35,6 +35,8 @@ def draft_text(
     file: str,
     schema: str,
     folder: str | None,
+    has_curve: bool,
+    has_checkpoints: bool,
 ) -> str:
     environment = jinja2.Environment(
         trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
@@ -48,6 +50,8 @@ def draft_text(
         file=_comment(shlex.quote(file)),
         schema=schema,
         folder=folder,
+        has_curve=has_curve,
+        has_checkpoints=has_checkpoints,
         project_annotation=PROJECT_FOLDER,
         is_exact=bool(find_shell_syntax({"command": template.words})),
         trials=min(10 * len(template.tuned), 60),

@@ -236,3 +236,39 @@ def test_file_is_replaced_only_by_force(katib):
     # Without the two dashes, what follows the program is still the trainer's.
     katib("init", "--force", "t", "--lr", "0.1", "--name", "x")
     assert "- --name\n" in path.read_text()
+
+
+EPOCHS = "for epoch in range(flags.epochs):\n    "
+
+
+@pytest.mark.parametrize(
+    ("script", "stops_early", "mentions_resumable"),
+    [
+        (EPOCHS + "print(f'Val Loss: {error}')", True, False),
+        ("def test():\n    log.info('loss %f', x)\n" + EPOCHS + "test()", True, False),
+        (EPOCHS + "pykatib.report(val_loss=x)\n    torch.save(net, 'last.ckpt')", True, True),
+        ("model.fit(x, y, epochs=9)", True, False),
+        ("model.fit(x, epochs=9, verbose=0, callbacks=[Keras(checkpoint=True)])", True, True),
+        ("lightning.Trainer(max_epochs=9).fit(model)", True, False),
+        ("import loop", True, False),
+        ("model.fit(x, y, epochs=9, verbose=0)\nprint('loss', x)", False, False),
+        (EPOCHS + "print(epoch)\nprint('loss', x)", False, False),
+        ("for fold in folds:\n    print('loss', x)", False, False),
+        ("not Python at all (", False, False),
+    ],
+)
+def test_early_stopping_is_on_where_the_script_reports_a_curve(
+    draft, tmp_path, script, stops_early, mentions_resumable
+):
+    (tmp_path / "t.py").write_text(script)
+    (tmp_path / "loop.py").write_text("while step < 9:\n    print('loss', x)")
+
+    spec = draft("python t.py --lr 0.1", minimize="val_loss").spec
+
+    written = (tmp_path / "experiment.yaml").read_text()
+    assert (spec.early_stopping and spec.early_stopping.algorithm_name) == (
+        "auto" if stops_early else None
+    )
+    assert ("# earlyStopping: {algorithmName: auto}" in written) != stops_early
+    assert ("# resumable: true" in written) == mentions_resumable
+    assert not spec.trial_template.resumable

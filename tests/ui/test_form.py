@@ -112,3 +112,14 @@ def test_a_clone_has_a_free_name_and_is_not_stopped():
     original |= {"status": {"trials": 1}, "metadata": {"name": "search-2", "uid": "u"}}
 
     assert drafts.clone(original, {"search-3"}) == experiment("true", name="search-4")
+
+
+def test_a_new_experiment_stops_early_and_can_be_made_resumable():
+    blank = drafts.read(drafts.BLANK).content
+
+    resumable = edited(blank, resumable="true")
+
+    spec = check_experiment(resumable).value.spec
+    assert (spec.early_stopping.algorithm_name, spec.trial_template.resumable) == ("auto", True)
+    assert form.form_of(resumable).fields["resumable"] == "true"
+    assert edited(resumable, resumable="") == blank

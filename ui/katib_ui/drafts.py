@@ -34,6 +34,8 @@ spec:
     objectiveMetricName: loss
   algorithm:
     algorithmName: auto
+  earlyStopping:
+    algorithmName: auto
   maxTrialCount: 20
   parallelTrialCount: 3
   maxConsecutiveFailedTrialCount: 10

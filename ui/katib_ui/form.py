@@ -32,6 +32,7 @@ _PATHS: dict[str, FieldPath] = {
     "goal": ("spec", "objective", "goal"),
     "algorithm": ("spec", "algorithm", "algorithmName"),
     "earlyStopping": ("spec", "earlyStopping", "algorithmName"),
+    "resumable": (*_TEMPLATE, "resumable"),
     "maxTrialCount": ("spec", "maxTrialCount"),
     "parallelTrialCount": ("spec", "parallelTrialCount"),
     "maxFailedTrialCount": ("spec", "maxFailedTrialCount"),
@@ -120,7 +121,7 @@ def field_at(path: FieldPath, document: Object) -> str | None:
             return f"parameters.{index}.{next(inner, first)}"
         case ("spec", "parameters"):
             return "parameters"
-        case ("spec", "trialTemplate", *rest):
+        case ("spec", "trialTemplate", *rest) if path != _PATHS["resumable"]:
             return form_job.field_at(tuple(rest), value_at(document, *_TEMPLATE))
     holding = (name for name, at in _PATHS.items() if path[: len(at)] == at)
     # Where a whole section is missing, its first field.
@@ -153,6 +154,8 @@ def _value(name: str, text: str) -> Any:
         with suppress(ValueError):
             return int(text)
         return text if as_number(text) is None else as_number(text)
+    if name == "resumable":
+        return text == "true" or None
     if name in NOTATIONS:
         return NOTATIONS[name].read(items_of(text))
     return items_of(text) if name in _LISTS else text

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from katib_api import algorithms
-from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.algorithms.early_stopping import AUTO, STOPPERS
 from katib_api.files.yaml_writer import dump_documents
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.editing import refuse_study
@@ -132,7 +132,8 @@ def _form_context(text: str, *, is_edit: bool = False) -> dict[str, Any]:
         "algorithms": {
             name: list(spec.settings.model_fields) for name, spec in algorithms.ALGORITHMS.items()
         },
-        "early_stoppings": {"": "none"} | {name: name for name in STOPPERS},
+        "early_stoppings": {"": "none"}
+        | {name: f"{name} (recommended)" if name == AUTO else name for name in STOPPERS},
         "initial_trials": initial_trial_count(content),
         "job_kinds": form_job.KIND_NAMES,
     }
