@@ -27,6 +27,8 @@ INHERIT_CONTAINER = "katib-inherit"
 TRIAL_DIR_VARIABLE = "KATIB_TRIAL_DIR"
 TRIAL_DIR = "/var/run/katib-trial"
 TRIAL_DIR_VOLUME = "katib-trial"
+# Set in a trainer that may be paused: how long SIGTERM waits while it is writing to that folder.
+CHECKPOINT_GRACE_VARIABLE = "KATIB_CHECKPOINT_GRACE_SECONDS"
 # The claim of spec.artifacts, or the Secret for its URL.
 STORE_VOLUME = "katib-store"
 STORE_FOLDER = "/var/run/katib-store"

@@ -59,10 +59,14 @@ class Disruption(Model):
 
 class Pause(Model):
     step: int = Field(description="How often it had reported the objective.")
+    run: int = Field(description="The value of reruns then.")
     reason: str = Field(description="Why it was paused.")
     promotion: int | None = optional(
         "Set while it is to go on. Of such trials, the lowest takes the next free slot."
     )
+    objective_value: str | None = optional("Once it has gone on, the result that it had then.")
+    observation: Observation | None = optional("Likewise, what it had reported.")
+    series: list[CountedSeries] | None = optional("Likewise, where its values came from.")
 
 
 class TrialStatus(Status):
@@ -86,7 +90,10 @@ class TrialStatus(Status):
         "The pods that another training operator has made, to count its restarts."
     )
     reruns: int = Field(default=0, description="How often the job has been made anew.")
-    resumes: int | None = optional("How many of those followed a pause, and not a disruption.")
+    resume_times: list[datetime] | None = optional(
+        "When it went on after each pause. These count in reruns, and not against retryLimit."
+    )
+    resume_fault: str | None = optional("Set if it did not go on from its checkpoint at one.")
     pause: Pause | None = optional("Its latest pause, also once it has gone on.")
     earlier_run_seconds: int | None = optional(
         "How long it ran before runStartTime, in runs that a pause or a disruption ended."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from katib_api.kube.conditions import SUCCEEDED
+from katib_api.kube.conditions import PAUSED, SUCCEEDED
 from katib_api.kube.interface import Cluster, Key, Selector
 from katib_api.kube.objects import name_of, owner_uid, uid_of
 from katib_api.models import labels
@@ -39,7 +39,7 @@ def from_experiment(
     results = [
         EarlierTrial(fill(trial.assignments), _values(trial, spec.objective), trial.tier(ranking))
         for trial in trials
-        if trial.state in (SUCCEEDED, EARLY_STOPPED)
+        if trial.state in (SUCCEEDED, EARLY_STOPPED, PAUSED)
     ]
     prior = select(name_of(source), results, spec, most)
     theirs = parse_lenient(Objective, value_at(source, "spec", "objective"))

@@ -109,6 +109,11 @@ def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
     return curves
 
 
+def longest_curve(replies: Sequence[pb.GetPointsReply]) -> list[pb.Point]:
+    """Return one metric's points in the replica that has the most, with each step once."""
+    return max((line.points for line in _lines(replies)), key=len, default=[])
+
+
 def time_of(micros: int) -> datetime | None:
     """Return None for what is no time: a collector may send any number."""
     return datetime.fromtimestamp(micros / 1e6, UTC) if 0 < micros < 1e17 else None

@@ -13,7 +13,7 @@ from operator import attrgetter
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, PAUSED, RUNNING
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import owner_uid, uid_of
+from katib_api.kube.objects import owner_uid, status_of, uid_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
@@ -39,6 +39,8 @@ class TrialIndex:
         # None until it is asked for, and again once it has lost a member.
         self._front: Front[SortKey] | None = None
         self.outside_constraints = 0
+        # By name, why trials did not go on from their checkpoints after a pause.
+        self.resume_faults: dict[str, str] = {}
         # The revision at which each came to its present state, the latest last.
         self._changes: dict[str, int] = {}
         self.revision = self._last_removal = next(_revisions)
@@ -145,6 +147,8 @@ class TrialIndex:
             insort(listing, trial, key=_sort_key)
         self._enter_tier(trial)
         self.outside_constraints += _is_outside(trial)
+        if fault := status_of(obj).get("resumeFault"):
+            self.resume_faults[trial.name] = fault
         if self.top_tier != top_tier:
             self._front = None
         elif old is None or self._point(old) != self._point(trial):
@@ -167,6 +171,7 @@ class TrialIndex:
             del listing[bisect_left(listing, trial.sort_key, key=_sort_key)]
         self._leave_tier(trial)
         self.outside_constraints -= _is_outside(trial)
+        self.resume_faults.pop(trial.name, None)
 
     def _enter_tier(self, trial: TrialState) -> None:
         if trial.has_result and trial.score is not None:
@@ -195,7 +200,7 @@ class TrialIndex:
 
     def _point(self, trial: TrialState) -> tuple[Costs, SortKey] | None:
         costs = trial.evaluation.costs if trial.evaluation and trial.score is not None else None
-        if costs and trial.tier(self.ranking) == self.top_tier:
+        if costs and trial.has_result and trial.tier(self.ranking) == self.top_tier:
             return costs, trial.sort_key
         return None
 
@@ -205,7 +210,7 @@ def _outcome(trial: TrialState) -> tuple[str, str | None]:
 
 
 def _is_outside(trial: TrialState) -> bool:
-    return bool(trial.evaluation and trial.evaluation.broken)
+    return bool(trial.is_finished and trial.evaluation and trial.evaluation.broken)
 
 
 def _rank(trial: TrialState) -> tuple[float | None, SortKey]:

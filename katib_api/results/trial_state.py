@@ -38,7 +38,7 @@ class TrialState:
     # Why it ended, is paused, or it waits.
     cause: Cause | None
     objective_value: str | None
-    # Only of a result under several objectives or constraints.
+    # Only of a result, or a paused trial's so far, under several objectives or constraints.
     evaluation: pareto.Evaluation | None
     defaults: Defaults = NO_DEFAULTS
 
@@ -63,7 +63,7 @@ class TrialState:
             state=settled or (RUNNING if is_running else PENDING),
             cause=cause,
             objective_value=status.get("objectiveValue") or _observed_value(trial, final),
-            evaluation=_evaluate(trial, final),
+            evaluation=_evaluate(trial, settled),
             defaults=defaults,
         )
 
@@ -104,7 +104,7 @@ class TrialState:
 
     def tier(self, ranking: Ranking) -> float:
         assignments = self.assignments if ranking.resource else {}
-        return ranking.tier(assignments, is_stopped=self.state == EARLY_STOPPED)
+        return ranking.tier(assignments, is_stopped=self.state in (EARLY_STOPPED, PAUSED))
 
     def why_partial(self, ranking: Ranking) -> str:
         if not self.has_result:
@@ -140,8 +140,8 @@ def _has_values(status: Object) -> bool:
     return bool(status.get("objectiveValue") or value_at(status, "observation", "metrics"))
 
 
-def _objective_of_result(trial: Object, final_state: str | None) -> Objective | None:
-    if final_state not in (SUCCEEDED, EARLY_STOPPED):
+def _objective_of_result(trial: Object, state: str | None) -> Objective | None:
+    if state not in (SUCCEEDED, EARLY_STOPPED, PAUSED):
         return None
     try:
         return Objective.model_validate(trial["spec"].get("objective"))
@@ -157,11 +157,11 @@ def _observed_value(trial: Object, final_state: str | None) -> str | None:
     return pareto.metric_value(objective, next(named, {}))
 
 
-def _evaluate(trial: Object, final_state: str | None) -> pareto.Evaluation | None:
+def _evaluate(trial: Object, state: str | None) -> pareto.Evaluation | None:
     written = value_at(trial, "spec", "objective") or {}
     if not (written.get("additionalObjectives") or written.get("constraints")):
         return None
-    objective = _objective_of_result(trial, final_state)
+    objective = _objective_of_result(trial, state)
     return pareto.evaluate(objective, _metrics(trial)) if objective else None
 
 

@@ -1,6 +1,6 @@
 """What an Experiment does next, as a function of its Trials and its Suggestion."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,9 +10,11 @@ from katib_api.kube.conditions import (
     DEADLINE_REACHED,
     END_REACHED,
     FAILED,
+    FORECASTING,
     LAST_WAITS,
     MAX_TRIALS_REACHED,
     ORDINARY_WAITS,
+    PAUSED,
     RUNNING,
     STOPPING,
     SUCCEEDED,
@@ -29,10 +31,11 @@ from katib_api.results import limits
 from katib_api.results.limits import Limit
 from katib_api.results.totals import Totals, commonest_causes
 from katib_api.results.trial_index import TrialIndex
-from katib_api.results.trial_state import KILLED, METRICS_UNAVAILABLE, TrialState
-from katib_controller.experiment import reopening
+from katib_api.results.trial_state import EARLY_STOPPED, KILLED, METRICS_UNAVAILABLE, TrialState
+from katib_controller.experiment import paused_trials, reopening
 from katib_controller.experiment.asking_ahead import values_ahead
 from katib_controller.experiment.kept_result import keep_result
+from katib_controller.runtime.reconciler import earliest
 from katib_controller.suggestion.reconciler import is_exhausted
 
 _AMBIGUITY = "The search was stopped, as it is not clear which values to score."
@@ -44,6 +47,8 @@ class Decision:
     status: ExperimentStatus
     waiting: Cause | None = None
     to_create: list[TrialAssignment] = field(default_factory=list)
+    to_promote: list[TrialState] = field(default_factory=list)
+    to_resume: list[TrialState] = field(default_factory=list)
     # The running total of values to have asked for. None leaves it as it is.
     requests: int | None = None
     # Each with the cause that it is to show.
@@ -61,7 +66,9 @@ def decide(
     resume_request: str | None = None,
     *,
     may_ask_ahead: bool = False,
+    unconfirmed: Collection[str] = (),
 ) -> Decision:
+    """`unconfirmed` names the Trials whose creation or resumption may yet be seen to land."""
     # Only the conditions are changed in place.
     status = previous.model_copy(update={"conditions": list(map(copy, previous.conditions))})
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
@@ -89,15 +96,25 @@ def decide(
         decision.to_kill = [(trial, Cause("TrialKilled", why)) for trial in killable]
     records = [record for record in suggestion.suggestions if record.name not in trials]
     if status.completion_time:
+        decision.to_kill = decision.to_kill or paused_trials.to_stop(trials)
         return decision
-    if ending := _ending(spec, status, totals, suggestion, records, stop):
+    ending = _ending(spec, status, totals, suggestion, records, stop)
+    if ending and trials.with_state(PAUSED):
+        # They are stopped first, as their results count in how it ends.
+        decision.to_kill = decision.to_kill or paused_trials.to_stop(trials)
+        decision.waiting = Cause(STOPPING, "Its paused trials are being stopped.")
+    elif ending:
         conditions.remove_condition(status, SUSPENDED)
         conditions.finish(status, *ending, now)
     elif stop:
         decision.waiting = Cause(STOPPING, f"{stop.message} Its last trials are ending.")
     else:
         _set_running_or_suspended(spec, status, totals, now)
-        _plan_trials(decision, spec, totals, suggestion, records)
+        decision.to_promote = paused_trials.to_promote(spec, status, trials, now)
+        _plan_trials(decision, spec, trials, suggestion, records, unconfirmed)
+        if decision.waiting and decision.waiting.reason == FORECASTING:
+            deadline = paused_trials.verdict_deadline(status, now)
+            decision.look_again = earliest([decision.look_again, deadline])
         if may_ask_ahead and (missing := (decision.requests or 0) - suggestion.suggestion_count):
             ahead = values_ahead(spec, trials, len(records) + missing, now)
             decision.requests = suggestion.suggestion_count + missing + ahead
@@ -170,19 +187,26 @@ def _set_running_or_suspended(
 def _plan_trials(
     decision: Decision,
     spec: ExperimentSpec,
-    totals: Totals,
+    trials: TrialIndex,
     suggestion: SuggestionStatus,
     records: list[TrialAssignment],
+    unconfirmed: Collection[str],
 ) -> None:
-    room = 0 if spec.suspend else spec.parallel_trial_count - len(totals.unfinished)
-    if spec.max_trial_count is not None:
-        room = min(room, spec.max_trial_count - len(totals.trials))
+    active = trials.active
+    slots = 0 if spec.suspend else spec.parallel_trial_count - len(active)
+    budget = slots if spec.max_trial_count is None else spec.max_trial_count - len(trials)
+    # A promoted trial comes before a new one, but what may have been started keeps its slot.
+    ready = sorted(paused_trials.next_to_resume(trials), key=lambda t: t.name not in unconfirmed)
+    reserved = bool(budget > 0 and records and records[0].name in unconfirmed)
+    decision.to_resume = ready[: max(slots - reserved, 0)]
+    room = min(slots - len(decision.to_resume) - len(decision.to_promote), budget)
     decision.to_create = records[: max(room, 0)]
-    is_space_exhausted = is_exhausted(suggestion, len(totals.trials) + len(records))
+    is_space_exhausted = is_exhausted(suggestion, len(trials) + len(records))
     missing = 0 if is_space_exhausted else max(room - len(records), 0)
     decision.requests = suggestion.suggestion_count + missing
-    is_idle = not (totals.unfinished or decision.to_create or spec.suspend)
-    decision.waiting = _why_waiting(totals, suggestion, is_idle=is_idle)
+    is_idle = not (active or decision.to_create or decision.to_resume or spec.suspend)
+    for_paused = paused_trials.why_idle(spec, trials, suggestion) if is_idle else None
+    decision.waiting = for_paused or _why_waiting(active, suggestion, is_idle=is_idle)
 
 
 def _ending(
@@ -203,9 +227,9 @@ def _ending(
     # A failure from before the last reopening is about to be cleared.
     failure = suggestion.reopen_count == status.reopen_count and suggestion.condition(FAILED)
     # Trials that were killed for a stop have not used up the budget.
-    if stop and (totals.unfinished or totals.trials.with_state(KILLED)):
+    if stop and (totals.unfinished or _has_cut_short(totals.trials)):
         ended = None if totals.unfinished else stop
-    elif limit := limits.trials(spec, totals):
+    elif (limit := limits.trials(spec, totals)) and not totals.trials.with_state(PAUSED):
         ended = Cause(MAX_TRIALS_REACHED, limit.message)
     elif failure:
         return FAILED, Cause("ExperimentFailed", failure.message)
@@ -214,6 +238,13 @@ def _ending(
     else:
         ended = stop
     return _outcome(totals, ended, is_stopped=ended is stop) if ended else None
+
+
+def _has_cut_short(trials: TrialIndex) -> bool:
+    causes = (trial.cause for trial in trials.with_state(EARLY_STOPPED))
+    return bool(trials.with_state(KILLED)) or any(
+        cause and cause.reason == paused_trials.EXPERIMENT_ENDED for cause in causes
+    )
 
 
 def _outcome(totals: Totals, ended: Cause, *, is_stopped: bool) -> tuple[str, Cause]:
@@ -238,11 +269,13 @@ def _failed(why: str, totals: Totals, reason: str = "ExperimentFailed") -> tuple
     return FAILED, Cause(reason, "\n".join([why, *(cause.message for cause in causes)]))
 
 
-def _why_waiting(totals: Totals, suggestion: SuggestionStatus, *, is_idle: bool) -> Cause | None:
+def _why_waiting(
+    active: Sequence[TrialState], suggestion: SuggestionStatus, *, is_idle: bool
+) -> Cause | None:
     waiting = suggestion.condition(WAITING)
     if waiting and (is_idle or waiting.reason not in ORDINARY_WAITS):
         return Cause(waiting.reason, waiting.message)
-    blocked = [t for t in totals.unfinished if t.cause and t.cause.reason not in ORDINARY_WAITS]
-    if causes := commonest_causes(blocked, len(totals.unfinished)):
+    blocked = [t for t in active if t.cause and t.cause.reason not in ORDINARY_WAITS]
+    if causes := commonest_causes(blocked, len(active)):
         return Cause(causes[0].reason, "\n".join(cause.message for cause in causes))
     return Cause(SUGGESTING, "The algorithm is choosing the next values.") if is_idle else None

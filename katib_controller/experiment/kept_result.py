@@ -34,7 +34,7 @@ def _results(status: ExperimentStatus) -> list[OptimalTrial]:
 
 
 def _unfinished(status: ExperimentStatus) -> int:
-    return status.trials_pending + status.trials_running
+    return status.trials_pending + status.trials_running + status.trials_paused
 
 
 def _costs(objective: Objective, result: OptimalTrial) -> pareto.Costs | None:

@@ -1,11 +1,11 @@
-"""Carries out the decisions on an Experiment: asks for values, and makes and kills Trials."""
+"""Carries out the decisions on an Experiment: asks for values, and starts and ends Trials."""
 
 from datetime import datetime, timedelta
 
 from katib_api.jobs.template import TemplateError
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
-from katib_api.kube.conditions import CREATED, FAILED, Cause
+from katib_api.kube.conditions import CREATED, FAILED, FORECASTING, Cause
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import annotations_of, status_of, uid_of
 from katib_api.models.conditional import Defaults
@@ -16,12 +16,14 @@ from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import TrialStatus
 from katib_api.models.tuning import CountedSeries
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
-from katib_api.results.trial_state import EARLY_STOPPED, KILLED, TrialState
+from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 from katib_api.validation import Checked
 from katib_controller.config.experiment_specs import ExperimentSpecs, Reading
+from katib_controller.experiment import paused_trials
 from katib_controller.experiment.asking_ahead import may_ask_ahead
 from katib_controller.experiment.children import new_suggestion, new_trial
 from katib_controller.experiment.decision import Decision, decide
+from katib_controller.experiment.trial_changes import TrialChanges
 from katib_controller.experiment.trial_folders import check_has_store, parent_of, store_of
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
@@ -75,6 +77,7 @@ class ExperimentReconciler(Reconciler):
         self._is_local = collector.shared_volumes is not None
         # By the Experiment's UID: the Trial whose creation was sent, and not seen to succeed.
         self._unconfirmed: dict[str, TrialAssignment] = {}
+        self._changes = TrialChanges(trials, recorder)
         self._status_times: dict[str, datetime] = {}
         self._status_due_times: dict[str, datetime] = {}
         experiments.on_removal(self._forget)
@@ -109,15 +112,25 @@ class ExperimentReconciler(Reconciler):
             status.observed_generation = generation  # So that it reopens nothing.
         request = annotations_of(obj).get(RESUME_REQUEST)
         ahead = may_ask_ahead(experiment.spec, self._specs.plugins_of(obj))
+        conditions.exclude_downtime(status, FORECASTING, before=self._started)
         decision = decide(
-            experiment.spec, status, index, suggested, now, generation, request, may_ask_ahead=ahead
+            experiment.spec,
+            status,
+            index,
+            suggested,
+            now,
+            generation,
+            request,
+            may_ask_ahead=ahead,
+            unconfirmed=self._unconfirmed_names(obj),
         )
         _hold_if_refused(decision, reading.refusal)
         decision.status.series = (
             self._common_series.of(obj) or _series_of_stopped(index) or status.series
         )
-        for trial, cause in decision.to_kill:
-            await self._kill(trial.object, cause, now)
+        await self._changes.kill(decision.to_kill, now)
+        await self._changes.promote(obj, experiment.spec, decision.to_promote, now)
+        await self._changes.resume(obj, decision.to_resume, now)
         usable = await self._with_template(obj, checked, decision, is_new=suggestion is None)
         obstacle: Cause | None
         if isinstance(usable, Cause):
@@ -128,6 +141,7 @@ class ExperimentReconciler(Reconciler):
         # Also once the warm start has been edited away.
         if prior_trials or (status.borrowed_trials and not experiment.spec.warm_start):
             show_prior_trials(decision.status, prior_trials)
+        paused_trials.warn_of_faults(decision.status, index)
         _wait_or_fail(experiment, decision.status, obstacle or decision.waiting, now)
         if obstacle or not self._can_status_wait(obj, decision, suggestion):
             await self._write_status(obj, decision.status)
@@ -137,7 +151,7 @@ class ExperimentReconciler(Reconciler):
 
     def _can_status_wait(self, obj: Object, decision: Decision, suggestion: Object | None) -> bool:
         """Whether to leave the status to the pass that this one's writes have called for."""
-        if decision.to_create or decision.to_kill:
+        if decision.to_create or decision.to_kill or decision.to_resume:
             # That pass will count them, unless it makes more too.
             now = self._clock()
             return now < self._status_due_times.setdefault(uid_of(obj), now + _LONGEST_STATUS_DELAY)
@@ -149,6 +163,11 @@ class ExperimentReconciler(Reconciler):
         self._status_times.pop(uid_of(obj), None)
         self._status_due_times.pop(uid_of(obj), None)
         self._unconfirmed.pop(uid_of(obj), None)
+        self._changes.forget(obj)
+
+    def _unconfirmed_names(self, obj: Object) -> list[str]:
+        record = self._unconfirmed.get(uid_of(obj))
+        return [*([record.name] if record else []), *self._changes.unconfirmed(obj)]
 
     async def _drop_results(
         self, obj: Object, experiment: Experiment, mismatched: list[TrialState], now: datetime
@@ -214,12 +233,6 @@ class ExperimentReconciler(Reconciler):
         # A slip in editing a template or katib-config should not end a search that is under way.
         return refusal if is_new else Cause(_TEMPLATE_UNUSABLE, refusal.message)
 
-    async def _kill(self, trial: Object, cause: Cause, now: datetime) -> None:
-        """Mark the Trial Killed. Its own reconciler then removes its job."""
-        status = TrialStatus.model_validate(status_of(trial))
-        conditions.finish(status, KILLED, cause, now)
-        await self._trials.update_status({**trial, "status": status.to_json()})
-
     async def _fail_as_invalid(
         self, obj: Object, status: ExperimentStatus, cause: Cause, now: datetime
     ) -> datetime | None:
@@ -227,6 +240,8 @@ class ExperimentReconciler(Reconciler):
         status.observed_generation = obj["metadata"]["generation"]
         status.observed_resume_request = annotations_of(obj).get(RESUME_REQUEST)
         if status.completion_time:
+            index = self._indexes.of(uid_of(obj), obj["metadata"]["namespace"])
+            await self._changes.kill(paused_trials.to_stop(index), now)
             await self._write_status(obj, status)
             return None
         # One that Katib or an earlier release has started gives its owner time to go back.
@@ -294,7 +309,8 @@ def _hold_if_refused(decision: Decision, refusal: Cause | None) -> None:
     """Start no trial while an edit is refused. Those that run go on, and count."""
     decision.status.refused_edit = refusal.message if refusal else None
     if refusal and decision.requests is not None:
-        decision.to_create, decision.requests, decision.waiting = [], None, refusal
+        decision.to_create, decision.to_resume = [], []
+        decision.requests, decision.waiting = None, refusal
 
 
 def _series_of_stopped(index: TrialIndex) -> list[CountedSeries]:

@@ -10,6 +10,7 @@ The kubelet, from all pods down to one process group
     node, pod_run, container, process
     forking/    starts a function's trials from a process that has imported its libraries
     output      merges stdout and stderr, as the launcher does on a cluster
+    checkpoint_writes   holds SIGTERM back while a trainer writes its checkpoint
     collecting  runs the metrics sidecars
     batch_job   Kubernetes' Job controller
 

@@ -65,7 +65,7 @@ class Node:
         self._runs: dict[Key, PodRun] = {}
         # The newest task for each pod name. It outlasts those before it.
         self._tasks: dict[Key, asyncio.Task[None]] = {}
-        self._unfinished: set[PodRun] = set()
+        self._unfinished: dict[PodRun, asyncio.Task[None]] = {}
         self._pauses: PauseDetector | None = None
         self._postponing: asyncio.Task[None] | None = None
         self._crash: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -134,8 +134,10 @@ class Node:
             terminating = self._tasks.keys() - self._runs.keys() if waits_for_all else {key}
             earlier = [self._tasks[other] for other in terminating if other in self._tasks]
             run = self._runs[key] = PodRun(pod, self._resources)
-            self._unfinished.add(run)
-            self._tasks[key] = asyncio.create_task(self._run_pod(key, run, earlier))
+            # Nor may a paused trial go on while its last run can still write its checkpoint.
+            earlier += [task for old, task in self._unfinished.items() if _succeeds(run, old)]
+            task = asyncio.create_task(self._run_pod(key, run, earlier))
+            self._tasks[key] = self._unfinished[run] = task
 
     async def _run_pod(self, key: Key, run: PodRun, earlier: list[asyncio.Task[None]]) -> None:
         try:
@@ -148,6 +150,12 @@ class Node:
             if not self._crash.done():
                 self._crash.set_exception(error)
         finally:
-            self._unfinished.discard(run)
+            del self._unfinished[run]
             if self._tasks[key] is asyncio.current_task():
                 del self._tasks[key]
+
+
+def _succeeds(run: PodRun, old: PodRun) -> bool:
+    """Return whether the two pods are of one trial, and `old` is of an earlier job."""
+    own, other = (annotations_of(each.pod).get(labels.TRIAL_UID) for each in (run, old))
+    return own is not None and own == other and run.job_uid != old.job_uid

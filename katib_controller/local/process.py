@@ -9,8 +9,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO, TypeVar
 
+from katib_api.jobs.pod_layout import CHECKPOINT_GRACE_VARIABLE, TRIAL_DIR_VARIABLE
+from katib_api.models.values import as_number
+from katib_controller.local.checkpoint_writes import wait_for_checkpoint
 from katib_controller.local.forking.spare import Spare
 from katib_controller.local.invocation import Invocation
 from katib_controller.local.output import Log, Stream
@@ -44,6 +48,8 @@ class Process:
         self._popen = spare or _start_anew(invocation, watchdog)
         self._started = time.monotonic()
         self._may_handle_sigterm = False
+        self._environment = invocation.environment
+        self._terminating: asyncio.Task[None] | None = None
         self._on_output = on_output
         self._log = Log(log, self._handle_output)
         if spare and spare.output:
@@ -82,8 +88,18 @@ class Process:
         if number == signal.SIGKILL and self._popen.returncode is None:
             _to_kill.add(self._popen.pid)
             asyncio.get_running_loop().call_soon(_kill_together)
+        elif number == signal.SIGTERM and CHECKPOINT_GRACE_VARIABLE in self._environment:
+            self._terminating = self._terminating or asyncio.create_task(self._terminate())
         else:
             signal_group(self._popen.pid, number)
+
+    async def _terminate(self) -> None:
+        """Send SIGTERM between two checkpoints."""
+        folder = Path(self._environment[TRIAL_DIR_VARIABLE])
+        seconds = as_number(self._environment[CHECKPOINT_GRACE_VARIABLE]) or 0
+        await wait_for_checkpoint(self._popen.pid, folder, seconds)
+        if not self._exit.done():
+            signal_group(self._popen.pid, signal.SIGTERM)
 
     async def _finish(self, pidfd: int | None) -> int:
         await (in_own_thread(self._popen.wait) if pidfd is None else _until_exit(pidfd))

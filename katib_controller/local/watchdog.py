@@ -67,6 +67,14 @@ def kill_process_trees(leaders: set[int]) -> set[int]:
     # Stopped, a parent starts no more children, and stays their parent while we look for them.
     for leader in leaders:
         signal_group(leader, signal.SIGSTOP)
+    _, groups = process_trees(leaders)
+    for group in groups:
+        signal_group(group, signal.SIGKILL)
+    return groups
+
+
+def process_trees(leaders: set[int]) -> tuple[set[int], set[int]]:
+    """Return the processes of these sessions with their descendants, and the groups of them all."""
     others = dict(_live_processes()) if leaders else {}
     tree, sessions, groups = set(leaders), set(leaders), set(leaders)
     while related := [p for p, ids in others.items() if ids[0] in tree or ids[2] in sessions]:
@@ -75,9 +83,7 @@ def kill_process_trees(leaders: set[int]) -> set[int]:
             tree.add(pid)
             groups.add(group)
             sessions.add(session)
-    for group in groups:
-        signal_group(group, signal.SIGKILL)
-    return groups
+    return tree, groups
 
 
 def _live_processes() -> Iterator[tuple[int, tuple[int, int, int]]]:

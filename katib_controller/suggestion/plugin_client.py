@@ -2,9 +2,11 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import grpc
 
+from katib_api.kube.conditions import PAUSED, RUNNING
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment
 from katib_api.models.problems import quote
@@ -137,6 +139,9 @@ async def _call_if_implemented(method: Callable[..., Awaitable[object]], request
 def _history(experiment: Experiment, trials: Sequence[TrialState]) -> Iterator[pb.Trial]:
     """Yield the trials but those with no metrics, as Katib does: some plugins fail on one."""
     for trial in trials:
+        if trial.state == PAUSED:
+            # Katib's plugins take a trial's first result for its last.
+            trial = replace(trial, state=RUNNING, objective_value=None, evaluation=None)
         if trial.state != METRICS_UNAVAILABLE:
             yield wire.full_trial_message(trial, experiment.spec.objective)
 

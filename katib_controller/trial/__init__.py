@@ -6,6 +6,7 @@ actions           its inputs and outputs: Facts, Decision, and each action
 transitions       the status changes while a job starts, runs or fails
 result            the status change for a job that has succeeded
 pausing           the status changes as a trial is paused and goes on
+resumed_curve     its curve over all runs, and whether a resume has worked
 job, workloads    build the job; find it and its pods again
 job_state, pods   what the job is doing; which container and pod is the trainer
 delivery          whether all metrics have come from the sidecars

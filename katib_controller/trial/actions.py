@@ -18,6 +18,7 @@ from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.tuning import CountedSeries
 from katib_api.results.trial_state import TrialState
 from katib_api.rpc.results_pb2 import Attempt
+from katib_controller.trial.resumed_curve import ResumedCurve
 from katib_controller.trial.workloads import Workload
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class RemovePods(Action):
 
 
 class DeleteJobForRerun(Action):
-    """Delete the job of an earlier run."""
+    """Delete the job of an earlier run, or of a paused trial."""
 
 
 class DeleteJob(Action):
@@ -92,6 +93,10 @@ class ReadAttempts(Query[StoredMetrics]):
 
 class ReadReports(Query[StoredMetrics]):
     """Read the reports under the Trial's name, except those of these pods' crashed attempts."""
+
+
+class ReadCurve(Query[ResumedCurve | None]):
+    """Read the objective's curve over all runs. None if the DB manager cannot be asked."""
 
 
 class ReadCommonSeries(Query[Sequence[CountedSeries]]):

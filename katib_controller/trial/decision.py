@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from katib_api.kube import conditions
-from katib_api.kube.conditions import COLLECTING, RUNNING, SUCCEEDED, Cause
+from katib_api.kube.conditions import COLLECTING, FAILED, PAUSED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.objects import is_being_deleted, owner_uid, status_of, uid_of
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial, TrialStatus
@@ -20,7 +20,7 @@ from katib_controller.pods import diagnosis
 from katib_controller.pods.creation import RETRY_REFUSED
 from katib_controller.pods.removal import next_force_delete
 from katib_controller.runtime.reconciler import earliest
-from katib_controller.trial import actions, job_state, saving, transitions
+from katib_controller.trial import actions, job_state, pausing, saving, transitions
 from katib_controller.trial.actions import Decision, Facts, StoredMetrics, Unanswered
 from katib_controller.trial.common_series import drop_result_of_other_series
 from katib_controller.trial.delivery import assess_delivery, pods_blocking_sidecar
@@ -44,9 +44,12 @@ def decide(
     """Return the decision of `override`, which is the adopter's, or else the ordinary one."""
     try:
         decision = override(facts, now) or decide_ordinary(facts, now)
-        if facts.trial and decision.status and decision.status.series and owner_uid(facts.obj):
+        ended = decision.status if decision.status and decision.status.completion_time else None
+        if facts.trial and ended and ended.pause:
+            _check_resume(facts, ended, now)
+        if facts.trial and ended and ended.series and owner_uid(facts.obj):
             common = facts.answer(actions.ReadCommonSeries())
-            drop_result_of_other_series(common, decision.status, facts.trial.spec.objective, now)
+            drop_result_of_other_series(common, ended, facts.trial.spec.objective, now)
     except Unanswered as unanswered:
         return Decision(actions=unanswered.args)
     return decision
@@ -57,8 +60,14 @@ def decide_ordinary(facts: Facts, now: datetime) -> Decision:
         return _release(facts, now)
     status = draft_status(facts, now)
     if facts.trial is None:
-        return transitions.fail(status, diagnosis.invalid_spec(facts.errors), now)
+        cause = diagnosis.invalid_spec(facts.errors)
+        if not status.pause:
+            return transitions.fail(status, cause, now)
+        pausing.stop(status, cause.message, now, cause.reason)
+        return Decision(status)
     trial = facts.trial.model_copy(update={"status": status})
+    if status.holds(PAUSED):
+        return _while_paused(facts, trial, now)
     if isinstance(facts.workload, Cause):
         return blocked(trial, facts.workload, now)
     return confirm(facts, facts.workload, _advance(facts, trial, facts.workload, now))
@@ -247,6 +256,59 @@ def score(trial: Trial, pods: Sequence[Object], stored: StoredMetrics, now: date
     """Score a job that has succeeded, or wait for the rest of its metrics."""
     assess = assess_reports if trial.spec.metrics_collector.is_reported else assess_delivery
     return on_delivery(trial, assess(trial, pods, stored.attempts), stored.outage, now)
+
+
+def _while_paused(facts: Facts, trial: Trial, now: datetime) -> Decision:
+    """Remove a paused trial's job, and record when its pods are gone, so that it may go on."""
+    workload, status = facts.workload, trial.status
+    if isinstance(workload, Cause):
+        transitions.forget_job(status)  # If it is resumed, it says what stands in its way.
+        return Decision(status, look_again=now + RETRY_REFUSED)
+    job, pods = workload.job, workload.pods
+    if job is None and not pods:
+        transitions.forget_job(status)
+        conditions.set_waiting(status, None, now)
+        return Decision(status)
+    if job is None or is_being_deleted(job):
+        return Decision(status, [actions.RemovePods(pods)], next_force_delete(pods, now))
+    if finishing := _finish_instead(facts, trial, job, workload, now):
+        return finishing
+    running = status.condition(RUNNING)
+    paused_at = (running and running.last_transition_time) or now
+    if not facts.answer(actions.StoreLogs(pods)) and now < paused_at + _LOG_TIMEOUT:
+        return Decision(look_again=now + _LOG_RETRY)
+    curve = facts.answer(actions.ReadCurve()) if status.resume_times else None
+    if curve and curve.has_started_over():
+        pausing.warn_of_starting_over(status)
+    return Decision(status, [actions.DeleteJobForRerun()])
+
+
+def _finish_instead(
+    facts: Facts, trial: Trial, job: Object, workload: Workload, now: datetime
+) -> Decision | None:
+    """Score a trial whose job succeeded before its pause took effect, if none of it is lost."""
+    run = trial.status.reruns
+    workload = replace(workload, pods=[p for p in workload.pods if run_of(p, default=run) == run])
+    if job_state.phase_of(trial, job, workload) is not JobPhase.SUCCEEDED:
+        return None
+    draft = trial.model_copy(update={"status": trial.status.model_copy(deep=True)})
+    decision = _on_job_succeeded(facts, draft, workload.pods, now)
+    has_no_result = draft.status.completion_time and not draft.status.holds(SUCCEEDED)
+    if has_no_result or draft.status.reruns != run:
+        return None
+    return confirm(facts, workload, decision.after(actions.FollowLogs(workload.pods)))
+
+
+def _check_resume(facts: Facts, status: TrialStatus, now: datetime) -> None:
+    """Amend the final status of a trial that has been paused, by what its curve shows."""
+    curve = facts.answer(actions.ReadCurve())
+    if status.holds(FAILED):
+        if not (curve and curve.has_gone_further()):
+            pausing.excuse_failure(status, now)
+    elif curve and status.holds(SUCCEEDED):
+        status.steps = len(curve.values) or status.steps
+        if status.resume_times and curve.has_started_over():
+            pausing.warn_of_starting_over(status)
 
 
 def _release(facts: Facts, now: datetime) -> Decision:

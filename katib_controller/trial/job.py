@@ -25,11 +25,17 @@ from katib_controller.pods.collector_injection import (
     mount_shared_path,
     reporting_variables,
 )
+from katib_controller.pods.spec_edits import ensure_grace
 from katib_controller.pods.trial_dir import add_trial_dir
 from katib_controller.trial.shared_paths import path_use_of
 
 # A batch Job's default. With no limit, a trainer that always crashes would run for ever.
 DEFAULT_BACKOFF_LIMIT = 6
+
+# On a Trial that early stopping may pause.
+PAUSABLE = "katib.kubeflow.org/pausable"
+# A paused trial's last checkpoint is uploaded in its grace period. The pod ends once it is.
+_UPLOAD_GRACE_SECONDS = 300
 
 _RELEASED = "katib.kubeflow.org/released"
 ADOPTED = "katib.kubeflow.org/adopted"
@@ -138,6 +144,8 @@ def _prepare_trainer(
     trainer = main_container(found.template, trial.spec.primary_container_name)
     if trainer is None:
         return
+    if PAUSABLE in annotations_of(obj):
+        _prepare_for_pauses(found.template["spec"], trainer, trial)
     if collector.shared_volumes is None:  # One machine has a folder for it already.
         job, folder = trial.spec.run_spec, trial.spec.artifacts
         spec, is_shared = (
@@ -176,6 +184,14 @@ def _prepare_trainer(
     elif shared:
         # Every replica is usually told the same folder, so each must be able to write there.
         mount_shared_path(found.template["spec"], trainer, shared)
+
+
+def _prepare_for_pauses(spec: Object, trainer: Object, trial: Trial) -> None:
+    if trial.spec.artifacts and trial.spec.artifacts.url:
+        spec.setdefault("terminationGracePeriodSeconds", _UPLOAD_GRACE_SECONDS)
+    seconds = str(ensure_grace(spec) // 2)
+    variable = {"name": pod_layout.CHECKPOINT_GRACE_VARIABLE, "value": seconds}
+    trainer["env"] = [variable, *(trainer.get("env") or [])]
 
 
 def has_run_policy(job: Object) -> bool:

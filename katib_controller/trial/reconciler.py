@@ -1,5 +1,6 @@
 """Gathers the facts on a Trial, and carries out the decision on them."""
 
+from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
 from typing import Protocol
@@ -171,6 +172,10 @@ class TrialReconciler(Reconciler):
                 return await self._create_job(obj, trial, job_cache, now)
             case actions.ReadAttempts() | actions.ReadReports(), _:
                 return await self._read_metrics(query, obj, trial)
+            case actions.ReadCurve(), _:
+                with suppress(ResultsUnavailable):
+                    return await self._results.curve(trial)
+                return None
             case actions.ReadCommonSeries(), _:
                 return self._common_series.of_owner(obj)
             case actions.ReadLastOutput(pods), _:

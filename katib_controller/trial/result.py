@@ -75,7 +75,8 @@ def record_result(status: TrialStatus, result: Score, warnings: Sequence[str] = 
     status.series = [CountedSeries(**origin._asdict()) for origin in result.origins] or None
     status.objective_value = result.objective_value
     status.steps = result.steps or None
-    status.warnings = [*warnings, *result.warnings][:_WARNING_LIMIT] or None
+    fault = [status.resume_fault] if status.resume_fault else []
+    status.warnings = [*fault, *warnings, *result.warnings][:_WARNING_LIMIT] or None
 
 
 def why_not_best(objective: Objective, result: Score) -> str:

@@ -9,7 +9,6 @@ import grpc
 
 from katib_api.kube.interface import LogTail
 from katib_api.kube.objects import name_of, uid_of
-from katib_api.metrics.values import number_or_nan
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
 from katib_api.rpc import api_pb2
@@ -19,6 +18,7 @@ from katib_api.rpc.results_pb2_grpc import ResultsStub
 from katib_api.rpc.tokens import Grant, Signer
 from katib_controller.trial.job import run_of
 from katib_controller.trial.pods import replica_of
+from katib_controller.trial.resumed_curve import ResumedCurve
 
 Reply = TypeVar("Reply")
 
@@ -63,9 +63,16 @@ class ResultsClient:
 
     async def objective_values(self, trial: Trial) -> list[float]:
         """Return the objective's value at each step of training over all runs; NaN for text."""
-        name = trial.spec.objective.objective_metric_name
-        reports = (entry.metric for entry in await self.reported(trial))
-        return [number_or_nan(metric.value) for metric in reports if metric.name == name]
+        return (await self.curve(trial)).values
+
+    async def curve(self, trial: Trial) -> ResumedCurve:
+        metric = trial.spec.objective.objective_metric_name
+        request = pb.GetPointsRequest(trial_uid=trial.metadata.uid or "", metric=metric)
+        with self._translating_errors():
+            pages = self._stub.GetPoints(
+                request, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
+            )
+            return ResumedCurve(trial.status, [page async for page in pages])
 
     async def reset_reports(self, trial: Trial) -> None:
         """Make reports under the trial's name its own, and drop those so far. Logs are kept."""

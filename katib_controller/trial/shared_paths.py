@@ -15,9 +15,9 @@ from katib_api.jobs import pod_layout, shared_volumes
 from katib_api.jobs.registry import main_container, pod_templates
 from katib_api.jobs.shared_volumes import Location
 from katib_api.kube.cache import Cache
-from katib_api.kube.conditions import Cause
+from katib_api.kube.conditions import PAUSED, Cause
 from katib_api.kube.interface import Key
-from katib_api.kube.objects import annotations_of, has_labels, status_of, uid_of
+from katib_api.kube.objects import annotations_of, has_labels, status_of, true_condition, uid_of
 from katib_api.kube.pod_state import has_ended, has_final_phase
 from katib_api.models.kinds import Object
 from katib_api.models.trial import Trial
@@ -99,8 +99,13 @@ class SharedPathQueue:
         # The UIDs of admitted Trials, whose status may not show a job yet.
         self._admitted: set[str] = set()
         self._waiting_for: dict[Key, set[Key]] = {}
-        trials.on_change(lambda obj: self.on_change(Key.of(obj)))
+        trials.on_change(self._on_trial_change)
         trials.on_removal(lambda obj: self._admitted.discard(uid_of(obj)))
+
+    def _on_trial_change(self, obj: Object) -> None:
+        if true_condition(obj, PAUSED):
+            self._admitted.discard(uid_of(obj))
+        self.on_change(Key.of(obj))
 
     def on_change(self, key: Key) -> None:
         """Wake the Trials that wait for this one."""
@@ -122,12 +127,14 @@ class SharedPathQueue:
 
     def _has_begun(self, obj: Object) -> bool:
         status = status_of(obj)
-        return uid_of(obj) in self._admitted or bool(status.get("jobUid") or status.get("reruns"))
+        # A pause gives the path up.
+        is_rerun = status.get("reruns") and "pause" not in status
+        return uid_of(obj) in self._admitted or bool(status.get("jobUid") or is_rerun)
 
     def _is_ahead(self, other: Object, obj: Object, pods: Cache, now: datetime) -> bool:
-        if "completionTime" not in status_of(other):
+        if "completionTime" not in status_of(other) and not true_condition(other, PAUSED):
             return self._has_begun(other) or _age_order(other) < _age_order(obj)
-        # The trainer of a trial that was stopped goes on writing through its grace period.
+        # A trainer that was stopped or paused goes on writing through its grace period.
         left = pods.children(uid_of(other))
         trial = self._parsed.of(other).value if left else None
         return trial is not None and any(_may_write(trial, pod, now) for pod in left)

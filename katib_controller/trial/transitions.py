@@ -65,14 +65,18 @@ def fail(status: TrialStatus, cause: Cause, now: datetime) -> Decision:
 def run_again(trial: Trial, why: str, now: datetime) -> Decision:
     """Schedule a rerun, within retryLimit, of a run that was lost through no fault of its own."""
     status = trial.status
-    if status.reruns - (status.resumes or 0) >= trial.spec.retry_limit:
+    if status.reruns - len(status.resume_times or ()) >= trial.spec.retry_limit:
         message = f"{why} The retryLimit of {trial.spec.retry_limit} reruns is used up."
         return fail(status, Cause("RetryLimitReached", message), now)
     status.reruns += 1
     count_run_time(status, now)
-    status.job_uid = status.disruption = status.pod_uids = status.files = None
+    forget_job(status)
     conditions.set_waiting(status, Cause("Rerunning", f"{why} The trial will run again."), now)
     return Decision(status)
+
+
+def forget_job(status: TrialStatus) -> None:
+    status.job_uid = status.disruption = status.pod_uids = status.files = None
 
 
 def count_run_time(status: TrialStatus, now: datetime) -> None:

@@ -645,9 +645,16 @@ spec:
               reruns:
                 description: How often the job has been made anew. The default is 0.
                 type: integer
-              resumes:
-                description: How many of those followed a pause, and not a disruption.
-                type: integer
+              resumeTimes:
+                description: When it went on after each pause. These count in reruns, and not against
+                  retryLimit.
+                type: array
+                items:
+                  type: string
+                  format: date-time
+              resumeFault:
+                description: Set if it did not go on from its checkpoint at one.
+                type: string
               pause:
                 description: Its latest pause, also once it has gone on.
                 type: object
@@ -656,6 +663,9 @@ spec:
                   step:
                     description: How often it had reported the objective.
                     type: integer
+                  run:
+                    description: The value of reruns then.
+                    type: integer
                   reason:
                     description: Why it was paused.
                     type: string
@@ -663,6 +673,67 @@ spec:
                     description: Set while it is to go on. Of such trials, the lowest takes the next free
                       slot.
                     type: integer
+                  objectiveValue:
+                    description: Once it has gone on, the result that it had then.
+                    type: string
+                  observation:
+                    description: Likewise, what it had reported.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      metrics:
+                        description: A summary of each metric that was asked for, and then of the others
+                          in a JSON metrics file.
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            name:
+                              description: The name of the metric.
+                              type: string
+                            min:
+                              description: Its lowest finite value. The default is unavailable.
+                              type: string
+                            max:
+                              description: Its highest finite value. The default is unavailable.
+                              type: string
+                            latest:
+                              description: The value reported last. The default is unavailable.
+                              type: string
+                            value:
+                              description: Of a metric with no strategy of its own, its value at the step
+                                that gave the objective's. Of one that the objective does not list, or
+                                an objective whose model a callback keeps, its last. Where it is set,
+                                it stands for the trial.
+                              type: string
+                  series:
+                    description: Likewise, where its values came from.
+                    type: array
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        metric:
+                          description: The name of the metric.
+                          type: string
+                        name:
+                          description: The series that counts for it, by the name that selects it.
+                          type: string
+                        line:
+                          description: A line of output that has it, or where its event files lie.
+                          type: string
+                        kind:
+                          description: 'What it was measured on: validation, evaluation, test, unlabelled,
+                            training or fold. An Experiment''s trials all have the same.'
+                          type: string
+                        unit:
+                          description: What follows its values, such as %.
+                          type: string
+                        strategy:
+                          description: 'Is latest where a callback keeps the model, and the objective
+                            has no strategy of its own. One of: min, max, latest.'
+                          type: string
               earlierRunSeconds:
                 description: How long it ran before runStartTime, in runs that a pause or a disruption
                   ended.

@@ -67,6 +67,7 @@ int inherit(const char *source, char *destination);
 
 /* trial_dir.c */
 int list_open_files(const char *folder, const char *list);
+bool is_amid_checkpoint(void);
 int hold(const char *receipt, const char *message);
 
 /* segments.c */

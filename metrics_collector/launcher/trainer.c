@@ -1,6 +1,8 @@
 /* Starts the trainer, forwards signals to it, and waits for its exit. */
 #include "launcher.h"
 
+enum { CHECKPOINT_POLL_MS = 10 };
+
 bool got_sigterm;
 
 /* Like execvp, but never hands a file to /bin/sh. Returns only on failure, with an errno. */
@@ -68,12 +70,20 @@ static bool is_for_trainer(const struct signalfd_siginfo *info) {
     return !from_us && !from_terminal;
 }
 
+/* Forwards SIGTERM, unless it would cut off a checkpoint. Returns when to try again, or 0. */
+static long long terminate(pid_t trainer) {
+    if (is_amid_checkpoint()) return deadline_in(CHECKPOINT_POLL_MS);
+    kill(trainer, SIGTERM);
+    return 0;
+}
+
 /* Copies output and forwards signals until the trainer exits, and returns its exit code. */
 int supervise(pid_t trainer, int signals) {
-    for (;;) {
+    for (long long sigterm_due = 0;;) {
+        if (sigterm_due && ms_until(sigterm_due) == 0) sigterm_due = terminate(trainer);
         struct pollfd events[] = {
             next_event(&streams[0]), next_event(&streams[1]), {.fd = signals, .events = POLLIN}};
-        if (poll(events, 3, -1) < 0) continue;
+        if (poll(events, 3, sigterm_due ? ms_until(sigterm_due) : -1) < 0) continue;
         for (int i = 0; i < 2; i++) {
             if (!events[i].revents) continue;
             if (!echo_is_pending(&streams[i])) read_chunk(&streams[i]);
@@ -86,7 +96,8 @@ int supervise(pid_t trainer, int signals) {
             if (exit_code >= 0) return exit_code;
         } else if (is_for_trainer(&info)) {
             got_sigterm |= info.ssi_signo == SIGTERM;
-            kill(trainer, (int)info.ssi_signo);
+            if (info.ssi_signo == SIGTERM) sigterm_due = terminate(trainer);
+            else kill(trainer, (int)info.ssi_signo);
         }
     }
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import literals, reporting, stand_in
-from .folder import ensure_home, ensure_writable_working_folder
+from .folder import ensure_home, ensure_writable_working_folder, is_in_trial, trial_dir
 from .loading import load_function
 
 # In the archive, beside this package.
@@ -63,6 +63,8 @@ def load(archive_path: str) -> tuple[Any, dict[str, Any]]:
 
 
 def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None:
+    # One that goes on from its last checkpoint may have nothing left to report.
+    has_checkpoint = is_in_trial() and any(trial_dir().iterdir())
     result = function(**parameters)
     if inspect.iscoroutine(result):
         import asyncio
@@ -78,7 +80,7 @@ def _call(function: Any, parameters: dict[str, Any], metrics: list[str]) -> None
     path = os.environ.get(reporting.METRICS_FILE_VARIABLE)
     # Of a TFJob's workers, which all have the variable, only the first need report.
     is_first = not json.loads(os.environ.get("TF_CONFIG") or "{}").get("task", {}).get("index")
-    if path and is_first and not Path(path).exists():
+    if path and is_first and not (has_checkpoint or Path(path).exists()):
         raise ValueError(
             f"the function gave no result. Return or yield {metrics[0]}, or call pykatib.report."
         )

@@ -8,20 +8,32 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
+from katib_api.kube.conditions import PAUSED
 from katib_api.kube.interface import Cluster, Conflict, Key
-from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, uid_of
+from katib_api.kube.objects import (
+    add_metadata,
+    annotations_of,
+    labels_of,
+    name_of,
+    status_of,
+    true_condition,
+    uid_of,
+)
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, TRIAL, Object
 from katib_api.models.option_names import option
+from katib_api.models.trial import TrialStatus
 from katib_api.results.states import has_ended
 from katib_controller.local.folders import code_folder, write_atomically
 from katib_controller.local.resume import start_over
 from katib_controller.local.workspace.snapshot import SNAPSHOT, mirror_path, take_snapshot
 from katib_controller.local.workspace.startup import sitecustomize
 from katib_controller.local.workspace.workspaces import Workspaces, uses_in
+from katib_controller.trial import pausing
 from pykatib._analysis.code_files import containers_of, find_code
 from pykatib._errors import BadInput
 from pykatib._local.removal import children_of, remove_trial_data
@@ -216,9 +228,18 @@ async def unfinished_trials(cluster: Cluster, experiment: Object) -> list[Object
 async def switch_to_version(
     state: StateFolder, cluster: Cluster, experiment: Object, version: str
 ) -> None:
-    """Restart the unfinished Trials of other code, without its metrics and checkpoints."""
+    """Restart the unfinished Trials of other code, without its metrics and checkpoints.
+
+    A paused one is stopped instead, and keeps its result and its version.
+    """
+    for trial in await unfinished_trials(cluster, experiment):
+        if true_condition(trial, PAUSED) and _is_outdated(trial, version):
+            status = TrialStatus.model_validate(status_of(trial))
+            now = datetime.now(UTC).replace(microsecond=0)
+            pausing.stop(status, "The code has changed since it was paused.", now)
+            await cluster.update_status(TRIAL, {**trial, "status": status.to_json()})
     trials = await unfinished_trials(cluster, experiment)
-    if outdated := [t for t in trials if labels_of(t).get(labels.CODE_VERSION, version) != version]:
+    if outdated := [t for t in trials if _is_outdated(t, version)]:
         for trial in outdated:
             await start_over(cluster, trial)
         await remove_trial_data(state, outdated)
@@ -231,6 +252,10 @@ async def switch_to_version(
             add_metadata(obj, "labels", {labels.CODE_VERSION: version})
             with suppress(Conflict):
                 await cluster.update(kind, obj)
+
+
+def _is_outdated(trial: Object, version: str) -> bool:
+    return labels_of(trial).get(labels.CODE_VERSION, version) != version
 
 
 def _listed(names: list[str]) -> str:

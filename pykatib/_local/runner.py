@@ -53,7 +53,7 @@ class Runner:
     ) -> Snapshot:
         """Run a stored object to its end. Cancelling ends the trainers and loses nothing."""
         self._cluster.confine_to(root)
-        await reset_interrupted_work(self._cluster)
+        await reset_interrupted_work(self._cluster, self._state.path)
         if self._state.running_uids() == [uid_of(root)]:  # Others would have to list all again.
             self._cluster.compact()
         self._root = await self._cluster.get(RUNNABLE[root["kind"]], Key.of(root)) or root

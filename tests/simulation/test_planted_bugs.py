@@ -39,13 +39,7 @@ def rerun_without_waiting_for_the_old_pods(monkeypatch):
 
 
 def count_only_running_trials_against_the_parallel_budget(monkeypatch):
-    count = totals.Totals.__init__
-
-    def miscount(self, *arguments):
-        count(self, *arguments)
-        self.unfinished = [trial for trial in self.unfinished if trial.state != "Pending"]
-
-    monkeypatch.setattr(totals.Totals, "__init__", miscount)
+    monkeypatch.setattr(TrialIndex, "active", property(lambda self: self.with_any_state("Running")))
 
 
 def take_the_lowest_for_the_best_whatever_the_objective(monkeypatch):

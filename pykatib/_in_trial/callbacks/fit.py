@@ -18,6 +18,8 @@ from . import files
 from .output import numbers_in, write_line, write_report
 
 _GENERATION_VARIABLE = "KATIB_PBT_GENERATION"
+# Set in a trial that may be paused.
+_PAUSABLE_VARIABLE = "KATIB_CHECKPOINT_GRACE_SECONDS"
 _CHECKPOINT = "checkpoint.zip"
 # Training goes on for at least this many times as long as the last checkpoint took.
 _TRAINING_PER_SAVING = 10
@@ -29,14 +31,18 @@ _fits: Counter[str] = Counter()
 class Options:
     """The arguments of every callback."""
 
-    def __init__(self, *, checkpoint: bool | str = False, checkpoint_seconds: float = 10) -> None:
+    def __init__(
+        self, *, checkpoint: bool | str = False, checkpoint_seconds: float | None = None
+    ) -> None:
         """Report each metric with its step.
 
         With `checkpoint`, also save into `pykatib.trial_dir()`, resume from there, and leave the
         final model there. Text names a subfolder to use. `checkpoint_seconds` is the least time
-        between two checkpoints.
+        between two checkpoints: by default 10, and 0.1 in a trial that may be paused.
         """
         super().__init__()
+        if checkpoint_seconds is None:
+            checkpoint_seconds = 0.1 if _PAUSABLE_VARIABLE in os.environ else 10
         is_name = isinstance(checkpoint, str) and re.fullmatch(r"\w[\w.-]*", checkpoint)
         if not (is_name or isinstance(checkpoint, bool)):
             raise ValueError(
