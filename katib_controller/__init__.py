@@ -4,7 +4,8 @@
     experiment/       keeps the budget, creates Trials and picks the best
     suggestion/       asks an algorithm or a plugin for values
     trial/            runs one trial's job, and reads its result
-    early_stopping/   ends the trials that fall behind
+    curves/           reads and caches the trials' learning curves
+    early_stopping/   stops or pauses the trials that fall behind
     pruning/          deletes the files that keepBest does not keep
     training/         the operator of training jobs, such as TFJobs
     adoption/         takes over the objects that Katib has left

@@ -10,5 +10,6 @@ scoring          chooses the series and the attempts that count, and gives the r
 summary          attempts as the sidecar's termination message
 attempt_order    the order of a trial's attempts
 file_baseline    a metrics file before an attempt began
+milestones       the counts of reports at which a curve is sent and read at once
 curve_reader     reads a curve from the DB manager, for early stopping
 """

@@ -1,7 +1,9 @@
-"""Stops the trials that fall behind.
+"""Stops or pauses the trials that fall behind.
 
-reconciler   polls each running trial's metrics, and writes its result; start here
-rules        asks the built-in algorithm for the present cut-offs
-live_series  the series by which a running trial is judged
-decision     whether those meet the rules, as a pure function
+reconciler  looks at each running trial's metrics, and holds them against its rules; start here
+rules       asks `medianstop` or `asha` for the present cut-offs
+decision    whether a trial meets the rules, as a pure function
+forecasts   asks `auto` for an Experiment's verdicts, and carries them out
+verdicts    when to ask, and what follows from the answer, as pure functions
+stopping    the status of a trial that either of them ends
 """

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 import grpc
 
-from katib_api.algorithms.early_stopping import STRATEGY_KEY, best_strategy
+from katib_api.algorithms.early_stopping import STOPPERS, STRATEGY_KEY, best_strategy
 from katib_api.metrics.values import number_or_nan
 from katib_api.models.experiment import Experiment
 from katib_api.models.trial import Trial
@@ -38,6 +38,8 @@ class _CachedRules:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     rules: list[StoppingRule] = field(default_factory=list)
     fresh_until: datetime | None = None
+    # They are not asked for before this, even if a trial has reached a rung.
+    not_before: datetime | None = None
 
 
 class LiveRules:
@@ -57,14 +59,27 @@ class LiveRules:
         cached = self._cache.setdefault(experiment.metadata.uid or "", _CachedRules())
         async with cached.lock:
             began = self._clock()
-            if cached.fresh_until is None or began >= cached.fresh_until:
+            is_stale = cached.fresh_until is None or began >= cached.fresh_until
+            if is_stale and began >= (cached.not_before or began):
+                cached.fresh_until = began + _FRESH_FOR
                 try:
                     cached.rules = await self._ask(experiment, trials()[-_LATEST_TRIALS:])
                 finally:
                     ended = self._clock()
                     pause = min((ended - began) * _PAUSE_FACTOR, timedelta(minutes=1))
-                    cached.fresh_until = ended + max(_FRESH_FOR, pause)
+                    cached.not_before = ended + pause
             return cached.rules
+
+    def note_progress(self, experiment: Experiment, before: int, after: int) -> None:
+        """Mark the rules as stale if a trial has changed them on its way between two steps."""
+        named, cached = (
+            experiment.spec.early_stopping,
+            self._cache.get(experiment.metadata.uid or ""),
+        )
+        if named and cached and before != after:
+            settings = STOPPERS[named.algorithm_name].read_settings(named)
+            if settings.reaches_rung(before, after):
+                cached.fresh_until = None
 
     def forget(self, experiment_uid: str) -> None:
         self._cache.pop(experiment_uid, None)

@@ -33,6 +33,8 @@ from katib_api.rpc.serving import RunningServer
 from katib_controller.adoption.adopter import KatibAdopter
 from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.config.live_config import LiveConfig
+from katib_controller.curves.store import CurveStore
+from katib_controller.early_stopping.forecasts import ForecastReconciler
 from katib_controller.early_stopping.reconciler import EarlyStoppingReconciler
 from katib_controller.early_stopping.rules import LiveRules
 from katib_controller.experiment.reconciler import ExperimentReconciler
@@ -172,6 +174,7 @@ class Controller:
         results = ResultsClient(
             self._dial(db_manager), db_manager, settings.collector.signer, settings.namespace or ""
         )
+        curves = CurveStore(experiments, indexes, results, self._clock)
         # Not run here, since on one machine a controller sees only the Trials of its own run.
         self.sweeper = Sweeper(trials, results, settings.namespace)
         for_experiments = ExperimentReconciler(
@@ -194,6 +197,7 @@ class Controller:
             indexes=indexes,
             specs=specs,
             warm_starts=warm_starts,
+            curves=curves,
             search=SearchClient(algorithms, search),
             plugins=self._plugin_host(config),
             db_manager=settings.collector,
@@ -218,12 +222,28 @@ class Controller:
             recorder=self.recorder,
             clock=self._clock,
         )
-        for_early_stopping = EarlyStoppingReconciler(
+        for_forecasts = ForecastReconciler(
+            experiments=experiments,
+            suggestions=suggestions,
+            trials=trials,
+            indexes=indexes,
+            specs=specs,
+            curves=curves,
+            results=results,
+            channel=algorithms,
+            address=search,
+            is_local=settings.collector.shared_volumes is not None,
+            recorder=self.recorder,
+            clock=self._clock,
+        )
+        self.early_stopping = EarlyStoppingReconciler(
             trials=trials,
             indexes=indexes,
             experiments=experiments,
             specs=specs,
             rules=LiveRules(algorithms, search, settings.collector, self._clock),
+            curves=curves,
+            on_curve=for_forecasts.queue.wake,
             results=results,
             recorder=self.recorder,
             clock=self._clock,
@@ -244,8 +264,10 @@ class Controller:
         self._add("experiment", for_experiments)
         self._add("suggestion", for_suggestions)
         self._add("trial", for_trials)
-        self._add("early-stopping", for_early_stopping)
+        self._add("early-stopping", self.early_stopping)
+        self._add("forecast", for_forecasts)
         self._add("pruning", self.pruning)
+        self.queues["curves"] = curves.queue
         self.queues["metrics-deletion"] = for_trials.deletions
         self._workers.append(for_trials.follower.run)
 

@@ -79,11 +79,14 @@ class Reconciler(ABC):
     def _wake_owner(self, child: Object) -> None:
         self.queue.wake(owner_key(child, self._objects.kind.name))
 
-    async def _write_status(self, obj: Object, status: Status) -> None:
-        """Write the status if it changed, and then record an Event for what is new in it."""
+    async def _write_status(self, obj: Object, status: Status, cache: Cache | None = None) -> None:
+        """Write the status if it changed, and then record an Event for what is new in it.
+
+        `cache` is that of an object which is not of this reconciler's own kind.
+        """
         old, new = status_of(obj), status.to_json()
         if new != old:
-            await self._objects.update_status({**obj, "status": new})
+            await (cache or self._objects).update_status({**obj, "status": new})
             self._record_events(obj, old, new)
 
     def _record_events(self, obj: Object, old: Object, new: Object) -> None:

@@ -1,6 +1,6 @@
 """Calls the suggestion service, sending only the part of the history that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import grpc
@@ -13,6 +13,7 @@ from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import TrialState
 from katib_api.rpc.search_pb2 import SuggestReply, SuggestRequest
 from katib_api.rpc.search_pb2_grpc import SearchStub
+from katib_controller.curves.curve import TrialCurve, changed_curves
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import (
     TIMEOUT_SECONDS,
@@ -29,9 +30,10 @@ class _Sent:
     index_revision: int
     records: set[str]
     priors: Sequence[PriorTrials]
+    curves: Mapping[str, TrialCurve]
 
 
-_NOTHING = _Sent("", 0, set(), [])
+_NOTHING = _Sent("", 0, set(), [], {})
 
 
 class SearchClient:
@@ -47,6 +49,7 @@ class SearchClient:
         records: Sequence[TrialAssignment],
         count: int,
         priors: Sequence[PriorTrials],
+        curves: Mapping[str, TrialCurve],
     ) -> Proposal:
         uid = experiment.metadata.uid or ""
         records = [record for record in records if record.name not in trials]
@@ -74,6 +77,7 @@ class SearchClient:
                     if r.name not in sent.records
                 ),
             ],
+            curves=changed_curves(sent.curves, curves),
         )
         wire.add_extensions(request, experiment.spec)
         for prior in () if sent.revision else priors:
@@ -83,11 +87,11 @@ class SearchClient:
             reply: SuggestReply = await self._stub.Suggest(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.FAILED_PRECONDITION and sent.revision:
-                return await self.suggest(experiment, trials, records, count, priors)
+                return await self.suggest(experiment, trials, records, count, priors, curves)
             raise search_error(error, self._service) from error
         if not (reply.points or reply.exhausted or reply.awaiting):
             raise SearchUnavailable(f"{self._service} gave no values.")
-        self._sent[uid] = _Sent(reply.revision, index_revision, recorded, priors)
+        self._sent[uid] = _Sent(reply.revision, index_revision, recorded, priors, curves)
         return Proposal(list(map(wire.read_point, reply.points)), reply.exhausted, reply.awaiting)
 
     def forget(self, experiment_uid: str) -> None:

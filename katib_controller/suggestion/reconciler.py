@@ -7,6 +7,7 @@ import base64
 import hashlib
 from datetime import datetime, timedelta
 
+from katib_api.algorithms.search import ALGORITHMS
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import FAILED, RUNNING, SUCCEEDED, SUGGESTING, Cause
@@ -20,6 +21,8 @@ from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_controller.config.experiment_specs import ExperimentSpecs
+from katib_controller.curves.curve import TrialCurve
+from katib_controller.curves.store import CurveStore
 from katib_controller.pods import diagnosis
 from katib_controller.pods.collector_injection import CollectorSettings
 from katib_controller.pods.creation import RETRY_REFUSED
@@ -56,6 +59,7 @@ class SuggestionReconciler(Reconciler):
         indexes: TrialIndexes,
         specs: ExperimentSpecs,
         warm_starts: WarmStarts,
+        curves: CurveStore,
         search: SearchClient,
         plugins: PluginHost,
         db_manager: CollectorSettings,
@@ -68,6 +72,7 @@ class SuggestionReconciler(Reconciler):
         self._indexes = indexes
         self._specs = specs
         self._warm_starts = warm_starts
+        self._curves = curves
         self._search = search
         self._plugins = plugins
         self._db_manager = db_manager
@@ -143,6 +148,7 @@ class SuggestionReconciler(Reconciler):
             plugins = await self._plugins.prepare(obj, experiment, self._now())
             if isinstance(plugins, Cause):
                 return _wait_for_plugin(status, plugins, self._now())
+            curves = await self._curves_for(owner, experiment, plugins)
             trials = self._indexes.of(
                 experiment.metadata.uid or "", experiment.metadata.namespace or ""
             )
@@ -150,7 +156,9 @@ class SuggestionReconciler(Reconciler):
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, number = len(trials), last_number(status, trials)
-            proposal = await self._propose(experiment, status, count, trials, plugins, prior_trials)
+            proposal = await self._propose(
+                experiment, status, count, trials, plugins, prior_trials, curves
+            )
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
         except SearchUnavailable as error:
@@ -161,6 +169,13 @@ class SuggestionReconciler(Reconciler):
             _set_conditions(status, proposal, trial_count, self._now())
         return None
 
+    async def _curves_for(
+        self, owner: Object, experiment: Experiment, plugins: Addresses
+    ) -> dict[str, TrialCurve]:
+        algorithm = ALGORITHMS.find(experiment.spec.algorithm.algorithm_name)
+        is_read = algorithm and algorithm.reads_curves and not plugins.suggestion
+        return await self._curves.for_search(owner) if is_read else {}
+
     async def _propose(
         self,
         experiment: Experiment,
@@ -169,6 +184,7 @@ class SuggestionReconciler(Reconciler):
         trials: TrialIndex,
         plugins: Addresses,
         prior_trials: list[PriorTrials],
+        curves: dict[str, TrialCurve],
     ) -> Proposal:
         rules = None
         initial = due_initial_trials(status, experiment.spec, trials)[:count]
@@ -189,7 +205,7 @@ class SuggestionReconciler(Reconciler):
                     raise SearchUnavailable(f"The plugin at {plugins.suggestion} gave {taken}.")
         else:
             proposal = await self._search.suggest(
-                experiment, trials, status.suggestions, count, prior_trials
+                experiment, trials, status.suggestions, count, prior_trials, curves
             )
         for point in proposal.points:
             point.early_stopping_rules = rules or None

@@ -13,7 +13,8 @@ from katib_api.prior_trials.selection import EarlierTrial
 from katib_api.results import pareto
 from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.rpc import api_pb2 as pb
-from katib_api.rpc.search_pb2 import SuggestRequest
+from katib_api.rpc.search_pb2 import ForecastRequest, SuggestRequest
+from katib_controller.curves.curve import TrialCurve
 
 _DISTRIBUTIONS = {
     "uniform": pb.UNIFORM,
@@ -64,6 +65,24 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
         )
     for bound in spec.objective.constraints:
         request.constraints.add(metric_name=bound.metric_name, min=bound.min, max=bound.max)
+
+
+def forecast_request(
+    experiment: Experiment, trials: Iterable[TrialState], curves: Mapping[str, TrialCurve]
+) -> ForecastRequest:
+    """Return a request with the whole history. The caller sets its flags."""
+    objective = experiment.spec.objective.objective_metric_name
+    search = SuggestRequest(
+        namespace=experiment.metadata.namespace or "",
+        uid=experiment.metadata.uid or "",
+        experiment=experiment_message(experiment),
+        trials=[trial_message(trial, objective) for trial in trials],
+        curves=[curve.message(name) for name, curve in curves.items()],
+    )
+    # The service need not know the search's algorithm, which may be a plugin.
+    search.experiment.spec.algorithm.CopyFrom(pb.AlgorithmSpec(algorithm_name="random"))
+    add_extensions(search, experiment.spec)
+    return ForecastRequest(search=search)
 
 
 def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:

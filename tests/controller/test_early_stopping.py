@@ -3,8 +3,8 @@ import pytest
 from katib_api.metrics.scoring import is_certain
 from katib_api.models.tuning import Objective, StoppingRule
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, Series
+from katib_controller.curves.live_series import LiveSeries, is_outranked
 from katib_controller.early_stopping.decision import why_stop
-from katib_controller.early_stopping.live_series import LiveSeries, is_outranked
 from tests.collector.attempt_builders import attempt
 
 OBJECTIVE = Objective(type="minimize", objective_metric_name="loss", additional_metric_names=["lr"])
