@@ -103,6 +103,7 @@ class Service:
         parameters = experiment.spec.parameter_specs.parameters
         self._readers = {p.name: readers.get(p.parameter_type, float) for p in parameters}
         self.trials: list[api_pb2.Trial] = []
+        self.curves: dict[int, search_pb2.Curve] = {}
         self.changed: set[int] = set()
 
     def ask(self, count: int) -> list[Values]:
@@ -117,13 +118,25 @@ class Service:
         """Send the trials that have changed, and get points without starting them."""
         request = self._request
         request.count = count
-        request.ClearField("trials")
-        request.trials.extend(self.trials[number] for number in sorted(self.changed))
+        self._put_trials(request, sorted(self.changed))
         reply = self._stub.Suggest(request)
         request.base_revision = reply.revision
         request.ClearField("borrowed")
         self.changed.clear()
         return list(reply.points)
+
+    def forecast(self, *, can_pause: bool, is_closing: bool) -> Sequence[search_pb2.TrialForecast]:
+        request = search_pb2.ForecastRequest(
+            search=self._request, can_pause=can_pause, is_closing=is_closing
+        )
+        request.search.ClearField("base_revision")
+        self._put_trials(request.search, range(len(self.trials)))
+        return list(self._stub.Forecast(request).trials)
+
+    def _put_trials(self, request: search_pb2.SuggestRequest, numbers: Sequence[int]) -> None:
+        del request.trials[:], request.curves[:]
+        request.trials.extend(self.trials[number] for number in numbers)
+        request.curves.extend(self.curves[number] for number in numbers if number in self.curves)
 
     def start(self, point: Values) -> None:
         trial = api_pb2.Trial(name=f"trial-{len(self.trials)}")

@@ -9,6 +9,9 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+# In the name of a run whose result also depends on the controller.
+LIVE = "-live-"
+
 _ROOT = Path(__file__).parents[2]
 _OURS = _ROOT / ".cache" / "search-regrets.csv"
 _LIBRARIES = {
@@ -24,17 +27,30 @@ def recorded(
     peers: Path, optimizer: str, problem: str, seed: int, run: Callable[[], Iterable[str]]
 ) -> list[float]:
     """Return a run's results under the optimizer's present version, running it if none are kept."""
-    path = peers if optimizer in _LIBRARIES else _OURS
-    key = [optimizer, _version(optimizer), problem, str(seed)]
+    if results := kept(peers, optimizer, problem, seed):
+        return results
+    print(f"{optimizer} on {problem}, seed {seed}", file=sys.stderr, flush=True)
+    key, cells = _key(optimizer, problem, seed), list(run())
+    path = _file(peers, optimizer)
+    path.parent.mkdir(exist_ok=True)
+    with path.open("a") as file:
+        csv.writer(file, lineterminator="\n").writerow([*key, *cells])
+    return list(map(float, cells))
+
+
+def kept(peers: Path, optimizer: str, problem: str, seed: int) -> list[float]:
+    """Return a run's results under the optimizer's present version, or none."""
+    path, key = _file(peers, optimizer), _key(optimizer, problem, seed)
     rows = csv.reader(path.read_text().splitlines() if path.exists() else [])
-    row = next((row for row in rows if row[: len(key)] == key), None)
-    if row is None:
-        print(f"{optimizer} on {problem}, seed {seed}", file=sys.stderr, flush=True)
-        row = [*key, *run()]
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a") as file:
-            csv.writer(file, lineterminator="\n").writerow(row)
-    return list(map(float, row[len(key) :]))
+    return next(([*map(float, row[len(key) :])] for row in rows if row[: len(key)] == key), [])
+
+
+def _file(peers: Path, optimizer: str) -> Path:
+    return peers if optimizer in _LIBRARIES else _OURS
+
+
+def _key(optimizer: str, problem: str, seed: int) -> list[str]:
+    return [optimizer, _version(optimizer), problem, str(seed)]
 
 
 @cache
@@ -44,6 +60,8 @@ def _version(optimizer: str) -> str:
         return _library_version(library) if library else ""
     sources = sorted((_ROOT / "suggestion_services").rglob("*.py"))
     sources += sorted((_ROOT / "katib_api" / "algorithms").glob("*.py"))
+    if LIVE in optimizer:
+        sources += sorted((_ROOT / "katib_controller").rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 

@@ -16,7 +16,7 @@ TRIALS = 48
 BATCH = 3
 CHECKPOINTS = range(12, TRIALS + 1, 12)
 PEERS = (*OPTUNA_SAMPLERS, "optuna-gp-flat", "hebo")
-_KEPT = Path(__file__).with_name("batches.csv")
+KEPT = Path(__file__).with_name("batches.csv")
 
 
 class _Optimizer(Protocol):
@@ -27,7 +27,7 @@ class _Optimizer(Protocol):
 
 def best_losses(channel: grpc.Channel, name: str, task: Task, seed: int) -> list[float]:
     """Return the least loss so far at each checkpoint."""
-    return recorded(_KEPT, name, task.name, seed, lambda: _run(channel, name, task, seed))
+    return recorded(KEPT, name, task.name, seed, lambda: _run(channel, name, task, seed))
 
 
 def _run(channel: grpc.Channel, name: str, task: Task, seed: int) -> Iterator[str]:
@@ -53,6 +53,10 @@ def _ours(channel: grpc.Channel, name: str, task: Task, seed: int) -> _Optimizer
 
 
 def _peer(name: str, task: Task, seed: int) -> _Optimizer:
+    if name == "hebo":
+        from benchmarks.search.published.hebo_peer import Hebo
+
+        return Hebo(indexed(task.parameters), seed)
     sampler = OPTUNA_SAMPLERS[name.removesuffix("-flat")](seed=seed)
     conditions = {} if name.endswith("-flat") else task.conditions
     return Optuna(sampler, indexed(task.parameters), conditions=conditions)

@@ -1,7 +1,8 @@
-"""Turns the runs' best losses into mean regrets, and those into a table."""
+"""Turns the runs' best losses into mean regrets, and those into a table and a plot."""
 
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 from benchmarks.search.tables import markdown, rounded
 
@@ -38,3 +39,28 @@ def _comparison(regrets: Regrets, name: str, baseline: str) -> str:
         return ""
     ahead = sum(ratio < 1 for ratio in ratios)
     return f"{rounded(statistics.geometric_mean(ratios))}, ahead on {ahead} of {len(ratios)}"
+
+
+def plot(regrets: Regrets, epochs: Sequence[int], path: Path) -> None:
+    """Write an SVG of regret against epochs, geometric over the tasks. A lone value is a level."""
+    from matplotlib import pyplot, rc_context, ticker
+
+    rows = list(regrets.values())
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 10}):
+        figure, axes = pyplot.subplots(figsize=(8, 4), layout="constrained")
+        for name in (name for name in rows[0] if all(name in row for row in rows)):
+            by_epoch = zip(*(row[name] for row in rows), strict=True)
+            means = [statistics.geometric_mean(at) for at in by_epoch]
+            if len(means) == 1:
+                axes.axhline(means[0], color="grey", linestyle=":", label=name)
+            else:
+                axes.plot(epochs, means, "-" if name.startswith("auto") else "--", label=name)
+        axes.set(
+            xlabel="Epochs trained in all", ylabel="Regret, in points of accuracy", yscale="log"
+        )
+        axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        axes.spines[["top", "right"]].set_visible(False)
+        figure.legend(loc="outside right center", frameon=False)
+        figure.savefig(path, metadata={"Date": None})
