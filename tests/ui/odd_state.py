@@ -3,13 +3,14 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime, timedelta
 
-from katib_api.kube.objects import name_of, owner_reference
+from katib_api.kube.objects import name_of, owner_reference, timestamp
 from katib_api.models import labels
 from katib_api.models.kinds import EXPERIMENT, TRIAL
 from katib_controller.local.store import LocalCluster
 from pykatib._local.state_folder import StateFolder
-from tests.scenarios.manifests import experiment
+from tests.scenarios.manifests import container, experiment, replica, tfjob
 
 MARKUP = '<a href="/x">%{x}</a><img src=x>&amp;'
 FORMULA = "=1+1"
@@ -171,6 +172,37 @@ def out_of_bounds():
     return obj, {**status, "trialsSucceeded": 1, "trialsOutsideConstraints": 1}, [only]
 
 
+def ran(name, state, steps, seconds, value="1", *, was_paused=False, gpus=1):
+    """A trial of two workers that ran for so many seconds: within an hour, if it was paused."""
+    made = trial(name, {"x": "1"}, value, state, "It is behind.", int(name.rpartition("-")[2]))
+    trainer = container("true", resources={"limits": {"nvidia.com/gpu": gpus}})
+    made["spec"]["runSpec"] = tfjob(Worker=replica(trainer, replicas=2))
+    status, start = made["status"], datetime.fromisoformat(START)
+    status["steps"] = steps
+    if was_paused:
+        status |= {"earlierRunSeconds": seconds, "pause": {"step": steps, "reason": ""}}
+    else:
+        status["runStartTime"] = START
+    status["completionTime"] = timestamp(start + timedelta(seconds=3600 if was_paused else seconds))
+    if state in ("Running", "Paused"):
+        del status["completionTime"]
+    return made
+
+
+def with_paused_trials():
+    """They have run for 1,500 s on 2 GPUs. The stopped one has saved 27 steps and 540 s."""
+    trials = [
+        ran("rest-1", "Succeeded", 30, 600, "0.5"),
+        ran("rest-2", "Succeeded", 30, 600, "0.6", was_paused=True),
+        ran("rest-3", "EarlyStopped", 3, 60, "2", was_paused=True),
+        ran("rest-4", "Paused", 12, 240, "0.25", was_paused=True),
+    ]
+    status = ended(trials[0], trials=4, trialsSucceeded=2, trialsEarlyStopped=1, trialsPaused=1)
+    del status["completionTime"]
+    obj = experiment("true", name="rest", earlyStopping={"algorithmName": "auto"})
+    return obj, {**status, "conditions": condition("Running")}, trials
+
+
 ODDITIES = (
     marked_up,
     made_by_katib,
@@ -179,6 +211,7 @@ ODDITIES = (
     interrupted,
     trade_off,
     out_of_bounds,
+    with_paused_trials,
 )
 
 
