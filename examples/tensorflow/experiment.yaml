@@ -24,6 +24,10 @@ spec:
     algorithmSettings:
       - {name: random_state, value: "1"}
 
+  # With a real model, whose epochs take longer than its start, switch this on. It ends the trials
+  # whose curves show that they will not be among the best.
+  # earlyStopping: {algorithmName: auto}
+
   maxTrialCount: 20
   parallelTrialCount: 2
   maxFailedTrialCount: 3
@@ -57,6 +61,8 @@ spec:
   # What one trial runs.
   trialTemplate:
     primaryContainerName: tensorflow
+    # train.py goes on from its checkpoint, so early stopping may pause a trial and come back to it.
+    # resumable: true
     # Each entry fills ${trialParameters.NAME} below with the value of a parameter above.
     trialParameters:
       - {name: learningRate, reference: learning-rate}
