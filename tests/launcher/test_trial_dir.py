@@ -1,9 +1,12 @@
-"""`--open-files` and `--hold`, which serve a pod whose files are saved to S3."""
+"""How the launcher protects the files in KATIB_TRIAL_DIR."""
 
 import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from tests.launcher.conftest import python
 from tests.waiting import wait_until
 
 
@@ -45,3 +48,32 @@ def test_hold_leaves_no_receipt_at_sigterm(launcher, tmp_path):
 
     assert process.wait(60) == 0
     assert not (tmp_path / "message").exists()
+
+
+@pytest.mark.parametrize(
+    ("mode", "piece", "expected"),
+    [("w", 100_000, b"closed\n"), ("w", 1, b"open\n"), ("a", 100_000, b"open\n")],
+    ids=["checkpoint", "log", "appended log"],
+)
+def test_sigterm_waits_for_a_checkpoint_and_not_for_a_log(start, tmp_path, mode, piece, expected):
+    trainer = f"""
+import time
+file = open("{tmp_path}/file", "{mode}")
+signal.signal(signal.SIGTERM, lambda *_: sys.exit("closed" if file.closed else "open"))
+print(flush=True)
+while not os.path.exists("{tmp_path}/enough"):
+    file.write("x" * {piece})
+    time.sleep(0.02)
+file.close()
+time.sleep(600)
+"""
+    variables = {"KATIB_TRIAL_DIR": str(tmp_path), "KATIB_CHECKPOINT_GRACE_SECONDS": "600"}
+    process = start(*python(trainer), env=variables)
+    process.stdout.readline()
+
+    process.send_signal(signal.SIGTERM)
+    if expected == b"closed\n":
+        wait_until(lambda: (tmp_path / "file").stat().st_size > 10 * piece)
+        (tmp_path / "enough").touch()
+
+    assert process.communicate(timeout=60)[1] == expected
