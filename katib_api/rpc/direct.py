@@ -22,9 +22,14 @@ _Metadata = Sequence[tuple[str, str]]
 _log = logging.getLogger(__name__)
 
 
-def direct_channel(server: RunningServer, channel: grpc.Channel) -> grpc.Channel:
-    """Wrap a channel to `server`. Its unary methods can be called only by `future`."""
-    return cast(grpc.Channel, _Channel(channel, partial(_Method, server)))
+def direct_channel(
+    server: RunningServer, channel: grpc.Channel, on_done: Callable[[Any], None] | None = None
+) -> grpc.Channel:
+    """Wrap a channel to `server`. Its unary methods can be called only by `future`.
+
+    `on_done` is told each request whose call has ended, in any thread.
+    """
+    return cast(grpc.Channel, _Channel(channel, partial(_Method, server, on_done=on_done)))
 
 
 def direct_aio_channel(server: RunningServer, channel: grpc.aio.Channel) -> grpc.aio.Channel:
@@ -45,12 +50,17 @@ class _Channel:
 
 
 class _Method:
-    def __init__(self, server: RunningServer, name: str) -> None:
+    def __init__(
+        self, server: RunningServer, name: str, on_done: Callable[[Any], None] | None = None
+    ) -> None:
         self._server = server
         self._name = name
+        self._on_done = on_done
 
     def future(self, request: object, timeout: float, metadata: _Metadata = ()) -> "_Call":
         call = _Call(timeout, metadata)
+        if on_done := self._on_done:
+            call.reply.add_done_callback(lambda _: on_done(request))
         self._server.threads.submit(call.answer, self._server.unary_method(self._name), request)
         return call
 

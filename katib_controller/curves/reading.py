@@ -17,7 +17,7 @@ async def attempts_so_far(trial: Trial, results: ResultsClient) -> list[Attempt]
     if not trial.spec.metrics_collector.is_reported:
         return await results.attempts(trial.metadata.uid or "")
     status = trial.status
-    if status.reruns > (status.resumes or 0) and trial.spec.scoring_rule:
+    if status.reruns > len(status.resume_times or ()) and trial.spec.scoring_rule:
         return []  # After a disruption, its reports may hold the same steps twice.
     attempt = await reports.as_attempt(trial, await results.reported(trial))
     attempt.ref.run, attempt.closed = status.reruns, False

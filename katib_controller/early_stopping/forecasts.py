@@ -4,7 +4,7 @@ Unlike a rule, a verdict depends on all the trials, so this reconciles Experimen
 each running trial wakes it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import grpc
@@ -232,6 +232,7 @@ def _version(experiment: Object) -> object:
 
 def _end(trial: Trial, action: Action, result: Score, step: int, now: datetime) -> None:
     """Change the draft status. A trial with no result runs on, unless it has diverged."""
+    result = replace(result, steps=step)  # Without those that it did twice.
     if result.objective_value is None:
         if action.change is Change.STOP and result.reason == DIVERGED:
             record_result(trial.status, result)

@@ -14,7 +14,7 @@ from katib_api.models.tuning import TrialRules
 from katib_controller.experiment.checkpoints import add_checkpoints, add_generation
 from katib_controller.experiment.paused_trials import is_judged
 from katib_controller.experiment.trial_folders import trial_folder
-from katib_controller.pods.collector_injection import CollectorSettings
+from katib_controller.pods.collector_injection import JUDGED, CollectorSettings
 from katib_controller.trial.job import PAUSABLE
 from katib_controller.trial.shared_paths import PARALLEL
 
@@ -68,6 +68,8 @@ def new_trial(
     trial = _trial(owner, record, spec)
     if experiment.spec.parallel_trial_count > 1 and spec.metrics_collector.shared_path:
         add_metadata(trial, "annotations", {PARALLEL: "true"})
+    if experiment.spec.early_stopping:
+        add_metadata(trial, "annotations", {JUDGED: "true"})
     if template.resumable and is_judged(experiment.spec):
         add_metadata(trial, "annotations", {PAUSABLE: "true"})
     return trial

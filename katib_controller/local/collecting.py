@@ -24,6 +24,7 @@ class Collector(Protocol):
 
     def start(self, upload_threads: Executor) -> None: ...
     def poll(self, *, flush: bool) -> None: ...
+    def seconds_between_reads(self) -> float: ...
     def seconds_to_next_poll(self) -> float | None: ...
     def finish(self) -> None: ...
 
@@ -67,9 +68,13 @@ class RunningCollector:
         delay: float | None = None
         while True:
             is_woken = await is_set_within(self._woken, delay)
-            if await is_set_within(self._stopping, _GATHER_SECONDS if is_woken else 0):
+            gather = min(_GATHER_SECONDS, self._collector.seconds_between_reads())
+            if await is_set_within(self._stopping, gather if is_woken else 0):
                 break
             self._woken.clear()
-            await self._in_thread(partial(self._collector.poll, flush=not is_woken))
-            delay = _FLUSH_SECONDS if is_woken else self._collector.seconds_to_next_poll()
+            is_due = not is_woken and (delay or 0) >= _FLUSH_SECONDS
+            await self._in_thread(partial(self._collector.poll, flush=is_due))
+            delay = self._collector.seconds_to_next_poll()
+            if not is_due:
+                delay = min(delay or _FLUSH_SECONDS, _FLUSH_SECONDS)
         await self._in_thread(self._collector.finish)

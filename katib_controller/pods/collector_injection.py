@@ -22,6 +22,9 @@ from katib_controller.pods.spec_edits import (
     field_variable,
 )
 
+# On a Trial that early stopping judges.
+JUDGED = "katib.kubeflow.org/judged"
+
 # All replicas of a type share one template, though often only the first is primary.
 _PRIMARY_LABELS = "katib.kubeflow.org/primary-pod-labels"
 _CUSTOM_COLLECTOR = "katib.kubeflow.org/custom-collector"
@@ -215,6 +218,8 @@ def _arguments(
     literal = [f"--{flag}={value}".replace("$", "$$") for flag, value in flags]
     if collector.event_folder and own_path:
         literal.append("--shared-events")
+    if JUDGED in (trial.metadata.annotations or {}):
+        literal.append("--early-stopping")
     return [*literal, "--pod=$(KATIB_POD)", "--pod-uid=$(KATIB_POD_UID)"]
 
 

@@ -1,9 +1,11 @@
 """Reads an attempt's files, from their start or a bookmark, into numbered batches."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from katib_api.metrics.accumulator import PointTuple
+from katib_api.metrics.milestones import passes_milestone
 from katib_api.rpc.results_pb2 import Attempt, AttemptRef, ReportRequest, TrialRef
 from katib_collector.attempts import AttemptWatcher, Termination
 from katib_collector.bookmarks import Batch, LogCursor
@@ -18,6 +20,9 @@ from katib_collector.scrape_file import ScrapeFile, scrape_file
 from katib_collector.text import TextReader
 
 _BATCH_SECONDS = 1.0
+# Under early stopping, a young attempt is read more often: after this share of its time so far.
+_READ_SHARE = 1 / 30
+_SHORTEST_READ_SECONDS = 0.03
 _BATCH_POINTS = 5000
 _BATCH_VALUE_BYTES = 256 * 1024
 # The DB manager's tail, and the byte before it, from which it tells where the first line starts.
@@ -61,6 +66,7 @@ class BatchReader:
             options, after.cursor if after else LogCursor(), newest_cursor
         )
         self._is_primary = options.is_primary
+        self._judged_metric = options.metrics[0] if options.early_stopping else None
         self._is_launched = options.run_folder is not None
         self._source = "the trainer's output" + (" (with the filter)" if options.filters else "")
 
@@ -68,7 +74,8 @@ class BatchReader:
             after.request.batch + 1 if after and after.request.reading == reading_id else 0
         )
         self._log_offset = after.log_offset if after else 0
-        self._due = 0.0
+        self._began = time.monotonic()
+        self._due = self._read_due = 0.0
         self._points: list[PointTuple] = []
         self._value_bytes = 0
         self._log = bytearray()
@@ -77,7 +84,10 @@ class BatchReader:
         self.attempt = Attempt()
 
     def read_batches(self, *, flush: bool) -> Iterator[Batch]:
-        """Read what is new. A batch that is not full is held for up to a second, unless `flush`."""
+        """Read what is new. A batch that is not full is held for up to a second.
+
+        It is not held if `flush`, or if early stopping waits for one of its values.
+        """
         if self.attempt.closed:
             return
         # Asked first: if the attempt has ended by now, what we read next is all there is.
@@ -96,11 +106,33 @@ class BatchReader:
             if full or self._is_due():
                 yield self._take_batch(self._describe())
 
-        if end or flush:
+        if end or flush or self._has_milestone():
             attempt = self._describe(end)
             if self._points or self._log or attempt != self.attempt:
                 yield self._take_batch(attempt)
             self._due = time.monotonic() + _BATCH_SECONDS
+
+    def seconds_between_reads(self) -> float:
+        """Return for how long new values may go unread."""
+        if self._judged_metric is None:
+            return _BATCH_SECONDS
+        share = (time.monotonic() - self._began) * _READ_SHARE
+        return min(max(share, _SHORTEST_READ_SECONDS), _BATCH_SECONDS)
+
+    def _has_milestone(self) -> bool:
+        """Return whether the points that are held may take the objective past a milestone."""
+        if self._judged_metric is None or not self._points:
+            return False
+        known = {series.id: series for series in (*self.attempt.series, *self.attempt.unlisted)}
+        held = Counter(series_id for series_id, *_ in self._points)
+        return any(
+            (sent := known.get(series_id)) is None
+            or (
+                sent.metric == self._judged_metric
+                and passes_milestone(sent.count, sent.count + new)
+            )
+            for series_id, new in held.items()
+        )
 
     def _read(self, end: Termination | None, flush: bool) -> Iterator[Sequence[PointTuple]]:
         reader = self._reader
@@ -115,7 +147,9 @@ class BatchReader:
             yield from reader.finish(last_line_is_whole=self._last_line_is_whole(end))
         elif end and isinstance(reader, EventFolder):
             yield from reader.finish()
-        elif flush:  # Walking the folder is too slow for every poll.
+        elif flush or (self._judged_metric and time.monotonic() >= self._read_due):
+            # Walking the folder is too slow for every poll.
+            self._read_due = time.monotonic() + self.seconds_between_reads()
             yield from reader.read()
 
     def _last_line_is_whole(self, end: Termination) -> bool:

@@ -22,6 +22,7 @@ class Options:
     metrics: list[str]
     filters: list[str]
     scoring_rule: int
+    early_stopping: bool
     events: Path | None
     shared_events: bool
     file: Path | None
@@ -113,6 +114,11 @@ def _parser() -> _Parser:
         choices=(1, 2),
         default=1,
         help="the version of the rules by which the trial's Experiment reads values",
+    )
+    add(
+        "--early-stopping",
+        action="store_true",
+        help="the trial may be stopped for its values, so send the early ones without delay",
     )
     add("--events", type=Path, metavar="FOLDER", help="read event files, not the output")
     add(

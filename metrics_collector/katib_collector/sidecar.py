@@ -1,6 +1,7 @@
 """Follows a pod's attempts, one after the other, until it is told to stop."""
 
 import logging
+import math
 import queue
 import time
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -107,11 +108,17 @@ class Sidecar:
             self._shut_down(0)
             raise
 
+    def seconds_between_reads(self) -> float:
+        """Return for how long new values may go unread."""
+        return self._reader.seconds_between_reads() if self._reader else math.inf
+
     def seconds_to_next_poll(self) -> float | None:
         """Return when to poll again, or None if only output or the trainer's exit calls for it."""
         if self._options.reads_output:
             return None
         shortest, longest = _FILE_POLL_SECONDS
+        if (seconds := self.seconds_between_reads()) < shortest:
+            return seconds
         idle_seconds = time.monotonic() - self._last_batch_time
         return min(max(idle_seconds * _FILE_POLL_SHARE, shortest), longest)
 

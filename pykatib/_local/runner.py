@@ -12,9 +12,11 @@ from shlex import quote
 from katib_api.jobs.registry import BUILT_IN_KINDS, pod_templates
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import name_of, uid_of
+from katib_api.metrics.milestones import has_milestone
 from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.rpc.direct import direct_channel
+from katib_api.rpc.results_pb2 import ReportRequest
 from katib_collector.connection import open_channel
 from katib_collector.sidecar import Sidecar
 from katib_controller.local.disk_space import DiskFull, is_disk_full
@@ -74,10 +76,17 @@ class Runner:
             logs = code_folder(self._state.path, uid_of(root))
             starting = self._plugins.started(root, logs, watchdog)
             runtime, plugin_guards = await stack.enter_async_context(starting)
+            loop = asyncio.get_running_loop()
+
+            def on_stored(batch: ReportRequest) -> None:
+                """Have a trial judged at once. On a cluster, the controller has to poll."""
+                if has_milestone(batch):
+                    trial = Key(batch.trial.namespace, batch.trial.name)
+                    loop.call_soon_threadsafe(controller.early_stopping.queue.wake, trial)
+
             channel = stack.enter_context(open_channel(db_manager.address))
-            new_sidecar = partial(
-                Sidecar.from_arguments, shared_channel=direct_channel(db_manager, channel)
-            )
+            shared = direct_channel(db_manager, channel, on_stored)
+            new_sidecar = partial(Sidecar.from_arguments, shared_channel=shared)
             node = Node(self._cluster, site, new_sidecar, watchdog, peers)
             mounted = frozenset(location.mounts)
             settings = Settings(
