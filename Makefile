@@ -78,8 +78,11 @@ bench-features: $(INSTALLED) ## Measure conditional spaces, Pareto fronts, warm 
 	@missed=0; for name in conditional pareto warm-start asha; do \
 		$(BIN)/python -m benchmarks.features $$name || missed=1; echo; done; exit $$missed
 
-bench-search: $(SEARCH)/.installed ## Race the algorithms against Optuna's; needs micromamba
-	$(SEARCH)/bin/python -m benchmarks.search bbob --plot docs/images/regret.svg
+# YAHPO is a copy of github.com/slds-lmu/yahpo_data. Without it, LCBench and rbv2_xgboost are left out.
+bench-search: $(SEARCH)/.installed ## Race the search against its peers; needs micromamba (YAHPO=DIR)
+	$(SEARCH)/bin/python -m benchmarks.search trials $(if $(YAHPO),--yahpo "$(YAHPO)")
+	$(if $(YAHPO),$(SEARCH)/bin/python -m benchmarks.search epochs --yahpo "$(YAHPO)" --plot docs/images/epochs.svg)
+	$(SEARCH)/bin/python -m benchmarks.search categories
 	$(SEARCH)/bin/python -m benchmarks.search time
 
 bench-cluster: $(INSTALLED) ## Measure the Katib or pykatib of a cluster to throw away (CLUSTER=KUBECONFIG)
@@ -99,6 +102,7 @@ lock: | $(BIN)/uv ## Update the lock files (LOCK_ARGS=--upgrade for newer versio
 	$(COMPILE) -c requirements/dev.txt pyproject.toml --extra s3 -o requirements/image.txt
 	$(COMPILE) -c requirements/dev.txt examples/tensorflow/requirements.in -o examples/tensorflow/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/search/requirements.in \
+		--overrides benchmarks/search/overrides.txt --excludes benchmarks/search/excludes.txt \
 		-o benchmarks/search/requirements.txt
 	$(COMPILE) $(LOCK_ARGS) -c requirements/dev.txt pyproject.toml benchmarks/daily_loop/requirements.in \
 		-o benchmarks/daily_loop/requirements.txt
@@ -134,10 +138,10 @@ $(PEERS)/.installed: pyproject.toml benchmarks/daily_loop/requirements.txt | $(B
 		--compile-bytecode --requirements benchmarks/daily_loop/requirements.txt --editable .
 	@touch $@
 
-# Optuna's GPSampler needs PyTorch, and conda-forge's build of it comes without CUDA.
+# Optuna's GPSampler and HEBO need PyTorch, and conda-forge's build of it comes without CUDA.
 $(SEARCH)/.installed: benchmarks/search/requirements.txt | $(BIN)/uv
 	rm -rf $(SEARCH) .cache/pytorch
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/pytorch --channel conda-forge pytorch-cpu
 	$(BIN)/uv venv --python .cache/pytorch/bin/python --system-site-packages $(SEARCH)
-	$(BIN)/uv pip install --python $(SEARCH) --requirements $<
+	$(BIN)/uv pip install --python $(SEARCH) --no-deps --requirements $<
 	@touch $@

@@ -5,13 +5,17 @@ import io
 import random
 import sys
 import warnings
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import torch
+from hebo.acq_optimizers import evolution_optimizer
 from hebo.design_space.design_space import DesignSpace
 from hebo.optimizers.hebo import HEBO
+from pymoo.optimize import minimize
 
 from benchmarks.search.parameters import Choice, Float, Int, Space, Values
 
@@ -35,6 +39,10 @@ class Hebo:
             with (
                 contextlib.redirect_stdout(io.StringIO()) as printed,
                 warnings.catch_warnings(action="ignore"),
+                # The pymoo that HEBO was written for drew from the global generator.
+                patch.object(
+                    evolution_optimizer, "minimize", partial(minimize, seed=random.getrandbits(32))
+                ),
             ):
                 points: list[Values] = self._search.suggest(count).to_dict("records")
             if not any(sign in printed.getvalue() for sign in _SIGNS_OF_FAILURE):
