@@ -10,7 +10,8 @@ from contextlib import closing
 import pytest
 
 from katib_api.metrics.scoring import score
-from katib_collector import attempts, uploader
+from katib_collector import attempts, batch_reader, uploader
+from katib_collector.options import parse_options
 from katib_collector.sidecar import Sidecar
 from tests.collector.event_bytes import append, scalar
 from tests.waiting import wait_until
@@ -296,3 +297,23 @@ def test_the_command_refuses_a_bad_filter_in_one_line(pod, start_process):
     assert start_process("--filter=(").wait(60) == 2
     [complaint] = pod.stderr.read_text().splitlines()
     assert "not valid RE2" in complaint
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [([], []), (["--early-stopping"], [*range(1, 17), 18, 20])],
+    ids=["unjudged", "judged"],
+)
+def test_values_that_early_stopping_waits_for_are_not_held(pod, monkeypatch, flags, expected):
+    monkeypatch.setattr(batch_reader, "_BATCH_SECONDS", 3600)
+    pod.begin_attempt()
+    options = parse_options(pod.arguments("--metric=lr", *flags))
+    reader = batch_reader.BatchReader(options, 1, attempts.LaunchedAttempt(pod.run_folder, 1, 0), 1)
+    counts = []
+
+    for step in range(21):
+        pod.print(f"loss={step} lr=1\n" if step else "")
+        for batch in reader.read_batches(flush=False):
+            counts += [series.count for series in batch.request.attempt.series[:1]]
+
+    assert counts == expected

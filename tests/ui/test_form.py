@@ -123,3 +123,13 @@ def test_a_new_experiment_stops_early_and_can_be_made_resumable():
     assert (spec.early_stopping.algorithm_name, spec.trial_template.resumable) == ("auto", True)
     assert form.form_of(resumable).fields["resumable"] == "true"
     assert edited(resumable, resumable="") == blank
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [("auto", {"algorithmName": "auto"}), ("", None)])
+def test_another_early_stopping_drops_the_settings_of_the_old_one(chosen, expected):
+    settings = [{"name": "min_resource", "value": "2"}]
+    stopping = {"algorithmName": "asha", "algorithmSettings": settings}
+
+    changed = edited(experiment("true", earlyStopping=stopping), earlyStopping=chosen)
+
+    assert changed["spec"].get("earlyStopping") == expected
