@@ -1,7 +1,6 @@
 """The compute that an Experiment's trials have spent, and what early stopping has saved."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from statistics import median, median_low
 
 from katib_api.kube.conditions import FAILED, SUCCEEDED
@@ -16,12 +15,12 @@ _MOST = 0.75
 _LENGTH_TOLERANCE = 0.1
 
 
-def compute_of(view: ExperimentView, now: datetime) -> Compute:
-    """Return the compute of the Trials that exist. A running one's counts up to `now`."""
+def compute_of(view: ExperimentView) -> Compute:
+    """Return the compute of the Trials that exist. A running one's counts until it was read."""
     trials = view.trials
     compute = trials.cached("compute", lambda: _of_ended_runs(view)).model_copy()
     for row in () if view.idle else map(trials.row, trials.active):
-        running = row.seconds_at(now) - row.run_seconds
+        running = row.seconds_at(view.read_at) - row.run_seconds
         compute.seconds += running
         compute.gpu_hours += running * row.gpus / _HOUR
     return compute

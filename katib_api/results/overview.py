@@ -1,7 +1,7 @@
 """An Experiment at a glance: its progress, its best trial, its failures and what to try next."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from statistics import fmean
 
 from katib_api.kube.conditions import PAUSED, RUNNING, Cause
@@ -95,7 +95,7 @@ def overview_of(view: ExperimentView) -> Overview:
         warnings=warnings_of(experiment, trials.cached("warned", lambda: list(warned))),
         # The best by one of several objectives say nothing about the rest of the front.
         hints=[] if objective.additional_objectives else edge_hints(searched, feasible),
-        compute=compute_of(view, datetime.now(UTC)),
+        compute=compute_of(view),
         stopping_hint=stopping_hint(view),
     )
 

@@ -1,5 +1,6 @@
 """An Experiment with its trials: what the command line, the Python API and the UI all read."""
 
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import accumulate
 
@@ -25,6 +26,7 @@ class ExperimentView:
         self.experiment = experiment
         self.trials = RowIndex() if trials is None else trials
         self.idle = idle
+        self.read_at = datetime.now(UTC)
         self.objective = objective_of(experiment)
         self.trials.rank_by(Ranking.of(experiment))
         self.trials.use_defaults(Defaults.of(parameters_of(experiment)))

@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -147,7 +146,7 @@ class Run:
         `saved_seconds`, `saved_gpu_hours` and `saved_steps` estimate what early stopping has saved.
         A figure that cannot be known is None.
         """
-        return compute_of(self._view, datetime.now(UTC)).model_dump()
+        return compute_of(self._view).model_dump()
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return a dict for each trial, all with the same keys. An inactive parameter is None."""

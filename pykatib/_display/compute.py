@@ -1,6 +1,6 @@
 """The compute that an Experiment has spent and saved, in words."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from katib_api.results.compute import compute_of
 from katib_api.results.hints import stopping_hint
@@ -10,7 +10,7 @@ from pykatib._display.terminal import span
 
 def compute_facts(view: ExperimentView) -> dict[str, str]:
     """Return what was spent, what was saved and a hint, by label. Each may be missing."""
-    compute = compute_of(view, datetime.now(UTC))
+    compute = compute_of(view)
     facts = {}
     if any(row.started for row in view.trials.rows()):
         facts["Spent"] = _amounts(compute.seconds, compute.gpu_hours, compute.steps)

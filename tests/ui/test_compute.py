@@ -26,7 +26,9 @@ def made(runs):
 
 
 def compute(*trials, **spec):
-    return compute_of(view_of(*trials, **spec), datetime.fromisoformat(END))
+    view = view_of(*trials, **spec)
+    view.read_at = datetime.fromisoformat(END)
+    return compute_of(view)
 
 
 @pytest.mark.parametrize(
