@@ -1,6 +1,6 @@
 """The built-in early-stopping algorithms' specs, and the value that they compare.
 
-To add one, add a spec to `STOPPERS`, and write a module of its name in
+To add one that gives rules, add a spec to `STOPPERS`, and write a module of its name in
 `katib_suggestion/_early_stopping/`.
 """
 

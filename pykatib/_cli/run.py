@@ -274,6 +274,8 @@ async def _how_to_start_warm(
     words += ["--config", str(location.config)] if location.config else []
     if flags.overrides.algorithm and not successor.replaced:
         words += ["--algorithm", flags.overrides.algorithm]
+    if flags.overrides.early_stopping:
+        words += ["--early-stopping", flags.overrides.early_stopping]
     return successor.by_katib_run(words)
 
 
