@@ -16,7 +16,7 @@ def test_tutorial_ends_by_training_with_the_best_values(katib):
     assert result.returncode == 0, result.stdout + result.stderr
     assert "warning" not in result.stderr
     trials = list(csv.DictReader((katib.folder / "trials.csv").read_text().splitlines()))
-    best = min(float(trial["loss"]) for trial in trials)
+    best = min(float(trial["loss"]) for trial in trials if trial["partial"] == "false")
     # The trainer is seeded, so the long run begins as the best trial did.
     curve = [float(loss) for loss in re.findall(r"(?m)^epoch=\d+ loss=(\S+)", result.stdout)]
     assert (len(trials), len(curve), min(curve[:30])) == (20, 300, best)
