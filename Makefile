@@ -143,5 +143,6 @@ $(SEARCH)/.installed: benchmarks/search/requirements.txt | $(BIN)/uv
 	rm -rf $(SEARCH) .cache/pytorch
 	micromamba create --quiet --yes --prefix $(CURDIR)/.cache/pytorch --channel conda-forge pytorch-cpu
 	$(BIN)/uv venv --python .cache/pytorch/bin/python --system-site-packages $(SEARCH)
-	$(BIN)/uv pip install --python $(SEARCH) --no-deps --requirements $<
+	$(BIN)/uv pip install --python $(SEARCH) --build-constraints requirements/tools.txt \
+		--no-deps --requirements $< --editable .
 	@touch $@

@@ -58,7 +58,7 @@ def table(regrets: Medians) -> Iterator[str]:
 
 
 def plot(regrets: Medians, path: Path) -> None:
-    from matplotlib import pyplot, rc_context  # type: ignore[import-not-found]
+    from matplotlib import pyplot, rc_context
 
     columns = min(len(regrets), 4)
     rows = -(-len(regrets) // columns)
