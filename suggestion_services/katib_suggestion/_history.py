@@ -1,5 +1,6 @@
 """An Experiment's trials so far, with their results."""
 
+import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -52,6 +53,11 @@ class Trial(NamedTuple):
         return any(index != INACTIVE and not 0 <= quantile <= 1 for index, quantile in pairs)
 
     @property
+    def is_complete(self) -> bool:
+        """Whether it trained to its end, and has a result."""
+        return self.outcome is Outcome.SCORED and not self.is_stopped
+
+    @property
     def rank(self) -> tuple[bool, float]:
         """The key that sorts scored trials, the best first."""
         return self.is_stopped, self.loss
@@ -59,6 +65,17 @@ class Trial(NamedTuple):
     def int_label(self, label: str) -> int | None:
         text = (self.labels or {}).get(label, "")
         return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
+class Curve(NamedTuple):
+    """A trial's learning curve."""
+
+    # Its loss so far at each rung that it has reached, with infinity for no number.
+    losses: tuple[float, ...]
+    steps: int
+    is_paused: bool = False
+    # The step at which it was last paused.
+    paused_at: int = 0
 
 
 class PriorTrial(NamedTuple):
@@ -80,13 +97,41 @@ class History:
     tried: Set[Point] = frozenset()
     # Of each earlier Experiment that has any of use, the best first. They do not count as tried.
     prior_trials: Sequence[Sequence[PriorTrial]] = ()
+    # By the trial's name. Some trials have none.
+    curves: Mapping[str, Curve] = field(default_factory=dict)
 
     def updated(self, changes: Mapping[str, Trial]) -> "History":
         trials = {**self.trials, **changes}
         if any(_moved(self.trials.get(name), trial) for name, trial in changes.items()):
-            return History(prior_trials=self.prior_trials).updated(trials)
+            return replace(self, trials={}, tried=frozenset()).updated(trials)
         tried = self.tried | {t.point for t in changes.values() if t.exact}
-        return History(trials, tried, self.prior_trials)
+        return replace(self, trials=trials, tried=tried)
+
+    def with_curves(self, changes: Mapping[str, Curve]) -> "History":
+        return replace(self, curves={**self.curves, **changes}) if changes else self
+
+    @cached_property
+    def usable_curves(self) -> list[str]:
+        """The names of the running and scored trials that have a curve, in order."""
+        return [
+            name
+            for name, trial in (self.trials.items() if self.curves else ())
+            if trial.outcome in (Outcome.PENDING, Outcome.SCORED)
+            and name in self.curves
+            and self.curves[name].losses
+        ]
+
+    @property
+    def has_partial_curves(self) -> bool:
+        """Whether there is a result to predict, and a number to predict it from."""
+        names = self.usable_curves
+        return not all(self.trials[name].is_complete for name in names) and any(
+            min(self.curves[name].losses) < math.inf for name in names
+        )
+
+    def is_unfinished(self, name: str) -> bool:
+        """Whether a trial with a curve is running or paused."""
+        return self.trials[name].outcome is Outcome.PENDING or self.curves[name].is_paused
 
     def with_stopped_penalized(self) -> "History":
         """Return the history with stopped trials' losses raised, so that none looks best."""

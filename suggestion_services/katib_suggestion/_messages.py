@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from random import Random
 from typing import Any, TypeVar
 
 from katib_api.algorithms import ALGORITHMS, check_features
 from katib_api.algorithms.early_stopping import STOPPERS
+from katib_api.algorithms.learning_curve import rungs
 from katib_api.models.base import Model
 from katib_api.models.experiment import Parameter
 from katib_api.models.problems import Problem, choose_from, quote
@@ -18,7 +20,7 @@ from katib_api.validation.conditions import check_when
 from katib_api.validation.parameters import check_parameters
 from katib_api.validation.shape import read
 from katib_suggestion._batch import Batch
-from katib_suggestion._history import Outcome, PriorTrial, Trial
+from katib_suggestion._history import Curve, Outcome, PriorTrial, Trial
 from katib_suggestion._objectives import Objectives
 from katib_suggestion._prior_trials import max_trials_per_source, select_prior_trials
 from katib_suggestion._search import Search
@@ -220,6 +222,18 @@ def read_trials(
             trial = trial._replace(outcome=Outcome.KILLED)
         trials[message.name or f"#{index}"] = trial
     return trials
+
+
+def read_curves(messages: Iterable[search_pb2.Curve], direction: Direction) -> dict[str, Curve]:
+    """Return the curves by their trials' names, each up to the first rung that it lacks."""
+    sign, curves = 1 if direction == "minimize" else -1, {}
+    for message in messages:
+        scores = dict(zip(message.steps, message.scores, strict=False))
+        steps = max(scores, default=0)
+        reached = (scores[rung] for rung in takewhile(scores.__contains__, rungs(steps)))
+        losses = tuple(sign * score if math.isfinite(score) else math.inf for score in reached)
+        curves[message.trial] = Curve(losses, steps, message.is_paused, message.paused_at)
+    return curves
 
 
 def read_prior_trials(

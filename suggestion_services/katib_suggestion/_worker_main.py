@@ -1,4 +1,4 @@
-"""A worker process: it takes one batch at a time, and sends each point as soon as it has it."""
+"""A worker process: it runs one generator at a time, and sends each item as soon as it has it."""
 
 import os
 import sys
@@ -7,8 +7,7 @@ import time
 import traceback
 import warnings
 from multiprocessing.connection import Connection
-
-from katib_suggestion._algorithms import fill
+from pkgutil import resolve_name
 
 
 def main() -> None:
@@ -17,11 +16,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     connection = Connection(int(sys.argv[1]))
     while True:
-        batch, module, working_seconds = connection.recv()
+        generator, arguments, working_seconds = connection.recv()
         stop_at = time.monotonic() + working_seconds
         try:
-            for point in fill(batch, module):
-                connection.send(("point", point))
+            for item in resolve_name(f"{__package__}.{generator}")(*arguments):
+                connection.send(("item", item))
                 if time.monotonic() >= stop_at:
                     break
         except Exception as error:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe
 from typing import Any
@@ -54,13 +54,23 @@ class WorkerPool:
 
     def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
         """Add the algorithm's points to the batch until it is complete or the deadline passes."""
+        for point in self.run(module, "_algorithms:fill", (batch, module), deadline):
+            batch.add(point)
+
+    def run(
+        self, model: str, generator: str, arguments: tuple[Any, ...], deadline: Deadline
+    ) -> Iterator[Any]:
+        """Yield what a generator yields in a worker, until the deadline. Raises FitFailed.
+
+        It is named as `module:function` within this package, so that only the worker imports it.
+        """
         while not self._slots.acquire(timeout=_CHECK_CALLER_EVERY):
             if not deadline.has_time():
                 return
         try:
             worker = self._take()
             try:
-                worker.fill(batch, module, deadline)
+                yield from worker.run(model, generator, arguments, deadline)
             finally:
                 self._put_back(worker)
         finally:
@@ -117,29 +127,31 @@ class _Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None:
+    def run(
+        self, model: str, generator: str, arguments: tuple[Any, ...], deadline: Deadline
+    ) -> Iterator[Any]:
         self.idle_since = None
         try:
-            self._connection.send((batch, module, deadline.working_seconds))
+            self._connection.send((generator, arguments, deadline.working_seconds))
             while self.idle_since is None and deadline.has_time():
                 if self._connection.poll(_CHECK_CALLER_EVERY):
-                    self._receive(batch, module)
+                    yield from self._receive(model)
         except (EOFError, OSError) as error:
             self.end()
             raise FitFailed(
-                f"The process that fits the {module} model ended with status "
+                f"The process that fits the {model} model ended with status "
                 f"{self._process.returncode}. Check that the suggestion service has enough memory."
             ) from error
 
-    def _receive(self, batch: Batch[Any], module: str) -> None:
+    def _receive(self, model: str) -> Iterator[Any]:
         match self._connection.recv():
-            case "point", point:
-                batch.add(point)
+            case "item", item:
+                yield item
             case "done", None:
                 self.idle_since = time.monotonic()
             case "error", description:
                 self.idle_since = time.monotonic()
-                raise FitFailed(f"The {module} model could not be fitted: {description}")
+                raise FitFailed(f"The {model} model could not be fitted: {description}")
 
     def end(self) -> None:
         self._process.kill()

@@ -12,14 +12,17 @@ from functools import cache
 
 from katib_api.models.tuning import Algorithm, Objective
 from katib_api.rpc import api_pb2, search_pb2
+from katib_suggestion._early_stopping import auto
 from katib_suggestion._early_stopping.policy import (
     Digest,
     as_losses,
     policy_for,
     strategy_for_losses,
 )
-from katib_suggestion._history import History, Trial
+from katib_suggestion._history import Curve, History, Trial
 from katib_suggestion._messages import (
+    read_curves,
+    read_direction,
     read_objectives,
     read_prior_trials,
     read_search,
@@ -30,7 +33,7 @@ from katib_suggestion._messages import (
 from katib_suggestion._space import Point
 from katib_suggestion._workers import Deadline, FitFailed, WorkerPool
 
-__all__ = ["FitFailed", "InProcessSearch", "InProcessStopping"]
+__all__ = ["FitFailed", "InProcessSearch", "InProcessStopping", "forecast"]
 
 _NO_DEADLINE = Deadline(math.inf, math.inf, lambda: True)
 
@@ -45,21 +48,31 @@ class InProcessSearch:
         # Changed in place: `History.updated` makes a copy, which takes longer with each trial.
         self._trials: dict[str, Trial] = {}
         self._tried: set[Point] = set()
+        self._direction = read_direction(request.experiment.spec.objective)
+        self._curves: dict[str, Curve] = {}
 
-    def update(self, trials: Iterable[api_pb2.Trial]) -> None:
-        """Take in the trials that are new, or have a new state or result."""
+    def update(
+        self, trials: Iterable[api_pb2.Trial], curves: Iterable[search_pb2.Curve] = ()
+    ) -> None:
+        """Take in the trials and curves that are new or have changed."""
+        self._curves |= read_curves(curves, self._direction)
         changes = read_trials(trials, self._search.space, self._objectives)
         self._trials |= changes
         self._tried |= {trial.point for trial in changes.values() if trial.exact}
 
     def suggest(self) -> search_pb2.SuggestReply:
         """Return the next point, or why there is none. Raises FitFailed."""
-        history = History(self._trials, self._tried, self._priors)
+        history = History(self._trials, self._tried, self._priors, self._curves)
         batch = self._search.batch(history, 1, self._allow_duplicates)
         status = self._search.fill(batch, _workers_of(os.getpid()), _NO_DEADLINE)
         return search_pb2.SuggestReply(
             points=write_points(batch), exhausted=status.exhausted, awaiting=status.awaiting
         )
+
+
+def forecast(request: search_pb2.ForecastRequest) -> search_pb2.ForecastReply:
+    """Return the verdicts of the early stopping `auto`. Raises FitFailed."""
+    return auto.forecast(request, _workers_of(os.getpid()), _NO_DEADLINE)
 
 
 @cache

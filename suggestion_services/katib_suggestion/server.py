@@ -13,10 +13,13 @@ from katib_api.rpc.serving import (
     add_health,
     start_server,
 )
+from katib_suggestion._early_stopping.auto import forecast
 from katib_suggestion._early_stopping.service import EarlyStopping
 from katib_suggestion._history import History
 from katib_suggestion._history_cache import HistoryCache
 from katib_suggestion._messages import (
+    read_curves,
+    read_direction,
     read_objectives,
     read_prior_trials,
     read_search,
@@ -75,7 +78,8 @@ class _Search(search_pb2_grpc.SearchServicer):
             base = base or History(
                 prior_trials=read_prior_trials(request.borrowed, search.space, objectives)
             )
-            history = base.updated(changes)
+            direction = read_direction(request.experiment.spec.objective)
+            history = base.updated(changes).with_curves(read_curves(request.curves, direction))
             revision = _digest(request.SerializeToString(deterministic=True))
             self._cache.put(key, revision, history, request.base_revision)
 
@@ -87,6 +91,12 @@ class _Search(search_pb2_grpc.SearchServicer):
             revision=revision,
             awaiting=status.awaiting,
         )
+
+    def Forecast(
+        self, request: search_pb2.ForecastRequest, context: grpc.ServicerContext
+    ) -> search_pb2.ForecastReply:
+        with errors_as_status(context):
+            return forecast(request, self._workers, _deadline(context, _SECONDS_PER_BATCH))
 
 
 class _KatibSuggestion(api_pb2_grpc.SuggestionServicer):

@@ -1,4 +1,6 @@
-"""The built-in early-stopping algorithms, behind Katib's `EarlyStopping` service.
+"""The built-in early-stopping algorithms.
 
-Each spec in `katib_api.algorithms.early_stopping` has a module of its name here, with a `Policy`.
+Each spec in `katib_api.algorithms.early_stopping` has a module of its name here, with a `Policy`
+that gives rules to Katib's `EarlyStopping` service. The exception is `auto`, which answers
+`Search.Forecast` with its `verdicts`.
 """

@@ -9,6 +9,7 @@ regions                   the global model, and the local ones with their trust 
 transfer                  a multi-task model with prior trials, for a warm start
 acquisition, hypervolume  the acquisition function's terms
 candidates                its maximisation
+extrapolation, finals     the results that partial learning curves predict
 """
 
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from katib_api.algorithms.search import WARM_DESIGN_SIZE, Settings, auto_design_
 from katib_suggestion._algorithms.auto.acquisition import Acquisition, FailurePenalty, Term
 from katib_suggestion._algorithms.auto.candidates import ranked_rows
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
+from katib_suggestion._algorithms.auto.finals import with_predictions
 from katib_suggestion._algorithms.auto.fitting import fit
 from katib_suggestion._algorithms.auto.front import FrontSearch
 from katib_suggestion._algorithms.auto.optimum import OptimumSearch
@@ -43,6 +45,7 @@ _RISK_SOFTNESS = 0.02
 
 
 def propose(batch: Batch[Settings]) -> Iterator[Point]:
+    batch.history = with_predictions(batch.history, Encoding(batch.space))
     search = _Search(batch)
     while True:
         yield search.next_point()

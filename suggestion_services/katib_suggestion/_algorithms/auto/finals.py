@@ -1,0 +1,100 @@
+"""Predicts the final losses of a history's trials."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from katib_api.algorithms.learning_curve import rungs
+from katib_suggestion._algorithms.auto.encoding import Array, Encoding
+from katib_suggestion._algorithms.auto.extrapolation import sample_finals
+from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
+from katib_suggestion._history import Curve, History, Outcome, Trial
+
+_MOST_ENDED = 500
+# Of the hyperparameters' principal components.
+_MOST_COLUMNS = 24
+# Losses are modelled as log(knee + gap to the best), the median gap being 1.
+_KNEE = 0.5
+# Until a trial has ended, training is taken to last this many times as long as the longest so far.
+_UNKNOWN_LENGTH = 2
+# A prediction is of no use to the search if its deviation is above this share of the results'.
+_MOST_DOUBT = 0.8
+
+
+class Finals:
+    """Draws of the final losses of the trials that have a curve, on a logarithmic scale."""
+
+    def __init__(self, history: History, encoding: Encoding) -> None:
+        """The history must have a curve with a finite value."""
+        self.trials = trials = _with_curves(history)
+        curves = [history.curves[name] for name in trials]
+        lengths = [c.steps for c, t in zip(curves, trials.values(), strict=True) if t.is_complete]
+        longest = max(curve.steps for curve in curves)
+        # The steps of a full training.
+        self.length = max(lengths, default=_UNKNOWN_LENGTH * longest)
+        width = len(list(rungs(max(self.length - 1, longest)))) + 1
+        losses = np.array([_row(t, c, width) for t, c in zip(trials.values(), curves, strict=True)])
+
+        finite = np.isfinite(losses)
+        logarithms = np.log(_KNEE + normalized_gaps(losses[finite]))
+        self._warp = Warp(losses[finite], logarithms)
+        warped = np.where(np.isnan(losses), np.nan, logarithms.max())
+        warped[finite] = logarithms
+        draws = sample_finals(warped, _components(encoding, list(trials.values())))
+        self.draws: dict[str, Array] = dict(zip(trials, draws, strict=True))
+
+    def losses(self, draws: Array) -> Array:
+        return self._warp.values(draws)
+
+
+def with_predictions(history: History, encoding: Encoding) -> History:
+    """Return the history with a predicted final loss for each trial that has a partial curve.
+
+    A stopped trial whose curve tells too little counts as pending, so it is neither repeated nor
+    held against its point.
+    """
+    if not history.has_partial_curves:
+        return history
+    finals = Finals(history, encoding)
+    draws = np.array(list(finals.draws.values()))
+    means = draws.mean(axis=1)
+    doubts = (draws - draws.mean(axis=0)).std(axis=1)
+    is_telling = doubts <= _MOST_DOUBT * np.hypot(means.std(), np.median(doubts))
+    predictions = zip(finals.trials.items(), finals.losses(means), is_telling, strict=True)
+    predicted = {
+        name: trial._replace(outcome=Outcome.SCORED, loss=float(loss), is_stopped=True)
+        if tells
+        else trial._replace(outcome=Outcome.PENDING, loss=np.inf)
+        for (name, trial), loss, tells in predictions
+        if not trial.is_complete
+    }
+    foreseen = replace(history, trials={**history.trials, **predicted})
+    return foreseen if foreseen.can_fit else history
+
+
+def _with_curves(history: History) -> dict[str, Trial]:
+    """Return the trials with curves: the best, the unfinished and the latest others."""
+    trials = {name: history.trials[name] for name in history.usable_curves}
+    ended = [name for name in trials if not history.is_unfinished(name)]
+    dropped = set(ended[:-_MOST_ENDED]) - {min(trials, key=lambda name: trials[name].rank)}
+    return {name: trial for name, trial in trials.items() if name not in dropped}
+
+
+def _row(trial: Trial, curve: Curve, width: int) -> list[float]:
+    """Return a loss for each rung. A complete trial keeps its result, however short it was."""
+    known = curve.losses[: width - 1]
+    return [*known, *[trial.loss if trial.is_complete else np.nan] * (width - len(known))]
+
+
+def _components(encoding: Encoding, trials: list[Trial]) -> Array:
+    """Return the principal components of the trials' points, with a total variance of about 1."""
+    rows = encoding.trial_rows(trials)
+    categories = rows.T[encoding.numbers :]
+    columns = np.hstack(
+        [rows[:, : encoding.numbers], *((c[:, None] == np.unique(c)) / 3 for c in categories)]
+    )
+    centred = (columns - columns.mean(axis=0)) * np.sqrt(12 / max(encoding.width, 1))
+    if centred.shape[1] <= _MOST_COLUMNS:
+        return np.asarray(centred)
+    directions = np.linalg.svd(centred, full_matrices=False)[2]
+    return np.asarray(centred @ directions[:_MOST_COLUMNS].T)
