@@ -38,6 +38,9 @@ class SuggestRequest(_message.Message):
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     BORROWED_FIELD_NUMBER: _builtins.int
     CURVES_FIELD_NUMBER: _builtins.int
+    INITIAL_POINTS_FIELD_NUMBER: _builtins.int
+    DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
+    ELAPSED_SECONDS_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     uid: _builtins.str
     """Also seeds the search when the settings name no random_state."""
@@ -47,6 +50,9 @@ class SuggestRequest(_message.Message):
     """Empty when `trials` is the whole history. Otherwise the `revision` of an earlier reply, and
     `trials` holds those that are new or changed since that request.
     """
+    deadline_seconds: _builtins.float
+    """The Experiment's activeDeadlineSeconds, or 0 for none, and how many of those have passed."""
+    elapsed_seconds: _builtins.float
     @_builtins.property
     def experiment(self) -> _api_pb2.Experiment: ...
     @_builtins.property
@@ -71,6 +77,10 @@ class SuggestRequest(_message.Message):
     def curves(self) -> _containers.RepeatedCompositeFieldContainer[Global___Curve]:
         """Like `trials`, those that are new or changed. A trial need not have one."""
 
+    @_builtins.property
+    def initial_points(self) -> _containers.RepeatedCompositeFieldContainer[_api_pb2.TrialSpec.ParameterAssignments]:
+        """The values of the first initialTrials, which `auto` takes as the user's guess at the optimum."""
+
     def __init__(
         self,
         *,
@@ -86,10 +96,13 @@ class SuggestRequest(_message.Message):
         constraints: _abc.Iterable[Global___Constraint] | None = ...,
         borrowed: _abc.Iterable[Global___BorrowedTrials] | None = ...,
         curves: _abc.Iterable[Global___Curve] | None = ...,
+        initial_points: _abc.Iterable[_api_pb2.TrialSpec.ParameterAssignments] | None = ...,
+        deadline_seconds: _builtins.float = ...,
+        elapsed_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["experiment", b"experiment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["additional_objectives", b"additional_objectives", "allow_duplicates", b"allow_duplicates", "base_revision", b"base_revision", "borrowed", b"borrowed", "conditions", b"conditions", "constraints", b"constraints", "count", b"count", "curves", b"curves", "experiment", b"experiment", "namespace", b"namespace", "trials", b"trials", "uid", b"uid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["additional_objectives", b"additional_objectives", "allow_duplicates", b"allow_duplicates", "base_revision", b"base_revision", "borrowed", b"borrowed", "conditions", b"conditions", "constraints", b"constraints", "count", b"count", "curves", b"curves", "deadline_seconds", b"deadline_seconds", "elapsed_seconds", b"elapsed_seconds", "experiment", b"experiment", "initial_points", b"initial_points", "namespace", b"namespace", "trials", b"trials", "uid", b"uid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 import grpc
 
@@ -50,6 +51,7 @@ class SearchClient:
         count: int,
         priors: Sequence[PriorTrials],
         curves: Mapping[str, TrialCurve],
+        elapsed: timedelta,
     ) -> Proposal:
         uid = experiment.metadata.uid or ""
         records = [record for record in records if record.name not in trials]
@@ -78,6 +80,8 @@ class SearchClient:
                 ),
             ],
             curves=changed_curves(sent.curves, curves),
+            deadline_seconds=experiment.spec.active_deadline_seconds,
+            elapsed_seconds=elapsed.total_seconds(),
         )
         wire.add_extensions(request, experiment.spec)
         for prior in () if sent.revision else priors:
@@ -87,7 +91,9 @@ class SearchClient:
             reply: SuggestReply = await self._stub.Suggest(request, timeout=TIMEOUT_SECONDS)
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.FAILED_PRECONDITION and sent.revision:
-                return await self.suggest(experiment, trials, records, count, priors, curves)
+                return await self.suggest(
+                    experiment, trials, records, count, priors, curves, elapsed
+                )
             raise search_error(error, self._service) from error
         if not (reply.points or reply.exhausted or reply.awaiting):
             raise SearchUnavailable(f"{self._service} gave no values.")

@@ -157,7 +157,7 @@ class SuggestionReconciler(Reconciler):
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, number = len(trials), last_number(status, trials)
             proposal = await self._propose(
-                experiment, status, count, trials, plugins, prior_trials, curves
+                experiment, status, count, trials, plugins, prior_trials, curves, self._age(owner)
             )
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
@@ -168,6 +168,11 @@ class SuggestionReconciler(Reconciler):
             _record(experiment, status, proposal.points[:count], number)
             _set_conditions(status, proposal, trial_count, self._now())
         return None
+
+    def _age(self, owner: Object) -> timedelta:
+        """Return how long ago the Experiment started."""
+        start = status_of(owner).get("startTime")
+        return self._now() - datetime.fromisoformat(start) if start else timedelta()
 
     async def _curves_for(
         self, owner: Object, experiment: Experiment, plugins: Addresses
@@ -185,6 +190,7 @@ class SuggestionReconciler(Reconciler):
         plugins: Addresses,
         prior_trials: list[PriorTrials],
         curves: dict[str, TrialCurve],
+        elapsed: timedelta,
     ) -> Proposal:
         rules = None
         initial = due_initial_trials(status, experiment.spec, trials)[:count]
@@ -205,7 +211,7 @@ class SuggestionReconciler(Reconciler):
                     raise SearchUnavailable(f"The plugin at {plugins.suggestion} gave {taken}.")
         else:
             proposal = await self._search.suggest(
-                experiment, trials, status.suggestions, count, prior_trials, curves
+                experiment, trials, status.suggestions, count, prior_trials, curves, elapsed
             )
         for point in proposal.points:
             point.early_stopping_rules = rules or None

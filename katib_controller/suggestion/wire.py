@@ -1,9 +1,10 @@
 """Converts Experiments and Trials to the suggestion services' messages, and reads the replies."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
 
 from katib_api.kube.conditions import PAUSED
-from katib_api.kube.objects import labels_of, status_of
+from katib_api.kube.objects import labels_of, status_of, timestamp
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment, ExperimentSpec, NasConfig, Parameter
 from katib_api.models.suggestion import TrialAssignment
@@ -24,6 +25,8 @@ _DISTRIBUTIONS = {
 }
 # Katib has no such conditions.
 _CONDITIONS = {PENDING: "CREATED", PAUSED: "EARLYSTOPPED"}
+# A longer list is a design, and no longer a guess at the optimum.
+_MOST_INITIAL_POINTS = 10
 _COMPARISONS = {pb.EQUAL: "equal", pb.LESS: "less", pb.GREATER: "greater"}
 
 
@@ -52,7 +55,7 @@ def experiment_message(
 
 
 def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
-    """Add the conditions, objectives and constraints that Katib's message has no field for."""
+    """Add the parts of the spec that Katib's message has no field for."""
     for parameter in spec.parameters:
         if when := parameter.when:
             request.conditions.add(
@@ -65,6 +68,9 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
         )
     for bound in spec.objective.constraints:
         request.constraints.add(metric_name=bound.metric_name, min=bound.min, max=bound.max)
+    for initial in spec.initial_trials[:_MOST_INITIAL_POINTS]:
+        values = {each.name: each.value for each in initial.parameter_assignments}
+        request.initial_points.append(_trial_spec(values, None).parameter_assignments)
 
 
 def forecast_request(
@@ -89,11 +95,15 @@ def trial_message(trial: TrialState, objective_name: str) -> pb.Trial:
     """Return a trial's message, with all that a built-in algorithm reads."""
     status = status_of(trial.object)
     state = _CONDITIONS.get(trial.state, trial.state.upper())
+    start = status.get("runStartTime") or status.get("startTime") or ""
+    if start and (earlier := status.get("earlierRunSeconds")):
+        # As if it had run without a break, since an algorithm takes the run time from this.
+        start = timestamp(datetime.fromisoformat(start) - timedelta(seconds=earlier))
     message = pb.Trial(
         name=trial.name,
         spec=_trial_spec(trial.assignments, labels_of(trial.object)),
         status=pb.TrialStatus(
-            start_time=status.get("runStartTime") or status.get("startTime") or "",
+            start_time=start,
             completion_time=status.get("completionTime") or "",
             condition=pb.TrialStatus.TrialConditionType.Value(state),
         ),

@@ -1,7 +1,7 @@
 """The batch of points that an algorithm is to fill, with all that it may read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Generic, NamedTuple, TypeVar
@@ -24,6 +24,13 @@ class BatchStatus(NamedTuple):
     awaiting: str = ""
 
 
+class TimeBudget(NamedTuple):
+    """How many seconds the Experiment may run, and how many of those are left."""
+
+    seconds: float
+    left: float
+
+
 @dataclass
 class Batch(Generic[SettingsT]):
     space: Space
@@ -38,6 +45,9 @@ class Batch(Generic[SettingsT]):
     parallel: int
     # How many trials the Experiment runs in all, or 0 for no limit.
     max_trials: int = 0
+    time_budget: TimeBudget | None = None
+    # The points that the user asked to try first.
+    initial_points: Sequence[Point] = ()
     # False for a caller that cannot be told to ask again later.
     can_wait: bool = True
     points: list[Point] = field(default_factory=list, init=False)

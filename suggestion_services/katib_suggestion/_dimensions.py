@@ -77,11 +77,14 @@ class Dimension(ABC):
         return min(index + 1, self.size - 1) if up else max(index - 1, 0)
 
 
-def make_dimension(parameter: Parameter) -> Dimension:
-    """Return the dimension of a parameter in which `check_parameters` found no error."""
+def make_dimension(parameter: Parameter, orders_numbers: bool = False) -> Dimension:
+    """Return the dimension of a parameter in which `check_parameters` found no error.
+
+    With `orders_numbers`, a categorical list of numbers is ordered as a discrete one is.
+    """
     space, kind = parameter.feasible_space, parameter.parameter_type
     if kind in ("discrete", "categorical"):
-        return _Listed(space.values or [], by_number=kind == "discrete")
+        return _Listed(space.values or [], by_number=orders_numbers or kind == "discrete")
     assert space.min is not None and space.max is not None
     if kind == "double" and space.step is None and float(space.min) < float(space.max):
         return _Continuous(float(space.min), float(space.max), space.distribution)

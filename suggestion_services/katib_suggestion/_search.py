@@ -1,13 +1,14 @@
 """Runs an algorithm on a batch: in this thread if it is instant, or else in a worker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from katib_api.algorithms import SearchSpec, Settings
 from katib_suggestion._algorithms import fill, initial_design, schedule
-from katib_suggestion._batch import Batch, BatchStatus
+from katib_suggestion._batch import Batch, BatchStatus, TimeBudget
 from katib_suggestion._history import History
-from katib_suggestion._space import Space
+from katib_suggestion._space import Point, Space
 from katib_suggestion._workers import Deadline
 
 _LARGEST_BATCH = 10_000
@@ -34,6 +35,8 @@ class Search:
     default_seed: str
     parallel: int = 1
     max_trials: int = 0
+    time_budget: TimeBudget | None = None
+    initial_points: Sequence[Point] = ()
 
     def batch(
         self, history: History, count: int, allow_duplicates: bool = False, issued: int = 0
@@ -54,6 +57,8 @@ class Search:
             allow_duplicates=repeats,
             parallel=self.parallel,
             max_trials=self.max_trials,
+            time_budget=self.time_budget,
+            initial_points=self.initial_points,
         )
 
     def fill(self, batch: Batch[Any], workers: Workers, deadline: Deadline) -> BatchStatus:

@@ -28,12 +28,17 @@ class Condition(NamedTuple):
 class Space:
     """The points that an algorithm may try. Its axes have each parent before its children."""
 
-    def __init__(self, parameters: Sequence[Parameter], resource_name: str | None = None) -> None:
+    def __init__(
+        self,
+        parameters: Sequence[Parameter],
+        resource_name: str | None = None,
+        orders_numbers: bool = False,
+    ) -> None:
         """Make a dimension of each parameter but the resource, which is set and not searched."""
         self.resource = next((p for p in parameters if p.name == resource_name), None)
         parameters = parents_first([p for p in parameters if p is not self.resource])
         self.names = [parameter.name for parameter in parameters]
-        self.dimensions = [make_dimension(parameter) for parameter in parameters]
+        self.dimensions = [make_dimension(parameter, orders_numbers) for parameter in parameters]
         # The axes of several values, by whether those have an order.
         varying = [axis for axis, dimension in enumerate(self.dimensions) if dimension.size > 1]
         self.ordered_axes = [axis for axis in varying if self.dimensions[axis].ordered]
