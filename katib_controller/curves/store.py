@@ -80,7 +80,7 @@ class CurveStore:
         self._curves: dict[str, _Curves] = {}
         self.queue = WorkQueue[Key]("curves", self._read_in_background)
         experiments.on_change(self._forget_if_over)
-        experiments.on_removal(lambda experiment: self._curves.pop(uid_of(experiment), None))
+        experiments.on_removal(self._forget)
 
     async def for_search(self, experiment: Object) -> dict[str, TrialCurve]:
         """Return the curves that are known, after a short wait for those that have changed."""
@@ -163,13 +163,16 @@ class CurveStore:
 
     def _forget_if_over(self, experiment: Object) -> None:
         if is_over(experiment):
-            self._curves.pop(uid_of(experiment), None)
+            self._forget(experiment)
+
+    def _forget(self, experiment: Object) -> None:
+        self._curves.pop(uid_of(experiment), None)
 
     def _window(self, experiment: Object) -> tuple[list[TrialState], TrialState | None]:
-        """Return the trials whose curves are kept, and the latest of those that have succeeded."""
-        index = self._indexes.of(uid_of(experiment), experiment["metadata"]["namespace"])
-        final = next((t for t in reversed(index.with_state(SUCCEEDED)) if t.has_result), None)
-        return _latest(index, final), final
+        return latest_trials(self._index(experiment))
+
+    def _index(self, experiment: Object) -> TrialIndex:
+        return self._indexes.of(uid_of(experiment), experiment["metadata"]["namespace"])
 
     def _outdated(self, experiment: Object) -> list[TrialState]:
         """Return the trials that were not read in their present state, the most telling first."""
@@ -185,7 +188,7 @@ class CurveStore:
 
     def _grown(self, experiment: Object) -> list[TrialState]:
         """Return the running trials that are due to be read again, the longest overdue first."""
-        index = self._indexes.of(uid_of(experiment), experiment["metadata"]["namespace"])
+        index = self._index(experiment)
         entries, now = self._of(uid_of(experiment)).entries, self._clock()
         due = {
             trial.name: entry.stale_at
@@ -220,14 +223,15 @@ def _version(trial: TrialState) -> object:
     return uid_of(trial.object), trial.state, trial.paused_at
 
 
-def _latest(index: TrialIndex, final: TrialState | None) -> list[TrialState]:
-    """Return the latest trials, and of the older ones those that still matter."""
+def latest_trials(index: TrialIndex) -> tuple[list[TrialState], TrialState | None]:
+    """Return the latest trials with the older ones that still matter, and the latest success."""
+    final = next((t for t in reversed(index.with_state(SUCCEEDED)) if t.has_result), None)
     if len(index) <= _LATEST_TRIALS:
-        return list(index.in_order)
+        return list(index.in_order), final
     latest = index.in_order[-_LATEST_TRIALS:]
     # Which of the two is the best depends on the direction, and the other does no harm.
     kept = [*index.unfinished, final, index.best(lowest=True), index.best(lowest=False)]
     older = {
         trial.sort_key: trial for trial in kept if trial and trial.sort_key < latest[0].sort_key
     }
-    return [*(older[key] for key in sorted(older)), *latest]
+    return [*(older[key] for key in sorted(older)), *latest], final

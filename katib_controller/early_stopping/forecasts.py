@@ -98,11 +98,11 @@ class ForecastReconciler(Reconciler):
         self._asked: dict[str, _Asked] = {}
         self._wake_owner_on_change(suggestions)
         self._wake_owner_on_change(trials)
-        experiments.on_removal(lambda experiment: self._asked.pop(uid_of(experiment), None))
+        experiments.on_removal(self._forget)
 
     async def reconcile(self, obj: Object, now: datetime) -> datetime | None:
         if (experiment := self._if_judging(obj)) is None:
-            self._asked.pop(uid_of(obj), None)
+            self._forget(obj)
             return None
         asked = self._asked.setdefault(uid_of(obj), _Asked())
         if asked.not_before and self._clock() < asked.not_before:
@@ -116,6 +116,9 @@ class ForecastReconciler(Reconciler):
             return asked.not_before
         asked.failures = 0
         return None if is_settled else self._clock()
+
+    def _forget(self, obj: Object) -> None:
+        self._asked.pop(uid_of(obj), None)
 
     def _wake(self, obj: Object) -> None:
         # Other Experiments' trials must not pay for a pass. The accepted version may differ.

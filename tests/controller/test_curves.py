@@ -112,7 +112,7 @@ def test_old_trials_are_left_out_unless_they_still_matter(monkeypatch):
     ended = (trial(name, "Succeeded", objectiveValue=value) for name, value in values.items())
     index = TrialIndex([one.object for one in (*ended, paused("c"))])
 
-    assert "".join(one.name for one in store._latest(index, None)) == "abcef"
+    assert "".join(one.name for one in store.latest_trials(index)[0]) == "abcef"
 
 
 def test_only_changed_curves_are_sent_and_lost_ones_are_withdrawn():

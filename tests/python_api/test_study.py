@@ -241,6 +241,27 @@ def test_a_trial_that_falls_behind_is_stopped_also_after_a_restart(new):
     assert train(study, [5, 2, 1]) == study.best
 
 
+def test_auto_stops_a_hopeless_trial_and_not_a_leading_one_also_after_a_restart(new):
+    def train(study, level):
+        trial = study.ask()
+        for epoch in range(1, 17):
+            study.report(trial, level + 1 / epoch)
+            if study.should_stop(trial):
+                break
+        return study.tell(trial)
+
+    options = {"algorithm": "auto", "early_stopping": "auto"}
+    study = new(**options)
+    assert [train(study, level).state for level in (3, 2, 1)] == ["Succeeded"] * 3
+    study = new(**options)
+
+    stopped = train(study, 50)
+
+    assert (stopped.state, stopped.partial) == ("EarlyStopped", True)
+    assert len(stopped.curve()) <= 8
+    assert train(study, 0) == study.best
+
+
 def test_hyperband_says_when_it_waits_for_open_trials(new):
     settings = {"resource_name": "epochs", "r_l": 3}
     study = new({**SPACE, "epochs": Int(1, 3)}, algorithm="hyperband", algorithm_settings=settings)

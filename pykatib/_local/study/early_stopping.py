@@ -1,19 +1,50 @@
-"""Judges a Study's open trials by the rules of its early-stopping algorithm."""
+"""Judges a Study's open trials by its early-stopping algorithm: by rules, or by forecasts."""
 
+from katib_api.algorithms.learning_curve import rungs
 from katib_api.kube.objects import uid_of
 from katib_api.metrics.scoring import counted_series
+from katib_api.models.experiment import Experiment
 from katib_api.models.tuning import Algorithm, Objective
+from katib_api.results.baseline import baseline_record
 from katib_api.results.trial_index import TrialIndex
 from katib_controller.early_stopping.decision import was_behind, why_stop
+from katib_controller.early_stopping.verdicts import plan
 from katib_controller.suggestion import wire
-from katib_suggestion.in_process import InProcessStopping
+from katib_suggestion.in_process import FitFailed, InProcessStopping, forecast
+from pykatib._errors import Error
+from pykatib._local.study.curves import Curves
 from pykatib._local.study.metrics_store import MetricsStore
 from pykatib._local.study.reports import Reports
 
 _LATEST_TRIALS = 1000
 
 
-class EarlyStopping:
+class ByForecasts:
+    def __init__(self, experiment: Experiment, curves: Curves) -> None:
+        self._experiment = experiment
+        self._curves = curves
+        # By trial, its steps when it was last asked about.
+        self._steps: dict[str, int] = {}
+
+    def why_stop(self, name: str, trials: TrialIndex, reports: dict[str, Reports]) -> str | None:
+        """Return why a trial is unlikely to matter, if it has just reached a rung and is."""
+        before, steps = self._steps.get(name, 0), len(reports[name].curve())
+        self._steps = {n: self._steps[n] for n in reports if n in self._steps} | {name: steps}
+        if not any(before < rung for rung in rungs(steps)):
+            return None
+        baseline = baseline_record(self._experiment.spec, trials, trials.ranking, None)
+        history = self._curves.history(trials)._replace(baseline=baseline and baseline.trial_name)
+        try:
+            reply = forecast(
+                wire.forecast_request(self._experiment, history.trials, history.curves)
+            )
+        except FitFailed as error:
+            raise Error(f"{error} Nothing is lost, and the trial may go on.") from error
+        actions = plan(reply.trials, history, can_pause=False)
+        return next((action.reason for action in actions if action.trial.name == name), None)
+
+
+class ByRules:
     def __init__(self, algorithm: Algorithm, objective: Objective, store: MetricsStore) -> None:
         self._stopping = InProcessStopping(algorithm, objective)
         self._objective = objective

@@ -2,22 +2,30 @@
 
 from collections.abc import Sequence
 
+from katib_api.algorithms.search import ALGORITHMS
 from katib_api.models.experiment import Experiment
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.prior_trials.selection import PriorTrials
 from katib_api.results.trial_index import TrialIndex
 from katib_api.rpc.search_pb2 import SuggestRequest
+from katib_controller.curves.curve import TrialCurve, changed_curves
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import Proposal
 from katib_controller.suggestion.edited_search import due_initial_trials, last_number
 from katib_controller.suggestion.reconciler import trial_name
 from katib_suggestion.in_process import FitFailed, InProcessSearch
 from pykatib._errors import Error
+from pykatib._local.study.curves import Curves
 
 
 class Proposals:
-    def __init__(self, experiment: Experiment, priors: Sequence[PriorTrials]) -> None:
+    def __init__(
+        self, experiment: Experiment, priors: Sequence[PriorTrials], curves: Curves
+    ) -> None:
         self._experiment = experiment
+        algorithm = ALGORITHMS.find(experiment.spec.algorithm.algorithm_name)
+        self._curves = curves if algorithm and algorithm.reads_curves else None
+        self._sent_curves: dict[str, TrialCurve] = {}
         request = SuggestRequest(
             uid=experiment.metadata.uid or "",
             experiment=wire.experiment_message(experiment),
@@ -46,11 +54,15 @@ class Proposals:
     def _from_algorithm(self, trials: TrialIndex) -> Proposal:
         changed = trials.changed_since(self._revision)
         objective = self._experiment.spec.objective.objective_metric_name
+        curves = self._curves.history(trials).curves if self._curves else {}
         self._search.update(
-            wire.trial_message(trial, objective)
-            for trial in (trials.in_order if changed is None else changed)
+            [
+                wire.trial_message(t, objective)
+                for t in (trials.in_order if changed is None else changed)
+            ],
+            changed_curves(self._sent_curves, curves),
         )
-        self._revision = trials.revision
+        self._revision, self._sent_curves = trials.revision, curves
         try:
             reply = self._search.suggest()
         except FitFailed as error:

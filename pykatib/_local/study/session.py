@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from katib_api.algorithms.early_stopping import AUTO
 from katib_api.kube import conditions
 from katib_api.kube.conditions import END_REACHED, FAILED, RUNNING, STOPPING, SUCCEEDED, Cause
 from katib_api.kube.objects import name_of, status_of
 from katib_api.metrics.scoring import AMBIGUOUS, score_in_full
 from katib_api.models.experiment import Experiment, ExperimentStatus
 from katib_api.models.kinds import Object
+from katib_api.models.repeats import is_repeat
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.models.values import INT32_MAX
@@ -35,7 +37,8 @@ from katib_controller.trial.common_series import CommonSeries, drop_result_of_ot
 from katib_controller.trial.result import final_condition, record_result
 from katib_controller.trial.transitions import run_again
 from pykatib._errors import BadInput
-from pykatib._local.study.early_stopping import EarlyStopping
+from pykatib._local.study.curves import Curves
+from pykatib._local.study.early_stopping import ByForecasts, ByRules
 from pykatib._local.study.metrics_store import MetricsStore
 from pykatib._local.study.objects import StudyObjects
 from pykatib._local.study.proposals import Proposals
@@ -66,9 +69,15 @@ class Session:
         self._spec = experiment.spec.model_copy(update={"parallel_trial_count": INT32_MAX})
         self._series = CommonSeries(objects.experiments, objects.indexes)
         self._store = store
-        self._proposals = Proposals(experiment, priors)
-        stopping = experiment.spec.early_stopping
-        self._stopping = stopping and EarlyStopping(stopping, self._spec.objective, store)
+        # Of the trials that are open in this process, by name.
+        self._reports: dict[str, Reports] = {}
+        curves = Curves(self._spec.objective, store, self._reports)
+        self._proposals = Proposals(experiment, priors, curves)
+        self._stopping: ByForecasts | ByRules | None = None
+        if (named := experiment.spec.early_stopping) and named.algorithm_name == AUTO:
+            self._stopping = ByForecasts(experiment, curves)
+        elif named:
+            self._stopping = ByRules(named, self._spec.objective, store)
         self._status = ExperimentStatus.model_validate(status_of(objects.experiment))
         if priors:
             show_prior_trials(self._status, priors)
@@ -78,8 +87,6 @@ class Session:
         # How many new trials may yet be asked for.
         self._room = 0
         self._deadline: datetime | None = None
-        # Of the trials that are open in this process, by name.
-        self._reports: dict[str, Reports] = {}
 
     async def begin(self) -> None:
         """Take back the trials that were left untold, and go on unless a limit still holds."""
@@ -163,8 +170,8 @@ class Session:
         self._reports_of(self._open_trial(name)).add(record)
 
     async def should_stop(self, name: str) -> bool:
-        reports = self._reports_of(self._open_trial(name))
-        if self._stopping and not reports.why_stopped:
+        reports = self._reports_of(trial := self._open_trial(name))
+        if self._stopping and not (reports.why_stopped or is_repeat(trial.object)):
             reports.why_stopped = self._stopping.why_stop(name, self._index, self._reports) or ""
         return bool(reports.why_stopped)
 
