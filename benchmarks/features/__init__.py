@@ -1,4 +1,4 @@
-"""Benchmarks of conditions, several objectives, a warm start and `asha`, against their targets."""
+"""Benchmarks of the search's features, such as conditions or a warm start, against targets."""
 
 import os
 

@@ -7,6 +7,8 @@ _BENCHMARKS = {
     "conditional": "a conditional space against the same space flattened",
     "pareto": "the hypervolume of auto and nsga2 against that of Optuna's samplers",
     "warm-start": "how soon a warm start reaches a cold run's result",
+    "initial-trials": "the regret of auto with the user's values as a prior, good or misleading",
+    "time-budget": "the regret of auto at a deadline, told of it or not",
     "asha": "the accuracy and the epochs of asha against those of a full search",
 }
 

@@ -6,6 +6,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from unittest.mock import patch
 
@@ -26,6 +27,8 @@ from benchmarks.search.parameters import (
 )
 from katib_api.rpc import api_pb2, search_pb2, search_pb2_grpc
 from katib_suggestion.server import serve
+
+_START = datetime(2024, 1, 31, 12, tzinfo=UTC)
 
 OPTUNA_SAMPLERS: dict[str, Callable[..., BaseSampler]] = {
     "optuna-gp": GPSampler,
@@ -146,10 +149,16 @@ class Service:
         self.changed.add(len(self.trials))
         self.trials.append(trial)
 
-    def tell(self, number: int, *losses: float, constraints: Sequence[float] = ()) -> None:
+    def set_elapsed(self, seconds: float) -> None:
+        self._request.elapsed_seconds = seconds
+
+    def tell(
+        self, number: int, *losses: float, constraints: Sequence[float] = (), seconds: float = 60
+    ) -> None:
         status, request = self.trials[number].status, self._request
         status.condition = status.SUCCEEDED if all(map(math.isfinite, losses)) else status.FAILED
-        status.start_time, status.completion_time = "2024-01-31T12:00:00Z", "2024-01-31T12:01:00Z"
+        status.start_time = _START.isoformat()
+        status.completion_time = (_START + timedelta(seconds=round(seconds))).isoformat()
         names = ["loss", *(other.objective_metric_name for other in request.additional_objectives)]
         names += [constraint.metric_name for constraint in request.constraints]
         for name, value in zip(names, [*losses, *constraints], strict=True):

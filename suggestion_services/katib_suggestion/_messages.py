@@ -19,7 +19,7 @@ from katib_api.rpc import api_pb2, search_pb2
 from katib_api.validation.conditions import check_when
 from katib_api.validation.parameters import check_parameters
 from katib_api.validation.shape import read
-from katib_suggestion._batch import Batch
+from katib_suggestion._batch import Batch, TimeBudget
 from katib_suggestion._history import Curve, Outcome, PriorTrial, Trial
 from katib_suggestion._objectives import Objectives
 from katib_suggestion._prior_trials import max_trials_per_source, select_prior_trials
@@ -84,8 +84,13 @@ def read_search(request: search_pb2.SuggestRequest) -> Search:
     max_trials = max(experiment.spec.max_trial_count, 0)
     settings = built_in.read_settings(spec.algorithm)
     resource = spec.algorithm.settings["resource_name"] if built_in.has_resource else None
-    space = Space(spec.parameters, resource)
-    return Search(built_in, settings, space, request.uid or experiment.name, parallel, max_trials)
+    space = Space(spec.parameters, resource, built_in.orders_numbers)
+    seed, seconds = request.uid or experiment.name, request.deadline_seconds
+    left = max(seconds - max(request.elapsed_seconds, 0), 0)
+    budget = TimeBudget(seconds, left) if seconds > 0 else None
+    initial = (space.read({a.name: a.value for a in p.assignments}) for p in request.initial_points)
+    points = [point for point, _ in filter(None, initial)]
+    return Search(built_in, settings, space, seed, parallel, max_trials, budget, points)
 
 
 def _unless_invalid(value: ModelT | None, problems: Iterable[Problem]) -> ModelT:

@@ -154,6 +154,8 @@ def _problem_digest(request: search_pb2.SuggestRequest) -> str:
     )
     problem.experiment.spec.parameter_specs.CopyFrom(spec.parameter_specs)
     problem.experiment.spec.objective.CopyFrom(spec.objective)
+    # It decides how the values of a list are numbered.
+    problem.experiment.spec.algorithm.algorithm_name = spec.algorithm.algorithm_name
     return _digest(problem.SerializeToString(deterministic=True))
 
 

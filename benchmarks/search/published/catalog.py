@@ -51,9 +51,8 @@ class Catalog:
 
     def task(self, name: str) -> Task:
         suite, dataset = name.split("-")
-        return (
-            tabular.task(suite, dataset) if suite in tabular.SUITES else self.surrogate(name).task()
-        )
+        is_table = suite in tabular.SUITES
+        return (tabular.Table(suite, dataset) if is_table else self.surrogate(name)).task()
 
     def surrogate(self, name: str) -> yahpo.Surrogate:
         assert self._folder

@@ -20,18 +20,34 @@ def datasets(suite: str) -> list[str]:
     return sorted(SUITES[suite][0].available_dataset_names)
 
 
-def task(suite: str, dataset: str) -> Task:
-    benchmark, metric, factor = SUITES[suite]
-    lists = benchmark.search_space
-    # The public call draws one training at random, and cannot give the optimum.
-    rows = benchmark(dataset)._dataset
-    losses = {key: factor * statistics.fmean(row[metric]) for key, row in rows.items()}
+class Table:
+    """One data set of a suite."""
 
-    def loss(point: Values) -> float:
-        return losses["".join(str(values.index(point[name])) for name, values in lists.items())]
+    def __init__(self, suite: str, dataset: str) -> None:
+        self._name = f"{suite}-{dataset}"
+        self._benchmark, self._metric, self._factor = SUITES[suite]
+        # The public call draws one training at random, and cannot give the optimum.
+        self._rows = self._benchmark(dataset)._dataset
 
-    parameters: dict[str, Choice | Ordered] = {
-        name: Choice(values) if benchmark.param_types[name] is str else Ordered(values)
-        for name, values in lists.items()
-    }
-    return Task(f"{suite}-{dataset}", parameters, loss, lambda: min(losses.values()))
+    def task(self) -> Task:
+        parameters: dict[str, Choice | Ordered] = {
+            name: Choice(values) if self._benchmark.param_types[name] is str else Ordered(values)
+            for name, values in self._benchmark.search_space.items()
+        }
+        losses = {
+            key: self._factor * statistics.fmean(row[self._metric])
+            for key, row in self._rows.items()
+        }
+        least = min(losses.values())
+        return Task(self._name, parameters, lambda point: losses[self._key(point)], lambda: least)
+
+    def seconds(self, point: Values) -> float:
+        """Return how long a point's training takes."""
+        return statistics.fmean(self._rows[self._key(point)]["train_time"])
+
+    def mean_seconds(self) -> float:
+        return statistics.fmean(statistics.fmean(row["train_time"]) for row in self._rows.values())
+
+    def _key(self, point: Values) -> str:
+        lists = self._benchmark.search_space
+        return "".join(str(values.index(point[name])) for name, values in lists.items())

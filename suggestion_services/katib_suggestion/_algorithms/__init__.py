@@ -11,6 +11,7 @@ A scheduler, which also decides how long or from where a trial trains, has the f
 The other modules serve those:
 
     initial_design  the random or prior points that come before a model's first fit
+    user_guess      the best of the user's initial trials, and how far auto trusts it
     parzen          the loop of tpe and multivariate_tpe
     surrogates      the models of bayesian
     evolution       one run of cmaes

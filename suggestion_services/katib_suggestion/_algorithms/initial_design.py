@@ -12,6 +12,7 @@ from random import Random
 from typing import Any
 
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, SearchSpec
+from katib_suggestion._algorithms.user_guess import user_guess
 from katib_suggestion._batch import Batch
 from katib_suggestion._dimensions import Dimension
 from katib_suggestion._history import Outcome, PriorTrial
@@ -25,6 +26,8 @@ _MOST_CANDIDATES = 50
 _DRAWS = 8
 _LONG_ROW = 3
 _MOST_HALVINGS = 8
+# As a share of a range.
+_GUESS_RADIUS = 0.25
 
 
 def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
@@ -40,7 +43,7 @@ def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
         return size is not None and (batch.next_number < size or not history.can_fit)
 
     while not batch.complete and (space.size == 1 or is_due()):
-        batch.add(_next_point(batch))
+        batch.add((spec.follows_guess and _near_guess(batch)) or _next_point(batch))
 
 
 def _after_failures(batch: Batch[Any]) -> Point | None:
@@ -59,6 +62,12 @@ def _after_failures(batch: Batch[Any]) -> Point | None:
         drawn = filter(batch.allows, (space.draw(rng) for _ in range(_DRAWS)))
         return max(drawn, key=lambda point: _nearest_distance(point, taken, space), default=None)
     best, radius = min(ended, key=lambda trial: trial.loss).point, 0.5 ** min(row, _MOST_HALVINGS)
+    return _near(best, radius, batch, rng)
+
+
+def _near(centre: Point, radius: float, batch: Batch[Any], rng: Random) -> Point | None:
+    """Return an allowed point in the centre's categories, with each number within `radius`."""
+    space = batch.space
 
     def near(dimension: Dimension, index: int) -> int:
         if index == INACTIVE:
@@ -66,8 +75,16 @@ def _after_failures(batch: Batch[Any]) -> Point | None:
         moved = dimension.quantile(index) + rng.uniform(-radius, radius)
         return dimension.at_quantile(min(max(moved, 0), 1)) if dimension.ordered else index
 
-    drawn_near = (space.pruned(map(near, space.dimensions, best)) for _ in range(_DRAWS))
+    drawn_near = (space.pruned(map(near, space.dimensions, centre)) for _ in range(_DRAWS))
     return next(filter(batch.allows, drawn_near), None)
+
+
+def _near_guess(batch: Batch[Any]) -> Point | None:
+    """Return a point near the user's own values for every other trial, while they are trusted."""
+    rng = batch.rng("guess")
+    if batch.next_number % 2 or batch.history.prior_trials or not (guess := user_guess(batch)):
+        return None
+    return _near(guess.point, _GUESS_RADIUS, batch, rng) if rng.random() < guess.trust else None
 
 
 def _untried_prior_best(batch: Batch[Any]) -> Point | None:

@@ -8,6 +8,7 @@ fitting                   its hyperparameters
 regions                   the global model, and the local ones with their trust regions
 transfer                  a multi-task model with prior trials, for a warm start
 acquisition, hypervolume  the acquisition function's terms
+cost, user_prior          its terms for a time budget, and for the user's own values
 candidates                its maximisation
 extrapolation, finals     the results that partial learning curves predict
 """
@@ -20,6 +21,7 @@ import numpy as np
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, Settings, auto_design_size
 from katib_suggestion._algorithms.auto.acquisition import Acquisition, FailurePenalty, Term
 from katib_suggestion._algorithms.auto.candidates import ranked_rows
+from katib_suggestion._algorithms.auto.cost import cost_terms
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.finals import with_predictions
 from katib_suggestion._algorithms.auto.fitting import fit
@@ -27,6 +29,7 @@ from katib_suggestion._algorithms.auto.front import FrontSearch
 from katib_suggestion._algorithms.auto.optimum import OptimumSearch
 from katib_suggestion._algorithms.auto.regions import prior_metric, select_subset
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
+from katib_suggestion._algorithms.auto.user_prior import prior_terms
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
@@ -79,7 +82,7 @@ class _Search:
         least_step = np.exp(rng.uniform(*_LEAST_STEPS))
         too_close = []
         for terms, region in self._search.subproblems(batch.next_number, pending):
-            rows = ranked_rows(Acquisition([*terms, *self._failure_penalty]), region, encoding, rng)
+            rows = ranked_rows(Acquisition([*terms, *self._shared_terms]), region, encoding, rng)
             if point := next(filter(batch.allows, map(encoding.point, rows)), None):
                 if self._step(point, pending) >= least_step:
                     return point
@@ -100,8 +103,13 @@ class _Search:
         return float((offsets * self._search.importances).max(axis=1).min())
 
     @cached_property
-    def _failure_penalty(self) -> list[Term]:
-        """The term that steers away from failures, if there are any.
+    def _shared_terms(self) -> list[Term]:
+        """The terms that hold for every subproblem."""
+        batch, encoding = self._batch, self._encoding
+        return self._failure_terms() + cost_terms(batch, encoding) + prior_terms(batch, encoding)
+
+    def _failure_terms(self) -> list[Term]:
+        """Return the term that steers away from failures, if there are any.
 
         It has a model of its own, as a made-up bad result would put a cliff in that of the losses.
         """
