@@ -7,6 +7,7 @@ kubelet, job_controller, trainer   what runs its jobs
 services, store                    the suggestion service and the DB manager; trials' files
 invariants, ground_truth           what must hold, and what the trainers really did
 endings, borrowing                 the invariants of ends and reopenings, and of warm starts
+pausing                            trials that are paused: their verdicts and invariants
 space, ranking                     a space's points; the best results and the front
 objects, trace                     read objects; print the record of a run
 """

@@ -1,7 +1,7 @@
 """Whether a warm start gives the algorithm its source's true results, and never loses them."""
 
 from tests.simulation.features import IMPORT, IMPORTED
-from tests.simulation.objects import assignments, ending, name, owner, status, uid
+from tests.simulation.objects import assignments, condition, ending, name, owner, status, uid
 from tests.simulation.ranking import partiality
 from tests.simulation.trainer import METRIC
 
@@ -62,7 +62,7 @@ class Borrowing:
         space = ours["parameters"][0]["feasibleSpace"]
         return (
             int(space["min"]) <= int(assignments(trial)["x"]) <= int(space["max"])
-            and ending(trial)[0] == "Succeeded"
+            and condition(trial, "Succeeded")
             and len(ours["objective"]["metricStrategies"])
             <= len(theirs["objective"]["metricStrategies"])
         )

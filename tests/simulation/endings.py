@@ -16,7 +16,8 @@ from tests.simulation.ranking import costs, is_feasible, partiality
 from tests.simulation.space import is_covered
 
 _LISTS = (
-    *("pendingTrialList", "runningTrialList", "succeededTrialList", "failedTrialList"),
+    *("pendingTrialList", "runningTrialList", "pausedTrialList"),
+    *("succeededTrialList", "failedTrialList"),
     *("killedTrialList", "earlyStoppedTrialList", "metricsUnavailableTrialList"),
 )
 # The controller gives up on the algorithm after 600 s, and its first try may take a minute.
@@ -50,7 +51,7 @@ class Endings:
 
     def may_reopen(self, experiment):
         spec = experiment["spec"]
-        finished = {name(trial) for trial in self._listed(experiment, *_LISTS[2:])}
+        finished = {name(trial) for trial in self._listed(experiment, *_LISTS[3:])}
         failed = status(experiment)["trialsFailed"]
         return not (
             spec["resumePolicy"] == "Never"
@@ -99,6 +100,15 @@ class Endings:
         if "No trial gave a result" in message:
             return is_over and not has_best
         return name(experiment) == "broken"
+
+    def ends_early(self, experiment):
+        """Whether it has a reason to end before its budget is spent, other than a stop."""
+        is_down = self._simulation.suggestions.outages.total - self._outage_before >= _LONG_OUTAGE
+        lacks_import = "warmStart" in experiment["spec"] and (
+            self._simulation.borrowing.lacks_its_import(experiment)
+        )
+        is_decided = self._has_reached_goal(experiment) or self._has_failed_enough(experiment)
+        return is_down or lacks_import or is_decided
 
     def _finished(self):
         return [trial for trial in self._trials.values() if ending(trial)]

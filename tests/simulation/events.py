@@ -15,6 +15,7 @@ from tests.simulation.objects import (
     status,
     uid,
 )
+from tests.simulation.pausing import STOPPING_IS_REMOVED
 
 REOPENED = "its owner lifts what ended an Experiment"
 SOURCE_IS_DELETED = "a warm start's source is deleted"
@@ -143,6 +144,12 @@ class Events:
     def _change(self, experiment, event):
         if event == "resume":
             self._resume(uid(experiment), {})
+            return name(experiment)
+        if event == STOPPING_IS_REMOVED:
+            spec = dict(experiment["spec"])
+            if spec.pop("earlyStopping", {}).get("algorithmName") != "auto":
+                return None
+            self._server.update(USER, {**experiment, "spec": spec})
             return name(experiment)
         if event in SPACE_EDITS:
             is_sound = name(experiment) != "broken"

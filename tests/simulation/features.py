@@ -50,7 +50,7 @@ def add_cost(rng, spec):
         objective["additionalObjectives"] = [{"type": "minimize", "objectiveMetricName": COST}]
     if kind != "objective":
         objective["constraints"] = [{"metricName": COST, "max": 2}]
-    _add_flag(spec, "--costs=yes")
+    add_flag(spec, "--costs=yes")
 
 
 def add_warm_start(rng, spec, source):
@@ -105,10 +105,10 @@ def add_parameter(spec, parameter):
     name = parameter["name"]
     spec["parameters"].append(parameter)
     spec["trialTemplate"]["trialParameters"].append({"name": name, "reference": name})
-    _add_flag(spec, f"--{name}=${{trialParameters.{name}}}")
+    add_flag(spec, f"--{name}=${{trialParameters.{name}}}")
 
 
-def _add_flag(spec, flag):
+def add_flag(spec, flag):
     def add(node):
         if isinstance(node, dict):
             if node.get("command", [None])[0] == "train":

@@ -94,8 +94,11 @@ class GroundTruth:
         """Whether the final reason is true. `sent` is when the controller sent the status."""
         trial, (_, reason) = self._trial, ending(self._trial)
         match reason:
-            case "TrialSucceeded" | "TrialEarlyStopped":
+            case "TrialSucceeded" | "TrialEarlyStopped" | "ExperimentEnded":
                 return True
+            case "ResumeFailed":
+                has_crashed = any(s.end_reason == "crashed" for s in self._starts)
+                return has_crashed or self._disturbances or "activeDeadlineSeconds" in trial["spec"]
             case "TrialFailed":
                 return (
                     any(s.end_reason == "crashed" for s in self._starts)
@@ -110,7 +113,9 @@ class GroundTruth:
             case "MetricsUnavailable":
                 return [] in self._whole_curves()
             case "Diverged":
-                curves = filter(None, self._whole_curves())
+                was_stopped = "stopped at" in condition(trial, "MetricsUnavailable")["message"]
+                so_far = self._curves_so_far() if was_stopped else self._whole_curves()
+                curves = filter(None, so_far)
                 return any(value_of(curve, self._strategy) is None for curve in curves)
             case "MetricsLost":
                 is_down = self._db_manager.outages.total >= 600

@@ -15,11 +15,13 @@ from tests.simulation.objects import (
     condition,
     ending,
     is_being_deleted,
+    is_paused,
     name,
     owner,
     status,
     uid,
 )
+from tests.simulation.pausing import Pauses, has_pausing
 from tests.simulation.ranking import front_of, is_feasible, partiality, rank
 from tests.simulation.space import is_in_space, point_of
 
@@ -65,6 +67,7 @@ class Invariants:
         self._versions = defaultdict(list)
         self._trials = defaultdict(dict)
         self._endings = {}
+        self._pauses = Pauses(simulation, self._require)
         self._created = {}
         self._last_trial_write = {}
         self._server.listeners[None].append(self._on_write)
@@ -108,21 +111,23 @@ class Invariants:
         if self._server.by_uid(owner(trial)) is None:
             return
         trials = self._server.children(owner(trial), "Trial")
-        unfinished = sum(not ending(each) for each in trials)
+        active = sum(not (ending(each) or is_paused(each)) for each in trials)
+        is_new = write.old is None
         self._require(
             any(
-                unfinished <= spec["parallelTrialCount"]
-                and len(trials) <= spec["maxTrialCount"]
+                active <= spec["parallelTrialCount"]
+                and (len(trials) <= spec["maxTrialCount"] or not is_new)
                 and not (spec.get("suspend") or spec.get("stop"))
                 for spec in (obj["spec"] for obj in self.known_versions(owner(trial), write.sent))
             ),
             BUDGET,
             trial,
-            f"makes {len(trials)} Trials, {unfinished} of them unfinished",
+            f"makes {len(trials)} Trials, {active} of them active",
         )
         known = self.known_versions(owner(trial), write.sent)
         self._require(not all(map(ending, known)), BUDGET, trial, "comes after the end")
-        self._check_point(trial, trials, [obj["spec"] for obj in known])
+        if is_new:
+            self._check_point(trial, trials, [obj["spec"] for obj in known])
 
     def _check_point(self, trial, trials, specs):
         is_allowed = any(is_in_space(trial, spec) for spec in specs)
@@ -168,14 +173,18 @@ class Invariants:
     def _check_trial(self, write):
         trial = write.new
         reruns, losses = status(trial).get("reruns", 0), self._simulation.kubelet.disturbances
+        reruns -= len(status(trial).get("resumeTimes", ()))
         self._require(reruns <= losses[uid(trial)], TRUE_STATE, trial, "is rerun for no reason")
+        self._pauses.check(write, self._endings_of(owner(trial)))
+        if is_paused(write.old) and not (is_paused(trial) or ending(trial)):
+            self._check_budget(write)
         if ending(trial) and not ending(write.old):
             self.endings["Trial", *ending(trial)] += 1
             truth = GroundTruth(self._simulation, trial)
             complaint = f"is {ending(trial)} with {result_of(trial)}"
             self._require(truth.has_its_trainers_value(), VALUE, trial, complaint)
             self._require(truth.has_a_true_reason(write.sent), TRUE_STATE, trial, complaint)
-            if ending(trial)[0] == "EarlyStopped":
+            if ending(trial)[0] == "EarlyStopped" and not has_pausing(trial):
                 experiment = self._versions[owner(trial)][-1].new
                 others = [t for t in self._trials[owner(trial)].values() if t is not trial]
                 peers = [GroundTruth(self._simulation, other) for other in others]
@@ -193,14 +202,16 @@ class Invariants:
         )
         is_lost = uid(obj) in self._simulation.kubelet.disturbed_pods[uid(trial)]
         is_orphan = self._server.by_uid(owner(obj)) is None
-        is_safe = is_given_up or is_lost or is_orphan or not holds_result
+        is_safe = is_paused(trial) or is_given_up or is_lost or is_orphan or not holds_result
         self._require(is_safe, STORED, obj, "is deleted while its Trial has no result")
+
+    def _endings_of(self, experiment_uid):
+        new = Endings(self._simulation, self._trials[experiment_uid])
+        return self._endings.setdefault(experiment_uid, new)
 
     def _check_experiment(self, write):
         old, new = write.old, write.new
-        endings = self._endings.setdefault(
-            uid(new), Endings(self._simulation, self._trials[uid(new)])
-        )
+        endings = self._endings_of(uid(new))
         is_changed = endings.sees_a_change(old, new)
         if ending(old) and ending(new) != ending(old):
             complaint = f"went from {ending(old)} to {ending(new)}"
@@ -266,6 +277,9 @@ class Invariants:
             return
         for experiment in self._server.all("Experiment"):
             trials = [t for t in self._server.children(uid(experiment), "Trial") if not ending(t)]
+            for trial in filter(is_paused, trials):
+                self._pauses.check_wait(trial)
+            trials = [trial for trial in trials if not is_paused(trial)]
             for trial in trials:
                 times = (start.ended or seconds() for start in self._starts[uid(trial)])
                 self._check_wait(trial, max(times, default=self._created[uid(trial)]))

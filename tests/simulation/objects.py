@@ -56,5 +56,9 @@ def ending(obj):
     return found and (found["type"], found.get("reason"))
 
 
+def is_paused(trial):
+    return bool(condition(trial, "Paused"))
+
+
 def assignments(trial):
     return {each["name"]: each["value"] for each in trial["spec"]["parameterAssignments"]}

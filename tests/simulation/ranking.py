@@ -1,14 +1,14 @@
 """Ranks results without the product's code: tiers, constraints and the Pareto front."""
 
 from tests.simulation.ground_truth import result_of
-from tests.simulation.objects import assignments, ending
+from tests.simulation.objects import assignments, ending, is_paused
 from tests.simulation.trainer import FULL_EPOCHS, cost_of
 
 
 def partiality(trial):
-    """Return whether it was stopped, and how many epochs it was given too few."""
+    """Return whether it was stopped or paused, and how many epochs it was given too few."""
     epochs = int(assignments(trial).get("epochs", FULL_EPOCHS))
-    return ending(trial)[0] == "EarlyStopped", FULL_EPOCHS - epochs
+    return is_paused(trial) or ending(trial)[0] == "EarlyStopped", FULL_EPOCHS - epochs
 
 
 def rank(trial):

@@ -75,7 +75,7 @@ class Simulation:
         self.injector = FaultInjector(scenario.seed, scenario.rates)
         self.server = ApiServer(self.injector)
         self.db_manager = DbManager()
-        self.suggestions = SuggestionService()
+        self.suggestions = SuggestionService(self.injector)
         self.kubelet = Kubelet(self.server, self.db_manager, self.injector)
         self.borrowing = Borrowing(self.server)
         self.invariants = invariants.Invariants(self)

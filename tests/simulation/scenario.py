@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from tests.scenarios.manifests import algorithm
-from tests.simulation import connection, features
+from tests.simulation import connection, features, pausing
 from tests.simulation.events import REOPENED, SOURCE_IS_DELETED
 from tests.simulation.features import whole
 from tests.simulation.kubelet import MISSING_IMAGE
@@ -41,6 +41,7 @@ EVENTS = (
 )
 EDITS = ("parallelTrialCount is edited", "maxTrialCount is edited", "suspend", "stop", "resume")
 FAULTS = (*RATED, *EVENTS, *EDITS, *features.SPACE_EDITS, SOURCE_IS_DELETED, REOPENED)
+FAULTS += (pausing.STOPPING_IS_REMOVED, pausing.NO_LAST_VERDICT)
 
 # There are few pods and many requests.
 _PER_POD = ("no room for a pod", "sidecar is killed", "quota refuses", "slow garbage collection")
@@ -93,6 +94,8 @@ def draw(seed, *, plain=False):
         if Random(f"{seed}/short").random() < 0.12:
             scenario.has_short_trials = True
             experiments[0]["spec"]["maxTrialCount"] += 4
+        elif (own := Random(f"{seed}/pausing")).random() < 0.25:
+            pausing.add_pausing(own, scenario)
     return scenario
 
 

@@ -18,6 +18,7 @@ from katib_api.rpc import results_pb2 as pb
 from katib_suggestion._early_stopping.service import EarlyStopping
 from katib_suggestion.server import _Search
 from tests.simulation.faults import Outages
+from tests.simulation.pausing import Forecaster
 from tests.simulation.trainer import METRIC
 
 
@@ -50,7 +51,12 @@ class Channel:
     def unary_unary(self, path, request_serializer, response_deserializer, **_):
         return partial(self._call, path.rpartition("/")[2])
 
-    unary_stream = unary_unary
+    def unary_stream(self, path, request_serializer, response_deserializer, **_):
+        async def call(*arguments, **options):
+            for reply in await self._call(path.rpartition("/")[2], *arguments, **options):
+                yield reply
+
+        return call
 
     async def _call(self, method, request, timeout, metadata=None):
         await asyncio.sleep(self._injector.span(0.002, 0.3))
@@ -68,8 +74,10 @@ class Channel:
 
 
 class SuggestionService:
-    def __init__(self):
+    def __init__(self, injector):
         self.outages = Outages()
+        self.forecaster = Forecaster(injector)
+        self.Forecast = self.forecaster.Forecast
         self.on_request = lambda request: None
         self.restart()
 
@@ -113,6 +121,12 @@ class DbManager:
         stored = self._trials[request.trial_uid].values()
         return pb.ListAttemptsReply(attempts=[each.attempt for each in stored])
 
+    def GetPoints(self, request, context):
+        return [
+            pb.GetPointsReply(attempt=ref, metric=METRIC, points=[{"value": v} for v in values])
+            for ref, values in self._counted(request.trial_uid)
+        ]
+
     def GetObservationLog(self, request, context):
         values = self._curve(request.trial_name)
         logs = [{"metric": {"name": METRIC, "value": value}} for value in values]
@@ -134,7 +148,11 @@ class DbManager:
         return list(map(float, self._curve(trial_name)))
 
     def _curve(self, trial_name):
-        stored = self._trials[self._newest_named.get(trial_name)]
+        counted = self._counted(self._newest_named.get(trial_name))
+        return [value for _, values in counted for value in values]
+
+    def _counted(self, trial_uid):
+        stored = self._trials[trial_uid]
         counted = counted_series([each.attempt for each in stored.values()])
-        refs = (attempt.ref for attempt, _ in counted)
-        return [value for ref in refs for value in stored[ref.pod_uid, ref.number].values]
+        refs = (attempt.ref for attempt, series in counted if series.metric == METRIC)
+        return [(ref, stored[ref.pod_uid, ref.number].values) for ref in refs]

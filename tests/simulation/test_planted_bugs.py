@@ -6,17 +6,18 @@ from dataclasses import replace
 import pytest
 
 from katib_api.metrics.scoring import _selection
-from katib_api.results import limits, pareto, totals
+from katib_api.results import curves, limits, pareto, totals
 from katib_api.results.ranking import Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_controller.config import experiment_specs
 from katib_controller.early_stopping import rules
+from katib_controller.experiment import decision as experiment_decision
 from katib_controller.experiment import reopening
 from katib_controller.suggestion import edited_search, stored_priors
 from katib_controller.trial import decision, delivery, job
 from katib_suggestion._early_stopping import service
 from katib_suggestion._space import Space
-from tests.simulation import invariants
+from tests.simulation import invariants, pausing
 from tests.simulation.events import REOPENED
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
@@ -133,6 +134,23 @@ def keep_prior_trials_only_in_memory(monkeypatch):
     monkeypatch.setattr(stored_priors, "save", forget)
 
 
+def count_the_steps_that_are_done_again(monkeypatch):
+    monkeypatch.setattr(curves, "_overlap", lambda earlier, later: 0)
+
+
+def stop_the_paused_trials_when_the_budget_is_spent(monkeypatch):
+    def ending(spec, status, totals, *_):
+        is_spent = len(totals.trials) >= spec.max_trial_count and not totals.trials.active
+        return (
+            ("Succeeded", None)
+            if is_spent and totals.unfinished
+            else usual(spec, status, totals, *_)
+        )
+
+    usual = experiment_decision._ending
+    monkeypatch.setattr(experiment_decision, "_ending", ending)
+
+
 @pytest.mark.parametrize(
     ("plant", "hint", "invariant"),
     [
@@ -167,6 +185,8 @@ def keep_prior_trials_only_in_memory(monkeypatch):
         (keep_dominated_trials_on_the_front, "additionalObjectives", invariants.FRONT),
         (let_a_trial_outside_the_constraints_win, "constraints", invariants.BEST),
         (keep_prior_trials_only_in_memory, "imports.*source is deleted", invariants.BORROWED),
+        (count_the_steps_that_are_done_again, "pausable", pausing.STEPS_ONCE),
+        (stop_the_paused_trials_when_the_budget_is_spent, "pausable", pausing.JUDGED),
     ],
 )
 def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):

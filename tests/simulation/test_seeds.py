@@ -26,6 +26,8 @@ ENDINGS = {
     ("Experiment", "Failed", "ExperimentConstraintsNotMet"),
     ("Trial", "Succeeded", "TrialSucceeded"),
     ("Trial", "EarlyStopped", "TrialEarlyStopped"),
+    ("Trial", "EarlyStopped", "ExperimentEnded"),
+    ("Trial", "EarlyStopped", "ResumeFailed"),
     ("Trial", "Killed", "TrialKilled"),
     ("Trial", "Failed", "TrialFailed"),
     ("Trial", "Failed", "DeadlineExceeded"),
@@ -50,6 +52,12 @@ MILESTONES = {
     ("Suggestion", "is asked for values ahead"),
     ("Trial", "is withdrawn after an edit"),
     ("Trial", "has an inactive parameter"),
+    ("Trial", "is paused with no pod"),
+    ("Trial", "goes on after a pause"),
+    ("Trial", "goes on unjudged"),
+    ("Trial", "does a step again"),
+    ("Trial", "is Succeeded after a pause"),
+    ("Trial", "is EarlyStopped after a pause"),
 }
 
 

@@ -43,7 +43,13 @@ def script_for(flags, is_lead, earlier):
     behaviour = rng.choice(flags["habits"].split(",")) if is_lead else "works"
     pace, quality = Random(flags["x"]), rng.random() / 2 + 0.125
     steps, pause = pace.randint(2, 4), float(flags["pause"]) * pace.uniform(0.5, 1.5)
-    resumes = "resumes" in flags
+    resumes, is_pausable = "resumes" in flags, "pausable" in flags
+    steps += is_pausable
+    # What it finds after it was stopped: its last checkpoint, the one before, or half of one.
+    was_stopped = is_pausable and any(s.end_reason == "stopped" and s.values for s in earlier)
+    checkpoint = Random(quality).choice(("last", "old", "torn")) if was_stopped else "last"
+    if checkpoint == "torn" and is_lead:
+        return Script([], pause, 1)
     number = 0 if resumes else len(earlier)
     rng = Random(f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{number}/{is_lead}")
     values = [f"{quality + rng.random() / 2:.6f}" for _ in range(steps)]
@@ -54,7 +60,10 @@ def script_for(flags, is_lead, earlier):
         values[rng.choice((0, steps - 1)) :] = ["nan", "nan"]
     if behaviour == "says_nothing":
         values = [""] * steps
-    if resumes:
+    if is_pausable:
+        done = sum(any(value in start.values for start in earlier) for value in values)
+        del values[: max(done - (checkpoint == "old"), 0)]
+    elif resumes:
         del values[: sum(v not in _BEFORE_A_CRASH for start in earlier for v in start.values)]
     return Script(values, pause, None if behaviour == "hangs" else 0)
 
