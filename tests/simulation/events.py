@@ -10,12 +10,13 @@ from tests.simulation.objects import (
     annotation,
     condition,
     ending,
+    is_paused,
     name,
     owner,
     status,
     uid,
 )
-from tests.simulation.pausing import STOPPING_IS_REMOVED
+from tests.simulation.pausing import AT_A_PAUSE, EVENTS_AT_A_PAUSE, STOPPING_IS_REMOVED
 
 REOPENED = "its owner lifts what ended an Experiment"
 SOURCE_IS_DELETED = "a warm start's source is deleted"
@@ -34,6 +35,10 @@ class Events:
         self._writes += 1
         while self._due and self._due[0][0] <= self._writes:
             after(self._injector.span(0.001, 3), self._inject, self._due.pop(0)[1])
+        has_just_paused = write.new and is_paused(write.new) and not is_paused(write.old)
+        if has_just_paused and self._injector.happens(AT_A_PAUSE, name(write.new)):
+            event = self._injector.choice(EVENTS_AT_A_PAUSE)
+            after(self._injector.span(0.001, 1), self._inject, event)
         if write.old and write.new and write.new["kind"] == "Experiment":
             has_just_ended = ending(write.new) and not ending(write.old)
             has_just_borrowed = _has_borrowed(write.new) and not _has_borrowed(write.old)

@@ -22,6 +22,11 @@ from tests.simulation.objects import (
 
 STOPPING_IS_REMOVED = "early stopping is removed"
 NO_LAST_VERDICT = "the closing forecast is refused"
+AT_A_PAUSE = "an event comes just after a pause"
+EVENTS_AT_A_PAUSE = (
+    *("stop", STOPPING_IS_REMOVED) * 3,
+    *("suspend", "controller is killed", "Trial is deleted", "maxTrialCount is edited"),
+)
 
 NO_POD = "a paused trial holds no pod"
 NOT_LOST = "a paused trial's result is never lost"
@@ -43,9 +48,7 @@ def add_pausing(rng, scenario):
     spec["trialTemplate"]["resumable"] = True
     for flag in ("--resumes=yes", "--pausable=yes", f"--pause={rng.choice((1.5, 3))}"):
         features.add_flag(spec, flag)
-    if event := rng.choice((None, None, "stop", STOPPING_IS_REMOVED)):
-        scenario.events = sorted([*scenario.events, (rng.randint(30, 70), event)])
-    scenario.rates[NO_LAST_VERDICT] = rng.choice((0, 0, 1))
+    scenario.rates |= {AT_A_PAUSE: rng.choice((0, 0.6, 1)), NO_LAST_VERDICT: rng.choice((0, 0, 1))}
 
 
 class Forecaster:

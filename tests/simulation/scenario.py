@@ -41,7 +41,7 @@ EVENTS = (
 )
 EDITS = ("parallelTrialCount is edited", "maxTrialCount is edited", "suspend", "stop", "resume")
 FAULTS = (*RATED, *EVENTS, *EDITS, *features.SPACE_EDITS, SOURCE_IS_DELETED, REOPENED)
-FAULTS += (pausing.STOPPING_IS_REMOVED, pausing.NO_LAST_VERDICT)
+FAULTS += (pausing.STOPPING_IS_REMOVED, pausing.NO_LAST_VERDICT, pausing.AT_A_PAUSE)
 
 # There are few pods and many requests.
 _PER_POD = ("no room for a pod", "sidecar is killed", "quota refuses", "slow garbage collection")
