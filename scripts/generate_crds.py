@@ -62,6 +62,7 @@ def training_resource(framework: type[TrainingJob]) -> Resource:
     return Resource(framework.kind, framework.model, (STATE, REASON), ("all", "kubeflow"), scale)
 
 
+ESTIMATE = ".status.currentOptimalTrial.estimate"
 RESOURCES = (
     Resource(
         kinds.EXPERIMENT,
@@ -74,6 +75,8 @@ RESOURCES = (
             column("Succeeded", ".status.trialsSucceeded", "integer"),
             column("Failed", ".status.trialsFailed", "integer"),
             column("Best", ".status.currentOptimalTrial.objectiveValue"),
+            column("Error", f"{ESTIMATE}.standardError", "number", wide=True),
+            column("Mean-Of", f"{ESTIMATE}.count", "integer", wide=True),
             column("Paused", ".status.trialsPaused", "integer", wide=True),
             column("Stopped", ".status.trialsEarlyStopped", "integer", wide=True),
         ),

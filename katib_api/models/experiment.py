@@ -9,6 +9,7 @@ from katib_api.models.base import Model, ObjectMeta, Status, optional
 from katib_api.models.baseline import Baseline
 from katib_api.models.config_files import ConfigFile
 from katib_api.models.names import child_name
+from katib_api.models.repeats import Estimate
 from katib_api.models.tuning import (
     Algorithm,
     CountedSeries,
@@ -244,10 +245,16 @@ class OptimalTrial(Model):
         default_factory=list, description="The values it was given."
     )
     observation: Observation = Field(default_factory=Observation, description="What it reported.")
-    objective_value: str | None = optional("Its objective metric under that metric's strategy.")
+    objective_value: str | None = optional(
+        "Its objective metric under that metric's strategy. With noisy, the estimate's mean."
+    )
     partial: str | None = optional(
         "Why its result is partial. Such a trial is the best only while no trial has a full result."
     )
+    estimate: Estimate | None = optional(
+        "With noisy, what all the trials with these values have shown. This one did best of them."
+    )
+    luck: str | None = optional("Without noisy, why it may be the best only by luck.")
 
 
 def _count_of(trials: str) -> Any:
@@ -288,6 +295,9 @@ class ExperimentStatus(Status):
     )
     scoring_rule: int | None = optional(
         "The version of the rules that score its trials, fixed when it begins. Unless set, it is 1."
+    )
+    fitted_noise: float | None = optional(
+        "The deviation of the noise that a model last found in the results, or 0 for none."
     )
     borrowed_trials: dict[str, int] | None = optional(
         "How many trials are borrowed from each source in warmStart."

@@ -21,8 +21,8 @@ PBT_MEMBER = "pbt.suggestion.katib.kubeflow.org/member"
 PBT_GENERATION = "pbt.suggestion.katib.kubeflow.org/generation"
 PBT_PARENT = "pbt.suggestion.katib.kubeflow.org/parent"
 
-# Under a noisy objective, on a repeat: the first Trial that had its values.
-REPEAT_OF = "noisy.suggestion.katib.kubeflow.org/repeat-of"
+# Under a noisy objective, on a repeat: what it is for.
+REPEAT = "noisy.suggestion.katib.kubeflow.org/repeat"
 
 OPERATOR_NAME = "training.kubeflow.org/operator-name"
 JOB_NAME = "training.kubeflow.org/job-name"

@@ -50,6 +50,9 @@ class SuggestionStatus(Status):
     suggestions: list[TrialAssignment] = Field(
         default_factory=list, description="The points that have not yet become Trials."
     )
+    fitted_noise: float | None = optional(
+        "The deviation of the noise that a model last found in the results, or 0 for none."
+    )
     reopen_count: int | None = optional("The Experiment's reopenCount that this status reflects.")
     search_digest: str | None = optional(
         "A digest of the parameters and the algorithm that this status is about."

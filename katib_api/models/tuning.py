@@ -65,6 +65,10 @@ class Objective(Model):
     constraints: list[Constraint] = Field(
         default_factory=list, description="Only a trial within all of these can be the best."
     )
+    noisy: bool | None = optional(
+        "Results vary from run to run. The end of the budget then goes to repeats of the leaders, "
+        "each with its own KATIB_TRIAL_SEED, and the best is judged by the mean of its trials."
+    )
 
     @property
     def is_compound(self) -> bool:

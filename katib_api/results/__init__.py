@@ -3,6 +3,8 @@
 view                      an Experiment with its trials: start here
 trial_state, trial_index  one Trial's state, and all of an Experiment's, kept sorted
 ranking, pareto, totals   how the controller ranks them, and what it writes to the status
+leaderboard, points       how it ranks under a noisy objective: by each point's trials together
+noise                     the best's estimate, or the warning that it may be luck, in words
 best                      the best trial and the front, read back from that status
 baseline                  the first initial trial, and the best trial's gain over it
 rows, columns, values     the table of trials, and parameters' values with their types

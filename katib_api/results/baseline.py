@@ -9,6 +9,7 @@ from katib_api.models.kinds import Object
 from katib_api.models.lenient import parse_lenient
 from katib_api.models.values import as_number
 from katib_api.results.fields import objective_of
+from katib_api.results.noise import estimate_of
 from katib_api.results.ranking import Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import FINAL_STATES, TrialState
@@ -37,7 +38,8 @@ def describe_gain(experiment: Object) -> str:
     best = status.get("currentOptimalTrial") or {}
     if baseline is None or not best.get("bestTrialName") or objective.additional_objectives:
         return ""
-    if baseline.trial_name == best["bestTrialName"]:
+    estimate = estimate_of(experiment)
+    if baseline.trial_name in (best["bestTrialName"], *(estimate.trials if estimate else ())):
         return "No trial has beaten the starting values."
     start = f"The starting values ({baseline.trial_name})"
     if baseline.state not in FINAL_STATES:
@@ -46,6 +48,7 @@ def describe_gain(experiment: Object) -> str:
     if before is None or after is None:
         return f"{start} gave no number to compare with: that trial is {baseline.state}."
     gave = f"{start} gave {objective.objective_metric_name} = {baseline.objective_value}"
+    gave += " in that one trial" if estimate else ""
     if baseline.partial or best.get("partial"):
         whose = "That result" if baseline.partial else "The best"
         return f"{gave}. {whose} is partial, so the two cannot be compared."

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus
 from katib_api.models.option_names import option
+from katib_api.models.repeats import RESULTS_FOR_GOAL
 from katib_api.models.values import as_number
 from katib_api.results.totals import Totals
 
@@ -46,11 +47,18 @@ def reached(
 
 
 def goal(spec: ExperimentSpec, status: ExperimentStatus) -> Limit | None:
-    """Return the goal if the best trial meets it. A partial result never does."""
+    """Return the goal if the best trial meets it. A partial or unconfirmed result never does."""
     objective, best = spec.objective, status.current_optimal_trial
     value = as_number(best.objective_value) if best and not best.partial else None
     if objective.goal is None or value is None:
         return None
+    if objective.noisy:
+        estimate = best.estimate if best else None
+        if estimate is None or estimate.count < RESULTS_FOR_GOAL:
+            return None
+        # The first result is why the point was repeated, so the repeats must reach it without that.
+        means = (m for m in (estimate.mean, estimate.mean_of_repeats) if m is not None)
+        value = min(means) if objective.type == "maximize" else max(means)
     if value < objective.goal if objective.type == "maximize" else value > objective.goal:
         return None
     message = f"{objective.objective_metric_name} has reached the goal of {objective.goal}."

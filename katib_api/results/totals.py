@@ -7,12 +7,15 @@ from itertools import dropwhile, takewhile
 
 from pydantic.alias_generators import to_camel
 
+from katib_api.algorithms import ALGORITHMS
 from katib_api.kube.conditions import FAILED, PAUSED, RUNNING, SUCCEEDED, Cause
 from katib_api.kube.objects import status_of
 from katib_api.models.experiment import ExperimentSpec, ExperimentStatus, OptimalTrial
 from katib_api.models.kinds import Object
 from katib_api.results import pareto
 from katib_api.results.baseline import baseline_record
+from katib_api.results.noise import describe_luck, format_mean
+from katib_api.results.points import PointIndex
 from katib_api.results.ranking import ONLY_PARTIAL, Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import (
@@ -101,7 +104,7 @@ class Totals:
             setattr(status, list_field, [t.name for t in trials[-NAME_LIST_LIMIT:]] or None)
         if self._ranking.has_tiers:
             status.trials_partial = self.trials.partial_results
-        status.current_optimal_trial = optimal(self.best, self._ranking) if self.best else None
+        status.current_optimal_trial = self._best_record(status.fitted_noise)
         status.baseline = baseline_record(self._spec, self.trials, self._ranking, status.baseline)
         if self._objective.additional_objectives:
             status.pareto_optimal_trials = [*map(self._front_record, self._front)] or None
@@ -127,6 +130,44 @@ class Totals:
             sentences.append(f"The results within them ({within}) are partial, and do not count.")
         return sentences
 
+    @property
+    def points(self) -> PointIndex:
+        return self.trials.points(lowest=self._objective.type == "minimize")
+
+    @property
+    def _could_repeat(self) -> bool:
+        """Whether equal values mean equal training, which under a scheduler they do not."""
+        algorithm = self._spec.algorithm
+        built_in = ALGORITHMS.find(algorithm.algorithm_name)
+        return not ((built_in and built_in.is_scheduler) or algorithm.checkpoint_folder)
+
+    def _best_record(self, fitted_noise: float | None) -> OptimalTrial | None:
+        if self.best is None:
+            return None
+        record = optimal(self.best, self._ranking)
+        if not self._objective.noisy:
+            record.luck = self._why_luck(self.best, fitted_noise)
+        elif estimate := self.points.estimate(self.best):
+            record.estimate = estimate
+            if estimate.standard_error != 0 and estimate.count > 1:
+                record.objective_value = format_mean(estimate)
+        return record
+
+    def _why_luck(self, best: TrialState, fitted_noise: float | None) -> str | None:
+        """Return a warning if other points' results are within the noise of the best."""
+        spec, score = self._spec, best.score
+        if score is None or self._front or not self._could_repeat:
+            return None
+        # Otherwise no two trials have the same values, and the trials need not be grouped.
+        points = self.points if spec.allow_duplicates or len(spec.initial_trials) > 1 else None
+        measured = points.noise() if points else None
+        if not (noise := fitted_noise if measured is None else measured):
+            return None
+        own = (points.results_like(best) if points else []) or [best]
+        rivals = self.trials.count_near(score, 2 * noise)
+        rivals -= sum(abs((trial.score or 0.0) - score) <= 2 * noise for trial in own)
+        return describe_luck(noise, rivals, is_measured=bool(measured)) if rivals > 0 else None
+
     def _front_record(self, trial: TrialState) -> OptimalTrial:
         """Return a trial's record without its unlisted metrics, which would swell the status."""
         record, listed = optimal(trial, self._ranking), self._objective.metric_names
@@ -134,7 +175,8 @@ class Totals:
         return record
 
     def _best_by_objective(self) -> TrialState | None:
-        best = self.trials.best(lowest=self._objective.type == "minimize")
+        best = self.points.best() if self._objective.noisy else None
+        best = best or self.trials.best(lowest=self._objective.type == "minimize")
         if best or self._objective.is_compound:
             return best
         # A text result, such as an architecture, has no order but is still what the user came for.

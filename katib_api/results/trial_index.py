@@ -4,7 +4,7 @@ An Experiment is reconciled after every change of a Trial. If each pass read the
 trials would take many times as long as its first.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, count, takewhile
@@ -17,6 +17,7 @@ from katib_api.kube.objects import owner_uid, status_of, uid_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
+from katib_api.results.points import PointIndex
 from katib_api.results.ranking import FULL, Ranking
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, PENDING, SortKey, TrialState
 
@@ -38,6 +39,7 @@ class TrialIndex:
         self._by_name: dict[str, TrialState] = {}
         # None until it is asked for, and again once it has lost a member.
         self._front: Front[SortKey] | None = None
+        self._points: PointIndex | None = None  # None until it is asked for.
         self.outside_constraints = 0
         # By name, why trials did not go on from their checkpoints after a pause.
         self.resume_faults: dict[str, str] = {}
@@ -112,6 +114,20 @@ class TrialIndex:
         score = by_score[0 if lowest else -1].score or 0.0
         return by_score[bisect_left(by_score, score, key=attrgetter("score"))]
 
+    def count_near(self, score: float, margin: float) -> int:
+        """Return how many of the trials that `best` chooses among are that near to a score."""
+        by_score, key = self._by_score[self.top_tier], attrgetter("score")
+        first = bisect_left(by_score, score - margin, key=key)
+        return bisect_right(by_score, score + margin, key=key) - first
+
+    def points(self, *, lowest: bool) -> PointIndex:
+        """Return the trials grouped by their values. It is kept up to date from then on."""
+        if self._points is None or self._points.lowest != lowest:
+            self._points = PointIndex(self._by_name.__getitem__, lowest=lowest)
+            for trial in self._all:
+                self._points.add(trial)
+        return self._points
+
     def contenders(self) -> list[TrialState]:
         """Return the trials that `best` chooses among, in order of creation."""
         return sorted(self._by_score[self.top_tier], key=_sort_key)
@@ -146,6 +162,8 @@ class TrialIndex:
         for listing in (self._all, self._by_state[trial.state]):
             insort(listing, trial, key=_sort_key)
         self._enter_tier(trial)
+        if self._points:
+            self._points.add(trial)
         self.outside_constraints += _is_outside(trial)
         if fault := status_of(obj).get("resumeFault"):
             self.resume_faults[trial.name] = fault
@@ -170,6 +188,8 @@ class TrialIndex:
         for listing in (self._all, self._by_state[trial.state]):
             del listing[bisect_left(listing, trial.sort_key, key=_sort_key)]
         self._leave_tier(trial)
+        if self._points:
+            self._points.remove(trial)
         self.outside_constraints -= _is_outside(trial)
         self.resume_faults.pop(trial.name, None)
 

@@ -3,7 +3,7 @@
 experiment, trial, training, batch   one module for each kind of resource
 checked, shape, metadata             the steps that they share
 edits, added_placeholders            what may change later
-parameters, conditions, objective    parts of an Experiment's spec, with starting_points
+parameters, conditions, objective    parts of an Experiment's spec, with starting_points and noisy
 metrics, artifacts                   the metrics collector, and the store of trials' files
 placeholders, commands               the trial template, with stored_templates
 config_files, config_edits           the trainer's config files, and their edits

@@ -88,6 +88,9 @@ def _forbidden_in_spec(old: Experiment, new: Experiment) -> Iterator[Problem]:
         *_changed_template(old, new),
     ]
     yield from (Problem(path, _change(*values), INCOMPARABLE) for path, *values in changes)
+    if old.spec.objective.noisy and not new.spec.objective.noisy:
+        fix = "The luckiest of its repeats would become the best, so undo the change."
+        yield Problem(("objective", "noisy"), "cannot be turned off", fix)
     yield from _changed_strategies(old.spec.objective, new.spec.objective)
     yield from _changed_parameters(old.spec, new.spec)
     yield from _changed_schedule(old.spec.algorithm, new.spec.algorithm)

@@ -32,6 +32,7 @@ from katib_api.validation.commands import check_commands, check_values
 from katib_api.validation.conditions import check_when
 from katib_api.validation.config_files import check_config_files, references_in
 from katib_api.validation.metrics import check_collector, check_parallel_trials
+from katib_api.validation.noisy import check_noisy
 from katib_api.validation.objective import check_objective, check_stopping_suits
 from katib_api.validation.parameters import canonical_value, check_parameters
 from katib_api.validation.placeholders import (
@@ -145,6 +146,8 @@ def _check_spec(experiment: Object, plugins: PluginNames) -> Iterator[Problem]:
         is_plugin = stopping.algorithm_name in plugins.early_stoppings
         if algorithm and not (is_plugin or algorithm.algorithm_name in plugins.suggestions):
             yield from check_stopping_suits_search(stopping, algorithm)
+    if objective:
+        yield from check_noisy(spec, objective, algorithm, plugins.suggestions)
     yield from _check_what_is_searched(spec, algorithm, plugins)
     if not is_study(experiment):  # Its loop ends it.
         yield from _check_budget(spec, algorithm)
@@ -222,7 +225,8 @@ def _check_what_is_searched(
 def _check_budget(spec: dict[str, Any], algorithm: Algorithm | None) -> Iterator[Problem]:
     built_in = ALGORITHMS.find(algorithm.algorithm_name) if algorithm else None
     ends_by_itself = built_in and built_in.ends_by_itself
-    if not (spec.get("maxTrialCount") or spec.get("activeDeadlineSeconds") or ends_by_itself):
+    has_budget = spec.get("maxTrialCount") or spec.get("activeDeadlineSeconds")
+    if not (has_budget or ends_by_itself or value_at(spec, "objective", "noisy")):
         yield Problem(
             ("maxTrialCount",),
             "is not set, so the search may run until it is deleted",

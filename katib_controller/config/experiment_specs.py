@@ -49,6 +49,7 @@ class Reading(NamedTuple):
 def search_digest(spec: ExperimentSpec) -> str:
     """Return a digest of the fields that decide which values are suggested."""
     written = spec.model_dump_json(include=_SEARCH_FIELDS, exclude_defaults=True)
+    written += "noisy" if spec.objective.noisy else ""
     return hashlib.sha256(written.encode()).hexdigest()[:16]
 
 

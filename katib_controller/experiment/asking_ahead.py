@@ -23,7 +23,7 @@ def may_ask_ahead(spec: ExperimentSpec, plugins: PluginNames) -> bool:
     ):
         return False
     algorithm = ALGORITHMS.find(name)
-    return algorithm is not None and algorithm.ignores_results
+    return algorithm is not None and algorithm.ignores_results and not spec.objective.noisy
 
 
 def values_ahead(spec: ExperimentSpec, trials: TrialIndex, coming: int, now: datetime) -> int:

@@ -74,6 +74,8 @@ def decide(
     conditions.begin(status, Cause("ExperimentCreated", "The Experiment is created."), now)
     status.scoring_rule = _scoring_rule(previous, trials)
     is_changed = reopening.observe(status, trials, generation, resume_request)
+    fitted = suggestion.fitted_noise  # A Study that is opened again has lost it.
+    status.fitted_noise = previous.fitted_noise if fitted is None else fitted
     totals = Totals(spec, trials, status)
     totals.write_to(status)
     _clear_katibs_restart(status)

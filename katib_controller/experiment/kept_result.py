@@ -12,6 +12,10 @@ def keep_result(
 ) -> None:
     """Restore the best trials of `previous`, but for those that a trial has beaten since."""
     deleted = [result for result in _results(previous) if result.best_trial_name not in trials]
+    if objective.noisy and _results(previous) and _unfinished(status) >= _unfinished(previous):
+        # No result has come in, and the estimate may have lost one of its trials.
+        status.current_optimal_trial = previous.current_optimal_trial
+        return
     if not deleted:
         return
     rivals = [*deleted, *_results(status)]

@@ -13,6 +13,8 @@ from katib_api.results.totals import Totals
 from katib_api.results.trial_index import TrialIndex
 from katib_api.results.trial_state import EARLY_STOPPED, TrialState
 
+_UNREPEATED_LEADERS = 3
+
 
 def files_state(trial: TrialState) -> str | None:
     state: str | None = value_at(trial.object, "status", "files", "state")
@@ -27,24 +29,28 @@ def to_prune(
 ) -> list[TrialState]:
     """Return the finished trials that lose their files now, in order of creation.
 
-    `records` are the Suggestion's. No later result brings one of these trials back among the best.
+    `records` are the Suggestion's. No later result brings one of these trials back among the best,
+    except that under a noisy objective each leader may prove poor, which `_leaders` allows for.
     """
     if not (spec.artifacts and spec.artifacts.keep_best):
         return []
     whole = [t for t in trials.in_order if t.is_finished and files_state(t) != "Pruned"]
     if len(whole) <= spec.artifacts.keep_best:
         return []
+    totals = Totals(spec, trials, status)
     kept = {
-        *_winners(spec, status, trials),
-        *_best(spec, trials, whole, spec.artifacts.keep_best),
+        *_winners(spec, status, totals),
+        *_leaders(spec, status, totals),
+        *_best(spec, totals, whole, spec.artifacts.keep_best),
         *_parents(spec, status, trials, [r for r in records if r.name not in trials]),
     }
     return [trial for trial in whole if trial.name not in kept]
 
 
-def _winners(spec: ExperimentSpec, status: ExperimentStatus, trials: TrialIndex) -> Iterator[str]:
+def _winners(spec: ExperimentSpec, status: ExperimentStatus, totals: Totals) -> Iterator[str]:
     """Yield the best trial and the whole front, also as a status that lags still names them."""
-    if best := Totals(spec, trials, status).best:
+    trials = totals.trials
+    if best := totals.best:
         yield best.name
     if spec.objective.additional_objectives:
         yield from (trial.name for trial in trials.front(len(trials)))
@@ -52,10 +58,17 @@ def _winners(spec: ExperimentSpec, status: ExperimentStatus, trials: TrialIndex)
     yield from (result.best_trial_name for result in shown if result)
 
 
+def _leaders(spec: ExperimentSpec, status: ExperimentStatus, totals: Totals) -> Iterator[str]:
+    """Yield a trial of each point that repeats may yet make the best."""
+    if spec.objective.noisy and (totals.unfinished or not status.completion_time):
+        yield from (trial.name for trial in totals.points.leaders(_UNREPEATED_LEADERS))
+
+
 def _best(
-    spec: ExperimentSpec, trials: TrialIndex, finished: list[TrialState], count: int
+    spec: ExperimentSpec, totals: Totals, finished: list[TrialState], count: int
 ) -> Iterator[str]:
     """Yield the best until `count` have all their files. Those without a result fill up."""
+    trials = totals.trials
 
     def rank(trial: TrialState) -> tuple[bool, bool, float, tuple[float, ...]]:
         loss = _loss(spec, trial)
@@ -66,7 +79,8 @@ def _best(
 
     # A text result, such as an architecture, is no worse than any other.
     yield from (trial.name for trial in finished if trial.is_result and trial.score is None)
-    for trial in sorted(finished, key=rank):
+    winner = totals.best if spec.objective.noisy else None  # Others may have had more luck.
+    for trial in sorted(finished, key=lambda each: (each is not winner, rank(each))):
         yield trial.name
         count -= files_state(trial) != "Incomplete"
         if not count:

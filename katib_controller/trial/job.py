@@ -17,6 +17,7 @@ from katib_api.kube.objects import (
 from katib_api.models import labels
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import JOB, POD, Object
+from katib_api.models.repeats import seed_of
 from katib_api.models.trial import Trial
 from katib_controller.pods.collector_injection import (
     CollectorSettings,
@@ -169,9 +170,11 @@ def _prepare_trainer(
         if wanted.is_reported
         else [{"name": pod_layout.TRIAL_NAME_VARIABLE, "value": trial.metadata.name}]
     )
+    defaults = {pod_layout.TRIAL_SEED_VARIABLE: str(seed_of(trial.metadata))}
     if wanted.collector.kind == "StdOut" and trial.spec.scoring_rule:
-        own = {entry["name"] for entry in trainer.get("env") or []}
-        variables += [{"name": k, "value": v} for k, v in _BAR_VARIABLES.items() if k not in own]
+        defaults |= _BAR_VARIABLES
+    own = {entry["name"] for entry in trainer.get("env") or []}
+    variables += [{"name": k, "value": v} for k, v in defaults.items() if k not in own]
     trainer["env"] = [*variables, *(trainer.get("env") or [])]
     trainer.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     is_primary = any(has_labels(pod, trial.spec.primary_pod_labels) for pod in found.pod_labels())

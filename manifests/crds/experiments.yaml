@@ -46,6 +46,14 @@ spec:
     - name: Best
       type: string
       jsonPath: .status.currentOptimalTrial.objectiveValue
+    - name: Error
+      type: number
+      jsonPath: .status.currentOptimalTrial.estimate.standardError
+      priority: 1
+    - name: Mean-Of
+      type: integer
+      jsonPath: .status.currentOptimalTrial.estimate.count
+      priority: 1
     - name: Paused
       type: integer
       jsonPath: .status.trialsPaused
@@ -171,6 +179,12 @@ spec:
                           description: The highest value that is allowed.
                           nullable: true
                           type: number
+                  noisy:
+                    description: Results vary from run to run. The end of the budget then goes to repeats
+                      of the leaders, each with its own KATIB_TRIAL_SEED, and the best is judged by the
+                      mean of its trials.
+                    nullable: true
+                    type: boolean
               algorithm:
                 description: How the next values are chosen.
                 type: object
@@ -932,11 +946,42 @@ spec:
                                 it stands for the trial.
                               type: string
                   objectiveValue:
-                    description: Its objective metric under that metric's strategy.
+                    description: Its objective metric under that metric's strategy. With noisy, the estimate's
+                      mean.
                     type: string
                   partial:
                     description: Why its result is partial. Such a trial is the best only while no trial
                       has a full result.
+                    type: string
+                  estimate:
+                    description: With noisy, what all the trials with these values have shown. This one
+                      did best of them.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      mean:
+                        description: The mean result of the trials that had these values.
+                        type: number
+                      standardError:
+                        description: The standard error of that mean, from two results on.
+                        type: number
+                      count:
+                        description: How many results it is the mean of.
+                        type: integer
+                      meanOfRepeats:
+                        description: The mean without the results that got these values chosen, which
+                          tend to be lucky.
+                        type: number
+                      failed:
+                        description: How many more trials with them failed or broke a constraint.
+                        type: integer
+                      trials:
+                        description: The Trials that gave the first 20 results.
+                        type: array
+                        items:
+                          type: string
+                  luck:
+                    description: Without noisy, why it may be the best only by luck.
                     type: string
               baseline:
                 description: The trial that ran the first of initialTrials.
@@ -1015,11 +1060,42 @@ spec:
                                   set, it stands for the trial.
                                 type: string
                     objectiveValue:
-                      description: Its objective metric under that metric's strategy.
+                      description: Its objective metric under that metric's strategy. With noisy, the
+                        estimate's mean.
                       type: string
                     partial:
                       description: Why its result is partial. Such a trial is the best only while no trial
                         has a full result.
+                      type: string
+                    estimate:
+                      description: With noisy, what all the trials with these values have shown. This
+                        one did best of them.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        mean:
+                          description: The mean result of the trials that had these values.
+                          type: number
+                        standardError:
+                          description: The standard error of that mean, from two results on.
+                          type: number
+                        count:
+                          description: How many results it is the mean of.
+                          type: integer
+                        meanOfRepeats:
+                          description: The mean without the results that got these values chosen, which
+                            tend to be lucky.
+                          type: number
+                        failed:
+                          description: How many more trials with them failed or broke a constraint.
+                          type: integer
+                        trials:
+                          description: The Trials that gave the first 20 results.
+                          type: array
+                          items:
+                            type: string
+                    luck:
+                      description: Without noisy, why it may be the best only by luck.
                       type: string
               trialsParetoOptimal:
                 description: The number of such Trials, listed or not.
@@ -1062,6 +1138,10 @@ spec:
                 description: The version of the rules that score its trials, fixed when it begins. Unless
                   set, it is 1.
                 type: integer
+              fittedNoise:
+                description: The deviation of the noise that a model last found in the results, or 0 for
+                  none.
+                type: number
               borrowedTrials:
                 description: How many trials are borrowed from each source in warmStart.
                 type: object
@@ -1176,6 +1256,14 @@ spec:
     - name: Best
       type: string
       jsonPath: .status.currentOptimalTrial.objectiveValue
+    - name: Error
+      type: number
+      jsonPath: .status.currentOptimalTrial.estimate.standardError
+      priority: 1
+    - name: Mean-Of
+      type: integer
+      jsonPath: .status.currentOptimalTrial.estimate.count
+      priority: 1
     - name: Paused
       type: integer
       jsonPath: .status.trialsPaused
@@ -1279,6 +1367,9 @@ spec:
                         max:
                           nullable: true
                           type: number
+                  noisy:
+                    nullable: true
+                    type: boolean
               algorithm:
                 type: object
                 required:
@@ -1843,6 +1934,26 @@ spec:
                     type: string
                   partial:
                     type: string
+                  estimate:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      mean:
+                        type: number
+                      standardError:
+                        type: number
+                      count:
+                        type: integer
+                      meanOfRepeats:
+                        type: number
+                      failed:
+                        type: integer
+                      trials:
+                        type: array
+                        items:
+                          type: string
+                  luck:
+                    type: string
               baseline:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -1899,6 +2010,26 @@ spec:
                       type: string
                     partial:
                       type: string
+                    estimate:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        mean:
+                          type: number
+                        standardError:
+                          type: number
+                        count:
+                          type: integer
+                        meanOfRepeats:
+                          type: number
+                        failed:
+                          type: integer
+                        trials:
+                          type: array
+                          items:
+                            type: string
+                    luck:
+                      type: string
               trialsParetoOptimal:
                 type: integer
               trialsOutsideConstraints:
@@ -1925,6 +2056,8 @@ spec:
                       type: string
               scoringRule:
                 type: integer
+              fittedNoise:
+                type: number
               borrowedTrials:
                 type: object
                 additionalProperties:

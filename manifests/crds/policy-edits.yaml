@@ -70,6 +70,8 @@ spec:
         ['objectiveMetricName', 'additionalObjectives', 'constraints'].map(key,
           variables.objectives[0][?key].orValue([]) != variables.objectives[1][?key].orValue([]),
           'objective.' + key) +
+        ([variables.objectives.map(o, o.?noisy.orValue(false) == true)]
+          .map(pair, pair[0] && !pair[1], 'objective.noisy')) +
         ([variables.objectives.map(o, o.?metricStrategies.orValue([]).map(s,
             s.name == o.objectiveMetricName, string(s.value).lowerAscii()))]
           .map(pair, pair[0] != pair[1], 'objective.metricStrategies')) +

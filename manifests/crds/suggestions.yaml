@@ -247,6 +247,10 @@ spec:
                             description: The rule applies once the metric has been reported this often.
                               The default is 0.
                             type: integer
+              fittedNoise:
+                description: The deviation of the noise that a model last found in the results, or 0 for
+                  none.
+                type: number
               reopenCount:
                 description: The Experiment's reopenCount that this status reflects.
                 type: integer

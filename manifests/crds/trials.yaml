@@ -197,6 +197,12 @@ spec:
                           description: The highest value that is allowed.
                           nullable: true
                           type: number
+                  noisy:
+                    description: Results vary from run to run. The end of the budget then goes to repeats
+                      of the leaders, each with its own KATIB_TRIAL_SEED, and the best is judged by the
+                      mean of its trials.
+                    nullable: true
+                    type: boolean
               parameterAssignments:
                 description: The values that are tried.
                 nullable: true

@@ -8,6 +8,7 @@ from katib_api.jobs.template import name_job
 from katib_api.kube.objects import is_kind
 from katib_api.models.artifacts import TrialFolder
 from katib_api.models.kinds import JOB, POD, Object
+from katib_api.models.repeats import seed_of
 from katib_api.models.trial import Trial
 from katib_controller.pods.collector_injection import mount_shared_path
 from katib_controller.pods.trial_dir import mount_trial_dir
@@ -44,7 +45,10 @@ def folder_on_claim(trial: Trial, name: str) -> TrialFolder | None:
 def _provide_for(trainer: Object, pod: Object, trial: Trial, name: str) -> None:
     """Add the variables and the volume that a trainer finds in every trial."""
     collector = trial.spec.metrics_collector
-    variables = {pod_layout.TRIAL_NAME_VARIABLE: name}
+    variables = {
+        pod_layout.TRIAL_NAME_VARIABLE: name,
+        pod_layout.TRIAL_SEED_VARIABLE: str(seed_of(trial.metadata)),
+    }
     if collector.metrics_file:
         variables[pod_layout.METRICS_FILE_VARIABLE] = collector.metrics_file.replace("$", "$$")
     if collector.shared_path:

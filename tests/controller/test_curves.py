@@ -142,7 +142,7 @@ def test_only_its_own_rungs_make_ashas_rules_stale():
     ("state", "options", "expected"),
     [
         (trial("a"), {}, True),
-        (trial("a", label={labels.REPEAT_OF: "b"}), {}, False),
+        (trial("a", label={labels.REPEAT: "confirming"}), {}, False),
         (trial("a"), {"baseline": "a"}, False),
         (trial("a", pause={"step": 2}), {}, False),
         (trial("a", pause={"step": 1}), {}, True),
@@ -177,7 +177,7 @@ def test_promotions_are_in_order_and_come_before_a_slot_is_freed(can_pause):
         (paused("hopeless"), "STOP"),
         (paused("overtaken", promotion=1), "PAUSE"),
         (trial("poor"), "STOP"),
-        (trial("repeat", label={labels.REPEAT_OF: "runs"}), "STOP"),
+        (trial("repeat", label={labels.REPEAT: "confirming"}), "STOP"),
     ]
     known = history(*(one for one, _ in verdicts), paused("unjudged"), trial("new"))
     forecasts = [TrialForecast(trial=one.name, verdict=verdict) for one, verdict in verdicts]
