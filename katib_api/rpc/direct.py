@@ -1,13 +1,14 @@
-"""Channels that hand unary calls straight to a server in this process, as under `katib run`.
+"""Channels that hand calls straight to a server in this process, as under `katib run`.
 
 A call over loopback costs more than most of ours take to answer. Stubs, statuses and the server's
-threads stay the same, and streams still take the socket.
+threads stay the same. A stream of replies is gathered first, or on a blocking channel takes the
+socket.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
@@ -34,7 +35,7 @@ def direct_channel(
 
 def direct_aio_channel(server: RunningServer, channel: grpc.aio.Channel) -> grpc.aio.Channel:
     """Wrap an asyncio channel to `server`."""
-    return cast(grpc.aio.Channel, _Channel(channel, lambda name: _Method(server, name).call))
+    return cast(grpc.aio.Channel, _AioChannel(server, channel))
 
 
 class _Channel:
@@ -47,6 +48,15 @@ class _Channel:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._channel, name)
+
+
+class _AioChannel(_Channel):
+    def __init__(self, server: RunningServer, channel: object) -> None:
+        super().__init__(channel, lambda name: _Method(server, name).call)
+        self._server = server
+
+    def unary_stream(self, name: str, **_serializers: object) -> object:
+        return _Method(self._server, name).stream
 
 
 class _Method:
@@ -70,6 +80,12 @@ class _Method:
                 return await asyncio.wrap_future(self.future(request, timeout, metadata).reply)
         except TimeoutError:
             raise _error(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded") from None
+
+    async def stream(
+        self, request: object, timeout: float, metadata: _Metadata = ()
+    ) -> AsyncIterator[object]:
+        for reply in cast(list[object], await self.call(request, timeout, metadata)):
+            yield reply
 
 
 class _Call:

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import wraps
 from types import SimpleNamespace
 from typing import Any, Self, cast
 
@@ -59,10 +60,15 @@ class RunningServer:
         self._on_stop = on_stop
 
     def unary_method(self, name: str) -> Callable[[Any, Any], object]:
-        """Return the servicer's method for a name such as /pykatib.v1.Results/Report."""
+        """Return the servicer's method for a name such as /pykatib.v1.Results/Report.
+
+        One that streams its replies returns a list of them.
+        """
         service = self._server.services[name.split("/")[1]]
         handler = service.service(cast(grpc.HandlerCallDetails, SimpleNamespace(method=name)))
         assert handler
+        if stream := handler.unary_stream:
+            return wraps(stream)(lambda request, context: list(stream(request, context)))
         assert handler.unary_unary
         return handler.unary_unary
 

@@ -5,7 +5,6 @@ read until a search or a forecast asks, so other Experiments cost nothing.
 """
 
 import asyncio
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -27,7 +26,7 @@ from katib_controller.curves.curve import Curve, TrialCurve, comparable, last_st
 from katib_controller.curves.reading import attempts_so_far, next_read
 from katib_controller.runtime.queue import WorkQueue
 from katib_controller.runtime.reconciler import Clock
-from katib_controller.runtime.waiting import is_set_within
+from katib_controller.runtime.waiting import gather_all, is_set_within
 from katib_controller.trial.results_client import ResultsClient, ResultsUnavailable
 
 _LATEST_TRIALS = 500
@@ -102,7 +101,7 @@ class CurveStore:
         Running trials are in it as `read` last found them.
         """
         while outdated := self._outdated(experiment):
-            await self._read_all(outdated[:_READS_AT_ONCE])
+            await gather_all(map(self.read, outdated[:_READS_AT_ONCE]))
         return self._history(experiment)
 
     async def read(self, trial: TrialState, *, exactly: bool = False) -> Curve:
@@ -135,12 +134,6 @@ class CurveStore:
         curve = Curve.of(attempts, values[: last_step(trial)], objective)
         return _Entry(curve, version, source, reports, stale_at)
 
-    async def _read_all(self, trials: Iterable[TrialState]) -> None:
-        # No read goes on after the first failure is raised.
-        for outcome in await asyncio.gather(*map(self.read, trials), return_exceptions=True):
-            if isinstance(outcome, BaseException):
-                raise outcome
-
     async def _read_in_background(self, key: Key) -> float | None:
         experiment = self._experiments.get(key)
         if not (experiment and (known := self._curves.get(uid_of(experiment)))):
@@ -148,7 +141,7 @@ class CurveStore:
         waiting, known.waiting, began = known.waiting, [], self._clock()
         outdated, grown = self._outdated(experiment), self._grown(experiment)
         try:
-            await self._read_all([*outdated[:_READS_AT_ONCE], *grown[:_READS_AT_ONCE]])
+            await gather_all(map(self.read, outdated[:_READS_AT_ONCE] + grown[:_READS_AT_ONCE]))
         except ResultsUnavailable:
             known.is_slow = True
             return None  # The next suggestion tries again.

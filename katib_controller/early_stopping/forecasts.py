@@ -41,6 +41,7 @@ from katib_controller.early_stopping.verdicts import Action, Change
 from katib_controller.experiment.paused_trials import can_pause, is_closing
 from katib_controller.runtime.events import Recorder
 from katib_controller.runtime.reconciler import Clock, Reconciler
+from katib_controller.runtime.waiting import gather_all
 from katib_controller.suggestion import wire
 from katib_controller.suggestion.calls import (
     TIMEOUT_SECONDS,
@@ -174,11 +175,7 @@ class ForecastReconciler(Reconciler):
             if not latest or _version(latest) != _version(obj):
                 return False
             actions = verdicts.plan(reply.trials, history, can_pause=pauses)
-            asked.spared = {
-                action.trial.name
-                for action in actions
-                if not await self._carry_out(action, history, action.trial.name in asked.spared)
-            }
+            asked.spared = await self._carry_out(actions, history, asked.spared)
             if asked.spared:
                 return False
         asked.basis = basis
@@ -191,10 +188,25 @@ class ForecastReconciler(Reconciler):
             raise search_error(error, self._service) from error
         return reply
 
-    async def _carry_out(self, action: Action, history: History, is_confirmed: bool) -> bool:
-        """Make a change, or return False if the trial has since earned another verdict."""
-        if action.change in (Change.PAUSE, Change.STOP):
-            return await self._end_run(action, history.curves[action.trial.name], is_confirmed)
+    async def _carry_out(
+        self, actions: list[Action], history: History, spared: set[str]
+    ) -> set[str]:
+        """Make the changes, and return the trials that have since earned another verdict."""
+        for action in actions:
+            if action.change < Change.PAUSE:
+                await self._change_paused(action)
+        # All at once, since they train on meanwhile.
+        running = {a.trial.name: a for a in actions if a.change in (Change.PAUSE, Change.STOP)}
+        are_done = await gather_all(
+            self._end_run(action, history.curves[name], is_confirmed=name in spared)
+            for name, action in running.items()
+        )
+        for action in actions:
+            if action.change is Change.STOP_PAUSED:
+                await self._change_paused(action)
+        return {name for name, is_done in zip(running, are_done, strict=True) if not is_done}
+
+    async def _change_paused(self, action: Action) -> None:
         # The write fails if the trial has changed since it was judged.
         status = TrialStatus.model_validate(status_of(action.trial.object))
         match action.change:
@@ -205,10 +217,9 @@ class ForecastReconciler(Reconciler):
             case Change.STOP_PAUSED:
                 pausing.stop(status, action.reason, self._now())
         await self._write_status(action.trial.object, status, self._trials)
-        return True
 
-    async def _end_run(self, action: Action, judged: TrialCurve, is_confirmed: bool) -> bool:
-        """Pause or stop a running trial, after a last look at it."""
+    async def _end_run(self, action: Action, judged: TrialCurve, *, is_confirmed: bool) -> bool:
+        """Pause or stop a running trial. Return False if a last look calls for another verdict."""
         obj = self._trials.get(Key.of(action.trial.object))
         state = TrialState.of(obj) if obj and uid_of(obj) == uid_of(action.trial.object) else None
         if state is None or state.state != RUNNING or state.cause:

@@ -76,7 +76,8 @@ async def test_reply_metadata_and_stream(aio_stub):
     reply = await aio_stub.ListAttempts(asking(""), timeout=30, metadata=(("note", "hello"),))
 
     assert reply.attempts[0].source == "hello"
-    assert [log.tail async for log in aio_stub.GetLogs(pb.GetLogsRequest())] == [b"streamed"]
+    logs = aio_stub.GetLogs(pb.GetLogsRequest(), timeout=30)
+    assert [log.tail async for log in logs] == [b"streamed"]
 
 
 @pytest.mark.parametrize(("uid", "timeout", "code"), FAILURES)
