@@ -40,12 +40,12 @@ export async function drawTimeline(holder, study) {
   const repeated = trials.filter((t) => t.started && t.started !== t.runStarted);
   const lastRun = (t) => (t.runStarted && t.ended ? time(t.ended) - time(t.runStarted) : 0);
   const earlierEnd = (t) => time(t.started) + 1000 * t.runSeconds - lastRun(t);
-  const rest = (name, group, color) => bars(name, group, earlierEnd, (t) => time(t.runStarted ?? t.ended), 0, { color, opacity: 0.3 });
+  const rest = (name, group, color) => bars(name, group, earlierEnd, (t) => time(t.runStarted ?? t.ended), 0, { color: `${color}4d` });
   const traces = [
     bars("Waiting to start", trials, (t) => time(t.created), (t) => time(t.started ?? t.ended), 0, { color: cssValue("edge") }),
     rest("Paused", repeated.filter((t) => t.wasPaused), cssValue("rest")),
     rest("Disrupted", repeated.filter((t) => !t.wasPaused), cssValue("warn")),
-    bars("Earlier runs", repeated, (t) => time(t.started), earlierEnd, 200, { color: cssValue("rest") }),
+    bars("Earlier runs", repeated, (t) => time(t.started), earlierEnd, 200, { color: cssValue("muted") }),
     ...Object.entries(LOOKS).map(([state, [word, tone, shape]]) =>
       bars(word, trials.filter((t) => t.state === state && t.runStarted), (t) => time(t.runStarted), (t) => time(t.ended), 200, {
         color: cssValue(tone),
