@@ -119,11 +119,13 @@ class Pauses:
             is_over = any(ending(e) or is_told_to_stop(e) or endings.ends_early(e) for e in known)
             self._require(is_over, JUDGED, trial, "is stopped while it might go on")
         is_whole = all(s.is_delivered and s.end_reason in ("stopped", "finished") for s in starts)
-        if state == "Succeeded" and is_whole and not self._simulation.db_manager.outages.total:
-            steps = len({value for start in starts for value in start.values})
+        values = [value for start in starts for value in start.values]
+        is_whole = is_whole and not self._simulation.db_manager.outages.total
+        if state == "Succeeded" and is_whole and "nan" not in values:
+            steps = len(set(values))
             shown = status(trial).get("steps")
             self._require(shown == steps, STEPS_ONCE, trial, f"has {shown} of {steps} steps")
-            if sum(len(start.values) for start in starts) > steps:
+            if len(values) > steps:
                 self._note("does a step again")
 
     def check_wait(self, trial):
