@@ -77,16 +77,7 @@ class EarlyStoppingScenarios(WithOurPython):
         assert (best(ended)[0], status_of(ended)["trialsEarlyStopped"]) == ("1", 1)
         await world.until_names("Pod")
 
-    async def test_asha_stops_a_trial_before_any_has_finished(self, world):
-        script = f'echo "loss=$1"; {FOR_EVER}'
-        asha = algorithm("asha", reduction_factor=2, min_trials_required=2)
-        await world.create(experiment(script, "19", earlyStopping=asha))
-
-        await world.until("Experiment", "search", lambda o: status_of(o).get("trialsEarlyStopped"))
-
-        assert await results(world) == {"1": ("Running", None), "9": ("EarlyStopped", 9)}
-
-    async def test_bar_that_is_redrawn_over_all_epochs_is_judged_while_it_runs(self, world):
+    async def test_asha_judges_a_redrawn_bar_before_any_trial_has_finished(self, world):
         script = (
             'for epoch in 1 2 3; do printf "\\r$epoch/9 [00:01, val_loss=$1.$epoch]" >&2; done;'
             f"{FOR_EVER}"

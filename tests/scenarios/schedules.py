@@ -6,7 +6,16 @@ import pytest
 
 from katib_api.kube.objects import labels_of, status_of
 from katib_api.models import labels
-from tests.scenarios.manifests import X, algorithm, batch_job, container, experiment
+from tests.scenarios.manifests import (
+    AT_THE_GATE,
+    FOR_EVER,
+    X,
+    algorithm,
+    batch_job,
+    container,
+    experiment,
+    tfjob,
+)
 from tests.scenarios.tuning import REPORT
 from tests.scenarios.world import outcome
 from tests.waiting import eventually
@@ -139,6 +148,38 @@ class ContinuingScenarios:
             else:
                 assert status_of(trial.object)["files"]["state"] == "Pruned"
                 assert not folders(trial).exists()
+
+    async def test_paused_tfjob_has_no_pod_and_goes_on_from_its_checkpoint(self, world, artifacts):
+        # 1 leads by far, and fails once the others are paused. Then 5 is the best hope.
+        script = f"""
+        cd "$KATIB_TRIAL_DIR"; epoch=$(cat epoch || echo 0); start=$epoch
+        while [ $epoch -lt 8 ]; do
+          epoch=$((epoch + 1)); echo $epoch > epoch; echo "loss=$1.$((100 + 800 / (epoch + 1)))"
+          if [ $1 != 1 ] && [ $epoch = 4 ]; then {FOR_EVER}; fi
+        done
+        if [ $1 = 1 ]; then {AT_THE_GATE}; exit 1; fi
+        echo "trained=$((epoch - start))"
+        """
+        obj = experiment(
+            tfjob(Worker=world.gated(container(script, X))),
+            "159",
+            template={"resumable": True, "retryLimit": 0},
+            earlyStopping=algorithm("auto"),
+            artifacts=artifacts,
+        )
+        obj["spec"]["objective"]["additionalMetricNames"] = ["trained"]
+        obj = await world.create(obj)
+
+        await world.until("Experiment", "search", lambda o: status_of(o).get("trialsPaused") == 2)
+        (leader,) = await world.trials_with("1")
+        await world.until_names("Pod", f"{leader.name}-worker-0")
+        world.open_gate()
+        ended = await world.ended(obj)
+
+        winner, last = await world.trials_with("5", "9")
+        assert (winner.state, winner.score, last.has_result) == ("Succeeded", 5.188, True)
+        assert (epochs_trained([winner]), status_of(winner.object)["steps"]) == (4, 8)
+        assert status_of(ended)["currentOptimalTrial"]["bestTrialName"] == winner.name
 
     async def test_resumable_pbt_needs_no_folder_of_its_own_and_no_store(self, world):
         script = (
