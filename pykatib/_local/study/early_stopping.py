@@ -32,8 +32,9 @@ class ByForecasts:
         self._steps = {n: self._steps[n] for n in reports if n in self._steps} | {name: steps}
         if not any(before < rung for rung in rungs(steps)):
             return None
-        baseline = baseline_record(self._experiment.spec, trials, trials.ranking, None)
-        history = self._curves.history(trials)._replace(baseline=baseline and baseline.trial_name)
+        history = self._curves.history(trials)
+        if baseline := baseline_record(self._experiment.spec, trials, trials.ranking, None):
+            history = history._replace(baseline=baseline.trial_name)
         try:
             reply = forecast(
                 wire.forecast_request(self._experiment, history.trials, history.curves)
