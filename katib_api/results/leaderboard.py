@@ -15,8 +15,8 @@ PointT = TypeVar("PointT", bound=Hashable)
 # What names a trial. The earlier trial's is the lower.
 TrialT = TypeVar("TrialT", int, tuple[Any, ...])
 
-# In deviations of the noise.
-_LUCK = 3
+# In deviations of the noise. It is more than luck alone, as a model chose what to repeat.
+_LUCK = 6
 # A deviation from few repeats may be far too low, so it is raised by this over their number.
 _CAUTION = 3
 _FEWEST_FOR_SPREAD = 8
@@ -118,7 +118,7 @@ class Leaderboard(Generic[PointT, TrialT]):
         if len(singles := self._singles) < _FEWEST_FOR_SPREAD:
             return luck
         # One repeat that blew up must not make its own point the best.
-        return min(luck, 2 * (singles[len(singles) * 3 // 4][0] - singles[0][0]))
+        return min(luck, 3 * (singles[len(singles) * 3 // 4][0] - singles[0][0]))
 
     def _freedom(self) -> int:
         return sum(self.sample(point).count - 1 for point in self.repeated)

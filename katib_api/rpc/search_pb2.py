@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from katib_api.rpc import api_pb2 as api__pb2
 
 
-DESCRIPTOR = POOL.AddSerializedFile(b'\n\x17pykatib/v1/search.proto\x12\npykatib.v1\x1a\tapi.proto\"\xa5\x04\n\x0eSuggestRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12,\n\nexperiment\x18\x03 \x01(\x0b\x32\x18.api.v1.beta1.Experiment\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x18\n\x10\x61llow_duplicates\x18\x05 \x01(\x08\x12\x15\n\rbase_revision\x18\x06 \x01(\t\x12#\n\x06trials\x18\x07 \x03(\x0b\x32\x13.api.v1.beta1.Trial\x12)\n\nconditions\x18\x08 \x03(\x0b\x32\x15.pykatib.v1.Condition\x12>\n\x15\x61\x64\x64itional_objectives\x18\t \x03(\x0b\x32\x1f.pykatib.v1.AdditionalObjective\x12+\n\x0b\x63onstraints\x18\n \x03(\x0b\x32\x16.pykatib.v1.Constraint\x12,\n\x08\x62orrowed\x18\x0b \x03(\x0b\x32\x1a.pykatib.v1.BorrowedTrials\x12!\n\x06\x63urves\x18\x0c \x03(\x0b\x32\x11.pykatib.v1.Curve\x12\x44\n\x0einitial_points\x18\x14 \x03(\x0b\x32,.api.v1.beta1.TrialSpec.ParameterAssignments\x12\x18\n\x10\x64\x65\x61\x64line_seconds\x18\x15 \x01(\x01\x12\x17\n\x0f\x65lapsed_seconds\x18\x16 \x01(\x01\"[\n\x05\x43urve\x12\r\n\x05trial\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x03(\x03\x12\x0e\n\x06scores\x18\x03 \x03(\x01\x12\x11\n\tis_paused\x18\x04 \x01(\x08\x12\x11\n\tpaused_at\x18\x05 \x01(\x03\"d\n\x0f\x46orecastRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pykatib.v1.SuggestRequest\x12\x11\n\tcan_pause\x18\x02 \x01(\x08\x12\x12\n\nis_closing\x18\x03 \x01(\x08\":\n\rForecastReply\x12)\n\x06trials\x18\x01 \x03(\x0b\x32\x19.pykatib.v1.TrialForecast\"\x90\x01\n\rTrialForecast\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x32\n\x07verdict\x18\x02 \x01(\x0e\x32!.pykatib.v1.TrialForecast.Verdict\x12\x0e\n\x06reason\x18\x03 \x01(\t\",\n\x07Verdict\x12\x0c\n\x08\x43ONTINUE\x10\x00\x12\t\n\x05PAUSE\x10\x01\x12\x08\n\x04STOP\x10\x02\">\n\tCondition\x12\x11\n\tparameter\x18\x01 \x01(\t\x12\x0e\n\x06parent\x18\x02 \x01(\t\x12\x0e\n\x06values\x18\x03 \x03(\t\"_\n\x13\x41\x64\x64itionalObjective\x12)\n\x04type\x18\x01 \x01(\x0e\x32\x1b.api.v1.beta1.ObjectiveType\x12\x1d\n\x15objective_metric_name\x18\x02 \x01(\t\"U\n\nConstraint\x12\x13\n\x0bmetric_name\x18\x01 \x01(\t\x12\x10\n\x03min\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03max\x18\x03 \x01(\x01H\x01\x88\x01\x01\x42\x06\n\x04_minB\x06\n\x04_max\"I\n\x0e\x42orrowedTrials\x12\x12\n\nexperiment\x18\x01 \x01(\t\x12#\n\x06trials\x18\x02 \x03(\x0b\x32\x13.api.v1.beta1.Trial\"\x8d\x01\n\x0cSuggestReply\x12\x46\n\x06points\x18\x01 \x03(\x0b\x32\x36.api.v1.beta1.GetSuggestionsReply.ParameterAssignments\x12\x11\n\texhausted\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\t\x12\x10\n\x08\x61waiting\x18\x04 \x01(\t2\x8d\x01\n\x06Search\x12?\n\x07Suggest\x12\x1a.pykatib.v1.SuggestRequest\x1a\x18.pykatib.v1.SuggestReply\x12\x42\n\x08\x46orecast\x12\x1b.pykatib.v1.ForecastRequest\x1a\x19.pykatib.v1.ForecastReplyb\x06proto3')
+DESCRIPTOR = POOL.AddSerializedFile(b'\n\x17pykatib/v1/search.proto\x12\npykatib.v1\x1a\tapi.proto\"\xdc\x04\n\x0eSuggestRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03uid\x18\x02 \x01(\t\x12,\n\nexperiment\x18\x03 \x01(\x0b\x32\x18.api.v1.beta1.Experiment\x12\r\n\x05\x63ount\x18\x04 \x01(\x05\x12\x18\n\x10\x61llow_duplicates\x18\x05 \x01(\x08\x12\x15\n\rbase_revision\x18\x06 \x01(\t\x12#\n\x06trials\x18\x07 \x03(\x0b\x32\x13.api.v1.beta1.Trial\x12)\n\nconditions\x18\x08 \x03(\x0b\x32\x15.pykatib.v1.Condition\x12>\n\x15\x61\x64\x64itional_objectives\x18\t \x03(\x0b\x32\x1f.pykatib.v1.AdditionalObjective\x12+\n\x0b\x63onstraints\x18\n \x03(\x0b\x32\x16.pykatib.v1.Constraint\x12,\n\x08\x62orrowed\x18\x0b \x03(\x0b\x32\x1a.pykatib.v1.BorrowedTrials\x12!\n\x06\x63urves\x18\x0c \x03(\x0b\x32\x11.pykatib.v1.Curve\x12 \n\x05noisy\x18\r \x01(\x0b\x32\x11.pykatib.v1.Noisy\x12\x13\n\x0bwants_noise\x18\x0e \x01(\x08\x12\x44\n\x0einitial_points\x18\x14 \x03(\x0b\x32,.api.v1.beta1.TrialSpec.ParameterAssignments\x12\x18\n\x10\x64\x65\x61\x64line_seconds\x18\x15 \x01(\x01\x12\x17\n\x0f\x65lapsed_seconds\x18\x16 \x01(\x01\"5\n\x05Noisy\x12\x11\n\x04goal\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x08may_wait\x18\x02 \x01(\x08\x42\x07\n\x05_goal\"[\n\x05\x43urve\x12\r\n\x05trial\x18\x01 \x01(\t\x12\r\n\x05steps\x18\x02 \x03(\x03\x12\x0e\n\x06scores\x18\x03 \x03(\x01\x12\x11\n\tis_paused\x18\x04 \x01(\x08\x12\x11\n\tpaused_at\x18\x05 \x01(\x03\"d\n\x0f\x46orecastRequest\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pykatib.v1.SuggestRequest\x12\x11\n\tcan_pause\x18\x02 \x01(\x08\x12\x12\n\nis_closing\x18\x03 \x01(\x08\":\n\rForecastReply\x12)\n\x06trials\x18\x01 \x03(\x0b\x32\x19.pykatib.v1.TrialForecast\"\x90\x01\n\rTrialForecast\x12\r\n\x05trial\x18\x01 \x01(\t\x12\x32\n\x07verdict\x18\x02 \x01(\x0e\x32!.pykatib.v1.TrialForecast.Verdict\x12\x0e\n\x06reason\x18\x03 \x01(\t\",\n\x07Verdict\x12\x0c\n\x08\x43ONTINUE\x10\x00\x12\t\n\x05PAUSE\x10\x01\x12\x08\n\x04STOP\x10\x02\">\n\tCondition\x12\x11\n\tparameter\x18\x01 \x01(\t\x12\x0e\n\x06parent\x18\x02 \x01(\t\x12\x0e\n\x06values\x18\x03 \x03(\t\"_\n\x13\x41\x64\x64itionalObjective\x12)\n\x04type\x18\x01 \x01(\x0e\x32\x1b.api.v1.beta1.ObjectiveType\x12\x1d\n\x15objective_metric_name\x18\x02 \x01(\t\"U\n\nConstraint\x12\x13\n\x0bmetric_name\x18\x01 \x01(\t\x12\x10\n\x03min\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x10\n\x03max\x18\x03 \x01(\x01H\x01\x88\x01\x01\x42\x06\n\x04_minB\x06\n\x04_max\"I\n\x0e\x42orrowedTrials\x12\x12\n\nexperiment\x18\x01 \x01(\t\x12#\n\x06trials\x18\x02 \x03(\x0b\x32\x13.api.v1.beta1.Trial\"\xab\x01\n\x0cSuggestReply\x12\x46\n\x06points\x18\x01 \x03(\x0b\x32\x36.api.v1.beta1.GetSuggestionsReply.ParameterAssignments\x12\x11\n\texhausted\x18\x02 \x01(\x08\x12\x10\n\x08revision\x18\x03 \x01(\t\x12\x10\n\x08\x61waiting\x18\x04 \x01(\t\x12\x12\n\x05noise\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x08\n\x06_noise2\x8d\x01\n\x06Search\x12?\n\x07Suggest\x12\x1a.pykatib.v1.SuggestRequest\x1a\x18.pykatib.v1.SuggestReply\x12\x42\n\x08\x46orecast\x12\x1b.pykatib.v1.ForecastRequest\x1a\x19.pykatib.v1.ForecastReplyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,27 +23,29 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'katib_api.rpc.search_pb2', 
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_SUGGESTREQUEST']._serialized_start=51
-  _globals['_SUGGESTREQUEST']._serialized_end=600
-  _globals['_CURVE']._serialized_start=602
-  _globals['_CURVE']._serialized_end=693
-  _globals['_FORECASTREQUEST']._serialized_start=695
-  _globals['_FORECASTREQUEST']._serialized_end=795
-  _globals['_FORECASTREPLY']._serialized_start=797
-  _globals['_FORECASTREPLY']._serialized_end=855
-  _globals['_TRIALFORECAST']._serialized_start=858
-  _globals['_TRIALFORECAST']._serialized_end=1002
-  _globals['_TRIALFORECAST_VERDICT']._serialized_start=958
-  _globals['_TRIALFORECAST_VERDICT']._serialized_end=1002
-  _globals['_CONDITION']._serialized_start=1004
-  _globals['_CONDITION']._serialized_end=1066
-  _globals['_ADDITIONALOBJECTIVE']._serialized_start=1068
-  _globals['_ADDITIONALOBJECTIVE']._serialized_end=1163
-  _globals['_CONSTRAINT']._serialized_start=1165
-  _globals['_CONSTRAINT']._serialized_end=1250
-  _globals['_BORROWEDTRIALS']._serialized_start=1252
-  _globals['_BORROWEDTRIALS']._serialized_end=1325
-  _globals['_SUGGESTREPLY']._serialized_start=1328
-  _globals['_SUGGESTREPLY']._serialized_end=1469
-  _globals['_SEARCH']._serialized_start=1472
-  _globals['_SEARCH']._serialized_end=1613
+  _globals['_SUGGESTREQUEST']._serialized_end=655
+  _globals['_NOISY']._serialized_start=657
+  _globals['_NOISY']._serialized_end=710
+  _globals['_CURVE']._serialized_start=712
+  _globals['_CURVE']._serialized_end=803
+  _globals['_FORECASTREQUEST']._serialized_start=805
+  _globals['_FORECASTREQUEST']._serialized_end=905
+  _globals['_FORECASTREPLY']._serialized_start=907
+  _globals['_FORECASTREPLY']._serialized_end=965
+  _globals['_TRIALFORECAST']._serialized_start=968
+  _globals['_TRIALFORECAST']._serialized_end=1112
+  _globals['_TRIALFORECAST_VERDICT']._serialized_start=1068
+  _globals['_TRIALFORECAST_VERDICT']._serialized_end=1112
+  _globals['_CONDITION']._serialized_start=1114
+  _globals['_CONDITION']._serialized_end=1176
+  _globals['_ADDITIONALOBJECTIVE']._serialized_start=1178
+  _globals['_ADDITIONALOBJECTIVE']._serialized_end=1273
+  _globals['_CONSTRAINT']._serialized_start=1275
+  _globals['_CONSTRAINT']._serialized_end=1360
+  _globals['_BORROWEDTRIALS']._serialized_start=1362
+  _globals['_BORROWEDTRIALS']._serialized_end=1435
+  _globals['_SUGGESTREPLY']._serialized_start=1438
+  _globals['_SUGGESTREPLY']._serialized_end=1609
+  _globals['_SEARCH']._serialized_start=1612
+  _globals['_SEARCH']._serialized_end=1753
 # @@protoc_insertion_point(module_scope)

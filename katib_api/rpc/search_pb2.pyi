@@ -38,6 +38,8 @@ class SuggestRequest(_message.Message):
     CONSTRAINTS_FIELD_NUMBER: _builtins.int
     BORROWED_FIELD_NUMBER: _builtins.int
     CURVES_FIELD_NUMBER: _builtins.int
+    NOISY_FIELD_NUMBER: _builtins.int
+    WANTS_NOISE_FIELD_NUMBER: _builtins.int
     INITIAL_POINTS_FIELD_NUMBER: _builtins.int
     DEADLINE_SECONDS_FIELD_NUMBER: _builtins.int
     ELAPSED_SECONDS_FIELD_NUMBER: _builtins.int
@@ -50,6 +52,8 @@ class SuggestRequest(_message.Message):
     """Empty when `trials` is the whole history. Otherwise the `revision` of an earlier reply, and
     `trials` holds those that are new or changed since that request.
     """
+    wants_noise: _builtins.bool
+    """Now and then, the reply is to have `noise`."""
     deadline_seconds: _builtins.float
     """The Experiment's activeDeadlineSeconds, or 0 for none, and how many of those have passed."""
     elapsed_seconds: _builtins.float
@@ -78,6 +82,10 @@ class SuggestRequest(_message.Message):
         """Like `trials`, those that are new or changed. A trial need not have one."""
 
     @_builtins.property
+    def noisy(self) -> Global___Noisy:
+        """Set if the objective is noisy. The last points are then repeats, with a label that says so."""
+
+    @_builtins.property
     def initial_points(self) -> _containers.RepeatedCompositeFieldContainer[_api_pb2.TrialSpec.ParameterAssignments]:
         """The values of the first initialTrials, which `auto` takes as the user's guess at the optimum."""
 
@@ -96,17 +104,45 @@ class SuggestRequest(_message.Message):
         constraints: _abc.Iterable[Global___Constraint] | None = ...,
         borrowed: _abc.Iterable[Global___BorrowedTrials] | None = ...,
         curves: _abc.Iterable[Global___Curve] | None = ...,
+        noisy: Global___Noisy | None = ...,
+        wants_noise: _builtins.bool = ...,
         initial_points: _abc.Iterable[_api_pb2.TrialSpec.ParameterAssignments] | None = ...,
         deadline_seconds: _builtins.float = ...,
         elapsed_seconds: _builtins.float = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["experiment", b"experiment"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["experiment", b"experiment", "noisy", b"noisy"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["additional_objectives", b"additional_objectives", "allow_duplicates", b"allow_duplicates", "base_revision", b"base_revision", "borrowed", b"borrowed", "conditions", b"conditions", "constraints", b"constraints", "count", b"count", "curves", b"curves", "deadline_seconds", b"deadline_seconds", "elapsed_seconds", b"elapsed_seconds", "experiment", b"experiment", "initial_points", b"initial_points", "namespace", b"namespace", "trials", b"trials", "uid", b"uid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["additional_objectives", b"additional_objectives", "allow_duplicates", b"allow_duplicates", "base_revision", b"base_revision", "borrowed", b"borrowed", "conditions", b"conditions", "constraints", b"constraints", "count", b"count", "curves", b"curves", "deadline_seconds", b"deadline_seconds", "elapsed_seconds", b"elapsed_seconds", "experiment", b"experiment", "initial_points", b"initial_points", "namespace", b"namespace", "noisy", b"noisy", "trials", b"trials", "uid", b"uid", "wants_noise", b"wants_noise"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SuggestRequest: _TypeAlias = SuggestRequest  # noqa: Y015
+
+@_typing.final
+class Noisy(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GOAL_FIELD_NUMBER: _builtins.int
+    MAY_WAIT_FIELD_NUMBER: _builtins.int
+    goal: _builtins.float
+    """A point that reaches it is repeated at once."""
+    may_wait: _builtins.bool
+    """The reply may be `awaiting` the search's last results, although there is a point to repeat."""
+    def __init__(
+        self,
+        *,
+        goal: _builtins.float | None = ...,
+        may_wait: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_goal", b"_goal", "goal", b"goal"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_goal", b"_goal", "goal", b"goal", "may_wait", b"may_wait"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__goal: _TypeAlias = _typing.Literal["goal"]  # noqa: Y015
+    _WhichOneofArgType__goal: _TypeAlias = _typing.Literal["_goal", b"_goal"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__goal) -> _WhichOneofReturnType__goal | None: ...
+
+Global___Noisy: _TypeAlias = Noisy  # noqa: Y015
 
 @_typing.final
 class Curve(_message.Message):
@@ -362,6 +398,7 @@ class SuggestReply(_message.Message):
     EXHAUSTED_FIELD_NUMBER: _builtins.int
     REVISION_FIELD_NUMBER: _builtins.int
     AWAITING_FIELD_NUMBER: _builtins.int
+    NOISE_FIELD_NUMBER: _builtins.int
     exhausted: _builtins.bool
     """No untried point remains after these."""
     revision: _builtins.str
@@ -369,6 +406,8 @@ class SuggestReply(_message.Message):
     """Set when the next point depends on pending trials: ask again once one has ended. It is a
     sentence that says what is awaited.
     """
+    noise: _builtins.float
+    """The deviation of the noise that a model finds in the results, or 0 for none that matters."""
     @_builtins.property
     def points(self) -> _containers.RepeatedCompositeFieldContainer[_api_pb2.GetSuggestionsReply.ParameterAssignments]:
         """Fewer than asked for when the space runs out, or when more would take too long.
@@ -382,11 +421,14 @@ class SuggestReply(_message.Message):
         exhausted: _builtins.bool = ...,
         revision: _builtins.str = ...,
         awaiting: _builtins.str = ...,
+        noise: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_noise", b"_noise", "noise", b"noise"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting", b"awaiting", "exhausted", b"exhausted", "points", b"points", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_noise", b"_noise", "awaiting", b"awaiting", "exhausted", b"exhausted", "noise", b"noise", "points", b"points", "revision", b"revision"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__noise: _TypeAlias = _typing.Literal["noise"]  # noqa: Y015
+    _WhichOneofArgType__noise: _TypeAlias = _typing.Literal["_noise", b"_noise"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noise) -> _WhichOneofReturnType__noise | None: ...
 
 Global___SuggestReply: _TypeAlias = SuggestReply  # noqa: Y015

@@ -33,6 +33,8 @@ class Proposal:
     # What the next point has to wait for.
     awaiting: str = ""
     settings: list[AlgorithmSetting] | None = None
+    # The deviation of the noise in the results, if the algorithm has looked.
+    noise: float | None = None
 
 
 def search_error(error: grpc.aio.AioRpcError, service: str) -> Exception:

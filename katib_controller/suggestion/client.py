@@ -98,7 +98,7 @@ class SearchClient:
         if not (reply.points or reply.exhausted or reply.awaiting):
             raise SearchUnavailable(f"{self._service} gave no values.")
         self._sent[uid] = _Sent(reply.revision, index_revision, recorded, priors, curves)
-        return Proposal(list(map(wire.read_point, reply.points)), reply.exhausted, reply.awaiting)
+        return wire.read_proposal(reply)
 
     def forget(self, experiment_uid: str) -> None:
         self._sent.pop(experiment_uid, None)

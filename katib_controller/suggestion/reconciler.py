@@ -16,6 +16,7 @@ from katib_api.kube.objects import owner_key, owner_uid, status_of, uid_of
 from katib_api.models.conditional import Defaults
 from katib_api.models.experiment import Experiment
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.labels import REPEAT
 from katib_api.models.names import child_name
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.prior_trials.selection import PriorTrials
@@ -214,7 +215,7 @@ class SuggestionReconciler(Reconciler):
                 experiment, trials, status.suggestions, count, prior_trials, curves, elapsed
             )
         for point in proposal.points:
-            point.early_stopping_rules = rules or None
+            point.early_stopping_rules = None if REPEAT in (point.labels or {}) else rules or None
         return proposal
 
 
@@ -271,6 +272,8 @@ def _set_conditions(
     status: SuggestionStatus, proposal: Proposal, trial_count: int, now: datetime
 ) -> None:
     status.algorithm_settings = proposal.settings
+    if proposal.noise is not None:
+        status.fitted_noise = proposal.noise
     waiting = Cause(SUGGESTING, proposal.awaiting) if proposal.awaiting else None
     conditions.set_waiting(status, waiting, now)
     conditions.set_condition(status, RUNNING, Cause("SuggestionRunning", "Values are coming."), now)

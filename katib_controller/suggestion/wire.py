@@ -14,8 +14,9 @@ from katib_api.prior_trials.selection import EarlierTrial
 from katib_api.results import pareto
 from katib_api.results.trial_state import PENDING, TrialState
 from katib_api.rpc import api_pb2 as pb
-from katib_api.rpc.search_pb2 import ForecastRequest, SuggestRequest
+from katib_api.rpc.search_pb2 import ForecastRequest, Noisy, SuggestReply, SuggestRequest
 from katib_controller.curves.curve import TrialCurve
+from katib_controller.suggestion.calls import Proposal
 
 _DISTRIBUTIONS = {
     "uniform": pb.UNIFORM,
@@ -68,6 +69,9 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
         )
     for bound in spec.objective.constraints:
         request.constraints.add(metric_name=bound.metric_name, min=bound.min, max=bound.max)
+    if spec.objective.noisy:
+        request.noisy.CopyFrom(Noisy(goal=spec.objective.goal, may_wait=True))
+    request.wants_noise = not (spec.objective.noisy or spec.objective.additional_objectives)
     for initial in spec.initial_trials[:_MOST_INITIAL_POINTS]:
         values = {each.name: each.value for each in initial.parameter_assignments}
         request.initial_points.append(_trial_spec(values, None).parameter_assignments)
@@ -151,6 +155,11 @@ def recorded_trial_message(record: TrialAssignment, defaults: Defaults) -> pb.Tr
     """Return the message of a trial that has its values and has not been created yet."""
     values = {assignment.name: assignment.value for assignment in record.parameter_assignments}
     return pb.Trial(name=record.name, spec=_trial_spec(defaults.fill(values), record.labels))
+
+
+def read_proposal(reply: SuggestReply) -> Proposal:
+    noise = reply.noise if reply.HasField("noise") else None
+    return Proposal([*map(read_point, reply.points)], reply.exhausted, reply.awaiting, noise=noise)
 
 
 def read_point(point: pb.GetSuggestionsReply.ParameterAssignments) -> TrialAssignment:

@@ -9,6 +9,7 @@
     _prior_trials             the trials of earlier Experiments, for a warm start
     _batch                    all that an algorithm is given
     _search                   runs an algorithm on a batch, within a deadline
+    _noise                    looks for noise in the results of a search without `noisy`
     _workers, _worker_main    the processes that fit models
     _algorithms/              one module for each search algorithm
     _early_stopping/          one module for each early-stopping algorithm

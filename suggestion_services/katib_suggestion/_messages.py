@@ -7,7 +7,7 @@ from itertools import takewhile
 from random import Random
 from typing import Any, TypeVar
 
-from katib_api.algorithms import ALGORITHMS, check_features
+from katib_api.algorithms import ALGORITHMS, SearchSpec, check_features
 from katib_api.algorithms.early_stopping import STOPPERS
 from katib_api.algorithms.learning_curve import rungs
 from katib_api.models.base import Model
@@ -19,6 +19,7 @@ from katib_api.rpc import api_pb2, search_pb2
 from katib_api.validation.conditions import check_when
 from katib_api.validation.parameters import check_parameters
 from katib_api.validation.shape import read
+from katib_suggestion._algorithms.noisy.plan import Noisy
 from katib_suggestion._batch import Batch, TimeBudget
 from katib_suggestion._history import Curve, Outcome, PriorTrial, Trial
 from katib_suggestion._objectives import Objectives
@@ -90,7 +91,19 @@ def read_search(request: search_pb2.SuggestRequest) -> Search:
     budget = TimeBudget(seconds, left) if seconds > 0 else None
     initial = (space.read({a.name: a.value for a in p.assignments}) for p in request.initial_points)
     points = [point for point, _ in filter(None, initial)]
-    return Search(built_in, settings, space, seed, parallel, max_trials, budget, points)
+    noisy = _read_noisy(request, built_in) if request.HasField("noisy") else None
+    return Search(built_in, settings, space, seed, parallel, max_trials, budget, points, noisy)
+
+
+def _read_noisy(request: search_pb2.SuggestRequest, algorithm: SearchSpec) -> Noisy:
+    if algorithm.is_scheduler or request.additional_objectives:
+        message = "needs one objective, and an algorithm that can repeat a trial"
+        raise InvalidExperiment([Problem(("objective", "noisy"), message, "Remove it.")])
+    noisy, direction = request.noisy, read_direction(request.experiment.spec.objective)
+    goal = noisy.goal if direction == "minimize" else -noisy.goal
+    # The model knows nothing of constraints.
+    trusts_model = algorithm.name == "auto" and not request.constraints
+    return Noisy(goal if noisy.HasField("goal") else None, noisy.may_wait, trusts_model)
 
 
 def _unless_invalid(value: ModelT | None, problems: Iterable[Problem]) -> ModelT:

@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 from katib_api.algorithms import SearchSpec, Settings
 from katib_suggestion._algorithms import fill, initial_design, schedule
+from katib_suggestion._algorithms.noisy.plan import Noisy
+from katib_suggestion._algorithms.noisy.stages import fill_in_stages
 from katib_suggestion._batch import Batch, BatchStatus, TimeBudget
 from katib_suggestion._history import History
 from katib_suggestion._space import Point, Space
-from katib_suggestion._workers import Deadline
+from katib_suggestion._workers import Deadline, Workers
 
 _LARGEST_BATCH = 10_000
-
-
-class Workers(Protocol):
-    """Where models are fitted, such as a WorkerPool."""
-
-    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None: ...
 
 
 class NotInTime(Exception):
@@ -37,6 +34,7 @@ class Search:
     max_trials: int = 0
     time_budget: TimeBudget | None = None
     initial_points: Sequence[Point] = ()
+    noisy: Noisy | None = None
 
     def batch(
         self, history: History, count: int, allow_duplicates: bool = False, issued: int = 0
@@ -69,21 +67,33 @@ class Search:
         spec = self.spec
         if spec.is_scheduler:
             return schedule(batch, spec.module)
+        search = partial(self._add_points, batch, workers, deadline)
+        if self.noisy:
+            status = fill_in_stages(batch, self.noisy, search, workers, deadline)
+        else:
+            search(None)
+            status = BatchStatus(batch.exhausted)
+        if batch.wanted and not (batch.points or status.exhausted or status.awaiting):
+            raise NotInTime(
+                f"{spec.name} had no point ready in time. Give the suggestion service more CPU, "
+                "or choose a faster algorithm."
+            )
+        return status
+
+    def _add_points(
+        self, batch: Batch[Any], workers: Workers, deadline: Deadline, module: str | None
+    ) -> None:
+        """Add the initial design's points, and then the algorithm's, or else `module`'s."""
+        spec = self.spec
         initial_design.add_points(batch, spec)
         if batch.complete:
-            return BatchStatus(batch.exhausted)
+            return
         if not spec.needs_worker:
             list(fill(batch, spec.module))
         elif spec.ignores_history:
             self._follow_sequence(batch, workers, deadline)
         else:
-            workers.fill(batch, spec.module, deadline)
-        if not batch.points:
-            raise NotInTime(
-                f"{spec.name} had no point ready in time. Give the suggestion service more CPU, "
-                "or choose a faster algorithm."
-            )
-        return BatchStatus(batch.exhausted)
+            workers.fill(batch, module or spec.module, deadline)
 
     def _follow_sequence(self, batch: Batch[Any], workers: Workers, deadline: Deadline) -> None:
         sequence = replace(

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Pipe
-from typing import Any
+from typing import Any, Protocol
 
 from katib_suggestion._batch import Batch
 
@@ -41,6 +41,16 @@ class Deadline:
 
     def has_time(self) -> bool:
         return time.monotonic() < self.kill_at and self.is_caller_waiting()
+
+
+class Workers(Protocol):
+    """Where models are fitted, such as a WorkerPool."""
+
+    def fill(self, batch: Batch[Any], module: str, deadline: Deadline) -> None: ...
+
+    def run(
+        self, model: str, generator: str, arguments: tuple[Any, ...], deadline: Deadline
+    ) -> Iterator[Any]: ...
 
 
 class WorkerPool:

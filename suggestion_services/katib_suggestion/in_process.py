@@ -30,6 +30,7 @@ from katib_suggestion._messages import (
     write_points,
     write_rules,
 )
+from katib_suggestion._noise import look_for_noise
 from katib_suggestion._space import Point
 from katib_suggestion._workers import Deadline, FitFailed, WorkerPool
 
@@ -44,6 +45,7 @@ class InProcessSearch:
     def __init__(self, request: search_pb2.SuggestRequest) -> None:
         self._search, self._objectives = read_search(request), read_objectives(request)
         self._allow_duplicates = request.allow_duplicates
+        self._wants_noise = request.wants_noise
         self._priors = read_prior_trials(request.borrowed, self._search.space, self._objectives)
         # Changed in place: `History.updated` makes a copy, which takes longer with each trial.
         self._trials: dict[str, Trial] = {}
@@ -60,13 +62,21 @@ class InProcessSearch:
         self._trials |= changes
         self._tried |= {trial.point for trial in changes.values() if trial.exact}
 
-    def suggest(self) -> search_pb2.SuggestReply:
+    def suggest(self, elapsed_seconds: float = 0) -> search_pb2.SuggestReply:
         """Return the next point, or why there is none. Raises FitFailed."""
         history = History(self._trials, self._tried, self._priors, self._curves)
         batch = self._search.batch(history, 1, self._allow_duplicates)
-        status = self._search.fill(batch, _workers_of(os.getpid()), _NO_DEADLINE)
+        if budget := batch.time_budget:
+            batch.time_budget = budget._replace(left=max(budget.seconds - elapsed_seconds, 0))
+        workers, noise = _workers_of(os.getpid()), None
+        status = self._search.fill(batch, workers, _NO_DEADLINE)
+        if self._wants_noise:
+            noise = look_for_noise(batch, self._search.spec, workers, _NO_DEADLINE)
         return search_pb2.SuggestReply(
-            points=write_points(batch), exhausted=status.exhausted, awaiting=status.awaiting
+            points=write_points(batch),
+            exhausted=status.exhausted,
+            awaiting=status.awaiting,
+            noise=noise,
         )
 
 

@@ -26,6 +26,7 @@ from katib_suggestion._messages import (
     read_trials,
     write_points,
 )
+from katib_suggestion._noise import look_for_noise
 from katib_suggestion._statuses import errors_as_status
 from katib_suggestion._workers import Deadline, WorkerPool
 
@@ -85,11 +86,15 @@ class _Search(search_pb2_grpc.SearchServicer):
 
             batch = search.batch(history, request.count, request.allow_duplicates)
             status = search.fill(batch, self._workers, deadline)
+        noise = None
+        if request.wants_noise:
+            noise = look_for_noise(batch, search.spec, self._workers, deadline)
         return search_pb2.SuggestReply(
             points=write_points(batch),
             exhausted=status.exhausted,
             revision=revision,
             awaiting=status.awaiting,
+            noise=noise,
         )
 
     def Forecast(

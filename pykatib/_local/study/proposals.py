@@ -1,6 +1,7 @@
 """Chooses a Study's next values: its initial trials first, and then the algorithm's."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from katib_api.algorithms.search import ALGORITHMS
 from katib_api.models.experiment import Experiment
@@ -30,8 +31,11 @@ class Proposals:
             uid=experiment.metadata.uid or "",
             experiment=wire.experiment_message(experiment),
             allow_duplicates=experiment.spec.allow_duplicates,
+            deadline_seconds=experiment.spec.active_deadline_seconds,
         )
         wire.add_extensions(request, experiment.spec)
+        if request.HasField("noisy"):
+            request.noisy.may_wait = False  # An ask cannot wait for a tell.
         for prior in priors:
             messages = map(wire.prior_trial_message, prior.trials)
             request.borrowed.add(experiment=prior.source, trials=messages)
@@ -39,19 +43,19 @@ class Proposals:
         # The revision of the trial index that the search has seen.
         self._revision = 0
 
-    def next(self, trials: TrialIndex, status: SuggestionStatus) -> Proposal:
+    def next(self, trials: TrialIndex, status: SuggestionStatus, elapsed: timedelta) -> Proposal:
         """Return a proposal of at most one point, which has its trial's name and number."""
         if initial := due_initial_trials(status, self._experiment.spec, trials):
             values = initial[0].parameter_assignments
             proposal = Proposal([TrialAssignment(name="", parameter_assignments=values)])
         else:
-            proposal = self._from_algorithm(trials)
+            proposal = self._from_algorithm(trials, elapsed)
         for point in proposal.points:
             point.number = last_number(status, trials) + 1
             point.name = trial_name(self._experiment, point.number)
         return proposal
 
-    def _from_algorithm(self, trials: TrialIndex) -> Proposal:
+    def _from_algorithm(self, trials: TrialIndex, elapsed: timedelta) -> Proposal:
         changed = trials.changed_since(self._revision)
         objective = self._experiment.spec.objective.objective_metric_name
         curves = self._curves.history(trials).curves if self._curves else {}
@@ -64,7 +68,7 @@ class Proposals:
         )
         self._revision, self._sent_curves = trials.revision, curves
         try:
-            reply = self._search.suggest()
+            reply = self._search.suggest(elapsed.total_seconds())
         except FitFailed as error:
             raise Error(f"{error} Nothing is lost, and you may ask again.") from error
-        return Proposal([*map(wire.read_point, reply.points)], reply.exhausted, reply.awaiting)
+        return wire.read_proposal(reply)

@@ -236,7 +236,10 @@ class Session:
     def _next_values(self) -> TrialAssignment | None:
         if not self._room:
             return None
-        proposal = self._proposals.next(self._index, self._suggestion)
+        elapsed = _now() - (self._status.start_time or _now())
+        proposal = self._proposals.next(self._index, self._suggestion, elapsed)
+        if proposal.noise is not None:
+            self._suggestion.fitted_noise = proposal.noise
         if proposal.exhausted:
             self._suggestion.space_size = len(self._index) + len(proposal.points)
         elif not proposal.points:

@@ -12,6 +12,7 @@ The other modules serve those:
 
     initial_design  the random or prior points that come before a model's first fit
     user_guess      the best of the user's initial trials, and how far auto trusts it
+    noisy           the repeats of a noisy objective, under any algorithm
     parzen          the loop of tpe and multivariate_tpe
     surrogates      the models of bayesian
     evolution       one run of cmaes

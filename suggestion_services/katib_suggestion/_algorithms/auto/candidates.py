@@ -65,7 +65,7 @@ def ranked_rows(
     acquisition: Acquisition, region: Region, encoding: Encoding, rng: np.random.Generator
 ) -> Array:
     """Return candidate rows on the space's steps, the highest score first."""
-    rows = encoding.on_steps(np.vstack([_anywhere(region, rng), _nearby(region, rng)]))
+    rows = draws_in(region, encoding, rng)
     scores = acquisition.score(rows)
     # Far from all trials the gradient leads to the corners, which are the least known points only
     # because they have the fewest neighbours. So those draws compete as they fell.
@@ -85,6 +85,11 @@ def ranked_rows(
     scores = np.append(scores, acquisition.score(maxima))
     ranked: Array = np.vstack([rows, maxima])[_top(scores, len(scores))]
     return ranked
+
+
+def draws_in(region: Region, encoding: Encoding, rng: np.random.Generator) -> Array:
+    """Return random rows on the space's steps: some anywhere, and then some near the anchors."""
+    return encoding.on_steps(np.vstack([_anywhere(region, rng), _nearby(region, rng)]))
 
 
 def _top(scores: Array, count: int) -> NDArray[np.intp]:

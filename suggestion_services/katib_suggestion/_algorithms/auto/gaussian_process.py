@@ -72,6 +72,15 @@ class GaussianProcess:
         all_rows, all_targets = np.vstack([self.rows, rows]), np.append(self.targets, targets)
         return GaussianProcess(self.kernel, all_rows, all_targets, noises)
 
+    def covariance(self, rows: Array) -> Array:
+        """Return the posterior covariance between the rows, without noise."""
+        kernel, metric = self.kernel, self.kernel.metric
+        coordinates = metric.coordinates(rows)
+        known = kernel.between(coordinates, self._coordinates, metric.mismatches(rows, self.rows))
+        white = known.values @ self._whiten.T
+        prior = kernel.between(coordinates, coordinates, metric.mismatches(rows, rows))
+        return prior.values - white @ white.T
+
     def predict(self, rows: Array, gradients: bool = False) -> Posterior:
         """Return the posterior at the rows. Its gradients are empty unless asked for."""
         kernel, metric = self.kernel, self.kernel.metric
