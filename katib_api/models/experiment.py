@@ -143,8 +143,9 @@ class TrialTemplate(TrialRules):
     )
     resumable: bool = Field(
         default=False,
-        description="The trainer goes on from what it finds in KATIB_TRIAL_DIR. So under hyperband "
-        "and pbt, a trial starts with a copy of that folder from the trial that it continues.",
+        description="The trainer goes on from what it finds in KATIB_TRIAL_DIR. So the early "
+        "stopping auto may pause it. Under hyperband and pbt, a trial starts with a copy of that "
+        "folder from the trial that it continues.",
     )
     retain: bool = Field(
         default=False, description="Keep a trial's job and pods after the trial has ended."

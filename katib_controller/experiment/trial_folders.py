@@ -1,6 +1,7 @@
 """Says where a new trial's KATIB_TRIAL_DIR is kept, and whose files it starts with."""
 
 from katib_api.algorithms import ALGORITHMS
+from katib_api.algorithms.early_stopping import AUTO
 from katib_api.algorithms.parents import parent_in
 from katib_api.kube.conditions import SUCCEEDED
 from katib_api.kube.objects import status_of
@@ -30,9 +31,13 @@ def check_has_store(experiment: Experiment) -> list[Problem]:
     if store_of(experiment):
         return []
     built_in = ALGORITHMS.find(spec.algorithm.algorithm_name)
+    path = ("spec", "trialTemplate", "resumable")
     if spec.trial_template.resumable and built_in and built_in.has_resource:
         message = "saves no training, as no files are kept: each promotion trains from scratch"
-        path = ("spec", "trialTemplate", "resumable")
+        problems.append(Problem(path, message, _ADD_STORE, "warning"))
+    stopping = spec.early_stopping
+    if spec.trial_template.resumable and stopping and stopping.algorithm_name == AUTO:
+        message = "lets no trial be paused, as no files are kept: poor ones are only stopped"
         problems.append(Problem(path, message, _ADD_STORE, "warning"))
     if spec.artifacts and spec.artifacts.keep_best:
         message = "keeps nothing, as each trial's files go with its pods"

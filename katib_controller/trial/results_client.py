@@ -72,7 +72,7 @@ class ResultsClient:
             pages = self._stub.GetPoints(
                 request, timeout=_REPORT_TIMEOUT_SECONDS, metadata=self._credentials
             )
-            return ResumedCurve(trial.status, [page async for page in pages])
+            return ResumedCurve.of(trial.status, [page async for page in pages])
 
     async def reset_reports(self, trial: Trial) -> None:
         """Make reports under the trial's name its own, and drop those so far. Logs are kept."""

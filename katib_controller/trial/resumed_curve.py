@@ -2,10 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby, pairwise
 
 from katib_api.metrics.values import number_or_nan
-from katib_api.models.trial import TrialStatus
+from katib_api.models.trial import Pause, TrialStatus
 from katib_api.results.curves import longest_curve
 from katib_api.rpc.results_pb2 import AttemptRef, GetPointsReply, Point
 
@@ -17,11 +18,15 @@ _REPLAY_MICROS = 20_000
 _NEAR = 0.15
 
 
+@dataclass(frozen=True)
 class ResumedCurve:
-    def __init__(self, status: TrialStatus, replies: Sequence[GetPointsReply]) -> None:
+    _pause: Pause | None
+    _replies: Sequence[GetPointsReply]
+
+    @classmethod
+    def of(cls, status: TrialStatus, replies: Sequence[GetPointsReply]) -> "ResumedCurve":
         """`replies` hold the objective's points that count."""
-        self._pause = status.pause
-        self._replies = [part for reply in replies for part in _by_run(status, reply)]
+        return cls(status.pause, [part for reply in replies for part in _by_run(status, reply)])
 
     @property
     def values(self) -> list[float]:

@@ -643,9 +643,9 @@ spec:
                     type: string
                     pattern: (?i)^(auto|exact|shell)?$
                   resumable:
-                    description: The trainer goes on from what it finds in KATIB_TRIAL_DIR. So under hyperband
-                      and pbt, a trial starts with a copy of that folder from the trial that it continues.
-                      The default is false.
+                    description: The trainer goes on from what it finds in KATIB_TRIAL_DIR. So the early
+                      stopping auto may pause it. Under hyperband and pbt, a trial starts with a copy
+                      of that folder from the trial that it continues. The default is false.
                     nullable: true
                     type: boolean
                   retain:

@@ -277,8 +277,8 @@ def tune(
     warm_start: what to learn from: a Run or its name, an Optuna study, a DataFrame, the path of a
         CSV, or a list of those.
     early_stopping, early_stopping_settings: "auto", "asha" or "medianstop" ends poor trials.
-    resumable: the trainer goes on from what it finds in `trial_dir()`, so hyperband and pbt
-        continue its trials.
+    resumable: the trainer goes on from what it finds in `trial_dir()`, so the early stopping
+        "auto" pauses its trials, and hyperband and pbt continue them.
     artifacts: where a cluster keeps each `trial_dir()`, as in {"claimName": "models"} or
         {"url": "s3://bucket/prefix", "secretName": "s3"}. With "keepBest": 3, only the best do.
     name: with one, the same call gives the same Experiment. Without, it resumes one that was

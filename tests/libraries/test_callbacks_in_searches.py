@@ -1,5 +1,6 @@
 """The callbacks as a user meets them: in a search, in an image, and outside any trial."""
 
+import itertools
 import json
 import pickle
 import re
@@ -7,12 +8,15 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from types import SimpleNamespace
 
 import lightgbm as lgb
 import pytest
 
 import pykatib
+from katib_api.jobs.pod_layout import CHECKPOINT_GRACE_VARIABLE
 from katib_api.results.columns import columns_of
+from pykatib._in_trial.callbacks import fit as fits
 from pykatib._in_trial.callbacks.fit import is_first_replica
 from tests.cli.conftest import katib  # noqa: F401
 from tests.libraries.conftest import TRAINERS
@@ -175,6 +179,20 @@ def test_fast_rounds_are_not_each_saved(monkeypatch, tmp_path):
     fit(0.1, checkpoint="rare", checkpoint_seconds=1000)
 
     assert saved == [1, 3]
+
+
+def test_trial_that_may_be_paused_saves_each_slow_round(monkeypatch, tmp_path):
+    monkeypatch.setenv("KATIB_TRIAL_DIR", str(tmp_path))
+    monkeypatch.setenv(CHECKPOINT_GRACE_VARIABLE, "15")
+    saved = []
+    monkeypatch.setattr(pickle, "dump", lambda state, _: saved.append(state["step"]))
+    # Each round takes a second, and saving no time.
+    monkeypatch.setattr(fits, "time", SimpleNamespace(monotonic=lambda: next(clock) // 3))
+    clock = itertools.count()
+
+    fit(0.1, checkpoint="paused")
+
+    assert saved == [1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def defined(source, *, cell="<cell 1>", is_known=True):
 
 @pytest.fixture
 def trial(tmp_path):
-    def trial(function, space=SPACE):
+    def trial(function, space=SPACE, **environment):
         experiment = pykatib.Experiment.build(function, space, minimize="loss")
         checked = check_experiment(yaml.safe_load(experiment.to_yaml())).value
         listed = {p.name: p.feasible_space.values for p in checked.spec.parameters}
@@ -41,7 +41,7 @@ def trial(tmp_path):
         variables = {entry["name"]: expand(entry["value"], {}) for entry in trainer["env"]}
         result = subprocess.run(
             [PYTHON, "-I", "-S", *(expand(word, {}) for word in trainer["command"][1:])],
-            env={**variables, "KATIB_METRICS_FILE": str(file)},
+            env={**variables, **environment, "KATIB_METRICS_FILE": str(file)},
             capture_output=True,
             text=True,
         )

@@ -141,6 +141,14 @@ def test_the_cause_of_a_failure_is_the_last_line(trial, body, last_line):
     assert "/ 0" not in body or "return x / 0" in result.stderr
 
 
+def test_function_that_finds_its_last_checkpoint_need_not_report(trial, tmp_path):
+    (tmp_path / "checkpoint").touch()
+
+    result = trial(defined("def train(x): yield from ()"), KATIB_TRIAL_DIR=str(tmp_path))
+
+    assert (result.returncode, result.reports) == (0, [])
+
+
 def test_choices_arrive_with_their_types(trial):
     choices = [None, True, 1, 1.0, "1", "None", "", " a", "a\n\0", "$(HOME) $$", "inf", b"b", "é"]
     choices += [float("-inf"), (64, (1,)), [0.5, "x"], {"k": float("inf")}, "--x=1", "'q'"]
