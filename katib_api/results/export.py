@@ -21,6 +21,7 @@ from typing import Any
 from katib_api.kube.conditions import PAUSED
 from katib_api.metrics.values import number_or_none
 from katib_api.models.job_fields import value_at
+from katib_api.models.repeats import trial_seed
 from katib_api.models.values import as_text
 from katib_api.results.columns import cell, is_parameter
 from katib_api.results.curves import Point
@@ -158,9 +159,29 @@ def optional_cells(view: ExperimentView) -> Cells:
     if view.objective.additional_objectives:
         front = set(view.front)
         cells["pareto"] = lambda row: row.name in front
+    if view.objective.noisy:
+        cells |= _estimate_cells(view)
     if count_code_versions(view.rows) > 1:
         cells["code"] = lambda row: row.code_version
     return cells
+
+
+def _estimate_cells(view: ExperimentView) -> Cells:
+    """Return the columns of a noisy objective. Trials with the same values share an estimate."""
+    best = {trial.name for trial in view.best_trials}
+    estimates = view.trials.points(lowest=view.objective.type == "minimize").estimates()
+
+    def of_point(field: str) -> Callable[[TrialRow], Any]:
+        return lambda row: getattr(estimates.get(row.name), field, None)
+
+    return {
+        "best": lambda row: row.name in best,
+        "repeat": lambda row: row.is_repeat,
+        "trial_seed": lambda row: trial_seed(row.number),
+        "point_mean": of_point("mean"),
+        "point_error": of_point("standard_error"),
+        "point_count": of_point("count"),
+    }
 
 
 def _is_partial(row: TrialRow) -> bool | None:

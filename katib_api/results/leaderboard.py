@@ -87,6 +87,10 @@ class Leaderboard(Generic[PointT, TrialT]):
         return len(self.losses(point)) - self.sample(point).count
 
     @property
+    def points(self) -> Iterable[PointT]:
+        return self._points.keys()
+
+    @property
     def repeated(self) -> list[PointT]:
         """The points that have had several trials, and a result."""
         return [point for point in self._repeated if self.sample(point).count]

@@ -39,10 +39,22 @@ def in_brief(estimate: Estimate) -> str:
     return f"{with_error(estimate)} ({source})"
 
 
+def describe_best(experiment: Object) -> str:
+    """Return the best's estimate and the remark on noise, for below a table of trials."""
+    estimate, name = estimate_of(experiment), objective_of(experiment).objective_metric_name
+    figures = f"The best values give {name} = {in_brief(estimate)}. " if estimate else ""
+    return figures + describe_noise(experiment)
+
+
+def luck_of(experiment: Object) -> str:
+    """Return why the best may be luck, which is said only of an objective without `noisy`."""
+    return str(_of_best(experiment, "luck") or "")
+
+
 def describe_noise(experiment: Object) -> str:
     """Return the remark that goes beside the best: on its estimate, or on its luck. May be ""."""
     if (estimate := estimate_of(experiment)) is None:
-        return str(_of_best(experiment, "luck") or "")
+        return luck_of(experiment)
     sentences = []
     if estimate.count == 1:
         sentences.append("No repeat has confirmed this result, so it may be lucky.")

@@ -9,7 +9,7 @@ from katib_api.kube.objects import name_of, status_of, timestamp, uid_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import Object
 from katib_api.models.study import is_study
-from katib_api.results.best import why_best_is_partial
+from katib_api.results.best import recorded_best, why_best_is_partial
 from katib_api.results.columns import columns_of
 from katib_api.results.compute import compute_of
 from katib_api.results.fields import (
@@ -21,6 +21,7 @@ from katib_api.results.fields import (
     series_of,
 )
 from katib_api.results.hints import edge_hints, stopping_hint
+from katib_api.results.noise import describe_noise, estimate_of
 from katib_api.results.rows import RowIndex, count_code_versions
 from katib_api.results.schemas import Best, ExperimentSummary, FailureGroup, Overview, TrialRow
 from katib_api.results.states import INTERRUPTED, has_ended
@@ -125,12 +126,14 @@ def failures_of(trials: TrialIndex) -> list[FailureGroup]:
 def _best(view: ExperimentView) -> Best | None:
     if not view.best_trials:
         return None
-    row = view.best_rows[0]
+    row, estimate = view.best_rows[0], estimate_of(view.experiment)
     return Best(
         trial=row.name,
-        value=row.value,
+        value=recorded_best(view.experiment)[0].objective_value if estimate else row.value,
         parameters=row.parameters,
         metrics=row.metrics,
+        estimate=estimate,
+        noise=describe_noise(view.experiment),
         why_partial=row.why_partial,
     )
 

@@ -67,6 +67,13 @@ class PointIndex:
             trials=[each.name for each in results[:_MOST_NAMES]],
         )
 
+    def estimates(self) -> dict[str, Estimate | None]:
+        """Return, by the name of each trial with a full result, the estimate of its point."""
+        by_name = {}
+        for results in filter(None, map(self._results, self._board.points)):
+            by_name |= dict.fromkeys((each.name for each in results), self.estimate(results[0]))
+        return by_name
+
     def _results(self, point: Values) -> list[TrialState]:
         losses = sorted(self._board.losses(point).items())
         return [self._trial_named(name) for (*_, name), loss in losses if loss is not None]

@@ -53,7 +53,9 @@ def select(view: ExperimentView, wanted: TrialFilter) -> list[TrialRow]:
         tests[column.id].append((column, test))
     for alternatives in tests.values():
         chosen = [row for row in chosen if any(test(cell(row, c)) for c, test in alternatives)]
-    return _sorted(chosen, columns, front, wanted.sort)
+    # Under a noisy objective the best need not have the best result.
+    best = {trial.name for trial in view.best_trials} if view.objective.noisy else front
+    return _sorted(chosen, columns, best, wanted.sort)
 
 
 def page_of(chosen: list[TrialRow], total: int, query: TrialQuery) -> TrialPage:
@@ -92,7 +94,7 @@ def _words(row: TrialRow) -> str:
 
 
 def _sorted(
-    rows: list[TrialRow], columns: Sequence[Column], front: Set[str], sort: str
+    rows: list[TrialRow], columns: Sequence[Column], best: Set[str], sort: str
 ) -> list[TrialRow]:
     """Sort rows that are in order of creation. Those with no value come last either way."""
     name, is_reversed = sort.removeprefix("-"), sort.startswith("-")
@@ -103,7 +105,7 @@ def _sorted(
     def rank(row: TrialRow) -> tuple[float, bool, bool, float] | None:
         if row.score is None:
             return None
-        return row.tier, bool(row.violations), row.name not in front, sign * row.score
+        return row.tier, bool(row.violations), row.name not in best, sign * row.score
 
     keys: dict[str, Callable[[TrialRow], Any]] = {
         "best": rank,

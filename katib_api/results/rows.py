@@ -14,6 +14,7 @@ from katib_api.kube.objects import labels_of, name_of, status_of
 from katib_api.models import labels
 from katib_api.models.job_fields import dict_at
 from katib_api.models.kinds import Object
+from katib_api.models.repeats import is_repeat
 from katib_api.results import pareto
 from katib_api.results.fields import objective_of, series_of
 from katib_api.results.ranking import Ranking
@@ -55,6 +56,7 @@ def row_of(trial: TrialState, ranking: Ranking) -> TrialRow:
         parameters=trial.assignments,
         metrics={name: value for name, value in metrics.items() if value},
         code_version=labels_of(trial.object).get(labels.CODE_VERSION),
+        is_repeat=is_repeat(trial.object),
         created=trial.object["metadata"]["creationTimestamp"],
         started=started,
         ended=status.get("completionTime"),

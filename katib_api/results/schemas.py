@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from katib_api.models.repeats import Estimate
 from katib_api.models.tuning import CountedSeries, Direction
 from katib_api.results.pareto import Costs
 
@@ -63,6 +64,7 @@ class TrialRow(Schema):
     parameters: dict[str, str]
     metrics: dict[str, str] = Field(description="The value that counts of each other metric.")
     code_version: str | None = Field(default=None, description="On one machine, of what it ran.")
+    is_repeat: bool = Field(default=False, description="Under noisy, it measures a leader.")
     created: str
     started: str | None
     ended: str | None
@@ -120,9 +122,11 @@ class TrialChanges(Schema):
 
 class Best(Schema):
     trial: str
-    value: str | None
+    value: str | None = Field(description="Under a noisy objective, the estimate's mean.")
     parameters: dict[str, str]
     metrics: dict[str, str]
+    estimate: Estimate | None = Field(default=None, description="Under a noisy objective.")
+    noise: str = Field(default="", description="A remark on that, or on why it may be luck.")
     why_partial: str = Field(default="", description="Set while no trial has a full result.")
 
 

@@ -267,6 +267,8 @@ def tune(
     minimize, maximize: the objective's name, or a list. With several, the result is `Run.front`.
     constraints: each metric's (min, max), as in {"latency": (None, 10)}. The best is within them.
     metrics: other metrics to read from a command's output. A function's are recorded unasked.
+    noisy: results vary from run to run, so the last trials repeat the leaders, and the best is
+        judged by its mean. Seed the trainer with the variable KATIB_TRIAL_SEED.
     max_trials: 20 unless given, or for a grid all of it. None is no limit.
     goal, max_seconds, max_failed_trials: when else to end.
     parallel_trials (3): how many run at once.

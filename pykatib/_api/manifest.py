@@ -40,6 +40,7 @@ class SearchOptions(TypedDict, total=False):
     constraints: Mapping[str, tuple[float | None, float | None]] | None
     metrics: Sequence[str] | None
     goal: float | None
+    noisy: bool | None
     max_trials: int | None
     max_failed_trials: int | None
     max_seconds: int | None
@@ -166,7 +167,7 @@ def checked_options(given: Mapping[str, Any], known: type = Options) -> dict[str
     for key in ("name", "service_account"):
         if not isinstance(options.get(key, ""), str):
             raise BadInput(f"{key} must be text, but is {options[key]!r:.60}.")
-    for key in ("resumable", "allow_duplicates"):
+    for key in ("resumable", "allow_duplicates", "noisy"):
         if options.get(key, False) not in (True, False):
             raise BadInput(f"{key} must be True or False, but is {options[key]!r:.60}.")
     return options

@@ -29,6 +29,7 @@ def objective_from(options: Mapping[str, Any]) -> Object:
     return {
         **aims[0],
         **({"goal": options["goal"]} if "goal" in options else {}),
+        **({"noisy": True} if options.get("noisy") else {}),
         **{field: listed for field, listed in optional.items() if listed},
         "additionalMetricNames": others,
         # What a function returns is its result, even if a point of its curve was better.

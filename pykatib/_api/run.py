@@ -22,6 +22,7 @@ from katib_api.results.compute import compute_of
 from katib_api.results.export import Records
 from katib_api.results.fields import series_of
 from katib_api.results.importance import importance_of
+from katib_api.results.noise import estimate_of, in_brief, luck_of
 from katib_api.results.resuming import has_stayed_ended, has_unseen_change, how_to_go_on
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, TrialState
 from katib_api.results.view import ExperimentView
@@ -30,7 +31,7 @@ from pykatib._api.blocking import call
 from pykatib._api.curves import as_name, check_metric, metric_names, read_points
 from pykatib._api.dataframe import curves_frame, dataframe_of, import_pandas
 from pykatib._api.plotting import PlotKind, figure_of
-from pykatib._api.trial import Trial, series_records, trials_of
+from pykatib._api.trial import Trial, best_trials_of, series_records, trials_of
 from pykatib._api.waiting import is_over, wait_for_end
 from pykatib._client.client import Client
 from pykatib._client.resuming import NewLimits, resume
@@ -80,7 +81,8 @@ class Run:
         if self._view.objective.additional_objectives:
             found = f", a front of {len(front)}"
         else:
-            found = f", best {front[0].value} with {front[0].parameters}" if front else ""
+            value = in_brief(e) if (e := estimate_of(self._root)) else front and front[0].value
+            found = f", best {value} with {front[0].parameters}" if front else ""
         found += " (partial)" if why_best_is_partial(self._root) else ""
         kind = type(self).__name__
         return f"<{kind} {self.name}: {self.state}, {len(self._view.trials)} trials{found}>"
@@ -120,7 +122,8 @@ class Run:
     def best(self) -> Trial:
         """The best trial so far within the constraints. Raises Error while there is none.
 
-        It is `partial` only while no trial has a full result.
+        It is `partial` only while no trial has a full result. Under `noisy` its `value` is the mean
+        of the `count` trials with its parameters, of which it did best.
         """
         if self._view.objective.additional_objectives:
             raise Error(
@@ -137,7 +140,7 @@ class Run:
 
         With one objective, that is `best` alone.
         """
-        return trials_of(self._target, self._view, self._view.best_rows)
+        return best_trials_of(self._target, self._view)
 
     @property
     def compute(self) -> dict[str, float | None]:
@@ -281,7 +284,7 @@ class Run:
         elif failed:
             count = f"{len(failed)} of the trials of {self.name} gave no result"
             warnings.warn(f"{count}. {failed[0].name}: {failed[0].message}", stacklevel=2)
-        if not progress and (why := why_best_is_partial(self._root)):
+        if not progress and (why := why_best_is_partial(self._root) or luck_of(self._root)):
             warnings.warn(f"{self.name}: {why}", stacklevel=2)
         return self
 

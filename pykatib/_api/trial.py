@@ -12,10 +12,12 @@ from katib_api.kube.objects import uid_of
 from katib_api.models.declared import layout_of
 from katib_api.models.kinds import TRIAL, Object
 from katib_api.models.literals import Layout, nest
+from katib_api.models.repeats import trial_seed
 from katib_api.models.tuning import CountedSeries
 from katib_api.results.curves import Point
 from katib_api.results.export import as_metric, as_time
 from katib_api.results.fields import objective_of
+from katib_api.results.noise import describe_noise, estimate_of
 from katib_api.results.schemas import TrialRow
 from katib_api.results.trial_state import TrialState
 from katib_api.results.values import typed_values, value_kinds
@@ -45,7 +47,7 @@ class Trial:
     parameters: dict[str, Any]
     """Those that are active, nested as the space is, and with its constants."""
     value: float | None
-    """The first objective, if the trial has a result."""
+    """The first objective, if the trial has a result. Of `best` under `noisy`, its point's mean."""
     feasible: bool | None
     """Whether that result is within the constraints, and has every objective. None without one."""
     metrics: dict[str, float | str]
@@ -64,6 +66,14 @@ class Trial:
     """How long it ran, without pauses. None while it runs."""
     steps: int | None = None
     """How often it had reported the objective, as it ended or was last paused."""
+    seed: int | None = None
+    """Its KATIB_TRIAL_SEED, which no other trial of the Experiment has."""
+    repeat: bool = False
+    """Whether, under `noisy`, it ran to measure a leader."""
+    count: int | None = None
+    """Of `best` under `noisy`, how many trials `value` is the mean of."""
+    standard_error: float | None = None
+    """Of that mean, from two trials on."""
 
     # Where it is stored. It is no field, so `==`, `repr` and `asdict` leave it out, and it holds
     # only plain values, so that a pickle of it needs none of our modules.
@@ -131,6 +141,17 @@ def trials_of(target: Target, view: ExperimentView, rows: Iterable[TrialRow]) ->
     return [factory.trial(row, view.trials.get(row.name)) for row in rows]
 
 
+def best_trials_of(target: Target, view: ExperimentView) -> list[Trial]:
+    """Return the best trial, with what is known of its noise, or the Pareto front."""
+    trials = trials_of(target, view, view.best_rows)
+    if trials and (remark := describe_noise(view.experiment)):
+        vars(trials[0])["message"] = f"{trials[0].message} {remark}".lstrip()
+    if trials and (estimate := estimate_of(view.experiment)):
+        error = estimate.standard_error
+        vars(trials[0]).update(value=estimate.mean, count=estimate.count, standard_error=error)
+    return trials
+
+
 class TrialFactory:
     """Makes the Trials of one Experiment from their rows."""
 
@@ -159,6 +180,8 @@ def _trial(row: TrialRow, objective: str, kinds: Mapping[str, str], layout: Layo
         started=as_time(row.started),
         ended=as_time(row.ended),
         partial=bool(row.why_partial),
+        seed=trial_seed(row.number) if row.number else None,
+        repeat=row.is_repeat,
         series=series_records(row.series),
         code_version=row.code_version,
         seconds=row.seconds,

@@ -12,6 +12,7 @@ from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.models.problems import nearest
 from katib_api.results.best import why_best_is_partial, why_no_best
 from katib_api.results.fields import series_of
+from katib_api.results.noise import luck_of
 from katib_api.results.schemas import TrialRow
 from katib_api.results.states import has_ended
 from katib_api.results.totals import optimal
@@ -57,6 +58,8 @@ async def print_best(
     if form == "json":
         series = [counted.to_json() for counted in series_of(scored)]
         records = [optimal(one, view.trials.ranking).to_json() for one in found]
+        recorded = (trial is None and value_at(experiment, "status", "currentOptimalTrial")) or {}
+        records[0] |= {key: recorded[key] for key in ("estimate", "luck") if key in recorded}
         records = [record | ({"series": series} if series else {}) for record in records]
         if not is_front and (baseline := value_at(experiment, "status", "baseline")):
             records[0]["baseline"] = baseline
@@ -70,8 +73,9 @@ async def print_best(
         from pykatib._cli.winner import print_winner
 
         await print_winner(client, experiment, first, form, job_name)
-    if trial is None and form != "text" and (why := why_best_is_partial(experiment)):
-        warn(why)
+    doubts = filter(None, [why_best_is_partial(experiment), luck_of(experiment)])
+    for doubt in doubts if trial is None and form != "text" else ():
+        warn(doubt)
     if trial is None and not has_ended(experiment):
         best = "Pareto front" if is_front else "best trial"
         warn(f"{name} has not ended, so this is only its {best} so far.")

@@ -85,6 +85,7 @@ def _search(view: ExperimentView) -> Iterator[RenderableType]:
     objectives = describe_objectives(objective) + (
         "" if objective.goal is None else f", goal {objective.goal}"
     )
+    objectives += ", noisy" if objective.noisy else ""
     budget = f" of at most {spec['maxTrialCount']}" if spec.get("maxTrialCount") else ""
     counts = trial_counts(experiment, idle)
     taken = time_between(status.get("startTime"), status.get("completionTime"))

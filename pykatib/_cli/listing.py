@@ -7,6 +7,7 @@ from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
 from katib_api.results.best import recorded_best, why_best_is_partial
 from katib_api.results.fields import objective_of
+from katib_api.results.noise import describe_best, estimate_of, in_brief, luck_of
 from katib_api.results.states import state_of
 from pykatib._client.client import Client
 from pykatib._display import terminal
@@ -33,7 +34,9 @@ async def get(client: Client, name: str | None, *, as_json: bool) -> None:
         if table.caption:
             stderr.print(text("Pipe this into `less -S` to see it all.", "dim"))
         # Beside the table, so that a program which reads it finds only trials.
-        for line in compute_lines(view) if name else ():
+        for line in filter(
+            None, [describe_best(view.experiment), *compute_lines(view)] if name else ()
+        ):
             stderr.print(text(line))
     else:
         stderr.print(
@@ -65,5 +68,7 @@ def _best(obj: Object) -> str:
     remark = " (partial)" if why_best_is_partial(obj) else ""
     if size := value_at(obj, "status", "trialsParetoOptimal"):
         return f"a front of {size}{remark}"
+    remark += " (may be luck)" if luck_of(obj) else ""
     value = next((best.objective_value for best in recorded_best(obj)), None)
+    value = in_brief(estimate) if (estimate := estimate_of(obj)) else value
     return f"{objective_of(obj).objective_metric_name}={value}{remark}" if value else ""

@@ -18,6 +18,7 @@ _FLAGS = {
     "warmStart": "--warm-start",
     "algorithm": "--algorithm",
     "earlyStopping": "--early-stopping",
+    "objective": "--noisy",
 }
 
 
@@ -26,6 +27,7 @@ class Overrides(NamedTuple):
     warm_start: Sequence[str] = ()
     algorithm: str | None = None
     early_stopping: str | None = None
+    noisy: bool = False
 
     def apply(self, documents: list[Document], plugins: PluginNames) -> list[Document]:
         """Return the file's valid documents with these fields. Raises BadInput."""
@@ -71,4 +73,6 @@ class Overrides(NamedTuple):
             spec["algorithm"] = {"algorithmName": self.algorithm}
         if self.early_stopping not in (None, value_at(spec, "earlyStopping", "algorithmName")):
             spec["earlyStopping"] = {"algorithmName": self.early_stopping}
+        if self.noisy:
+            spec["objective"] = {**spec["objective"], "noisy": True}
         return {**obj, "metadata": metadata, "spec": spec}

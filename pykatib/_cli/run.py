@@ -276,6 +276,8 @@ async def _how_to_start_warm(
         words += ["--algorithm", flags.overrides.algorithm]
     if flags.overrides.early_stopping:
         words += ["--early-stopping", flags.overrides.early_stopping]
+    if flags.overrides.noisy:
+        words.append("--noisy")
     return successor.by_katib_run(words)
 
 

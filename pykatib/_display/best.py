@@ -10,6 +10,7 @@ from katib_api.results.baseline import describe_gain
 from katib_api.results.best import recorded_best, why_best_is_partial
 from katib_api.results.columns import columns_of, is_parameter
 from katib_api.results.fields import objective_of, series_of
+from katib_api.results.noise import describe_noise, estimate_of, in_brief, luck_of
 from katib_api.results.ranking import Ranking
 from katib_api.results.rows import row_of
 from katib_api.results.schemas import TrialRow
@@ -28,9 +29,13 @@ def best_block(
     if objective_of(experiment).additional_objectives:
         block = _front_block(console, experiment, best)
     else:
-        block = trial_block("Best trial", experiment, best[0])
+        estimate = estimate_of(experiment)
+        row = best[0].model_copy(update={"value": in_brief(estimate)}) if estimate else best[0]
+        block = trial_block("Best trial", experiment, row)
     why = why_best_is_partial(experiment)
     warning = [text(why, "yellow")] if why else []
+    if noise := describe_noise(experiment):
+        warning.append(text(noise, "yellow" if luck_of(experiment) else ""))
     gain = [text(sentence)] if (sentence := describe_gain(experiment)) else []
     return Group(block, *gain, *warning, *map(series_line, series_of(experiment)))
 

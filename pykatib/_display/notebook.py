@@ -13,6 +13,7 @@ from katib_api.results.baseline import describe_gain
 from katib_api.results.best import why_best_is_partial
 from katib_api.results.columns import broken_limit, cell, columns_of, is_inactive
 from katib_api.results.fields import count_in
+from katib_api.results.noise import describe_best
 from katib_api.results.schemas import Column, TrialRow
 from katib_api.results.states import State, state_of
 from katib_api.results.totals import counts_of
@@ -48,7 +49,8 @@ _TEMPLATE = """\
 {% for row in rows %}
 <tr{% if row.name in starred %} style="font-weight: bold"{% endif %}>
 <td>{{ "★ " if row.name in starred }}{{ row.name }}</td>
-<td title="{{ row.remarks | printable }}">{{ row.state }}{{ ", partial" if row.why_partial }}</td>
+<td title="{{ row.remarks | printable }}">{{ row.state }}{{ ", partial" if row.why_partial }}
+{{- ", repeat" if row.is_repeat }}</td>
 <td>{{ time_of(row) }}</td>
 {% for column in columns %}<td>{{ shown(row, column) | printable }}</td>{% endfor %}
 </tr>
@@ -96,6 +98,7 @@ def experiment_html(
         rows=rows,
         starred=starred,
         remarks=[
+            describe_best(experiment),
             describe_gain(experiment),
             why_best_is_partial(experiment),
             *remarks,

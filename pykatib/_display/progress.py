@@ -14,8 +14,10 @@ from katib_api.kube.conditions import PAUSED, RUNNING, SUCCEEDED, SUSPENDED, WAI
 from katib_api.kube.objects import name_of, status_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.kinds import EXPERIMENT, Object
+from katib_api.models.repeats import is_repeat
 from katib_api.results.best import recorded_best
 from katib_api.results.fields import objective_of, prior_trial_counts, series_of
+from katib_api.results.noise import estimate_of, in_brief
 from katib_api.results.ranking import Ranking
 from katib_api.results.rows import as_interrupted, row_of
 from katib_api.results.schemas import TrialRow
@@ -116,6 +118,7 @@ class _Lines:
 
     def _show_trial(self, experiment: Object, trial: TrialState) -> None:
         values = " ".join(f"{name}={value}" for name, value in trial.assignments.items())
+        values += " (a repeat)" if is_repeat(trial.object) else ""
         if trial.state == RUNNING:
             detail = f"on from step {trial.paused_at}, with {values}" if trial.paused_at else values
         elif trial.state == SUCCEEDED:
@@ -186,10 +189,11 @@ class _LiveTable:
         budget = value_at(experiment, "spec", "maxTrialCount")
         total = int(budget) if budget else None
         counts = trial_counts(experiment, self.snapshot.idle)
+        best = f"best {in_brief(estimate)}" if (estimate := estimate_of(experiment)) else ""
         row = Table.grid(Column(), Column(no_wrap=True), Column(), padding=(0, 2))
         row.add_row(
             ProgressBar(total=total, completed=done, width=min(stderr.width // 4, 24)),
             f"{finished}/{total} trials" if total else _trials(finished),
-            text("; ".join(filter(None, (counts, time_left(experiment)))), "dim"),
+            text("; ".join(filter(None, (counts, best, time_left(experiment)))), "dim"),
         )
         return row

@@ -43,6 +43,8 @@ def trial_table(
             first += text(" (partial)", "dim")
         elif row.value and not row.ended:
             first += text(" (so far)", "dim")
+        if row.is_repeat:
+            first += text(" (repeat)" if first else "(repeat)", "dim")
         lines.append(
             [
                 text(f"...{row.name.rpartition('-')[2]}" if short_names else row.name),

@@ -30,6 +30,7 @@ _PATHS: dict[str, FieldPath] = {
     "direction": ("spec", "objective", "type"),
     "metric": ("spec", "objective", "objectiveMetricName"),
     "goal": ("spec", "objective", "goal"),
+    "noisy": ("spec", "objective", "noisy"),
     "algorithm": ("spec", "algorithm", "algorithmName"),
     "earlyStopping": ("spec", "earlyStopping", "algorithmName"),
     "resumable": (*_TEMPLATE, "resumable"),
@@ -154,7 +155,7 @@ def _value(name: str, text: str) -> Any:
         with suppress(ValueError):
             return int(text)
         return text if as_number(text) is None else as_number(text)
-    if name == "resumable":
+    if name in ("resumable", "noisy"):
         return text == "true" or None
     if name in NOTATIONS:
         return NOTATIONS[name].read(items_of(text))

@@ -78,6 +78,9 @@ def run(
     early_stopping: Annotated[
         str | None, typer.Option(metavar="NAME", help="End poor trials early: auto is advised.")
     ] = None,
+    noisy: Annotated[
+        bool, typer.Option("--noisy", help="Results vary: confirm the winner with repeats.")
+    ] = False,
 ) -> None:
     """Run a file on this machine. Run it again, edited or not, to go on.
 
@@ -86,7 +89,7 @@ def run(
     from pykatib._cli.overrides import Overrides
     from pykatib._cli.run import Flags, run_file
 
-    overrides = Overrides(name, warm_start or (), algorithm, early_stopping)
+    overrides = Overrides(name, warm_start or (), algorithm, early_stopping, noisy)
     flags = Flags(output == "json", ui, allow_changed_code, overrides)
     raise typer.Exit(run_file(file, state, mount or [], config, flags))
 

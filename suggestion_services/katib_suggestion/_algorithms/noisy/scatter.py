@@ -17,7 +17,7 @@ from katib_suggestion._space import Space
 _LEAST_SHARE = 0.07
 # and so many pairs of trials, which no parameter parts by more than a share of its range,
 _PAIRS = 5
-_NEAR = 0.15
+_NEAR = 0.25
 # differ by at least this share of what the noise would make them.
 _LEAST_DISAGREEMENT = 0.75
 
