@@ -31,7 +31,7 @@ SEARCHES: dict[str, dict[str, Any]] = {
     "stopping": {"early_stopping": "auto"},
     "pausing": {"early_stopping": "auto", "resumable": True},
 }
-SPACE = {
+SPACE: dict[str, Any] = {
     "lr": pykatib.Float(1e-4, 0.3, log=True),
     "optimizer": ["adam", "sgd"],
     "filters": pykatib.Int(2, 32, log=True),
