@@ -53,7 +53,7 @@ def search(parameters: Space, losses: Losses, seed: int = 0) -> float:
 def _scaled(values: Choice | Float | Int, units: Array) -> NDArray[Any]:
     if isinstance(values, Choice):
         count = len(values.choices)
-        return np.array(values.choices)[(units * count).astype(int).clip(max=count - 1)]
+        return np.asarray(np.array(values.choices)[(units * count).astype(int).clip(max=count - 1)])
     low, high = values.low, values.high
     numbers = low * (high / low) ** units if values.log else low + (high - low) * units
     return np.asarray(numbers.round() if isinstance(values, Int) else numbers)
