@@ -89,7 +89,7 @@ def _forbidden_in_spec(old: Experiment, new: Experiment) -> Iterator[Problem]:
     ]
     yield from (Problem(path, _change(*values), INCOMPARABLE) for path, *values in changes)
     if old.spec.objective.noisy and not new.spec.objective.noisy:
-        fix = "The luckiest of its repeats would become the best, so undo the change."
+        fix = "Its luckiest repeat would become the best, so keep the field, or --noisy."
         yield Problem(("objective", "noisy"), "cannot be turned off", fix)
     yield from _changed_strategies(old.spec.objective, new.spec.objective)
     yield from _changed_parameters(old.spec, new.spec)

@@ -8,6 +8,7 @@ services, store                    the suggestion service and the DB manager; tr
 invariants, ground_truth           what must hold, and what the trainers really did
 endings, borrowing                 the invariants of ends and reopenings, and of warm starts
 pausing                            trials that are paused: their verdicts and invariants
+repeats                            a noisy objective: its repeats, seeds and estimate
 space, ranking                     a space's points; the best results and the front
 objects, trace                     read objects; print the record of a run
 """

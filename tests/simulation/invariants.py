@@ -23,6 +23,7 @@ from tests.simulation.objects import (
 )
 from tests.simulation.pausing import Pauses, has_pausing
 from tests.simulation.ranking import front_of, is_feasible, partiality, rank
+from tests.simulation.repeats import Repeats, is_repeat
 from tests.simulation.space import is_in_space, point_of
 
 ENDS = "everything ends"
@@ -68,6 +69,7 @@ class Invariants:
         self._trials = defaultdict(dict)
         self._endings = {}
         self._pauses = Pauses(simulation, self._require)
+        self._repeats = Repeats(simulation, self._require)
         self._created = {}
         self._last_trial_write = {}
         self._server.listeners[None].append(self._on_write)
@@ -132,6 +134,9 @@ class Invariants:
     def _check_point(self, trial, trials, specs):
         is_allowed = any(is_in_space(trial, spec) for spec in specs)
         self._require(is_allowed, IN_SPACE, trial, f"has {assignments(trial)}")
+        if is_repeat(trial):
+            self._repeats.check_new(trial, self._trials[owner(trial)].values(), specs[-1])
+            return
         points = [point_of(each, specs[-1]) for each in trials]
         self._require(points.count(point_of(trial, specs[-1])) == 1, ONCE, trial, "repeats a point")
         first = self._versions[owner(trial)][0].new["spec"]
@@ -159,7 +164,9 @@ class Invariants:
             self.milestones["Experiment", "learns from", source.experiment] += bool(source.trials)
 
     def _on_start(self, start):
-        if (trial := self._server.by_uid(start.trial)) and "y" in start.flags:
+        if trial := self._server.by_uid(start.trial):
+            self._repeats.check_start(trial, start)
+        if trial and "y" in start.flags:
             is_given = start.flags["y"] == assignments(trial).get("y", "0")
             self._require(is_given, IN_SPACE, trial, f"is started with {start.flags}")
             self.milestones["Trial", "has an inactive parameter"] += "y" not in assignments(trial)
@@ -176,6 +183,8 @@ class Invariants:
         reruns -= len(status(trial).get("resumeTimes", ()))
         self._require(reruns <= losses[uid(trial)], TRUE_STATE, trial, "is rerun for no reason")
         self._pauses.check(write, self._endings_of(owner(trial)))
+        if is_repeat(trial):
+            self._repeats.check_change(trial)
         if is_paused(write.old) and not (is_paused(trial) or ending(trial)):
             self._check_budget(write)
         if ending(trial) and not ending(write.old):
@@ -242,6 +251,10 @@ class Invariants:
         claim = status(experiment).get("currentOptimalTrial")
         if claim is None:
             self._require(not rivals, BEST, experiment, "has results, and no best")
+            return
+        if experiment["spec"]["objective"].get("noisy") and "partial" not in claim:
+            everything = list(self._trials[uid(experiment)].values())
+            self._repeats.check_best(experiment, rivals, everything)
             return
         meant = [
             trial

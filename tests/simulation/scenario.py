@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from random import Random
 
 from tests.scenarios.manifests import algorithm
-from tests.simulation import connection, features, pausing
+from tests.simulation import connection, features, pausing, repeats
 from tests.simulation.events import REOPENED, SOURCE_IS_DELETED
 from tests.simulation.features import whole
 from tests.simulation.kubelet import MISSING_IMAGE
@@ -96,6 +96,8 @@ def draw(seed, *, plain=False):
             experiments[0]["spec"]["maxTrialCount"] += 4
         elif (own := Random(f"{seed}/pausing")).random() < 0.25:
             pausing.add_pausing(own, scenario)
+        if (own := Random(f"{seed}/repeats")).random() < 0.06:
+            repeats.add_noise(own, scenario)
     return scenario
 
 

@@ -6,8 +6,10 @@ The real DB manager's SQL would cost more than all the rest of a run.
 import asyncio
 from collections import defaultdict
 from contextlib import nullcontext
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
+from pkgutil import resolve_name
 
 import grpc
 
@@ -73,6 +75,13 @@ class Channel:
         return reply
 
 
+class _OwnThread:
+    """Fits a model here: a worker process would make the run depend on the real clock."""
+
+    def run(self, model, generator, arguments, deadline):
+        return resolve_name(f"katib_suggestion.{generator}")(*deepcopy(arguments))
+
+
 class SuggestionService:
     def __init__(self, injector):
         self.outages = Outages()
@@ -86,7 +95,7 @@ class SuggestionService:
         return self._search.Suggest(request, context)
 
     def restart(self):
-        self._search = _Search(workers=None)
+        self._search = _Search(_OwnThread())
         self.GetEarlyStoppingRules = EarlyStopping().GetEarlyStoppingRules
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from katib_api.metrics.scoring import _selection
 from katib_api.results import curves, limits, pareto, totals
+from katib_api.results.points import PointIndex
 from katib_api.results.ranking import Ranking
 from katib_api.results.trial_index import TrialIndex
 from katib_controller.config import experiment_specs
@@ -17,7 +18,7 @@ from katib_controller.suggestion import edited_search, stored_priors
 from katib_controller.trial import decision, delivery, job
 from katib_suggestion._early_stopping import service
 from katib_suggestion._space import Space
-from tests.simulation import invariants, pausing
+from tests.simulation import invariants, pausing, repeats
 from tests.simulation.events import REOPENED
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import draw
@@ -151,6 +152,14 @@ def stop_the_paused_trials_when_the_budget_is_spent(monkeypatch):
     monkeypatch.setattr(experiment_decision, "_ending", ending)
 
 
+def show_the_luckiest_result_as_the_estimate(monkeypatch):
+    monkeypatch.setattr(PointIndex, "results_like", lambda self, trial: [trial])
+
+
+def give_every_trial_the_same_seed(monkeypatch):
+    monkeypatch.setattr(job, "seed_of", lambda metadata: 0)
+
+
 @pytest.mark.parametrize(
     ("plant", "hint", "invariant"),
     [
@@ -187,6 +196,8 @@ def stop_the_paused_trials_when_the_budget_is_spent(monkeypatch):
         (keep_prior_trials_only_in_memory, "imports.*source is deleted", invariants.BORROWED),
         (count_the_steps_that_are_done_again, "pausable", pausing.STEPS_ONCE),
         (stop_the_paused_trials_when_the_budget_is_spent, "pausable", pausing.JUDGED),
+        (show_the_luckiest_result_as_the_estimate, "noisy", repeats.ESTIMATE),
+        (give_every_trial_the_same_seed, None, repeats.OWN_SEED),
     ],
 )
 def test_bug_is_caught_by_a_seed_that_passes_without_it(monkeypatch, plant, hint, invariant):

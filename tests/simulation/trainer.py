@@ -42,6 +42,9 @@ def script_for(flags, is_lead, earlier):
     rng = Random(f"{flags['salt']}/{flags['x']}")
     behaviour = rng.choice(flags["habits"].split(",")) if is_lead else "works"
     pace, quality = Random(flags["x"]), rng.random() / 2 + 0.125
+    noise = f"/{flags['seed']}" if "noisy" in flags else ""
+    if noise and is_lead:
+        behaviour = Random(noise).choice(flags["habits"].split(","))
     steps, pause = pace.randint(2, 4), float(flags["pause"]) * pace.uniform(0.5, 1.5)
     resumes, is_pausable = "resumes" in flags, "pausable" in flags
     steps += is_pausable
@@ -51,7 +54,7 @@ def script_for(flags, is_lead, earlier):
     if checkpoint == "torn" and is_lead:
         return Script([], pause, 1)
     number = 0 if resumes else len(earlier)
-    rng = Random(f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{number}/{is_lead}")
+    rng = Random(f"{flags['salt']}/{flags['x']}/{flags.get('epochs')}/{number}/{is_lead}{noise}")
     values = [f"{quality + rng.random() / 2:.6f}" for _ in range(steps)]
     has_crashed = any(start.end_reason == "crashed" for start in earlier)
     if behaviour == "fails" or (behaviour == "crashes_once" and not has_crashed):
@@ -95,7 +98,9 @@ class Start:
 
 def flags_of(container):
     words = [*container["command"], *container.get("args", ())]
-    return dict(word[2:].split("=", 1) for word in words if word[:2] == "--" and "=" in word)
+    flags = dict(word[2:].split("=", 1) for word in words if word[:2] == "--" and "=" in word)
+    seeds = (e["value"] for e in container.get("env", ()) if e["name"] == "KATIB_TRIAL_SEED")
+    return flags | {"seed": next(seeds, None)}
 
 
 def _micros():

@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.07
 _PAIRS = 5
 _NEAR = 0.25
 # differ by at least this share of what the noise would make them.
-_LEAST_DISAGREEMENT = 0.75
+_LEAST_DISAGREEMENT = 0.6
 
 
 def fitted_noise(space: Space, history: History) -> Iterator[float]:
