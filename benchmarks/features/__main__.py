@@ -9,6 +9,7 @@ _BENCHMARKS = {
     "warm-start": "how soon a warm start reaches a cold run's result",
     "initial-trials": "the regret of auto with the user's values as a prior, good or misleading",
     "time-budget": "the regret of auto at a deadline, told of it or not",
+    "noisy": "the true regret of a noisy search's winner, with repeats and without",
     "asha": "the accuracy and the epochs of asha against those of a full search",
 }
 

@@ -108,6 +108,8 @@ class Service:
         self.trials: list[api_pb2.Trial] = []
         self.curves: dict[int, search_pb2.Curve] = {}
         self.changed: set[int] = set()
+        # The last that a reply gave.
+        self.noise: float | None = None
 
     def ask(self, count: int) -> list[Values]:
         points: list[Values] = []
@@ -124,6 +126,7 @@ class Service:
         self._put_trials(request, sorted(self.changed))
         reply = self._stub.Suggest(request)
         request.base_revision = reply.revision
+        self.noise = reply.noise if reply.HasField("noise") else self.noise
         request.ClearField("borrowed")
         self.changed.clear()
         return list(reply.points)

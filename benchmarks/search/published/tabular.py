@@ -41,6 +41,10 @@ class Table:
         least = min(losses.values())
         return Task(self._name, parameters, lambda point: losses[self._key(point)], lambda: least)
 
+    def losses(self, point: Values) -> list[float]:
+        """Return the loss of each of a point's recorded trainings."""
+        return [self._factor * value for value in self._rows[self._key(point)][self._metric]]
+
     def seconds(self, point: Values) -> float:
         """Return how long a point's training takes."""
         return statistics.fmean(self._rows[self._key(point)]["train_time"])
