@@ -186,6 +186,14 @@ def test_only_editable_fields_can_be_edited(kubectl):
         assert edit(make, changes).returncode == 0, changes
 
 
+def test_noisy_can_be_turned_on_and_not_off(kubectl):
+    kubectl.apply(plain := experiment(INERT[experiment]))
+
+    kubectl.apply(changed(plain, {"spec.objective.noisy": True}))
+
+    assert "objective.noisy: cannot be changed" in dry_run(kubectl, plain).stderr
+
+
 def test_a_refused_edit_gives_a_command_that_starts_a_warm_experiment(kubectl, tmp_path):
     kubectl.apply(base := experiment(INERT[experiment] | ADDED))
     for changes, cause in [
