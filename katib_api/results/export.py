@@ -35,6 +35,9 @@ Cells = dict[str, Callable[[TrialRow], Any]]
 # Each trial's name, with its curve of each metric.
 TrialCurves = AsyncIterable[tuple[str, Mapping[str, Sequence[Point]]]]
 
+# The optional columns that hold numbers.
+NUMBER_CELLS = ("trial_seed", "point_mean", "point_error", "point_count")
+
 _POINT_HEADINGS = ("trial", "metric", "step", "value", "time")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # Also after a semicolon or a line break: some spreadsheets start a new cell there, quoted or not.

@@ -69,7 +69,7 @@ class PointIndex:
 
     def estimates(self) -> dict[str, Estimate | None]:
         """Return, by the name of each trial with a full result, the estimate of its point."""
-        by_name = {}
+        by_name: dict[str, Estimate | None] = {}
         for results in filter(None, map(self._results, self._board.points)):
             by_name |= dict.fromkeys((each.name for each in results), self.estimate(results[0]))
         return by_name

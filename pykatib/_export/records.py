@@ -27,7 +27,7 @@ class TrialRecord:
     uid: str
     row: TrialRow
     # Its state, whether it is the best, and such as `partial` where an Experiment has them.
-    marks: dict[str, str | bool]
+    marks: dict[str, str | bool | float]
     # The value that counts of each metric, under RESULT_PREFIX. Empty unless it has a score.
     results: dict[str, float]
 

@@ -9,6 +9,7 @@ from tensorboard.plugins.hparams import api_pb2, metadata, plugin_data_pb2
 
 from katib_api.kube.conditions import FAILED, PAUSED, RUNNING, SUCCEEDED
 from katib_api.results.columns import is_parameter
+from katib_api.results.export import NUMBER_CELLS
 from katib_api.results.schemas import Column
 from katib_api.results.states import INTERRUPTED
 from katib_api.results.trial_state import (
@@ -58,7 +59,8 @@ class HParamsTable:
             self._add_parameter(column, records, kinds)
         taken = {column.name for column in parameters}
         # An open page reads the columns only once, so they are all there before any has a value.
-        for mark in marks_of(view):
+        # The range of a number is not known by then, and the table would hide rows outside it.
+        for mark in (name for name in marks_of(view) if name not in NUMBER_CELLS):
             values = {record.uid: record.marks[mark] for record in records if mark in record.marks}
             declared = _STATES if mark == "state" else [] if mark == "code" else [True, False]
             info = self._add(f"trial.{mark}" if mark in taken else mark, values, declared)

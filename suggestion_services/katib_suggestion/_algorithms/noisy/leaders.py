@@ -23,7 +23,7 @@ class Leaders:
         # A trial that was stopped early trains in full as a repeat.
         results = [trial for trial in results if trial.is_complete] or results
         points = list(dict.fromkeys(trial.point for trial in results))
-        self.points = [point for point in points if not self._often_fails(point)] or points
+        self.points = [point for point in points if not self.often_fails(point)] or points
 
     def trials(self, point: Point) -> int:
         """Return how many results the point has or is about to have."""
@@ -43,10 +43,10 @@ class Leaders:
         reaching = [p for p, s in samples.items() if s.mean <= goal and s.count < RESULTS_FOR_GOAL]
         if any(self.pending[point] for point in reaching):
             return None
-        reaching = [point for point in reaching if not self._often_fails(point)]
+        reaching = [point for point in reaching if not self.often_fails(point)]
         return min(reaching, key=lambda p: (-samples[p].count, samples[p].mean), default=None)
 
-    def _often_fails(self, point: Point) -> bool:
+    def often_fails(self, point: Point) -> bool:
         return self.board.failures(point) >= max(self.board.sample(point).count, 1)
 
 

@@ -26,6 +26,7 @@ from katib_suggestion._space import Point, Space
 # Results in deviations, and their chances, for the expectation over a next result.
 _OUTCOMES = np.linspace(-3, 3, 9)
 _CHANCES = np.exp(-(_OUTCOMES**2) / 2) / np.exp(-(_OUTCOMES**2) / 2).sum()
+_MOST_TRIALS = 2000
 _MOST_FAILURES = 100
 
 
@@ -46,7 +47,8 @@ class NoiseModel:
         """The history must have a result."""
         self.encoding = encoding = Encoding(space)
         history = with_predictions(history.with_stopped_penalized(), encoding)
-        rows, results = _by_point(history.with_outcome(Outcome.SCORED), encoding)
+        scored = [t for t in history.observations(_MOST_TRIALS) if t.outcome is Outcome.SCORED]
+        rows, results = _by_point(scored, encoding)
         most = max(MOST_ROWS // len(rows), 2)
         losses = np.concatenate([each[-most:] for each in results])
         repeated = np.repeat(rows, [len(each[-most:]) for each in results], axis=0)

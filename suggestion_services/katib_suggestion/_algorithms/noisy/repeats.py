@@ -1,6 +1,7 @@
 """Chooses the point of each repeat: by a model of all results, since a leader's own may be luck."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -36,20 +37,21 @@ class _Repeats:
         # The predicted optimum may be repeated before it has a result.
         pending = batch.history.with_outcome(Outcome.PENDING)
         started = (trial.point for trial in pending if purpose_of(trial) == CONFIRMING)
-        self._points = list(dict.fromkeys([*self._leaders.points, *started]))
+        working = filterfalse(self._leaders.often_fails, started)
+        self._points = list(dict.fromkeys([*self._leaders.points, *working]))
         has_choice = len(batch.history.with_outcome(Outcome.SCORED)) > 1 and batch.space.size > 1
         self._model = NoiseModel(batch.space, batch.history) if has_choice else None
         self._tries_optimum = plan.tries_optimum
 
     def next_point(self, purpose: str) -> Point:
-        if self._model is None:
+        model, leaders = self._model, self._leaders
+        if model is None:
             point = self._points[0]
         elif purpose == COMPARING:
-            point = self._leaders.unconfirmed() or self._most_telling(self._model)
+            point = leaders.unconfirmed() or self._most_telling(model)
         else:
-            point = self._optimum(self._model) or self._leaders.unconfirmed()
-            point = point or self._likeliest_winner(self._model)
-        self._leaders.pending[point] += 1
+            point = self._optimum(model) or leaders.unconfirmed() or self._likeliest_winner(model)
+        leaders.pending[point] += 1
         return point
 
     def _most_telling(self, model: NoiseModel) -> Point:
@@ -57,7 +59,7 @@ class _Repeats:
         rows = model.encoding.rows(self._points)
         mean, deviation, *_ = process.predict(rows)
         hopeful = np.argsort(mean - deviation, kind="stable")[:_MOST_COMPARED]
-        return self._points[hopeful[by_knowledge_gradient(process, rows[hopeful])[0]]]
+        return self._points[int(hopeful[by_knowledge_gradient(process, rows[hopeful])[0]])]
 
     def _optimum(self, model: NoiseModel) -> Point | None:
         """Return the predicted optimum, for the first trial that confirms."""
