@@ -1,39 +1,38 @@
 """Continues learning curves from rung to rung, with one Bayesian linear regression for each.
 
-A curve's change up to the next rung is regressed on where it stands, on its last two changes and on
-its hyperparameters, over the trials that got that far. No shape is assumed, so a warm-up or a late
-drop of the learning rate is learnt like anything else. Trials are stopped only for what the
-regressions see, so leaving out the stopped ones' futures biases nothing that is linear.
+A curve's slope up to the next rung is regressed on where it stands, on its last two slopes and on
+its hyperparameters, over the trials that got that far. Slopes are by the logarithm of the step. No
+shape is assumed, so a warm-up or a late drop of the learning rate is learnt like anything else.
 
-The priors were fitted to the tuning half of LCBench, and to small networks with and without a
-warm-up. Few trials reach the later rungs, so each regression starts from the one before.
+Few trials reach the later rungs, so each regression starts from the one before. The priors were
+fitted to the tuning half of LCBench, and to small networks with and without a warm-up.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from katib_suggestion._algorithms.auto.encoding import Array
 
-SAMPLES = 64
+_DRAWS = 64
 
-# The weights of a constant, the level, the last change and the one before it. The constant's
-# deviation is in units of the noise, as are those of the hyperparameters' weights.
-_MEANS = np.array([0, 0, 0, 0.15])
-_DEVIATIONS = np.array([4, 0.2, 0.4, 0.25])
-_HYPERPARAMETER_DEVIATION = 0.75
-# How much of a weight carries over from the rung before.
-_KEPT = np.array([0, 0, 0.75, 0.75])
-_KEPT_BY_HYPERPARAMETERS = 0.5
+# The weights of a constant, the level, the last slope and the one before it. The constant's
+# deviation is in units of the noise's prior, as is that of each hyperparameter's weight.
+_MEANS = np.array([0, 0, 0.6, 0.1])
+_DEVIATIONS = np.array([4, 0.1, 0.4, 0.2])
+_POINT_DEVIATION = 1.5
+# How much of a weight's distance from its mean carries over from the rung before.
+_KEPT = np.array([0, 0.5, 0.75, 0.75])
+_POINT_KEPT = 0.75
+# The slopes up to this rung follow no earlier one: a first report may even precede all training.
+_ERRATIC_RUNGS = 2
 
-# The noise's prior, as shares of this rung's changes, the last rung's noise and all values' range.
-_NOISE_SHARES = np.array([0.15, 0.5, 0.04])
-# That prior counts as this many trials.
-_NOISE_PRIOR_TRIALS = 1
+# The noise's prior, as shares of this rung's slopes, the last rung's noise and all values' spread.
+_NOISE_SHARES = np.array([0.15, 0.4, 0.03])
 # A curve is less certain the faster it moves, and the farther behind it is.
-_BY_SPEED = 0.5
+_BY_SPEED = 0.2
 _BY_LAG = 0.4
 
 
@@ -44,61 +43,58 @@ class _Regression(NamedTuple):
     noise: float
 
 
-def sample_finals(curves: Array, hyperparameters: Array) -> Array:
-    """Return draws of each curve's value at the last rung, with a row for each curve.
+def draw_finals(curves: Array, steps: Sequence[int], points: Array) -> Array:
+    """Return draws of each curve's value at the last step, with a row for each curve.
 
-    A curve is a row of values, NaN from where it is unknown. Its first value must be known.
-    `hyperparameters` are centred columns with a total variance of about 1. A column of the result
-    is one possible future of all the curves, so what they share cancels out of a comparison.
+    A curve is a row of values at the steps, NaN from where it is unknown, which is never the first.
+    A row of `points` has the features of its hyperparameters. A column of the result is one future
+    of all the curves, so the doubt that they share cancels out of a comparison.
     """
-    count, rung_count = curves.shape
-    width = len(_MEANS) + hyperparameters.shape[1]
+    features = points.shape[1]
+    means = np.append(_MEANS, np.zeros(features))
+    kept = np.append(_KEPT, np.full(features, _POINT_KEPT))
     spread = float(np.nanstd(curves)) or 1.0
-    means = np.append(_MEANS, np.zeros(width - len(_MEANS)))
-    kept = np.append(_KEPT, np.full(width - len(_KEPT), _KEPT_BY_HYPERPARAMETERS))
-    level = np.repeat(curves[:, :1], SAMPLES, axis=1)
-    change = earlier_change = np.zeros_like(level)
-    weights, noise = means, math.nan
-    for rung in range(1, rung_count):
+    level = np.repeat(curves[:, :1], _DRAWS, axis=1)
+    slope = earlier_slope = np.zeros_like(level)
+    weights, noise = means, 0.0
+    # In units of the usual distance between rungs.
+    for rung, stride in enumerate(2 * np.diff(np.log2(steps)), 1):
         passed = ~np.isnan(curves[:, rung])
-        changes = curves[passed, rung] - level[passed, 0]
+        slopes = (curves[passed, rung] - level[passed, 0]) / stride
         peers = passed if passed.any() else ~passed
-        typical = math.sqrt(np.mean(changes**2)) if passed.any() else noise if rung > 1 else spread
-        scale = _NOISE_SHARES @ [typical, noise if rung > 1 else typical, spread]
+        typical = math.sqrt(np.mean(slopes**2)) if passed.any() else noise or spread
+        scale = _NOISE_SHARES @ [typical, noise or typical, spread]
         lag = level - level[peers, 0].min()
-        inflation = np.sqrt(1 + (_BY_SPEED * change / scale) ** 2 + (_BY_LAG * lag / spread) ** 2)
+        doubt = np.sqrt(1 + (_BY_SPEED * slope / scale) ** 2 + (_BY_LAG * lag / spread) ** 2)
 
-        own = np.stack(
-            [np.ones_like(level), level - level[peers, 0].mean(), change, earlier_change]
-        )
-        offsets = hyperparameters - hyperparameters[peers].mean(axis=0)
-        deviations = np.append(
-            _DEVIATIONS, np.full(width - len(_DEVIATIONS), _HYPERPARAMETER_DEVIATION * scale)
-        )
+        own = np.stack([np.ones_like(level), level - level[peers, 0].mean(), slope, earlier_slope])
+        offsets = points - points[peers].mean(axis=0)
+        deviations = np.append(_DEVIATIONS, np.full(features, _POINT_DEVIATION * scale))
         deviations[0] *= scale
         weights, errors, noise = _regress(
-            np.hstack([own[:, passed, 0].T, offsets[passed]]) / inflation[passed, :1],
-            changes / inflation[passed, 0],
-            means + kept * (weights - means),
+            np.hstack([own[:, passed, 0].T, offsets[passed]]) / doubt[passed, :1],
+            slopes / doubt[passed, 0],
+            (means + kept * (weights - means)) * (rung > _ERRATIC_RUNGS),
             deviations,
             scale,
         )
 
-        # Fixed draws: a forecast depends on nothing but the curves, and does not flicker.
-        half = np.random.default_rng(rung).standard_normal((width + count, SAMPLES // 2))
-        draws = np.hstack([half, -half])
-        drawn = weights[:, None] + errors @ draws[:width]
-        step = (own * drawn[: len(own), None]).sum(axis=0) + offsets @ drawn[len(own) :]
-        step = np.clip(step + noise * inflation * draws[width:], -3 * spread, 3 * spread)
-        step[passed] = changes[:, None]
-        level, change, earlier_change = level + step, step, change
+        # The draws are fixed, so that a forecast depends on nothing but the curves.
+        half = np.random.default_rng(rung).standard_normal((len(means) + len(level), _DRAWS // 2))
+        of_weights, of_noise = np.split(np.hstack([half, -half]), [len(means)])
+        drawn = weights[:, None] + errors @ of_weights
+        expected = (own * drawn[: len(own), None]).sum(axis=0) + offsets @ drawn[len(own) :]
+        earlier_slope = slope
+        slope = np.clip(expected + noise * doubt * of_noise, -3 * spread, 3 * spread)
+        slope[passed] = slopes[:, None]
+        level = level + slope * stride
     return level
 
 
 def _regress(
     features: Array, targets: Array, means: Array, deviations: Array, prior_noise: float
 ) -> _Regression:
-    """Return the posterior of the weights, and the noise that fits it."""
+    """Return the weights' posterior, and the noise that fits it. Its prior counts as one target."""
     scaled, unexplained = features * deviations, targets - features @ means
     strengths, directions = np.linalg.eigh(scaled.T @ scaled)
     strengths = np.maximum(strengths, 0)
@@ -108,7 +104,6 @@ def _regress(
         shift = directions @ (evidence / (strengths + noise**2))
         squares = ((unexplained - scaled @ shift) ** 2).sum()
         freedom = len(targets) - (strengths / (strengths + noise**2)).sum()
-        total = _NOISE_PRIOR_TRIALS * prior_noise**2 + squares
-        noise = math.sqrt(total / (_NOISE_PRIOR_TRIALS + freedom))
+        noise = math.sqrt((prior_noise**2 + squares) / (1 + freedom))
     errors = deviations[:, None] * directions * (noise / np.sqrt(strengths + noise**2))
     return _Regression(means + deviations * shift, errors, noise)

@@ -3,18 +3,24 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import eigh
+from scipy.spatial.distance import cdist
 
 from katib_api.algorithms.learning_curve import rungs
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
-from katib_suggestion._algorithms.auto.extrapolation import sample_finals
+from katib_suggestion._algorithms.auto.extrapolation import draw_finals
 from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 from katib_suggestion._history import Curve, History, Outcome, Trial
 
 _MOST_ENDED = 500
-# Of the hyperparameters' principal components.
-_MOST_COLUMNS = 24
+_MOST_FEATURES = 20
+# The weights of the kernel's parts, and how fast the second falls off.
+_LINEAR = 4.5
+_LOCAL = 0.25
+_DECAY = 9
+_OPTIMISM = 0
 # Losses are modelled as log(knee + gap to the best), the median gap being 1.
-_KNEE = 0.5
+_KNEE = 0.25
 # Until a trial has ended, training is taken to last this many times as long as the longest so far.
 _UNKNOWN_LENGTH = 2
 # A prediction is of no use to the search if its deviation is above this share of the results'.
@@ -32,7 +38,9 @@ class Finals:
         longest = max(curve.steps for curve in curves)
         # The steps of a full training.
         self.length = max(lengths, default=_UNKNOWN_LENGTH * longest)
-        width = len(list(rungs(max(self.length - 1, longest)))) + 1
+        end = max(self.length, longest + 1)
+        steps = [*rungs(end - 1), end]
+        width = len(steps)
         losses = np.array([_row(t, c, width) for t, c in zip(trials.values(), curves, strict=True)])
 
         finite = np.isfinite(losses)
@@ -40,7 +48,7 @@ class Finals:
         self._warp = Warp(losses[finite], logarithms)
         warped = np.where(np.isnan(losses), np.nan, logarithms.max())
         warped[finite] = logarithms
-        draws = sample_finals(warped, _components(encoding, list(trials.values())))
+        draws = draw_finals(warped, steps, _point_features(encoding, list(trials.values())))
         self.draws: dict[str, Array] = dict(zip(trials, draws, strict=True))
 
     def losses(self, draws: Array) -> Array:
@@ -60,7 +68,7 @@ def with_predictions(history: History, encoding: Encoding) -> History:
     means = draws.mean(axis=1)
     doubts = (draws - draws.mean(axis=0)).std(axis=1)
     is_telling = doubts <= _MOST_DOUBT * np.hypot(means.std(), np.median(doubts))
-    predictions = zip(finals.trials.items(), finals.losses(means), is_telling, strict=True)
+    predictions = zip(finals.trials.items(), finals.losses(means - _OPTIMISM * doubts), is_telling, strict=True)
     predicted = {
         name: trial._replace(outcome=Outcome.SCORED, loss=float(loss), is_stopped=True)
         if tells
@@ -86,15 +94,14 @@ def _row(trial: Trial, curve: Curve, width: int) -> list[float]:
     return [*known, *[trial.loss if trial.is_complete else np.nan] * (width - len(known))]
 
 
-def _components(encoding: Encoding, trials: list[Trial]) -> Array:
-    """Return the principal components of the trials' points, with a total variance of about 1."""
+def _point_features(encoding: Encoding, trials: list[Trial]) -> Array:
+    """Return the main components of the points under a linear and a Matérn kernel."""
     rows = encoding.trial_rows(trials)
-    categories = rows.T[encoding.numbers :]
-    columns = np.hstack(
-        [rows[:, : encoding.numbers], *((c[:, None] == np.unique(c)) / 3 for c in categories)]
-    )
-    centred = (columns - columns.mean(axis=0)) * np.sqrt(12 / max(encoding.width, 1))
-    if centred.shape[1] <= _MOST_COLUMNS:
-        return np.asarray(centred)
-    directions = np.linalg.svd(centred, full_matrices=False)[2]
-    return np.asarray(centred @ directions[:_MOST_COLUMNS].T)
+    categories = ((c[:, None] == np.unique(c)) / 3 for c in rows.T[encoding.numbers :])
+    columns = np.hstack([rows[:, : encoding.numbers], *categories])
+    columns = (columns - columns.mean(axis=0)) / np.sqrt(max(encoding.depth, 1))
+    reach = cdist(columns, columns) * _DECAY
+    kernel = _LINEAR * columns @ columns.T + _LOCAL * (1 + reach) * np.exp(-reach)
+    largest = max(len(rows) - _MOST_FEATURES, 0), len(rows) - 1
+    variances, components = eigh(kernel, subset_by_index=largest)
+    return np.asarray(components * np.sqrt(np.maximum(variances, 0)))
