@@ -24,7 +24,7 @@ _KNEE = 0.25
 # Until a trial has ended, training is taken to last this many times as long as the longest so far.
 _UNKNOWN_LENGTH = 2
 # A prediction is of no use to the search if its deviation is above this share of the results'.
-_MOST_DOUBT = 0.8
+_MOST_DOUBT = 0.9
 
 
 class Finals:
