@@ -11,10 +11,24 @@ from katib_suggestion._messages import (
     read_search,
     read_trials,
 )
-from katib_suggestion._search import NotInTime
+from katib_suggestion._search import NotInTime, Search
+from katib_suggestion._space import Space
 from katib_suggestion._workers import Deadline, WorkerPool
 
 Verdict = Literal["CONTINUE", "PAUSE", "STOP"]
+
+# A search with no limit, or a higher one, is judged as if it ended after so many trials.
+_LONGEST_SEARCH = 300
+
+
+class Question(NamedTuple):
+    space: Space
+    history: History
+    has_constraints: bool
+    can_pause: bool
+    is_closing: bool
+    # How many more are likely to start.
+    trials_left: float
 
 
 class Forecast(NamedTuple):
@@ -29,12 +43,15 @@ class Forecast(NamedTuple):
 
 def forecast(request: ForecastRequest, workers: WorkerPool, deadline: Deadline) -> ForecastReply:
     """Return the verdicts. Raises InvalidExperiment, FitFailed or NotInTime."""
-    search, objective = request.search, request.search.experiment.spec.objective
-    space, direction = read_search(search).space, read_direction(objective)
-    history = History().updated(read_trials(search.trials, space, read_objectives(search)))
-    history = history.with_curves(read_curves(search.curves, direction))
-    arguments = space, history, bool(search.constraints), request.can_pause, request.is_closing
-    found = list(workers.run("curve", "_early_stopping.verdicts:in_worker", arguments, deadline))
+    sent, objective = request.search, request.search.experiment.spec.objective
+    search, direction = read_search(sent), read_direction(objective)
+    history = History().updated(read_trials(sent.trials, search.space, read_objectives(sent)))
+    history = history.with_curves(read_curves(sent.curves, direction))
+    left = 0 if request.is_closing else _trials_left(search, len(history.trials))
+    question = Question(
+        search.space, history, bool(sent.constraints), request.can_pause, request.is_closing, left
+    )
+    found = list(workers.run("curve", "_early_stopping.verdicts:in_worker", (question,), deadline))
     if not found:
         raise NotInTime("The forecast was not ready in time. Give the suggestion service more CPU.")
     reply = ForecastReply()
@@ -51,6 +68,13 @@ def forecast(request: ForecastRequest, workers: WorkerPool, deadline: Deadline) 
         verdict = TrialForecast.Verdict.Value(one.verdict)
         reply.trials.add(trial=one.trial, verdict=verdict, reason=reason)
     return reply
+
+
+def _trials_left(search: Search, trials: int) -> float:
+    left: float = min(search.max_trials or _LONGEST_SEARCH, _LONGEST_SEARCH) - trials
+    if (time := search.time_budget) and time.left < time.seconds:
+        left = min(left, trials * time.left / (time.seconds - time.left))
+    return max(left, 0)
 
 
 def _percent(chance: float) -> str:

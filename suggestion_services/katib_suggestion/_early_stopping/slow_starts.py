@@ -4,52 +4,48 @@ Such a curve tells little of its end, and the model learns how little only from 
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
 
 from katib_api.algorithms.learning_curve import rungs
-from katib_suggestion._history import Curve
+from katib_suggestion._algorithms.auto.finals import Finals
 
-# Of a full training. No trial is spared beyond it.
+# As a share of a full training, which is taken to have so many steps until one has ended.
 _LONGEST_START = 0.4
-# So many may be spared in vain. After that, a flat curve is taken for a dead one.
-_MOST_IN_VAIN = 2
-_ENOUGH = 6
-# A curve has slowed down once its pace is below this share of its average, by enough to matter
-# beside the second share of its distance from the leader.
+_USUAL_LENGTH = 30
+# So many slow starters are followed, or the second number once one of them has done well.
+_FOLLOWED = 2
+_FOLLOWED_IF_GOOD = 6
+# One trial in so many has done well.
+_GOOD = 12
+# A curve has slowed down when its pace is below this share of its average.
 _PACE = 0.8
-_OF_DISTANCE = 0.1
+# Changes below this share of a curve's distance from the best are taken for noise.
+_NOISE = 0.1
 
 
-def spared(
-    curves: Mapping[str, Curve], ended: Collection[str], good: Collection[str], length: int, best: float
-) -> set[str]:
-    """Return the trials that are not to be judged yet.
-
-    `ended` are those that have stopped training, `good` those with one of the better predictions,
-    and `best` is the leader's loss.
-    """
-    found = set()
-    for name, curve in curves.items():
-        reached = len(curve.losses)
-        if name in ended or curve.steps >= _LONGEST_START * length:
-            continue
-        if _is_starting(curve.losses, best):
-            alike = {
-                other
-                for other, its in curves.items()
-                if len(its.losses) > reached and _is_starting(its.losses[:reached], best)
-            }
-            if len(alike.intersection(ended)) < (_MOST_IN_VAIN if alike.isdisjoint(good) else _ENOUGH):
-                found.add(name)
-    return found
+def is_spared(name: str, finals: Finals) -> bool:
+    """Return whether a running trial is a slow starter, of a kind that is too little known."""
+    curve, ranked = finals.curves[name], finals.best_first
+    best, reached = finals.loss(ranked[0]), len(curve.losses)
+    if curve.steps >= _LONGEST_START * (finals.length or _USUAL_LENGTH):
+        return False
+    if not _is_starting(curve.losses, best):
+        return False
+    alike = {
+        other
+        for other, its in finals.curves.items()
+        if len(its.losses) > reached and _is_starting(its.losses[:reached], best)
+    }
+    is_in_vain = alike.isdisjoint(ranked[: 1 + len(ranked) // _GOOD])
+    return len(alike) < (_FOLLOWED if is_in_vain else _FOLLOWED_IF_GOOD)
 
 
-def _is_starting(losses: tuple[float, ...], best: float) -> bool:
-    """Return whether a curve, given at its rungs, has yet to slow down."""
+def _is_starting(losses: Sequence[float], best: float) -> bool:
+    """Return whether a curve, given at its rungs, is flat or has yet to slow down."""
     if len(losses) < 3 or not math.isfinite(sum(losses)):
         return False
     steps = list(rungs(2 ** len(losses)))[: len(losses)]
-    middle = max(len(losses) - 3, 1)
-    pace = (losses[middle] - losses[-1]) / (steps[-1] - steps[middle])
-    shortfall = _PACE * (losses[0] - losses[-1]) - pace * (steps[-1] - 1)
-    return shortfall < _OF_DISTANCE * (losses[-1] - best) and losses[-1] - losses[0] < _OF_DISTANCE * (losses[-1] - best)
+    recent = max(len(losses) - 3, 1)
+    pace = (losses[recent] - losses[-1]) / (steps[-1] - steps[recent])
+    gain, noise = losses[0] - losses[-1], _NOISE * (losses[-1] - best)
+    return -noise < gain and _PACE * gain - pace * (steps[-1] - 1) < noise

@@ -1,114 +1,104 @@
 """The early stopping `auto`: a trial trains on while it has a fair chance to beat the leader.
 
-The leader is the trial with the best predicted result, finished or not, and it always goes on. The
-next stretch of training costs more the later it comes, so the chance must rise with the step.
+The leader is the trial with the best predicted result, finished or not, and it always goes on.
 """
 
+import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.finals import Finals
-from katib_suggestion._early_stopping.auto import Forecast, Verdict
-from katib_suggestion._early_stopping.slow_starts import spared
-from katib_suggestion._history import Curve, History, Outcome
-from katib_suggestion._space import Space
+from katib_suggestion._early_stopping.auto import Forecast, Question, Verdict
+from katib_suggestion._early_stopping.slow_starts import is_spared
+from katib_suggestion._history import Outcome
 
-# The chance that a trial needs is the first of these times its progress to the power of the second.
-_CHANCE = 0.25
+# The next two pairs hold when so many trials are still to come. With many, a later one is likely to
+# beat today's leader anyway, so a mistake loses little.
+_TRIALS_LEFT = (0, 120)
+_CHANCE = (0.12, 0.45)
+# The leader is chosen by its mean plus this many deviations, so that a wild guess does not lead.
+_CAUTION = (2, 0.5)
+# The stretch to the next rung costs more the later it comes, so the chance that a trial needs is
+# multiplied by its progress to this power.
 _POWER = 0.3
-# Factors on that. A pause can be undone; so it takes less, and going on again a little more.
+# Factors on that chance. A pause can be undone, and going on again has its own cost.
 _IF_PAUSING = 1.3
 _IF_PAUSED = 1.2
-# No new trial could make better use of the time.
-_IF_CLOSING = 0.6
 # Below this chance a trial is not worth keeping paused.
 _HOPELESS = 0.002
-# The leader is chosen by its mean plus this many deviations, so that a wild guess does not lead.
-_CAUTION = 1.5
 
-# A trial is judged from this step and this share of a full training on, and up to the last share.
-_SPARE = 1
-_GOOD = 12
-_AS_FAR = 0
-_FIRST_STEP = 3
-_FIRST_SHARE = 0.08
-_LAST_SHARE = 0.7
-# Before any trial is complete, this many must have come as far.
+# A trial is judged from the first share of a full training to the second, and from this step on.
+_SHARES = (0.08, 0.7)
+_FIRST_STEP = 2
+# Until a trial is complete, so many must have reached this step.
 _LEAST_PEERS = 3
-# A resumed trial trains to this many times its steps at the pause, as a start has its own cost.
+_FIRST_STEP_IF_UNKNOWN = 4
+# A resumed trial trains to this many times its steps at the pause.
 _STRETCH = 1.4
 
 
-def in_worker(*arguments: Any) -> Iterator[list[Forecast]]:
+def in_worker(question: Question) -> Iterator[list[Forecast]]:
     """Yield the forecasts as one item, so that a deadline cannot cut off a part of them."""
-    yield forecasts(*arguments)
+    yield forecasts(question)
 
 
-def forecasts(
-    space: Space, history: History, is_constrained: bool, can_pause: bool, is_closing: bool
-) -> list[Forecast]:
+def forecasts(question: Question) -> list[Forecast]:
     """Return a verdict on each unfinished trial that has a curve, the most promising first."""
+    history = question.history
     unfinished = list(filter(history.is_unfinished, history.usable_curves))
-    if not (unfinished and history.has_partial_curves):
-        return [Forecast(name, "CONTINUE", 1, name, np.inf) for name in unfinished]
-    finals = Finals(history, Encoding(space))
-    draws = finals.draws
     results = [
         name
-        for name, trial in finals.trials.items()
-        if trial.is_complete and max(trial.constraint_values, default=0) <= 0
+        for name in history.usable_curves
+        if (trial := history.trials[name]).is_complete
+        and max(trial.constraint_values, default=0) <= 0
     ]
     # An unfinished trial may yet break a constraint, and then must not have stopped another.
-    rivals = results if is_constrained else results + unfinished
-    if not rivals:
-        return [Forecast(name, "CONTINUE", 1, name, np.inf) for name in unfinished]
-    leader = min(rivals, key=lambda name: draws[name].mean() + _CAUTION * draws[name].std())
-    cautious = {n: draws[n].mean() + _CAUTION * draws[n].std() for n in rivals}
-    to_beat = np.min([draws[name] for name in (leader, *results)], axis=0)
-    means = {name: draws[name].mean() for name in draws}
-    good = sorted(means, key=means.__getitem__)[: 1 + len(means) // _GOOD]
-    curves = {n: history.curves[n] for n in draws}
-    ended = {n for n in draws if finals.trials[n].outcome is not Outcome.PENDING}
-    slow = spared(curves, ended, good, finals.length if results else 10**9, float(finals.losses(means[leader]))) if _SPARE else ()
-    all_steps = np.array([history.curves[name].steps for name in draws])
+    rivals = results if question.has_constraints else results + unfinished
+    if not (unfinished and rivals and history.has_partial_curves):
+        return [Forecast(name, "CONTINUE", 1, name, math.inf) for name in unfinished]
 
-    def judged(name: str) -> Forecast:
-        curve = history.curves[name]
-        verdict: Verdict = "CONTINUE"
-        far = [n for n in rivals if n in results or curves[n].steps >= _AS_FAR * curve.steps]
-        leader = min(far, key=cautious.__getitem__)
-        to_beat = np.min([draws[n] for n in (leader, *results)], axis=0)
+    finals = Finals(history, Encoding(question.space))
+    draws, caution = finals.draws, np.interp(question.trials_left, _TRIALS_LEFT, _CAUTION)
+    rivals = [name for name in rivals if name in draws]
+    leader = min(rivals, key=lambda name: draws[name].mean() + caution * draws[name].std())
+    to_beat = np.min([draws[name] for name in (leader, *results) if name in draws], axis=0)
+    found = []
+    for name in unfinished:
         chance = 1.0 if name == leader else _chance_below_zero(draws[name] - to_beat)
-        has_peers = bool(results) or (all_steps >= curve.steps).sum() >= _LEAST_PEERS
-        is_due = curve.is_paused or (has_peers and name not in slow and _may_interrupt(curve, finals.length if results else 50 * max(1, finals.length / 100)))
-        if is_due and chance < _needed_chance(curve, finals.length, can_pause, is_closing):
-            verdict = "PAUSE" if can_pause and (chance > _HOPELESS or not results) else "STOP"
-        return Forecast(name, verdict, chance, leader, float(finals.losses(draws[name].mean())))
+        verdict = _verdict(name, chance, finals, question)
+        found.append(Forecast(name, verdict, chance, leader, finals.loss(name)))
+    found.sort(key=lambda one: -one.chance)
 
-    found = sorted(map(judged, unfinished), key=lambda one: -one.chance)
-    will_learn_more = history.with_outcome(Outcome.PENDING) or any(
-        one.verdict == "CONTINUE" for one in found
-    )
-    if is_closing and not will_learn_more:
+    goes_on = any(one.verdict == "CONTINUE" for one in found)
+    if question.is_closing and not (goes_on or history.with_outcome(Outcome.PENDING)):
         return [one._replace(verdict="STOP") for one in found]
     return found
 
 
-def _may_interrupt(curve: Curve, length: int) -> bool:
-    first = max(_FIRST_STEP, _FIRST_SHARE * length, _STRETCH * curve.paused_at)
-    return int(first) <= curve.steps < _LAST_SHARE * length
+def _verdict(name: str, chance: float, finals: Finals, question: Question) -> Verdict:
+    curve = finals.curves[name]
+    progress = min(curve.steps / finals.horizon, 1)
+    needed = np.interp(question.trials_left, _TRIALS_LEFT, _CHANCE) * progress**_POWER
+    needed *= (_IF_PAUSING if question.can_pause else 1) * (_IF_PAUSED if curve.is_paused else 1)
+    if chance >= needed or not (curve.is_paused or _may_interrupt(name, finals)):
+        return "CONTINUE"
+    is_hopeless = chance < _HOPELESS and finals.length
+    return "PAUSE" if question.can_pause and not is_hopeless else "STOP"
 
 
-def _needed_chance(curve: Curve, length: int, can_pause: bool, is_closing: bool) -> float:
-    chance: float = _CHANCE * min(curve.steps / length, 1) ** _POWER
-    factors = (can_pause, _IF_PAUSING), (curve.is_paused, _IF_PAUSED), (is_closing, _IF_CLOSING)
-    for holds, factor in factors:
-        chance *= factor if holds else 1
-    return chance
+def _may_interrupt(name: str, finals: Finals) -> bool:
+    curve = finals.curves[name]
+    if finals.length:
+        first, last = (share * finals.length for share in _SHARES)
+    else:
+        first, last = _FIRST_STEP_IF_UNKNOWN, math.inf
+        if sum(other.steps >= first for other in finals.curves.values()) < _LEAST_PEERS:
+            return False
+    first = int(max(first, _FIRST_STEP, _STRETCH * curve.paused_at))
+    return first <= curve.steps < last and not is_spared(name, finals)
 
 
 def _chance_below_zero(draws: Array) -> float:

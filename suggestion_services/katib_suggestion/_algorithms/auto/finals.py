@@ -18,7 +18,6 @@ _MOST_FEATURES = 20
 _LINEAR = 4.5
 _LOCAL = 0.25
 _DECAY = 9
-_OPTIMISM = 0
 # Losses are modelled as log(knee + gap to the best), the median gap being 1.
 _KNEE = 0.25
 # Until a trial has ended, training is taken to last this many times as long as the longest so far.
@@ -33,26 +32,28 @@ class Finals:
     def __init__(self, history: History, encoding: Encoding) -> None:
         """The history must have a curve with a finite value."""
         self.trials = trials = _with_curves(history)
-        curves = [history.curves[name] for name in trials]
-        lengths = [c.steps for c, t in zip(curves, trials.values(), strict=True) if t.is_complete]
-        longest = max(curve.steps for curve in curves)
-        # The steps of a full training.
-        self.length = max(lengths, default=_UNKNOWN_LENGTH * longest)
-        end = max(self.length, longest + 1)
-        steps = [*rungs(end - 1), end]
-        width = len(steps)
-        losses = np.array([_row(t, c, width) for t, c in zip(trials.values(), curves, strict=True)])
+        self.curves = curves = {name: history.curves[name] for name in trials}
+        # The steps of the longest full training, or 0 if there is none yet.
+        self.length = max((curves[n].steps for n in trials if trials[n].is_complete), default=0)
+        farthest = max(curve.steps for curve in curves.values())
+        # The step for which results are predicted.
+        self.horizon = max(self.length or _UNKNOWN_LENGTH * farthest, farthest, 2)
+        steps = [*rungs(self.horizon - 1), self.horizon]
+        losses = np.array([_row(trials[name], curves[name], len(steps)) for name in trials])
 
         finite = np.isfinite(losses)
         logarithms = np.log(_KNEE + normalized_gaps(losses[finite]))
-        self._warp = Warp(losses[finite], logarithms)
         warped = np.where(np.isnan(losses), np.nan, logarithms.max())
         warped[finite] = logarithms
         draws = draw_finals(warped, steps, _point_features(encoding, list(trials.values())))
         self.draws: dict[str, Array] = dict(zip(trials, draws, strict=True))
+        predicted = Warp(losses[finite], logarithms).values(draws.mean(axis=1))
+        self._losses: dict[str, float] = dict(zip(trials, predicted.tolist(), strict=True))
+        self.best_first = sorted(trials, key=self.loss)
 
-    def losses(self, draws: Array) -> Array:
-        return self._warp.values(draws)
+    def loss(self, name: str) -> float:
+        """Return a trial's predicted loss, on the objective's own scale."""
+        return self._losses[name]
 
 
 def with_predictions(history: History, encoding: Encoding) -> History:
@@ -65,15 +66,13 @@ def with_predictions(history: History, encoding: Encoding) -> History:
         return history
     finals = Finals(history, encoding)
     draws = np.array(list(finals.draws.values()))
-    means = draws.mean(axis=1)
     doubts = (draws - draws.mean(axis=0)).std(axis=1)
-    is_telling = doubts <= _MOST_DOUBT * np.hypot(means.std(), np.median(doubts))
-    predictions = zip(finals.trials.items(), finals.losses(means - _OPTIMISM * doubts), is_telling, strict=True)
+    most_doubt = _MOST_DOUBT * np.hypot(draws.mean(axis=1).std(), np.median(doubts))
     predicted = {
-        name: trial._replace(outcome=Outcome.SCORED, loss=float(loss), is_stopped=True)
-        if tells
+        name: trial._replace(outcome=Outcome.SCORED, loss=finals.loss(name), is_stopped=True)
+        if doubt <= most_doubt
         else trial._replace(outcome=Outcome.PENDING, loss=np.inf)
-        for (name, trial), loss, tells in predictions
+        for (name, trial), doubt in zip(finals.trials.items(), doubts, strict=True)
         if not trial.is_complete
     }
     foreseen = replace(history, trials={**history.trials, **predicted})
