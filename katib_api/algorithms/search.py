@@ -51,8 +51,9 @@ class SearchSpec(AlgorithmSpec[Settings]):
     initial_design: Callable[[Any, int, bool], int | None] = lambda *_: None
     # While trials fail in a row, it tries the points that are likeliest to give a result.
     escapes_failures: bool = False
-    # It takes the user's initial trials as a guess at the optimum, and tries points near them.
-    follows_guess: bool = False
+    # Its initial design is not random: it covers each range evenly, and tries the middle of the
+    # space, or else points near the user's initial trials.
+    plans_design: bool = False
     # It takes close numbers as similar in a `categorical` list too, as in a `discrete` one.
     orders_numbers: bool = False
     # False for one that imports no heavy library and answers at once.
@@ -242,7 +243,7 @@ ALGORITHMS = Registry(
         features=tuple(Feature),
         initial_design=lambda _, dimensions, is_warm: auto_design_size(dimensions, is_warm),
         escapes_failures=True,
-        follows_guess=True,
+        plans_design=True,
         orders_numbers=True,
         reads_curves=True,
     ),

@@ -16,6 +16,7 @@ from katib_suggestion._algorithms.auto.fitting import FitObjective, fit
 from katib_suggestion._algorithms.auto.gaussian_process import GaussianProcess
 from katib_suggestion._algorithms.auto.hypervolume import ExpectedHypervolumeImprovement
 from katib_suggestion._algorithms.auto.kernel import DistanceMetric, Kernel
+from katib_suggestion._algorithms.auto.main_effects import MainEffects
 from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 
 # Three numbers and two categories.
@@ -24,6 +25,7 @@ METRIC = DistanceMetric(
     category_gaps=np.array([0.4, 0.1]),
     origin=np.full(5, 0.4),
 )
+EFFECTS = MainEffects(np.array([0.2, 0.05, 0.1]), np.array([0.1, 0.3]))
 # Targets that are the logarithms of the values, but for an offset.
 WARP = Warp(np.expm1(np.linspace(0, 3, 20)), np.linspace(0, 3, 20))
 
@@ -39,7 +41,8 @@ def mixed_losses(rows):
 
 def mixed_process(noise):
     rows = mixed_rows(25)
-    return GaussianProcess(Kernel(METRIC, 0.1, noise), rows, mixed_losses(rows), np.full(25, noise))
+    kernel = Kernel(METRIC, 0.1, noise, EFFECTS)
+    return GaussianProcess(kernel, rows, mixed_losses(rows), np.full(25, noise))
 
 
 def fitted(losses_of, count=60):
@@ -49,10 +52,12 @@ def fitted(losses_of, count=60):
     return fit(rows, normalized_gaps(losses_of(*rows.T)), guess)
 
 
-@pytest.mark.parametrize("warp", [True, False])
-def test_the_fit_objective_has_the_gradient_that_it_gives(warp):
+@pytest.mark.parametrize(("warp", "additive"), [(True, True), (False, False)])
+def test_the_fit_objective_has_the_gradient_that_it_gives(warp, additive):
     rows = mixed_rows(25)
-    objective = FitObjective(rows, normalized_gaps(mixed_losses(rows)), METRIC, warp)
+    objective = FitObjective(
+        rows, normalized_gaps(mixed_losses(rows)), METRIC, warp, False, additive
+    )
     at = objective.start + np.random.default_rng(1).normal(0, 0.3, len(objective.start))
 
     expected = approx_fprime(at, lambda parameters: objective.cost(parameters)[0], 1e-6)
@@ -65,7 +70,7 @@ def test_the_acquisition_has_the_gradient_that_it_gives(incumbent):
     front = np.array([[0, 1], [0.5, 0.2], [1, 0]]) + incumbent / 5
     acquisition = Acquisition(
         [
-            ExpectedImprovement(process, incumbent),
+            ExpectedImprovement(process, incumbent, boldness=1.5),
             FailurePenalty(process, -0.5, 0.7),
             ProbabilityOfFeasibility(process, incumbent),
             ExpectedHypervolumeImprovement(

@@ -1,8 +1,9 @@
 """The initial design: the points that an algorithm tries before it has results to learn from.
 
-They are random, unless there are prior trials from earlier Experiments. Then the best of those runs
-again, and so do others that did well elsewhere in the space. Only their order is trusted, and the
-algorithm sees their new results, so misleading ones cost no more than these few trials.
+They are random, or for `auto` spread evenly, unless there are prior trials of earlier Experiments.
+Then the best of those runs again, and so do others that did well elsewhere in the space. Only their
+order is trusted, and the algorithm sees their new results, so misleading ones cost no more than
+these few trials.
 """
 
 import math
@@ -43,7 +44,9 @@ def add_points(batch: Batch[Any], spec: SearchSpec) -> None:
         return size is not None and (batch.next_number < size or not history.can_fit)
 
     while not batch.complete and (space.size == 1 or is_due()):
-        batch.add((spec.follows_guess and _near_guess(batch)) or _next_point(batch))
+        is_planned = spec.plans_design and not history.prior_trials
+        planned = (_near_guess(batch) or _spread_out(batch, size or 0)) if is_planned else None
+        batch.add(planned or _next_point(batch))
 
 
 def _after_failures(batch: Batch[Any]) -> Point | None:
@@ -79,10 +82,23 @@ def _near(centre: Point, radius: float, batch: Batch[Any], rng: Random) -> Point
     return next(filter(batch.allows, drawn_near), None)
 
 
+def _spread_out(batch: Batch[Any], size: int) -> Point | None:
+    """Return the next point of a Latin hypercube. In the first, each number is in its middle."""
+    number, strata, rng = batch.next_number, Random(batch.seed), batch.rng("design")
+    if number >= size:
+        return None
+    quantiles = []
+    for dimension in batch.space.dimensions:
+        quantile = (strata.sample(range(size), size)[number] + rng.random()) / size
+        quantiles.append(0.5 if number == 0 and dimension.ordered else quantile)
+    point = batch.space.at_quantiles(quantiles)
+    return point if batch.allows(point) else None
+
+
 def _near_guess(batch: Batch[Any]) -> Point | None:
     """Return a point near the user's own values for every other trial, while they are trusted."""
     rng = batch.rng("guess")
-    if batch.next_number % 2 or batch.history.prior_trials or not (guess := user_guess(batch)):
+    if batch.next_number % 2 or not (guess := user_guess(batch)):
         return None
     return _near(guess.point, _GUESS_RADIUS, batch, rng) if rng.random() < guess.trust else None
 

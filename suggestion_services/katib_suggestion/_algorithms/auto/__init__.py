@@ -4,8 +4,11 @@ optimum, front            the search for one objective, and for several or with 
 encoding                  points as rows of numbers
 warping                   losses on a scale that a Gaussian process can model
 kernel, gaussian_process  the model
+main_effects              its additive part
 fitting                   its hyperparameters
+schedule                  when to explore and when to refine, within the budget
 regions                   the global model, and the local ones with their trust regions
+rivals                    a search of their own for the categories that are behind
 transfer                  a multi-task model with prior trials, for a warm start
 acquisition, hypervolume  the acquisition function's terms
 cost, user_prior          its terms for a time budget, and for the user's own values
@@ -28,6 +31,7 @@ from katib_suggestion._algorithms.auto.fitting import fit
 from katib_suggestion._algorithms.auto.front import FrontSearch
 from katib_suggestion._algorithms.auto.optimum import OptimumSearch
 from katib_suggestion._algorithms.auto.regions import prior_metric, select_subset
+from katib_suggestion._algorithms.auto.schedule import stage_of
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
 from katib_suggestion._algorithms.auto.user_prior import prior_terms
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
@@ -81,7 +85,8 @@ class _Search:
         pending = encoding.rows(batch.pending(_MOST_PENDING))
         least_step = np.exp(rng.uniform(*_LEAST_STEPS))
         too_close = []
-        for terms, region in self._search.subproblems(batch.next_number, pending):
+        subproblems = self._search.subproblems(batch.next_number, stage_of(batch), pending, rng)
+        for terms, region in subproblems:
             rows = ranked_rows(Acquisition([*terms, *self._shared_terms]), region, encoding, rng)
             if point := next(filter(batch.allows, map(encoding.point, rows)), None):
                 if self._step(point, pending) >= least_step:

@@ -46,8 +46,11 @@ class ExpectedImprovement:
 
     process: Surrogate
     incumbent: float
+    # A factor on the deviation. Above 1, the search explores more.
+    boldness: float = 1
 
     def score(self, mean: Array, deviation: Array) -> tuple[Array, Array, Array]:
+        deviation = deviation * self.boldness
         z = np.clip((self.incumbent - mean) / deviation, -1e4, 1e4)
         # The improvement for a deviation of 1 is pdf + z * cdf. Below 0, both terms underflow
         # and cancel, but their ratio does not. Above 0, it is that of -z, plus z.
@@ -67,7 +70,7 @@ class ExpectedImprovement:
         total = np.hypot(deviation, noise)
         log_share = np.log(deviation**2 / (total * (total + noise)))
         by_deviation += noise * (total + noise) / (total**2 * deviation)
-        return np.log(deviation) + log_gain + log_share, by_mean, by_deviation
+        return np.log(deviation) + log_gain + log_share, by_mean, by_deviation * self.boldness
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from katib_suggestion._algorithms.auto.fitting import fit
 from katib_suggestion._algorithms.auto.gaussian_process import Surrogate
 from katib_suggestion._algorithms.auto.hypervolume import ExpectedHypervolumeImprovement
 from katib_suggestion._algorithms.auto.regions import MOST_ROWS, prior_metric, select_subset
+from katib_suggestion._algorithms.auto.schedule import Stage
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
 from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 from katib_suggestion._algorithms.dominance import is_on_front, results_of, select_best
@@ -58,7 +59,9 @@ class FrontSearch:
             if values.max() > min(values.min(), 0)
         ]
 
-    def subproblems(self, number: int, pending: Array) -> Iterator[Subproblem]:
+    def subproblems(
+        self, number: int, stage: Stage, pending: Array, rng: np.random.Generator
+    ) -> Iterator[Subproblem]:
         """Yield what to maximise. Pending trials are taken to give their posterior mean."""
         terms: list[Term] = []
         feasible = np.append(self._feasible, np.ones(len(pending), dtype=bool))

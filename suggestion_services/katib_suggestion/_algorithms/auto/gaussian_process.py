@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from katib_suggestion._algorithms.auto.encoding import Array
-from katib_suggestion._algorithms.auto.kernel import Kernel
+from katib_suggestion._algorithms.auto.kernel import Covariance, Kernel
+from katib_suggestion._algorithms.auto.main_effects import cosine_slopes, cosines, weighted_sums
 
 _JITTERS = (1e-11, 1e-9, 1e-7, 1e-5, 1e-3)
 _LEAST_VARIANCE = 1e-12
@@ -19,6 +20,13 @@ class Posterior(NamedTuple):
     deviation: Array
     mean_gradient: Array
     deviation_gradient: Array
+
+
+class _Features(NamedTuple):
+    rows: Array
+    coordinates: Array
+    # Empty if the kernel has no main effects.
+    cosines: Array
 
 
 class Surrogate(Protocol):
@@ -55,10 +63,8 @@ class GaussianProcess:
         self.rows = rows
         self.targets = targets
         self._noises = noises
-        self._coordinates = coordinates = kernel.metric.coordinates(rows)
-        covariance = kernel.between(
-            coordinates, coordinates, kernel.metric.mismatches(rows, rows)
-        ).values
+        self._known = self._features(rows)
+        covariance = self._between(self._known, self._known).values
         self._whiten = inverse_root(covariance, noises)
         self._weights = self._whiten.T @ (self._whiten @ targets)
         # The targets, with the noise taken out.
@@ -74,23 +80,20 @@ class GaussianProcess:
 
     def covariance(self, rows: Array) -> Array:
         """Return the posterior covariance between the rows, without noise."""
-        kernel, metric = self.kernel, self.kernel.metric
-        coordinates = metric.coordinates(rows)
-        known = kernel.between(coordinates, self._coordinates, metric.mismatches(rows, self.rows))
-        white = known.values @ self._whiten.T
-        prior = kernel.between(coordinates, coordinates, metric.mismatches(rows, rows))
-        return prior.values - white @ white.T
+        features = self._features(rows)
+        white = self._between(features, self._known).values @ self._whiten.T
+        return self._between(features, features).values - white @ white.T
 
     def predict(self, rows: Array, gradients: bool = False) -> Posterior:
         """Return the posterior at the rows. Its gradients are empty unless asked for."""
-        kernel, metric = self.kernel, self.kernel.metric
-        coordinates = metric.coordinates(rows)
-        covariance = kernel.between(
-            coordinates, self._coordinates, metric.mismatches(rows, self.rows)
-        )
+        kernel, metric, known = self.kernel, self.kernel.metric, self._known
+        _, coordinates, bases = features = self._features(rows)
+        covariance = self._between(features, known)
         white = covariance.values @ self._whiten.T
         own_product = 1 + (coordinates**2).sum(axis=1)
         variance = 1 + kernel.trend * own_product**2 - (white**2).sum(axis=1)
+        if kernel.effects:
+            variance += kernel.effects.variance(bases)
         mean = covariance.values @ self._weights
         deviation = np.sqrt(np.maximum(variance, _LEAST_VARIANCE))
         if not gradients:
@@ -98,14 +101,30 @@ class GaussianProcess:
 
         by_known = kernel.trend * covariance.products - covariance.decay
 
-        def gradient(weights: Array) -> Array:
-            """Return the gradient of a weighted sum of covariances, by the coordinates."""
-            by_own = (weights * covariance.decay).sum(axis=1, keepdims=True)
-            half: Array = by_own * coordinates + (weights * by_known) @ self._coordinates
-            return 2 * half
+        def gradient(weights: Array, own: float) -> Array:
+            """Return that of a weighted sum of covariances, plus `own` halves of the variance."""
+            by_own = (weights * covariance.decay).sum(axis=1) + own * kernel.trend * own_product
+            half = by_own[:, None] * coordinates + (weights * by_known) @ known.coordinates
+            total: Array = 2 * half @ metric.axes.T
+            if kernel.effects:
+                sums = weighted_sums(weights, known.cosines) + own * bases
+                total += kernel.effects.gradient(slopes, sums)
+            return total
 
-        prior_gradient = 2 * kernel.trend * own_product[:, None] * coordinates
-        deviation_gradient = (prior_gradient - gradient(white @ self._whiten)) / deviation[:, None]
+        slopes = cosine_slopes(rows[:, : metric.numbers]) if kernel.effects else np.empty(0)
+        deviation_gradient = gradient(-white @ self._whiten, own=1) / deviation[:, None]
         deviation_gradient[variance < _LEAST_VARIANCE] = 0
-        back = metric.axes.T
-        return Posterior(mean, deviation, gradient(self._weights) @ back, deviation_gradient @ back)
+        return Posterior(mean, deviation, gradient(self._weights[None], own=0), deviation_gradient)
+
+    def _features(self, rows: Array) -> _Features:
+        metric = self.kernel.metric
+        bases = cosines(rows[:, : metric.numbers]) if self.kernel.effects else np.empty(0)
+        return _Features(rows, metric.coordinates(rows), bases)
+
+    def _between(self, ours: _Features, theirs: _Features) -> Covariance:
+        kernel = self.kernel
+        mismatches = kernel.metric.mismatches(ours.rows, theirs.rows)
+        covariance = kernel.between(ours.coordinates, theirs.coordinates, mismatches)
+        if kernel.effects:
+            covariance.values[:] += kernel.effects.between(ours.cosines, theirs.cosines, mismatches)
+        return covariance

@@ -1,4 +1,4 @@
-"""The covariance of two rows' results: Matérn 5/2, on top of a quadratic trend."""
+"""The covariance of two rows' results: Matérn 5/2, on top of a quadratic trend and main effects."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from katib_suggestion._algorithms.auto.encoding import Array
+from katib_suggestion._algorithms.auto.main_effects import MainEffects
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Kernel:
     # Near its optimum a smooth objective is a bowl, which a trend pins down from few results.
     trend: float
     noise: float
+    # `between` leaves this part out, as it is not a function of the coordinates.
+    effects: MainEffects | None = None
 
     def between(self, coordinates: Array, others: Array, mismatches: Array) -> Covariance:
         products = coordinates @ others.T

@@ -15,6 +15,8 @@ from katib_suggestion._algorithms.auto.regions import (
     global_model,
     reachable,
 )
+from katib_suggestion._algorithms.auto.rivals import Rivals
+from katib_suggestion._algorithms.auto.schedule import Stage
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
 
@@ -30,6 +32,7 @@ class OptimumSearch:
         self._encoding, self._rows, self._losses = encoding, rows, losses
         self._sources, self._failed = sources, failed
         self._models = RegionModels(encoding, rows, losses)
+        self._rivals = Rivals(encoding, rows, losses, failed)
 
     @property
     def uses_prior_trials(self) -> bool:
@@ -39,11 +42,21 @@ class OptimumSearch:
     def importances(self) -> Array:
         return self._models.importances
 
-    def subproblems(self, number: int, pending: Array) -> Iterator[Subproblem]:
+    def subproblems(
+        self, number: int, stage: Stage, pending: Array, rng: np.random.Generator
+    ) -> Iterator[Subproblem]:
+        for model in self._models_for(number, stage, pending, rng):
+            yield Subproblem([self._improvement(model, pending)], model.region)
+
+    def _models_for(
+        self, number: int, stage: Stage, pending: Array, rng: np.random.Generator
+    ) -> Iterator[RegionModel]:
         if model := self._transfer_model(number):
-            yield Subproblem([self._improvement(model, pending)], model.region)
-        for model in self._models.for_trial(number):
-            yield Subproblem([self._improvement(model, pending)], model.region)
+            yield model
+        # Other categories get one trial in three, and two once the best has little more to give.
+        if stage is not Stage.CLOSING and number % 3 >= 2 - self._rivals.has_leader_settled:
+            yield from self._rivals.most_hopeful(pending, self._models.overall)
+        yield from self._models.for_trial(number, stage, rng)
 
     @cached_property
     def _transfer(self) -> Surrogate | None:
@@ -58,7 +71,7 @@ class OptimumSearch:
         ignores_sources = number % 4 == 1 and len(self._rows) > 2 * (self._encoding.depth + 1)
         if ignores_sources or not self._transfer:
             return None
-        process, region = global_model(self._transfer, self._encoding)
+        process, region, _ = global_model(self._transfer, self._encoding)
         return RegionModel(process, region if number % 2 else region.around_best(_REACH))
 
     def _improvement(self, model: RegionModel, pending: Array) -> Term:
@@ -74,4 +87,4 @@ class OptimumSearch:
             expected = process.predict(pending).mean
             process = process.conditioned_on(pending, expected)
             incumbent = expected[model.region.holds(pending)].min(initial=incumbent)
-        return ExpectedImprovement(process, incumbent)
+        return ExpectedImprovement(process, incumbent, model.boldness)

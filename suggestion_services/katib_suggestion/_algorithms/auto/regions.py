@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from katib_suggestion._algorithms.auto.candidates import Region, whole_space
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
-from katib_suggestion._algorithms.auto.fitting import fit
+from katib_suggestion._algorithms.auto.fitting import Fit, FitObjective, fit
 from katib_suggestion._algorithms.auto.gaussian_process import Surrogate
 from katib_suggestion._algorithms.auto.kernel import DistanceMetric
+from katib_suggestion._algorithms.auto.schedule import Stage
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
 
 # A fit's cost grows with the cube of this.
@@ -26,6 +27,8 @@ MOST_ROWS = 250
 _MOST_SECONDARY = 3
 _ANCHORS = 5
 _LEAST_DISTANCE = 1e-6
+# A model of trials that gather round the best is too sure of the rest of the space.
+_BOLDNESS = 1.5
 
 # As a share of a range.
 _MOST_REACH = 0.25
@@ -42,6 +45,7 @@ _STALL_TRIALS = 3
 class RegionModel(NamedTuple):
     process: Surrogate
     region: Region
+    boldness: float = 1
 
 
 class RegionModels:
@@ -53,19 +57,27 @@ class RegionModels:
         self._secondary: list[RegionModel] = []
         self._more_secondary = islice(self._fit_secondary(), _MOST_SECONDARY)
 
-    def for_trial(self, number: int) -> Iterator[RegionModel]:
+    def for_trial(
+        self, number: int, stage: Stage, rng: np.random.Generator
+    ) -> Iterator[RegionModel]:
         """Yield the model for a trial's number, then fallbacks in case it has nothing new."""
         rounds, phase = divmod(number, 3)
-        if phase == 0:
-            yield self._global
+        explores = stage is Stage.OPENING or (stage is Stage.MIDDLE and phase == 0)
+        if explores:
+            yield self._exploring(rng)
         else:
-            if phase == 1 and self._stalled:
+            if stage is Stage.MIDDLE and phase == 1 and self._stalled:
                 # The best secondary optimum gets every other such trial.
                 yield from self._secondary_from((0, 1, 0, 2)[rounds % 4])
             yield self._local
         yield from self._secondary_from(0)
-        if phase:
-            yield self._global
+        if not explores:
+            yield self._exploring(rng)
+
+    @property
+    def overall(self) -> Surrogate:
+        """The most probable model of all the trials."""
+        return self._global.process
 
     @cached_property
     def importances(self) -> Array:
@@ -80,11 +92,15 @@ class RegionModels:
         return since_best > _STALL_TRIALS * (self._encoding.depth + 1)
 
     @cached_property
-    def _global(self) -> RegionModel:
+    def _global(self) -> Fit:
         prior = prior_metric(self._encoding)
         kept = select_subset(self._rows, self._losses, prior)
-        process = fit(self._rows[kept], normalized_gaps(self._losses[kept]), prior)
-        return global_model(process, self._encoding)
+        gaps = normalized_gaps(self._losses[kept])
+        return Fit(FitObjective(self._rows[kept], gaps, prior, warp=True, additive=True))
+
+    def _exploring(self, rng: np.random.Generator) -> RegionModel:
+        region = global_model(self.overall, self._encoding).region
+        return RegionModel(self._global.perturbed(rng), region, _BOLDNESS)
 
     @cached_property
     def _local(self) -> RegionModel:
