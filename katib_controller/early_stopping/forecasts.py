@@ -170,6 +170,10 @@ class ForecastReconciler(Reconciler):
             asked.not_before = self._clock() + len(history.trials) * _INTERVAL_PER_TRIAL
             request = wire.forecast_request(experiment, history.trials, history.curves)
             request.can_pause, request.is_closing = pauses, closing
+            if start := status_of(obj).get("startTime"):
+                age = self._now() - datetime.fromisoformat(start)
+                request.search.deadline_seconds = experiment.spec.active_deadline_seconds or 0
+                request.search.elapsed_seconds = age.total_seconds()
             reply = await self._ask(request)
             latest = self._objects.get(Key.of(obj))
             if not latest or _version(latest) != _version(obj):

@@ -58,6 +58,10 @@ class Trial(NamedTuple):
         return self.outcome is Outcome.SCORED and not self.is_stopped
 
     @property
+    def is_feasible(self) -> bool:
+        return max(self.constraint_values, default=0) <= 0
+
+    @property
     def rank(self) -> tuple[bool, float]:
         """The key that sorts scored trials, the best first."""
         return self.is_stopped, self.loss
@@ -138,7 +142,7 @@ class History:
         if not any(map(attrgetter("is_stopped"), self.trials.values())):
             return self
         full = [trial for trial in self.with_outcome(Outcome.SCORED) if not trial.is_stopped]
-        feasible = [trial for trial in full if max(trial.constraint_values, default=0) <= 0]
+        feasible = [trial for trial in full if trial.is_feasible]
         limit = best_partial_loss([trial.loss for trial in feasible or full])
         penalized = {
             name: trial._replace(loss=limit)

@@ -25,6 +25,7 @@ class Question(NamedTuple):
     space: Space
     history: History
     has_constraints: bool
+    is_noisy: bool
     can_pause: bool
     is_closing: bool
     # How many more are likely to start.
@@ -49,7 +50,13 @@ def forecast(request: ForecastRequest, workers: WorkerPool, deadline: Deadline) 
     history = history.with_curves(read_curves(sent.curves, direction))
     left = 0 if request.is_closing else _trials_left(search, len(history.trials))
     question = Question(
-        search.space, history, bool(sent.constraints), request.can_pause, request.is_closing, left
+        search.space,
+        history,
+        has_constraints=bool(sent.constraints),
+        is_noisy=bool(search.noisy),
+        can_pause=request.can_pause,
+        is_closing=request.is_closing,
+        trials_left=left,
     )
     found = list(workers.run("curve", "_early_stopping.verdicts:in_worker", (question,), deadline))
     if not found:

@@ -29,6 +29,8 @@ _IF_PAUSING = 1.3
 _IF_PAUSED = 1.2
 # Below this chance a trial is not worth keeping paused.
 _HOPELESS = 0.002
+# Under `noisy`, the best result may be luck, so it is enough to end among so many.
+_NOISY_LEADERS = 3
 
 # A trial is judged from the first share of a full training to the second, and from this step on.
 _SHARES = (0.08, 0.7)
@@ -49,27 +51,26 @@ def forecasts(question: Question) -> list[Forecast]:
     """Return a verdict on each unfinished trial that has a curve, the most promising first."""
     history = question.history
     unfinished = list(filter(history.is_unfinished, history.usable_curves))
-    results = [
-        name
-        for name in history.usable_curves
-        if (trial := history.trials[name]).is_complete
-        and max(trial.constraint_values, default=0) <= 0
-    ]
-    # An unfinished trial may yet break a constraint, and then must not have stopped another.
-    rivals = results if question.has_constraints else results + unfinished
-    if not (unfinished and rivals and history.has_partial_curves):
-        return [Forecast(name, "CONTINUE", 1, name, math.inf) for name in unfinished]
-
+    unjudged = [Forecast(name, "CONTINUE", 1, name, math.inf) for name in unfinished]
+    if not (unfinished and history.has_partial_curves):
+        return unjudged
     finals = Finals(history, Encoding(question.space))
+    results = {n for n, trial in finals.trials.items() if trial.is_complete and trial.is_feasible}
+    # An unfinished trial may yet break a constraint, and then must not have stopped another.
+    rivals = sorted(results) + ([] if question.has_constraints else unfinished)
+    if not rivals:
+        return unjudged
+
     draws, caution = finals.draws, np.interp(question.trials_left, _TRIALS_LEFT, _CAUTION)
-    rivals = [name for name in rivals if name in draws]
-    leader = min(rivals, key=lambda name: draws[name].mean() + caution * draws[name].std())
-    to_beat = np.min([draws[name] for name in (leader, *results) if name in draws], axis=0)
+    rivals.sort(key=lambda name: draws[name].mean() + caution * draws[name].std())
+    leaders = rivals[: _NOISY_LEADERS if question.is_noisy else 1]
+    contenders = [draws[name] for name in rivals if name in leaders or name in results]
+    to_beat = np.sort(contenders, axis=0)[len(leaders) - 1]
     found = []
     for name in unfinished:
-        chance = 1.0 if name == leader else _chance_below_zero(draws[name] - to_beat)
+        chance = 1.0 if name in leaders else _chance_below_zero(draws[name] - to_beat)
         verdict = _verdict(name, chance, finals, question)
-        found.append(Forecast(name, verdict, chance, leader, finals.loss(name)))
+        found.append(Forecast(name, verdict, chance, leaders[-1], finals.loss(name)))
     found.sort(key=lambda one: -one.chance)
 
     goes_on = any(one.verdict == "CONTINUE" for one in found)
@@ -83,20 +84,24 @@ def _verdict(name: str, chance: float, finals: Finals, question: Question) -> Ve
     progress = min(curve.steps / finals.horizon, 1)
     needed = np.interp(question.trials_left, _TRIALS_LEFT, _CHANCE) * progress**_POWER
     needed *= (_IF_PAUSING if question.can_pause else 1) * (_IF_PAUSED if curve.is_paused else 1)
-    if chance >= needed or not (curve.is_paused or _may_interrupt(name, finals)):
+    if chance >= needed or not (curve.is_paused or _may_interrupt(name, finals, question)):
         return "CONTINUE"
     is_hopeless = chance < _HOPELESS and finals.length
     return "PAUSE" if question.can_pause and not is_hopeless else "STOP"
 
 
-def _may_interrupt(name: str, finals: Finals) -> bool:
+def _may_interrupt(name: str, finals: Finals, question: Question) -> bool:
     curve = finals.curves[name]
     if finals.length:
         first, last = (share * finals.length for share in _SHARES)
     else:
-        first, last = _FIRST_STEP_IF_UNKNOWN, math.inf
-        if sum(other.steps >= first for other in finals.curves.values()) < _LEAST_PEERS:
+        peers = sum(other.steps >= _FIRST_STEP_IF_UNKNOWN for other in finals.curves.values())
+        if peers < _LEAST_PEERS:
             return False
+        # Training may take thousands of steps, and the budget must not go on glimpses of the first.
+        started = len(question.history.trials)
+        share = 2 * started / (started + question.trials_left)
+        first, last = max(_FIRST_STEP_IF_UNKNOWN, min(share, 0.9) * finals.farthest), math.inf
     first = int(max(first, _FIRST_STEP, _STRETCH * curve.paused_at))
     return first <= curve.steps < last and not is_spared(name, finals)
 

@@ -52,7 +52,7 @@ _RISK_SOFTNESS = 0.02
 
 
 def propose(batch: Batch[Settings]) -> Iterator[Point]:
-    batch.history = with_predictions(batch.history, Encoding(batch.space))
+    batch.history = with_predictions(batch.history, Encoding(batch.space), batch.rng("future"))
     search = _Search(batch)
     while True:
         yield search.next_point()

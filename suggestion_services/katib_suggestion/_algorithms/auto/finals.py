@@ -1,6 +1,7 @@
 """Predicts the final losses of a history's trials."""
 
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 from scipy.linalg import eigh
@@ -24,6 +25,8 @@ _KNEE = 0.25
 _UNKNOWN_LENGTH = 2
 # A prediction is of no use to the search if its deviation is above this share of the results'.
 _MOST_DOUBT = 0.9
+# How far predictions lean from their means towards one draw.
+_LEAN = 0.8
 
 
 class Finals:
@@ -35,7 +38,7 @@ class Finals:
         self.curves = curves = {name: history.curves[name] for name in trials}
         # The steps of the longest full training, or 0 if there is none yet.
         self.length = max((curves[n].steps for n in trials if trials[n].is_complete), default=0)
-        farthest = max(curve.steps for curve in curves.values())
+        self.farthest = farthest = max(curve.steps for curve in curves.values())
         # The step for which results are predicted.
         self.horizon = max(self.length or _UNKNOWN_LENGTH * farthest, farthest, 2)
         steps = [*rungs(self.horizon - 1), self.horizon]
@@ -47,32 +50,42 @@ class Finals:
         warped[finite] = logarithms
         draws = draw_finals(warped, steps, _point_features(encoding, list(trials.values())))
         self.draws: dict[str, Array] = dict(zip(trials, draws, strict=True))
-        predicted = Warp(losses[finite], logarithms).values(draws.mean(axis=1))
-        self._losses: dict[str, float] = dict(zip(trials, predicted.tolist(), strict=True))
+        self._warp = Warp(losses[finite], logarithms)
+        predicted = self.unwarped(draws.mean(axis=1))
+        self._losses: dict[str, float] = dict(zip(trials, predicted, strict=True))
         self.best_first = sorted(trials, key=self.loss)
 
     def loss(self, name: str) -> float:
         """Return a trial's predicted loss, on the objective's own scale."""
         return self._losses[name]
 
+    def unwarped(self, draws: Array) -> list[float]:
+        """Return draws as finite losses."""
+        with np.errstate(all="ignore"):
+            return list(map(float, np.nan_to_num(self._warp.values(draws))))
 
-def with_predictions(history: History, encoding: Encoding) -> History:
+
+def with_predictions(history: History, encoding: Encoding, rng: Random | None = None) -> History:
     """Return the history with a predicted final loss for each trial that has a partial curve.
 
     A stopped trial whose curve tells too little counts as pending, so it is neither repeated nor
-    held against its point.
+    held against its point. With `rng`, the predictions lean towards one possible future, as in
+    Thompson sampling. A search on their means would only ever find what is good early.
     """
     if not history.has_partial_curves:
         return history
     finals = Finals(history, encoding)
     draws = np.array(list(finals.draws.values()))
     doubts = (draws - draws.mean(axis=0)).std(axis=1)
-    most_doubt = _MOST_DOUBT * np.hypot(draws.mean(axis=1).std(), np.median(doubts))
+    means = draws.mean(axis=1)
+    most_doubt = _MOST_DOUBT * np.hypot(means.std(), np.median(doubts))
+    future = draws[:, rng.randrange(draws.shape[1])] if rng else means
+    losses = finals.unwarped(means + _LEAN * (future - means))
     predicted = {
-        name: trial._replace(outcome=Outcome.SCORED, loss=finals.loss(name), is_stopped=True)
+        name: trial._replace(outcome=Outcome.SCORED, loss=loss, is_stopped=True)
         if doubt <= most_doubt
         else trial._replace(outcome=Outcome.PENDING, loss=np.inf)
-        for (name, trial), doubt in zip(finals.trials.items(), doubts, strict=True)
+        for (name, trial), loss, doubt in zip(finals.trials.items(), losses, doubts, strict=True)
         if not trial.is_complete
     }
     foreseen = replace(history, trials={**history.trials, **predicted})
