@@ -85,6 +85,8 @@ bench-search: $(SEARCH)/.installed ## Race the search against its peers; needs m
 	$(SEARCH)/bin/python -m benchmarks.search categories
 	$(SEARCH)/bin/python -m benchmarks.search time
 	$(SEARCH)/bin/python -m benchmarks.features noisy
+	$(SEARCH)/bin/python -m benchmarks.features initial-trials
+	$(SEARCH)/bin/python -m benchmarks.features time-budget
 
 bench-cluster: $(INSTALLED) ## Measure the Katib or pykatib of a cluster to throw away (CLUSTER=KUBECONFIG)
 	@test -n "$(CLUSTER)" || { echo "Name its kubeconfig: make $@ CLUSTER=FILE" >&2; exit 1; }

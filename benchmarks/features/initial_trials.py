@@ -4,7 +4,6 @@ A good guess is the best of 30 random points, and a poor one the worst of 4. The
 the first trial, so the runs differ only in whether `auto` is told that it is the user's.
 """
 
-import math
 import statistics
 from collections.abc import Iterator
 from random import Random
@@ -14,6 +13,7 @@ import grpc
 from benchmarks.features import runs
 from benchmarks.search.optimizers import Service, experiment, suggestion_service
 from benchmarks.search.parameters import Choice, Ordered, Values
+from benchmarks.search.published import report
 from benchmarks.search.published.batches import BATCH
 from benchmarks.search.published.catalog import Catalog
 from benchmarks.search.published.task import Task
@@ -32,18 +32,18 @@ def main() -> None:
         for task in map(catalog.task, catalog.select(["report"], ())):
             cells = []
             for kind in _GUESSES:
-                by_seed = [list(_regrets(channel, task, kind, seed)) for seed in runs.SEEDS]
-                plain, guided = map(statistics.fmean, zip(*by_seed, strict=True))
+                by_seed = [list(_best_losses(channel, task, kind, seed)) for seed in runs.SEEDS]
+                plain, guided = report.mean_regrets(by_seed, task.least_loss())
                 cells.append(f"{plain:.3g} / {guided:.3g}")
                 ratios[kind].append(guided / plain)
             runs.print_row(task.name, *cells)
-    means = {kind: math.prod(each) ** (1 / len(each)) for kind, each in ratios.items()}
+    means = {kind: statistics.geometric_mean(each) for kind, each in ratios.items()}
     runs.print_row("With over without", *(f"{mean:.2f}" for mean in means.values()))
     runs.exit_if_missed([f"{k.lower()} guesses" for k in means if means[k] > _TARGETS[k]])
 
 
-def _regrets(channel: grpc.Channel, task: Task, kind: str, seed: int) -> Iterator[float]:
-    """Yield the regret of a search without the prior, and of one with it."""
+def _best_losses(channel: grpc.Channel, task: Task, kind: str, seed: int) -> Iterator[float]:
+    """Yield the best loss of a search without the prior, and of one with it."""
     rng, (choose, draws) = Random(seed), _GUESSES[kind]
     guess = choose((_draw(task, rng) for _ in range(draws)), key=task.loss)
     written = {"assignments": [{"name": n, "value": str(value)} for n, value in guess.items()]}
@@ -57,7 +57,7 @@ def _regrets(channel: grpc.Channel, task: Task, kind: str, seed: int) -> Iterato
             for number in range(len(losses), len(points)):
                 losses.append(task.loss(points[number]))
                 search.tell(number, losses[-1])
-        yield min(losses) - task.least_loss()
+        yield min(losses)
 
 
 def _draw(task: Task, rng: Random) -> Values:

@@ -13,7 +13,7 @@ import grpc
 from benchmarks.features import runs
 from benchmarks.search.optimizers import Service, experiment, suggestion_service
 from benchmarks.search.parameters import Values
-from benchmarks.search.published import tabular
+from benchmarks.search.published import report, tabular
 from benchmarks.search.published.catalog import Catalog
 from benchmarks.search.published.task import Task
 from benchmarks.search.schedule import PARALLEL
@@ -36,7 +36,8 @@ def main() -> None:
                     _run(channel, task, table.seconds, deadline, seed, is_told)
                     for seed in runs.SEEDS
                 ]
-                regret, trials = map(statistics.fmean, zip(*results, strict=True))
+                [regret] = report.mean_regrets([[loss] for loss, _ in results], task.least_loss())
+                trials = statistics.fmean(count for _, count in results)
                 cells += [f"{regret:.3g}", f"{trials:.0f}"]
                 regrets.append(regret)
             runs.print_row(name, *cells)
@@ -54,7 +55,7 @@ def _run(
     seed: int,
     is_told: bool,
 ) -> tuple[float, int]:
-    """Return the regret at the deadline, and how many trials ended by then."""
+    """Return the best loss at the deadline, and how many trials ended by then."""
     spec = experiment("auto", task.parameters, seed, PARALLEL)
     search = Service(channel, spec, deadline_seconds=deadline if is_told else 0)
     running: list[tuple[float, int, float, float]] = []
@@ -70,4 +71,4 @@ def _run(
             break
         search.tell(number, loss, seconds=seconds)
         losses.append(loss)
-    return min(losses, default=loss) - task.least_loss(), len(losses)
+    return min(losses, default=loss), len(losses)

@@ -2,13 +2,18 @@
 
 import math
 import statistics
+from dataclasses import replace
 from itertools import combinations
 from random import Random
 
 import pytest
 
+from katib_api.rpc import search_pb2
+from katib_suggestion._algorithms.auto.schedule import Stage, stage_of
+from katib_suggestion._batch import TimeBudget
 from katib_suggestion._history import History, Outcome, Trial
-from tests.suggestion.study import categorical, discrete, double, integer, values
+from katib_suggestion._messages import read_search
+from tests.suggestion.study import categorical, discrete, double, experiment, integer, values
 
 PLANE = [double("x", "-1", "1"), double("y", "-1", "1")]
 
@@ -140,6 +145,63 @@ def test_categories_alone_are_learnt(tried):
         return sum(ours != best for ours, best in zip(point.values(), "dacbd", strict=True))
 
     assert min(map(loss, tried(space, loss, trials=45))) == 0
+
+
+def test_the_first_trials_cover_every_range_and_category(new_study):
+    points = new_study("auto", [*PLANE, categorical("c", *"abc")], random_state=0).ask(6)
+
+    assert place(points[0]) == (0, 0)
+    assert sorted(point["c"] for point in points) == list("aabbcc")
+    for axis in zip(*map(place, points[1:]), strict=True):
+        assert len({(value + 1) * 3 // 1 for value in axis}) == 5
+
+
+def test_numbers_written_as_categories_are_searched_in_order(new_study):
+    def points(kind):
+        study = new_study(
+            "auto", [kind("n", *map(str, (64, 8, 512, 16, 256, 32, 128)))], random_state=0
+        )
+        study.run(lambda point: abs(int(point["n"]) - 200), trials=6, parallel=1)
+        return study.points
+
+    assert points(categorical) == points(discrete)
+
+
+def test_a_category_that_needs_tuning_of_its_own_is_given_it(new_study):
+    def loss(point):
+        if point["c"] == "steep":
+            return 4 * distance(point) ** 2
+        return 0.2 + math.dist(place(point), (-0.5, 0.5)) ** 2 / 4
+
+    study = new_study("auto", [*PLANE, categorical("c", "mild", "steep")], random_state=0)
+    known = [("steep", x, y) for x, y in [(-0.5, 0.5), (0.1, -0.9), (0.7, 0.6)]]
+    known += [("mild", x, y) for x, y in [(0.5, 0), (0, -0.8), (-0.9, 0), (0.8, 0.9)]]
+    known += [("mild", -0.5 + x, 0.5 + y) for x in (-0.1, 0.05) for y in (-0.1, 0, 0.1)]
+    for category, x, y in known:
+        point = {"c": category, "x": x, "y": y}
+        study.record(point, loss(point))
+
+    assert min(study.run(loss, trials=15, parallel=3)) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("number", "max_trials", "time", "stage"),
+    [
+        (9, 20, None, Stage.OPENING),
+        (10, 20, None, Stage.MIDDLE),
+        (17, 20, None, Stage.CLOSING),
+        (11, 0, None, Stage.OPENING),
+        (12, 1000, None, Stage.MIDDLE),
+        (5000, 0, None, Stage.MIDDLE),
+        (6, 1000, TimeBudget(100, left=10), Stage.CLOSING),
+        (17, 20, TimeBudget(100, left=90), Stage.CLOSING),
+    ],
+)
+def test_the_stage_follows_the_budget_that_ends_first(number, max_trials, time, stage):
+    request = search_pb2.SuggestRequest(experiment=experiment("auto", PLANE))
+    search = replace(read_search(request), max_trials=max_trials, time_budget=time)
+
+    assert stage_of(search.batch(History(), 1, issued=number)) is stage
 
 
 def test_two_parameters_that_matter_are_found_among_thirty(tried):

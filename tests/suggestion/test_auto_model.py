@@ -12,11 +12,13 @@ from katib_suggestion._algorithms.auto.acquisition import (
     FailurePenalty,
     ProbabilityOfFeasibility,
 )
+from katib_suggestion._algorithms.auto.cost import RunTimeCost
 from katib_suggestion._algorithms.auto.fitting import FitObjective, fit
 from katib_suggestion._algorithms.auto.gaussian_process import GaussianProcess
 from katib_suggestion._algorithms.auto.hypervolume import ExpectedHypervolumeImprovement
 from katib_suggestion._algorithms.auto.kernel import DistanceMetric, Kernel
 from katib_suggestion._algorithms.auto.main_effects import MainEffects
+from katib_suggestion._algorithms.auto.user_prior import UserPrior
 from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 
 # Three numbers and two categories.
@@ -71,6 +73,8 @@ def test_the_acquisition_has_the_gradient_that_it_gives(incumbent):
     acquisition = Acquisition(
         [
             ExpectedImprovement(process, incumbent, boldness=1.5),
+            RunTimeCost(process, 0.5, incumbent),
+            UserPrior(mixed_rows(1, seed=2)[0], 3, np.array([1, 0, 0.5, 1, 1])),
             FailurePenalty(process, -0.5, 0.7),
             ProbabilityOfFeasibility(process, incumbent),
             ExpectedHypervolumeImprovement(
@@ -129,6 +133,18 @@ def test_a_fit_finds_the_direction_that_matters():
     axes = fitted(lambda x, y: np.sin(6 * (x + y))).kernel.metric.axes
 
     assert np.linalg.norm([1, 1] @ axes) > 10 * np.linalg.norm([1, -1] @ axes)
+
+
+def test_main_effects_carry_a_value_to_where_it_was_not_tried():
+    rng = np.random.default_rng(0)
+    rows, others = (rng.integers(4, size=(count, 6)).astype(float) for count in (40, 200))
+    guess = DistanceMetric(np.eye(0), np.full(6, 0.7), np.zeros(6))
+
+    def error(additive):
+        process = fit(rows, rows.sum(axis=1), guess, warp=False, additive=additive)
+        return 1 - np.corrcoef(process.predict(others).mean, others.sum(axis=1))[0, 1]
+
+    assert error(additive=True) < error(additive=False)
 
 
 def test_a_fit_tells_noise_from_signal():

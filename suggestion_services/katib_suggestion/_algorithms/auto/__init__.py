@@ -24,7 +24,7 @@ import numpy as np
 from katib_api.algorithms.search import WARM_DESIGN_SIZE, Settings, auto_design_size
 from katib_suggestion._algorithms.auto.acquisition import Acquisition, FailurePenalty, Term
 from katib_suggestion._algorithms.auto.candidates import ranked_rows
-from katib_suggestion._algorithms.auto.cost import cost_terms
+from katib_suggestion._algorithms.auto.cost import run_time_cost
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.finals import with_predictions
 from katib_suggestion._algorithms.auto.fitting import fit
@@ -70,6 +70,7 @@ class _Search:
         self._scored = scored = np.isfinite(self._losses)
         sources = SourceTasks(self._encoding, batch.history.prior_trials)
         failed = self._rows[~scored][-_MOST_FAILURES:]
+        self._cost = run_time_cost(batch, self._encoding)
         self._search: FrontSearch | OptimumSearch
         if any(trial.other_losses or trial.constraint_values for trial in observations):
             self._search = FrontSearch(self._encoding, batch.history, sources, failed)
@@ -84,15 +85,20 @@ class _Search:
         rng = np.random.default_rng(batch.rng("auto").getrandbits(63))
         pending = encoding.rows(batch.pending(_MOST_PENDING))
         least_step = np.exp(rng.uniform(*_LEAST_STEPS))
-        too_close = []
+        too_close, too_slow = [], []
         subproblems = self._search.subproblems(batch.next_number, stage_of(batch), pending, rng)
         for terms, region in subproblems:
             rows = ranked_rows(Acquisition([*terms, *self._shared_terms]), region, encoding, rng)
-            if point := next(filter(batch.allows, map(encoding.point, rows)), None):
+            if point := self._first_allowed(self._cost.in_time(rows) if self._cost else rows):
                 if self._step(point, pending) >= least_step:
                     return point
                 too_close.append(point)
-        return too_close[0] if too_close else batch.random_point()
+            elif point := self._first_allowed(rows):
+                too_slow.append(point)
+        return next(iter(too_close + too_slow), None) or batch.random_point()
+
+    def _first_allowed(self, rows: Array) -> Point | None:
+        return next(filter(self._batch.allows, map(self._encoding.point, rows)), None)
 
     @property
     def _needs_random_start(self) -> bool:
@@ -110,8 +116,8 @@ class _Search:
     @cached_property
     def _shared_terms(self) -> list[Term]:
         """The terms that hold for every subproblem."""
-        batch, encoding = self._batch, self._encoding
-        return self._failure_terms() + cost_terms(batch, encoding) + prior_terms(batch, encoding)
+        terms = self._failure_terms() + prior_terms(self._batch, self._encoding)
+        return [*terms, self._cost] if self._cost else terms
 
     def _failure_terms(self) -> list[Term]:
         """Return the term that steers away from failures, if there are any.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from katib_suggestion._algorithms.auto.acquisition import ProbabilityOfFeasibility, Term
+from katib_suggestion._algorithms.auto.acquisition import ProbabilityOfFeasibility
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 from katib_suggestion._algorithms.auto.fitting import fit
 from katib_suggestion._algorithms.auto.gaussian_process import Surrogate
@@ -41,17 +41,21 @@ class RunTimeCost:
             by_deviation - self.weight * _PESSIMISM,
         )
 
+    def in_time(self, rows: Array) -> Array:
+        """Return the rows that are likelier than not to end before the deadline."""
+        return rows[self.process.predict(rows).mean <= self.limit]
 
-def cost_terms(batch: Batch[Any], encoding: Encoding) -> list[Term]:
+
+def run_time_cost(batch: Batch[Any], encoding: Encoding) -> RunTimeCost | None:
     """Return the term, if there is a deadline and the full trainings so far differ in length."""
     if not (budget := batch.time_budget):
-        return []
+        return None
     timed = [t for t in batch.history.trials.values() if t.is_complete and t.seconds is not None]
     timed = timed[-_LATEST:]
     # A trial's times are whole seconds, so one may seem to take none.
     seconds = 1 + np.array([trial.seconds for trial in timed], dtype=float)
     if len(timed) < _LEAST_TRIALS or not np.ptp(seconds):
-        return []
+        return None
     logs = np.log(seconds / seconds.min())
     process = fit(encoding.trial_rows(timed), logs, prior_metric(encoding), warp=False)
     scale = np.ptp(logs) / np.ptp(process.targets)
@@ -62,4 +66,4 @@ def cost_terms(batch: Batch[Any], encoding: Encoding) -> list[Term]:
         # Where the trials run out before the time does, saving time buys nothing.
         needed = (batch.max_trials - batch.first_number) * seconds.mean() / batch.parallel
         power *= np.clip(needed / (1 + budget.left) - 1, 0, 1)
-    return [RunTimeCost(process, power * scale, limit)]
+    return RunTimeCost(process, power * scale, limit)
