@@ -5,7 +5,7 @@ import pytest
 from katib_api.results.trial_state import TrialState
 from katib_controller.suggestion import wire
 from katib_suggestion import server
-from tests.scenarios.manifests import X, bare_pod, container, experiment
+from tests.scenarios.manifests import X, algorithm, bare_pod, container, experiment
 
 
 @pytest.fixture
@@ -29,7 +29,8 @@ def suggestions(monkeypatch, sent):
 async def test_a_request_has_the_initial_trials_and_the_time_used(world, sent):
     job = bare_pod(container('echo "loss=$1"', X))
     initial = [{"parameterAssignments": [{"name": "x", "value": "2"}]}]
-    await world.run(experiment(job, "12", initialTrials=initial, activeDeadlineSeconds=900))
+    search = {"algorithm": algorithm("auto"), "parallelTrialCount": 1, "initialTrials": initial}
+    await world.run(experiment(job, "123", activeDeadlineSeconds=900, **search))
 
     [point] = sent[-1].initial_points
     assert [(each.name, each.value) for each in point.assignments] == [("x", "2")]
