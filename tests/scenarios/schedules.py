@@ -153,11 +153,10 @@ class ContinuingScenarios:
         # 1 leads by far, and fails once the others are paused. Then 5 is the best hope.
         script = f"""
         cd "$KATIB_TRIAL_DIR"; epoch=$(cat epoch || echo 0); start=$epoch
-        while [ $epoch -lt 8 ]; do
-          epoch=$((epoch + 1)); echo $epoch > epoch; echo "loss=$1.$((100 + 800 / (epoch + 1)))"
-          if [ $1 != 1 ] && [ $epoch = 4 ]; then {FOR_EVER}; fi
+        while [ $epoch -lt 16 ]; do
+          epoch=$((epoch + 1)); echo $epoch > epoch; echo "loss=$(($1 * (100 + 800 / epoch)))"
+          case $1/$epoch in 1/12) {AT_THE_GATE}; exit 1;; */12) {FOR_EVER};; esac
         done
-        if [ $1 = 1 ]; then {AT_THE_GATE}; exit 1; fi
         echo "trained=$((epoch - start))"
         """
         obj = experiment(
@@ -177,8 +176,8 @@ class ContinuingScenarios:
         ended = await world.ended(obj)
 
         winner, last = await world.trials_with("5", "9")
-        assert (winner.state, winner.score, last.has_result) == ("Succeeded", 5.188, True)
-        assert (epochs_trained([winner]), status_of(winner.object)["steps"]) == (4, 8)
+        assert (winner.state, winner.score, last.has_result) == ("Succeeded", 750, True)
+        assert (epochs_trained([winner]), status_of(winner.object)["steps"]) == (4, 16)
         assert status_of(ended)["currentOptimalTrial"]["bestTrialName"] == winner.name
 
     async def test_resumable_pbt_needs_no_folder_of_its_own_and_no_store(self, world):
