@@ -143,7 +143,7 @@ def print_outcome(search: str, seed: str, outcome: Outcome) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
     parser.add_argument("--epoch-seconds", type=float, default=3.0)
     parser.add_argument("--trials", type=int, default=TRIALS)
