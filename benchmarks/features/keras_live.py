@@ -21,7 +21,7 @@ from sklearn.datasets import load_digits
 import pykatib
 from benchmarks.features.runs import exit_if_missed, print_heading, print_row
 
-TRIALS, AT_ONCE, EPOCHS = 30, 4, 30
+TRIALS, AT_ONCE, EPOCHS = 60, 4, 30
 # The ledger gets a byte for each such part of an epoch, so one that is cut short counts in part.
 PARTS_OF_AN_EPOCH = 10
 MOST_SHARE_OF_EPOCHS = 1 / 3
@@ -145,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--searches", nargs="+", choices=SEARCHES, default=list(SEARCHES))
-    parser.add_argument("--epoch-seconds", type=float, default=3.0)
+    parser.add_argument("--epoch-seconds", type=float, default=1.5)
     parser.add_argument("--trials", type=int, default=TRIALS)
     flags = parser.parse_args()
 

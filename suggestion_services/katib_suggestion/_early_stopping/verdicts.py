@@ -27,6 +27,9 @@ _POWER = 0.3
 # Factors on that chance. A pause can be undone, and going on again has its own cost.
 _IF_PAUSING = 1.3
 _IF_PAUSED = 1.2
+# A win by less than this does not matter. On the draws' scale, it is about 2% of the median gap
+# between a reported value and the best.
+_MARGIN = 0.08
 # Below this chance a trial is not worth keeping paused.
 _HOPELESS = 0.002
 # Under `noisy`, the best result may be luck, so it is enough to end among so many.
@@ -68,7 +71,7 @@ def forecasts(question: Question) -> list[Forecast]:
     to_beat = np.sort(contenders, axis=0)[len(leaders) - 1]
     found = []
     for name in unfinished:
-        chance = 1.0 if name in leaders else _chance_below_zero(draws[name] - to_beat)
+        chance = 1.0 if name in leaders else _chance_below_zero(draws[name] + _MARGIN - to_beat)
         verdict = _verdict(name, chance, finals, question)
         found.append(Forecast(name, verdict, chance, leaders[-1], finals.loss(name)))
     found.sort(key=lambda one: -one.chance)

@@ -50,7 +50,7 @@ class Finals:
         warped[finite] = logarithms
         draws = draw_finals(warped, steps, _point_features(encoding, list(trials.values())))
         self.draws: dict[str, Array] = dict(zip(trials, draws, strict=True))
-        self._warp = Warp(losses[finite], logarithms)
+        self._warp, self._worst = Warp(losses[finite], logarithms), logarithms.max()
         predicted = self.unwarped(draws.mean(axis=1))
         self._losses: dict[str, float] = dict(zip(trials, predicted, strict=True))
         self.best_first = sorted(trials, key=self.loss)
@@ -60,9 +60,10 @@ class Finals:
         return self._losses[name]
 
     def unwarped(self, draws: Array) -> list[float]:
-        """Return draws as finite losses."""
+        """Return draws as finite losses, none worse than the worst that has been reported."""
         with np.errstate(all="ignore"):
-            return list(map(float, np.nan_to_num(self._warp.values(draws))))
+            losses = self._warp.values(np.minimum(draws, self._worst))
+        return list(map(float, np.nan_to_num(losses)))
 
 
 def with_predictions(history: History, encoding: Encoding, rng: Random | None = None) -> History:
