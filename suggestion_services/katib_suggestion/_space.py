@@ -62,6 +62,8 @@ class Space:
             depths[axis] = (own > 1) + max(below, default=0)
         self.size = self._size_of(self._roots)
         self.most_active = sum(depths[axis] for axis in self._roots)
+        # Whether it is mostly separate branches, as in a choice of models with their own settings.
+        self.is_tree = 0 < 2 * self.most_active <= len(varying)
 
     def _add_condition(
         self, axis: int, parent: int, parameter: Parameter, values: list[str]

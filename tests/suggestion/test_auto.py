@@ -13,7 +13,7 @@ from katib_suggestion._algorithms.auto.schedule import Stage, stage_of
 from katib_suggestion._batch import TimeBudget
 from katib_suggestion._history import History, Outcome, Trial
 from katib_suggestion._messages import read_search
-from tests.suggestion.study import categorical, discrete, double, experiment, integer, values
+from tests.suggestion.study import categorical, discrete, double, experiment, integer, values, when
 
 PLANE = [double("x", "-1", "1"), double("y", "-1", "1")]
 
@@ -202,6 +202,20 @@ def test_the_stage_follows_the_budget_that_ends_first(number, max_trials, time, 
     search = replace(read_search(request), max_trials=max_trials, time_budget=time)
 
     assert stage_of(search.batch(History(), 1, issued=number)) is stage
+
+
+def test_a_choice_of_models_has_no_opening():
+    branches = {name: "abc"[at % 3] for at, name in enumerate("uvwxyz")}
+    space = [categorical("model", *"abc"), *(double(name, "0", "1") for name in branches)]
+
+    def stage(conditional):
+        conditions = [when(name, "model", branches[name]) for name in conditional]
+        request = search_pb2.SuggestRequest(
+            experiment=experiment("auto", space), conditions=conditions
+        )
+        return stage_of(read_search(request).batch(History(), 1, issued=10))
+
+    assert (stage("u"), stage(branches)) == (Stage.OPENING, Stage.MIDDLE)
 
 
 def test_two_parameters_that_matter_are_found_among_thirty(tried):

@@ -33,6 +33,7 @@ class Encoding:
         self.width = self.numbers + len(self._unordered)
         # The most columns that are active at once.
         self.depth = space.most_active
+        self.is_tree = space.is_tree
         self._columns = {axis: at for at, axis in enumerate(self._ordered + self._unordered)}
         self.category_counts = [dimensions[axis].size for axis in self._unordered]
         # By column, the quantiles that a dimension with few values can take.

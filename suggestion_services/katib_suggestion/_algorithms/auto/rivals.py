@@ -52,6 +52,7 @@ class Rivals:
         self._gaps = normalized_gaps(losses)
         self._spread = float(np.median(self._gaps[:_FIRST_OF_ALL]))
         self._leader = encoding.inside(rows[[losses.argmin()]])[0]
+        [self._active] = encoding.active(self._leader[None])
         self._processes: dict[_Rival, Surrogate] = {}
 
     @property
@@ -61,7 +62,10 @@ class Rivals:
 
     def most_hopeful(self, pending: Array, overall: Surrogate) -> Iterator[RegionModel]:
         """Yield the model of the category that is likeliest to catch up, if any still can."""
-        numbers, effects = self._encoding.numbers, overall.kernel.metric.category_gaps
+        if not self._rivals:
+            return
+        numbers = self._encoding.numbers
+        effects = overall.kernel.metric.category_gaps * self._active[numbers:]
         patience = _PATIENCE * (min(numbers, _MOST_NUMBERS) + 1) * effects / effects.sum()
 
         def hope(rival: _Rival) -> float:
@@ -69,17 +73,19 @@ class Rivals:
             untuned = 1 - trials / patience[rival.column - numbers]
             return float(_POTENTIAL * rival.spread * untuned - rival.gap)
 
-        rival = max(self._rivals, key=hope, default=None)
-        if rival and hope(rival) > 0:
+        rival = max(self._rivals, key=hope)
+        if hope(rival) > 0:
             yield self._model(rival, overall)
 
     @cached_property
     def _rivals(self) -> list[_Rival]:
-        """The leader's alternatives, but for those that mostly fail. None if no number can move."""
+        """The leader's alternatives, but for those that mostly fail."""
         encoding, rivals = self._encoding, []
-        [active] = encoding.active(self._leader[None])
+        # A category then has no numbers to move, or has its own and is a secondary optimum.
+        if not encoding.numbers or encoding.is_tree:
+            return []
         for column, count in enumerate(encoding.category_counts, encoding.numbers):
-            for category in range(count) if encoding.numbers and active[column] else ():
+            for category in range(count) if self._active[column] else ():
                 gaps = self._gaps[self._rows[:, column] == category]
                 failures = (self._failed[:, column] == category).sum()
                 if category == self._leader[column] or failures > len(gaps):

@@ -32,5 +32,8 @@ def stage_of(batch: Batch[Any]) -> Stage:
     )
     if used >= _CLOSING:
         return Stage.CLOSING
+    if batch.space.is_tree:
+        # A model of the whole knows little of each branch, and would only try their corners.
+        return Stage.MIDDLE
     most = min(_OPENING_TRIALS * (batch.space.most_active + 1), _MOST_OPENING_TRIALS)
     return Stage.OPENING if used < _OPENING and number < most else Stage.MIDDLE
