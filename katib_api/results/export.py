@@ -20,6 +20,7 @@ from typing import Any
 
 from katib_api.kube.conditions import PAUSED
 from katib_api.metrics.values import number_or_none
+from katib_api.models.declared import parameters_of
 from katib_api.models.job_fields import value_at
 from katib_api.models.repeats import trial_seed
 from katib_api.models.values import as_text
@@ -172,7 +173,8 @@ def optional_cells(view: ExperimentView) -> Cells:
 def _estimate_cells(view: ExperimentView) -> Cells:
     """Return the columns of a noisy objective. Trials with the same values share an estimate."""
     best = {trial.name for trial in view.best_trials}
-    estimates = view.trials.points(lowest=view.objective.type == "minimize").estimates()
+    lowest = view.objective.type == "minimize"
+    estimates = view.trials.points(parameters_of(view.experiment), lowest=lowest).estimates()
 
     def of_point(field: str) -> Callable[[TrialRow], Any]:
         return lambda row: getattr(estimates.get(row.name), field, None)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from katib_api.kube.conditions import FAILED, SUCCEEDED
 from katib_api.models.job_fields import value_at
 from katib_api.models.repeats import Estimate, is_repeat
+from katib_api.models.values import as_number
 from katib_api.results.leaderboard import Leaderboard, Sample
 from katib_api.results.trial_state import METRICS_UNAVAILABLE, SortKey, TrialState
 
-Values = tuple[tuple[str, str], ...]
+Values = tuple[tuple[str, str | float], ...]
 
 _MOST_NAMES = 20
 
@@ -20,8 +21,12 @@ class PointIndex:
     A trial that was stopped early or killed is left out, as it says little about its point.
     """
 
-    def __init__(self, trial_named: Callable[[str], TrialState], *, lowest: bool) -> None:
+    def __init__(
+        self, trial_named: Callable[[str], TrialState], ranges: frozenset[str], *, lowest: bool
+    ) -> None:
+        """`ranges` names the parameters that have a range, and no list."""
         self._trial_named = trial_named
+        self.ranges = ranges
         self.lowest = lowest
         self._board = Leaderboard[Values, SortKey]()
 
@@ -29,11 +34,11 @@ class PointIndex:
         if _counts(trial):
             score = trial.score if trial.is_result else None
             loss = score if self.lowest or score is None else -score
-            self._board.add(_values(trial), trial.sort_key, loss)
+            self._board.add(self._values(trial), trial.sort_key, loss)
 
     def remove(self, trial: TrialState) -> None:
         if _counts(trial):
-            self._board.remove(_values(trial), trial.sort_key)
+            self._board.remove(self._values(trial), trial.sort_key)
 
     def noise(self) -> float | None:
         return self._board.noise()
@@ -49,7 +54,7 @@ class PointIndex:
 
     def results_like(self, trial: TrialState) -> list[TrialState]:
         """Return the trials that have a full result with this one's values, in order."""
-        return self._results(_values(trial))
+        return self._results(self._values(trial))
 
     def estimate(self, trial: TrialState) -> Estimate | None:
         """Return what the trials with this one's values have shown, if one has a full result."""
@@ -63,7 +68,7 @@ class PointIndex:
             standard_error=error if error is not None and math.isfinite(error) else None,
             count=sample.count,
             mean_of_repeats=repeats.mean if 0 < repeats.count < sample.count else None,
-            failed=self._board.failures(_values(trial)) or None,
+            failed=self._board.failures(self._values(trial)) or None,
             trials=[each.name for each in results[:_MOST_NAMES]],
         )
 
@@ -73,6 +78,13 @@ class PointIndex:
         for results in filter(None, map(self._results, self._board.points)):
             by_name |= dict.fromkeys((each.name for each in results), self.estimate(results[0]))
         return by_name
+
+    def _values(self, trial: TrialState) -> Values:
+        """Return a range's values as numbers: a repeat has 0.0 for an added default of 0."""
+        return tuple(
+            (name, text if name not in self.ranges or (n := as_number(text)) is None else n)
+            for name, text in sorted(trial.assignments.items())
+        )
 
     def _results(self, point: Values) -> list[TrialState]:
         losses = sorted(self._board.losses(point).items())
@@ -91,7 +103,3 @@ class PointIndex:
 
 def _counts(trial: TrialState) -> bool:
     return trial.state in (SUCCEEDED, FAILED, METRICS_UNAVAILABLE)
-
-
-def _values(trial: TrialState) -> Values:
-    return tuple(sorted(trial.assignments.items()))

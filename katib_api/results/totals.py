@@ -132,7 +132,7 @@ class Totals:
 
     @property
     def points(self) -> PointIndex:
-        return self.trials.points(lowest=self._objective.type == "minimize")
+        return self.trials.points(self._spec.parameters, lowest=self._objective.type == "minimize")
 
     @property
     def _could_repeat(self) -> bool:

@@ -15,6 +15,7 @@ from katib_api.kube.conditions import FAILED, PAUSED, RUNNING
 from katib_api.kube.interface import Key
 from katib_api.kube.objects import owner_uid, status_of, uid_of
 from katib_api.models.conditional import Defaults
+from katib_api.models.experiment import Parameter
 from katib_api.models.kinds import Object
 from katib_api.results.pareto import Costs, Front
 from katib_api.results.points import PointIndex
@@ -120,10 +121,11 @@ class TrialIndex:
         first = bisect_left(by_score, score - margin, key=key)
         return bisect_right(by_score, score + margin, key=key) - first
 
-    def points(self, *, lowest: bool) -> PointIndex:
+    def points(self, parameters: Iterable[Parameter], *, lowest: bool) -> PointIndex:
         """Return the trials grouped by their values. It is kept up to date from then on."""
-        if self._points is None or self._points.lowest != lowest:
-            self._points = PointIndex(self._by_name.__getitem__, lowest=lowest)
+        ranges = frozenset(p.name for p in parameters if not p.feasible_space.values)
+        if self._points is None or (self._points.ranges, self._points.lowest) != (ranges, lowest):
+            self._points = PointIndex(self._by_name.__getitem__, ranges, lowest=lowest)
             for trial in self._all:
                 self._points.add(trial)
         return self._points

@@ -56,6 +56,19 @@ def test_the_best_is_the_best_trial_of_the_point_with_the_best_estimate(words, n
     assert (best.best_trial_name, best.objective_value, best.estimate.count) == (name, value, count)
 
 
+@pytest.mark.parametrize(
+    ("kind", "space", "count"),
+    [
+        ("double", {"min": "0", "max": "2", "step": "0.5"}, 3),
+        ("categorical", {"list": ["1", "1.0"]}, 2),
+    ],
+)
+def test_a_ranges_value_is_one_point_however_it_is_spelt(kind, space, count):
+    parameters = [{"name": "x", "parameterType": kind, "feasibleSpace": space}]
+
+    assert best_of("1=0.4 1.0=0.5! 1.0=0.6!", parameters=parameters).estimate.count == count
+
+
 def test_an_estimate_shows_its_error_its_failures_and_what_the_repeats_alone_gave():
     best = best_of("a=9 a=5! a=7! a=fail! b=-40", NOISY | {"type": "maximize"})
 
@@ -121,7 +134,7 @@ def test_keep_best_spares_the_leaders_until_the_end_and_then_the_winner():
 @settings(max_examples=40, deadline=None)
 def test_an_index_that_follows_changes_ranks_as_a_new_one(changes):
     index = TrialIndex()
-    points = index.points(lowest=True)
+    points = index.points([], lowest=True)
 
     for number, point, value in changes:
         if value < 0:
@@ -129,7 +142,7 @@ def test_an_index_that_follows_changes_ranks_as_a_new_one(changes):
         else:
             index.put(ended(number, value, x=point))
 
-    fresh = TrialIndex(each.object for each in index.in_order).points(lowest=True)
+    fresh = TrialIndex(each.object for each in index.in_order).points([], lowest=True)
     assert (points.best(), points.estimates()) == (fresh.best(), fresh.estimates())
 
 
