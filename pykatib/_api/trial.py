@@ -1,7 +1,7 @@
 """A trial, as the Python API returns it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
@@ -52,7 +52,8 @@ class Trial:
     """Whether that result is within the constraints, and has every objective. None without one."""
     metrics: dict[str, float | str]
     """The objectives and the other metrics; of a paused trial, so far. Some may be text."""
-    message: str
+    # Only `best` gets the remark on noise, and is still equal to its entry in `trials`.
+    message: str = field(compare=False)
     """Why it waits, is paused or did not succeed, or why its result is partial or not feasible."""
     started: datetime | None
     ended: datetime | None

@@ -250,7 +250,7 @@ def test_auto_stops_a_hopeless_trial_and_not_a_leading_one_also_after_a_restart(
                 break
         return study.tell(trial)
 
-    options = {"algorithm": "auto", "early_stopping": "auto"}
+    options = {"algorithm": "auto", "early_stopping": "auto", "seed": 0}
     study = new(**options)
     assert [train(study, level).state for level in (3, 2, 1)] == ["Succeeded"] * 3
     study = new(**options)
@@ -260,6 +260,15 @@ def test_auto_stops_a_hopeless_trial_and_not_a_leading_one_also_after_a_restart(
     assert (stopped.state, stopped.partial) == ("EarlyStopped", True)
     assert len(stopped.curve()) <= 8
     assert train(study, 0) == study.best
+
+
+def test_a_best_that_may_be_luck_still_equals_its_trial(new):
+    study = new({"x": [1, 2]}, initial_trials=[{"x": 1}, {"x": 1}, {"x": 2}], allow_duplicates=True)
+
+    told = [study.tell(study.ask(), loss) for loss in (2, 1.1, 1)]
+
+    assert "matter of luck" in study.best.message
+    assert study.best == told[-1]
 
 
 def test_hyperband_says_when_it_waits_for_open_trials(new):
