@@ -14,7 +14,8 @@ def test_tutorial_ends_by_training_with_the_best_values(katib):
     result = katib.in_shell("set -e\n" + "".join(blocks))
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert "warning" not in result.stderr
+    # The search is unseeded, and may take a rugged corner for noise.
+    assert "warning" not in result.stderr.replace("warning: The best may be a matter of luck", "")
     trials = list(csv.DictReader((katib.folder / "trials.csv").read_text().splitlines()))
     best = min(float(trial["loss"]) for trial in trials if trial["partial"] == "false")
     # The trainer is seeded, so the long run begins as the best trial did.

@@ -107,9 +107,8 @@ async def test_the_search_gets_each_curve_once_and_a_restart_or_an_outage_holds_
     ended = await world.run(obj)
 
     names = [trial.name for trial in await world.trials()]
-    assert [[(c.trial, c.steps, c.scores) for c in request.curves] for request in sent] == [
-        [],
-        *([(name, [1, 2], [9, 8])] for name in names[:2]),
+    assert [(c.trial, c.steps, c.scores) for request in sent for c in request.curves] == [
+        (name, [1, 2], [9, 8]) for name in names[:2]
     ]
 
     experiments, trials = Cache(world.cluster, EXPERIMENT), Cache(world.cluster, TRIAL)

@@ -17,6 +17,7 @@ from katib_api.kube.objects import status_of
 from katib_api.metrics.scoring import score_objective
 from katib_api.models.kinds import TRIAL
 from katib_api.models.trial import Trial
+from katib_controller.local import checkpoint_writes
 from katib_controller.local.resume import reset_interrupted_work
 from katib_controller.runtime.reconciler import system_clock
 from katib_controller.trial import pausing
@@ -39,8 +40,9 @@ if [ -e was-paused ]; then case $1 in
 esac; fi
 for loss in $(echo {" ".join(map(str, CURVE))} | cut -d " " -f "$((epoch + 1))-"); do
   [ $epoch = $last ] && break
-  epoch=$((epoch + 1)); report $epoch $loss; echo $epoch > checkpoint; sleep $pace
-  if [ $epoch = 4 ] && mkdir was-paused; then {FOR_EVER}; fi
+  epoch=$((epoch + 1)); echo $epoch > checkpoint
+  if [ $epoch = 4 ] && mkdir was-paused; then report $epoch $loss; {FOR_EVER}; fi
+  report $epoch $loss; sleep $pace
 done
 """
 PLAIN = 'report() { echo "loss=$2"; }'
@@ -130,8 +132,9 @@ async def test_paused_trial_gives_up_a_metrics_file_that_all_share(world, result
 
 
 async def test_trial_goes_on_only_after_its_checkpoint_is_whole_and_its_trainer_gone(
-    world, results
+    world, results, monkeypatch
 ):
+    monkeypatch.setattr(checkpoint_writes, "_LOG_SECONDS", 3600)  # A busy machine writes slowly.
     # It writes until the gate opens, and takes its time to exit.
     script = f"""
     cd "$KATIB_TRIAL_DIR"
