@@ -65,14 +65,14 @@ class Pause(Model):
         "Set while it is to go on. Of such trials, the lowest takes the next free slot."
     )
     objective_value: str | None = optional("Once it has gone on, the result that it had then.")
-    observation: Observation | None = optional("Likewise, what it had reported.")
-    series: list[CountedSeries] | None = optional("Likewise, where its values came from.")
+    observation: Observation | None = optional("Once it has gone on, what it had reported then.")
+    series: list[CountedSeries] | None = optional("Once it has gone on, where those came from.")
 
 
 class TrialStatus(Status):
     observation: Observation | None = optional("What the job reported.")
     objective_value: str | None = optional("The objective metric under that metric's strategy.")
-    steps: int | None = optional("How often it had reported that metric, as it ended or paused.")
+    steps: int | None = optional("How often it had reported the objective, at its end or pause.")
     series: list[CountedSeries] | None = optional(
         "Where each metric's values came from, the objective first."
     )
@@ -93,7 +93,7 @@ class TrialStatus(Status):
     resume_times: list[datetime] | None = optional(
         "When it went on after each pause. These count in reruns, and not against retryLimit."
     )
-    resume_fault: str | None = optional("Set if it did not go on from its checkpoint at one.")
+    resume_fault: str | None = optional("Why a resume from its checkpoint seems to have failed.")
     pause: Pause | None = optional("Its latest pause, also once it has gone on.")
     earlier_run_seconds: int | None = optional(
         "How long it ran before runStartTime, in runs that a pause or a disruption ended."

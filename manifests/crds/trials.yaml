@@ -569,7 +569,7 @@ spec:
                 description: The objective metric under that metric's strategy.
                 type: string
               steps:
-                description: How often it had reported that metric, as it ended or paused.
+                description: How often it had reported the objective, at its end or pause.
                 type: integer
               series:
                 description: Where each metric's values came from, the objective first.
@@ -659,7 +659,7 @@ spec:
                   type: string
                   format: date-time
               resumeFault:
-                description: Set if it did not go on from its checkpoint at one.
+                description: Why a resume from its checkpoint seems to have failed.
                 type: string
               pause:
                 description: Its latest pause, also once it has gone on.
@@ -683,7 +683,7 @@ spec:
                     description: Once it has gone on, the result that it had then.
                     type: string
                   observation:
-                    description: Likewise, what it had reported.
+                    description: Once it has gone on, what it had reported then.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                     properties:
@@ -714,7 +714,7 @@ spec:
                                 it stands for the trial.
                               type: string
                   series:
-                    description: Likewise, where its values came from.
+                    description: Once it has gone on, where those came from.
                     type: array
                     items:
                       type: object
