@@ -26,9 +26,8 @@ def test_word_in_a_dumped_object(word):
 @pytest.mark.parametrize("word", WORDS)
 def test_word_in_a_draft(word):
     template = template_of([f"SEED={word}", "train", "--seed", word, "--lr", "0.1"])
-    text = draft_text(
-        template, name="a", direction="minimize", metric="loss", file="a", schema="a", folder=None
-    )
+    names = {"name": "a", "metric": "loss", "file": "a", "schema": "a", "folder": None}
+    text = draft_text(template, direction="minimize", has_curve=True, has_checkpoints=True, **names)
 
     (document,) = parse_documents(text, Path("a"), "an Experiment")
 
