@@ -84,9 +84,8 @@ bench-search: $(SEARCH)/.installed ## Race the search against its peers; needs m
 	$(if $(YAHPO),$(SEARCH)/bin/python -m benchmarks.search epochs --yahpo "$(YAHPO)" --plot docs/images/epochs.svg)
 	$(SEARCH)/bin/python -m benchmarks.search categories
 	$(SEARCH)/bin/python -m benchmarks.search time
-	$(SEARCH)/bin/python -m benchmarks.features noisy
-	$(SEARCH)/bin/python -m benchmarks.features initial-trials
-	$(SEARCH)/bin/python -m benchmarks.features time-budget
+	@missed=0; for name in noisy initial-trials time-budget; do \
+		$(SEARCH)/bin/python -m benchmarks.features $$name || missed=1; echo; done; exit $$missed
 
 bench-cluster: $(INSTALLED) ## Measure the Katib or pykatib of a cluster to throw away (CLUSTER=KUBECONFIG)
 	@test -n "$(CLUSTER)" || { echo "Name its kubeconfig: make $@ CLUSTER=FILE" >&2; exit 1; }
