@@ -27,10 +27,11 @@ def suggestions(monkeypatch, sent):
 
 
 async def test_a_request_has_the_initial_trials_and_the_time_used(world, sent):
-    job = bare_pod(container('echo "loss=$1"', X))
+    # The status counts time in whole seconds.
+    job = bare_pod(container('sleep 1; echo "loss=$1"', X))
     initial = [{"parameterAssignments": [{"name": "x", "value": "2"}]}]
     search = {"algorithm": algorithm("auto"), "parallelTrialCount": 1, "initialTrials": initial}
-    await world.run(experiment(job, "123", activeDeadlineSeconds=900, **search))
+    await world.run(experiment(job, "12", activeDeadlineSeconds=900, **search))
 
     [point] = sent[-1].initial_points
     assert [(each.name, each.value) for each in point.assignments] == [("x", "2")]
