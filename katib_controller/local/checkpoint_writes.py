@@ -19,7 +19,7 @@ _LOG_BYTES, _LOG_SECONDS = 100_000, 1
 
 
 async def wait_for_checkpoint(leader: int, folder: Path, seconds: float) -> None:
-    """Return once no process of this session is writing in the folder, or after `seconds`."""
+    """Return once none of `leader`'s processes is writing in the folder, or after `seconds`."""
     processes, _ = process_trees({leader})
     folder, now = folder.resolve(), time.monotonic()
     give_up, taken_for_logs = now + seconds, now + _LOG_SECONDS

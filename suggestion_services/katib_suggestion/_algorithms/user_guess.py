@@ -30,4 +30,4 @@ def user_guess(batch: Batch[Any]) -> Guess | None:
 
 
 def _rank(trial: Trial) -> tuple[bool, bool, float]:
-    return trial.outcome is Outcome.FAILED, max(trial.constraint_values, default=0) > 0, trial.loss
+    return trial.outcome is Outcome.FAILED, not trial.is_feasible, trial.loss

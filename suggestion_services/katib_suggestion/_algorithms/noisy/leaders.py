@@ -51,4 +51,4 @@ class Leaders:
 
 
 def _is_result(trial: Trial) -> bool:
-    return trial.outcome is Outcome.SCORED and max(trial.constraint_values, default=0) <= 0
+    return trial.outcome is Outcome.SCORED and trial.is_feasible
