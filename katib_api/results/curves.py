@@ -5,6 +5,7 @@ into one curve, and replicas are kept apart, since two in one line would be a fa
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -38,9 +39,7 @@ class _Line:
 
     metric: str
     last_attempt: pb.AttemptRef
-    steps: list[int] = field(default_factory=list)
     points: list[pb.Point] = field(default_factory=list)
-    has_steps: bool = False
 
     @property
     def replica(self) -> str:
@@ -48,15 +47,17 @@ class _Line:
 
     def go_on_with(self, attempt: pb.AttemptRef, points: list[pb.Point]) -> None:
         """Add a later attempt's points. Those that it did again give way to them."""
-        steps = _own_steps(points)
-        self.has_steps |= bool(steps)
-        if steps:
-            kept = sum(step < steps[0] for step in self.steps)
-        else:
-            kept = len(self.points) - _overlap(self.points, points)
-            first = self.steps[kept - 1] + 1 if kept else 1
-            steps = list(range(first, first + len(points)))
-        self.steps[kept:], self.points[kept:], self.last_attempt = steps, points, attempt
+        self.points[_kept(self.points, points) :], self.last_attempt = points, attempt
+
+    def steps(self) -> tuple[Sequence[int], bool]:
+        """Return the trainer's steps and True if they tell the points apart, or else counts."""
+        steps = _own_steps(self.points)
+        distinct = len(set(steps))
+        if not steps or len(steps) > 2 * distinct:
+            return range(1, len(self.points) + 1), False
+        if len(steps) == distinct + 1 and steps[-1] == steps[-2]:
+            steps[-1] += 1  # It is the result, given after the last epoch.
+        return steps, True
 
 
 def points_of(
@@ -76,7 +77,7 @@ def points_of(
     curves = {
         metric: [
             Point(step, float(point.value), time_of(point.time_micros))
-            for step, point in zip(line.steps, line.points, strict=True)
+            for step, point in zip(line.steps()[0], line.points, strict=True)
             if is_number(point.value)
         ]
         for metric, line in chosen.items()
@@ -88,9 +89,10 @@ def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
     """Return a curve for each metric and replica, short enough to plot."""
     curves = []
     for line in _lines(replies):
+        steps, has_steps = line.steps()
         pairs = [
             (step, value)
-            for step, point in zip(line.steps, line.points, strict=True)
+            for step, point in zip(steps, line.points, strict=True)
             if math.isfinite(value := number_or_nan(point.value))
         ]
         kept = _downsample(pairs)
@@ -99,7 +101,7 @@ def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
                 metric=line.metric,
                 pod=line.last_attempt.pod,
                 attempt=line.last_attempt.number,
-                has_steps=line.has_steps,
+                has_steps=has_steps,
                 x=[x for x, _ in kept],
                 y=[y for _, y in kept],
                 count=len(line.points),
@@ -143,17 +145,16 @@ def _side_by_side(points: list[pb.Point]) -> list[list[pb.Point]]:
 
 
 def _own_steps(points: list[pb.Point]) -> list[int]:
-    """Return the trainer's steps, or none if they do not order the points.
+    """Return the trainer's steps, or none if they are missing or start over, as in each epoch.
 
-    They may be missing, start over in each epoch, or be the epoch of many batches. A value without
-    one, such as the one that a function returns, is a step after the one before. So is a last value
-    that goes back, as when it is returned with the best epoch.
+    A value without one, such as the one that a function returns, is a step after the one before. So
+    is a last value that goes back, as when it is returned with the best epoch.
     """
     given = [point.step if point.HasField("step") else None for point in points]
     if len(given) > 1 and (given[-1] or 0) < (given[-2] or 0):
         given[-1] = None
     known = [step for step in given if step is not None]
-    if not known or len(known) > 2 * len(set(known)):
+    if not known:
         return []
     steps = []
     step = known[0] - given.index(known[0]) - 1
@@ -163,10 +164,19 @@ def _own_steps(points: list[pb.Point]) -> list[int]:
     return steps if all(before <= after for before, after in pairwise(steps)) else []
 
 
-def _overlap(earlier: list[pb.Point], later: list[pb.Point]) -> int:
-    """Return how many last values of `earlier` are the first of `later`, as after a checkpoint."""
+def _kept(earlier: list[pb.Point], later: list[pb.Point]) -> int:
+    """Return how many of an attempt's points the next one has not done again."""
     if not earlier:
         return 0
+    before, after = _own_steps(earlier), _own_steps(later)
+    # A number that never changes may be a setting.
+    if before and after and (len(before) == 1 or before[0] < before[-1]):
+        return bisect_left(before, after[0])
+    return len(earlier) - _overlap(earlier, later)
+
+
+def _overlap(earlier: list[pb.Point], later: list[pb.Point]) -> int:
+    """Return how many last values of `earlier` are the first of `later`, as after a checkpoint."""
     before, after = ([point.value for point in points] for points in (earlier, later))
     if before.count(after[0]) != 1:
         return 0

@@ -49,6 +49,19 @@ CASES = {
         [attempt(1, (1, 9), (2, 8), (3, 7)), attempt(2, (2, 8.5), (3, 7.5), (4, 6))],
         [(1, 9), (2, 8.5), (3, 7.5), (4, 6)],
     ),
+    "the result follows the last epoch": ([attempt(1, (1, 9), (1, 8))], [(1, 9), (2, 8)]),
+    "an epoch of many batches is done again": (
+        [attempt(1, (0, 9), (0, 8), (0, 7), (1, 6), (1, 5)), attempt(2, (1, 4), (1, 3))],
+        [(1, 9), (2, 8), (3, 7), (4, 4), (5, 3)],
+    ),
+    "a number that never changes is no step": (
+        [attempt(1, (50, 9), (50, 8)), attempt(2, (50, 7))],
+        [(1, 9), (2, 8), (3, 7)],
+    ),
+    "steps that start over in each epoch show no checkpoint": (
+        [attempt(1, (10, 9), (20, 8), (10, 7), (20, 6)), attempt(2, (10, 5), (20, 4))],
+        [(1, 9), (2, 8), (3, 7), (4, 6), (5, 5), (6, 4)],
+    ),
     "without steps, repeated values show the checkpoint": (
         [attempt(1, 0.91, 0.82, 0.73), attempt(2, 0.82, 0.73, 0.64)],
         [(1, 0.91), (2, 0.82), (3, 0.73), (4, 0.64)],

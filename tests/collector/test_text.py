@@ -34,6 +34,23 @@ def in_chunks(data, size):
     return [data[start : start + size] for start in range(0, len(data), size)]
 
 
+@pytest.mark.parametrize(
+    ("output", "steps"),
+    [
+        (b"loss=2\nepoch 3 loss=1\n", [None, 3]),
+        (b"loss=2 step=7\n{'loss': 1, 'global_step': 8}\n", [7, 8]),
+        (b"Epoch [5/9] loss=1 (best epoch 3)\n", [5]),
+        (b"EPOCH 4\n---\nloss=2\nEpoch: 5, best epoch: 4\nsaved\nloss=1\n", [4, 5]),
+        (b"Epoch 2/9\n4/4 - 1s/epoch - 2ms/step - loss: 1\n", [2]),
+        (b"Epoch 2/9\nstep 70 loss=1\n", [70]),
+        (b"epochs=9 max_epoch=9\nloss=1, seconds per step: 2\n", [None]),
+    ],
+)
+def test_a_values_step_is_on_its_line_or_is_the_last_epoch_above(output, steps):
+    for size in (1, len(output)):
+        assert [point.step for point in read(*in_chunks(output, size))[0]] == steps
+
+
 @pytest.mark.parametrize("number", ["-7.5e-05", "888.33", "5.e-3", ".5", "+1E3", "2"])
 @pytest.mark.parametrize("separator", ["=", " = ", ": ", ":"])
 def test_the_whole_number_is_read(number, separator):

@@ -34,6 +34,7 @@ cd "$KATIB_TRIAL_DIR"; last=6; pace=0; [ "$1" = was-done ] && last=4
 epoch=$(cat checkpoint || echo 0)
 if [ -e was-paused ]; then case $1 in
   redoes) epoch=2;;
+  differs) epoch=2; digit=5;;
   starts-over) epoch=0; pace=0.5;;
   cannot-load) echo "EOFError: Ran out of input"; exit 1;;
   fails-later) report 5 0.5125; exit 1;;
@@ -42,10 +43,10 @@ for loss in $(echo {" ".join(map(str, CURVE))} | cut -d " " -f "$((epoch + 1))-"
   [ $epoch = $last ] && break
   epoch=$((epoch + 1)); echo $epoch > checkpoint
   if [ $epoch = 4 ] && mkdir was-paused; then report $epoch $loss; {FOR_EVER}; fi
-  report $epoch $loss; sleep $pace
+  report $epoch $loss$digit; sleep $pace
 done
 """
-PLAIN = 'report() { echo "loss=$2"; }'
+PLAIN = 'habit=$1; report() { [ $habit = differs ] && echo "Epoch $1/6"; echo "loss=$2"; }'
 AS_JSON = 'report() { echo "{\\"step\\": $1, \\"loss\\": $2}" >> /katib-logs/m.json; }'
 
 
@@ -93,8 +94,9 @@ async def curves(world, results):
 
 
 async def test_result_and_curve_cover_all_training_once(world, results):
-    habits = ["goes-on", "redoes", "was-done", "starts-over", "cannot-load", "fails-later"]
-    obj = search(f"{PLAIN}\n{TRAINER}", habits, parallelTrialCount=6, maxFailedTrialCount=2)
+    habits = ["goes-on", "redoes", "was-done", "starts-over", "differs"]
+    habits += ["cannot-load", "fails-later"]
+    obj = search(f"{PLAIN}\n{TRAINER}", habits, parallelTrialCount=7, maxFailedTrialCount=2)
     obj = await world.create(obj)
 
     await asyncio.gather(*(pause(world, results, habit, 4) for habit in habits))
@@ -102,13 +104,14 @@ async def test_result_and_curve_cover_all_training_once(world, results):
 
     trials = dict(zip(habits, await world.trials_with(*habits), strict=True))
     assert {habit: (trial.cause.reason, trial.score) for habit, trial in trials.items()} == {
-        **dict.fromkeys(habits[:4], ("TrialSucceeded", 0.1125)),
+        **dict.fromkeys(habits[:5], ("TrialSucceeded", 0.1125)),
         "cannot-load": ("ResumeFailed", 0.1125),
         "fails-later": ("TrialFailed", None),
     }
     found = await curves(world, results)
     assert [found[habit] for habit in habits[:4]] == [CURVE, CURVE, CURVE[:4], CURVE]
-    assert status_of(trials["redoes"].object)["steps"] == 6
+    assert found["differs"] == [*CURVE[:2], 0.71255, 0.61255, 0.51255, 0.41255]
+    assert [status_of(trials[h].object)["steps"] for h in ("redoes", "differs")] == [6, 6]
     assert [h for h in habits if "started over" in warnings_of(trials[h])] == ["starts-over"]
     assert "EOFError: Ran out of input" in trials["cannot-load"].cause.message
     assert outcome(ended)[:2] == ("Succeeded", "ExperimentMaxTrialsReached")

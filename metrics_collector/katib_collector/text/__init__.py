@@ -7,6 +7,7 @@ _notation, _tables, _filters     find a name and its value: as printed, in a col
 _reports                         the same in a line of `pykatib.callbacks`, with its step
 _numbers                         a value's number and unit
 _context, _headings, _passes     label a value from its line, the lines above, or its progress bar
+_steps                           the epoch or step of a printed value
 _matches                         a value with its label, cached by the line's template
 _provisional                     holds back values that a later frame or batch may replace
 _rule1                           the default notation of scoring rule 1

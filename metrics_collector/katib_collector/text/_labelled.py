@@ -20,6 +20,7 @@ from katib_collector.text._numbers import constant
 from katib_collector.text._passes import PASS, PassTracker
 from katib_collector.text._provisional import ProvisionalValues, Value
 from katib_collector.text._reports import MARKER, find_reported
+from katib_collector.text._steps import StepTracker, step_in
 from katib_collector.text._tables import Table
 
 _LONGEST_HEADER = 300
@@ -64,17 +65,23 @@ class LabelledLines:
         self._held = ProvisionalValues(state.get("held", {}))
         self._table = Table(**state.get("table", {}))
         self._passes = PassTracker(**state.get("passes", {}))
+        self._steps = StepTracker(**state.get("steps", {}))
         names = [query.base for query in self._notation.queries]
         self._has_name = KeywordSearch(names).occurs_in
         self._keywords = KeywordSearch([*names, "fold"])
-        # The latest output with no name in it. It is searched for a fold only if a value follows.
+        # The latest output with no name in it. It is searched only if a value follows.
         self._skipped: deque[bytes] = deque()
         self._skipped_bytes = 0
 
     def state(self) -> dict[str, Any]:
         self._scan_skipped()
-        memory, table, passes = asdict(self._state), asdict(self._table), asdict(self._passes)
-        return {"memory": memory, "held": self._held.state(), "table": table, "passes": passes}
+        return {
+            "memory": asdict(self._state),
+            "held": self._held.state(),
+            "table": asdict(self._table),
+            "passes": asdict(self._passes),
+            "steps": asdict(self._steps),
+        }
 
     def unread_lines(self) -> dict[str, str]:
         return self._state.unread
@@ -92,6 +99,7 @@ class LabelledLines:
             has_keyword, end, follows_value = self._keywords.search, 0, False
             has_reports = not self._filters and MARKER in text
             last_line, heading = state.last_line.encode("latin-1"), state.heading
+            steps, step, end_of_epochs = self._steps, None, 0
             for line in text.splitlines(keepends=True):
                 start, end = end, end + len(line)
                 if not (
@@ -105,17 +113,20 @@ class LabelledLines:
                     own, end_of_pass = self._passes.heading_of(a_pass), end
                 elif not follows_value or b"*" in line[:4] or (heading and ends_section(last_line)):
                     own = heading_above(self._before(text, start), line, (last_line, heading))
-                step = None
-                if has_reports and MARKER in line:
+                if is_report := has_reports and MARKER in line:
                     matches, step = find_reported(line, self._notation.queries)
-                else:
-                    matches = self._find(line, own)
+                elif (matches := self._find(line, own)) and (step := step_in(line)) is None:
+                    if end_of_epochs < start:
+                        steps.skip(text[end_of_epochs:start])
+                    step, end_of_epochs = steps.epoch, end
                 if follows_value := bool(matches):
                     last_line, heading = line, own
                 if is_piece:
                     new_part = range(block.start - start, block.end - start)
                     matches = [each for each in matches if each.name_start in new_part]
-                self._read_line(line, matches, step, written_micros, points)
+                is_final = is_report and step is not None
+                self._read_line(line, matches, step, is_final, written_micros, points)
+            steps.skip(text[end_of_epochs:])
             state.last_line, state.heading = last_line[:HEADING_BYTES].decode("latin-1"), heading
         self._passes.skip(text, end_of_pass, len(text))
         state.before = self._before(text, len(text)).decode("latin-1")
@@ -134,6 +145,8 @@ class LabelledLines:
         for text in filter(self._keywords.occurs_in, self._skipped):
             for line in filter(self._keywords.search, text.splitlines()):
                 self._note_fold(line)
+        for text in self._skipped:
+            self._steps.skip(text)
         self._skipped.clear()
         self._skipped_bytes = 0
 
@@ -182,6 +195,7 @@ class LabelledLines:
         line: bytes,
         matches: Sequence[ValueMatch],
         step: int | None,
+        is_final: bool,
         written_micros: int,
         points: list[Point],
     ) -> None:
@@ -202,10 +216,11 @@ class LabelledLines:
             if match.convert and (text := _convert(series, match, line)) is None:
                 continue
             assert text is not None
-            if step is None and (
+            if not is_final and (
                 is_frame or match.is_provisional or match.is_sticky or held.sticky
             ):
-                value = Value(series.id, normalize_value(text)[0], time_micros, state.position)
+                text = normalize_value(text)[0]
+                value = Value(series.id, text, time_micros, state.position, step=step)
                 points += map(self._record, held.add(value, match, line, is_frame))
                 continue
             # The same as `_record`, which takes too long for every line.
@@ -249,7 +264,7 @@ class LabelledLines:
         # The last line is the latest, whatever its timestamp says.
         order = max(value.time_micros, series.latest_order[0])
         series.add(*normalize_value(value.text), order, value.position)
-        return Point(series.id, value.text, None, value.time_micros)
+        return Point(series.id, value.text, value.step, value.time_micros)
 
 
 def _parse_filtered(line: bytes, variant: Any) -> Parsed:

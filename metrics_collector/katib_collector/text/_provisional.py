@@ -19,6 +19,7 @@ class Value(NamedTuple):
     position: int
     # How far its pass had come, from 0 to 1.
     progress: float = 1.0
+    step: int | None = None
 
 
 class StickyValue(NamedTuple):
@@ -81,6 +82,8 @@ class ProvisionalValues:
         if match.counter:
             done, total = map(int, _DIGITS.findall(line, *match.counter))
             value = value._replace(progress=done / total if total else math.inf)
+        if match.is_sticky:
+            value = value._replace(step=None)  # It may be drawn first in the next epoch.
         if match.is_validation:
             epoch = line[slice(*match.epoch)].decode() if match.epoch else ""
             return self._add_validation(value, epoch, is_frame, match.is_sticky)
