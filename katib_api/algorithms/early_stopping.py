@@ -81,10 +81,15 @@ STOPPERS = Registry[AlgorithmSpec[Any]](
 )
 
 
+def is_auto(stopping: Algorithm | None) -> bool:
+    """Return whether an early stopping is the one that judges by forecasts, and may pause."""
+    return stopping is not None and STOPPERS.canonical_name(stopping.algorithm_name) == AUTO
+
+
 def check_stopping_suits_search(stopping: Algorithm, search: Algorithm) -> Iterator[Problem]:
     """Refuse `auto` beside a search that schedules the training. Neither may be a plugin."""
     spec = ALGORITHMS.find(search.algorithm_name)
-    if spec and spec.is_scheduler and STOPPERS.canonical_name(stopping.algorithm_name) == AUTO:
+    if spec and spec.is_scheduler and is_auto(stopping):
         yield Problem(
             (STOPPERS.field, "algorithmName"),
             f"{AUTO} decides how long each trial trains, and so does {spec.name}",

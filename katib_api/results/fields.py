@@ -49,6 +49,12 @@ def count_in(experiment: Object, field: str) -> int | None:
     return int(value) if str(value).isdecimal() else None
 
 
+def age_of(experiment: Object, now: datetime) -> timedelta:
+    """Return how long ago an Experiment started, which is what its deadline counts."""
+    start = status_of(experiment).get("startTime")
+    return now - datetime.fromisoformat(start) if start else timedelta()
+
+
 def deadline_of(experiment: Object) -> datetime | None:
     seconds = count_in(experiment, "activeDeadlineSeconds")
     start = status_of(experiment).get("startTime")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from statistics import median_low
 
+from katib_api.algorithms.search import ALGORITHMS
 from katib_api.kube.conditions import SUCCEEDED
 from katib_api.models.job_fields import value_at
 from katib_api.models.values import as_number
@@ -19,14 +20,12 @@ _FEWEST_CHOICES = 4
 _FULL_TRIALS = 5
 _LONG_CURVE = 10
 _LONG_TRIAL_SECONDS = 30
-# These decide the length of each training themselves.
-_MULTI_FIDELITY = ("hyperband", "pbt")
 
 
 def stopping_hint(view: ExperimentView) -> str:
     """Recommend early stopping to an Experiment that could have it, and whose trials are long."""
-    algorithm = value_at(view.experiment, "spec", "algorithm", "algorithmName")
-    is_unfit = view.objective.additional_objectives or algorithm in _MULTI_FIDELITY
+    search = ALGORITHMS.find(str(value_at(view.experiment, "spec", "algorithm", "algorithmName")))
+    is_unfit = view.objective.additional_objectives or (search and search.is_scheduler)
     if is_unfit or value_at(view.experiment, "spec", "earlyStopping"):
         return ""
     full = [*map(view.trials.row, view.trials.with_state(SUCCEEDED)[-100:])]

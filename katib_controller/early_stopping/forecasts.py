@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 import grpc
 
-from katib_api.algorithms.early_stopping import AUTO
+from katib_api.algorithms.early_stopping import AUTO, is_auto
 from katib_api.kube import conditions
 from katib_api.kube.backoff import backoff
 from katib_api.kube.cache import Cache
@@ -26,6 +26,7 @@ from katib_api.models.lenient import parse_lenient
 from katib_api.models.suggestion import SuggestionStatus
 from katib_api.models.trial import Trial, TrialStatus
 from katib_api.results.baseline import baseline_record
+from katib_api.results.fields import age_of
 from katib_api.results.states import has_ended
 from katib_api.results.trial_index import TrialIndexes
 from katib_api.results.trial_state import DIVERGED, METRICS_UNAVAILABLE, TrialState
@@ -37,6 +38,7 @@ from katib_controller.curves.live_series import LiveSeries
 from katib_controller.curves.reading import attempts_so_far
 from katib_controller.curves.store import CurveStore, History, is_over
 from katib_controller.early_stopping import stopping, verdicts
+from katib_controller.early_stopping.last_stretch import LastStretch
 from katib_controller.early_stopping.verdicts import Action, Change
 from katib_controller.experiment.paused_trials import can_pause, is_closing
 from katib_controller.runtime.events import Recorder
@@ -135,10 +137,9 @@ class ForecastReconciler(Reconciler):
         experiment = self._specs.read(obj).value
         if experiment is None or experiment.spec.stop or is_over(obj):
             return None
-        named = experiment.spec.early_stopping
-        is_auto = named is not None and named.algorithm_name == AUTO
-        is_plugin = is_auto and AUTO in self._specs.plugins_of(obj).early_stoppings
-        return experiment if is_auto and not is_plugin else None
+        if not is_auto(experiment.spec.early_stopping):
+            return None
+        return None if AUTO in self._specs.plugins_of(obj).early_stoppings else experiment
 
     def _warn(self, obj: Object, why: str) -> None:
         message = f"The trials run on unjudged: {why}"
@@ -159,7 +160,11 @@ class ForecastReconciler(Reconciler):
         closing = has_ended(obj) or is_closing(
             experiment.spec, index, SuggestionStatus.model_validate(suggestion)
         )
-        flags = _version(obj), pauses, closing, closing and not index.active
+        now, stretch = self._now(), None
+        age = age_of(obj, now)
+        if (seconds := experiment.spec.active_deadline_seconds) is not None:
+            stretch = LastStretch.of(history, seconds - age.total_seconds(), now)
+        flags = _version(obj), pauses, closing, closing and not index.active, stretch
         if (basis := (flags, verdicts.progress(history))) == asked.basis:
             return True
         line = history.final and history.final.only_line
@@ -168,17 +173,18 @@ class ForecastReconciler(Reconciler):
         if any(verdicts.is_judged(trial, history) for trial in history.trials):
             asked.basis = None
             asked.not_before = self._clock() + len(history.trials) * _INTERVAL_PER_TRIAL
-            request = wire.forecast_request(experiment, history.trials, history.curves)
+            late = stretch.late if stretch else ()
+            curves = {name: curve for name, curve in history.curves.items() if name not in late}
+            request = wire.forecast_request(experiment, history.trials, curves, age)
             request.can_pause, request.is_closing = pauses, closing
-            if start := status_of(obj).get("startTime"):
-                age = self._now() - datetime.fromisoformat(start)
-                request.search.deadline_seconds = experiment.spec.active_deadline_seconds or 0
-                request.search.elapsed_seconds = age.total_seconds()
-            reply = await self._ask(request)
+            forecasts = list((await self._ask(request)).trials)
             latest = self._objects.get(Key.of(obj))
             if not latest or _version(latest) != _version(obj):
                 return False
-            actions = verdicts.plan(reply.trials, history, can_pause=pauses)
+            if stretch:
+                slots = experiment.spec.parallel_trial_count
+                forecasts = stretch.amend(forecasts, history, slots, is_closing=closing)
+            actions = verdicts.plan(forecasts, history, can_pause=pauses)
             asked.spared = await self._carry_out(actions, history, asked.spared)
             if asked.spared:
                 return False

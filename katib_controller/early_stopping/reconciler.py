@@ -8,7 +8,7 @@ Under `auto` there are no rules, and a look only brings the trial's curve up to 
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
-from katib_api.algorithms.early_stopping import AUTO
+from katib_api.algorithms.early_stopping import is_auto
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import RUNNING, SUCCEEDED
 from katib_api.kube.interface import Key
@@ -83,9 +83,8 @@ class EarlyStoppingReconciler(Reconciler):
         if (checked := self._parsed.of(obj).value) is None:
             return None
         trial = checked.model_copy(update={"status": TrialStatus.model_validate(status_of(obj))})
-        named = experiment.spec.early_stopping if experiment else None
         try:
-            if named and named.algorithm_name == AUTO:
+            if experiment and is_auto(experiment.spec.early_stopping):
                 await self._curves.read(state)
                 self._on_curve(owner_key(obj, EXPERIMENT.name))
             else:

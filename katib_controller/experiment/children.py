@@ -1,5 +1,6 @@
 """Builds the Suggestion and the Trials of an Experiment."""
 
+from katib_api.algorithms.early_stopping import is_auto
 from katib_api.jobs.template import render_job
 from katib_api.kube.objects import add_metadata, annotations_of, labels_of, name_of, owner_reference
 from katib_api.metrics.accumulator import LATEST_RULE
@@ -12,7 +13,6 @@ from katib_api.models.suggestion import SuggestionSpec, TrialAssignment
 from katib_api.models.trial import ParentTrial, TrialSpec
 from katib_api.models.tuning import TrialRules
 from katib_controller.experiment.checkpoints import add_checkpoints, add_generation
-from katib_controller.experiment.paused_trials import is_judged
 from katib_controller.experiment.trial_folders import trial_folder
 from katib_controller.pods.collector_injection import JUDGED, CollectorSettings
 from katib_controller.trial.job import PAUSABLE
@@ -70,7 +70,7 @@ def new_trial(
         add_metadata(trial, "annotations", {PARALLEL: "true"})
     if experiment.spec.early_stopping:
         add_metadata(trial, "annotations", {JUDGED: "true"})
-    if template.resumable and is_judged(experiment.spec):
+    if template.resumable and is_auto(experiment.spec.early_stopping):
         add_metadata(trial, "annotations", {PAUSABLE: "true"})
     return trial
 

@@ -6,7 +6,7 @@ on unjudged: that costs compute, where stopping them could cost the winner.
 
 from datetime import datetime, timedelta
 
-from katib_api.algorithms.early_stopping import AUTO, STOPPERS
+from katib_api.algorithms.early_stopping import is_auto
 from katib_api.kube import conditions
 from katib_api.kube.conditions import FORECASTING, PAUSED, RESUMING, SUGGESTING, WAITING, Cause
 from katib_api.kube.objects import status_of
@@ -22,12 +22,6 @@ EXPERIMENT_ENDED = "ExperimentEnded"
 
 _VERDICT_TIMEOUT = timedelta(minutes=5)
 _FAULT_WARNING = "A paused trial did not go on from its checkpoint"
-
-
-def is_judged(spec: ExperimentSpec) -> bool:
-    """Return whether its early stopping is the one that pauses and promotes."""
-    stopping = spec.early_stopping
-    return stopping is not None and STOPPERS.canonical_name(stopping.algorithm_name) == AUTO
 
 
 def can_pause(experiment: Experiment, trials: TrialIndex, *, is_local: bool) -> bool:
@@ -61,7 +55,7 @@ def to_promote(
 ) -> list[TrialState]:
     """Return the paused trials that get no verdict, and so go on, the best so far first."""
     is_overdue = conditions.waited(status, FORECASTING, now) >= _VERDICT_TIMEOUT
-    if is_judged(spec) and not is_overdue:
+    if is_auto(spec.early_stopping) and not is_overdue:
         return []
     sign = 1 if spec.objective.type == "minimize" else -1
     waiting = (trial for trial in trials.with_state(PAUSED) if trial.promotion is None)

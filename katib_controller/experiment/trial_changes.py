@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from katib_api.algorithms.early_stopping import is_auto
 from katib_api.kube import conditions
 from katib_api.kube.cache import Cache
 from katib_api.kube.conditions import Cause
@@ -12,7 +13,7 @@ from katib_api.models.experiment import ExperimentSpec
 from katib_api.models.kinds import Object
 from katib_api.models.trial import TrialStatus
 from katib_api.results.trial_state import KILLED, TrialState
-from katib_controller.experiment.paused_trials import EXPERIMENT_ENDED, is_judged
+from katib_controller.experiment.paused_trials import EXPERIMENT_ENDED
 from katib_controller.runtime.events import Recorder
 from katib_controller.trial import pausing
 
@@ -42,7 +43,7 @@ class TrialChanges:
             status = _draft(trial)
             pausing.promote(status, rank, now)
             await self._write(trial, status)
-        if trials and is_judged(spec):
+        if trials and is_auto(spec.early_stopping):
             message = "Early stopping gave no verdict on the paused trials, so they go on unjudged."
             self._recorder.record(owner, "EarlyStoppingUnavailable", message, warning=True)
 

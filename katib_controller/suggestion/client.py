@@ -80,7 +80,6 @@ class SearchClient:
                 ),
             ],
             curves=changed_curves(sent.curves, curves),
-            deadline_seconds=experiment.spec.active_deadline_seconds or 0,
             elapsed_seconds=elapsed.total_seconds(),
         )
         wire.add_extensions(request, experiment.spec)

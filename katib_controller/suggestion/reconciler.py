@@ -20,6 +20,7 @@ from katib_api.models.labels import REPEAT
 from katib_api.models.names import child_name
 from katib_api.models.suggestion import SuggestionStatus, TrialAssignment
 from katib_api.prior_trials.selection import PriorTrials
+from katib_api.results.fields import age_of
 from katib_api.results.trial_index import TrialIndex, TrialIndexes
 from katib_controller.config.experiment_specs import ExperimentSpecs
 from katib_controller.curves.curve import TrialCurve
@@ -157,8 +158,9 @@ class SuggestionReconciler(Reconciler):
             # The index moves on while the algorithm works.
             status.suggestions = [r for r in status.suggestions if r.name not in trials]
             trial_count, number = len(trials), last_number(status, trials)
+            age = age_of(owner, self._now())
             proposal = await self._propose(
-                experiment, status, count, trials, plugins, prior_trials, curves, self._age(owner)
+                experiment, status, count, trials, plugins, prior_trials, curves, age
             )
         except SearchRefused as error:
             conditions.finish(status, FAILED, Cause("SuggestionFailed", str(error)), self._now())
@@ -170,17 +172,15 @@ class SuggestionReconciler(Reconciler):
             _set_conditions(status, proposal, trial_count, self._now())
         return None
 
-    def _age(self, owner: Object) -> timedelta:
-        """Return how long ago the Experiment started."""
-        start = status_of(owner).get("startTime")
-        return self._now() - datetime.fromisoformat(start) if start else timedelta()
-
     async def _curves_for(
         self, owner: Object, experiment: Experiment, plugins: Addresses
     ) -> dict[str, TrialCurve]:
-        algorithm = ALGORITHMS.find(experiment.spec.algorithm.algorithm_name)
-        is_read = algorithm and algorithm.reads_curves and not plugins.suggestion
-        return await self._curves.for_search(owner) if is_read else {}
+        spec = experiment.spec
+        algorithm = ALGORITHMS.find(spec.algorithm.algorithm_name)
+        # Repeats wait for the paused trials, and only a curve says that a trial is one.
+        may_await_paused = spec.objective.noisy and spec.trial_template.resumable
+        is_read = algorithm and (algorithm.reads_curves or may_await_paused)
+        return await self._curves.for_search(owner) if is_read and not plugins.suggestion else {}
 
     async def _propose(
         self,

@@ -71,6 +71,7 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
         request.constraints.add(metric_name=bound.metric_name, min=bound.min, max=bound.max)
     if spec.objective.noisy:
         request.noisy.CopyFrom(Noisy(goal=spec.objective.goal, may_wait=True))
+    request.deadline_seconds = spec.active_deadline_seconds or 0
     request.wants_noise = not (spec.objective.noisy or spec.objective.additional_objectives)
     for initial in spec.initial_trials[:_MOST_INITIAL_POINTS]:
         values = {each.name: each.value for each in initial.parameter_assignments}
@@ -78,7 +79,10 @@ def add_extensions(request: SuggestRequest, spec: ExperimentSpec) -> None:
 
 
 def forecast_request(
-    experiment: Experiment, trials: Iterable[TrialState], curves: Mapping[str, TrialCurve]
+    experiment: Experiment,
+    trials: Iterable[TrialState],
+    curves: Mapping[str, TrialCurve],
+    elapsed: timedelta,
 ) -> ForecastRequest:
     """Return a request with the whole history. The caller sets its flags."""
     objective = experiment.spec.objective.objective_metric_name
@@ -88,6 +92,7 @@ def forecast_request(
         experiment=experiment_message(experiment),
         trials=[trial_message(trial, objective) for trial in trials],
         curves=[curve.message(name) for name, curve in curves.items()],
+        elapsed_seconds=elapsed.total_seconds(),
     )
     # The service need not know the search's algorithm, which may be a plugin.
     search.experiment.spec.algorithm.CopyFrom(pb.AlgorithmSpec(algorithm_name="random"))

@@ -134,3 +134,20 @@ async def test_the_search_gets_each_curve_once_and_a_restart_or_an_outage_holds_
         assert await restarted.for_search(ended) == curves
         with pytest.raises(ResultsUnavailable):
             await cut_off.history(ended)
+
+
+async def test_repeats_wait_for_paused_trials_under_any_algorithm(world):
+    script = f"""
+    if [ $1 = good ]; then echo loss=4; echo loss=3; echo loss=2; exit; fi
+    if ! mkdir {world.shared_folder}/began; then echo loss=7; echo loss=1; exit; fi
+    echo loss=9; echo loss=8; {FOR_EVER}
+    """
+    fields = {"earlyStopping": algorithm("auto"), "template": {"resumable": True}}
+    obj = experiment(bare_pod(container(script, X)), ["good", "late"], **fields)
+    obj["spec"] |= {"maxTrialCount": 3, "parallelTrialCount": 1}
+    obj["spec"]["objective"]["noisy"] = True
+
+    ended = await world.run(obj)
+
+    best = status_of(ended)["currentOptimalTrial"]
+    assert (best["estimate"]["mean"], best["estimate"]["count"]) == (1, 2)

@@ -58,6 +58,8 @@ class Forecaster:
         self._injector = injector
         # By the trial's name.
         self.given = defaultdict(set)
+        # The controller itself sets aside the trials that cannot finish in time.
+        self.unjudged_near_deadline = set()
 
     def Forecast(self, request, context):
         curves = request.search.curves
@@ -65,6 +67,9 @@ class Forecaster:
         is_last = request.is_closing and not running
         if is_last and self._injector.happens(NO_LAST_VERDICT):
             context.abort(grpc.StatusCode.UNAVAILABLE, "It is down.")
+        if request.search.deadline_seconds:
+            trials = {trial.name for trial in request.search.trials}
+            self.unjudged_near_deadline |= trials - {curve.trial for curve in curves}
         reply = ForecastReply()
         for curve in (c for c in curves if c.is_paused or c.trial in running):
             # A paused trial's verdict changes as the others go on.
@@ -89,6 +94,8 @@ class Pauses:
     def check(self, write, endings):
         old, trial = write.old, write.new
         given = self._simulation.suggestions.forecaster.given[name(trial)]
+        if name(trial) in self._simulation.suggestions.forecaster.unjudged_near_deadline:
+            given = given | {PAUSE, STOP}
         if is_paused(trial) and not is_paused(old):
             self._paused_since[uid(trial)] = seconds()
             self._require(PAUSE in given, JUDGED, trial, "is paused")

@@ -1,5 +1,8 @@
 """Judges a Study's open trials by its early-stopping algorithm: by rules, or by forecasts."""
 
+from collections.abc import Callable
+from datetime import timedelta
+
 from katib_api.algorithms.learning_curve import rungs
 from katib_api.kube.objects import uid_of
 from katib_api.metrics.scoring import counted_series
@@ -20,9 +23,12 @@ _LATEST_TRIALS = 1000
 
 
 class ByForecasts:
-    def __init__(self, experiment: Experiment, curves: Curves) -> None:
+    def __init__(
+        self, experiment: Experiment, curves: Curves, age: Callable[[], timedelta]
+    ) -> None:
         self._experiment = experiment
         self._curves = curves
+        self._age = age
         # By trial, its steps when it was last asked about.
         self._steps: dict[str, int] = {}
 
@@ -35,10 +41,9 @@ class ByForecasts:
         history = self._curves.history(trials)
         if baseline := baseline_record(self._experiment.spec, trials, trials.ranking, None):
             history = history._replace(baseline=baseline.trial_name)
+        sent = wire.forecast_request(self._experiment, history.trials, history.curves, self._age())
         try:
-            reply = forecast(
-                wire.forecast_request(self._experiment, history.trials, history.curves)
-            )
+            reply = forecast(sent)
         except FitFailed as error:
             raise Error(f"{error} Nothing is lost, and the trial may go on.") from error
         actions = plan(reply.trials, history, can_pause=False)

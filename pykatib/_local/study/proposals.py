@@ -31,7 +31,6 @@ class Proposals:
             uid=experiment.metadata.uid or "",
             experiment=wire.experiment_message(experiment),
             allow_duplicates=experiment.spec.allow_duplicates,
-            deadline_seconds=experiment.spec.active_deadline_seconds or 0,
         )
         wire.add_extensions(request, experiment.spec)
         if request.HasField("noisy"):

@@ -6,10 +6,10 @@ out again, as the trial of a killed runner runs again.
 """
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from katib_api.algorithms.early_stopping import AUTO
+from katib_api.algorithms.early_stopping import is_auto
 from katib_api.kube import conditions
 from katib_api.kube.conditions import END_REACHED, FAILED, RUNNING, STOPPING, SUCCEEDED, Cause
 from katib_api.kube.objects import name_of, status_of
@@ -74,8 +74,8 @@ class Session:
         curves = Curves(self._spec.objective, store, self._reports)
         self._proposals = Proposals(experiment, priors, curves)
         self._stopping: ByForecasts | ByRules | None = None
-        if (named := experiment.spec.early_stopping) and named.algorithm_name == AUTO:
-            self._stopping = ByForecasts(experiment, curves)
+        if is_auto(named := experiment.spec.early_stopping):
+            self._stopping = ByForecasts(experiment, curves, self._age)
         elif named:
             self._stopping = ByRules(named, self._spec.objective, store)
         self._status = ExperimentStatus.model_validate(status_of(objects.experiment))
@@ -233,11 +233,13 @@ class Session:
             self._reports[trial.name] = Reports(trial.object, self._spec.objective)
         return self._reports[trial.name]
 
+    def _age(self) -> timedelta:
+        return _now() - (self._status.start_time or _now())
+
     def _next_values(self) -> TrialAssignment | None:
         if not self._room:
             return None
-        elapsed = _now() - (self._status.start_time or _now())
-        proposal = self._proposals.next(self._index, self._suggestion, elapsed)
+        proposal = self._proposals.next(self._index, self._suggestion, self._age())
         if proposal.noise is not None:
             self._suggestion.fitted_noise = proposal.noise
         if proposal.exhausted:
