@@ -4,7 +4,11 @@
 #include <glob.h>
 
 /* Open files that grow by less than this in this time are logs, and no checkpoint. */
-enum { LOG_BYTES = 100 * 1000, LOG_MS = 1000 };
+enum { LOG_BYTES = 100 * 1000 };
+/* Tests make it longer. */
+#ifndef LOG_MS
+#define LOG_MS 1000
+#endif
 
 /* Whether the descriptor that /proc/PID/fd/N shows may write anywhere in its file. */
 static bool overwrites(const char *descriptor) {

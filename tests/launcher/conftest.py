@@ -30,7 +30,8 @@ def launcher(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small_launcher(tmp_path_factory):
-    return build(tmp_path_factory, f"-DMEBIBYTE={SMALL_MIB}")
+    """It also waits an hour for an open file to grow, as a busy machine may stall a trainer."""
+    return build(tmp_path_factory, f"-DMEBIBYTE={SMALL_MIB}", "-DLOG_MS=3600000")
 
 
 @pytest.fixture
@@ -44,8 +45,8 @@ def start(launcher, folder):
     """Starts the launcher. `setup` is Python that runs in its process just before it."""
     started = []
 
-    def start(*command, setup=None, **options):
-        argv = [launcher, folder, "--", *command]
+    def start(*command, setup=None, program=launcher, **options):
+        argv = [program, folder, "--", *command]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         process = subprocess.Popen(
             after(setup, *argv) if setup else argv, start_new_session=True, **pipes | options

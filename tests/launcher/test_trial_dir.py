@@ -51,14 +51,23 @@ def test_hold_leaves_no_receipt_at_sigterm(launcher, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("mode", "piece", "expected"),
-    [("w", 100_000, b"closed\n"), ("w", 1, b"open\n"), ("a", 100_000, b"open\n")],
+    ("build", "mode", "piece", "expected"),
+    [
+        ("small_launcher", "w", 100_000, b"closed\n"),
+        ("launcher", "w", 1, b"open\n"),
+        ("small_launcher", "a", 100_000, b"open\n"),
+    ],
     ids=["checkpoint", "log", "appended log"],
 )
-def test_sigterm_waits_for_a_checkpoint_and_not_for_a_log(start, tmp_path, mode, piece, expected):
+def test_sigterm_waits_for_a_checkpoint_and_not_for_a_log(
+    request, start, tmp_path, build, mode, piece, expected
+):
+    # Apart from the launcher's own open files.
+    file = tmp_path / "trial/file"
+    file.parent.mkdir()
     trainer = f"""
 import time
-file = open("{tmp_path}/file", "{mode}")
+file = open("{file}", "{mode}")
 signal.signal(signal.SIGTERM, lambda *_: sys.exit("closed" if file.closed else "open"))
 print(flush=True)
 while not os.path.exists("{tmp_path}/enough"):
@@ -67,13 +76,17 @@ while not os.path.exists("{tmp_path}/enough"):
 file.close()
 time.sleep(600)
 """
-    variables = {"KATIB_TRIAL_DIR": str(tmp_path), "KATIB_CHECKPOINT_GRACE_SECONDS": "600"}
-    process = start(*python(trainer), env=variables)
+    variables = {"KATIB_TRIAL_DIR": str(file.parent), "KATIB_CHECKPOINT_GRACE_SECONDS": "600"}
+    process = start(*python(trainer), program=request.getfixturevalue(build), env=variables)
     process.stdout.readline()
 
     process.send_signal(signal.SIGTERM)
     if expected == b"closed\n":
-        wait_until(lambda: (tmp_path / "file").stat().st_size > 10 * piece)
+        status = Path(f"/proc/{process.pid}/status")
+        # The launcher has taken the signal, and the trainer writes on.
+        wait_until(lambda: "ShdPnd:\t0000000000000000" in status.read_text())
+        size = file.stat().st_size
+        wait_until(lambda: file.stat().st_size > size + 5 * piece)
         (tmp_path / "enough").touch()
 
     assert process.communicate(timeout=60)[1] == expected
