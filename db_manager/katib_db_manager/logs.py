@@ -46,11 +46,17 @@ def store_pod_log(connection: sa.Connection, trial_id: int, request: StoreLogReq
 
 
 def of_trial(connection: sa.Connection, trial_id: int) -> list[GetLogsReply]:
-    """Return a trial's logs, oldest first. A pod's stored log replaces its last attempt's."""
+    """Return a trial's logs, oldest first.
+
+    A pod's stored log replaces its last attempt's, unless the collector has since sent that in
+    full, with what the trainer printed as it was being stopped.
+    """
     messages = connection.scalars(sa.select(pod_logs.c.message).filter_by(trial_id=trial_id))
     logs = [GetLogsReply.FromString(message) for message in messages]
     collected = attempts.of_trial(connection, trial_id)
     last_of_pod = {each.attempt.ref.pod_uid: each for each in collected}
+    in_full = {uid for uid, last in last_of_pod.items() if last.attempt.closed and last.log_length}
+    logs = [log for log in logs if log.attempt.pod_uid not in in_full]
     replaced = set()
     for log in logs:
         if last := last_of_pod.get(log.attempt.pod_uid):

@@ -85,6 +85,13 @@ def test_a_stored_log_is_ignored_once_the_collector_has_delivered(client):
     assert tails(client) == [b"collected"]
 
 
+def test_a_stored_log_gives_way_to_a_stopped_trainers_last_words(client):
+    client.report(log=b"training\n")
+    client.store_log(ref(), b"training\n")
+    client.report(log=b"cannot save\n", state=attempt(exit_code=143), batch=1)
+    assert tails(client) == [b"training\ncannot save\n"]
+
+
 def test_a_stored_log_stands_in_for_the_last_attempt_of_a_collector_that_died(client):
     client.report(log=b"first")
     client.report(log=b"sec", state=attempt(ref(2)))
