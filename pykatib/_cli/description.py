@@ -95,11 +95,13 @@ def _search(view: ExperimentView) -> Iterator[RenderableType]:
         f"from {name}" if count is None else f"{count} from {name}"
         for name, count in prior_trial_counts(experiment).items()
     )
+    stopping = value_at(spec, "earlyStopping", "algorithmName")
     facts = {
         "Namespace": experiment["metadata"]["namespace"],
         "Objective": objectives if value_at(spec, "objective", "objectiveMetricName") else "",
         "Within": ", ".join(describe_constraints(objective)),
         "Algorithm": value_at(spec, "algorithm", "algorithmName"),
+        "Stopping": stopping and f"early, by {stopping}",
         "Run by": is_study(experiment) and "a loop in Python, as a pykatib.Study",
         "Code": labels_of(experiment).get(labels.CODE_VERSION),
         "Begins": given and f"with the values given for {given} of its trials",

@@ -129,7 +129,9 @@ class _Lines:
             if row.remarks:
                 detail += f". {row.remarks}"
         else:
-            detail = trial.cause.message.removeprefix(f"{trial.state}: ") if trial.cause else ""
+            message = trial.cause.message if trial.cause else ""
+            # The line has just given the state.
+            detail = message.removeprefix("Paused: ").removeprefix("Stopped early: ")
         if not self._only_trouble or trial.state not in (RUNNING, PAUSED, SUCCEEDED):
             opening = text(f"{time.strftime('%H:%M:%S')} {trial.name} ")
             _print_line(opening + state_text(trial.state) + text(f": {detail}"))
