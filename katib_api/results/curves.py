@@ -49,15 +49,16 @@ class _Line:
         """Add a later attempt's points. Those that it did again give way to them."""
         self.points[_kept(self.points, points) :], self.last_attempt = points, attempt
 
-    def steps(self) -> tuple[Sequence[int], bool]:
-        """Return the trainer's steps and True if they tell the points apart, or else counts."""
-        steps = _own_steps(self.points)
-        distinct = len(set(steps))
-        if not steps or len(steps) > 2 * distinct:
-            return range(1, len(self.points) + 1), False
-        if len(steps) == distinct + 1 and steps[-1] == steps[-2]:
-            steps[-1] += 1  # It is the result, given after the last epoch.
-        return steps, True
+
+def steps_of(given: Sequence[int | None]) -> tuple[Sequence[int], bool]:
+    """Return the trainer's steps and True if they tell its reports apart, or else their counts."""
+    steps = _own_steps(given)
+    distinct = len(set(steps))
+    if not steps or len(steps) > 2 * distinct:
+        return range(1, len(given) + 1), False
+    if len(steps) == distinct + 1 and steps[-1] == steps[-2]:
+        steps[-1] += 1  # It is the result, given after the last epoch.
+    return steps, True
 
 
 def points_of(
@@ -77,7 +78,7 @@ def points_of(
     curves = {
         metric: [
             Point(step, float(point.value), time_of(point.time_micros))
-            for step, point in zip(line.steps()[0], line.points, strict=True)
+            for step, point in zip(steps_of(_given(line.points))[0], line.points, strict=True)
             if is_number(point.value)
         ]
         for metric, line in chosen.items()
@@ -89,7 +90,7 @@ def curves_of(replies: Sequence[pb.GetPointsReply]) -> list[Curve]:
     """Return a curve for each metric and replica, short enough to plot."""
     curves = []
     for line in _lines(replies):
-        steps, has_steps = line.steps()
+        steps, has_steps = steps_of(_given(line.points))
         pairs = [
             (step, value)
             for step, point in zip(steps, line.points, strict=True)
@@ -144,15 +145,18 @@ def _side_by_side(points: list[pb.Point]) -> list[list[pb.Point]]:
     return parts if all(len(p) > 1 and p[0].HasField("step") for p in parts) else [points]
 
 
-def _own_steps(points: list[pb.Point]) -> list[int]:
+def _given(points: list[pb.Point]) -> list[int | None]:
+    return [point.step if point.HasField("step") else None for point in points]
+
+
+def _own_steps(given: Sequence[int | None]) -> list[int]:
     """Return the trainer's steps, or none if they are missing or start over, as in each epoch.
 
     A value without one, such as the one that a function returns, is a step after the one before. So
     is a last value that goes back, as when it is returned with the best epoch.
     """
-    given = [point.step if point.HasField("step") else None for point in points]
     if len(given) > 1 and (given[-1] or 0) < (given[-2] or 0):
-        given[-1] = None
+        given = [*given[:-1], None]
     known = [step for step in given if step is not None]
     if not known:
         return []
@@ -168,7 +172,7 @@ def _kept(earlier: list[pb.Point], later: list[pb.Point]) -> int:
     """Return how many of an attempt's points the next one has not done again."""
     if not earlier:
         return 0
-    before, after = _own_steps(earlier), _own_steps(later)
+    before, after = _own_steps(_given(earlier)), _own_steps(_given(later))
     # A number that never changes may be a setting.
     if before and after and (len(before) == 1 or before[0] < before[-1]):
         return bisect_left(before, after[0])

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Container, Sequence
 from contextlib import aclosing
 from functools import partial
-from itertools import chain, count, pairwise
+from itertools import chain, count
 from operator import attrgetter
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from katib_api.kube.pod_state import container_status, is_running, termination
 from katib_api.metrics.scoring import selecting_name
 from katib_api.metrics.values import is_number
 from katib_api.models.kinds import Object
-from katib_api.results.curves import Point, time_of
+from katib_api.results.curves import Point, steps_of, time_of
 from katib_api.results.pods import main_container_name, pods_of
 from katib_api.results.states import has_ended
 from katib_api.rpc.results_pb2 import Attempt
@@ -37,6 +37,25 @@ _READING_SECONDS = 3
 _QUIET_SECONDS = 60
 
 
+class _Curve:
+    def __init__(self) -> None:
+        # Each has its index as its step, since later ones may show that the given steps are none.
+        self._points: list[Point] = []
+        self._given: list[int | None] = []
+
+    def __len__(self) -> int:
+        return len(self._points)
+
+    def add(self, step: int | None, value: float, micros: int) -> None:
+        self._points.append(Point(len(self), value, time_of(micros)))
+        self._given.append(step)
+
+    def thinned(self) -> list[Point]:
+        # A new name's reader has missed the epochs before it, so a lone value gets none.
+        steps = steps_of(self._given)[0] if len(self) > 1 else [1]
+        return [point._replace(step=steps[point.step]) for point in thinned(self._points)]
+
+
 class PrintedCurves:
     """The curves in one start of a trainer."""
 
@@ -45,7 +64,7 @@ class PrintedCurves:
         self.is_finished = False
         self._names: list[str] = []
         # A reader seeks fixed names, so those that appear later get a reader of their own.
-        self._readers: list[tuple[TextReader, dict[int, list[Point]]]] = []
+        self._readers: list[tuple[TextReader, dict[int, _Curve]]] = []
         self._partial_line = b""
 
     def feed(self, output: bytes) -> None:
@@ -76,34 +95,23 @@ class PrintedCurves:
                 name = ("printed once/" if len(curve) == 1 else "") + selecting_name(series)
                 name += " by batch" if series.in_pass and name in curves else ""
                 if curve:
-                    curves[unused_name(name, curves)] = thinned(_in_order(curve))
+                    curves[unused_name(name, curves)] = curve.thinned()
         return curves
 
     def _read(self, block: bytes) -> None:
         if block and (names := other_names(partial(_describe, block), self._names, MOST_NAMES)):
             self._names += names
-            self._readers.append((TextReader(names), defaultdict(list)))
+            self._readers.append((TextReader(names), defaultdict(_Curve)))
         for reader, points in self._readers:
             found = reader.feed(block, time.time_ns() // 1000)
-            for series_id, value, step, micros in found + (
-                reader.finish() if self.is_finished else []
-            ):
-                if is_number(value):
-                    curve = points[series_id]
-                    own = len(curve) + 1 if step is None else step
-                    curve.append(Point(own, float(value), time_of(micros)))
+            for point in found + (reader.finish() if self.is_finished else []):
+                if is_number(point.value):
+                    points[point.series_id].add(point.step, float(point.value), point.time_micros)
 
 
 def unused_name(name: str, taken: Container[str]) -> str:
     names = chain([name], (f"{name} ({number})" for number in count(2)))
     return next(candidate for candidate in names if candidate not in taken)
-
-
-def _in_order(curve: list[Point]) -> list[Point]:
-    """Return a copy. If its steps start over, as in a second fit, the reports are counted."""
-    if all(before.step <= after.step for before, after in pairwise(curve)):
-        return curve[:]
-    return [point._replace(step=number) for number, point in enumerate(curve, 1)]
 
 
 def _describe(block: bytes, names: Sequence[str]) -> Attempt:

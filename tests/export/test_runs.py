@@ -53,6 +53,12 @@ def test_settings_neither_crowd_out_a_curve_nor_stand_beside_it():
     assert {name.partition("/")[0] for name in curves} == {"printed once"}
 
 
+def test_the_batches_of_an_epoch_are_counted():
+    output = "".join(f"epoch {n // 3} batch {n % 3} loss={n}.5\n" for n in range(6))
+
+    assert curves_in(output.encode())["loss"] == [(n + 1, n + 0.5) for n in range(6)]
+
+
 def test_a_callbacks_values_have_the_plain_name_and_their_steps():
     fit = (
         b"Epoch 1/2\n4/4 - 0s - val_loss: 0.5123\n[pykatib] step=10 val_loss=0.51234\n"
