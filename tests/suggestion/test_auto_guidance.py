@@ -29,15 +29,14 @@ def guided(new_study):
     return guided
 
 
-def test_the_search_stays_near_a_guess_that_nothing_beats(guided):
+def test_the_search_starts_near_a_guess_that_nothing_beats(guided):
     def distances(study):
-        study.run(lambda _: 1, trials=12, parallel=3)
-        return [distance(point, 0.2) for point in study.points]
+        study.run(lambda _: 1, trials=6, parallel=3)
+        return [distance(point, 0.2) for point in study.points[1:]]
 
     near, anywhere = distances(guided(1)), distances(guided(1, is_told=False))
 
-    for stage in (slice(1, 7), slice(7, None)):
-        assert statistics.mean(near[stage]) < 0.8 * statistics.mean(anywhere[stage])
+    assert statistics.mean(near) < 0.8 * statistics.mean(anywhere)
 
 
 @pytest.mark.parametrize(("score", "condition"), [(9, "SUCCEEDED"), (None, "FAILED")])

@@ -18,7 +18,6 @@ from katib_suggestion._algorithms.auto.gaussian_process import GaussianProcess
 from katib_suggestion._algorithms.auto.hypervolume import ExpectedHypervolumeImprovement
 from katib_suggestion._algorithms.auto.kernel import DistanceMetric, Kernel
 from katib_suggestion._algorithms.auto.main_effects import MainEffects
-from katib_suggestion._algorithms.auto.user_prior import UserPrior
 from katib_suggestion._algorithms.auto.warping import Warp, normalized_gaps
 
 # Three numbers and two categories.
@@ -74,7 +73,6 @@ def test_the_acquisition_has_the_gradient_that_it_gives(incumbent):
         [
             ExpectedImprovement(process, incumbent, boldness=1.5),
             RunTimeCost(process, 0.5, incumbent),
-            UserPrior(mixed_rows(1, seed=2)[0], 3, np.array([1, 0, 0.5, 1, 1])),
             FailurePenalty(process, -0.5, 0.7),
             ProbabilityOfFeasibility(process, incumbent),
             ExpectedHypervolumeImprovement(

@@ -1,4 +1,8 @@
-"""The best of the user's initial trials, and how far the results so far bear it out."""
+"""The best of the user's initial trials, and how far the results so far bear it out.
+
+It shapes only the initial design. As a factor on the acquisition function, as in piBO, it held back
+exploration, and added to the regret even of good guesses.
+"""
 
 from typing import Any, NamedTuple
 

@@ -11,7 +11,7 @@ regions                   the global model, and the local ones with their trust 
 rivals                    a search of their own for the categories that are behind
 transfer                  a multi-task model with prior trials, for a warm start
 acquisition, hypervolume  the acquisition function's terms
-cost, user_prior          its terms for a time budget, and for the user's own values
+cost                      its term for a time budget
 candidates                its maximisation
 extrapolation, finals     the results that partial learning curves predict
 """
@@ -33,7 +33,6 @@ from katib_suggestion._algorithms.auto.optimum import OptimumSearch
 from katib_suggestion._algorithms.auto.regions import prior_metric, select_subset
 from katib_suggestion._algorithms.auto.schedule import stage_of
 from katib_suggestion._algorithms.auto.transfer import SourceTasks
-from katib_suggestion._algorithms.auto.user_prior import prior_terms
 from katib_suggestion._algorithms.auto.warping import normalized_gaps
 from katib_suggestion._batch import Batch
 from katib_suggestion._space import Point
@@ -116,7 +115,7 @@ class _Search:
     @cached_property
     def _shared_terms(self) -> list[Term]:
         """The terms that hold for every subproblem."""
-        terms = self._failure_terms() + prior_terms(self._batch, self._encoding)
+        terms = self._failure_terms()
         return [*terms, self._cost] if self._cost else terms
 
     def _failure_terms(self) -> list[Term]:
