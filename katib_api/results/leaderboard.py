@@ -19,7 +19,6 @@ TrialT = TypeVar("TrialT", int, tuple[Any, ...])
 _LUCK = 6
 # A deviation from few repeats may be far too low, so it is raised by this over their number.
 _CAUTION = 3
-_FEWEST_FOR_SPREAD = 8
 
 
 @dataclass(frozen=True)
@@ -118,11 +117,17 @@ class Leaderboard(Generic[PointT, TrialT]):
         """Return how much better than its point a single result may be."""
         if not (noise := self.noise()):
             return 0.0
-        luck = _LUCK * noise * (1 + _CAUTION / self._freedom())
-        if len(singles := self._singles) < _FEWEST_FOR_SPREAD:
-            return luck
-        # One repeat that blew up must not make its own point the best.
-        return min(luck, 3 * (singles[len(singles) * 3 // 4][0] - singles[0][0]))
+        # An unstable point inflates the noise, and must not win by that.
+        return min(_LUCK * noise * (1 + _CAUTION / self._freedom()), self._spread())
+
+    def _spread(self) -> float:
+        """Return the gap from the best of the points' means to their third quartile."""
+        means = [self.sample(point).mean for point in self.repeated]
+        quartile = (len(means) + len(self._singles)) * 3 // 4
+        # The singles before these are below the quartile, wherever the means fall.
+        first = max(quartile - len(means), 0)
+        near = sorted([*means, *(loss for loss, *_ in self._singles[first : quartile + 1])])
+        return near[quartile - first] - min([*means, *(loss for loss, *_ in self._singles[:1])])
 
     def _freedom(self) -> int:
         return sum(self.sample(point).count - 1 for point in self.repeated)
