@@ -9,8 +9,8 @@ from katib_api.models.repeats import Estimate
 from katib_api.results.fields import objective_of
 
 _FIX = (
-    "To have the winner confirmed by repeats, set objective.noisy: true (--noisy, or noisy=True in "
-    "Python) and allow more trials."
+    "Under a built-in algorithm, objective.noisy: true (--noisy, or noisy=True in Python) runs "
+    "them if you allow more trials."
 )
 
 
@@ -78,13 +78,15 @@ def describe_noise(experiment: Object) -> str:
 
 def describe_luck(noise: float, rivals: int, *, is_measured: bool) -> str:
     """Return the warning for a best that is within the noise of other trials' results."""
-    cause = (
-        f"trials with the same values differ by about ±{noise:.2g}"
-        if is_measured
-        else f"trials with similar values differ by about ±{noise:.2g}, as if the trainer is noisy"
-    )
+    values, remedy = "the same", "Repeats of the leaders would settle it."
+    if not is_measured:
+        values = "similar"
+        remedy = "That is either noise or a rugged objective, and only repeats can tell which."
     others = "1 other result is" if rivals == 1 else f"{rivals} other results are"
-    return f"The best may be a matter of luck: {cause}, and {others} within twice that. {_FIX}"
+    return (
+        f"The best may be a matter of luck: trials with {values} values differ by about "
+        f"±{noise:.2g}, and {others} within twice that. {remedy} {_FIX}"
+    )
 
 
 def _of_best(experiment: Object, field: str) -> object:

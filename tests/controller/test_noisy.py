@@ -40,14 +40,17 @@ def best_of(words, objective=NOISY, **fields):
     ("words", "name", "value", "count"),
     [
         ("a=3 b=1 c=2", "t2", "1", 1),
-        ("a=0.2 b=1.0 b=1.4! b=0.6! b=1.0!", "t4", "1.0", 4),  # The single result may be luck,
-        ("a=-9 b=1.0 b=1.4! b=0.6! b=1.0!", "t1", "-9", 1),  # but not by this much.
+        ("a=0.2 b=1.0 b=1.4! b=0.6! b=1.0! c=9", "t4", "1.0", 4),  # One result may be luck,
+        ("a=-9 b=1.0 b=1.4! b=0.6! b=1.0! c=9", "t1", "-9", 1),  # but not by this much.
         ("a=1 b=2 a=3! b=1.2! a=2.6! b=1.6!", "t4", "1.6", 3),
         ("a=0.99 b=1 b=1! b=1!", "t1", "0.99", 1),  # There is no noise.
         ("a=1 b=1 b=1!", "t2", "1", 2),
-        ("a=1.0 b=1.1 a=1.2! b=1.3! a=fail!", "t2", "1.2", 2),
+        ("a=1.0 b=1.1 a=1.2! b=1.3! a=fail! c=9", "t2", "1.2", 2),
         ("a=2 a=0~ a=4!", "t1", "3.0", 2),
         ("a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8 z=1! z=1e30! z=1!", "t1", "1", 1),
+        # An unstable point does not win by the noise that it adds, among many points or few.
+        ("a=1 b=2 c=3 d=4 e=5 f=6 g=7 h=8 z=2! z=24! z=3!", "t1", "1", 1),
+        ("a=1 b=2 z=1 a=1.2! b=2.2! z=1e30! z=1!", "t1", "1.1", 2),
     ],
 )
 def test_the_best_is_the_best_trial_of_the_point_with_the_best_estimate(words, name, value, count):
@@ -66,7 +69,7 @@ def test_the_best_is_the_best_trial_of_the_point_with_the_best_estimate(words, n
 def test_a_ranges_value_is_one_point_however_it_is_spelt(kind, space, count):
     parameters = [{"name": "x", "parameterType": kind, "feasibleSpace": space}]
 
-    assert best_of("1=0.4 1.0=0.5! 1.0=0.6!", parameters=parameters).estimate.count == count
+    assert best_of("1=0.6 1.0=0.5! 1.0=0.4!", parameters=parameters).estimate.count == count
 
 
 def test_an_estimate_shows_its_error_its_failures_and_what_the_repeats_alone_gave():
@@ -111,7 +114,7 @@ def test_only_repeats_can_reach_the_goal(words, is_reached):
 
 
 def test_an_ended_experiment_keeps_its_estimate_as_its_trials_are_deleted():
-    trials = trials_of("a=0.2 b=1.0 b=1.4! b=0.6! b=1.0!")
+    trials = trials_of("a=1.2 b=1.0 b=1.4! b=0.6! b=1.0!")
     status = whole = status_of(*trials, objective=NOISY, maxTrialCount=5)
 
     while trials:
@@ -150,7 +153,7 @@ def test_an_index_that_follows_changes_ranks_as_a_new_one(changes):
     ("words", "fitted", "said"),
     [
         ("a=1.0 b=1.1 c=5", None, None),
-        ("a=1.0 b=1.1 c=5", 0.1, "similar values differ by about ±0.1, as if"),
+        ("a=1.0 b=1.1 c=5", 0.1, "either noise or a rugged objective"),
         ("a=1.0 b=1.3 c=5", 0.1, None),
         ("a=1.0 b=1.1 c=5 c=5.4", None, "same values differ by about ±0.28, and 1 other result"),
         ("a=1.0 b=1.1 c=5 c=5", 0.1, None),
@@ -163,6 +166,7 @@ def test_without_the_field_a_best_within_the_noise_of_others_is_called_luck(word
     luck = best_of(words, LOSS, previous=previous, allowDuplicates=True).luck
 
     assert said in luck if said else luck is None
+    assert not luck or "Under a built-in algorithm, objective.noisy" in luck
 
 
 def test_no_two_trials_share_a_seed():

@@ -1,7 +1,8 @@
 """Finds the noise in the results of a search that has repeated no point.
 
 A model takes whatever it cannot fit for noise, a rugged surface too. But the nearest trials on such
-a surface agree better than the others do, which under noise they do not.
+a surface agree better than the others do, which under noise they do not. Ripples that are finer
+than the gaps between trials cannot be told from noise.
 """
 
 from collections.abc import Iterator
@@ -15,11 +16,11 @@ from katib_suggestion._space import Space
 
 # Noise counts if it is at least this share of the gap from the best result to the third quartile,
 _LEAST_SHARE = 0.07
-# and so many pairs of trials, which no parameter parts by more than a share of its range,
-_PAIRS = 5
+# and so many of the nearest pairs of trials differ by this share of what it would make them.
+_LEAST_DISAGREEMENT = {2: 0.25, 5: 0.6}
+_PAIRS = max(_LEAST_DISAGREEMENT)
+# No parameter parts a pair by more than this share of its range.
 _NEAR = 0.25
-# differ by at least this share of what the noise would make them.
-_LEAST_DISAGREEMENT = 0.6
 
 
 def fitted_noise(space: Space, history: History) -> Iterator[float]:
@@ -33,7 +34,9 @@ def fitted_noise(space: Space, history: History) -> Iterator[float]:
     residuals = (process.targets - process.fitted) / model.noise
     pairs = list(_nearest_pairs(process.rows))
     squares = [(residuals[one] - residuals[other]) ** 2 / 2 for one, other in pairs]
-    is_evident = len(pairs) == _PAIRS and np.mean(squares) >= _LEAST_DISAGREEMENT**2
+    is_evident = len(pairs) == _PAIRS and all(
+        np.mean(squares[:count]) >= share**2 for count, share in _LEAST_DISAGREEMENT.items()
+    )
     yield deviation if is_large and is_evident and np.isfinite(deviation) else 0.0
 
 
