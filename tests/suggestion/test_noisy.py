@@ -38,8 +38,10 @@ def test_the_end_of_the_budget_repeats_good_points(new_study, algorithm):
 
     study.run_to_end(lambda trial: loss(values(trial)), parallel=2, max_trials=12)
 
-    assert purposes(study) == ["-"] * 9 + ["con"] * 3
-    searched, repeats = study.points[:9], study.points[9:]
+    count = purposes(study).count("-")
+    assert count == 9 or (algorithm, count) == ("auto", 10)
+    assert purposes(study)[count:] == ["con"] * (12 - count)
+    searched, repeats = study.points[:count], study.points[count:]
     assert algorithm == "auto" or all(point in searched for point in repeats)
     assert max(map(bowl, repeats)) <= min(map(bowl, searched)) + 0.03
 
@@ -111,6 +113,31 @@ def test_under_a_deadline_the_last_trials_that_fit_are_repeats(new_study, elapse
     [point] = study.ask(1)
 
     assert [*point.labels.values(), None][0] == purpose
+
+
+@pytest.mark.parametrize(("elapsed", "purpose"), [(500, None), (760, "comparing")])
+def test_stopped_trials_leave_the_search_its_share_of_the_time(new_study, elapsed, purpose):
+    study = noisy_study(new_study, max_trials=0, deadline_seconds=1000, elapsed_seconds=elapsed)
+    for step in range(60):
+        study.record(point := {"x": str(step / 100)}, bowl(point), seconds=4 if step % 10 else 25)
+        if step % 10:
+            study.trials[-1].status.condition = "EARLYSTOPPED"
+
+    [point] = study.ask(1)
+
+    assert [*point.labels.values(), None][0] == purpose
+
+
+def test_autos_search_gets_a_trial_more_if_it_has_tried_the_predicted_optimum(new_study):
+    study = noisy_study(new_study, "auto", [integer("x", "0", "20")], max_trials=15)
+    for x in range(12):
+        study.record({"x": str(x)}, (x - 6) ** 2)
+
+    study.run(lambda point: (int(point["x"]) - 6) ** 2, 3, parallel=3)
+
+    assert purposes(study)[12:] == ["-", "con", "con"]
+    assert [int(point["x"]) > 11 for point in study.points[12:]] == [True, False, False]
+    assert study.points[-2:] == [{"x": "6"}] * 2
 
 
 def test_a_point_that_reaches_the_goal_is_repeated_until_that_proves_luck(new_study):

@@ -11,18 +11,22 @@ from typing import Any, NamedTuple
 
 from katib_api.models import labels
 from katib_api.models.repeats import CONFIRMING
-from katib_suggestion._batch import Batch
+from katib_suggestion._batch import Batch, TimeBudget
 from katib_suggestion._history import History, Outcome, Trial
+from katib_suggestion._space import Space
 
 _SEARCH_SHARE = 0.75
 _FEWEST_CONFIRMING = 3
-# Times the root of the budget: 4 of 40 trials, and 20 of 1,000.
-_CONFIRMING = 0.65
+# Times the root of the budget: 3 of 40 trials, and 16 of 1,000.
+_CONFIRMING = 0.5
 # `auto` refines after this share of the budget, once it has so many trials for each parameter.
 _REFINING_SHARE = 0.4
 _TRIALS_PER_PARAMETER = 5
-# Repeats wait while this share of the search has yet to give its results.
-_MOST_UNFINISHED = 0.2
+# It needs a parameter with this many values. Among short lists there is no optimum to pin down.
+_FINE = 20
+# Repeats wait while this share of the search has yet to give its results, which come too late to
+# be repeated.
+_MOST_UNFINISHED = 0.1
 
 _NO_LIMIT = 10**9
 _TRIALS_FOR_PACE = 30
@@ -59,7 +63,8 @@ class Plan(NamedTuple):
 def plan_for(batch: Batch[Any], noisy: Noisy) -> Plan:
     trials, first = list(batch.history.trials.values()), batch.first_number
     by_count = max(batch.max_trials - first, 0) if batch.max_trials else _NO_LIMIT
-    left = min(by_count, _trials_in_time(batch))
+    by_time = _trials_in_time(batch)
+    left = min(by_count, by_time)
     end = first + left
     size = min(max(round(_CONFIRMING * math.sqrt(end)), _FEWEST_CONFIRMING), end // 3)
     # The estimate of the time left wavers, and must not start the stage twice.
@@ -67,9 +72,8 @@ def plan_for(batch: Batch[Any], noisy: Noisy) -> Plan:
     confirming = first if has_begun else end - size
     comparing, refining = confirming, _NO_LIMIT
     if noisy.trusts_model:
-        known = _TRIALS_PER_PARAMETER * (batch.space.most_active + 1)
-        refining = max(round(_REFINING_SHARE * end), known)
-    else:
+        refining = _refining_start(batch.space, end)
+    elif by_count <= by_time or _is_late(batch.time_budget):
         searched = sum(not purpose_of(trial) for trial in trials)
         comparing = min(first + math.ceil(_SEARCH_SHARE * end) - searched, confirming)
     tries_optimum = noisy.trusts_model and not has_begun and by_count >= _FEWEST_CONFIRMING
@@ -89,6 +93,20 @@ def awaits_search(batch: Batch[Any]) -> bool:
     new = sum(not own for own, _ in batch.extras)
     unfinished = sum(trial.outcome is Outcome.PENDING for trial in searched) + new
     return unfinished > _MOST_UNFINISHED * (len(searched) + new) or _has_paused(history)
+
+
+def _is_late(time: TimeBudget | None) -> bool:
+    """Return whether the search has had its share of the time.
+
+    Its share of the trials may come far sooner, as they can be stopped early and repeats cannot.
+    """
+    return time is not None and time.left <= (1 - _SEARCH_SHARE) * time.seconds
+
+
+def _refining_start(space: Space, end: int) -> int:
+    if all(space.dimensions[axis].size < _FINE for axis in space.ordered_axes):
+        return _NO_LIMIT
+    return max(round(_REFINING_SHARE * end), _TRIALS_PER_PARAMETER * (space.most_active + 1))
 
 
 def _has_paused(history: History) -> bool:

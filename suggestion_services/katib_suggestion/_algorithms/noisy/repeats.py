@@ -1,16 +1,19 @@
 """Chooses the point of each repeat: by a model of all results, since a leader's own may be luck."""
 
 from collections.abc import Iterator
+from copy import copy
 from itertools import filterfalse
 from typing import Any
 
 import numpy as np
 
+from katib_api.models import labels
 from katib_api.models.repeats import COMPARING, CONFIRMING
+from katib_suggestion._algorithms import auto
 from katib_suggestion._algorithms.noisy.leaders import Leaders
 from katib_suggestion._algorithms.noisy.model import NoiseModel, by_knowledge_gradient
 from katib_suggestion._algorithms.noisy.plan import Plan, purpose_of
-from katib_suggestion._batch import Batch
+from katib_suggestion._batch import Batch, Labels
 from katib_suggestion._history import Outcome
 from katib_suggestion._space import Point
 
@@ -20,14 +23,13 @@ _MOST_PENDING = 100
 _RESULTS_PER_PARAMETER = 2
 
 
-def choose(batch: Batch[Any], plan: Plan) -> Iterator[tuple[Point, str]]:
-    """Yield each further point that the batch wants, and its purpose. There must be a leader."""
+def choose(batch: Batch[Any], plan: Plan) -> Iterator[tuple[Point, Labels | None]]:
+    """Yield each further point that the batch wants, and its labels. There must be a leader."""
     repeats = _Repeats(batch, plan)
     while len(batch.points) < batch.wanted:
-        purpose = COMPARING if batch.next_number < plan.confirming else CONFIRMING
-        point = repeats.next_point(purpose)
+        point, purpose = repeats.next_point()
         batch.add(point)
-        yield point, purpose
+        yield point, {labels.REPEAT: purpose} if purpose else None
 
 
 class _Repeats:
@@ -41,18 +43,26 @@ class _Repeats:
         self._points = list(dict.fromkeys([*self._leaders.points, *working]))
         has_choice = len(batch.history.with_outcome(Outcome.SCORED)) > 1 and batch.space.size > 1
         self._model = NoiseModel(batch.space, batch.history) if has_choice else None
-        self._tries_optimum = plan.tries_optimum
+        self._confirming, self._tries_optimum = plan.confirming, plan.tries_optimum
 
-    def next_point(self, purpose: str) -> Point:
-        model, leaders = self._model, self._leaders
+    def next_point(self) -> tuple[Point, str | None]:
+        """Return the next point and its purpose, which is None if the search chose it."""
+        batch, model, leaders = self._batch, self._model, self._leaders
+        purpose = COMPARING if batch.next_number < self._confirming else CONFIRMING
+        may_search = batch.next_number == self._confirming and not batch.exhausted
         if model is None:
             point = self._points[0]
         elif purpose == COMPARING:
             point = leaders.unconfirmed() or self._most_telling(model)
+        elif not (optimum := self._optimum(model)):
+            point = leaders.unconfirmed() or self._likeliest_winner(model)
+        elif leaders.trials(optimum) and may_search:
+            # The optimum has its first result, so the search can have this trial.
+            return next(auto.propose(copy(batch))), None
         else:
-            point = self._optimum(model) or leaders.unconfirmed() or self._likeliest_winner(model)
+            point = optimum
         leaders.pending[point] += 1
-        return point
+        return point, purpose
 
     def _most_telling(self, model: NoiseModel) -> Point:
         process = model.expecting(self._batch.pending(_MOST_PENDING))

@@ -38,11 +38,9 @@ def fill_in_stages(
     if plan.may_wait and awaits_search(batch):
         return BatchStatus(awaiting=_AWAITING)
     if Leaders(batch.history).points:
-        arguments = batch, plan
-        for point, purpose in workers.run(
-            "repeats", "_algorithms.noisy.repeats:choose", arguments, deadline
-        ):
-            batch.add(point, {labels.REPEAT: purpose})
+        generator = "_algorithms.noisy.repeats:choose"
+        for point, own_labels in workers.run("repeats", generator, (batch, plan), deadline):
+            batch.add(point, own_labels)
         return BatchStatus()
     # With nothing to repeat, the search goes on.
     search(None)
