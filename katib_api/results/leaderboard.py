@@ -122,12 +122,13 @@ class Leaderboard(Generic[PointT, TrialT]):
 
     def _spread(self) -> float:
         """Return the gap from the best of the points' means to their third quartile."""
-        means = [self.sample(point).mean for point in self.repeated]
-        quartile = (len(means) + len(self._singles)) * 3 // 4
+        means: list[float] = [self.sample(point).mean for point in self.repeated]
+        quartile: int = (len(means) + len(self._singles)) * 3 // 4
         # The singles before these are below the quartile, wherever the means fall.
-        first = max(quartile - len(means), 0)
-        near = sorted([*means, *(loss for loss, *_ in self._singles[first : quartile + 1])])
-        return near[quartile - first] - min([*means, *(loss for loss, *_ in self._singles[:1])])
+        first: int = max(quartile - len(means), 0)
+        near = sorted(means + [single[0] for single in self._singles[first : quartile + 1]])
+        best = min(means + [single[0] for single in self._singles[:1]])
+        return near[quartile - first] - best
 
     def _freedom(self) -> int:
         return sum(self.sample(point).count - 1 for point in self.repeated)
