@@ -12,7 +12,8 @@ from katib_suggestion._algorithms.auto.acquisition import Acquisition, Term
 from katib_suggestion._algorithms.auto.encoding import Array, Encoding
 
 _DRAWS_ANYWHERE = 150
-_DRAWS_NEARBY = 250
+_DRAWS_NEARBY = 190
+_DRAWS_ON_BOUNDS = 60
 _STARTS = 4
 _STEPS = 15
 _MOST_MOVES = 48
@@ -88,8 +89,9 @@ def ranked_rows(
 
 
 def draws_in(region: Region, encoding: Encoding, rng: np.random.Generator) -> Array:
-    """Return random rows on the space's steps: some anywhere, and then some near the anchors."""
-    return encoding.on_steps(np.vstack([_anywhere(region, rng), _nearby(region, rng)]))
+    """Return random rows on the space's steps: some anywhere, and then some from the anchors."""
+    draws = [_anywhere(region, rng), _nearby(region, rng), _on_bounds(region, rng)]
+    return encoding.on_steps(np.vstack(draws))
 
 
 def _top(scores: Array, count: int) -> NDArray[np.intp]:
@@ -111,6 +113,17 @@ def _nearby(region: Region, rng: np.random.Generator) -> Array:
     for column, categories in enumerate(region.categories, numbers):
         swapped = rng.random(_DRAWS_NEARBY) * (len(region.categories) + 1) < 1
         rows[swapped, column] = rng.choice(categories, swapped.sum())
+    return rows
+
+
+def _on_bounds(region: Region, rng: np.random.Generator) -> Array:
+    """Return anchors with one number moved to a bound, where real optima often lie."""
+    numbers = len(region.low)
+    count = _DRAWS_ON_BOUNDS if numbers else 0
+    rows = region.anchors[rng.integers(len(region.anchors), size=count)]
+    rows[:, :numbers] = np.clip(rows[:, :numbers], region.low, region.high)
+    columns, sides = rng.integers(numbers, size=count), rng.integers(2, size=count)
+    rows[np.arange(count), columns] = np.array([region.low, region.high])[sides, columns]
     return rows
 
 

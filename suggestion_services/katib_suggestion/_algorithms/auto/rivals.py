@@ -99,7 +99,9 @@ class Rivals:
     def _model(self, rival: _Rival, overall: Surrogate) -> RegionModel:
         encoding, own = self._encoding, self._rows[:, rival.column] == rival.category
         rows, losses = self._rows[own], self._losses[own]
-        if rival.results >= _LEAST_RESULTS and rival not in self._processes:
+        # Until it has more results than there are numbers, the other categories' tell more.
+        has_enough = rival.results >= max(encoding.numbers + 1, _LEAST_RESULTS)
+        if has_enough and rival not in self._processes:
             # The numbers that matter overall are likely to matter here.
             prior = prior_metric(encoding)
             stretches = np.linalg.norm(overall.kernel.metric.axes, axis=1)
