@@ -12,7 +12,9 @@ import pytest
 from tests.simulation.run import run_seed
 from tests.simulation.scenario import FAULTS, draw
 
-SEEDS = range(240)
+# Any change of timing changes which seeds reach a rare milestone, so more run until one has.
+LEAST_SEEDS = 240
+SEEDS = range(1500)
 ENDINGS = {
     ("Experiment", "Succeeded", "ExperimentGoalReached"),
     ("Experiment", "Succeeded", "ExperimentMaxTrialsReached"),
@@ -73,6 +75,8 @@ def test_invariants_hold_under_every_fault_and_up_to_every_ending():
         milestones += result.milestones
         if result.violation:
             violations[result.seed] = result.violation
+        if result.seed + 1 >= LEAST_SEEDS and (violations or milestones.keys() >= MILESTONES):
+            break
 
     assert not violations, "to see why: python -m tests.simulation --replay SEED"
     assert faults.keys() == set(FAULTS)
