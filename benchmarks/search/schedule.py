@@ -24,8 +24,9 @@ def completions(
     running: list[tuple[float, int, ResultT]] = []
     started, now = 0, 0.0
     for _ in range(trials):
-        while room := min(parallel - len(running), trials - started):
-            for values in ask(room):
+        # An optimizer that gives no point is waiting for a result.
+        while (room := min(parallel - len(running), trials - started)) and (asked := ask(room)):
+            for values in asked:
                 end = now + durations.lognormvariate(0, 0.5)
                 heapq.heappush(running, (end, started, evaluate(values)))
                 started += 1

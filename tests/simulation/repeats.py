@@ -24,7 +24,7 @@ def add_noise(rng, scenario):
     if scenario.is_comparable or features.has_schedule(spec) or has_front:
         return
     spec["objective"]["noisy"] = True
-    spec["maxTrialCount"] += rng.randint(6, 8)
+    spec["maxTrialCount"] += rng.randint(8, 10)
     features.add_flag(spec, "--noisy=yes")
 
 

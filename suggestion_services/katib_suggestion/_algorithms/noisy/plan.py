@@ -24,9 +24,9 @@ _REFINING_SHARE = 0.4
 _TRIALS_PER_PARAMETER = 5
 # It needs a parameter with this many values. Among short lists there is no optimum to pin down.
 _FINE = 20
-# Repeats wait while this share of the search has yet to give its results, which come too late to
-# be repeated.
-_MOST_UNFINISHED = 0.1
+# Repeats wait for all but this share of the search's results. A later one is never repeated, and so
+# can hardly win, but one straggler must not hold up the rest.
+_MOST_UNFINISHED = 0.05
 
 _NO_LIMIT = 10**9
 _TRIALS_FOR_PACE = 30
