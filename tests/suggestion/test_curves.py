@@ -88,13 +88,20 @@ def test_verdicts_do_not_depend_on_the_scale_or_the_direction(channel, factor, d
         pytest.param(rising(0.5, 1), 0, id="first report"),
         pytest.param(rising(0.5, 24), 0, id="nearly done"),
         pytest.param(rising(0.5, 9), 8, id="just resumed"),
-        pytest.param(rising(0.95, 8, delay=9), 0, id="flat warm-up"),
         pytest.param([0.1 + 0.004 * step**2 for step in range(8)], 0, id="gaining pace"),
     ],
 )
 def test_a_trial_is_not_judged_out_of_turn(channel, values, paused_at):
     race = Race(channel).with_results()
     name = race.add(values, paused_at=paused_at)
+
+    assert race.verdicts() == {name: "CONTINUE"}
+
+
+@pytest.mark.parametrize("steps", [2, 3, 4, 6, 8])
+def test_a_warm_up_is_spared_at_every_rung_however_many_curves_rose_at_once(channel, steps):
+    race = Race(channel).with_results([0.9 - 0.02 * number for number in range(10)])
+    name = race.add(rising(0.95, steps, delay=9))
 
     assert race.verdicts() == {name: "CONTINUE"}
 

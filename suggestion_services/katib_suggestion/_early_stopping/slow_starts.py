@@ -5,6 +5,7 @@ Such a curve tells little of its end, and the model learns how little only from 
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from katib_api.algorithms.learning_curve import rungs
 from katib_suggestion._algorithms.auto.finals import Finals
@@ -29,23 +30,30 @@ def is_spared(name: str, finals: Finals) -> bool:
     best, reached = finals.loss(ranked[0]), len(curve.losses)
     if curve.steps >= _LONGEST_START * (finals.length or _USUAL_LENGTH):
         return False
-    if not _is_starting(curve.losses, best):
+    if not (start := _slow_start(curve.losses, best)):
         return False
     alike = {
         other
         for other, its in finals.curves.items()
-        if len(its.losses) > reached and _is_starting(its.losses[:reached], best)
+        if len(its.losses) > reached and _slow_start(its.losses[:reached], best) == start
     }
     is_in_vain = alike.isdisjoint(ranked[: 1 + len(ranked) // _GOOD])
     return len(alike) < (_FOLLOWED if is_in_vain else _FOLLOWED_IF_GOOD)
 
 
-def _is_starting(losses: Sequence[float], best: float) -> bool:
-    """Return whether a curve, given at its rungs, is flat or has yet to slow down."""
-    if len(losses) < 3 or not math.isfinite(sum(losses)):
-        return False
+def _slow_start(losses: Sequence[float], best: float) -> Literal["flat", "linear"] | None:
+    """Return whether a curve, given at its rungs, is flat or has yet to slow down, or neither.
+
+    Many ordinary curves begin as the second kind, and tell nothing of the first.
+    """
+    if not math.isfinite(sum(losses)):
+        return None
+    gain, noise = losses[0] - losses[-1], _NOISE * (losses[-1] - best)
+    if abs(gain) < noise:
+        return "flat"
+    if len(losses) < 3 or gain <= 0:
+        return None
     steps = list(rungs(2 ** len(losses)))[: len(losses)]
     recent = max(len(losses) - 3, 1)
     pace = (losses[recent] - losses[-1]) / (steps[-1] - steps[recent])
-    gain, noise = losses[0] - losses[-1], _NOISE * (losses[-1] - best)
-    return -noise < gain and _PACE * gain - pace * (steps[-1] - 1) < noise
+    return "linear" if _PACE * gain - pace * (steps[-1] - 1) < noise else None
