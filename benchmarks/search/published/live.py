@@ -71,7 +71,9 @@ def _serving_curves(surrogate: Surrogate) -> Iterator[int]:
 
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
-            pairs = (word.split("=") for word in self.rfile.readline().decode().split())
+            pairs = [word.split("=") for word in self.rfile.readline().decode().split()]
+            if not pairs:
+                return  # The trainer was ended before it could ask.
             curve = surrogate.curve({name: float(value) for name, value in pairs})
             self.wfile.write(f"{' '.join(map(repr, curve))}\n".encode())
 
